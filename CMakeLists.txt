@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(cswbuild VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Build a Cerebras worker image from a Python venv")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(BUILD_TESTING "Build the tests" ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Folders.cmake)
+
+# Each line is one folder and what it may use. ARCHITECTURE.md says what each is for.
+cswbuild_library(support LINKS PkgConfig::curl PkgConfig::crypto PkgConfig::xxhash)
+cswbuild_library(pyspec USES support)
+cswbuild_library(scanner USES pyspec)
+cswbuild_library(resolver USES scanner LINKS PkgConfig::archive)
+cswbuild_library(registry USES support LINKS PkgConfig::archive)
+cswbuild_library(imagebuild USES resolver registry
+                 LINKS PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::elf)
+cswbuild_library(cli USES imagebuild LINKS CLI11::CLI11 PkgConfig::yaml)
+
+add_executable(cswbuild cli/main.cpp)
+target_link_libraries(cswbuild PRIVATE cswbuild_cli)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,36 @@
+# Designated initialisers leave the other members at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+
+# A folder compiles as one unit: the compiler and clang-tidy then read the library headers once, not once a file.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+# Makes the library of one folder. Its include path holds only itself and the folders that it USES,
+# so an include across the architecture does not compile.
+function(cswbuild_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+
+  set(view ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
+
+  list(TRANSFORM arg_USES PREPEND cswbuild_)
+  add_library(cswbuild_${folder} STATIC ${sources})
+  set_target_properties(cswbuild_${folder} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(cswbuild_${folder} PUBLIC ${view})
+  target_compile_definitions(cswbuild_${folder} PRIVATE CSWBUILD_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(cswbuild_${folder}
+    PUBLIC ${arg_USES} fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+    PRIVATE ${arg_LINKS})
+  set_property(GLOBAL APPEND PROPERTY CSWBUILD_FOLDERS ${folder})
+endfunction()
+
+# Makes the text of a file available to a folder as `#include "embedded/<name>.inc"`: one raw string literal.
+function(cswbuild_embed folder name)
+  set(source ${PROJECT_SOURCE_DIR}/${folder}/${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/${folder}/embedded/${name}.inc
+       CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endfunction()

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagebuild/contents.h"
+#include "registry/store.h"
+#include "scanner/interpreter.h"
+
+namespace cswbuild::imagebuild {
+
+/// A folder of the base, as a layer must repeat it to leave it unchanged.
+struct BaseFolder {
+  std::uint32_t mode = 0755;
+  std::int64_t uid = 0;
+  std::int64_t gid = 0;
+};
+
+/// What a build needs to know of the base's files.
+struct BaseFacts {
+  pyspec::Target target;
+  std::optional<BasePython> python;  ///< One of the venv's minor version. Its `site_folder` has no link in it.
+
+  /// Where `image_prefix` really is, should the base make one of its parents a link. No leading slash.
+  std::string real_prefix{image_prefix};
+
+  /// Those parents of `real_prefix` and of the site folder, and that folder, that the base has. No leading slash.
+  std::map<std::string, BaseFolder> folders;
+};
+
+/// Inspects an image's layers once for each digest; later calls download nothing.
+BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache);
+
+/// The facts of the base that `host_base_layers` makes.
+BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);
+
+/// Entries that make one layer of the host base, sorted by path. They hold no bytecode.
+struct HostLayer {
+  std::string name;
+  Entries entries;
+};
+
+/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, a minimal `/etc` and
+/// `/tmp`, and the shared libraries that these and the venv's extensions load.
+std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const Contents& contents, Memo& memo,
+                                        unsigned jobs);
+
+}  // namespace cswbuild::imagebuild

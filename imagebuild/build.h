@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagebuild/base.h"
+#include "imagebuild/progress.h"
+#include "scanner/edits.h"
+
+namespace cswbuild::imagebuild {
+
+enum class Compression { gzip, zstd };
+
+/// 2000-01-01: Python's zipfile refuses dates before 1980.
+constexpr std::int64_t default_epoch = 946'684'800;
+
+struct BuildOptions {
+  Compression compression = Compression::gzip;
+  std::size_t max_layers = 120;
+  std::int64_t epoch = default_epoch;  ///< The date of every file.
+};
+
+/// What a run works with, as opposed to what it works on.
+struct Workspace {
+  Cache& cache;
+  Memo& memo;
+  Progress& progress;
+  unsigned jobs = 1;
+};
+
+/// What the venv goes on top of.
+struct Base {
+  std::optional<registry::Image> image;  ///< Unset for `host`.
+  BaseFacts facts;
+};
+
+Base read_base(std::optional<registry::Image> image, const scanner::Interpreter& interpreter, Workspace& workspace);
+
+/// All that is decided before anything is packed.
+struct Draft {
+  Base base;
+  std::vector<HostLayer> host_layers;
+  std::vector<Bundle> bundles;
+  Findings findings;  ///< With an error among them, the image would not work.
+};
+
+Draft draft_image(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base base,
+                  Workspace& workspace);
+
+struct PublishedLayer {
+  registry::Descriptor descriptor;
+  std::string name;  ///< For people: "numpy", "small packages 3", "base".
+  std::vector<std::string> packages;
+  registry::Transfer transfer = registry::Transfer::present;  ///< The most work that any store needed.
+  std::string rebuilt_because;                                ///< Empty where it was not packed in this run.
+};
+
+struct PublishedImage {
+  registry::Digest digest;
+  std::string tag;  ///< Derived from the digest, and always set.
+  std::vector<PublishedLayer> layers;
+  std::uint64_t uploaded_bytes = 0;
+  scanner::Edits edits;
+};
+
+struct Destination {
+  std::shared_ptr<registry::Store> store;
+  std::vector<std::string> tags;
+};
+
+/// Packs the layers that changed, sends each destination the blobs that it lacks, and the manifest last.
+PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                       const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace);
+
+}  // namespace cswbuild::imagebuild

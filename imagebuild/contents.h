@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scanner/environment.h"
+#include "support/entry.h"
+
+namespace cswbuild::imagebuild {
+
+/// Where the venv is in the image, as an entry spells it.
+constexpr std::string_view image_prefix = "opt/cswbuild";
+
+/// Entries that belong together. No path is in two bundles.
+struct Bundle {
+  enum class Kind {
+    package,      ///< One distribution, or several that share a file.
+    scaffolding,  ///< What makes it a venv, and the seed packages: all that differs by installer.
+    editable,     ///< One editable install with its source.
+    unowned,
+  };
+
+  Kind kind = Kind::package;
+  std::vector<std::string> packages;  ///< Normalised names, sorted.
+  Entries entries;                    ///< Sorted by path. Parent folders are implied.
+};
+
+/// What ships of a venv, relocated to the prefix. It holds no bytecode: that is derived from the sources.
+struct Contents {
+  std::vector<Bundle> bundles;
+  Findings findings;
+};
+
+/// The base's Python, by absolute paths in the image.
+struct BasePython {
+  std::string executable;   ///< "/usr/bin/python3.11".
+  std::string site_folder;  ///< One whose `.pth` files it runs.
+};
+
+Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs);
+
+}  // namespace cswbuild::imagebuild

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/stream.h"
+
+namespace cswbuild::pyspec {
+
+constexpr std::uint64_t metadata_size_limit = 16 * MiB;
+
+/// The headers of a METADATA or PKG-INFO file that cswbuild uses, as they are written there.
+struct Metadata {
+  std::string name;
+  std::string version;
+  std::vector<std::string> requires_dist;
+  std::string requires_python;
+  std::string summary;
+  std::string license_expression;
+  std::string license;
+  std::vector<std::string> classifiers;
+
+  /// Throws where the name or the version is missing. Takes any bytes, UTF-8 or not.
+  static Metadata parse(std::string_view text);
+};
+
+/// The `Tag` lines of a WHEEL file: "cp311-cp311-manylinux_2_17_x86_64".
+std::vector<std::string> parse_wheel_tags(std::string_view text);
+
+}  // namespace cswbuild::pyspec

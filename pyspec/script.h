@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cswbuild::pyspec {
+
+/// A console or GUI script: "black = black.main:cli".
+struct EntryPoint {
+  std::string name;
+  std::string module;
+  std::string attribute;
+
+  bool operator==(const EntryPoint&) const = default;
+};
+
+/// The scripts in an entry_points.txt. One that an installer would refuse is left out.
+std::vector<EntryPoint> parse_entry_points(std::string_view text);
+
+/// A launcher for an entry point, the same whichever installer was used.
+std::string launcher_script(const EntryPoint& entry_point, std::string_view interpreter);
+
+/// A script, cut after the lines that name its interpreter. The views point into the script.
+struct Shebang {
+  std::string interpreter;     ///< Unquoted. For a relocatable script, relative to the script's folder.
+  std::string_view arguments;  ///< Such as "-u", or empty.
+  std::string_view body;
+};
+
+/// Reads a plain `#!` line, and the `#!/bin/sh` trampolines that pip and uv write for awkward paths.
+std::optional<Shebang> parse_shebang(std::string_view script);
+
+}  // namespace cswbuild::pyspec

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "registry/location.h"
+#include "registry/oci.h"
+#include "support/url.h"
+
+namespace cswbuild::registry {
+
+/// A blob, and a way to get its bytes should a store need them.
+struct Blob {
+  Descriptor descriptor;
+  Opener open;
+  std::optional<Location> home;  ///< Where it is stored already, so that a registry can mount it from there.
+};
+
+/// How a blob came to be in a store.
+enum class Transfer { present, mounted, uploaded };
+
+/// Holds images: one repository of a registry, or an OCI layout. Safe to share between threads.
+class Store {
+ public:
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  /// Fails now, before any work is done, if the store cannot be reached or refuses the login.
+  virtual void connect() = 0;
+
+  virtual bool has_blob(const Descriptor& descriptor) = 0;
+
+  /// Mounts or uploads, without asking first. A blob whose bytes do not match its descriptor is never stored.
+  virtual Transfer put_blob(const Blob& blob) = 0;
+
+  /// The reader is `verified`.
+  virtual std::unique_ptr<Reader> open_blob(const Descriptor& descriptor) = 0;
+
+  /// By tag or by digest. An empty one means `latest`, or a layout's only image.
+  virtual std::optional<RawManifest> get_manifest(const std::string& reference) = 0;
+
+  /// Makes the image visible, under its digest and each tag. Its blobs must be there already.
+  virtual void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) = 0;
+
+  /// The text by which podman and skopeo find an image here: `HOST/REPO@sha256:...` or `oci:DIR:TAG`.
+  [[nodiscard]] virtual std::string image_name(const Digest& digest, const std::string& tag) const = 0;
+};
+
+enum class Access { pull, push };
+
+struct StoreOptions {
+  Access access = Access::pull;
+  std::vector<fs::path> ca_certs;
+  bool plain_http = false;
+  std::optional<Credentials> credentials;  ///< Outranks the auth files.
+};
+
+/// Contacts nothing and writes nothing yet.
+std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options);
+
+/// One platform's image in some store.
+struct Image {
+  std::shared_ptr<Store> store;
+  Location location;
+  RawManifest raw_manifest;
+  Manifest manifest;
+  ImageConfig config;
+
+  [[nodiscard]] Blob blob(const Descriptor& descriptor) const;
+};
+
+/// From an index it takes the image for `platform`, or the first real one if there is none such, for the caller to
+/// judge. An image that is not there is a usage error.
+Image read_image(const Location& location, const StoreOptions& options, const Platform& platform);
+
+}  // namespace cswbuild::registry

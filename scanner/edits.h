@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "scanner/environment.h"
+
+namespace cswbuild::scanner {
+
+/// For each distribution that has any, the files that differ from its RECORD, sorted and as RECORD spells them.
+using Edits = std::map<std::string, std::vector<std::string>>;
+
+/// Hashes the files that `memo` has no hash of. After their layers are packed, that is none.
+Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs);
+
+/// One `modified-files` warning for each distribution.
+Findings describe_edits(const Edits& edits);
+
+}  // namespace cswbuild::scanner

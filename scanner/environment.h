@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pyspec/metadata.h"
+#include "pyspec/record.h"
+#include "pyspec/script.h"
+#include "pyspec/target.h"
+#include "support/finding.h"
+#include "support/memo.h"
+#include "support/walk.h"
+
+namespace cswbuild::scanner {
+
+/// A file that a distribution's RECORD lists and the disk has.
+struct OwnedFile {
+  std::size_t index = 0;  ///< In `Environment::files`.
+  pyspec::RecordRow row;
+};
+
+/// What direct_url.json says of an install from a URL, a path or a repository.
+struct DirectUrl {
+  std::string url;  ///< Without credentials.
+  bool editable = false;
+  std::string vcs;
+  std::string commit_id;
+  std::string subdirectory;
+};
+
+struct Distribution {
+  std::string name;  ///< Normalised.
+  pyspec::Metadata metadata;
+  std::string info_path;  ///< Its dist-info or egg-info, relative to the venv.
+  std::string installer;
+  std::vector<std::string> tags;
+  std::vector<pyspec::EntryPoint> entry_points;
+  std::optional<DirectUrl> direct_url;
+  std::vector<OwnedFile> files;
+
+  [[nodiscard]] bool editable() const { return direct_url && direct_url->editable; }
+};
+
+/// A venv as it is on disk.
+struct Environment {
+  fs::path root;  ///< Absolute, with no link in it.
+  pyspec::MinorVersion python;
+  fs::path home;  ///< The folder of the base interpreter, from pyvenv.cfg.
+  bool system_site_packages = false;
+  std::vector<std::string> site_folders;  ///< Relative to the root, each once: "lib/python3.11/site-packages".
+
+  std::vector<TreeFile> files;              ///< Sorted by path, relative to the root.
+  std::vector<Distribution> distributions;  ///< Sorted by name.
+  std::vector<std::size_t> unowned;         ///< Files that no distribution lists, other than bytecode.
+  Findings findings;
+};
+
+/// Reads a venv without running anything, and opens no file that `memo` knows.
+Environment scan(const fs::path& venv, Memo& memo, unsigned jobs);
+
+}  // namespace cswbuild::scanner

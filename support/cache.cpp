@@ -1,0 +1,101 @@
+#include "support/cache.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/fingerprint.h"
+
+namespace cswbuild::inline support {
+namespace {
+
+constexpr std::size_t checksum_size = 32;
+
+/// Covers the name too, so that a value under the wrong name counts as damage.
+std::string checksum(std::string_view name, std::string_view value) { return Fingerprint::of(value).with(name).hex(); }
+
+void make_writable_root(const fs::path& root) {
+  make_directories(root, 0700);
+  if (::access(root.c_str(), W_OK | X_OK) != 0) {
+    throw Error::system("write in", root, errno);
+  }
+}
+
+Finding cache_unusable(const Error& cause) {
+  return {.code = "cache-unusable",
+          .message = fmt::format("the next build cannot reuse this one's work: {}", cause.what()),
+          .hint = "name a folder with room that you can write in with `--cache-dir`"};
+}
+
+}  // namespace
+
+Cache::Cache(const std::optional<fs::path>& root) {
+  if (root) {
+    try {
+      make_writable_root(*root);
+      root_ = fs::absolute(*root);
+      return;
+    } catch (const Error& error) {
+      warn_once(cache_unusable(error));
+    }
+  }
+  temporary_ = std::make_unique<TemporaryDirectory>();
+  root_ = temporary_->path();
+}
+
+fs::path Cache::folder(std::string_view section) const {
+  make_directories(root_ / section, 0700);
+  return root_ / section;
+}
+
+std::optional<std::string> Cache::get(std::string_view section, std::string_view name) {
+  const fs::path path = root_ / section / name;
+  std::string stored;
+  try {
+    const File file = File::open(path);
+    stored = file.read_at(0, std::min(file.stat().size, GiB));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const std::size_t size = stored.size() - std::min(stored.size(), checksum_size);
+  if (stored.substr(size) != checksum(name, std::string_view(stored).substr(0, size))) {
+    discard(path);
+    return std::nullopt;
+  }
+  stored.resize(size);
+  return stored;
+}
+
+void Cache::put(std::string_view section, std::string_view name, std::string_view value) {
+  try {
+    const fs::path parent = folder(section);
+    AtomicFile file(parent, 0600);
+    file.write(value);
+    file.write(checksum(name, value));
+    file.commit(parent / name, Durability::unsynced);
+  } catch (const Error& error) {
+    warn_once(cache_unusable(error));
+  }
+}
+
+void Cache::discard(const fs::path& file) {
+  ::unlink(file.c_str());
+  warn_once({.code = "cache-damaged",
+             .message = fmt::format("the cache file `{}` was damaged, so its work was done again", file.native()),
+             .hint = "nothing is lost; if this keeps happening, check that disk"});
+}
+
+Findings Cache::take_findings() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(findings_, {});
+}
+
+void Cache::warn_once(Finding finding) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::find(findings_, finding.code, &Finding::code) == findings_.end()) {
+    findings_.push_back(std::move(finding));
+  }
+}
+
+}  // namespace cswbuild::inline support

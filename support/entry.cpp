@@ -1,0 +1,94 @@
+#include "support/entry.h"
+
+#include <fmt/core.h>
+
+namespace cswbuild::inline support {
+namespace {
+
+Error file_changed(const std::string& path) {
+  return {Failure::unfinished, fmt::format("`{}` changed during the build", path),
+          "wait for whatever writes to it, such as a running pip, and build again", "file-changed"};
+}
+
+/// Gives the bytes that a file had when it was listed, or fails.
+class UnchangedFileReader final : public Reader {
+ public:
+  UnchangedFileReader(File file, const FileStat& listed) : file_(std::move(file)), listed_(listed) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    if (ended_) {
+      return 0;
+    }
+    const std::uint64_t wanted = std::min<std::uint64_t>(buffer.size(), listed_.size - position_);
+    const std::size_t count = wanted > 0 ? file_.read(buffer.first(wanted)) : 0;
+    position_ += count;
+    ended_ = count == 0 || position_ == listed_.size;
+    if (ended_ && (position_ != listed_.size || file_.stat() != listed_)) {
+      throw file_changed(file_.path());
+    }
+    return count;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return listed_.size; }
+
+ private:
+  File file_;
+  FileStat listed_;
+  std::uint64_t position_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+Entry Entry::file(std::string path, std::string host_path, const FileStat& stat) {
+  const Fingerprint fingerprint = Fingerprint::of_file(host_path, stat);
+  return {.path = std::move(path),
+          .mode = (stat.mode & 0111) != 0 ? 0755U : 0644U,
+          .size = stat.size,
+          .fingerprint = fingerprint,
+          .host_path = std::move(host_path),
+          .host_stat = stat};
+}
+
+Entry Entry::bytes(std::string path, std::string content, std::uint32_t mode) {
+  Entry entry{.path = std::move(path), .mode = mode, .size = content.size(), .fingerprint = Fingerprint::of(content)};
+  entry.make_bytes = bytes_opener(std::move(content));
+  return entry;
+}
+
+Entry Entry::symlink(std::string path, std::string target) {
+  const Fingerprint fingerprint = Fingerprint::of(target);
+  return {.path = std::move(path),
+          .kind = FileKind::symlink,
+          .mode = 0777,
+          .fingerprint = fingerprint,
+          .link_target = std::move(target)};
+}
+
+Entry Entry::directory(std::string path, std::uint32_t mode) {
+  return {.path = std::move(path), .kind = FileKind::directory, .mode = mode};
+}
+
+std::unique_ptr<Reader> Entry::open() const {
+  if (host_path.empty()) {
+    return make_bytes();
+  }
+  try {
+    return std::make_unique<UnchangedFileReader>(File::open(host_path), host_stat);
+  } catch (const Error&) {
+    if (stat_path(host_path) != host_stat) {
+      throw file_changed(host_path);
+    }
+    throw;
+  }
+}
+
+std::uint64_t total_size(const Entries& entries) {
+  std::uint64_t size = 0;
+  for (const Entry& entry : entries) {
+    size += entry.size;
+  }
+  return size;
+}
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,43 @@
+#include "support/error.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace cswbuild::inline support {
+namespace {
+
+std::string hint_for(int error_number) {
+  switch (error_number) {
+    case ENOSPC:
+    case EDQUOT:
+      return "free some space (`cswbuild cache prune` may help), or choose another `--cache-dir` or `--output`";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return "check the permissions of that path";
+    case EMFILE:
+      return "raise `ulimit -n`, or lower `--jobs`";
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+Error::Error(Failure failure, const std::string& message, std::string hint, std::string code)
+    : std::runtime_error(message), failure_(failure), hint_(std::move(hint)), code_(std::move(code)) {}
+
+Error Error::system(std::string_view action, const fs::path& path, int error_number) {
+  const std::string cause = std::generic_category().message(error_number);
+  return {Failure::unfinished, fmt::format("cannot {} `{}`: {}", action, path.native(), cause), hint_for(error_number)};
+}
+
+Error Error::malformed(const std::string& message) { return {Failure::usage, message, {}, "malformed"}; }
+
+Error Error::within(std::string_view place) const {
+  return {failure_, fmt::format("{}: {}", place, what()), hint_, code_};
+}
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+namespace cswbuild::inline support {
+
+enum class Level { note, warning, error };
+
+/// Something that a stage has to tell the user. It is worded as an `Error` is; docs/findings.md lists the codes.
+struct Finding {
+  Level level = Level::warning;
+  std::string code;
+  std::string package;  ///< The normalised name, or empty.
+  std::string message;
+  std::string hint;
+
+  bool operator==(const Finding&) const = default;
+};
+
+using Findings = std::vector<Finding>;
+
+inline bool has_errors(const Findings& findings) {
+  return std::ranges::find(findings, Level::error, &Finding::level) != findings.end();
+}
+
+/// Moves `more` to the end of `all`.
+template <class T>
+void append(std::vector<T>& all, std::vector<T> more) {
+  all.insert(all.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
+
+}  // namespace cswbuild::inline support

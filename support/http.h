@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/stream.h"
+#include "support/url.h"
+
+namespace cswbuild::inline support {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct HttpRequest {
+  std::string method = "GET";
+  Url url;
+  Headers headers;
+  Opener body;  ///< Opened again for each attempt. An error that it throws reaches the caller as it is.
+  std::uint64_t body_size = 0;
+};
+
+struct HttpResponse {
+  int status = 0;
+  Url url;  ///< After redirects.
+  Headers headers;
+  std::unique_ptr<Reader> body;  ///< Arrives as it is read; never null.
+
+  /// The first header of this name, in any case.
+  [[nodiscard]] std::optional<std::string> header(std::string_view name) const;
+};
+
+struct HttpOptions {
+  std::vector<fs::path> extra_roots;  ///< PEM files that are trusted beside the system's roots.
+  std::optional<fs::path> client_certificate;
+  std::optional<fs::path> client_key;  ///< Unset where the certificate's file holds it.
+  bool verify_tls = true;
+  std::optional<std::string> proxy;  ///< Unset: as the proxy variables say.
+  std::chrono::milliseconds connect_timeout = std::chrono::seconds(15);
+  std::chrono::milliseconds stall_timeout = std::chrono::seconds(60);  ///< For no byte in either direction.
+  std::optional<std::chrono::steady_clock::time_point> answer_by;      ///< For the headers of every request.
+};
+
+/// Sends a request, and returns once the headers of the answer are in. Any status is an answer. No answer is an
+/// `Error` with the code `network` (worth another try) or `tls` (not worth one). Wrappers such as authentication
+/// and retries take one of these and make another. Safe to call from many threads.
+using Transport = std::function<HttpResponse(const HttpRequest&)>;
+
+/// Speaks HTTP through libcurl and keeps connections open. It follows redirects, and leaves `Authorization` behind
+/// when one leads to another origin. Credentials in the URL are sent as Basic authentication.
+Transport make_transport(const HttpOptions& options);
+
+}  // namespace cswbuild::inline support

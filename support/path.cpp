@@ -1,0 +1,67 @@
+#include "support/path.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "support/text.h"
+
+namespace cswbuild::inline support {
+
+std::string_view parent_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
+
+std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string join_path(std::string_view folder, std::string_view path) {
+  const bool absolute = path.starts_with('/') || folder.starts_with('/');
+  std::string joined;
+  joined.reserve(folder.size() + path.size() + 1);
+  for (std::string_view rest : {path.starts_with('/') ? std::string_view() : folder, path}) {
+    while (!rest.empty()) {
+      const std::string_view part = rest.substr(0, rest.find('/'));
+      rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+      if (part == ".." && (absolute || (!joined.empty() && name_of(joined) != ".."))) {
+        joined.resize(parent_of(joined).size());
+      } else if (!part.empty() && part != ".") {
+        joined.append(absolute || !joined.empty() ? "/" : "").append(part);
+      }
+    }
+  }
+  return absolute && joined.empty() ? "/" : joined;
+}
+
+std::optional<std::string_view> relative_to(std::string_view path, std::string_view folder) {
+  if (!path.starts_with(folder)) {
+    return std::nullopt;
+  }
+  const std::string_view rest = path.substr(folder.size());
+  if (rest.empty() || folder.empty() || folder.ends_with('/')) {
+    return rest;
+  }
+  return rest.starts_with('/') ? std::optional(rest.substr(1)) : std::nullopt;
+}
+
+std::optional<fs::path> home_directory() {
+  if (auto home = environment_variable("HOME")) {
+    return home;
+  }
+  passwd user{};
+  passwd* found = nullptr;
+  std::array<char, 16384> strings{};
+  ::getpwuid_r(::getuid(), &user, strings.data(), strings.size(), &found);
+  return found != nullptr ? std::optional<fs::path>(user.pw_dir) : std::nullopt;
+}
+
+std::optional<fs::path> xdg_directory(const std::string& variable, std::string_view fallback) {
+  if (auto folder = environment_variable(variable); folder && folder->starts_with('/')) {
+    return folder;
+  }
+  const auto home = home_directory();
+  return home ? std::optional(*home / fallback) : std::nullopt;
+}
+
+}  // namespace cswbuild::inline support

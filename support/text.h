@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cswbuild::inline support {
+
+// Nothing here depends on the locale. Views that are returned point into the argument.
+
+std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
+std::string to_lower(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// The parts between any of the `separators`, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// What stands before and after the first `separator`.
+std::optional<std::pair<std::string_view, std::string_view>> split_once(std::string_view text,
+                                                                        std::string_view separator);
+
+/// Every line, the empty ones too, without its LF or CRLF and without a leading UTF-8 byte order mark.
+std::vector<std::string_view> lines(std::string_view text);
+
+/// Decimal digits and nothing else.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// "12.3 MB", in powers of 1000.
+std::string human_size(std::uint64_t bytes);
+
+/// "1 file", "2 files".
+std::string count_of(std::size_t count, std::string_view noun);
+
+/// "`a`, `b`, `c` and 4 more".
+std::string quoted_list(const std::vector<std::string>& items, std::size_t most = 3);
+
+/// The value of an environment variable, unless it is unset or empty.
+std::optional<std::string> environment_variable(const std::string& name);
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,121 @@
+#include "support/walk.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+
+#include "support/parallel.h"
+
+namespace cswbuild::inline support {
+namespace {
+
+/// One folder's children. A subfolder is there with a slash at the end of its path, which sorts it where its
+/// files belong.
+struct Listing {
+  std::string prefix;  ///< The folder's path with a slash at its end; empty for the root.
+  std::vector<TreeFile> children;
+  std::size_t first_subfolder = 0;  ///< The subfolders' listings follow one another from here.
+  bool readable = true;
+};
+
+std::optional<TreeFile> describe_child(int folder, const dirent64& child, std::string path) {
+  TreeFile file{.path = std::move(path), .stat = {.kind = FileKind::directory}};
+  if (child.d_type != DT_DIR) {
+    struct stat raw{};
+    if (::fstatat(folder, child.d_name, &raw, AT_SYMLINK_NOFOLLOW) != 0) {
+      return std::nullopt;
+    }
+    file.stat = FileStat::from(raw);
+  }
+  if (file.stat.kind == FileKind::directory) {
+    file.path += '/';
+  } else if (file.stat.kind == FileKind::symlink) {
+    std::array<char, PATH_MAX> target{};
+    const ssize_t length = ::readlinkat(folder, child.d_name, target.data(), target.size());
+    file.link_target.assign(target.data(), std::max<ssize_t>(length, 0));
+  }
+  return file;
+}
+
+void list_folder(const File& root, const SkipPath& skip, Listing& listing) {
+  const char* name = listing.prefix.empty() ? "." : listing.prefix.c_str();
+  const int descriptor = ::openat(root.descriptor(), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(descriptor < 0 ? nullptr : ::fdopendir(descriptor), ::closedir);
+  if (!folder && errno != EACCES && errno != ENOENT) {
+    throw Error::system("list", fs::path(root.path()) / name, errno);
+  }
+  listing.readable = folder != nullptr;
+  while (folder) {
+    errno = 0;
+    const dirent64* child = ::readdir64(folder.get());
+    if (child == nullptr) {
+      listing.readable = listing.readable && errno == 0;
+      break;
+    }
+    const std::string_view child_name = child->d_name;
+    std::string path = listing.prefix + child->d_name;
+    if (child_name == "." || child_name == ".." || (skip && skip(path))) {
+      continue;
+    }
+    if (auto file = describe_child(descriptor, *child, std::move(path))) {
+      listing.children.push_back(std::move(*file));
+    } else if (errno != ENOENT) {
+      listing.readable = false;
+    }
+  }
+  std::ranges::sort(listing.children, {}, &TreeFile::path);
+}
+
+void flatten(std::vector<Listing>& listings, std::size_t index, Tree& tree) {
+  Listing& listing = listings[index];
+  if (!listing.readable) {
+    tree.unreadable.push_back(listing.prefix.substr(0, listing.prefix.size() - 1));
+  }
+  std::size_t subfolder = listing.first_subfolder;
+  for (TreeFile& child : listing.children) {
+    if (child.stat.kind == FileKind::directory) {
+      flatten(listings, subfolder++, tree);
+    } else {
+      tree.files.push_back(std::move(child));
+    }
+  }
+}
+
+}  // namespace
+
+Tree walk(const fs::path& root, unsigned threads, const SkipPath& skip) {
+  const File root_folder = File::open(root, O_RDONLY | O_DIRECTORY);
+  std::vector<Listing> listings(1);
+  std::size_t file_count = 0;
+  for (std::size_t level = 0; level < listings.size();) {
+    const std::size_t next_level = listings.size();
+    parallel_for(next_level - level, threads,
+                 [&](std::size_t i) { list_folder(root_folder, skip, listings[level + i]); });
+    for (; level < next_level; ++level) {
+      listings[level].first_subfolder = listings.size();
+      file_count += listings[level].children.size();
+      for (std::size_t i = 0; i < listings[level].children.size(); ++i) {
+        if (const TreeFile& child = listings[level].children[i]; child.stat.kind == FileKind::directory) {
+          listings.push_back({.prefix = child.path});
+        }
+      }
+    }
+  }
+  Tree tree;
+  tree.files.reserve(file_count);
+  flatten(listings, 0, tree);
+  return tree;
+}
+
+const TreeFile* find_file(const std::vector<TreeFile>& files, std::string_view path) {
+  const auto found = std::ranges::lower_bound(files, path, std::less<>(), &TreeFile::path);
+  return found != files.end() && found->path == path ? &*found : nullptr;
+}
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+# The tests themselves gain nothing from optimisation, and compile several times faster without it.
+add_compile_options(-O0)
+
+get_property(folders GLOBAL PROPERTY CSWBUILD_FOLDERS)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/fixtures)
+    target_link_libraries(${folder}_test PRIVATE cswbuild_${folder} GTest::gmock GTest::gtest_main)
+    add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+    set_tests_properties(${folder} PROPERTIES LABELS unit)
+  endif()
+endforeach()

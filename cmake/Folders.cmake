@@ -1,7 +1,7 @@
 # Designated initialisers leave the other members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 
-# A folder compiles as one unit: the compiler and clang-tidy then read the library headers once, not once a file.
+# In a unity build a folder is one unit: the compiler and clang-tidy read the library headers once, not once a file.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # Makes the library of one folder. Its include path holds only itself and the folders that it USES,

@@ -10,7 +10,7 @@ namespace cswbuild::pyspec {
 
 constexpr std::uint64_t metadata_size_limit = 16 * MiB;
 
-/// The headers of a METADATA or PKG-INFO file that cswbuild uses, as they are written there.
+/// The headers of a METADATA or PKG-INFO file that cswbuild uses, as they are written there, each on one line.
 struct Metadata {
   std::string name;
   std::string version;

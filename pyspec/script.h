@@ -16,10 +16,12 @@ struct EntryPoint {
   bool operator==(const EntryPoint&) const = default;
 };
 
-/// The scripts in an entry_points.txt. One that an installer would refuse is left out.
+/// The scripts in an entry_points.txt. One whose name is no file name, or whose target is not made of ASCII
+/// identifiers, is left out.
 std::vector<EntryPoint> parse_entry_points(std::string_view text);
 
-/// A launcher for an entry point, the same whichever installer was used.
+/// A launcher for an entry point, the same whichever installer was used. Throws for one that `parse_entry_points`
+/// would leave out, and for an interpreter that a plain `#!` line cannot name.
 std::string launcher_script(const EntryPoint& entry_point, std::string_view interpreter);
 
 /// A script, cut after the lines that name its interpreter. The views point into the script.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+// What the parsers of this folder share. Each `take` removes what it returns from the front of `text`.
+namespace cswbuild::pyspec {
+
+constexpr std::string_view white_space = " \t\n\r\f\v";
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_alphanumeric(char c) { return is_digit(c) || is_letter(c); }
+constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
+constexpr bool is_separator(char c) { return c == '-' || c == '_' || c == '.'; }
+constexpr bool is_name_character(char c) { return is_alphanumeric(c) || is_separator(c); }
+
+constexpr bool take(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  text.remove_prefix(found ? prefix.size() : 0);
+  return found;
+}
+
+template <typename Predicate>
+constexpr std::string_view take_while(std::string_view& text, Predicate wanted) {
+  const std::string_view run(text.begin(), std::find_if_not(text.begin(), text.end(), wanted));
+  text.remove_prefix(run.size());
+  return run;
+}
+
+/// The line comes without its LF or CRLF.
+constexpr std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line.ends_with('\r') ? line.substr(0, line.size() - 1) : line;
+}
+
+}  // namespace cswbuild::pyspec

@@ -20,6 +20,7 @@ struct HttpRequest {
   Headers headers;
   Opener body;  ///< Opened again for each attempt. An error that it throws reaches the caller as it is.
   std::uint64_t body_size = 0;
+  std::optional<std::chrono::milliseconds> stall_timeout;  ///< In place of the transport's own.
 };
 
 struct HttpResponse {
@@ -51,5 +52,11 @@ using Transport = std::function<HttpResponse(const HttpRequest&)>;
 /// Speaks HTTP through libcurl and keeps connections open. It follows redirects, and leaves `Authorization` behind
 /// when one leads to another origin. Credentials in the URL are sent as Basic authentication.
 Transport make_transport(const HttpOptions& options);
+
+/// Whether the error says that the server answered a TLS handshake with something that is no TLS.
+bool server_lacks_tls(const Error& error);
+
+/// The value of an `Authorization` header.
+std::string basic_authorization(const Credentials& credentials);
 
 }  // namespace cswbuild::inline support

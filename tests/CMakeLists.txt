@@ -14,3 +14,8 @@ foreach(folder IN LISTS folders)
     set_tests_properties(${folder} PROPERTIES LABELS unit)
   endif()
 endforeach()
+
+# Every tests/**/test_*.py but the trials. Programs that those tests call are in this folder of the build.
+add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(e2e PROPERTIES LABELS e2e ENVIRONMENT CSWBUILD_TEST_BIN=$<TARGET_FILE:cswbuild>)

@@ -1,0 +1,123 @@
+"""Fixtures for every Python test. Those of the session are shared: a test must not change them."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from rig.commands import RIG_CACHE
+from rig.images import copy_image, write_layout
+from rig.index import serving_index
+from rig.podman import Podman
+from rig.product import Cswbuild
+from rig.registry import Registry, htpasswd_auth
+from rig.servers import Certificate, refusing
+from rig.tokens import token_auth
+from rig.venvs import Venv
+from rig.wheels import make_samples
+
+
+@pytest.fixture
+def cswbuild(tmp_path, tmp_path_factory):
+    """The program in a fresh home. Its cache is the session's, so a base is packed or inspected only once."""
+    return Cswbuild(tmp_path / "home", cache=tmp_path_factory.getbasetemp() / "cache")
+
+
+@pytest.fixture
+def cold_cswbuild(tmp_path):
+    """The program in a fresh home with an empty cache."""
+    return Cswbuild(tmp_path / "cold-home")
+
+
+@pytest.fixture
+def public_path():
+    """Like `tmp_path`, but any user can reach it."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def wheels(tmp_path_factory):
+    return make_samples(tmp_path_factory.mktemp("wheels"))
+
+
+@pytest.fixture(scope="session")
+def sample_venv(tmp_path_factory, wheels):
+    """Holds `wheels`, installed by pip."""
+    return Venv.make(tmp_path_factory.mktemp("sample") / "venv", *wheels.values())
+
+
+@pytest.fixture
+def venv(tmp_path, sample_venv):
+    """A copy of `sample_venv` that the test may change."""
+    return sample_venv.copy(tmp_path / "venv")
+
+
+@pytest.fixture
+def index(tmp_path):
+    with serving_index(tmp_path / "index") as index:
+        yield index
+
+
+@pytest.fixture
+def dead_host():
+    with refusing() as host:
+        yield host
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return Certificate.make(tmp_path_factory.mktemp("certificate"))
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    with Registry(tmp_path_factory.mktemp("registry")) as registry:
+        yield registry
+
+
+@pytest.fixture
+def repository(registry):
+    """An empty repository of `registry`, as HOST:PORT/NAME."""
+    return registry.new_repository()
+
+
+@pytest.fixture(scope="session")
+def tls_registry(tmp_path_factory, certificate):
+    with Registry(tmp_path_factory.mktemp("tls-registry"), certificate) as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def basic_registry(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("basic-registry")
+    with Registry(folder, auth=htpasswd_auth(folder)) as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def bearer_registry(tmp_path_factory, certificate):
+    with token_auth(certificate) as auth, Registry(tmp_path_factory.mktemp("bearer-registry"), auth=auth) as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def debian_layout(tmp_path_factory):
+    """Debian 12 with Python, as `oci:DIR:TAG`."""
+    config = {"Env": ["PATH=/usr/sbin:/usr/bin:/sbin:/bin", "FROM_BASE=kept"], "Cmd": ["bash"], "WorkingDir": "/srv"}
+    return write_layout(tmp_path_factory.mktemp("debian"), [(RIG_CACHE / "debian.tar").read_bytes()], config)
+
+
+@pytest.fixture(scope="session")
+def debian_base(registry, debian_layout):
+    """The same image in `registry`."""
+    name = f"{registry.host}/bases/debian:12"
+    copy_image(debian_layout, name)
+    return name
+
+
+@pytest.fixture(scope="session")
+def podman():
+    with Podman() as podman:
+        yield podman

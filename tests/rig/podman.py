@@ -12,8 +12,8 @@ from rig.product import Result
 
 AS_A_WORKER = ["--network=none", "--read-only", "--read-only-tmpfs=false", "--user=12345"]
 
-# Where the tests themselves run in a container, podman may not make cgroups or raise limits.
-NESTABLE = ["--cgroups=disabled", "--ulimit=nofile=1024:1024", "--ulimit=nproc=4096:4096"]
+# podman's default limits can exceed the hard ones, where the tests themselves run in a container.
+LIMITS = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=4096:4096"]
 
 
 class Podman:
@@ -43,7 +43,7 @@ class Podman:
 
     def run(self, image, *command, status=0, options=()):
         """Checks the exit status unless `status` is None."""
-        words = [*self.command, "run", "--rm", *AS_A_WORKER, *NESTABLE, *options, self.pull(image), *command]
+        words = [*self.command, "run", "--rm", *AS_A_WORKER, *LIMITS, *options, self.pull(image), *command]
         done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
         assert status in (None, done.returncode), f"exit status {done.returncode}:\n{done.stdout}{done.stderr}"
         return Result(done.returncode, done.stdout, done.stderr)

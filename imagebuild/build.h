@@ -7,29 +7,10 @@
 #include <vector>
 
 #include "imagebuild/base.h"
-#include "imagebuild/progress.h"
+#include "imagebuild/workspace.h"
 #include "scanner/edits.h"
 
 namespace cswbuild::imagebuild {
-
-enum class Compression { gzip, zstd };
-
-/// 2000-01-01: Python's zipfile refuses dates before 1980.
-constexpr std::int64_t default_epoch = 946'684'800;
-
-struct BuildOptions {
-  Compression compression = Compression::gzip;
-  std::size_t max_layers = 120;
-  std::int64_t epoch = default_epoch;  ///< The date of every file.
-};
-
-/// What a run works with, as opposed to what it works on.
-struct Workspace {
-  Cache& cache;
-  Memo& memo;
-  Progress& progress;
-  unsigned jobs = 1;
-};
 
 /// What the venv goes on top of.
 struct Base {

@@ -28,6 +28,7 @@ struct Entry {
   static Entry directory(std::string path, std::uint32_t mode = 0755);
 
   /// A file that is no longer as it was listed is an error with the code `file-changed`.
+  /// Null where nothing ships after all, as for the bytecode of a source that does not compile.
   [[nodiscard]] std::unique_ptr<Reader> open() const;
 };
 

@@ -71,6 +71,8 @@ std::string_view Memo::sha256_of(const Entry& entry) {
   return get(sha256_key(entry), [&] { return sha256(*entry.open()); });
 }
 
+bool Memo::knows_sha256_of(const Entry& entry) { return find(sha256_key(entry)).has_value(); }
+
 std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
   const Fingerprint key = sha256_key(entry);
   if (find(key)) {

@@ -36,6 +36,7 @@ class Memo {
 
   /// The raw SHA-256 of a file.
   std::string_view sha256_of(const Entry& entry);
+  bool knows_sha256_of(const Entry& entry);
 
   /// Opens a file, and learns its SHA-256 in passing if it is read to the end.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);

@@ -1,0 +1,105 @@
+#include "imagebuild/layer/compressor.h"
+
+#include <isa-l/igzip_lib.h>
+#include <zstd.h>
+
+#include <vector>
+
+#include "support/error.h"
+
+namespace cswbuild::imagebuild {
+namespace {
+
+constexpr std::size_t block_size = 1 * MiB;
+constexpr std::size_t most_pending_blocks = 16;
+
+std::string gzip_block(std::string_view bytes) {
+  thread_local std::vector<std::uint8_t> workspace(ISAL_DEF_LVL2_DEFAULT);
+  thread_local std::string output;
+  output.resize(std::max(output.size(), bytes.size() + bytes.size() / 64 + KiB));
+
+  const auto stream = std::make_unique<isal_zstream>();
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 2;
+  stream->level_buf = workspace.data();
+  stream->level_buf_size = workspace.size();
+  stream->gzip_flag = IGZIP_GZIP;
+  stream->end_of_stream = 1;
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
+  stream->avail_in = bytes.size();
+  stream->next_out = reinterpret_cast<std::uint8_t*>(output.data());
+  stream->avail_out = output.size();
+  if (isal_deflate_stateless(stream.get()) != COMP_OK) {
+    throw Error(Failure::unfinished, "gzip compression failed", "try `--compression zstd`");
+  }
+  return output.substr(0, stream->total_out);
+}
+
+std::string zstd_block(std::string_view bytes) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  std::string output(ZSTD_compressBound(bytes.size()), '\0');
+  const std::size_t size =
+      ZSTD_compressCCtx(context.get(), output.data(), output.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
+  if (ZSTD_isError(size) != 0) {
+    throw Error(Failure::unfinished, std::string("zstd compression failed: ") + ZSTD_getErrorName(size));
+  }
+  output.resize(size);
+  return output;
+}
+
+}  // namespace
+
+std::string compress_block(std::string_view bytes, Compression compression) {
+  return compression == Compression::gzip ? gzip_block(bytes) : zstd_block(bytes);
+}
+
+Compressor::Compressor(Compression compression, Cores& cores, Sink output)
+    : compression_(compression), cores_(cores), output_(std::move(output)) {}
+
+void Compressor::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    block_.reserve(block_size);
+    const std::string_view part = bytes.substr(0, block_size - block_.size());
+    block_ += part;
+    bytes.remove_prefix(part.size());
+    if (block_.size() == block_size) {
+      end_block();
+    }
+  }
+}
+
+void Compressor::finish() {
+  if (!block_.empty()) {
+    end_block();
+  }
+  write_ready(0);
+}
+
+void Compressor::end_block() {
+  if (Cores::Lease spare = cores_.take_spare()) {
+    // Where no thread can be started, the block is deferred to `write_ready`.
+    const auto job = std::make_shared<std::pair<std::string, Cores::Lease>>(std::move(block_), std::move(spare));
+    pending_.push_back(std::async(std::launch::async | std::launch::deferred, [job, compression = compression_] {
+      const auto [block, core] = std::move(*job);
+      return compress_block(block, compression);
+    }));
+  } else {
+    std::promise<std::string> done;
+    done.set_value(compress_block(block_, compression_));
+    pending_.push_back(done.get_future());
+  }
+  block_.clear();
+  write_ready(most_pending_blocks);
+}
+
+void Compressor::write_ready(std::size_t most_left) {
+  const auto front_is_running = [&] {
+    return pending_.front().wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
+  };
+  while (pending_.size() > most_left || (!pending_.empty() && !front_is_running())) {
+    output_(pending_.front().get());
+    pending_.pop_front();
+  }
+}
+
+}  // namespace cswbuild::imagebuild

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "imagebuild/base.h"
+#include "support/memo.h"
+
+namespace cswbuild::imagebuild {
+
+/// Writes sorted entries, and the folders above them, as a tar that depends on nothing else: owner 0:0 and one date.
+/// Folders that the base has keep its attributes, and the prefix goes where the base's links lead.
+/// `memo` learns the hash of each file in passing.
+void write_tar(const Entries& entries, const BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output);
+
+/// Stands for all of `base` that `write_tar` looks at.
+Fingerprint placement_fingerprint(const BaseFacts& base);
+
+}  // namespace cswbuild::imagebuild

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "imagebuild/contents.h"
+
+namespace cswbuild::imagebuild {
+
+/// The entries of one layer, sorted by path.
+struct LayerPlan {
+  std::string name;
+  std::vector<std::string> packages;
+  Entries entries;
+};
+
+/// Deals the bundles into at most `most_layers` layers, which must be one or more, from the least to the most
+/// likely to change. While there is room, a package's layer depends on its own name and size alone, so adding a
+/// package moves no other.
+std::vector<LayerPlan> plan_layers(std::vector<Bundle> bundles, std::size_t most_layers);
+
+}  // namespace cswbuild::imagebuild

@@ -16,6 +16,7 @@ include(cmake/Folders.cmake)
 cswbuild_library(support LINKS PkgConfig::curl PkgConfig::crypto PkgConfig::xxhash)
 cswbuild_library(pyspec USES support LINKS PkgConfig::xxhash)
 cswbuild_library(scanner USES pyspec)
+cswbuild_embed(scanner probe.py)
 cswbuild_library(resolver USES scanner LINKS PkgConfig::archive)
 cswbuild_library(registry USES support LINKS PkgConfig::archive)
 cswbuild_library(imagebuild USES resolver registry

@@ -11,6 +11,9 @@ namespace cswbuild::scanner {
 /// For each distribution that has any, the files that differ from its RECORD, sorted and as RECORD spells them.
 using Edits = std::map<std::string, std::vector<std::string>>;
 
+/// Whether a file has other bytes than this row of RECORD says. A rewritten shebang is no difference.
+bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo);
+
 /// Hashes the files that `memo` has no hash of. After their layers are packed, that is none.
 Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs);
 

@@ -1,0 +1,158 @@
+#include "scanner/dist_info.h"
+
+#include <fmt/core.h>
+
+#include "pyspec/name.h"
+#include "pyspec/version.h"
+#include "scanner/direct_url.h"
+#include "scanner/ownership.h"
+#include "support/json.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+bool is_utf8(std::string_view text) {
+  try {
+    return !Json(text).dump().empty();
+  } catch (const Json::type_error&) {
+    return false;
+  }
+}
+
+/// One dist-info, while it is read. A damaged file costs a warning; one that cannot be read is an error.
+class DistInfo {
+ public:
+  DistInfo(const Environment& environment, std::string path, Memo& memo)
+      : environment_(environment), path_(std::move(path)), memo_(memo) {}
+
+  [[nodiscard]] std::optional<Entry> file(std::string_view name) const {
+    const TreeFile* found = find_file(environment_.files, join_path(path_, name));
+    if (found == nullptr || found->stat.kind == FileKind::regular) {
+      return found != nullptr ? std::optional(environment_.entry(*found)) : std::nullopt;
+    }
+    const fs::path link = environment_.root / found->path;
+    const auto stat = stat_path(link);
+    return stat ? std::optional(Entry::file({}, link, *stat)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::string_view text(std::string_view name, std::uint64_t limit = MiB) const {
+    const auto entry = file(name);
+    return entry ? memo_.text_of(*entry, limit) : std::string_view();
+  }
+
+  /// Where METADATA gives no usable name and version, the folder's name does.
+  pyspec::Metadata metadata(const Entry& entry) {
+    const std::string_view headers = metadata_headers(entry);
+    try {
+      pyspec::Metadata metadata = pyspec::Metadata::parse(headers);
+      if (!pyspec::is_valid_name(metadata.name)) {
+        throw Error::malformed("its `Name` is no valid project name");
+      }
+      if (!pyspec::Version::parse(metadata.version)) {
+        warn("METADATA", fmt::format("`{}` is no valid version", metadata.version));
+      }
+      return metadata;
+    } catch (const Error& error) {
+      warn("METADATA", error.what());
+      const std::string_view stem = name_of(path_).substr(0, name_of(path_).rfind('.'));
+      const auto [name, version] = split_once(stem, "-").value_or(std::pair(stem, std::string_view("0")));
+      return {.name = std::string(name), .version = std::string(version)};
+    }
+  }
+
+  std::vector<pyspec::RecordRow> record() {
+    const std::string_view rows = text("RECORD", pyspec::record_size_limit);
+    try {
+      if (rows.empty()) {
+        throw Error::malformed("it is missing or empty");
+      }
+      return pyspec::parse_record(rows);
+    } catch (const Error& error) {
+      warn("RECORD", fmt::format("{}; the package's files ship, but edits to them go unreported", error.what()));
+      return {};
+    }
+  }
+
+  /// The memo gets the canonical form, so that no password reaches the cache.
+  std::optional<DirectUrl> direct_url() {
+    const auto entry = file("direct_url.json");
+    if (!entry) {
+      return std::nullopt;
+    }
+    const std::string_view canonical = memo_.get(entry->fingerprint.with("direct-url-1"), [&] {
+      const std::string original = read_all(*entry->open(), MiB, fmt::format("`{}`", entry->host_path));
+      try {
+        return format_direct_url(parse_direct_url(original));
+      } catch (const Error&) {
+        return std::string();
+      }
+    });
+    try {
+      return parse_direct_url(canonical);
+    } catch (const Error& error) {
+      warn("direct_url.json", error.what());
+      return std::nullopt;
+    }
+  }
+
+  Findings take_findings(const std::string& package) {
+    for (Finding& finding : findings_) {
+      finding.package = package;
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  /// The description that follows the headers is most of the file, so the memo is spared it.
+  std::string_view metadata_headers(const Entry& entry) {
+    const std::string_view marked = memo_.get(entry.fingerprint.with("metadata-headers-1"), [&] {
+      const std::string all =
+          read_all(*entry.open(), pyspec::metadata_size_limit, fmt::format("`{}`", entry.host_path));
+      return (is_utf8(all) ? "+" : "-") + all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n")));
+    });
+    if (marked.starts_with('-')) {
+      warn("METADATA", "it is not valid UTF-8");
+    }
+    return marked.substr(1);
+  }
+
+  void warn(std::string_view name, std::string_view cause) {
+    findings_.push_back({.code = "invalid-metadata",
+                         .message = fmt::format("`{}/{}`: {}", path_, name, cause),
+                         .hint = "reinstall the package, or move to a newer release of it"});
+  }
+
+  const Environment& environment_;
+  std::string path_;
+  Memo& memo_;
+  Findings findings_;
+};
+
+}  // namespace
+
+std::optional<Distribution> read_dist_info(const Environment& environment, const std::string& info_path, Memo& memo,
+                                           Findings& findings) {
+  DistInfo info(environment, info_path, memo);
+  const auto metadata = info.file("METADATA");
+  if (!metadata) {
+    findings.push_back({.code = "leftover-folder",
+                        .message = fmt::format("`{}` has no `METADATA`, and is left out", info_path),
+                        .hint = "delete it: an upgrade or an uninstall left it behind"});
+    return std::nullopt;
+  }
+  Distribution distribution{.metadata = info.metadata(*metadata),
+                            .info_path = info_path,
+                            .installer = std::string(trim(info.text("INSTALLER"))),
+                            .tags = pyspec::parse_wheel_tags(info.text("WHEEL")),
+                            .entry_points = pyspec::parse_entry_points(info.text("entry_points.txt")),
+                            .direct_url = info.direct_url()};
+  distribution.name = pyspec::normalise_name(distribution.metadata.name);
+  Findings gaps = claim_files(environment, info.record(), distribution);
+  append(findings, info.take_findings(distribution.name));
+  append(findings, std::move(gaps));
+  return distribution;
+}
+
+}  // namespace cswbuild::scanner

@@ -1,0 +1,87 @@
+#include "scanner/edits.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scanner/script.h"
+#include "support/parallel.h"
+#include "support/sha256.h"
+#include "support/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+/// Whether the script has the `recorded` hash once it starts as it did in its wheel.
+bool matches_as_in_wheel(const pyspec::Shebang& script, std::string_view recorded) {
+  for (const std::string_view placeholder : {"python", "pythonw"}) {
+    if (sha256(with_interpreter(script, placeholder)) == recorded ||
+        sha256(fmt::format("#!{}\r\n{}", placeholder, script.body)) == recorded) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo) {
+  const TreeFile& file = environment.files[owned.index];
+  const auto recorded = pyspec::recorded_sha256(owned.row);
+  if (!recorded || file.stat.kind != FileKind::regular || memo.sha256_of(environment.entry(file)) == *recorded) {
+    return false;
+  }
+  const auto script = read_script(environment, file, memo);
+  return !script || !matches_as_in_wheel(*script, *recorded);
+}
+
+Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {
+  struct Comparison {
+    const Distribution* owner;
+    const OwnedFile* owned;
+    bool differs = false;
+  };
+  std::vector<Comparison> comparisons;
+  for (const Distribution& distribution : environment.distributions) {
+    for (const OwnedFile& owned : distribution.files) {
+      if (!owned.row.hash.empty()) {
+        comparisons.push_back({&distribution, &owned});
+      }
+    }
+  }
+  parallel_for(comparisons.size(), jobs, [&](std::size_t i) {
+    comparisons[i].differs = differs_from_record(environment, *comparisons[i].owned, memo);
+  });
+
+  // A file that one of its owners installed over another's is a conflict, and no edit.
+  std::vector<bool> as_installed(environment.files.size());
+  for (const Comparison& comparison : comparisons) {
+    if (!comparison.differs) {
+      as_installed[comparison.owned->index] = true;
+    }
+  }
+  Edits edits;
+  for (const Comparison& comparison : comparisons) {
+    if (!as_installed[comparison.owned->index]) {
+      edits[comparison.owner->name].push_back(comparison.owned->row.path);
+    }
+  }
+  for (auto& [name, paths] : edits) {
+    std::ranges::sort(paths);
+  }
+  return edits;
+}
+
+Findings describe_edits(const Edits& edits) {
+  Findings findings;
+  for (const auto& [name, paths] : edits) {
+    findings.push_back({.code = "modified-files",
+                        .package = name,
+                        .message = fmt::format("{} changed after the install, and will ship as edited: {}",
+                                               count_of(paths.size(), "file"), quoted_list(paths)),
+                        .hint = fmt::format("reinstall `{}` if that was not meant", name)});
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::scanner

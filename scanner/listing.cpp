@@ -1,0 +1,118 @@
+#include "scanner/listing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scanner/environment.h"
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+/// Full paths of what a listing had to leave out.
+struct Omissions {
+  std::vector<std::string> unreadable;
+  std::vector<std::string> unshippable;
+};
+
+/// Makes a link relative if it stays under `root`, and otherwise gives it the stat of what it leads to.
+/// A link to a folder elsewhere keeps that folder's real path as its target.
+void settle_link(const std::string& root, TreeFile& link) {
+  const std::string path = root + "/" + link.path;
+  std::string target = join_path(parent_of(path), link.link_target);
+  if (!relative_to(target, root)) {
+    link.stat = stat_path(path).value_or(FileStat{});
+    link.link_target.clear();
+    if (link.stat.kind != FileKind::directory) {
+      return;
+    }
+    std::error_code error;
+    target = link.link_target = fs::canonical(path, error);
+    link.stat.kind = error ? FileKind::other : FileKind::directory;
+  }
+  if (const auto inside = relative_to(target, root)) {
+    link.stat.kind = FileKind::symlink;
+    link.link_target = path_from(parent_of(link.path), *inside);
+  }
+}
+
+void settle_links(const std::string& root, std::vector<TreeFile>& files, unsigned jobs) {
+  std::vector<TreeFile*> links;
+  for (TreeFile& file : files) {
+    if (file.stat.kind == FileKind::symlink && !is_interpreter(file.path)) {
+      links.push_back(&file);
+    }
+  }
+  parallel_for(links.size(), jobs, [&](std::size_t i) { settle_link(root, *links[i]); });
+}
+
+/// Lists the last of `roots`. The others are the folders whose links led to it.
+std::vector<TreeFile> list_through_links(const std::vector<std::string>& roots, unsigned jobs, Omissions& omissions) {
+  const std::string& root = roots.back();
+  Tree tree = walk(root, jobs);
+  for (const std::string& folder : tree.unreadable) {
+    omissions.unreadable.push_back(join_path(root, folder));
+  }
+  settle_links(root, tree.files, jobs);
+
+  std::vector<TreeFile> linked;
+  for (const TreeFile& file : tree.files) {
+    const auto leads_back = [&](const std::string& outer) { return relative_to(outer, file.link_target).has_value(); };
+    if (file.stat.kind == FileKind::directory && std::ranges::none_of(roots, leads_back)) {
+      std::vector<std::string> deeper = roots;
+      deeper.push_back(file.link_target);
+      for (TreeFile& inner : list_through_links(deeper, jobs, omissions)) {
+        inner.path = file.path + "/" + inner.path;
+        linked.push_back(std::move(inner));
+      }
+    } else if (file.stat.kind == FileKind::directory || file.stat.kind == FileKind::other) {
+      omissions.unshippable.push_back(join_path(root, file.path));
+    }
+  }
+  std::erase_if(tree.files, [](const TreeFile& file) {
+    return file.stat.kind == FileKind::directory || file.stat.kind == FileKind::other;
+  });
+  if (!linked.empty()) {
+    append(tree.files, std::move(linked));
+    std::ranges::sort(tree.files, {}, &TreeFile::path);
+  }
+  return std::move(tree.files);
+}
+
+}  // namespace
+
+std::vector<TreeFile> list_files(const fs::path& root, unsigned jobs, Findings& findings) {
+  Omissions omissions;
+  std::vector<TreeFile> files = list_through_links({root}, jobs, omissions);
+  std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });
+  if (!omissions.unreadable.empty()) {
+    findings.push_back({.level = Level::error,
+                        .code = "unreadable-folder",
+                        .message = fmt::format("cannot list {}", quoted_list(omissions.unreadable)),
+                        .hint = "ask the owner to run `chmod -R a+rX` on the venv"});
+  }
+  if (!omissions.unshippable.empty()) {
+    findings.push_back({.code = "unshippable-file",
+                        .message = fmt::format("left out as a broken or circular link, a socket or a pipe: {}",
+                                               quoted_list(omissions.unshippable)),
+                        .hint = "remove it, or restore what the link leads to"});
+  }
+  return files;
+}
+
+std::string path_from(std::string_view folder, std::string_view path) {
+  std::string spelled;
+  for (; !relative_to(path, folder); folder = parent_of(folder)) {
+    spelled += "../";
+  }
+  spelled += *relative_to(path, folder);
+  if (spelled.ends_with('/')) {
+    spelled.pop_back();
+  }
+  return spelled.empty() ? "." : spelled;
+}
+
+}  // namespace cswbuild::scanner

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/finding.h"
+#include "support/walk.h"
+
+namespace cswbuild::scanner {
+
+/// The files under `root`, which has no link in it, with links treated as `Environment::files` says.
+/// What cannot be listed or shipped is added to `findings`.
+std::vector<TreeFile> list_files(const fs::path& root, unsigned jobs, Findings& findings);
+
+/// `path` as a link or a RECORD in `folder` spells it: ("lib/a", "bin/x") gives "../../bin/x".
+std::string path_from(std::string_view folder, std::string_view path);
+
+}  // namespace cswbuild::scanner

@@ -1,0 +1,90 @@
+#include "scanner/pyvenv.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "support/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+constexpr pyspec::MinorVersion oldest_python{3, 8};
+constexpr pyspec::MinorVersion newest_python{3, 14};
+constexpr std::string_view remake_hint = "make the venv again with `python3 -m venv`, from CPython 3.8 to 3.14";
+
+using PyvenvKeys = std::map<std::string, std::string>;
+
+fs::path real_root(const fs::path& venv) {
+  std::error_code error;
+  fs::path root = fs::canonical(venv, error);
+  if (error) {
+    throw Error(Failure::usage, fmt::format("cannot find the venv `{}`: {}", venv.string(), error.message()),
+                "give `--venv` the folder that holds `pyvenv.cfg`");
+  }
+  return root;
+}
+
+Error not_a_venv(const fs::path& given, const fs::path& root) {
+  if (stat_path(root / "conda-meta")) {
+    return {Failure::usage,
+            fmt::format("`{}` is a conda environment, not a venv: its Python and libraries are tied to that path",
+                        given.string()),
+            "make a venv with its `python -m venv`, and install the packages there with pip"};
+  }
+  const std::string message = fmt::format("`{}` is not a venv: it holds no `pyvenv.cfg`", given.string());
+  const fs::path parent = fs::absolute(given).parent_path();
+  for (const fs::path& near : {root / ".venv", root / "venv", parent, parent.parent_path()}) {
+    if (stat_path(near / "pyvenv.cfg")) {
+      return {Failure::usage, message, fmt::format("did you mean `--venv {}`?", near.string())};
+    }
+  }
+  return {Failure::usage, message, "give `--venv` a folder that `python3 -m venv`, virtualenv or uv made"};
+}
+
+PyvenvKeys parse_pyvenv(std::string_view text) {
+  PyvenvKeys keys;
+  for (const std::string_view line : lines(text)) {
+    if (const auto pair = split_once(line, "=")) {
+      keys[to_lower(trim(pair->first))] = trim(pair->second);
+    }
+  }
+  return keys;
+}
+
+pyspec::MinorVersion supported_python(PyvenvKeys& keys, const fs::path& config) {
+  const auto numbers = split(keys[keys.contains("version") ? "version" : "version_info"], ".");
+  const auto number = [&](std::size_t i) {
+    return i < numbers.size() && numbers[i].size() < 4 ? parse_unsigned(numbers[i]) : std::nullopt;
+  };
+  if (!number(0) || !number(1)) {
+    throw Error(Failure::usage, fmt::format("`{}` names no Python version", config.string()), std::string(remake_hint));
+  }
+  const pyspec::MinorVersion python{static_cast<int>(*number(0)), static_cast<int>(*number(1))};
+  const std::string kind = keys.try_emplace("implementation", "CPython").first->second;
+  if (python < oldest_python || python > newest_python || to_lower(kind) != "cpython") {
+    throw Error(Failure::usage,
+                fmt::format("the venv `{}` is for {} {}, which is not supported", config.parent_path().string(), kind,
+                            python.text()),
+                std::string(remake_hint));
+  }
+  return python;
+}
+
+}  // namespace
+
+Environment read_pyvenv(const fs::path& venv, Memo& memo) {
+  const fs::path root = real_root(venv);
+  const fs::path config = root / "pyvenv.cfg";
+  const auto stat = stat_path(config);
+  if (!stat || stat->kind != FileKind::regular) {
+    throw not_a_venv(venv, root);
+  }
+  PyvenvKeys keys = parse_pyvenv(memo.text_of(Entry::file({}, config, *stat), MiB));
+  return {.root = root,
+          .python = supported_python(keys, config),
+          .home = keys["home"],
+          .system_site_packages = to_lower(keys["include-system-site-packages"]) == "true"};
+}
+
+}  // namespace cswbuild::scanner

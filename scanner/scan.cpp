@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "pyspec/version.h"
+#include "scanner/dist_info.h"
+#include "scanner/edits.h"
+#include "scanner/environment.h"
+#include "scanner/listing.h"
+#include "scanner/ownership.h"
+#include "scanner/pyvenv.h"
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+/// A dist-info, and what came of reading it.
+struct Candidate {
+  std::string info_path;
+  std::optional<Distribution> distribution;
+  Findings findings;
+};
+
+/// In the order in which Python searches them. A `lib64` that is a link has no files of its own.
+std::vector<std::string> find_site_folders(const Environment& environment) {
+  std::vector<std::string> folders;
+  for (const std::string_view library : {"lib64", "lib"}) {
+    for (const std::string_view threading : {"", "t"}) {
+      std::string folder = fmt::format("{}/python{}{}/site-packages", library, environment.python.text(), threading);
+      if (!environment.files_under(folder).empty()) {
+        folders.push_back(std::move(folder));
+      }
+    }
+  }
+  if (folders.empty()) {
+    folders.push_back(fmt::format("lib/python{}/site-packages", environment.python.text()));
+  }
+  return folders;
+}
+
+/// The folders that are directly in the site folders.
+std::vector<std::string> top_folders(const Environment& environment) {
+  std::vector<std::string> folders;
+  for (const std::string& site : environment.site_folders) {
+    for (auto rest = environment.files_under(site); !rest.empty();) {
+      const std::size_t slash = rest.front().path.find('/', site.size() + 1);
+      if (slash == std::string::npos) {
+        rest = rest.subspan(1);
+      } else {
+        folders.push_back(rest.front().path.substr(0, slash));
+        rest = rest.subspan(environment.files_under(folders.back()).size());
+      }
+    }
+  }
+  return folders;
+}
+
+bool matches_disk(const Environment& environment, const Distribution& distribution, Memo& memo) {
+  const auto has_hash = [](const OwnedFile& owned) { return !owned.row.hash.empty(); };
+  const auto differs = [&](const OwnedFile& owned) { return differs_from_record(environment, owned, memo); };
+  return distribution.missing.empty() && std::ranges::any_of(distribution.files, has_hash) &&
+         std::ranges::none_of(distribution.files, differs);
+}
+
+/// Of several dist-infos of one name, the one that matches the disk. Failing that, an error and the newest.
+Candidate& choose_among(std::vector<Candidate*> rivals, Environment& environment, Memo& memo) {
+  std::ranges::stable_sort(rivals, std::greater<>(), [](const Candidate* rival) {
+    return pyspec::Version::parse(rival->distribution->metadata.version);
+  });
+  const auto others = std::ranges::stable_partition(
+      rivals, [&](const Candidate* rival) { return matches_disk(environment, *rival->distribution, memo); });
+  const bool settled = others.size() + 1 == rivals.size();
+
+  std::vector<std::string> paths;
+  std::ranges::transform(rivals, std::back_inserter(paths), &Candidate::info_path);
+  const std::string& name = rivals.front()->distribution->name;
+  environment.findings.push_back(
+      {.level = settled ? Level::warning : Level::error,
+       .code = settled ? "stale-dist-info" : "duplicate-distribution",
+       .package = name,
+       .message = fmt::format("installed more than once, as {}; {}", quoted_list(paths),
+                              settled ? "the first matches the files on disk, and is used"
+                                      : "the files on disk do not tell which is right"),
+       .hint = fmt::format("run `pip uninstall {}` until none is left, and install it again", name)});
+  return *rivals.front();
+}
+
+void read_distributions(Environment& environment, std::vector<Candidate> candidates, Memo& memo, unsigned jobs) {
+  parallel_for(candidates.size(), jobs, [&](std::size_t i) {
+    candidates[i].distribution = read_dist_info(environment, candidates[i].info_path, memo, candidates[i].findings);
+  });
+  std::map<std::string, std::vector<Candidate*>> by_name;
+  for (Candidate& candidate : candidates) {
+    if (candidate.distribution) {
+      by_name[candidate.distribution->name].push_back(&candidate);
+    } else {
+      append(environment.findings, std::move(candidate.findings));
+    }
+  }
+  for (const auto& [name, rivals] : by_name) {
+    Candidate& chosen = rivals.size() == 1 ? *rivals.front() : choose_among(rivals, environment, memo);
+    environment.distributions.push_back(std::move(*chosen.distribution));
+    append(environment.findings, std::move(chosen.findings));
+  }
+}
+
+/// Files in the `installers_folders` are either some distribution's or leftovers, and so never unowned.
+std::vector<std::size_t> find_unowned(const Environment& environment,
+                                      const std::vector<std::string>& installers_folders) {
+  std::vector<bool> accounted(environment.files.size());
+  for (const Distribution& distribution : environment.distributions) {
+    for (const OwnedFile& owned : distribution.files) {
+      accounted[owned.index] = true;
+    }
+  }
+  for (const std::string& folder : installers_folders) {
+    for (const TreeFile& file : environment.files_under(folder)) {
+      accounted[environment.index_of(file)] = true;
+    }
+  }
+  std::vector<std::size_t> unowned;
+  for (std::size_t i = 0; i < accounted.size(); ++i) {
+    if (!accounted[i] && !is_cached_bytecode(environment.files[i].path)) {
+      unowned.push_back(i);
+    }
+  }
+  return unowned;
+}
+
+}  // namespace
+
+Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
+  Environment environment = read_pyvenv(venv, memo);
+  environment.files = list_files(environment.root, jobs, environment.findings);
+  environment.site_folders = find_site_folders(environment);
+
+  std::vector<std::string> installers_folders;
+  std::vector<Candidate> candidates;
+  for (const std::string& folder : top_folders(environment)) {
+    if (name_of(folder).starts_with('~')) {
+      installers_folders.push_back(folder);
+      environment.findings.push_back(
+          {.code = "leftover-folder",
+           .message = fmt::format("`{}` is from an interrupted pip, and is left out", folder),
+           .hint = "delete it"});
+    } else if (folder.ends_with(".dist-info")) {
+      installers_folders.push_back(folder);
+      candidates.push_back({.info_path = folder});
+    }
+  }
+  read_distributions(environment, std::move(candidates), memo, jobs);
+  append(environment.findings, find_conflicts(environment));
+  environment.unowned = find_unowned(environment, installers_folders);
+  return environment;
+}
+
+}  // namespace cswbuild::scanner

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "resolver/release.h"
 #include "scanner/interpreter.h"
 #include "support/cache.h"
+#include "support/http.h"
 
 namespace cswbuild::resolver {
 
@@ -25,6 +28,8 @@ std::string_view origin_name(Origin origin);
 
 struct Provenance {
   Origin origin = Origin::unchecked;
+  std::string place;     ///< The index or folder that has this version, fit to be shown.
+  PublishedFiles files;  ///< All that it has of this version.
 };
 
 struct Resolution {
@@ -34,14 +39,18 @@ struct Resolution {
 
 /// What the user said to cswbuild itself. It outranks pip's settings.
 struct ResolveOptions {
-  std::optional<std::string> index_url;
+  std::optional<std::string> index_url;  ///< Sets aside all of pip's indexes and find-links, not only its main one.
   std::vector<std::string> extra_index_urls;
   std::optional<fs::path> wheel_cache;
   bool offline = false;
+  bool revalidate = false;  ///< Ask again, even where the cache has a fresh answer.
 };
+
+using Connect = std::function<Transport(const HttpOptions&)>;
 
 /// Says where each distribution is published. An index that fails is a warning, never an error.
 Resolution resolve(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                   const pyspec::Target& target, const ResolveOptions& options, Cache& cache, Memo& memo);
+                   const pyspec::Target& target, const ResolveOptions& options, Cache& cache, Memo& memo,
+                   const Connect& connect = make_transport);
 
 }  // namespace cswbuild::resolver

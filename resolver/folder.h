@@ -1,0 +1,24 @@
+#pragma once
+
+#include "resolver/release.h"
+#include "support/error.h"
+
+namespace cswbuild::resolver {
+
+// The places that are on this machine. Each answers for every release, or throws.
+
+/// pip's `find-links`: a flat folder, or an HTML file.
+Answers search_local_links(const fs::path& path, const Releases& releases);
+
+/// A `file://` index: a folder for each project, with an `index.html`, or with just the files.
+Answers search_local_index(const fs::path& root, const Releases& releases);
+
+/// A flat folder, or an index at the top or under `simple/`. Only files that are really on disk count.
+Answers search_wheel_cache(const fs::path& root, const Releases& releases);
+
+bool is_folder(const fs::path& path);
+
+/// Sorted.
+std::vector<std::string> names_in(const fs::path& folder);
+
+}  // namespace cswbuild::resolver

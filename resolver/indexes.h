@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "resolver/resolution.h"
+
+namespace cswbuild::resolver {
+
+/// A place that publishes packages, and how to connect to it.
+struct Index {
+  enum class Layout {
+    simple,  ///< A page for each project.
+    links,   ///< One page or folder for all, as pip's `find-links` names.
+  };
+
+  Url url;  ///< With its login, if the URL or netrc gives one.
+  Layout layout = Layout::simple;
+  HttpOptions http;
+};
+
+struct IndexChoice {
+  std::vector<Index> indexes;  ///< In the order to ask them: the most private first.
+
+  /// Why an index that should be asked is missing. With any, no package can be called unpublished.
+  Findings findings;
+};
+
+/// The indexes that the options, pip's settings and pip's default add up to.
+/// A malformed option is an error; a malformed setting of pip's is a finding.
+IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                           const ResolveOptions& options, Memo& memo);
+
+}  // namespace cswbuild::resolver

@@ -1,0 +1,81 @@
+#include "resolver/release.h"
+
+#include <algorithm>
+#include <array>
+
+#include "pyspec/name.h"
+#include "pyspec/version.h"
+#include "support/text.h"
+
+namespace cswbuild::resolver {
+namespace {
+
+constexpr std::array<std::string_view, 6> source_archive_endings = {".tar.gz", ".zip", ".tar.bz2",
+                                                                    ".tar.xz", ".tgz", ".tar"};
+
+Release release_named(std::string_view name, std::string_view version) {
+  return {.name = pyspec::normalise_name(name), .version = std::string(version), .written_name = std::string(name)};
+}
+
+/// Older archives leave the dashes in a project's name, so the version is the shortest ending that can be one.
+std::optional<Release> release_of_source_archive(std::string_view stem) {
+  for (auto dash = stem.rfind('-'); dash != std::string_view::npos && dash > 0; dash = stem.rfind('-', dash - 1)) {
+    if (pyspec::Version::parse(stem.substr(dash + 1))) {
+      return release_named(stem.substr(0, dash), stem.substr(dash + 1));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Release> Release::of_file(std::string_view file_name) {
+  constexpr std::size_t name_size_limit = 512;
+  if (file_name.size() > name_size_limit || contains(file_name, "/")) {
+    return std::nullopt;
+  }
+  if (file_name.ends_with(".whl")) {
+    const auto parts = split(file_name, "-");
+    return parts.size() == 5 || parts.size() == 6 ? std::optional(release_named(parts[0], parts[1])) : std::nullopt;
+  }
+  for (const std::string_view ending : source_archive_endings) {
+    if (file_name.ends_with(ending)) {
+      return release_of_source_archive(file_name.substr(0, file_name.size() - ending.size()));
+    }
+  }
+  return std::nullopt;
+}
+
+bool Release::has_file(std::string_view file_name) const {
+  const auto other = of_file(file_name);
+  return other && other->name == name && pyspec::same_version(other->version, version);
+}
+
+std::vector<std::string> Release::folder_names() const {
+  std::vector<std::string> names = {name};
+  for (const std::string& spelling : {to_lower(written_name), written_name}) {
+    if (pyspec::is_valid_name(spelling) && std::ranges::find(names, spelling) == names.end()) {
+      names.push_back(spelling);
+    }
+  }
+  return names;
+}
+
+Answers sort_into_answers(const PublishedFiles& files, const Releases& releases) {
+  Answers answers;
+  std::map<std::string_view, std::string_view> versions;
+  for (const Release& release : releases) {
+    answers[release.name];
+    versions[release.name] = release.version;
+  }
+  for (const PublishedFile& file : files) {
+    const auto release = Release::of_file(file.name);
+    const auto wanted = release ? versions.find(release->name) : versions.end();
+    if (wanted != versions.end() && pyspec::same_version(release->version, wanted->second)) {
+      answers[release->name].push_back(file);
+    }
+  }
+  return answers;
+}
+
+}  // namespace cswbuild::resolver

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cswbuild::resolver {
+
+/// One version of one project.
+struct Release {
+  std::string name;  ///< Normalised.
+  std::string version;
+  std::string written_name;  ///< As the project spells it: "zope.interface".
+
+  /// What a wheel or a source archive is a file of, by its name. Nothing for any other file.
+  static std::optional<Release> of_file(std::string_view file_name);
+
+  /// "2.7.1+cpu" is never "2.7.1".
+  [[nodiscard]] bool has_file(std::string_view file_name) const;
+
+  /// What an index may call the project's folder, the standard name first. Static mirrors keep the older ones.
+  [[nodiscard]] std::vector<std::string> folder_names() const;
+};
+
+using Releases = std::vector<Release>;
+
+/// A wheel or a source archive that an index or a folder offers. No field holds a control character.
+struct PublishedFile {
+  std::string name;
+  std::string url;   ///< Without credentials. One from the cache has lost its query too, which may hold a signature.
+  std::string hash;  ///< "sha256=" and hex digits, another algorithm where that is all there is, or empty.
+  std::optional<std::uint64_t> size;
+  std::optional<std::string> yanked;  ///< The reason, which may be empty.
+
+  bool operator==(const PublishedFile&) const = default;
+};
+
+using PublishedFiles = std::vector<PublishedFile>;
+
+/// What one place says, by normalised name. No files means "not here"; no entry means that it could not say.
+using Answers = std::map<std::string, PublishedFiles>;
+
+/// Deals out a list of many projects' files, and so answers for each of `releases`.
+Answers sort_into_answers(const PublishedFiles& files, const Releases& releases);
+
+}  // namespace cswbuild::resolver

@@ -1,0 +1,187 @@
+#include "resolver/remote_index.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "resolver/page.h"
+#include "support/parallel.h"
+#include "support/text.h"
+
+namespace cswbuild::resolver {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned concurrent_questions = 16;
+constexpr std::size_t opening_questions = 3;  // More than one, so that one slow project does not condemn an index.
+constexpr auto page_time_limit = 120s;
+constexpr std::string_view accepted_page_types =
+    "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.1, text/html;q=0.01";
+
+Error status_error(int status) {
+  const std::string message = fmt::format("it answered with status {}", status);
+  if (status == 401 || status == 403) {
+    return {Failure::unfinished, message, "check the user name and password, in the index's URL or in `~/.netrc`"};
+  }
+  return {Failure::unfinished, message, {}, status >= 500 || status == 429 ? "busy" : ""};
+}
+
+std::string read_page(HttpResponse& response) {
+  const auto deadline = std::chrono::steady_clock::now() + page_time_limit;
+  const auto body = observed(std::move(response.body), [deadline](std::string_view) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Error(Failure::unfinished, "it sends its pages too slowly", {}, "too-slow");
+    }
+  });
+  return read_all(*body, page_size_limit, "the page");
+}
+
+/// Nothing where there is no such page.
+std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& url, const KeepFile& keep) {
+  HttpResponse response = transport({.url = url, .headers = {{"Accept", std::string(accepted_page_types)}}});
+  if (response.status == 404 || response.status == 410) {
+    read_some(*response.body, 64 * KiB);  // A connection can be used again only once its answer has been read.
+    return std::nullopt;
+  }
+  if (response.status == 403 && contains(read_some(*response.body, 4 * KiB), "<Code>AccessDenied</Code>")) {
+    throw Error(Failure::unfinished, "it answered with status 403", status_error(403).hint(), "bucket-denied");
+  }
+  if (response.status != 200) {
+    throw status_error(response.status);
+  }
+  const bool is_json = contains(to_lower(response.header("Content-Type").value_or("")), "json");
+  return (is_json ? parse_json_page : parse_html_page)(read_page(response), response.url, keep);
+}
+
+PublishedFiles fetch_release(const Transport& transport, const Url& index, const Release& release) {
+  for (const std::string& folder : release.folder_names()) {
+    Url url = index;
+    url.path += folder + "/";
+    if (auto files = fetch_page(transport, url, [&](std::string_view name) { return release.has_file(name); })) {
+      return std::move(*files);
+    }
+  }
+  return {};
+}
+
+Transport connect_briefly(const Index& index, const Connect& connect) {
+  HttpOptions options = index.http;
+  options.connect_timeout = options.stall_timeout = first_answer_time;
+  options.answer_by = std::chrono::steady_clock::now() + first_answer_time;
+  return connect(options);
+}
+
+Transport connect_patiently(const Index& index, const Connect& connect) {
+  HttpOptions options = index.http;
+  options.connect_timeout = options.stall_timeout = 10s;
+  return connect(options);
+}
+
+bool is_silence(const Error& error) {
+  return error.code() == "network" || error.code() == "tls" || error.code() == "too-slow";
+}
+
+/// One run's questions to one index.
+class Inquiry {
+ public:
+  Inquiry(const Index& index, const Releases& releases) : index_(index), releases_(releases), slots_(releases.size()) {}
+
+  /// Asks about the first `count` releases, but for those that are settled.
+  void ask(std::size_t count, const Transport& transport) {
+    parallel_for(std::min(count, slots_.size()), concurrent_questions, [&](std::size_t i) {
+      if (!given_up() && slots_[i].is_open()) {
+        ask_one(i, transport);
+      }
+    });
+  }
+
+  /// Whether a further round may bring more.
+  [[nodiscard]] bool is_open() const { return heard_ && !given_up() && std::ranges::any_of(slots_, &Slot::is_open); }
+
+  IndexReply finish() {
+    // A bucket that is not listable, as PyTorch's index is, says "denied" of every page that it lacks.
+    const bool bucket_is_open = std::ranges::any_of(slots_, [](const Slot& s) { return s.files.has_value(); });
+    IndexReply reply;
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      Slot& slot = slots_[i];
+      if (slot.files || (bucket_is_open && slot.error && slot.error->code() == "bucket-denied")) {
+        reply.answers[releases_[i].name] = std::move(slot.files).value_or(PublishedFiles());
+      } else if (!reply.failure) {
+        reply.failure = slot.error;
+      }
+    }
+    if (!reply.failure && reply.answers.size() < slots_.size()) {
+      reply.failure = Error(Failure::unfinished, "it stopped answering");
+    }
+    return reply;
+  }
+
+ private:
+  struct Slot {
+    std::optional<PublishedFiles> files;
+    std::optional<Error> error;
+
+    [[nodiscard]] bool is_open() const {
+      return !files && (!error || error->code() == "network" || error->code() == "busy");
+    }
+  };
+
+  [[nodiscard]] bool given_up() const { return failures_in_a_row_ >= concurrent_questions; }
+
+  void ask_one(std::size_t i, const Transport& transport) {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      slots_[i].files = fetch_release(transport, index_.url, releases_[i]);
+      heard_ = true;
+      failures_in_a_row_ = 0;
+    } catch (const Error& error) {
+      slots_[i].error = error;
+      if (!is_silence(error)) {
+        heard_ = true;
+      }
+      const bool waited_long = std::chrono::steady_clock::now() - start > 2 * first_answer_time;
+      failures_in_a_row_ += error.code() == "bucket-denied" ? 0 : waited_long ? concurrent_questions : 1;
+    }
+  }
+
+  const Index& index_;
+  const Releases& releases_;
+  std::vector<Slot> slots_;
+  std::atomic<bool> heard_ = false;
+  std::atomic<unsigned> failures_in_a_row_ = 0;
+};
+
+IndexReply ask_simple_index(const Index& index, const Releases& releases, const Connect& connect) {
+  Inquiry inquiry(index, releases);
+  inquiry.ask(opening_questions, connect_briefly(index, connect));
+  if (inquiry.is_open()) {
+    const Transport transport = connect_patiently(index, connect);
+    for (int round = 0; round < 2 && inquiry.is_open(); ++round) {
+      inquiry.ask(releases.size(), transport);
+    }
+  }
+  return inquiry.finish();
+}
+
+IndexReply ask_links_page(const Index& index, const Releases& releases, const Connect& connect) {
+  const auto files = fetch_page(connect_briefly(index, connect), index.url,
+                                [](std::string_view name) { return Release::of_file(name).has_value(); });
+  if (!files) {
+    throw Error(Failure::unfinished, "there is no such page");
+  }
+  return {.answers = sort_into_answers(*files, releases)};
+}
+
+}  // namespace
+
+IndexReply ask_remote_index(const Index& index, const Releases& releases, const Connect& connect) {
+  try {
+    return (index.layout == Index::Layout::simple ? ask_simple_index : ask_links_page)(index, releases, connect);
+  } catch (const Error& error) {
+    return {.failure = error};
+  }
+}
+
+}  // namespace cswbuild::resolver

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+#include "resolver/indexes.h"
+
+namespace cswbuild::resolver {
+
+constexpr std::chrono::hours answer_lifetime{24};
+
+/// What one index said in the last day, for any venv. It is one file in the cache, and holds no credentials.
+class SavedAnswers {
+ public:
+  SavedAnswers(Cache& cache, const Index& index, std::chrono::system_clock::time_point now);
+
+  [[nodiscard]] std::optional<PublishedFiles> find(const Release& release) const;
+
+  /// Adds what `answers` says of `releases`, beside what other runs have saved in the meantime.
+  void save(const Releases& releases, const Answers& answers);
+
+ private:
+  void load();
+
+  Cache& cache_;
+  std::string name_;
+  std::uint64_t now_;
+  std::map<std::string, std::string> lines_;  ///< The fresh ones, by release; decoded only when asked for.
+};
+
+}  // namespace cswbuild::resolver

@@ -1,3 +1,34 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
 #include "cli/run.h"
 
-int main(int argc, char** argv) { return cswbuild::cli::run(argc, argv); }
+namespace {
+
+/// A closed standard stream would lend its number to the next file opened, and that file would get our messages.
+/// Writes to the stand-in fail, as they should.
+void hold_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(descriptor, F_GETFD) < 0) {
+      ::open("/dev/null", O_RDONLY);
+    }
+  }
+}
+
+/// A write that fails is then an error with a message. Unlike `SIG_IGN`, a handler is not passed on to children.
+void survive_failed_writes() {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    std::signal(signal, [](int) {});
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  hold_standard_descriptors();
+  survive_failed_writes();
+  return cswbuild::cli::run({argv + std::min(argc, 1), argv + argc}, cswbuild::cli::standard_streams());
+}

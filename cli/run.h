@@ -1,8 +1,13 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "cli/console.h"
+
 namespace cswbuild::cli {
 
-/// Carries out a command line and returns the exit status.
-int run(int argc, char** argv);
+/// Carries out a command line, given without the program's name, and returns the exit status. It never throws.
+int run(const std::vector<std::string>& words, const Streams& streams);
 
 }  // namespace cswbuild::cli

@@ -1,0 +1,157 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/spelling.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Error value_missing(const Option& option) {
+  return {Failure::usage, fmt::format("`{}` needs a value", option.flag()),
+          fmt::format("write `{} {}`", option.flag(), option.value_name)};
+}
+
+void declare(CLI::App& parser, const Option& option) {
+  const std::string names = option.flag() + (option.short_flag != '\0' ? fmt::format(",-{}", option.short_flag) : "");
+  CLI::Option* declared = option.kind == Option::Kind::boolean
+                              ? parser.add_flag(fmt::format("{},!{}", names, option.opposite_flag()))
+                              : parser.add_option(names);
+  declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+/// In the reverse order, as CLI11 takes them. It would fill `--tag=` from the next word, and words its own error for
+/// a last word that lacks its value, so both get an empty value here.
+Words words_for_parser(Words words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with("--") && words[i].find('=') == words[i].size() - 1) {
+      words[i].pop_back();
+      words.emplace(words.begin() + static_cast<std::ptrdiff_t>(++i));
+    }
+  }
+  words.emplace_back();
+  std::ranges::reverse(words);
+  return words;
+}
+
+Assignments flags_given(const CLI::App& parser) {
+  Assignments flags;
+  for (const Option& option : all_options()) {
+    Words values = parser.get_option(option.flag())->results();
+    if (std::ranges::any_of(values, [](const auto& value) { return value.empty() || value.starts_with('-'); }) &&
+        option.kind != Option::Kind::boolean) {
+      throw value_missing(option);
+    }
+    if (!values.empty()) {
+      flags.push_back({&option, option.kind == Option::Kind::list ? values : Words{values.back()},
+                       fmt::format("`{}`", option.flag())});
+    }
+  }
+  return flags;
+}
+
+/// The words that are no option. What follows the `=` of an unknown option is not shown: it may be a password.
+Words plain_words(const CLI::App& parser) {
+  Words words = parser.remaining();
+  std::erase(words, "");
+  for (const std::string& word : words) {
+    if (word.starts_with('-') && word != "-") {
+      const std::string flag = word.substr(0, word.find('='));
+      throw Error(Failure::usage, fmt::format("there is no option `{}`", flag),
+                  hint_for_unknown_option(trim(flag, "-"), "--"));
+    }
+  }
+  return words;
+}
+
+const Subcommand& command_named(const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const Subcommand& command : all_commands()) {
+    if (command.name == name) {
+      return command;
+    }
+    names.push_back(command.name);
+  }
+  std::string hint = "`cswbuild --help` lists the commands";
+  if (contains(name, "/") || stat_path(fs::path(name) / "pyvenv.cfg")) {
+    hint = fmt::format("to build a venv, write `--venv {}`", name);
+  } else if (find_option(name) != nullptr || name == "version") {
+    hint = fmt::format("did you mean `--{}`?", name);
+  } else if (const auto meant = nearest(name, names)) {
+    hint = fmt::format("did you mean `{}`?", *meant);
+  }
+  throw Error(Failure::usage, fmt::format("there is no command `{}`", name), hint);
+}
+
+void check_fit(const Arguments& arguments) {
+  const Subcommand& command = *arguments.command;
+  const std::string hint = fmt::format("`cswbuild {} --help` shows how to call it", command.name);
+  for (const Assignment& flag : arguments.flags) {
+    if (std::ranges::count(command.groups, flag.option->group) == 0) {
+      throw Error(Failure::usage, fmt::format("`{}` does not take {}", command.name, flag.source), hint);
+    }
+  }
+  if (arguments.operands.size() < command.least_operands) {
+    throw Error(Failure::usage, fmt::format("`{}` needs `{}`", command.name, command.operands), hint);
+  }
+  if (arguments.operands.size() > command.most_operands) {
+    const std::string& extra = arguments.operands[command.most_operands];
+    throw Error(Failure::usage, fmt::format("`{}` does not expect `{}`", command.name, extra),
+                stat_path(fs::path(extra) / "pyvenv.cfg") ? fmt::format("write `--venv {}`", extra) : hint);
+  }
+}
+
+void parse_options(CLI::App& parser, const Words& words) {
+  parser.allow_extras();
+  parser.set_help_flag();
+  parser.add_flag("-h,--help");
+  parser.add_flag("-V,--version");
+  for (const Option& option : all_options()) {
+    declare(parser, option);
+  }
+  try {
+    parser.parse(words_for_parser(words));
+  } catch (const CLI::ParseError& error) {
+    throw Error(Failure::usage, error.what(), "`cswbuild --help` shows how to call it");
+  }
+}
+
+}  // namespace
+
+Arguments parse_arguments(const Words& words) {
+  const auto separator = std::ranges::find(words, "--");
+  CLI::App parser;
+  parse_options(parser, {words.begin(), separator});
+
+  Arguments arguments{.command = &all_commands().front(), .operands = plain_words(parser)};
+  Words& operands = arguments.operands;
+  const bool help_word = !operands.empty() && operands.front() == "help";
+  if (help_word) {
+    operands.erase(operands.begin());
+  }
+  const bool named = !operands.empty();
+  if (named) {
+    arguments.command = &command_named(operands.front());
+    operands.erase(operands.begin());
+  }
+  operands.insert(operands.end(), separator + (separator != words.end() ? 1 : 0), words.end());
+
+  if (help_word || parser.count("--help") > 0) {
+    arguments.action = named ? Arguments::Action::show_help : Arguments::Action::show_overview;
+  } else if (parser.count("--version") > 0) {
+    arguments.action = Arguments::Action::show_version;
+  } else {
+    arguments.flags = flags_given(parser);
+    check_fit(arguments);
+  }
+  return arguments;
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/settings.h"
+
+namespace cswbuild::cli {
+
+/// A command line, understood.
+struct Arguments {
+  enum class Action { run, show_overview, show_help, show_version };
+
+  Action action = Action::run;
+  const Subcommand* command = nullptr;  ///< Never null.
+  std::vector<std::string> operands;
+  Assignments flags;
+};
+
+/// `words` are those after the program's name. Options may stand on either side of the command; all that follows
+/// `--` is an operand.
+Arguments parse_arguments(const std::vector<std::string>& words);
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,37 @@
+#include "cli/commands.h"
+
+namespace cswbuild::cli {
+namespace {
+
+// clang-format off
+std::vector<Subcommand> command_table() {
+  // Every command that reads a venv takes them all, so that one command line serves for each.
+  const std::vector<Group> build_options{
+      Group::image, Group::destination, Group::connection, Group::indexes, Group::work, Group::output};
+  return {
+    {.name = "build", .summary = "Turn a venv into a worker image, and publish it", .groups = build_options,
+     .examples = {
+       {"Build the active venv into an image on this machine", "cswbuild"},
+       {"Push a venv to a registry", "cswbuild --venv ~/venv --registry registry.example/team/worker --tag latest"},
+       {"Build on the site's base image, asking no index",
+        "cswbuild --venv ~/venv --base registry.example/site/python:3.11 --offline"},
+       {"Try the image", "podman run --rm \"$(cswbuild -q --venv ~/venv)\" python -c 'import numpy'"}},
+     .function = build_command},
+    {.name = "scan", .summary = "List a venv's packages, its hand edits and the files that nobody owns",
+     .groups = build_options,
+     .examples = {
+       {"List the active venv", "cswbuild scan"},
+       {"Find the files that were edited by hand", "cswbuild scan --venv ~/venv --json | jq '.packages[].modified[]'"}},
+     .function = scan_command},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+const std::vector<Subcommand>& all_commands() {
+  static const std::vector<Subcommand> commands = command_table();
+  return commands;
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,127 @@
+#include "cli/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "cli/spelling.h"
+
+namespace cswbuild::cli {
+namespace {
+
+// clang-format off
+std::vector<Option> option_table() {
+  using enum Option::Kind;
+  return {
+    {.name = "venv", .value_name = "DIR", .help = "The virtual environment to read",
+     .default_variable = "VIRTUAL_ENV", .group = Group::image},
+    {.name = "base", .value_name = "IMAGE",
+     .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], or `host` for this machine's Python",
+     .default_value = "host", .group = Group::image},
+    {.name = "compression", .value_name = "KIND",
+     .help = "How layers are compressed; zstd needs Apptainer 1.4 or Docker 23",
+     .default_value = "gzip", .choices = {"gzip", "zstd"}, .group = Group::image},
+    {.name = "max-layers", .kind = number, .value_name = "N", .help = "The most layers, those of the base included",
+     .default_value = "120", .group = Group::image},
+    {.name = "source-date-epoch", .kind = number, .value_name = "SECONDS",
+     .help = "The date of every file in the image", .default_variable = "SOURCE_DATE_EPOCH",
+     .default_value = "946684800", .least = 0, .most = std::numeric_limits<std::uint32_t>::max(),
+     .group = Group::image},
+
+    {.name = "registry", .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image there",
+     .group = Group::destination},
+    {.name = "output", .short_flag = 'o', .value_name = "oci:DIR[:TAG]",
+     .help = "Write the image to an OCI layout; with neither this nor a registry, to one in $XDG_DATA_HOME/cswbuild",
+     .group = Group::destination},
+    {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",
+     .help = "Set this tag, beside the one that is derived from the digest", .group = Group::destination},
+
+    {.name = "ca-cert", .kind = list, .value_name = "FILE", .help = "Trust the certificates in this PEM file too",
+     .group = Group::connection},
+    {.name = "plain-http", .kind = boolean, .help = "Allow a registry without TLS; one on loopback is always allowed",
+     .group = Group::connection},
+
+    {.name = "index-url", .value_name = "URL", .help = "The index to check packages against, in place of pip's",
+     .group = Group::indexes},
+    {.name = "extra-index-url", .kind = list, .value_name = "URL", .help = "Another index to check against",
+     .group = Group::indexes},
+    {.name = "wheel-cache", .value_name = "DIR", .help = "A folder of wheels to look in where no index answers",
+     .group = Group::indexes},
+    {.name = "offline", .kind = boolean, .help = "Contact no index; the registry is still used",
+     .group = Group::indexes},
+
+    {.name = "cache-dir", .value_name = "DIR",
+     .help = "Keep work for later builds there, not in $XDG_CACHE_HOME/cswbuild", .group = Group::work},
+    {.name = "no-cache", .kind = boolean, .help = "Reuse no earlier work, and keep none", .group = Group::work},
+    {.name = "jobs", .short_flag = 'j', .kind = number, .value_name = "N",
+     .help = "Keep this many cores busy, not as many as are available", .group = Group::work},
+
+    {.name = "json", .kind = boolean, .help = "Print one JSON object as the result, on failure too"},
+    {.name = "quiet", .short_flag = 'q', .kind = boolean, .help = "Print only errors and the result"},
+    {.name = "verbose", .short_flag = 'v', .kind = boolean,
+     .help = "Say why each layer was rebuilt, and time each stage"},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+std::string_view heading_of(Group group) {
+  switch (group) {
+    case Group::image:
+      return "What goes in the image";
+    case Group::destination:
+      return "Where it goes";
+    case Group::connection:
+      return "Reaching a registry";
+    case Group::indexes:
+      return "Checking where packages come from";
+    case Group::work:
+      return "Cache and cores";
+    case Group::output:
+      break;
+  }
+  return "Messages";
+}
+
+std::string Option::flag() const { return fmt::format("--{}", name); }
+
+std::string Option::opposite_flag() const {
+  return name.starts_with("no-") ? fmt::format("--{}", name.substr(3)) : fmt::format("--no-{}", name);
+}
+
+std::string Option::variable() const {
+  std::string variable = "CSWBUILD_";
+  for (const char c : name) {
+    variable += c == '-' ? '_' : static_cast<char>(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+  }
+  return variable;
+}
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> options = option_table();
+  return options;
+}
+
+const Option* find_option(std::string_view name) {
+  const auto found = std::ranges::find(all_options(), name, &Option::name);
+  return found != all_options().end() ? &*found : nullptr;
+}
+
+std::string hint_for_unknown_option(std::string_view name, std::string_view prefix) {
+  if (name == "username" || name == "password") {
+    return "set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`, or log in with podman or docker";
+  }
+  std::vector<std::string_view> names;
+  if (prefix == "--") {
+    names = {"help", "version"};
+  }
+  for (const Option& option : all_options()) {
+    names.push_back(option.name);
+  }
+  const auto meant = nearest(name, names);
+  return meant ? fmt::format("did you mean `{}{}`?", prefix, *meant) : "`cswbuild --help` lists them all";
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cswbuild::cli {
+
+/// A heading of the help, and the unit in which commands take options.
+enum class Group { image, destination, connection, indexes, work, output };
+
+std::string_view heading_of(Group group);
+
+/// One setting. Its flag, its variable, its YAML key and its help all come from this.
+struct Option {
+  enum class Kind {
+    boolean,
+    number,
+    text,
+    repository,  ///< Text in which `{user}` is lower case, as registries demand.
+    list,
+  };
+
+  std::string_view name;
+  char short_flag = '\0';
+  Kind kind = Kind::text;
+  std::string_view value_name;
+  std::string_view help;
+  std::string_view default_variable;  ///< Another tool's variable that gives the default.
+  std::string_view default_value;
+  std::vector<std::string_view> choices;
+  std::uint64_t least = 1;  ///< These two bound a number.
+  std::uint64_t most = 1024;
+  Group group = Group::output;
+
+  /// "--cache-dir".
+  [[nodiscard]] std::string flag() const;
+
+  /// What switches a boolean off: "--no-offline" for "--offline", and "--cache" for "--no-cache".
+  [[nodiscard]] std::string opposite_flag() const;
+
+  /// "CSWBUILD_CACHE_DIR".
+  [[nodiscard]] std::string variable() const;
+};
+
+const std::vector<Option>& all_options();
+
+/// Null if there is none of this name.
+const Option* find_option(std::string_view name);
+
+/// What to tell a user who wrote `name`, which no option has. `prefix` is what stands before a name there.
+std::string hint_for_unknown_option(std::string_view name, std::string_view prefix);
+
+}  // namespace cswbuild::cli

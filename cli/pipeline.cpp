@@ -1,0 +1,181 @@
+#include "cli/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <forward_list>
+#include <future>
+
+#include "cli/render.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+/// Calls `action` and then `finish`, whether or not `action` throws.
+void finally(const std::function<void()>& action, const std::function<void()>& finish) {
+  try {
+    action();
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
+}
+
+ReportedPackage as_scanned(const scanner::Distribution& distribution, const scanner::Environment& environment) {
+  ReportedPackage package{
+      .name = distribution.name, .version = distribution.metadata.version, .files = distribution.files.size()};
+  if (distribution.direct_url) {
+    package.origin = distribution.editable() ? resolver::Origin::editable : resolver::Origin::url;
+  }
+  for (const scanner::OwnedFile& file : distribution.files) {
+    package.size += environment.files[file.index].stat.size;
+  }
+  return package;
+}
+
+/// The image does not depend on the answer, so no failure here may stop the build.
+resolver::Resolution resolve_or_warn(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                                     const pyspec::Target& target, const resolver::ResolveOptions& options,
+                                     Pipeline& pipeline) {
+  const Stopwatch time;
+  try {
+    auto resolution =
+        resolver::resolve(environment, interpreter, target, options, pipeline.workspace.cache, pipeline.workspace.memo);
+    pipeline.console.say(
+        fmt::format("finding origins took {}, beside the other stages", human_duration(time.seconds())),
+        Verbosity::verbose);
+    return resolution;
+  } catch (const Error& error) {
+    return {.findings = {{.code = "origins-unchecked",
+                          .message = fmt::format("no package's origin was checked: {}", error.what()),
+                          .hint = error.hint()}}};
+  }
+}
+
+void report_origins(resolver::Resolution resolution, Report& report) {
+  for (ReportedPackage& package : *report.packages) {
+    if (const auto found = resolution.packages.find(package.name); found != resolution.packages.end()) {
+      package.origin = found->second.origin;
+    }
+  }
+  append(report.findings, std::move(resolution.findings));
+}
+
+void report_image(imagebuild::PublishedImage image, const Endpoint& target, const registry::Store& store,
+                  Report& report) {
+  report_edits(image.edits, report);
+  report.image = store.image_name(image.digest, target.location.tag.empty() ? image.tag : target.location.tag);
+  report.published = std::move(image);
+}
+
+}  // namespace
+
+void run_pipeline(const VenvRequest& request, Console& console, Report& report,
+                  const std::function<void(Pipeline&)>& stages) {
+  imagebuild::Progress progress;
+  Status status(console, progress);
+  status.begin("opening the cache");
+  Cache cache(request.cache_folder);
+  Memo memo(cache, request.real_path.native());
+  imagebuild::Workspace workspace{cache, memo, progress, request.jobs};
+  Pipeline pipeline{workspace, status, console, report};
+  finally([&] { stages(pipeline); },
+          [&] {
+            status.begin("saving the cache");
+            if (request.cache_folder) {
+              memo.save();
+            }
+            append(report.findings, cache.take_findings());
+          });
+}
+
+const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline) {
+  static auto* const never_freed = new std::forward_list<scanner::Environment>;
+  pipeline.status.begin("scanning the venv");
+  const scanner::Environment& environment = never_freed->emplace_front(attributed_to(
+      request.source, [&] { return scanner::scan(request.path, pipeline.workspace.memo, request.jobs); }));
+  auto& packages = pipeline.report.packages.emplace();
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    packages.push_back(as_scanned(distribution, environment));
+  }
+  append(pipeline.report.findings, environment.findings);
+  return environment;
+}
+
+std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request, Pipeline& pipeline) {
+  pipeline.status.begin("connecting");
+  std::vector<imagebuild::Destination> destinations;
+  for (const Endpoint& target : request.targets) {
+    imagebuild::Destination destination{.tags = request.tags};
+    if (!target.location.tag.empty()) {
+      destination.tags.push_back(target.location.tag);
+    }
+    attributed_to(target.source, [&] {
+      destination.store = registry::open_store(target.location, target.options);
+      destination.store->connect();
+    });
+    destinations.push_back(std::move(destination));
+  }
+  return destinations;
+}
+
+imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
+  pipeline.status.begin("reading the base");
+  std::optional<registry::Image> image;
+  if (const auto& base = request.base) {
+    const auto platform = registry::Platform::of_machine(interpreter.target.machine);
+    image = attributed_to(base->source, [&] { return registry::read_image(base->location, base->options, platform); });
+  }
+  return imagebuild::read_base(std::move(image), interpreter, pipeline.workspace);
+}
+
+imagebuild::Draft draft_and_check(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                                  imagebuild::Base base, Pipeline& pipeline) {
+  pipeline.status.begin("planning the image");
+  imagebuild::Draft draft = imagebuild::draft_image(environment, interpreter, std::move(base), pipeline.workspace);
+  Findings& findings = pipeline.report.findings;
+  append(findings, draft.findings);
+  if (const auto errors = std::ranges::count(findings, Level::error, &Finding::level); errors > 0) {
+    throw Error(Failure::checks,
+                fmt::format("the checks found {}, so nothing was published", count_of(errors, "error")),
+                "this venv would not work on the workers: follow the hint of each error");
+  }
+  return draft;
+}
+
+void report_edits(const scanner::Edits& edits, Report& report) {
+  for (ReportedPackage& package : *report.packages) {
+    const auto found = edits.find(package.name);
+    package.modified = found != edits.end() ? found->second : std::vector<std::string>();
+  }
+  append(report.findings, scanner::describe_edits(edits));
+}
+
+void build_image(const BuildRequest& request, Pipeline& pipeline) {
+  const scanner::Environment& environment = scan_venv(request.venv, pipeline);
+  pipeline.console.say(fmt::format("building `{}`: Python {}, {}", environment.root.native(), environment.python.text(),
+                                   count_of(environment.distributions.size(), "package")));
+  pipeline.status.begin("probing the interpreter");
+  const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, pipeline.workspace.memo);
+  const auto destinations = connect_targets(request, pipeline);
+  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+
+  auto resolution = std::async(std::launch::async, [&, target = base.facts.target] {
+    return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
+  });
+  finally(
+      [&] {
+        imagebuild::Draft draft = draft_and_check(environment, interpreter, std::move(base), pipeline);
+        pipeline.status.begin("publishing");
+        report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build,
+                                         pipeline.workspace),
+                     request.targets.front(), *destinations.front().store, pipeline.report);
+      },
+      [&] {
+        pipeline.status.begin("waiting for the index");
+        report_origins(resolution.get(), pipeline.report);
+      });
+}
+
+}  // namespace cswbuild::cli

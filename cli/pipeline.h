@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cli/report.h"
+#include "cli/request.h"
+#include "cli/status.h"
+
+namespace cswbuild::cli {
+
+// The stages that commands are made of. Each adds what it learns to the report.
+
+/// What every stage works with.
+struct Pipeline {
+  imagebuild::Workspace& workspace;
+  Status& status;
+  Console& console;
+  Report& report;
+};
+
+/// Opens the venv's cache around `stages`, and keeps what they learnt even if they fail.
+void run_pipeline(const VenvRequest& request, Console& console, Report& report,
+                  const std::function<void(Pipeline&)>& stages);
+
+/// The result lasts as long as the process, which spares a short run the freeing of every path in it.
+const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline);
+
+/// Fails now if a target cannot be reached, or refuses the login.
+std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request, Pipeline& pipeline);
+
+imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
+
+/// Fails with `Failure::checks` if any finding so far is an error.
+imagebuild::Draft draft_and_check(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                                  imagebuild::Base base, Pipeline& pipeline);
+
+void report_edits(const scanner::Edits& edits, Report& report);
+
+/// All the stages of a build. Afterwards the report has `image` and `published`.
+void build_image(const BuildRequest& request, Pipeline& pipeline);
+
+}  // namespace cswbuild::cli

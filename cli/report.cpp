@@ -1,0 +1,76 @@
+#include "cli/report.h"
+
+#include "cli/render.h"
+#include "support/json.h"
+
+namespace cswbuild::cli {
+namespace {
+
+Json json_of(const ReportedPackage& package) {
+  Json json{{"name", package.name}, {"version", package.version}, {"origin", resolver::origin_name(package.origin)},
+            {"source", "venv"},     {"files", package.files},     {"size", package.size}};
+  if (package.modified) {
+    json["modified"] = *package.modified;
+  }
+  return json;
+}
+
+Json json_of(const imagebuild::PublishedLayer& layer) {
+  using enum registry::Transfer;
+  return {{"digest", layer.descriptor.digest.text()},
+          {"size", layer.descriptor.size},
+          {"name", layer.name},
+          {"packages", layer.packages},
+          {"action", layer.transfer == uploaded ? "uploaded" : (layer.transfer == mounted ? "mounted" : "present")}};
+}
+
+Json json_of(const Finding& finding) {
+  return {{"level", level_name(finding.level)},
+          {"code", finding.code},
+          {"package", finding.package},
+          {"message", finding.message},
+          {"hint", finding.hint}};
+}
+
+template <class Item>
+Json json_array_of(const std::vector<Item>& items) {
+  Json array = Json::array();
+  for (const Item& item : items) {
+    array.push_back(json_of(item));
+  }
+  return array;
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  Json json{{"schema", 1}, {"findings", json_array_of(report.findings)}};
+  if (report.image) {
+    json["image"] = *report.image;
+  }
+  if (report.published) {
+    json["digest"] = report.published->digest.text();
+    json["tag"] = report.published->tag;
+    json["uploaded_bytes"] = report.published->uploaded_bytes;
+    json["layers"] = json_array_of(report.published->layers);
+  }
+  if (report.packages) {
+    json["packages"] = json_array_of(*report.packages);
+  }
+  if (report.unowned) {
+    json["unowned"] = *report.unowned;
+  }
+  return to_text(json, 2) + "\n";
+}
+
+Finding as_finding(const Error& error) {
+  using enum Failure;
+  const char* general =
+      error.failure() == usage ? "usage" : (error.failure() == checks ? "checks-failed" : "unfinished");
+  return {.level = Level::error,
+          .code = error.code().empty() ? general : error.code(),
+          .message = error.what(),
+          .hint = error.hint()};
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagebuild/build.h"
+#include "resolver/resolution.h"
+#include "support/finding.h"
+
+namespace cswbuild::cli {
+
+struct ReportedPackage {
+  std::string name;
+  std::string version;
+  resolver::Origin origin = resolver::Origin::unchecked;
+  std::size_t files = 0;
+  std::uint64_t size = 0;
+  std::optional<std::vector<std::string>> modified;
+};
+
+/// All that a command has to say. What it has not reached is unset.
+struct Report {
+  std::string text;                  ///< For standard output, where JSON is not wanted.
+  std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
+
+  std::optional<std::string> image;
+  std::optional<imagebuild::PublishedImage> published;
+  std::optional<std::vector<ReportedPackage>> packages;
+  std::optional<std::vector<std::string>> unowned;
+  Findings findings;
+};
+
+/// One object, in valid UTF-8 whatever bytes the report holds.
+std::string report_json(const Report& report);
+
+/// An error without a code of its own gets that of its exit status.
+Finding as_finding(const Error& error);
+
+}  // namespace cswbuild::cli

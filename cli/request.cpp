@@ -1,0 +1,195 @@
+#include "cli/request.h"
+
+#include <fmt/core.h>
+
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+using registry::Location;
+
+/// What `convert` makes of each value of a setting. Its errors name the setting's source.
+template <class Convert>
+auto each_of(const Settings& settings, std::string_view name, Convert convert) {
+  std::vector<decltype(convert(std::string()))> results;
+  for (const std::string& value : settings.list(name)) {
+    results.push_back(attributed_to(settings.source(name), [&] { return convert(value); }));
+  }
+  return results;
+}
+
+template <class Convert>
+auto value_of(const Settings& settings, std::string_view name, Convert convert) {
+  const auto results = each_of(settings, name, convert);
+  return results.empty() ? std::nullopt : std::optional(results.front());
+}
+
+/// Absolute, and through the links in as much of it as exists.
+fs::path real_location(const fs::path& path) {
+  std::error_code failure;
+  const fs::path absolute = fs::absolute(path, failure);
+  const fs::path real = fs::weakly_canonical(absolute, failure);
+  return join_path("", (failure ? absolute : real).native());
+}
+
+void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_view what, std::string_view remedy) {
+  // A folder that is no venv has an error of its own to come.
+  if (relative_to(real_location(folder).native(), venv.native()) && stat_path(venv / "pyvenv.cfg")) {
+    throw Error(Failure::usage, fmt::format("the {} `{}` is inside the venv", what, folder.native()),
+                fmt::format("a build never writes in the venv: name another folder with `{}`", remedy));
+  }
+}
+
+std::optional<fs::path> cache_folder_for(const Settings& settings, const fs::path& venv) {
+  std::optional<fs::path> folder = settings.text("cache-dir");
+  if (settings.enabled("no-cache") && !settings.outranks("cache-dir", "no-cache")) {
+    folder.reset();
+  } else if (const auto home = folder ? std::nullopt : xdg_directory("XDG_CACHE_HOME", ".cache")) {
+    folder = *home / "cswbuild";
+  }
+  if (folder) {
+    attributed_to(settings.source("cache-dir"), [&] { keep_out_of_venv(*folder, venv, "cache", "--cache-dir"); });
+  } else {
+    keep_out_of_venv(environment_variable("TMPDIR").value_or("/tmp"), venv, "temporary folder", "TMPDIR");
+  }
+  return folder;
+}
+
+fs::path existing_file(const std::string& path) {
+  if (const auto stat = stat_path(path); !stat || stat->kind == FileKind::directory) {
+    throw Error(Failure::usage, fmt::format("there is no file `{}`", path), "check the path");
+  }
+  return path;
+}
+
+fs::path existing_folder(const std::string& path) {
+  if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::directory) {
+    throw Error(Failure::usage, fmt::format("there is no folder `{}`", path), "check the path");
+  }
+  return path;
+}
+
+/// As with pip, a folder is an index too.
+std::string index_address(const std::string& text) {
+  if (!contains(text, "://") && stat_path(text)) {
+    return Url::from_path(real_location(text)).text();
+  }
+  Url::parse(text);
+  return text;
+}
+
+std::string checked_tag(const std::string& tag) {
+  registry::validate_tag(tag);
+  return tag;
+}
+
+Location without_digest(Location location) {
+  if (location.digest) {
+    throw Error(Failure::usage, fmt::format("`{}` names a digest, which only the build can decide", location.text()),
+                "leave out the `@` and what follows it");
+  }
+  return location;
+}
+
+Location registry_location(const std::string& text) {
+  Location location = Location::parse(text);
+  if (location.kind != Location::Kind::registry) {
+    throw Error(Failure::usage, fmt::format("`{}` is no registry", text), fmt::format("write `--output {}`", text));
+  }
+  return without_digest(std::move(location));
+}
+
+Location output_location(const std::string& text) {
+  const bool has_scheme = text.find(':') < text.find('/');
+  if (has_scheme) {
+    if (Location location = Location::parse(text); location.kind != Location::Kind::registry) {
+      return without_digest(std::move(location));
+    }
+  }
+  throw Error(Failure::usage, "an output starts with its kind",
+              "write `oci:DIR` for a layout in a folder, or use `--registry HOST/REPO` to push");
+}
+
+Location default_layout() {
+  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
+  if (!home) {
+    throw Error(Failure::usage, "there is no home folder to put the image in", "give `--output` or `--registry`");
+  }
+  return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
+}
+
+std::optional<Credentials> login_from_variables() {
+  const auto username = environment_variable("CSWBUILD_USERNAME");
+  const auto password = environment_variable("CSWBUILD_PASSWORD");
+  if (username.has_value() != password.has_value()) {
+    throw Error(Failure::usage, "only one of `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD` is set",
+                "set both, or neither to use the login of podman or docker");
+  }
+  return username ? std::optional(Credentials{*username, *password}) : std::nullopt;
+}
+
+std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOptions options, const fs::path& venv) {
+  options.access = registry::Access::push;
+  std::vector<Endpoint> targets;
+  if (settings.text("registry") && !settings.outranks("output", "registry")) {
+    targets.push_back({*value_of(settings, "registry", registry_location), options, settings.source("registry")});
+    targets.back().options.credentials = login_from_variables();
+  }
+  if (targets.empty() || !settings.outranks("registry", "output")) {
+    const auto named = value_of(settings, "output", output_location);
+    const Endpoint& layout =
+        targets.emplace_back(Endpoint{named ? *named : default_layout(), options, settings.source("output")});
+    attributed_to(layout.source, [&] { keep_out_of_venv(layout.location.path, venv, "output", "--output"); });
+  }
+  return targets;
+}
+
+std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions options, const Endpoint& target) {
+  if (settings.text("base") == "host") {
+    return std::nullopt;
+  }
+  const Location location = *value_of(settings, "base", Location::parse);
+  if (location.kind == Location::Kind::registry && location.host == target.location.host) {
+    options.credentials = target.options.credentials;
+  }
+  return Endpoint{location, std::move(options), settings.source("base")};
+}
+
+}  // namespace
+
+VenvRequest venv_request(const Settings& settings) {
+  const auto venv = settings.text("venv");
+  if (!venv) {
+    throw Error(Failure::usage, "no venv is named, and none is active", "give `--venv DIR`, or activate one");
+  }
+  const auto jobs = settings.number("jobs");
+  const fs::path real_path = real_location(*venv);
+  return {.path = *venv,
+          .real_path = real_path,
+          .source = settings.source("venv"),
+          .cache_folder = cache_folder_for(settings, real_path),
+          .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
+}
+
+BuildRequest build_request(const Settings& settings) {
+  BuildRequest request{.venv = venv_request(settings)};
+  const registry::StoreOptions connection{.ca_certs = each_of(settings, "ca-cert", existing_file),
+                                          .plain_http = settings.enabled("plain-http")};
+  request.targets = targets_of(settings, connection, request.venv.real_path);
+  request.base = base_of(settings, connection, request.targets.front());
+  request.tags = each_of(settings, "tag", checked_tag);
+  request.resolve = {.index_url = value_of(settings, "index-url", index_address),
+                     .extra_index_urls = each_of(settings, "extra-index-url", index_address),
+                     .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
+                     .offline = settings.enabled("offline")};
+  using imagebuild::Compression;
+  request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
+                   .max_layers = *settings.number("max-layers"),
+                   .epoch = static_cast<std::int64_t>(*settings.number("source-date-epoch"))};
+  return request;
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/settings.h"
+#include "imagebuild/build.h"
+#include "resolver/resolution.h"
+
+namespace cswbuild::cli {
+
+// Settings become these values, and are judged, before any work starts. Each `source` is its setting's.
+
+/// What it takes to read a venv.
+struct VenvRequest {
+  fs::path path;       ///< As the user spelt it.
+  fs::path real_path;  ///< Absolute, with no link in it.
+  std::string source;
+  std::optional<fs::path> cache_folder;  ///< Unset where nothing is to be kept.
+  unsigned jobs = 1;
+};
+
+/// A place for images, and how to reach it.
+struct Endpoint {
+  registry::Location location;
+  registry::StoreOptions options;
+  std::string source;
+};
+
+struct BuildRequest {
+  VenvRequest venv;
+  std::optional<Endpoint> base;   ///< Unset for `host`.
+  std::vector<Endpoint> targets;  ///< At least one. The first names the image in the result.
+  std::vector<std::string> tags;
+  resolver::ResolveOptions resolve;
+  imagebuild::BuildOptions build;
+};
+
+VenvRequest venv_request(const Settings& settings);
+
+/// Of `registry` and `output`, the one from the stronger source is the target; from the same source, both are.
+BuildRequest build_request(const Settings& settings);
+
+}  // namespace cswbuild::cli

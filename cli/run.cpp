@@ -1,0 +1,106 @@
+#include "cli/run.h"
+
+#include <system_error>
+
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/report.h"
+
+namespace cswbuild::cli {
+namespace {
+
+struct Presentation {
+  bool json = false;
+  Verbosity verbosity = Verbosity::normal;
+};
+
+Presentation presentation_of(const Settings& settings) {
+  const bool verbose = settings.enabled("verbose");
+  const bool quiet = settings.enabled("quiet") && (!verbose || settings.outranks("quiet", "verbose"));
+  return {settings.enabled("json"), quiet ? Verbosity::quiet : (verbose ? Verbosity::verbose : Verbosity::normal)};
+}
+
+/// Whether JSON is wanted, as far as can be told when the command line or the settings are wrong.
+bool guess_json(const std::vector<std::string>& words) {
+  std::optional<bool> wanted;
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    if (*word == "--json" || *word == "--no-json") {
+      wanted = *word == "--json";
+    } else if (word->starts_with("--json=")) {
+      wanted = parse_boolean(word->substr(word->find('=') + 1));
+    }
+  }
+  return wanted ? *wanted : is_enabled_despite_errors("json");
+}
+
+std::string information_for(const Arguments& arguments) {
+  switch (arguments.action) {
+    case Arguments::Action::show_overview:
+      return overview_help();
+    case Arguments::Action::show_help:
+      return command_help(*arguments.command);
+    default:
+      return "cswbuild " CSWBUILD_VERSION "\n";
+  }
+}
+
+/// Sets `presentation` as soon as it is known.
+void carry_out(const std::vector<std::string>& words, const Streams& streams, std::optional<Presentation>& presentation,
+               Report& report) {
+  const Arguments arguments = parse_arguments(words);
+  if (arguments.action != Arguments::Action::run) {
+    presentation = Presentation{};
+    report.text = information_for(arguments);
+    return;
+  }
+  report.findings = find_misspelt_variables();
+  const Settings settings = load_settings(arguments.flags);
+  presentation = presentation_of(settings);
+  Console console(streams, presentation->verbosity);
+  arguments.command->function({settings, arguments.operands, console, report});
+}
+
+/// What `action` throws, as an `Error`.
+std::optional<Error> failure_of(const std::function<void()>& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Error(Failure::unfinished, "out of memory", "lower `--jobs`, or raise the limit on memory");
+  } catch (const std::system_error& error) {
+    return Error(Failure::unfinished, error.what());
+  } catch (const std::exception& error) {
+    return Error(Failure::unfinished, error.what(), "this is a bug in cswbuild: please report it", "internal-error");
+  }
+}
+
+}  // namespace
+
+int run(const std::vector<std::string>& words, const Streams& streams) {
+  Report report;
+  std::optional<Presentation> presentation;
+  std::optional<Error> failure = failure_of([&] { carry_out(words, streams, presentation, report); });
+  if (failure) {
+    report.findings.push_back(as_finding(*failure));
+  }
+
+  Console console(streams, presentation ? presentation->verbosity : Verbosity::normal);
+  const auto lost = failure_of([&] {
+    for (const Finding& finding : report.findings) {
+      console.show(finding);
+    }
+    for (const std::string& line : report.summary) {
+      console.say(line);
+    }
+    streams.output((presentation ? presentation->json : guess_json(words)) ? report_json(report) : report.text);
+  });
+  if (lost) {
+    console.show(as_finding(*lost));
+    failure = failure.value_or(*lost);
+  }
+  return failure ? static_cast<int>(failure->failure()) : 0;
+}
+
+}  // namespace cswbuild::cli

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ constexpr std::string_view config = "application/vnd.oci.image.config.v1+json";
 constexpr std::string_view tar_layer = "application/vnd.oci.image.layer.v1.tar";
 constexpr std::string_view gzip_layer = "application/vnd.oci.image.layer.v1.tar+gzip";
 constexpr std::string_view zstd_layer = "application/vnd.oci.image.layer.v1.tar+zstd";
+constexpr std::string_view docker_manifest = "application/vnd.docker.distribution.manifest.v2+json";
+constexpr std::string_view docker_index = "application/vnd.docker.distribution.manifest.list.v2+json";
 }  // namespace media_type
 
 /// The OCI name of a Docker media type; any other as it is. The bytes are the same under either.
@@ -64,6 +67,11 @@ struct RawManifest {
   std::string media_type;
   std::string bytes;
 
+  static constexpr std::uint64_t max_size = 4 * MiB;
+
+  /// The media type is the one that the bytes state, else the one that their shape implies.
+  static RawManifest of(std::string bytes);
+
   [[nodiscard]] Digest digest() const { return Digest::of(bytes); }
   [[nodiscard]] bool is_index() const { return as_oci_media_type(media_type) == media_type::index; }
 };
@@ -78,6 +86,9 @@ struct Manifest {
   /// Always as an OCI manifest, with OCI media types throughout.
   [[nodiscard]] RawManifest serialise() const;
 };
+
+/// The manifests that an index lists, in its order.
+std::vector<Descriptor> parse_index(const RawManifest& raw);
 
 /// An image's config. Fields that are not named here pass from `parse` to `serialise` untouched.
 struct ImageConfig {

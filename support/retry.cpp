@@ -39,22 +39,23 @@ std::optional<std::chrono::milliseconds> retry_after(const HttpResponse& respons
 
 Transport with_retries(Transport next, RetryPolicy policy) {
   return [next = std::move(next), policy = std::move(policy)](const HttpRequest& request) {
-    for (int attempt = 1; attempt < policy.attempts; ++attempt) {
+    const auto deadline = std::chrono::steady_clock::now() + policy.give_up_after;
+    for (int attempt = 1;; ++attempt) {
+      const auto is_last = [&] { return attempt >= policy.attempts || std::chrono::steady_clock::now() >= deadline; };
       std::optional<std::chrono::milliseconds> asked;
       try {
         auto response = next(request);
-        if (!is_transient(response.status)) {
+        if (!is_transient(response.status) || is_last()) {
           return response;
         }
         asked = retry_after(response);
       } catch (const Error& error) {
-        if (error.code() != "network") {
+        if (error.code() != "network" || is_last()) {
           throw;
         }
       }
       policy.pause(attempt, asked);
     }
-    return next(request);
   };
 }
 

@@ -12,6 +12,7 @@ struct RetryPolicy {
   int attempts = 4;
   std::chrono::milliseconds first_pause = std::chrono::milliseconds(250);  ///< Each later one is three times as long.
   std::chrono::milliseconds longest_pause = std::chrono::seconds(30);      ///< Whatever `Retry-After` asks for.
+  std::chrono::milliseconds give_up_after = std::chrono::hours(24);  ///< No new attempt follows a failure this late.
   std::function<void(std::chrono::milliseconds)> sleep = [](auto pause) { std::this_thread::sleep_for(pause); };
 
   /// Waits after the `attempt`th failure, counted from 1, or as long as the server has asked.

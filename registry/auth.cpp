@@ -1,0 +1,230 @@
+#include "registry/auth.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "registry/challenge.h"
+#include "registry/refusal.h"
+#include "support/json.h"
+#include "support/retry.h"
+#include "support/text.h"
+
+namespace cswbuild::registry {
+namespace {
+
+/// The scope that a request to mount needs beside the usual one; else empty.
+std::string mount_scope(const Url& url) {
+  for (const auto parameter : split(url.query, "&")) {
+    if (parameter.starts_with("from=")) {
+      return fmt::format("repository:{}:pull", percent_decode(parameter.substr(5)));
+    }
+  }
+  return {};
+}
+
+/// Bearer where it is offered, else Basic.
+std::optional<Challenge> best_challenge(const HttpResponse& response) {
+  std::optional<Challenge> basic;
+  for (const auto& [name, value] : response.headers) {
+    if (to_lower(name) != "www-authenticate") {
+      continue;
+    }
+    for (auto& challenge : parse_challenges(value)) {
+      if (challenge.scheme == "bearer") {
+        return challenge;
+      }
+      if (challenge.scheme == "basic") {
+        basic = challenge;
+      }
+    }
+  }
+  return basic;
+}
+
+HttpRequest token_request(Url realm, const std::string& service, const std::vector<std::string>& scopes,
+                          const std::optional<Login>& login) {
+  if (!service.empty()) {
+    realm = realm.with_query("service", service);
+  }
+  for (const auto& scope : scopes) {
+    realm = realm.with_query("scope", scope);
+  }
+  if (login && login->credentials != Credentials{}) {
+    realm.credentials = login->credentials;
+  }
+  return {.url = std::move(realm)};
+}
+
+HttpRequest oauth_request(const Url& realm, const std::string& service, const std::vector<std::string>& scopes,
+                          const Login& login) {
+  std::string joined;
+  for (const auto& scope : scopes) {
+    joined += scope + ' ';
+  }
+  const auto form =
+      fmt::format("grant_type=refresh_token&client_id=cswbuild&refresh_token={}&service={}&scope={}",
+                  percent_encode(login.identity_token), percent_encode(service), percent_encode(trim(joined)));
+  return {.method = "POST",
+          .url = realm,
+          .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+          .body = bytes_opener(form),
+          .body_size = form.size()};
+}
+
+std::string read_token(HttpResponse& response) {
+  // No parser's message is passed on, since it may quote the token.
+  const auto json = Json::parse(read_all(*response.body, MiB, "the token server's answer"), nullptr, false);
+  for (const char* name : {"token", "access_token"}) {
+    const auto token = json.find(name);
+    if (token != json.end() && token->is_string() && *token != "") {
+      return token->get<std::string>();
+    }
+  }
+  throw Error(Failure::unfinished, fmt::format("the token server `{}` answered with no token", response.url.shown()),
+              "tell the registry's administrator");
+}
+
+class Authenticator {
+ public:
+  Authenticator(Transport next, AuthOptions options) : next_(std::move(next)), options_(std::move(options)) {}
+
+  HttpResponse send(const HttpRequest& request) {
+    if (request.url.origin() != options_.registry.origin()) {
+      return next_(request);
+    }
+    const auto extra_scope = mount_scope(request.url);
+    auto authorization = current(extra_scope);
+
+    // The first renewal may only pick up another thread's token, which can itself have expired or lack a scope.
+    for (bool is_fresh = false;;) {
+      HttpRequest authorized = request;
+      if (!authorization.empty()) {
+        authorized.headers.emplace_back("Authorization", authorization);
+      }
+      auto response = next_(authorized);
+      if (response.status != 401 || response.url.origin() != options_.registry.origin()) {
+        return response;
+      }
+
+      const std::scoped_lock lock(mutex_);
+      if (is_fresh) {
+        throw refused();
+      }
+      auto& shared = authorizations_[extra_scope];
+      is_fresh = shared == authorization;
+      if (is_fresh) {
+        challenge_ = best_challenge(response);
+        shared = answer_challenge(extra_scope);
+      }
+      authorization = shared;
+    }
+  }
+
+ private:
+  std::string current(const std::string& extra_scope) {
+    const std::scoped_lock lock(mutex_);
+    auto& authorization = authorizations_[extra_scope];
+    if (authorization.empty() && challenge_) {
+      authorization = answer_challenge(extra_scope);
+    }
+    return authorization;
+  }
+
+  std::string answer_challenge(const std::string& extra_scope) {
+    if (!has_looked_) {
+      login_ = options_.find_login();
+    }
+    has_looked_ = true;
+    if (!challenge_) {
+      throw refused();
+    }
+    if (challenge_->scheme == "bearer") {
+      return "Bearer " +
+             (login_ && !login_->registry_token.empty() ? login_->registry_token : fetch_token(extra_scope));
+    }
+    if (login_) {
+      return basic_authorization(login_->credentials);
+    }
+    challenge_.reset();  // Other paths may be open to all.
+    throw refused();
+  }
+
+  /// The demanded scopes come first, since some registries read only one; but not ahead of one of ours that is wider.
+  [[nodiscard]] std::vector<std::string> scopes(const std::string& extra_scope) const {
+    std::vector<std::string> all;
+    const auto demanded = challenge_->parameter("scope");
+    for (const auto scope : split(demanded, " ")) {
+      const auto resource = scope.substr(0, scope.rfind(':') + 1);
+      const bool is_ours = options_.scope.starts_with(resource) || authorizations_.contains(std::string(scope));
+      if (!is_ours) {
+        all.emplace_back(scope);
+      }
+    }
+    all.push_back(options_.scope);
+    if (!extra_scope.empty()) {
+      all.push_back(extra_scope);
+    }
+    return all;
+  }
+
+  [[nodiscard]] Url realm() const {
+    const auto text = challenge_->parameter("realm");
+    if (text.starts_with("https://") || (text.starts_with("http://") && options_.registry.scheme == "http")) {
+      return Url::parse(text);
+    }
+    throw Error(Failure::unfinished,
+                fmt::format("the registry `{}` sends logins to `{}`, which is not an `https` address",
+                            address_of(options_.registry), printable(text)),
+                "ask the registry's administrator to correct its token realm");
+  }
+
+  std::string fetch_token(const std::string& extra_scope) {
+    const auto service = challenge_->parameter("service");
+    const bool is_oauth = login_ && !login_->identity_token.empty();
+    HttpResponse response;
+    if (is_oauth) {
+      response = next_(oauth_request(realm(), service, scopes(extra_scope), *login_));
+    }
+    if (!is_oauth || response.status == 404) {
+      response = next_(token_request(realm(), service, scopes(extra_scope), login_));
+    }
+    if (response.status == 200) {
+      return read_token(response);
+    }
+    if (response.status == 400 || response.status == 401 || response.status == 403) {
+      throw refused();
+    }
+    throw Error(Failure::unfinished,
+                fmt::format("the token server `{}` answered with status {}", response.url.shown(), response.status),
+                "try again later, or tell the registry's administrator",
+                is_transient(response.status) ? "network" : "");
+  }
+
+  [[nodiscard]] Error refused() const {
+    const auto address = address_of(options_.registry);
+    return {Failure::unfinished,
+            login_ ? fmt::format("the registry `{}` refused {} for `{}`", address, login_->source, options_.scope)
+                   : fmt::format("the registry `{}` needs a login for `{}`, and no credentials were found", address,
+                                 options_.scope),
+            login_hint(address), "unauthorized"};
+  }
+
+  const Transport next_;
+  const AuthOptions options_;
+  std::mutex mutex_;  ///< Held while a token is fetched, so that one serves all the threads.
+  bool has_looked_ = false;
+  std::optional<Login> login_;
+  std::optional<Challenge> challenge_;
+  std::map<std::string, std::string> authorizations_;  ///< By the extra scope.
+};
+
+}  // namespace
+
+Transport with_auth(Transport next, AuthOptions options) {
+  return [authenticator = std::make_shared<Authenticator>(std::move(next), std::move(options))](
+             const HttpRequest& request) { return authenticator->send(request); };
+}
+
+}  // namespace cswbuild::registry

@@ -1,0 +1,211 @@
+#include "registry/layout.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <mutex>
+
+#include "support/json.h"
+#include "support/lock.h"
+#include "support/temporary.h"
+#include "support/text.h"
+
+namespace cswbuild::registry {
+namespace {
+
+constexpr const char* tag_annotation = "org.opencontainers.image.ref.name";
+constexpr std::uint64_t max_layout_index_size = 64 * MiB;
+constexpr std::string_view empty_layout_index =
+    R"({"manifests":[],"mediaType":"application/vnd.oci.image.index.v1+json","schemaVersion":2})";
+
+std::string tag_of(const Descriptor& descriptor) {
+  const auto found = descriptor.annotations.find(tag_annotation);
+  return found == descriptor.annotations.end() ? "" : found->second;
+}
+
+/// Edits the JSON itself, so that what other tools have written in it stays.
+void list_in_index(Json& index, const RawManifest& manifest, const std::string& tag) {
+  Json entry = {
+      {"mediaType", manifest.media_type}, {"digest", manifest.digest().text()}, {"size", manifest.bytes.size()}};
+  if (!tag.empty()) {
+    entry["annotations"][tag_annotation] = tag;
+  }
+  auto& entries = index["manifests"];
+  for (auto& old : entries) {
+    if (tag.empty() && old.at("digest") == entry.at("digest")) {
+      return;
+    }
+    if (!tag.empty() && old.contains("annotations") && old.at("annotations").value(tag_annotation, "") == tag) {
+      old = std::move(entry);
+      return;
+    }
+  }
+  entries.push_back(std::move(entry));
+}
+
+/// What another build is just writing does not count.
+bool holds_other_files(const fs::path& folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(fs::directory_iterator(folder, ignored), [](const fs::directory_entry& entry) {
+    return !entry.path().filename().native().starts_with(".cswbuild-");
+  });
+}
+
+fs::path absolute_folder(const fs::path& folder) {
+  std::error_code error;
+  auto path = fs::absolute(folder);
+  // Where links are on the way, only the disk knows what `..` means.
+  const auto resolved = contains(path.native(), "..") ? fs::weakly_canonical(path, error) : path.lexically_normal();
+  if (!error) {
+    path = resolved;
+  }
+  return path.has_filename() ? path : path.parent_path();
+}
+
+class LayoutStore final : public Store {
+ public:
+  LayoutStore(const fs::path& folder, Access access)
+      : root_(absolute_folder(folder)), blobs_(root_ / "blobs/sha256"), access_(access) {}
+
+  void connect() override {
+    const auto stat = stat_path(root_);
+    const bool is_free = !stat || (stat->kind == FileKind::directory && !holds_other_files(root_));
+    if (!stat_path(root_ / "oci-layout") && !(is_free && access_ == Access::push)) {
+      throw Error(Failure::usage,
+                  fmt::format("`{}` {}", root_.native(), stat ? "is not an OCI layout" : "does not exist"),
+                  access_ == Access::push ? "name a new or empty folder, or one that holds a layout"
+                                          : "name a folder that has `oci-layout` and `index.json` in it");
+    }
+    if (access_ == Access::push) {
+      check_writable();
+    }
+  }
+
+  bool has_blob(const Descriptor& descriptor) override {
+    const auto stat = stat_path(blobs_ / descriptor.digest.hex());
+    return stat && stat->kind == FileKind::regular && stat->size == descriptor.size;
+  }
+
+  Transfer put_blob(const Blob& blob) override {
+    create();
+    AtomicFile file(root_);
+    const auto source = blob.home ? blob.home->text() : "this build";
+    drain(*verified(blob.open(), blob.descriptor, source), [&](std::string_view bytes) { file.write(bytes); });
+    file.commit(blobs_ / blob.descriptor.digest.hex());
+    return Transfer::uploaded;
+  }
+
+  std::unique_ptr<Reader> open_blob(const Descriptor& descriptor) override {
+    return verified(open_file(blobs_ / descriptor.digest.hex()), descriptor, root_.native());
+  }
+
+  std::optional<RawManifest> get_manifest(const std::string& reference) override {
+    connect();
+    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference) : find_tag(reference);
+    if (!digest) {
+      return std::nullopt;
+    }
+    auto bytes = read_file_if_present(blobs_ / digest->hex(), RawManifest::max_size);
+    if (!bytes) {
+      return std::nullopt;
+    }
+    const auto reader = verified(open_bytes(*bytes), {.digest = *digest, .size = bytes->size()}, root_.native());
+    return RawManifest::of(read_all(*reader, RawManifest::max_size, "the manifest"));
+  }
+
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
+    create();
+    const Descriptor descriptor{.digest = manifest.digest(), .size = manifest.bytes.size()};
+    if (!has_blob(descriptor)) {
+      put_blob({descriptor, bytes_opener(manifest.bytes)});
+    }
+
+    const FileLock lock(root_ / ".cswbuild-lock");
+    const auto before = read_index();
+    const auto after = read_json(before, fmt::format("`{}`", index_path().native()), [&](Json index) {
+      for (const auto& tag : tags) {
+        list_in_index(index, manifest, tag);
+      }
+      if (tags.empty()) {
+        list_in_index(index, manifest, "");
+      }
+      return to_text(index);
+    });
+    if (after != before) {
+      write_file(index_path(), after);
+    }
+  }
+
+  [[nodiscard]] std::string image_name(const Digest& /*digest*/, const std::string& tag) const override {
+    return Location{.kind = Location::Kind::layout, .path = root_, .tag = tag}.text();
+  }
+
+ private:
+  void check_writable() const {
+    auto nearest = root_;
+    while (!stat_path(nearest) && nearest.has_relative_path()) {
+      nearest = nearest.parent_path();
+    }
+    if (::access((nearest / ".").c_str(), W_OK) != 0) {
+      throw Error::system("write in", nearest, errno);
+    }
+  }
+
+  /// The marker comes first, so that a build that starts meanwhile sees a layout.
+  void create() {
+    const std::scoped_lock lock(mutex_);
+    if (is_created_) {
+      return;
+    }
+    connect();
+    make_directories(root_);
+    if (!stat_path(root_ / "oci-layout")) {
+      write_file(root_ / "oci-layout", R"({"imageLayoutVersion":"1.0.0"})");
+    }
+    make_directories(blobs_);
+    is_created_ = true;
+  }
+
+  [[nodiscard]] fs::path index_path() const { return root_ / "index.json"; }
+
+  [[nodiscard]] std::string read_index() const {
+    return read_file_if_present(index_path(), max_layout_index_size).value_or(std::string(empty_layout_index));
+  }
+
+  [[nodiscard]] std::optional<Digest> find_tag(const std::string& tag) const {
+    const auto entries = parse_index({.bytes = read_index()});
+    const auto found = std::ranges::find(entries, tag.empty() ? "latest" : tag, tag_of);
+    if (found != entries.end()) {
+      return found->digest;
+    }
+    if (!tag.empty() || entries.empty()) {
+      return std::nullopt;
+    }
+    if (std::ranges::all_of(entries, [&](const Descriptor& entry) { return entry.digest == entries[0].digest; })) {
+      return entries[0].digest;
+    }
+    std::vector<std::string> choices;
+    choices.reserve(entries.size());
+    for (const auto& entry : entries) {
+      choices.push_back(tag_of(entry).empty() ? '@' + entry.digest.text() : ':' + tag_of(entry));
+    }
+    throw Error(Failure::usage, fmt::format("`{}` holds more than one image", root_.native()),
+                fmt::format("add one of these to its name: {}", quoted_list(choices, 5)));
+  }
+
+  const fs::path root_;
+  const fs::path blobs_;
+  const Access access_;
+  std::mutex mutex_;
+  bool is_created_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_layout(const fs::path& folder, Access access) {
+  return std::make_unique<LayoutStore>(folder, access);
+}
+
+}  // namespace cswbuild::registry

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "registry/store.h"
+
+namespace cswbuild::registry {
+
+/// An OCI image layout. To push, the folder may also be empty or absent; it is made when the first blob arrives.
+std::unique_ptr<Store> open_layout(const fs::path& folder, Access access);
+
+}  // namespace cswbuild::registry

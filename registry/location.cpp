@@ -1,0 +1,144 @@
+#include "registry/location.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace cswbuild::registry {
+namespace {
+
+constexpr std::string_view lower_alphanumerics = "abcdefghijklmnopqrstuvwxyz0123456789";
+constexpr std::string_view reference_hint =
+    "write `HOST[:PORT]/REPOSITORY[:TAG]`, such as `registry.example:5000/team/worker`, or `oci:DIR[:TAG]`";
+
+/// Letters of either case, digits, and the characters in `others`; at least one.
+bool is_word(std::string_view text, std::string_view others) {
+  return !text.empty() && std::ranges::all_of(to_lower(text), [&](char c) {
+    return contains(lower_alphanumerics, {&c, 1}) || contains(others, {&c, 1});
+  });
+}
+
+void validate_host(std::string_view host) {
+  const auto colon = host.ends_with(']') ? std::string_view::npos : host.rfind(':');
+  const auto name = host.substr(0, colon);
+  const bool is_ipv6 = name.starts_with('[') && name.ends_with(']') && is_word(name.substr(1, name.size() - 2), ":");
+  if (!is_ipv6 && (!is_word(name, ".-_") || !is_word(name.substr(0, 1), ""))) {
+    throw Error::malformed(fmt::format("`{}` is not a host name", name));
+  }
+  if (colon != std::string_view::npos) {
+    const auto port = parse_unsigned(host.substr(colon + 1)).value_or(0);
+    if (port == 0 || port > 65535) {
+      throw Error::malformed(fmt::format("`{}` is not a port", host.substr(colon + 1)));
+    }
+  } else if (!is_ipv6 && !contains(name, ".") && name != "localhost") {
+    // Runtimes would look for such an image on a public registry.
+    throw Error::malformed(fmt::format("it names no registry, as `{}` has neither a domain nor a port", name));
+  }
+}
+
+/// Runs of letters and digits, joined by `/`, `.`, `_`, `__` or any number of `-`.
+bool is_repository(std::string_view name) {
+  if (name.empty() || !is_word(name.substr(0, 1), "") || !is_word(name.substr(name.size() - 1), "")) {
+    return false;
+  }
+  return std::ranges::all_of(split(name, lower_alphanumerics), [](std::string_view joint) {
+    return joint == "/" || joint == "." || joint == "_" || joint == "__" || trim(joint, "-").empty();
+  });
+}
+
+void validate_repository(std::string_view name) {
+  if (name.size() > 255) {
+    throw Error::malformed("the repository is longer than 255 characters");
+  }
+  if (name != to_lower(name)) {
+    throw Error::malformed(fmt::format("the repository `{}` is not in lower case", name));
+  }
+  if (!is_repository(name)) {
+    throw Error::malformed(
+        fmt::format("the repository `{}` is not letters and digits joined by `/`, `.`, `_` or `-`", name));
+  }
+}
+
+/// Takes `[:TAG][@DIGEST]` into `location`, and returns what stands before. A folder's name may hold an `@`.
+std::string_view take_suffixes(std::string_view text, Location& location) {
+  const auto at = location.kind == Location::Kind::layout ? text.rfind("@sha256:") : text.find('@');
+  if (at != std::string_view::npos) {
+    location.digest = Digest::parse(text.substr(at + 1));
+  }
+  text = text.substr(0, at);
+  const auto tagged = split_once(text, ":");
+  if (!tagged) {
+    return text;
+  }
+  validate_tag(tagged->second);
+  location.tag = tagged->second;
+  return tagged->first;
+}
+
+Location parse_layout_location(std::string_view text) {
+  Location location{.kind = Location::Kind::layout};
+  location.path = take_suffixes(text, location);
+  if (location.path.empty()) {
+    throw Error::malformed("it names no folder");
+  }
+  return location;
+}
+
+Location parse_registry_location(std::string_view text) {
+  if (text.starts_with("docker://")) {
+    text.remove_prefix(std::string_view("docker://").size());
+  }
+  if (const auto scheme = split_once(text, "://")) {
+    throw Error::malformed(fmt::format("it must not start with `{}://`", scheme->first));
+  }
+  const auto parts = split_once(text, "/");
+  if (!parts || parts->second.empty()) {
+    throw Error::malformed("it needs both a registry's host and a repository");
+  }
+  Location location{.host = to_lower(parts->first)};
+  validate_host(location.host);
+  location.repository = take_suffixes(parts->second, location);
+  validate_repository(location.repository);
+  return location;
+}
+
+}  // namespace
+
+Location Location::parse(std::string_view text) {
+  const bool is_layout = text.starts_with("oci:");
+  if (const auto at = text.rfind('@', text.rfind('/')); !is_layout && contains(text, "/") && at != text.npos) {
+    throw Error(Failure::usage,
+                fmt::format("`***{}` is not a valid image reference: it holds a login", text.substr(at)),
+                "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", "malformed");
+  }
+  try {
+    return is_layout ? parse_layout_location(text.substr(4)) : parse_registry_location(text);
+  } catch (const Error& error) {
+    throw Error(Failure::usage, fmt::format("`{}` is not a valid image reference: {}", text, error.what()),
+                error.hint().empty() ? std::string(reference_hint) : error.hint(), "malformed");
+  }
+}
+
+std::string Location::text() const {
+  std::string text = kind == Kind::layout ? "oci:" + path.native() : host + '/' + repository;
+  if (!tag.empty()) {
+    text += ':' + tag;
+  }
+  if (digest) {
+    text += '@' + digest->text();
+  }
+  return text;
+}
+
+void validate_tag(std::string_view tag) {
+  if (is_word(tag, "_.-") && is_word(tag.substr(0, 1), "_") && tag.size() <= 128) {
+    return;
+  }
+  throw Error(Failure::usage, fmt::format("`{}` is not a valid tag", tag),
+              "a tag is up to 128 letters, digits, `_`, `.` and `-`, and starts with neither of the last two",
+              "malformed");
+}
+
+}  // namespace cswbuild::registry

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/http.h"
+
+namespace cswbuild::registry {
+
+/// The error for an answer that the protocol does not expect, with the registry's own words for it.
+/// `action` completes "cannot ...": "upload blob `sha256:...` to `registry.example/worker`".
+Error refusal(HttpResponse& response, std::string_view action);
+
+/// "registry.example:5000".
+std::string address_of(const Url& url);
+
+std::string login_hint(std::string_view address);
+
+/// A server's text as one short line without control characters.
+std::string printable(std::string_view text);
+
+}  // namespace cswbuild::registry

@@ -22,6 +22,7 @@ cswbuild_library(registry USES support LINKS PkgConfig::archive)
 cswbuild_library(imagebuild USES resolver registry
                  LINKS PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::elf)
 cswbuild_embed(imagebuild bytecode/compile_sources.py)
+cswbuild_embed(imagebuild site_hook.py)
 cswbuild_library(cli USES imagebuild LINKS CLI11::CLI11 PkgConfig::yaml)
 
 add_executable(cswbuild cli/main.cpp)

@@ -28,7 +28,7 @@ struct Bundle {
 
 /// What ships of a venv, relocated to the prefix. It holds no bytecode: that is derived from the sources.
 struct Contents {
-  std::vector<Bundle> bundles;
+  std::vector<Bundle> bundles;  ///< In the order of their kinds, then of their names. None is empty.
   Findings findings;
 };
 
@@ -38,6 +38,8 @@ struct BasePython {
   std::string site_folder;  ///< One whose `.pth` files it runs.
 };
 
+/// The bytes depend on neither the venv's path nor its installer. The entries refer to `environment`, which must
+/// outlive them. The findings are those beyond the environment's own.
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs);
 
 }  // namespace cswbuild::imagebuild

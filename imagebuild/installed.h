@@ -1,0 +1,14 @@
+#pragma once
+
+#include "imagebuild/rewrites.h"
+
+namespace cswbuild::imagebuild {
+
+/// One file of the venv at its place in the image.
+Entry relocated_entry(const scanner::Environment& environment, std::size_t index, const Rewrites& rewrites);
+
+/// A distribution as if one installer had put it at the prefix: its files, and a RECORD that agrees with them.
+Entries installed_entries(const scanner::Environment& environment, const scanner::Distribution& distribution,
+                          const Rewrites& rewrites);
+
+}  // namespace cswbuild::imagebuild

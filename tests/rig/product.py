@@ -21,12 +21,9 @@ def program():
     return Path(os.environ["CSWBUILD_TEST_BIN"]).resolve()
 
 
-def test_program(name):
+def built_program(name):
     """A program that tests/CMakeLists.txt builds."""
     return program().parent / "tests" / name
-
-
-test_program.__test__ = False
 
 
 def settle():
@@ -52,6 +49,14 @@ class Result:
     @property
     def packages(self):
         return {package["name"]: package for package in self.report["packages"]}
+
+    @property
+    def error(self):
+        """The one error on standard error, which must come with a hint."""
+        errors = re.findall(r"^error\b.*", self.stderr, re.MULTILINE)
+        assert len(errors) == 1, self.stderr
+        assert re.search(r"^ *hint: \S", self.stderr.partition(errors[0])[2], re.MULTILINE), self.stderr
+        return errors[0]
 
     def findings(self, code=None, level=None):
         found = self.report["findings"]

@@ -21,6 +21,7 @@ struct HttpRequest {
   Opener body;  ///< Opened again for each attempt. An error that it throws reaches the caller as it is.
   std::uint64_t body_size = 0;
   std::optional<std::chrono::milliseconds> stall_timeout;  ///< In place of the transport's own.
+  bool accept_gzip = false;  ///< The server may compress the body, which is read decompressed.
 };
 
 struct HttpResponse {

@@ -11,6 +11,7 @@ namespace cswbuild::inline support {
 namespace {
 
 constexpr std::size_t max_header_bytes = 256 * KiB;
+constexpr std::size_t max_pending_bytes = 128 * MiB;
 
 bool is_tls_failure(CURLcode code, std::string_view cause) {
   switch (code) {
@@ -89,6 +90,7 @@ class Exchange final : public Reader {
       add(name + ": " + value);
     }
     connection_.set(CURLOPT_HTTPHEADER, header_lines_.get());
+    connection_.set(CURLOPT_ACCEPT_ENCODING, request_.accept_gzip ? "gzip" : nullptr);
   }
 
   /// Returns early, without an error, if the exchange has ended well.
@@ -173,6 +175,9 @@ class Exchange final : public Reader {
   }
 
   std::size_t on_body(std::span<char> bytes) {
+    if (received_.size() > max_pending_bytes) {
+ throw failure("the answer inflates to more than 128 MiB at once", "malformed");
+}
     received_.append(bytes.data(), bytes.size());
     return bytes.size();
   }

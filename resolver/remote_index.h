@@ -15,6 +15,7 @@ struct IndexReply {
 };
 
 /// Asks an index over HTTP about many releases at once. What goes wrong is in the reply, and is never thrown.
-IndexReply ask_remote_index(const Index& index, const Releases& releases, const Connect& connect);
+/// `answered_before` says that it has lately answered this user about other releases.
+IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect);
 
 }  // namespace cswbuild::resolver

@@ -36,7 +36,7 @@ IndexReply recall_or_ask(const Index& index, const Releases& releases, bool reva
       unknown.push_back(release);
     }
   }
-  IndexReply reply = unknown.empty() ? IndexReply() : ask_remote_index(index, unknown, connect);
+  IndexReply reply = unknown.empty() ? IndexReply() : ask_remote_index(index, unknown, !recalled.empty(), connect);
   saved.save(unknown, reply.answers);
   reply.answers.merge(recalled);
   return reply;

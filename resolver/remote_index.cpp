@@ -40,7 +40,8 @@ std::string read_page(HttpResponse& response) {
 
 /// Nothing where there is no such page.
 std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& url, const KeepFile& keep) {
-  HttpResponse response = transport({.url = url, .headers = {{"Accept", std::string(accepted_page_types)}}, .accept_gzip = true});
+  HttpResponse response =
+      transport({.url = url, .headers = {{"Accept", std::string(accepted_page_types)}}, .accept_gzip = true});
   if (response.status == 404 || response.status == 410) {
     read_some(*response.body, 64 * KiB);  // A connection can be used again only once its answer has been read.
     return std::nullopt;
@@ -102,7 +103,8 @@ class Inquiry {
 
   IndexReply finish(bool answered_before) {
     // A bucket that is not listable, as PyTorch's index is, says "denied" of every page that it lacks.
-    const bool bucket_is_open = answered_before || std::ranges::any_of(slots_, [](const Slot& s) { return s.files.has_value(); });
+    const bool bucket_is_open =
+        answered_before || std::ranges::any_of(slots_, [](const Slot& s) { return s.files.has_value(); });
     IndexReply reply;
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
@@ -143,8 +145,8 @@ class Inquiry {
       }
       const bool waited_long = std::chrono::steady_clock::now() - start > 2 * first_answer_time;
       if (error.code() != "bucket-denied") {
- failures_in_a_row_ += waited_long ? concurrent_questions : 1;
-}
+        failures_in_a_row_ += waited_long ? concurrent_questions : 1;
+      }
     }
   }
 
@@ -155,7 +157,8 @@ class Inquiry {
   std::atomic<unsigned> failures_in_a_row_ = 0;
 };
 
-IndexReply ask_simple_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect) {
+IndexReply ask_simple_index(const Index& index, const Releases& releases, bool answered_before,
+                            const Connect& connect) {
   Inquiry inquiry(index, releases);
   inquiry.ask(opening_questions, connect_briefly(index, connect));
   if (inquiry.is_open()) {
@@ -178,9 +181,11 @@ IndexReply ask_links_page(const Index& index, const Releases& releases, const Co
 
 }  // namespace
 
-IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect) {
+IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before,
+                            const Connect& connect) {
   try {
-    return index.layout == Index::Layout::simple ? ask_simple_index(index, releases, answered_before, connect) : ask_links_page(index, releases, connect);
+    return index.layout == Index::Layout::simple ? ask_simple_index(index, releases, answered_before, connect)
+                                                 : ask_links_page(index, releases, connect);
   } catch (const Error& error) {
     return {.failure = error};
   }

@@ -176,8 +176,8 @@ class Exchange final : public Reader {
 
   std::size_t on_body(std::span<char> bytes) {
     if (received_.size() > max_pending_bytes) {
- throw failure("the answer inflates to more than 128 MiB at once", "malformed");
-}
+      throw failure("the answer inflates to more than 128 MiB at once", "malformed");
+    }
     received_.append(bytes.data(), bytes.size());
     return bytes.size();
   }

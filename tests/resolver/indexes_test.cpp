@@ -45,8 +45,8 @@ TEST_F(IndexChoiceTest, TheDefaultComesFromTheNearestPip) {
   EXPECT_EQ(choice.findings.at(0).code, "no-default-index");
 
   install_pip("else where", "path.example");
-  const auto program =
-      scratch.write("bin/pip", "#!/bin/sh\necho 'pip 24 from " + (scratch / "else where/pip").native() + " (python 3)'");
+  const auto program = scratch.write(
+      "bin/pip", "#!/bin/sh\necho 'pip 24 from " + (scratch / "else where/pip").native() + " (python 3)'");
   fs::permissions(program, fs::perms::owner_all);
   EXPECT_THAT(urls(), ElementsAre("https://path.example/simple/"));
   fs::remove_all(scratch / "else where");

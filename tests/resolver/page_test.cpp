@@ -66,8 +66,9 @@ TEST(HtmlPage, MayBeAnEmptyList) {
 }
 
 TEST(HtmlPage, NothingElsePassesForAnEmptyList) {
-  for (const char* text : {"<form><input type=password></form>", "<h1>Sign in</h1><a href='/help'>help</a>", "",
-                           "<script src=app.js></script>", "<meta http-equiv=Refresh content='0;url=/sso'>", "denied"}) {
+  for (const char* text :
+       {"<form><input type=password></form>", "<h1>Sign in</h1><a href='/help'>help</a>", "",
+        "<script src=app.js></script>", "<meta http-equiv=Refresh content='0;url=/sso'>", "denied"}) {
     EXPECT_THAT(error_of([&] { html(text); }).what(), HasSubstr("login page")) << text;
   }
   EXPECT_THAT(error_of([] { html("<a href=demo-2.zip></a><a href='demo-1"); }).what(), HasSubstr("middle of a tag"));
@@ -93,8 +94,8 @@ TEST(JsonPage, ReadsEveryFormOfYanking) {
 
 TEST(JsonPage, NothingElsePassesForAnEmptyList) {
   EXPECT_THAT(json(R"({"files": []})"), testing::IsEmpty());
-  for (const char* text : {R"({"error": "log in"})", R"({"files": [)", R"({"files": ["a"]})", R"({"files": [{}]})", "[]",
-                           R"({"files": {}})", R"({"files": [], "meta": {"api-version": "2.0"}})"}) {
+  for (const char* text : {R"({"error": "log in"})", R"({"files": [)", R"({"files": ["a"]})", R"({"files": [{}]})",
+                           "[]", R"({"files": {}})", R"({"files": [], "meta": {"api-version": "2.0"}})"}) {
     EXPECT_THROW(json(text), Error) << text;
   }
   EXPECT_THAT(error_of([] { json(std::string(1000, '[')); }).what(), HasSubstr("64 levels"));

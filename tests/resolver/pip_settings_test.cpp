@@ -32,7 +32,8 @@ TEST_F(PipSettingsTest, VariablesBeatFilesUnlessEmpty) {
 
 TEST_F(PipSettingsTest, ValuesContinueOverIndentedLines) {
   const auto file = scratch.write(
-      "conf", "[DEFAULT]\nproxy=p\n; note\n[global]\r\n  Extra-Index-URL:\n    https://a%2F\n\n    # no\n    b\n  cert=c\n");
+      "conf",
+      "[DEFAULT]\nproxy=p\n; note\n[global]\r\n  Extra-Index-URL:\n    https://a%2F\n\n    # no\n    b\n  cert=c\n");
   const PipSettings settings = read_pip_settings({file});
   EXPECT_THAT(settings.extra_index_urls, ElementsAre("https://a%2F", "b"));
   EXPECT_EQ(settings.cert, "c");
@@ -48,8 +49,9 @@ TEST_F(PipSettingsTest, AnErrorNamesTheLineWithoutQuotingIt) {
 TEST_F(PipSettingsTest, ANamedFileSetsAsideTheUsersOwn) {
   EXPECT_THAT(pip_config_files("/v"), testing::IsEmpty());
   const ScopedVariable absent("PIP_CONFIG_FILE", scratch / "named");
-  EXPECT_THAT(pip_config_files("/v"), ElementsAre("/etc/xdg/pip/pip.conf", "/etc/pip.conf", scratch / "home/.pip/pip.conf",
-                                                  scratch / "home/.config/pip/pip.conf", "/v/pip.conf", scratch / "named"));
+  EXPECT_THAT(pip_config_files("/v"),
+              ElementsAre("/etc/xdg/pip/pip.conf", "/etc/pip.conf", scratch / "home/.pip/pip.conf",
+                          scratch / "home/.config/pip/pip.conf", "/v/pip.conf", scratch / "named"));
   scratch.write("named", "");
   EXPECT_THAT(pip_config_files("/v"),
               ElementsAre("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/v/pip.conf", scratch / "named"));

@@ -33,6 +33,8 @@ class Podman:
 
     def __exit__(self, *_):
         run(*self.command, "rmi", "--all", "--force")
+        if os.geteuid() != 0:
+            run(*self.command, "system", "migrate")  # Ends the process that holds the user namespace open.
         shutil.rmtree(self.folder, ignore_errors=os.geteuid() != 0)
 
     def pull(self, image):

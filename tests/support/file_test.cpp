@@ -112,7 +112,9 @@ TEST(FileLock, KeepsOthersOutWhileItLives) {
   const auto is_free = [&] { return ::flock(File::open(scratch / "lock").descriptor(), LOCK_EX | LOCK_NB) == 0; };
   {
     const FileLock lock(scratch / "lock");
-    { const FileLock impatient(scratch / "lock", std::chrono::seconds(0)); }
+    {
+      const FileLock impatient(scratch / "lock", std::chrono::seconds(0));
+    }
     EXPECT_FALSE(is_free());
   }
   EXPECT_TRUE(is_free());

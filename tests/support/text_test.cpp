@@ -128,7 +128,8 @@ TEST(Json, ErrorsNameThePlaceAndQuoteNothing) {
   const Error syntax = error_of([] { parse_json("{\n\"auth\": \"secret\\q\"}", "`auth.json`"); });
   EXPECT_THAT(syntax.what(), AllOf(HasSubstr("`auth.json`"), HasSubstr("line 2"), Not(HasSubstr("secret"))));
   EXPECT_THAT(error_of([] { parse_json("1e999", "it"); }).what(), HasSubstr("too large"));
-  const Error shape = error_of([] { read_json("{}", "the manifest", [](const Json& json) { return json.at("size"); }); });
+  const Error shape =
+      error_of([] { read_json("{}", "the manifest", [](const Json& json) { return json.at("size"); }); });
   EXPECT_THAT(shape.what(), AllOf(HasSubstr("the manifest"), HasSubstr("size")));
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "imagebuild/base/file_view.h"
 #include "imagebuild/contents.h"
 #include "registry/store.h"
 #include "scanner/interpreter.h"
@@ -19,9 +20,16 @@ struct BaseFolder {
   std::int64_t gid = 0;
 };
 
+/// A distribution that the base's Python sees by itself.
+struct BaseDistribution {
+  std::string name;  ///< Normalised.
+  std::string version;
+  std::vector<std::string> requirements;  ///< As `Requires-Dist` spells them.
+};
+
 /// What a build needs to know of the base's files.
 struct BaseFacts {
-  pyspec::Target target;
+  pyspec::Target target;             ///< Without `python`, it has the version of one of `other_pythons`, or 0.0.
   std::optional<BasePython> python;  ///< One of the venv's minor version. Its `site_folder` has no link in it.
 
   /// Where `image_prefix` really is, should the base make one of its parents a link. No leading slash.
@@ -29,6 +37,10 @@ struct BaseFacts {
 
   /// Those parents of `real_prefix` and of the site folder, and that folder, that the base has. No leading slash.
   std::map<std::string, BaseFolder> folders;
+
+  std::map<std::string, pyspec::MinorVersion> other_pythons;  ///< Those of other minor versions, by executable.
+  LibraryTree libraries;                                      ///< The host base gives only the folders.
+  std::vector<BaseDistribution> distributions;                ///< Sorted by name.
 };
 
 /// Inspects an image's layers once for each digest; later calls download nothing.

@@ -1,0 +1,51 @@
+#include <fmt/core.h>
+
+#include "imagebuild/base.h"
+#include "imagebuild/base/image_facts.h"
+#include "imagebuild/base/layer_reader.h"
+#include "imagebuild/base/packing.h"
+
+namespace cswbuild::imagebuild {
+
+template <>
+inline constexpr auto packed_members<pyspec::MinorVersion> =
+    std::tuple(&pyspec::MinorVersion::major, &pyspec::MinorVersion::minor);
+template <>
+inline constexpr auto packed_members<pyspec::Target> =
+    std::tuple(&pyspec::Target::python, &pyspec::Target::python_patch, &pyspec::Target::free_threaded,
+               &pyspec::Target::machine, &pyspec::Target::glibc);
+template <>
+inline constexpr auto packed_members<BasePython> = std::tuple(&BasePython::executable, &BasePython::site_folder);
+template <>
+inline constexpr auto packed_members<BaseFolder> = std::tuple(&BaseFolder::mode, &BaseFolder::uid, &BaseFolder::gid);
+template <>
+inline constexpr auto packed_members<LibraryTree> =
+    std::tuple(&LibraryTree::files, &LibraryTree::links, &LibraryTree::folders);
+template <>
+inline constexpr auto packed_members<BaseDistribution> =
+    std::tuple(&BaseDistribution::name, &BaseDistribution::version, &BaseDistribution::requirements);
+template <>
+inline constexpr auto packed_members<BaseFacts> =
+    std::tuple(&BaseFacts::target, &BaseFacts::python, &BaseFacts::real_prefix, &BaseFacts::folders,
+               &BaseFacts::other_pythons, &BaseFacts::libraries, &BaseFacts::distributions);
+
+BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache) {
+  constexpr std::string_view section = "bases-v1";
+  const std::string name = fmt::format("{}-{}", image.raw_manifest.digest().hex(), python.text());
+  if (const auto packed = cache.get(section, name)) {
+    return FactReader::unpack<BaseFacts>(*packed);
+  }
+  ImageTree tree;
+  for (const registry::Descriptor& layer : image.manifest.layers) {
+    try {
+      apply_layer(*image.store->open_blob(layer), tree);
+    } catch (const Error& error) {
+      throw error.within(fmt::format("layer `{}` of the base", layer.digest.text()));
+    }
+  }
+  BaseFacts facts = image_facts(tree, image.config, python);
+  cache.put(section, name, FactWriter::pack(facts));
+  return facts;
+}
+
+}  // namespace cswbuild::imagebuild

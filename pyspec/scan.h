@@ -28,6 +28,22 @@ constexpr std::string_view take_while(std::string_view& text, Predicate wanted) 
   return run;
 }
 
+/// Passes over blanks, whether or not `token` follows them.
+constexpr bool take_token(std::string_view& text, std::string_view token) {
+  take_while(text, is_blank);
+  return take(text, token);
+}
+
+/// One of PEP 440's operators, or nothing.
+constexpr std::string_view take_comparison(std::string_view& text) {
+  for (const std::string_view comparison : {"===", "==", "!=", "~=", "<=", ">=", "<", ">"}) {
+    if (take_token(text, comparison)) {
+      return comparison;
+    }
+  }
+  return {};
+}
+
 /// The line comes without its LF or CRLF.
 constexpr std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));

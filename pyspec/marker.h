@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pyspec/target.h"
+
+namespace cswbuild::pyspec {
+
+constexpr std::size_t marker_nesting_limit = 64;
+
+/// A PEP 508 condition: `python_version < "3.11" and extra == "test"`.
+class Marker {
+ public:
+  static std::optional<Marker> parse(std::string_view text);
+
+  /// `extra` is the one extra that was asked for, or empty. A target has no kernel, so `platform_release` and
+  /// `platform_version` are empty. A comparison that has no meaning, such as `os_name ~= "posix"`, is false.
+  [[nodiscard]] bool holds(const Target& target, std::string_view extra = {}) const;
+
+  /// As it was written.
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  explicit Marker(std::string_view text) : text_(text) {}
+
+  std::string text_;
+};
+
+}  // namespace cswbuild::pyspec

@@ -1,0 +1,72 @@
+#include "pyspec/requirement.h"
+
+#include <set>
+
+#include "pyspec/name.h"
+#include "pyspec/scan.h"
+#include "support/text.h"
+
+namespace cswbuild::pyspec {
+namespace {
+
+std::optional<std::string> take_name(std::string_view& text) {
+  take_while(text, is_blank);
+  const std::string_view name = take_while(text, is_name_character);
+  return is_valid_name(name) ? std::optional(normalise_name(name)) : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> take_extras(std::string_view& text) {
+  if (!take_token(text, "[") || take_token(text, "]")) {
+    return std::vector<std::string>{};
+  }
+  std::set<std::string> extras;
+  do {
+    const auto extra = take_name(text);
+    if (!extra) {
+      return std::nullopt;
+    }
+    extras.insert(*extra);
+  } while (take_token(text, ","));
+  return take_token(text, "]") ? std::optional(std::vector(extras.begin(), extras.end())) : std::nullopt;
+}
+
+// Older metadata puts the clauses in parentheses.
+std::optional<SpecifierSet> take_specifiers(std::string_view& text) {
+  const bool parenthesised = take_token(text, "(");
+  const std::string_view clauses = take_while(text, [](char c) { return c != ';' && c != ')'; });
+  return !parenthesised || take(text, ")") ? SpecifierSet::parse(clauses) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Requirement> Requirement::parse(std::string_view text) {
+  text = trim(text);
+  auto name = take_name(text);
+  auto extras = take_extras(text);
+  if (!name || !extras) {
+    return std::nullopt;
+  }
+  Requirement requirement;
+  requirement.name = std::move(*name);
+  requirement.extras = std::move(*extras);
+
+  if (take_token(text, "@")) {
+    take_while(text, is_blank);
+    requirement.url = take_while(text, [](char c) { return !is_blank(c); });
+    if (requirement.url.empty()) {
+      return std::nullopt;
+    }
+  } else if (auto specifier = take_specifiers(text)) {
+    requirement.specifier = std::move(*specifier);
+  } else {
+    return std::nullopt;
+  }
+
+  if (take_token(text, ";")) {
+    requirement.marker = Marker::parse(text);
+    return requirement.marker ? std::optional(std::move(requirement)) : std::nullopt;
+  }
+  return text.empty() ? std::optional(std::move(requirement)) : std::nullopt;
+}
+
+}  // namespace cswbuild::pyspec

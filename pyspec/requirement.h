@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pyspec/marker.h"
+#include "pyspec/specifier.h"
+
+namespace cswbuild::pyspec {
+
+/// A PEP 508 dependency, as in `Requires-Dist`: `requests[socks]>=2.8; extra == "web"`.
+struct Requirement {
+  std::string name;                 ///< Normalised.
+  std::vector<std::string> extras;  ///< Normalised and sorted, each once.
+  SpecifierSet specifier;
+  std::string url;  ///< From "name @ url", else empty. It may hold a password.
+  std::optional<Marker> marker;
+
+  static std::optional<Requirement> parse(std::string_view text);
+
+  /// Whether it is needed on `target` when its owner was installed with `extra`, or with none.
+  [[nodiscard]] bool applies(const Target& target, std::string_view extra = {}) const {
+    return !marker || marker->holds(target, extra);
+  }
+};
+
+}  // namespace cswbuild::pyspec

@@ -19,18 +19,17 @@ struct Operand {
 
 // The names with dots are older spellings, which published packages still have.
 std::optional<Operand> marker_variable(std::string_view name, const Target& target, std::string_view extra) {
-  using enum Operand::Kind;
   if (name == "extra") {
     return Operand{Operand::Kind::extra, std::string(extra)};
   }
   if (name == "python_version") {
-    return Operand{version, target.python.text()};
+    return Operand{Operand::Kind::version, target.python.text()};
   }
   if (name == "python_full_version" || name == "implementation_version") {
-    return Operand{version, fmt::format("{}.{}", target.python.text(), target.python_patch)};
+    return Operand{Operand::Kind::version, fmt::format("{}.{}", target.python.text(), target.python_patch)};
   }
   if (name == "platform_release") {
-    return Operand{version, ""};
+    return Operand{Operand::Kind::version, ""};
   }
   const std::initializer_list<std::pair<std::string_view, std::string_view>> texts{
       {"implementation_name", "cpython"},
@@ -49,7 +48,7 @@ std::optional<Operand> marker_variable(std::string_view name, const Target& targ
   };
   for (const auto& [known, value] : texts) {
     if (name == known) {
-      return Operand{text, std::string(value)};
+      return Operand{Operand::Kind::text, std::string(value)};
     }
   }
   return std::nullopt;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t sha256_bytes = 32;
 
-constexpr bool ends_field(char c) { return c == ',' || c == '\n' || c == '\r'; }
+constexpr bool ends_field(char c) { return c <= ',' && (c == ',' || c == '\n' || c == '\r'); }
 
 std::string take_field(std::string_view& text) {
   if (!take(text, "\"")) {
@@ -68,7 +68,9 @@ void append_field(std::string& text, std::string_view field) {
 }  // namespace
 
 std::vector<RecordRow> parse_record(std::string_view text) {
+  constexpr std::size_t usual_row_size = 90;
   std::vector<RecordRow> rows;
+  rows.reserve(text.size() / usual_row_size);
   for (std::string_view rest = text;;) {
     take_while(rest, [](char c) { return c == '\n' || c == '\r'; });
     if (rest.empty()) {

@@ -42,7 +42,7 @@ std::optional<Specifier> Specifier::parse(std::string_view text) {
   specifier.operator_ = take_comparison(text);
   text = trim(text, white_space);
   specifier.operand_ = text;
-  if (specifier.operator_.empty() || text.find_first_of(" \t\n\r\f\v;)") != std::string_view::npos) {
+  if (specifier.operator_.empty() || text.empty() || text.find_first_of(" \t\n\r\f\v;)") != std::string_view::npos) {
     return std::nullopt;
   }
   if (specifier.operator_ == "===") {

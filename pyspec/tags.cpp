@@ -68,6 +68,9 @@ std::vector<std::string> expand_tags(std::string_view tag_set) {
     return {};
   }
   const auto pythons = split_strictly(fields[0], '.');
+  if (!std::ranges::all_of(pythons, [](std::string_view python) { return is_letter(python.front()); })) {
+    return {};
+  }
   const auto abis = split_strictly(fields[1], '.');
   const auto platforms = split_strictly(fields[2], '.');
   if (pythons.size() * abis.size() > tag_set_limit || pythons.size() * abis.size() * platforms.size() > tag_set_limit) {

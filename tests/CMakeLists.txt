@@ -19,3 +19,7 @@ endforeach()
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(e2e PROPERTIES LABELS e2e ENVIRONMENT CSWBUILD_TEST_BIN=$<TARGET_FILE:cswbuild>)
+
+# Answers the questions of pyspec/test_against_python.py.
+add_executable(pyspec_probe pyspec/probe.cpp)
+target_link_libraries(pyspec_probe PRIVATE cswbuild_pyspec)

@@ -43,7 +43,8 @@ def assert_agrees(question, cases, oracle):
     wanted = [expected(case) for case in cases]
     assert len(set(wanted) - {"invalid"}) > 1
     answers = zip(cases, ask(question, cases), wanted, strict=True)
-    assert [(case, ours, theirs) for case, ours, theirs in answers if ours != theirs][:10] == []
+    differences = [f"{case}: {ours!r}, not {theirs!r}" for case, ours, theirs in answers if ours != theirs]
+    assert not differences, "\n".join(differences[:10])
 
 
 def pick(rng, *groups):
@@ -150,7 +151,7 @@ def test_requirements_are_read_alike(rng):
     def described(text):
         parsed = Requirement(text)
         extras = ",".join(sorted({utils.canonicalize_name(extra) for extra in parsed.extras}))
-        name = utils.canonicalize_name(parsed.name)
+        name = utils.canonicalize_name(parsed.name, validate=True)
         return f"{name} [{extras}] {parsed.specifier} @{parsed.url or ''} {parsed.marker is not None}"
 
     def requirement():

@@ -55,7 +55,7 @@ class MarshalReader {
 
   std::string_view read_bytes(std::size_t count) {
     require(count <= rest_.size(), "it is cut short");
-    const std::string_view bytes(rest_.data(), count);
+    const std::string_view bytes = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return bytes;
   }

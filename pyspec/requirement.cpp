@@ -34,7 +34,8 @@ std::optional<std::vector<std::string>> take_extras(std::string_view& text) {
 std::optional<SpecifierSet> take_specifiers(std::string_view& text) {
   const bool parenthesised = take_token(text, "(");
   const std::string_view clauses = take_while(text, [](char c) { return c != ';' && c != ')'; });
-  return !parenthesised || take(text, ")") ? SpecifierSet::parse(clauses) : std::nullopt;
+  const bool closed = !parenthesised || take(text, ")");
+  return closed && !trim(clauses).starts_with(',') ? SpecifierSet::parse(clauses) : std::nullopt;
 }
 
 }  // namespace

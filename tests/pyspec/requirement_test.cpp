@@ -23,7 +23,8 @@ TEST(Requirement, AUrlEndsOnlyAtABlank) {
 }
 
 TEST(Requirement, RefusesOtherText) {
-  for (const char* text : {"", "a b", "-a", "a[b", "a[b,]", "a(>=1", "a>=1)", "a @", "a @ u v", "a;", "a 1.0"}) {
+  for (const char* text :
+       {"", "a b", "a,>=1", "-a", "a[b", "a[b,]", "a(>=1", "a>=1)", "a @", "a @ u v", "a;", "a 1.0"}) {
     EXPECT_FALSE(Requirement::parse(text)) << text;
   }
 }

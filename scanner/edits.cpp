@@ -23,6 +23,14 @@ bool matches_as_in_wheel(const pyspec::Shebang& script, std::string_view recorde
   return false;
 }
 
+/// Debian patches the libraries that pip vendors, and leaves their old hashes in the wheel that seeds every venv.
+/// Such a file is no newer than RECORD, which an installer writes last.
+bool came_patched(const Environment& environment, const Distribution& owner, const OwnedFile& owned) {
+  const TreeFile* record = find_file(environment.files, owner.info_path + "/RECORD");
+  return owned.row.path.starts_with("pip/_vendor/") && record != nullptr &&
+         environment.files[owned.index].stat.mtime_ns <= record->stat.mtime_ns;
+}
+
 }  // namespace
 
 bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo) {
@@ -56,7 +64,7 @@ Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {
   // A file that one of its owners installed over another's is a conflict, and no edit.
   std::vector<bool> as_installed(environment.files.size());
   for (const Comparison& comparison : comparisons) {
-    if (!comparison.differs) {
+    if (!comparison.differs || came_patched(environment, *comparison.owner, *comparison.owned)) {
       as_installed[comparison.owned->index] = true;
     }
   }

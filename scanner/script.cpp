@@ -2,7 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "support/text.h"
+
 namespace cswbuild::scanner {
+namespace {
+
+/// pip puts a venv's path in the `#!` line of a wheel's own scripts as it is, spaces and all.
+void rejoin_interpreter(std::string_view text, pyspec::Shebang& script) {
+  const std::string_view line = text.substr(2, text.find('\n') - 2);
+  const std::size_t python = line.rfind("/bin/python");
+  if (python != line.npos && contains(script.arguments, "/bin/python") && !script.arguments.starts_with('-') &&
+      !script.interpreter.ends_with("/env")) {
+    const std::size_t end = std::min(line.find_first_of(" \t\r", python), line.size());
+    script.interpreter = trim(line.substr(0, end));
+    script.arguments = trim(line.substr(end));
+  }
+}
+
+}  // namespace
 
 std::optional<pyspec::Shebang> read_script(const Environment& environment, const TreeFile& file, Memo& memo) {
   constexpr std::uint64_t script_size_limit = 64 * MiB;
@@ -10,10 +27,15 @@ std::optional<pyspec::Shebang> read_script(const Environment& environment, const
     return std::nullopt;
   }
   const Entry entry = environment.entry(file);
-  return pyspec::parse_shebang(memo.get(entry.fingerprint.with("script-1"), [&] {
+  const std::string_view text = memo.get(entry.fingerprint.with("script-1"), [&] {
     const auto reader = entry.open();
     return read_some(*reader, 2) == "#!" ? "#!" + read_all(*reader, script_size_limit, entry.host_path) : "";
-  }));
+  });
+  auto script = pyspec::parse_shebang(text);
+  if (script) {
+    rejoin_interpreter(text, *script);
+  }
+  return script;
 }
 
 std::string with_interpreter(const pyspec::Shebang& script, std::string_view interpreter) {

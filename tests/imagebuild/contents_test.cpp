@@ -82,6 +82,13 @@ TEST_F(SelectContents, RepointsTheScriptsOfAMovedVenv) {
   EXPECT_EQ(Shipment(moved).texts["bin/plain"], "#!/opt/cswbuild/bin/python -u\nplain()\n");
 }
 
+TEST_F(SelectContents, RepointsAShebangWithUnquotedSpaces) {
+  Scratch links;
+  fs::create_symlink(venv.path(), links / "my  venv");
+  venv.write("bin/a", "#!" + (links / "my  venv/bin/python3").string() + " -u\nrun()\n");
+  EXPECT_EQ(Shipment(venv).texts["bin/a"], "#!/opt/cswbuild/bin/python -u\nrun()\n");
+}
+
 TEST_F(SelectContents, KeepsAnEditToALauncher) {
   install_tool(venv, "");
   venv.write("bin/tool", shebang_of(venv) + "\nfrom tool import main\nmine()\n");

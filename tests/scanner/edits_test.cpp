@@ -28,6 +28,15 @@ TEST(FindEdits, TellsARewrittenShebangFromAnEdit) {
   EXPECT_EQ(edits_in(venv), (Edits{{"a", {"../../../bin/a"}}}));
 }
 
+TEST(FindEdits, TellsADistributorsPatchToPipFromAnEdit) {
+  HandmadeVenv venv;
+  const fs::path file = venv.write(HandmadeVenv::site + "/pip/_vendor/a.py", "patched");
+  venv.install("pip-23", {}, HandmadeVenv::row("pip/_vendor/a.py", "upstream"));
+  EXPECT_EQ(edits_in(venv), Edits());
+  fs::last_write_time(file, fs::last_write_time(file) + std::chrono::hours(1));
+  EXPECT_EQ(edits_in(venv), (Edits{{"pip", {"pip/_vendor/a.py"}}}));
+}
+
 TEST(FindEdits, TellsAConflictFromAnEdit) {
   HandmadeVenv venv;
   venv.install("a-1", {{"cv2.py", "a"}, {"same.py", ""}});

@@ -33,7 +33,7 @@ PublishedFiles files_on_local_page(const fs::path& page, const KeepFile& keep) {
 }
 
 PublishedFiles files_in_project_folder(const fs::path& root, const Release& release) {
-  const KeepFile keep = [&](std::string_view name) { return release.has_file(name); };
+  const KeepFile keep = release.own_files();
   for (const std::string& name : release.folder_names()) {
     if (is_folder(root / name)) {
       const fs::path page = root / name / "index.html";

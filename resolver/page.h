@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string_view>
 
 #include "resolver/release.h"
@@ -10,9 +9,6 @@
 namespace cswbuild::resolver {
 
 constexpr std::uint64_t page_size_limit = 128 * MiB;
-
-/// Says of a file's name whether to keep it. A page may list tens of thousands.
-using KeepFile = std::function<bool(std::string_view file_name)>;
 
 /// The files on a page of the simple API, or on a find-links page, that was served from `url`.
 /// Throws for a page that is neither, such as a login form: it must never pass for an empty list.

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "pyspec/name.h"
-#include "pyspec/version.h"
+#include "pyspec/tags.h"
 #include "support/text.h"
 
 namespace cswbuild::resolver {
@@ -35,8 +35,8 @@ std::optional<Release> Release::of_file(std::string_view file_name) {
     return std::nullopt;
   }
   if (file_name.ends_with(".whl")) {
-    const auto parts = split(file_name, "-");
-    return parts.size() == 5 || parts.size() == 6 ? std::optional(release_named(parts[0], parts[1])) : std::nullopt;
+    const auto wheel = pyspec::WheelName::parse(file_name);
+    return wheel ? std::optional(release_named(wheel->name, wheel->version.text())) : std::nullopt;
   }
   for (const std::string_view ending : source_archive_endings) {
     if (file_name.ends_with(ending)) {
@@ -46,9 +46,20 @@ std::optional<Release> Release::of_file(std::string_view file_name) {
   return std::nullopt;
 }
 
-bool Release::has_file(std::string_view file_name) const {
-  const auto other = of_file(file_name);
-  return other && other->name == name && pyspec::same_version(other->version, version);
+KeepFile Release::own_files() const {
+  // A page lists the dozens of wheels of each other version together, and only the first of them is parsed.
+  return [release = *this, refused = std::string()](std::string_view file_name) mutable {
+    const bool is_wheel = file_name.ends_with(".whl");
+    if (is_wheel && !refused.empty() && file_name.starts_with(refused)) {
+      return false;
+    }
+    const auto other = of_file(file_name);
+    const bool own = other && other->name == release.name && pyspec::same_version(other->version, release.version);
+    if (is_wheel && other && !own) {
+      refused = file_name.substr(0, file_name.find('-', file_name.find('-') + 1) + 1);
+    }
+    return own;
+  };
 }
 
 std::vector<std::string> Release::folder_names() const {

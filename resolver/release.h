@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +9,9 @@
 #include <vector>
 
 namespace cswbuild::resolver {
+
+/// Says of a file's name whether to keep it. A page may list tens of thousands.
+using KeepFile = std::function<bool(std::string_view file_name)>;
 
 /// One version of one project.
 struct Release {
@@ -18,8 +22,8 @@ struct Release {
   /// What a wheel or a source archive is a file of, by its name. Nothing for any other file.
   static std::optional<Release> of_file(std::string_view file_name);
 
-  /// "2.7.1+cpu" is never "2.7.1".
-  [[nodiscard]] bool has_file(std::string_view file_name) const;
+  /// Keeps the files of this release, for one thread. "2.7.1+cpu" is never "2.7.1".
+  [[nodiscard]] KeepFile own_files() const;
 
   /// What an index may call the project's folder, the standard name first. Static mirrors keep the older ones.
   [[nodiscard]] std::vector<std::string> folder_names() const;

@@ -60,7 +60,7 @@ PublishedFiles fetch_release(const Transport& transport, const Url& index, const
   for (const std::string& folder : release.folder_names()) {
     Url url = index;
     url.path += folder + "/";
-    if (auto files = fetch_page(transport, url, [&](std::string_view name) { return release.has_file(name); })) {
+    if (auto files = fetch_page(transport, url, release.own_files())) {
       return std::move(*files);
     }
   }

@@ -67,15 +67,17 @@ void SavedAnswers::save(const Releases& releases, const Answers& answers) {
     return;
   }
   load();
+  std::string text;
   for (const Release& release : releases) {
     if (const auto answer = answers.find(release.name); answer != answers.end()) {
-      std::string& line = lines_[release_key(release)] = fmt::format("{}\t", now_);
+      lines_.erase(release_key(release));
+      text += fmt::format("{}\t{}\t", release_key(release), now_);
       for (const PublishedFile& file : answer->second) {
-        line += encode_file(file);
+        text += encode_file(file);
       }
+      text += '\n';
     }
   }
-  std::string text;
   for (const auto& [key, line] : lines_) {
     text.append(key).append("\t").append(line).append("\n");
   }
@@ -85,13 +87,14 @@ void SavedAnswers::save(const Releases& releases, const Answers& answers) {
 void SavedAnswers::load() {
   constexpr std::uint64_t lifetime = std::chrono::seconds(answer_lifetime).count();
   constexpr std::uint64_t clock_skew = 300;  // The machines that share a cache never quite agree.
-  const std::string text = cache_.get(answers_section, name_).value_or("");
-  for (std::string_view rest = text; !rest.empty();) {
+  lines_.clear();
+  text_ = cache_.get(answers_section, name_).value_or("");
+  for (std::string_view rest = text_; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     const std::string_view key = take_until(line, '\t');
     const std::uint64_t time = parse_unsigned(line.substr(0, line.find('\t'))).value_or(0);
     if (time <= now_ + clock_skew && now_ < time + lifetime) {
-      lines_[std::string(key)] = line;
+      lines_[key] = line;
     }
   }
 }

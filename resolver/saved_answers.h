@@ -12,6 +12,9 @@ constexpr std::chrono::hours answer_lifetime{24};
 class SavedAnswers {
  public:
   SavedAnswers(Cache& cache, const Index& index, std::chrono::system_clock::time_point now);
+  SavedAnswers(const SavedAnswers&) = delete;
+  SavedAnswers& operator=(const SavedAnswers&) = delete;
+  ~SavedAnswers() = default;
 
   [[nodiscard]] std::optional<PublishedFiles> find(const Release& release) const;
 
@@ -24,7 +27,8 @@ class SavedAnswers {
   Cache& cache_;
   std::string name_;
   std::uint64_t now_;
-  std::map<std::string, std::string> lines_;  ///< The fresh ones, by release; decoded only when asked for.
+  std::string text_;
+  std::map<std::string_view, std::string_view> lines_;  ///< The fresh ones in `text_`, by release.
 };
 
 }  // namespace cswbuild::resolver

@@ -12,7 +12,7 @@ using testing::Field;
 using testing::HasSubstr;
 
 Url page_url() { return Url::parse("https://ann:secret@index.example/simple/demo/"); }
-bool is_demo_1(std::string_view name) { return Release{.name = "demo", .version = "1.0+cpu"}.has_file(name); }
+bool is_demo_1(std::string_view name) { return Release{.name = "demo", .version = "1.0+cpu"}.own_files()(name); }
 PublishedFiles html(std::string_view text) { return parse_html_page(text, page_url(), is_demo_1); }
 PublishedFiles json(std::string_view text) { return parse_json_page(text, page_url(), is_demo_1); }
 
@@ -31,12 +31,20 @@ TEST(Release, IsReadFromAFileName) {
   const Release release{.name = "zope-interface", .version = "7.0"};
   for (const char* name : {"zope.interface-7.0-cp311-cp311-linux_x86_64.whl", "Zope_Interface-7.0.0-1-py3-none-any.whl",
                            "zope-interface-7.0.tar.gz", "zope.interface-7.zip"}) {
-    EXPECT_TRUE(release.has_file(name)) << name;
+    EXPECT_TRUE(release.own_files()(name)) << name;
   }
   for (const char* name : {"zope.interface-7.0+cpu-py3-none-any.whl", "zope-interface-extra-7.0.tar.gz", "-7.0.zip",
                            "zope.interface-7.0-py3-none-any.whl.metadata", "zope.interface-7.0.whl", ""}) {
-    EXPECT_FALSE(release.has_file(name)) << name;
+    EXPECT_FALSE(release.own_files()(name)) << name;
   }
+}
+
+TEST(Release, RefusingOneVersionRefusesNoLongerOne) {
+  const KeepFile keep = Release{.name = "a", .version = "1.0.1"}.own_files();
+  EXPECT_FALSE(keep("a-1.0-py3-none-any.whl"));
+  EXPECT_FALSE(keep("a-1.0-py2-none-any.whl"));
+  EXPECT_FALSE(keep("a-1.0.1-broken.whl"));
+  EXPECT_TRUE(keep("a-1.0.1-py3-none-any.whl"));
 }
 
 TEST(HtmlPage, KeepsTheFilesOfOneVersion) {

@@ -1,0 +1,75 @@
+#include "registry/remote.h"
+
+#include "scratch.h"
+#include "scripted_transport.h"
+
+namespace cswbuild::registry {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+struct Remote : testing::Test {
+  ScriptedTransport server;
+  std::unique_ptr<Store> store = open_remote(
+      Location::parse("r.example/a"),
+      [this] { return Endpoint{Url::parse("https://r.example/v2/a/"), server.transport()}; }, {.sleep = [](auto) {}});
+  Blob blob{{.digest = Digest::of("abc"), .size = 3}, bytes_opener("abc")};
+  RawManifest manifest = RawManifest::of(R"({"schemaVersion":2})");
+
+  static ScriptedTransport::Answer session(const std::string& location) { return {202, {{"Location", location}}}; }
+};
+
+TEST_F(Remote, AFailedUploadStartsAgainInANewSession) {
+  server.answers = {session("/1"), {0}, session("/2"), {404}, session("/3?_state=x"), {201}};
+  EXPECT_EQ(store->put_blob(blob), Transfer::uploaded);
+  EXPECT_EQ(server.requests.back(), "PUT https://r.example/3?_state=x&digest=sha256%3A" + blob.descriptor.digest.hex());
+  EXPECT_THAT(server.bodies, ElementsAre("", "abc", "", "abc", "", "abc"));
+}
+
+TEST_F(Remote, AMountedBlobIsNeverOpened) {
+  blob.home = Location::parse("r.example/base");
+  server.answers = {{201}};
+  EXPECT_EQ(store->put_blob(blob), Transfer::mounted);
+  EXPECT_THAT(server.requests, ElementsAre(HasSubstr("&from=base")));
+  EXPECT_THAT(server.bodies, ElementsAre(""));
+}
+
+TEST_F(Remote, AMountThatFailsBecomesAnUpload) {
+  blob.home = Location::parse("r.example/base");
+  server.answers = {session("/1"), {201}, {403}, session("/2"), {201}};
+  EXPECT_EQ(store->put_blob(blob), Transfer::uploaded);
+  EXPECT_EQ(store->put_blob(blob), Transfer::uploaded);
+  EXPECT_EQ(server.requests.at(3), "POST https://r.example/v2/a/blobs/uploads/");
+}
+
+TEST_F(Remote, AnUploadStaysEncrypted) {
+  server.answers = {session("http://r.example/1")};
+  EXPECT_EQ(error_of([&] { store->put_blob(blob); }).code(), "tls");
+}
+
+TEST_F(Remote, OnlyATagThatMovesIsPut) {
+  server.answers = {{200, {{"Docker-Content-Digest", manifest.digest().text()}}},
+                    {200, {{"Docker-Content-Digest", Digest::of("old").text()}}},
+                    {201}};
+  store->put_manifest(manifest, {"same", "moved"});
+  EXPECT_THAT(server.requests,
+              ElementsAre(StartsWith("HEAD"), StartsWith("HEAD"), "PUT https://r.example/v2/a/manifests/moved"));
+}
+
+TEST_F(Remote, ARefusalCarriesTheRegistrysWords) {
+  server.answers = {{404}, {400, {}, R"({"errors":[{"code":"TAG_INVALID","message":"tag is\nimmutable"}]})"}};
+  const auto error = error_of([&] { store->put_manifest(manifest, {"v1"}); });
+  EXPECT_THAT(error.what(), HasSubstr("status 400 (TAG_INVALID: tag is immutable)"));
+  EXPECT_THAT(error.hint(), HasSubstr("--tag"));
+}
+
+TEST_F(Remote, WhatIsAskedForByDigestIsChecked) {
+  server.answers = {{200, {}, manifest.bytes}, {200, {}, "abd"}};
+  EXPECT_EQ(error_of([&] { store->get_manifest(Digest::of("other").text()); }).code(), "digest-mismatch");
+  EXPECT_EQ(error_of([&] { read_all(*store->open_blob(blob.descriptor), 9, "it"); }).code(), "digest-mismatch");
+}
+
+}  // namespace
+}  // namespace cswbuild::registry

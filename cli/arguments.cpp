@@ -45,7 +45,7 @@ Assignments flags_given(const CLI::App& parser) {
   Assignments flags;
   for (const Option& option : all_options()) {
     Words values = parser.get_option(option.flag())->results();
-    if (std::ranges::any_of(values, [](const auto& value) { return value.empty() || value.starts_with('-'); }) &&
+    if (std::ranges::any_of(values, [](const auto& value) { return value.empty() || value.starts_with("--"); }) &&
         option.kind != Option::Kind::boolean) {
       throw value_missing(option);
     }

@@ -31,7 +31,8 @@ auto value_of(const Settings& settings, std::string_view name, Convert convert) 
 fs::path real_location(const fs::path& path) {
   std::error_code failure;
   const fs::path absolute = fs::absolute(path, failure);
-  const fs::path real = fs::weakly_canonical(absolute, failure);
+  // The first pass can uncover a link: `absent/../link`.
+  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, failure), failure);
   return join_path("", (failure ? absolute : real).native());
 }
 

@@ -41,12 +41,16 @@ Words words_for_parser(Words words) {
   return words;
 }
 
+/// CLI11 gives an option the next word, even if that is another option.
+bool is_no_value(const std::string& word) {
+  return word.empty() || (word.starts_with('-') && !parse_unsigned(word.substr(1)));
+}
+
 Assignments flags_given(const CLI::App& parser) {
   Assignments flags;
   for (const Option& option : all_options()) {
     Words values = parser.get_option(option.flag())->results();
-    if (std::ranges::any_of(values, [](const auto& value) { return value.empty() || value.starts_with("--"); }) &&
-        option.kind != Option::Kind::boolean) {
+    if (option.kind != Option::Kind::boolean && std::ranges::any_of(values, is_no_value)) {
       throw value_missing(option);
     }
     if (!values.empty()) {

@@ -38,6 +38,9 @@ class SettingsReader : public YAML::EventHandler {
     if (state_ == State::done) {
       refuse(mark, "a second document starts here", "remove the `---` before it");
     }
+    if (state_ == State::item) {
+      refuse(mark, "a list is never closed, or holds a mapping", "write a list as `[first, \"second\"]`");
+    }
     if (state_ != State::start) {
       refuse(mark, "a setting cannot hold a mapping", "put quotes around a value that starts with `{` or holds `: `");
     }
@@ -139,15 +142,18 @@ class SettingsReader : public YAML::EventHandler {
 }  // namespace
 
 Assignments parse_settings(std::string_view yaml, const fs::path& file) {
-  std::istringstream stream{std::string(yaml)};
+  // The parser notices a quote that is never closed only if the last line has text. UTF-16 must be left as it is.
+  std::istringstream stream{std::string(yaml) + (yaml.find('\0') == std::string_view::npos ? "\n#" : "")};
   SettingsReader reader(file);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(reader);) {
     }
   } catch (const YAML::Exception& error) {
-    throw Error(Failure::usage, fmt::format("this is not valid YAML: {}", error.msg), std::string(settings_shape),
-                "malformed")
-        .within(place_in(file, error.mark));
+    YAML::Mark mark = error.mark;
+    mark.line = std::min(mark.line, static_cast<int>(lines(yaml).size()) - 1);
+    const std::string cause = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR ? "a quote is never closed" : error.msg;
+    throw Error(Failure::usage, "this is not valid YAML: " + cause, std::string(settings_shape), "malformed")
+        .within(place_in(file, mark));
   }
   return reader.take();
 }

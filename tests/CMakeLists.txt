@@ -14,6 +14,7 @@ foreach(folder IN LISTS folders)
     set_tests_properties(${folder} PROPERTIES LABELS unit)
   endif()
 endforeach()
+target_compile_definitions(cli_test PRIVATE CSWBUILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Every tests/**/test_*.py but the trials. Programs that those tests call are in this folder of the build.
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile

@@ -68,8 +68,8 @@ TEST_F(Request, TheLoginReachesTheTargetHostAlone) {
 
 TEST_F(Request, NothingIsWrittenInTheVenv) {
   fs::create_directory_symlink("venv", home / "link");
-  for (const std::string folder : {home / "venv", home / "venv/a/b/", home / "link/a", home / "absent/../venv/a",
-                                   home / "absent/../link/a"}) {
+  for (const std::string folder :
+       {home / "venv", home / "venv/a/b/", home / "link/a", home / "absent/../venv/a", home / "absent/../link/a"}) {
     EXPECT_THAT(complaint_of([&] { request({"--cache-dir", folder}); }), HasSubstr("inside the venv"));
     EXPECT_THAT(complaint_of([&] { request({"--output", "oci:" + folder}); }), HasSubstr("inside the venv"));
   }

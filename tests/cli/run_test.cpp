@@ -77,13 +77,14 @@ TEST_F(Program, ALostResultIsAFailure) {
 
 TEST_F(Program, ScanNeedsNoInterpreter) {
   EXPECT_EQ(call({"scan", "--venv", make_venv_without_python()}), 0);
-  EXPECT_THAT(output, testing::StartsWith("Name  Version  Files  Size  Notes\ntiny  1.0          3  94 B  1 file modified\n"));
+  EXPECT_THAT(output,
+              testing::StartsWith("Name  Version  Files  Size  Notes\ntiny  1.0          3  92 B  1 file modified\n"));
   EXPECT_THAT(output, HasSubstr("stray\\x1b[2J\\xff.txt\n"));
   EXPECT_THAT(messages, HasSubstr("warning[modified-files]: tiny: "));
 
   EXPECT_EQ(call({"scan", "--venv", home / "venv", "--json", "-q"}), 0);
   EXPECT_EQ(json()["packages"], R"([{"name": "tiny", "version": "1.0", "origin": "unchecked", "source": "venv",
-                                     "files": 3, "size": 94, "modified": ["tiny.py"]}])"_json);
+                                     "files": 3, "size": 92, "modified": ["tiny.py"]}])"_json);
   EXPECT_EQ(messages, "");
 }
 

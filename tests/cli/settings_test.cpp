@@ -56,7 +56,8 @@ TEST_F(CommandLine, NamesWhatIsWrong) {
 
 TEST_F(CommandLine, NeverRepeatsAPassword) {
   for (const Words& words : {Words{"--password=hunter2"}, Words{"--password", "hunter2"}}) {
-    EXPECT_THAT(complaint_of([&] { settings(words); }), AllOf(HasSubstr("CSWBUILD_PASSWORD"), Not(HasSubstr("hunter2"))));
+    EXPECT_THAT(complaint_of([&] { settings(words); }),
+                AllOf(HasSubstr("CSWBUILD_PASSWORD"), Not(HasSubstr("hunter2"))));
   }
 }
 
@@ -135,9 +136,10 @@ TEST_F(SettingsOrder, WarnsOfAMisspeltVariableAlone) {
 }
 
 TEST(SettingsFile, OrdinaryVariantsAgree) {
-  for (const char* yaml : {"cache-dir: /c\ntag: [1.10]", "cache_dir: '/c'  # note\r\ntag:\r\n  - 1.10\r\n",
-                           "\xef\xbb\xbf---\ncache-dir: /c\nbase:\ntag: 1.10\n...\n", "cache-dir: >\n  /c\ntag: 1.10\n---\n",
-                           R"({"cache-dir": "/c", "tag": ["1.10"], "base": null, "venv": ""})"}) {
+  for (const char* yaml :
+       {"cache-dir: /c\ntag: [1.10]", "cache_dir: '/c'  # note\r\ntag:\r\n  - 1.10\r\n",
+        "\xef\xbb\xbf---\ncache-dir: /c\nbase:\ntag: 1.10\n...\n", "cache-dir: >\n  /c\ntag: 1.10\n---\n",
+        R"({"cache-dir": "/c", "tag": ["1.10"], "base": null, "venv": ""})"}) {
     const Assignments found = parse_settings(yaml, "f");
     ASSERT_EQ(found.size(), 2) << yaml;
     EXPECT_EQ(found[0].values, Words{"/c"});
@@ -153,8 +155,11 @@ TEST(SettingsFile, GivesFileLineAndCause) {
       {"cache-dir: a\ncache_dir: b", "line 2: `cache_dir` is set twice"},
       {"jobs: 1\nbase: a: b", "line 2: this is not valid YAML"},
       {"jobs: 1\n\tbase: b", "line 2"},
-      {"tag: [a", "this is not valid YAML"},
-      {"jobs: 1\nbase: \"open\n", "line"},
+      {"tag: [a\n", "line 1: "},
+      {"tag: [a\njobs: 1\n", "line "},
+      {"tag: [{user}]", "or holds a mapping"},
+      {"jobs: 1\nbase: \"open\n", "line 2: this is not valid YAML: a quote is never closed"},
+      {"base: 'open\njobs: 1\n\n", "a quote is never closed"},
       {"jobs=4", "line 1: this is no `name: value` pair"},
       {"- jobs: 4", "line 1: a list cannot stand here"},
       {"jobs: [1, 2]", "`jobs` takes one value, not a list"},
@@ -171,8 +176,8 @@ TEST(SettingsFile, GivesFileLineAndCause) {
 }
 
 TEST(SettingsFile, AnyTextGivesSettingsOrAnErrorWithItsPlace) {
-  const Words pieces{"tag", "jobs", ": ", ":", "\n", "  ", "- ", "[", "]", "{", "}", ",", "&a ", "*a", "---", "...",
-                     "\"",  "'",    "? ", "|", "!x", "\t", "#",  "~", "%", "1", "\xff"};
+  const Words pieces{"tag", "jobs", ": ", ":", "\n", "  ", "- ", "[",  "]", "{", "}", ",", "&a ", "*a",
+                     "---", "...",  "\"", "'", "? ", "|",  "!x", "\t", "#", "~", "%", "1", "\xff"};
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
     std::string yaml;

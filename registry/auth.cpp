@@ -78,7 +78,7 @@ std::string read_token(HttpResponse& response) {
   const auto json = Json::parse(read_all(*response.body, MiB, "the token server's answer"), nullptr, false);
   for (const char* name : {"token", "access_token"}) {
     const auto token = json.find(name);
-    if (token != json.end() && token->is_string() && *token != "") {
+    if (token != json.end() && token->is_string() && !token->get<std::string>().empty()) {
       return token->get<std::string>();
     }
   }

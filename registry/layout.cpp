@@ -72,7 +72,7 @@ class LayoutStore final : public Store {
   void connect() override {
     const auto stat = stat_path(root_);
     const bool is_free = !stat || (stat->kind == FileKind::directory && !holds_other_files(root_));
-    if (!stat_path(root_ / "oci-layout") && !(is_free && access_ == Access::push)) {
+    if (!stat_path(root_ / "oci-layout") && (!is_free || access_ == Access::pull)) {
       throw Error(Failure::usage,
                   fmt::format("`{}` {}", root_.native(), stat ? "is not an OCI layout" : "does not exist"),
                   access_ == Access::push ? "name a new or empty folder, or one that holds a layout"

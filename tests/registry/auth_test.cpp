@@ -18,7 +18,7 @@ struct Auth : testing::Test {
   ScriptedTransport::Answer bearer{
       401, {{"Www-Authenticate", R"(Bearer realm="https://t.example/",service=r,scope="repository:a:pull")"}}};
 
-  int get(const char* url = "https://r.example/v2/") { return transport({.url = Url::parse(url)}).status; }
+  int get(const char* url = "https://r.example/v2/") const { return transport({.url = Url::parse(url)}).status; }
 };
 
 TEST_F(Auth, BasicIsRememberedForTheRegistryAlone) {

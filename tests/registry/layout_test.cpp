@@ -15,7 +15,7 @@ struct Layout : testing::Test {
   fs::path folder = scratch / "new/layout";
   std::unique_ptr<Store> store = open_layout(folder, Access::push);
 
-  RawManifest put_image(const std::string& architecture, const std::vector<std::string>& tags) {
+  RawManifest put_image(const std::string& architecture, const std::vector<std::string>& tags) const {
     const auto config = ImageConfig{.platform = {.architecture = architecture}}.serialise();
     const Descriptor descriptor{std::string(media_type::config), Digest::of(config), config.size()};
     const auto own_store = open_layout(folder, Access::push);
@@ -25,7 +25,7 @@ struct Layout : testing::Test {
     return manifest;
   }
 
-  std::string architecture_of(const std::string& tag, const std::string& wanted = "amd64") {
+  std::string architecture_of(const std::string& tag, const std::string& wanted = "amd64") const {
     const Location location{.kind = Location::Kind::layout, .path = folder, .tag = tag};
     return read_image(location, {}, {.architecture = wanted}).config.platform.architecture;
   }

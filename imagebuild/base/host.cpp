@@ -82,7 +82,7 @@ Entries python_links(const HostLayout& layout, pyspec::MinorVersion version) {
       entries.push_back(Entry::symlink(fmt::format("{}/bin/{}", layout.prefix, name), program));
     }
     if (layout.prefix != "usr") {
-      entries.push_back(Entry::symlink("usr/bin/" + name, "../local/bin/" + program));
+      entries.push_back(Entry::symlink("usr/bin/" + name, "/" + layout.executable));
     }
   }
   return entries;

@@ -1,7 +1,5 @@
 #include "imagebuild/base/file_summary.h"
 
-#include <charconv>
-
 #include "pyspec/metadata.h"
 #include "pyspec/name.h"
 #include "support/path.h"
@@ -93,14 +91,16 @@ std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::ui
 }
 
 std::optional<pyspec::MinorVersion> leading_version(std::string_view text) {
-  pyspec::MinorVersion version;
-  const char* const end = text.data() + text.size();
-  const auto [dot, error] = std::from_chars(text.data(), end, version.major);
-  if (error != std::errc() || dot == end || *dot != '.' ||
-      std::from_chars(dot + 1, end, version.minor).ec != std::errc()) {
+  const auto parts = split_once(text.substr(0, 8), ".");
+  if (!parts) {
     return std::nullopt;
   }
-  return version;
+  const auto major = parse_unsigned(parts->first);
+  const auto minor = parse_unsigned(parts->second.substr(0, parts->second.find_first_not_of("0123456789")));
+  if (!major || !minor) {
+    return std::nullopt;
+  }
+  return pyspec::MinorVersion{static_cast<int>(*major), static_cast<int>(*minor)};
 }
 
 std::optional<pyspec::MinorVersion> python_version_in(std::string_view name) {

@@ -70,7 +70,7 @@ def test_an_unreachable_registry(refused, sample_venv, dead_host, option):
 def test_a_base_without_python(cswbuild, sample_venv, registry, repository, tmp_path):
     base = write_layout(tmp_path / "base", [bytes(1024)])
     result = cswbuild.build(sample_venv, "--base", base, "--registry", repository, status=3)
-    [finding] = result.findings(level="error")
+    [finding] = result.findings("base-no-python", "error")
     assert "Python" in finding["message"]
     assert not registry.has_manifest(repository)
 

@@ -17,6 +17,12 @@ std::vector<Subcommand> command_table() {
         "cswbuild --venv ~/venv --base registry.example/site/python:3.11 --offline"},
        {"Try the image", "podman run --rm \"$(cswbuild -q --venv ~/venv)\" python -c 'import numpy'"}},
      .function = build_command},
+    {.name = "check", .summary = "Say whether a venv would work on the workers, and publish nothing",
+     .groups = build_options,
+     .examples = {
+       {"Check the active venv", "cswbuild check"},
+       {"Check it against the site's base image", "cswbuild check --base registry.example/site/python:3.11"}},
+     .function = check_command},
     {.name = "scan", .summary = "List a venv's packages, its hand edits and the files that nobody owns",
      .groups = build_options,
      .examples = {

@@ -42,6 +42,7 @@ struct Subcommand {
 const std::vector<Subcommand>& all_commands();
 
 void build_command(const Call& call);
+void check_command(const Call& call);
 void scan_command(const Call& call);
 
 }  // namespace cswbuild::cli

@@ -19,6 +19,8 @@ std::vector<Option> option_table() {
     {.name = "base", .value_name = "IMAGE",
      .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], or `host` for this machine's Python",
      .default_value = "host", .group = Group::image},
+    {.name = "allow", .kind = list, .value_name = "CODE", .help = "Make a warning of the errors that have this code",
+     .group = Group::image},
     {.name = "compression", .value_name = "KIND",
      .help = "How layers are compressed; zstd needs Apptainer 1.4 or Docker 23",
      .default_value = "gzip", .choices = {"gzip", "zstd"}, .group = Group::image},

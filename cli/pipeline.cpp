@@ -5,6 +5,7 @@
 #include <forward_list>
 #include <future>
 
+#include "cli/allowances.h"
 #include "cli/render.h"
 #include "support/text.h"
 
@@ -69,6 +70,27 @@ void report_image(imagebuild::PublishedImage image, const Endpoint& target, cons
   report.published = std::move(image);
 }
 
+/// Says what is being done to which venv, and asks its interpreter for the rest.
+scanner::Interpreter introduce(std::string_view verb, const scanner::Environment& environment, Pipeline& pipeline) {
+  pipeline.console.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
+                                   count_of(environment.distributions.size(), "package")));
+  pipeline.status.begin("probing the interpreter");
+  return scanner::probe_interpreter(environment, pipeline.workspace.memo);
+}
+
+/// Asks the indexes beside `stages`, and reports the answers whether or not those fail.
+void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
+                           const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
+                           const std::function<void()>& stages) {
+  auto resolution = std::async(std::launch::async, [&, target] {
+    return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
+  });
+  finally(stages, [&] {
+    pipeline.status.begin("waiting for the index");
+    report_origins(resolution.get(), pipeline.report);
+  });
+}
+
 }  // namespace
 
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
@@ -130,16 +152,19 @@ imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpre
   return imagebuild::read_base(std::move(image), interpreter, pipeline.workspace);
 }
 
-imagebuild::Draft draft_and_check(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                                  imagebuild::Base base, Pipeline& pipeline) {
+imagebuild::Draft draft_and_check(const BuildRequest& request, const scanner::Environment& environment,
+                                  const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline) {
   pipeline.status.begin("planning the image");
   imagebuild::Draft draft = imagebuild::draft_image(environment, interpreter, std::move(base), pipeline.workspace);
   Findings& findings = pipeline.report.findings;
   append(findings, draft.findings);
+  pipeline.report.allowed_errors = apply_allowances(request.allowed, findings);
   if (const auto errors = std::ranges::count(findings, Level::error, &Finding::level); errors > 0) {
-    throw Error(Failure::checks,
-                fmt::format("the checks found {}, so nothing was published", count_of(errors, "error")),
-                "this venv would not work on the workers: follow the hint of each error");
+    throw Error(
+        Failure::checks,
+        fmt::format("the checks found {}{}", count_of(errors, "error"),
+                    request.targets.empty() ? "" : ", so nothing was published"),
+        "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
   }
   return draft;
 }
@@ -152,30 +177,30 @@ void report_edits(const scanner::Edits& edits, Report& report) {
   append(report.findings, scanner::describe_edits(edits));
 }
 
+void check_venv(const BuildRequest& request, Pipeline& pipeline) {
+  const scanner::Environment& environment = scan_venv(request.venv, pipeline);
+  const scanner::Interpreter interpreter = introduce("checking", environment, pipeline);
+  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
+    pipeline.status.begin("looking for edits");
+    report_edits(scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs), pipeline.report);
+    imagebuild::Draft draft = draft_and_check(request, environment, interpreter, std::move(base), pipeline);
+    imagebuild::plan_image(draft, request.build.max_layers);
+  });
+}
+
 void build_image(const BuildRequest& request, Pipeline& pipeline) {
   const scanner::Environment& environment = scan_venv(request.venv, pipeline);
-  pipeline.console.say(fmt::format("building `{}`: Python {}, {}", environment.root.native(), environment.python.text(),
-                                   count_of(environment.distributions.size(), "package")));
-  pipeline.status.begin("probing the interpreter");
-  const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, pipeline.workspace.memo);
+  const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
   const auto destinations = connect_targets(request, pipeline);
   imagebuild::Base base = fetch_base(request, interpreter, pipeline);
-
-  auto resolution = std::async(std::launch::async, [&, target = base.facts.target] {
-    return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
+    imagebuild::Draft draft = draft_and_check(request, environment, interpreter, std::move(base), pipeline);
+    pipeline.status.begin("publishing");
+    report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build,
+                                     pipeline.workspace),
+                 request.targets.front(), *destinations.front().store, pipeline.report);
   });
-  finally(
-      [&] {
-        imagebuild::Draft draft = draft_and_check(environment, interpreter, std::move(base), pipeline);
-        pipeline.status.begin("publishing");
-        report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build,
-                                         pipeline.workspace),
-                     request.targets.front(), *destinations.front().store, pipeline.report);
-      },
-      [&] {
-        pipeline.status.begin("waiting for the index");
-        report_origins(resolution.get(), pipeline.report);
-      });
 }
 
 }  // namespace cswbuild::cli

@@ -31,11 +31,14 @@ std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
-/// Fails with `Failure::checks` if any finding so far is an error.
-imagebuild::Draft draft_and_check(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                                  imagebuild::Base base, Pipeline& pipeline);
+/// Fails with `Failure::checks` if any finding so far is an error that is not allowed.
+imagebuild::Draft draft_and_check(const BuildRequest& request, const scanner::Environment& environment,
+                                  const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline);
 
 void report_edits(const scanner::Edits& edits, Report& report);
+
+/// The stages of a build up to the plan. Afterwards the report has the edits and the origins, on failure too.
+void check_venv(const BuildRequest& request, Pipeline& pipeline);
 
 /// All the stages of a build. Afterwards the report has `image` and `published`.
 void build_image(const BuildRequest& request, Pipeline& pipeline);

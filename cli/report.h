@@ -30,6 +30,7 @@ struct Report {
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
   Findings findings;
+  std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };
 
 /// One object, in valid UTF-8 whatever bytes the report holds.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/allowances.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -148,15 +149,37 @@ std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOption
   return targets;
 }
 
-std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions options, const Endpoint& target) {
+std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions options,
+                                const std::vector<Endpoint>& targets) {
   if (settings.text("base") == "host") {
     return std::nullopt;
   }
   const Location location = *value_of(settings, "base", Location::parse);
-  if (location.kind == Location::Kind::registry && location.host == target.location.host) {
-    options.credentials = target.options.credentials;
+  if (location.kind == Location::Kind::registry && !targets.empty() && location.host == targets.front().location.host) {
+    options.credentials = targets.front().options.credentials;
   }
   return Endpoint{location, std::move(options), settings.source("base")};
+}
+
+BuildRequest request_of(const Settings& settings, bool with_targets) {
+  BuildRequest request{.venv = venv_request(settings)};
+  const registry::StoreOptions connection{.ca_certs = each_of(settings, "ca-cert", existing_file),
+                                          .plain_http = settings.enabled("plain-http")};
+  if (with_targets) {
+    request.targets = targets_of(settings, connection, request.venv.real_path);
+  }
+  request.base = base_of(settings, connection, request.targets);
+  request.tags = each_of(settings, "tag", checked_tag);
+  request.allowed = each_of(settings, "allow", allowable_code);
+  request.resolve = {.index_url = value_of(settings, "index-url", index_address),
+                     .extra_index_urls = each_of(settings, "extra-index-url", index_address),
+                     .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
+                     .offline = settings.enabled("offline")};
+  using imagebuild::Compression;
+  request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
+                   .max_layers = *settings.number("max-layers"),
+                   .epoch = static_cast<std::int64_t>(*settings.number("source-date-epoch"))};
+  return request;
 }
 
 }  // namespace
@@ -175,21 +198,13 @@ VenvRequest venv_request(const Settings& settings) {
           .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
 }
 
-BuildRequest build_request(const Settings& settings) {
-  BuildRequest request{.venv = venv_request(settings)};
-  const registry::StoreOptions connection{.ca_certs = each_of(settings, "ca-cert", existing_file),
-                                          .plain_http = settings.enabled("plain-http")};
-  request.targets = targets_of(settings, connection, request.venv.real_path);
-  request.base = base_of(settings, connection, request.targets.front());
-  request.tags = each_of(settings, "tag", checked_tag);
-  request.resolve = {.index_url = value_of(settings, "index-url", index_address),
-                     .extra_index_urls = each_of(settings, "extra-index-url", index_address),
-                     .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
-                     .offline = settings.enabled("offline")};
-  using imagebuild::Compression;
-  request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
-                   .max_layers = *settings.number("max-layers"),
-                   .epoch = static_cast<std::int64_t>(*settings.number("source-date-epoch"))};
+BuildRequest build_request(const Settings& settings) { return request_of(settings, true); }
+
+BuildRequest check_request(const Settings& settings) {
+  // The login for the registry also opens a base on that host.
+  BuildRequest request = request_of(settings, settings.text("registry").has_value());
+  request.targets.clear();
+  request.resolve.revalidate = true;
   return request;
 }
 

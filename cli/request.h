@@ -31,8 +31,9 @@ struct Endpoint {
 struct BuildRequest {
   VenvRequest venv;
   std::optional<Endpoint> base;   ///< Unset for `host`.
-  std::vector<Endpoint> targets;  ///< At least one. The first names the image in the result.
+  std::vector<Endpoint> targets;  ///< A build has at least one. The first names the image in the result.
   std::vector<std::string> tags;
+  std::vector<std::string> allowed;  ///< Codes of errors.
   resolver::ResolveOptions resolve;
   imagebuild::BuildOptions build;
 };
@@ -41,5 +42,8 @@ VenvRequest venv_request(const Settings& settings);
 
 /// Of `registry` and `output`, the one from the stronger source is the target; from the same source, both are.
 BuildRequest build_request(const Settings& settings);
+
+/// As for a build, but no target is needed, and no index's saved answer is taken on trust.
+BuildRequest check_request(const Settings& settings);
 
 }  // namespace cswbuild::cli

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "imagebuild/base.h"
+#include "imagebuild/plan.h"
 #include "imagebuild/workspace.h"
 #include "scanner/edits.h"
 
@@ -30,6 +31,9 @@ struct Draft {
 
 Draft draft_image(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base base,
                   Workspace& workspace);
+
+/// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
+std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);
 
 struct PublishedLayer {
   registry::Descriptor descriptor;

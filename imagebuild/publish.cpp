@@ -8,23 +8,6 @@ namespace {
 
 std::size_t image_layer_count(const Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
 
-std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
-  const std::size_t base_layers = image_layer_count(draft.base) + draft.host_layers.size();
-  if (base_layers >= max_layers) {
-    throw Error(Failure::usage,
-                fmt::format("the base has {} layers, which leaves none of the {} allowed for the venv", base_layers,
-                            max_layers),
-                "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
-  }
-  std::vector<LayerPlan> plans;
-  plans.reserve(draft.host_layers.size());
-  for (HostLayer& layer : draft.host_layers) {
-    plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
-  }
-  append(plans, plan_layers(std::move(draft.bundles), max_layers - base_layers));
-  return plans;
-}
-
 void put_prefix_on_path(std::vector<std::string>& environment) {
   constexpr std::string_view name = "PATH=";
   auto path =
@@ -57,6 +40,23 @@ registry::Blob config_blob(const registry::ImageConfig& config) {
 std::string tag_of(const registry::Digest& digest) { return "csw-" + digest.hex().substr(0, 16); }
 
 }  // namespace
+
+std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
+  const std::size_t base_layers = image_layer_count(draft.base) + draft.host_layers.size();
+  if (base_layers >= max_layers) {
+    throw Error(Failure::usage,
+                fmt::format("the base has {} layers, which leaves none of the {} allowed for the venv", base_layers,
+                            max_layers),
+                "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
+  }
+  std::vector<LayerPlan> plans;
+  plans.reserve(draft.host_layers.size());
+  for (HostLayer& layer : draft.host_layers) {
+    plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
+  }
+  append(plans, plan_layers(std::move(draft.bundles), max_layers - base_layers));
+  return plans;
+}
 
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                        const std::vector<Destination>& destinations, const BuildOptions& options,

@@ -16,7 +16,7 @@ class HomePython : public testing::Test {
     scratch.write("py/lib/python3.11/os.py", "");
   }
 
-  std::string library(const std::vector<std::pair<int, std::string>>& tags = {}) {
+  std::string library(const std::vector<std::pair<int, std::string>>& tags = {}) const {
     return elf_file(tags, parse_elf(read_file(interpreter.executable, GiB))->machine);
   }
 

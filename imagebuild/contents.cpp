@@ -7,7 +7,10 @@
 
 #include "imagebuild/installed.h"
 #include "imagebuild/scaffolding.h"
+#include "imagebuild/secrets.h"
 #include "support/parallel.h"
+#include "support/path.h"
+#include "support/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -69,7 +72,13 @@ Bundle bundle_of(const scanner::Environment& environment, const Owners& owners, 
   Bundle bundle{.kind = kind_of(owners)};
   for (const scanner::Distribution* owner : owners) {
     bundle.packages.push_back(owner->name);
-    append(bundle.entries, installed_entries(environment, *owner, rewrites));
+    if (scanner::is_egg_link(*owner)) {
+      for (const scanner::OwnedFile& owned : owner->files) {
+        bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
+      }
+    } else {
+      append(bundle.entries, installed_entries(environment, *owner, rewrites));
+    }
   }
   sort_without_repeats(bundle.entries);
   return bundle;
@@ -90,26 +99,41 @@ Bundle gather_scaffolding(std::vector<Bundle>& bundles, Entries scaffolding) {
   return all;
 }
 
-Bundle unowned_bundle(const scanner::Environment& environment, const Rewrites& rewrites) {
+/// `pip install -e URL` checks a project out into the venv's own `src`, where the bundled sources go too.
+bool is_in_checkout(const scanner::Environment& environment, const Placements& placements, const std::string& path) {
+  const std::string host_path = join_path(environment.root.native(), path);
+  return contains("/" + path, "/.git/") || std::ranges::any_of(placements, [&](const auto& named) {
+           const Placement& placement = named.second;
+           const bool is_inside = !relative_to(placement.source.project, environment.root.native()).value_or("").empty();
+           return (is_inside && relative_to(host_path, placement.source.project)) ||
+                  relative_to(join_path(image_prefix, path), placement.image_folder);
+         });
+}
+
+Bundle unowned_bundle(const scanner::Environment& environment, const Placements& placements, const Rewrites& rewrites,
+                      Memo& memo, Findings& findings) {
   Bundle bundle{.kind = Bundle::Kind::unowned};
   for (const std::size_t index : environment.unowned) {
-    if (!is_host_scaffolding(environment, environment.files[index].path)) {
-      bundle.entries.push_back(relocated_entry(environment, index, rewrites));
+    const std::string& path = environment.files[index].path;
+    const bool is_scaffolding = is_host_scaffolding(environment, path);
+    if ((is_scaffolding && path != ".env") || is_in_checkout(environment, placements, path)) {
+      continue;
+    }
+    if (Entry entry = relocated_entry(environment, index, rewrites); is_secret(entry, memo)) {
+      findings.push_back(secret_left_out(join_path(environment.root.native(), path)));
+    } else {
+      bundle.entries.push_back(std::move(entry));
     }
   }
   return bundle;
 }
 
-Findings describe_editables(const scanner::Environment& environment) {
+Findings add_sources(Bundle& bundle, const Owners& owners, const Placements& placements, Memo& memo) {
   Findings findings;
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    if (distribution.editable()) {
-      findings.push_back(
-          {.code = "editable-source",
-           .package = distribution.name,
-           .message = fmt::format("it is an editable install, and the image will lack its source at `{}`",
-                                  distribution.direct_url->url),
-           .hint = "install it without `-e`, or mount its folder on the workers"});
+  for (const scanner::Distribution* owner : owners) {
+    if (const auto placed = placements.find(owner->name); placed != placements.end()) {
+      append(bundle.entries, bundle_source(*owner, placed->second, memo, findings));
+      sort_without_repeats(bundle.entries);
     }
   }
   return findings;
@@ -118,19 +142,23 @@ Findings describe_editables(const scanner::Environment& environment) {
 }  // namespace
 
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs) {
-  Rewrites rewrites = rewrite_host_paths(environment, memo);
+  const Placements placements = place_editables(environment, memo);
+  Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo);
   const std::vector<Owners> groups = group_by_shared_files(environment);
   std::vector<Bundle> bundles(groups.size());
   parallel_for(groups.size(), jobs, [&](std::size_t i) { bundles[i] = bundle_of(environment, groups[i], rewrites); });
+  Findings findings = std::move(rewrites.findings);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    append(findings, add_sources(bundles[i], groups[i], placements, memo));
+  }
 
   Bundle scaffolding = gather_scaffolding(bundles, make_scaffolding(environment, base));
   bundles.push_back(std::move(scaffolding));
-  if (Bundle unowned = unowned_bundle(environment, rewrites); !unowned.entries.empty()) {
+  if (Bundle unowned = unowned_bundle(environment, placements, rewrites, memo, findings); !unowned.entries.empty()) {
     bundles.push_back(std::move(unowned));
   }
   std::ranges::stable_sort(bundles, {}, &Bundle::kind);
-  append(rewrites.findings, describe_editables(environment));
-  return {.bundles = std::move(bundles), .findings = std::move(rewrites.findings)};
+  return {.bundles = std::move(bundles), .findings = std::move(findings)};
 }
 
 }  // namespace cswbuild::imagebuild

@@ -127,7 +127,9 @@ Entries installed_entries(const scanner::Environment& environment, const scanner
     entries.push_back(Entry::bytes(under_prefix(path), std::move(text)));
   };
   add_note("INSTALLER", "cswbuild\n");
-  if (distribution.direct_url && is_remote(*distribution.direct_url)) {
+  if (const auto url = rewrites.project_urls.find(distribution.name); url != rewrites.project_urls.end()) {
+    add_note("direct_url.json", scanner::format_direct_url({.url = url->second, .editable = true}));
+  } else if (distribution.direct_url && is_remote(*distribution.direct_url)) {
     add_note("direct_url.json", scanner::format_direct_url(*distribution.direct_url));
   }
   entries.push_back(std::move(record).entry());

@@ -9,14 +9,15 @@
 #include "scanner/script.h"
 #include "support/path.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
 class Rewriter {
  public:
-  Rewriter(const scanner::Environment& environment, Memo& memo)
-      : environment_(environment), memo_(memo), venv_paths_{environment.root} {}
+  Rewriter(const scanner::Environment& environment, const Placements& placements, const BasePython& base, Memo& memo)
+      : environment_(environment), placements_(placements), base_(base), memo_(memo), venv_paths_{environment.root} {}
 
   Rewrites run() && {
     for (const scanner::Distribution& distribution : environment_.distributions) {
@@ -27,12 +28,16 @@ class Rewriter {
     for (const TreeFile& file : environment_.files_under("bin")) {
       rewrite_shebang(file);
     }
+    for (const auto& [name, placement] : placements_) {
+      rewrites_.project_urls[name] = "file:///" + percent_encode(placement.in_image(placement.source.project), "/");
+      for (const std::size_t index : placement.source.pointers) {
+        repoint(environment_.files[index], &placement);
+      }
+    }
     for (const std::string& site : environment_.site_folders) {
       for (const TreeFile& file : environment_.files_under(site)) {
-        // A large one is a PyTorch checkpoint.
-        if (file.path.ends_with(".pth") && parent_of(file.path) == site && file.stat.kind == FileKind::regular &&
-            file.stat.size <= MiB) {
-          rewrite_path_file(file);
+        if (scanner::is_path_file(environment_, file)) {
+          repoint(file, nullptr);
         }
       }
     }
@@ -73,27 +78,94 @@ class Rewriter {
     return in_venv(folder) == "bin" || stat_path(fs::path(parent_of(folder)) / "pyvenv.cfg");
   }
 
-  void rewrite_path_file(const TreeFile& file) {
-    const std::string site = join_path(environment_.root.native(), parent_of(file.path));
+  /// Gives each path in a file its place in the image. `owner` is the editable install that the file belongs to.
+  void repoint(const TreeFile& file, const Placement* owner) {
+    const std::size_t index = environment_.index_of(file);
+    if (!repointed_.insert(index).second) {
+      return;
+    }
+    const auto rewritten = rewrites_.texts.find(index);
+    const std::string_view old =
+        rewritten != rewrites_.texts.end() ? rewritten->second : memo_.text_of(environment_.entry(file), MiB);
     std::string text;
-    bool changed = false;
-    for (const std::string_view line : lines(memo_.text_of(environment_.entry(file), MiB))) {
-      const bool is_path = !line.starts_with('#') && !line.starts_with("import ") && !line.starts_with("import\t");
-      const std::string folder = join_path(site, trim(line));
-      const auto inside = is_path ? in_venv(folder) : std::nullopt;
-      const bool repoint = inside && line.starts_with('/');
-      text += (repoint ? "/" + join_path(image_prefix, *inside) : std::string(line)) + "\n";
-      changed = changed || repoint;
-      if (is_path && !inside && stat_path(folder)) {
-        rewrites_.findings.push_back(
-            {.code = "path-outside-venv",
-             .message = fmt::format("`{}` puts `{}` on Python's path, and the image will lack it", file.path, folder),
-             .hint = "install that code into the venv, or mount the folder on the workers"});
+    std::size_t done = 0;
+    for (const scanner::PathMention& mention : scanner::mentioned_paths(environment_, file, old)) {
+      if (const auto spelling = respell(file, mention, owner)) {
+        const std::size_t start = mention.spelling.data() - old.data();
+        text.append(old.substr(done, start - done)).append(*spelling);
+        done = start + mention.spelling.size();
       }
     }
-    if (changed) {
-      rewrites_.texts[environment_.index_of(file)] = std::move(text);
+    text.append(old.substr(done));
+    if (owner != nullptr && file.path.ends_with(".pth") && !text.ends_with('\n')) {
+      text += '\n';
     }
+    if (text != old) {
+      rewrites_.texts[index] = std::move(text);
+    }
+  }
+
+  /// Nothing where the path stays as it is.
+  std::optional<std::string> respell(const TreeFile& file, const scanner::PathMention& mention, const Placement* owner) {
+    std::optional<std::string> place = in_source(mention.path, owner);
+    if (const auto inside = place ? std::nullopt : in_venv(mention.path)) {
+      if (!mention.spelling.starts_with('/')) {
+        return std::nullopt;
+      }
+      place = join_path(image_prefix, *inside);
+    }
+    if (!place) {
+      if (file.path.ends_with(".pth")) {
+        check_outside_path(file, mention);
+      }
+      return std::nullopt;
+    }
+    const std::string quote(1, mention.quote);
+    return "/" + (mention.quote == 0 ? *place : replace_all(replace_all(*place, "\\", "\\\\"), quote, "\\" + quote));
+  }
+
+  [[nodiscard]] std::optional<std::string> in_source(const std::string& path, const Placement* owner) const {
+    if (owner != nullptr) {
+      const std::string real = owner->source.resolve(path);
+      const auto is_module = [&](const std::string& root) { return root.starts_with(real + "."); };
+      if (owner->in_roots(real) || std::ranges::any_of(owner->source.roots, is_module) ||
+          (relative_to(real, owner->source.project) && !in_venv(path))) {
+        return owner->in_image(real);
+      }
+    }
+    for (const auto& [name, placement] : placements_) {
+      const std::string real = placement.source.resolve(path);
+      if (placement.in_roots(real) && (!in_venv(path) || in_venv(placement.source.project))) {
+        return placement.in_image(real);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void check_outside_path(const TreeFile& file, const scanner::PathMention& mention) {
+    const std::string_view text = memo_.text_of(environment_.entry(file), MiB);
+    const bool extends_path = mention.quote == 0 || contains(text, "addsitedir") || contains(text, "sys.path");
+    if (!extends_path || mention.path == base_.site_folder || !stat_path(mention.path) || is_excluded_link(mention.path)) {
+      return;
+    }
+    rewrites_.findings.push_back(
+        {.level = Level::error,
+         .code = "dangling-path",
+         .message = fmt::format("`{}` puts `{}` on Python's path, and the image will lack it", file.path, mention.path),
+         .hint = "install that code with `pip install -e`, which has it bundled; or remove the line; or mount the "
+                 "folder on the workers and pass `--allow dangling-path`"});
+  }
+
+  /// An excluded egg-link leaves its line in easy-install.pth, but neither an owner nor a place among the unowned.
+  [[nodiscard]] bool is_excluded_link(const std::string& path) const {
+    return std::ranges::any_of(environment_.files, [&](const TreeFile& file) {
+      if (!file.path.ends_with(".egg-link") || file.stat.kind != FileKind::regular ||
+          std::ranges::binary_search(environment_.unowned, environment_.index_of(file))) {
+        return false;
+      }
+      const auto mentions = scanner::mentioned_paths(environment_, file, memo_.text_of(environment_.entry(file), MiB));
+      return !mentions.empty() && mentions.front().path == path;
+    });
   }
 
   /// An absolute path as seen from the venv, under whichever of the venv's names it is spelled.
@@ -110,7 +182,10 @@ class Rewriter {
   }
 
   const scanner::Environment& environment_;
+  const Placements& placements_;
+  const BasePython& base_;
   Memo& memo_;
+  std::set<std::size_t> repointed_;
   const std::string python_ = fmt::format("/{}/bin/python", image_prefix);
   std::set<std::string> venv_paths_;  ///< Where it is, and where its launchers say that it was before a move.
   Rewrites rewrites_;
@@ -118,8 +193,8 @@ class Rewriter {
 
 }  // namespace
 
-Rewrites rewrite_host_paths(const scanner::Environment& environment, Memo& memo) {
-  return Rewriter(environment, memo).run();
+Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements, const BasePython& base, Memo& memo) {
+  return Rewriter(environment, placements, base, memo).run();
 }
 
 }  // namespace cswbuild::imagebuild

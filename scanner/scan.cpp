@@ -5,6 +5,7 @@
 
 #include "pyspec/version.h"
 #include "scanner/dist_info.h"
+#include "scanner/editable.h"
 #include "scanner/edits.h"
 #include "scanner/environment.h"
 #include "scanner/listing.h"
@@ -152,6 +153,7 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
     }
   }
   read_distributions(environment, std::move(candidates), memo, jobs);
+  add_egg_links(environment, memo);
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);
   return environment;

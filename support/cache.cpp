@@ -20,6 +20,9 @@ void make_writable_root(const fs::path& root) {
   if (::access(root.c_str(), W_OK | X_OK) != 0) {
     throw Error::system("write in", root, errno);
   }
+  if (!stat_path(root / "CACHEDIR.TAG")) {  // Keeps it out of backups, and out of a bundled source.
+    write_file(root / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
+  }
 }
 
 Finding cache_unusable(const Error& cause) {

@@ -131,11 +131,10 @@ TEST_F(SelectContents, ShipsADirectUrlWithoutItsPassword) {
 TEST_F(SelectContents, RepointsPathFilesAndWarnsOfWhatStaysBehind) {
   const Scratch source;
   const std::string rest = "\nrelative\nimport os\n" + source.path().string() + "\n";
-  venv.install("a-1", {{"a.pth", (venv / "share/a").string() + rest},
-                       {"a-1.dist-info/direct_url.json", R"({"url": "file:///a", "dir_info": {"editable": true}})"}});
+  venv.install("a-1", {{"a.pth", (venv / "share/a").string() + rest}});
   Shipment shipment(venv);
   EXPECT_EQ(shipment.texts[site + "/a.pth"], "/opt/cswbuild/share/a" + rest);
-  EXPECT_THAT(codes_of(shipment.contents.findings), testing::ElementsAre("path-outside-venv", "editable-source"));
+  EXPECT_THAT(codes_of(shipment.contents.findings), testing::ElementsAre("dangling-path"));
 }
 
 TEST_F(SelectContents, BundlesThoseThatShareAFile) {

@@ -14,7 +14,9 @@ std::vector<std::string_view> allowable_codes() {
   // clang-format off
   return {
     "base-no-python",
+    "dangling-path",
     "duplicate-distribution",
+    "editable-unreadable",
     "unreadable-folder",
   };
   // clang-format on

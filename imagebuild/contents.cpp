@@ -104,7 +104,8 @@ bool is_in_checkout(const scanner::Environment& environment, const Placements& p
   const std::string host_path = join_path(environment.root.native(), path);
   return contains("/" + path, "/.git/") || std::ranges::any_of(placements, [&](const auto& named) {
            const Placement& placement = named.second;
-           const bool is_inside = !relative_to(placement.source.project, environment.root.native()).value_or("").empty();
+           const bool is_inside =
+               !relative_to(placement.source.project, environment.root.native()).value_or("").empty();
            return (is_inside && relative_to(host_path, placement.source.project)) ||
                   relative_to(join_path(image_prefix, path), placement.image_folder);
          });

@@ -33,9 +33,10 @@ Finding describe_huge_source(const Entries& entries) {
   for (const Entry* entry : largest) {
     names += fmt::format("{}`{}` ({})", names.empty() ? "" : ", ", entry->host_path, human_size(entry->size));
   }
-  return {.code = "editable-large",
-          .message = fmt::format("its source takes {}; the largest files are {}", human_size(total_size(entries)), names),
-          .hint = "move data and checkpoints out of the source, or list them in `.gitignore`"};
+  return {
+      .code = "editable-large",
+      .message = fmt::format("its source takes {}; the largest files are {}", human_size(total_size(entries)), names),
+      .hint = "move data and checkpoints out of the source, or list them in `.gitignore`"};
 }
 
 /// An egg-link's egg-info is its metadata. Any other install has a dist-info, and an egg-info is a build's leftover.
@@ -70,18 +71,19 @@ Entries bundle_source(const scanner::Distribution& distribution, const Placement
     drop_leftover_egg_info(placement, entries);
   }
   if (!source.missing.empty() || source.roots.empty()) {
-    own.push_back({.code = "editable-missing",
-                   .message = fmt::format("it is an editable install, but its source is not found at {}",
-                                          quoted_list(source.missing.empty() ? std::vector{source.project} : source.missing)),
-                   .hint = "run `pip install -e` where the project is now, or install it without `-e`"});
+    own.push_back(
+        {.code = "editable-missing",
+         .message = fmt::format("it is an editable install, but its source is not found at {}",
+                                quoted_list(source.missing.empty() ? std::vector{source.project} : source.missing)),
+         .hint = "run `pip install -e` where the project is now, or install it without `-e`"});
   }
   if (!source.roots.empty()) {
-    own.push_back({.level = Level::note,
-                   .code = "editable-bundled",
-                   .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(entries.size(), "file"),
-                                          human_size(total_size(entries)), quoted_list(source.roots),
-                                          placement.image_folder),
-                   .hint = "to leave a file out, list it in `.gitignore`"});
+    own.push_back(
+        {.level = Level::note,
+         .code = "editable-bundled",
+         .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(entries.size(), "file"),
+                                human_size(total_size(entries)), quoted_list(source.roots), placement.image_folder),
+         .hint = "to leave a file out, list it in `.gitignore`"});
   }
   if (total_size(entries) >= huge_source_size) {
     own.push_back(describe_huge_source(entries));

@@ -28,8 +28,8 @@ bool globs_match(const std::vector<std::string>& parts, const std::vector<std::s
     std::vector<bool> next(reached.size());
     const bool any_depth = part == "**";
     for (std::size_t i = 0; i < next.size(); ++i) {
-      const bool one_more = i > 0 && (any_depth ? reached[i - 1] || next[i - 1]
-                                                : reached[i - 1] && glob_matches(part, names[i - 1]));
+      const bool one_more =
+          i > 0 && (any_depth ? reached[i - 1] || next[i - 1] : reached[i - 1] && glob_matches(part, names[i - 1]));
       next[i] = one_more || (any_depth && reached[i] && &part != &parts.back());
     }
     reached = std::move(next);

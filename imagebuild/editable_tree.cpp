@@ -79,7 +79,8 @@ class SourceWalk {
     }
     keep_inner_links();
     if (!ignored_modules_.empty()) {
-      warn("editable-ignored-code", fmt::format("the image will lack {}, which git ignores", quoted_list(ignored_modules_)),
+      warn("editable-ignored-code",
+           fmt::format("the image will lack {}, which git ignores", quoted_list(ignored_modules_)),
            "if the workers import such a file, track it with `git add -f`");
     }
     return std::move(entries_);
@@ -136,8 +137,8 @@ class SourceWalk {
       return;
     }
     enter(folder, has_child(*children, ".git") && scope.ignored_depth == 0, has_child(*children, ".gitignore"), scope);
-    scope.in_package = scope.in_package || has_child(*children, "__init__.py") ||
-                       (is_root && folder != placement_.source.project);
+    scope.in_package =
+        scope.in_package || has_child(*children, "__init__.py") || (is_root && folder != placement_.source.project);
     const bool is_venv = has_child(*children, "pyvenv.cfg");
     for (const auto& [name, kind] : *children) {
       const bool is_of_venv = is_venv && (name == "bin" || name == "lib" || name == "lib64" || name == "pyvenv.cfg");
@@ -273,7 +274,8 @@ std::string Placement::in_image(std::string_view path) const {
 }
 
 bool Placement::in_roots(std::string_view path) const {
-  return std::ranges::any_of(source.roots, [&](const std::string& root) { return relative_to(path, root).has_value(); });
+  return std::ranges::any_of(source.roots,
+                             [&](const std::string& root) { return relative_to(path, root).has_value(); });
 }
 
 Entries list_source(const Placement& placement, Memo& memo, Findings& findings) {

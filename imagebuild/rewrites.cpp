@@ -106,7 +106,8 @@ class Rewriter {
   }
 
   /// Nothing where the path stays as it is.
-  std::optional<std::string> respell(const TreeFile& file, const scanner::PathMention& mention, const Placement* owner) {
+  std::optional<std::string> respell(const TreeFile& file, const scanner::PathMention& mention,
+                                     const Placement* owner) {
     std::optional<std::string> place = in_source(mention.path, owner);
     if (const auto inside = place ? std::nullopt : in_venv(mention.path)) {
       if (!mention.spelling.starts_with('/')) {
@@ -145,7 +146,8 @@ class Rewriter {
   void check_outside_path(const TreeFile& file, const scanner::PathMention& mention) {
     const std::string_view text = memo_.text_of(environment_.entry(file), MiB);
     const bool extends_path = mention.quote == 0 || contains(text, "addsitedir") || contains(text, "sys.path");
-    if (!extends_path || mention.path == base_.site_folder || !stat_path(mention.path) || is_excluded_link(mention.path)) {
+    if (!extends_path || mention.path == base_.site_folder || !stat_path(mention.path) ||
+        is_excluded_link(mention.path)) {
       return;
     }
     rewrites_.findings.push_back(
@@ -193,7 +195,8 @@ class Rewriter {
 
 }  // namespace
 
-Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements, const BasePython& base, Memo& memo) {
+Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements,
+                            const BasePython& base, Memo& memo) {
   return Rewriter(environment, placements, base, memo).run();
 }
 

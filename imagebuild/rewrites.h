@@ -17,6 +17,7 @@ struct Rewrites {
 };
 
 /// Repoints scripts, `.pth` files and editable installs to the prefix.
-Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements, const BasePython& base, Memo& memo);
+Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements,
+                            const BasePython& base, Memo& memo);
 
 }  // namespace cswbuild::imagebuild

@@ -51,10 +51,10 @@ std::vector<std::string> linked_requirements(std::string_view text) {
 void claim_develop_scripts(const Environment& environment, Distribution& distribution, Memo& memo) {
   for (const TreeFile& file : environment.files_under("bin")) {
     const auto script = read_script(environment, file, memo);
-    const auto comment = script && script->body.starts_with("# EASY-INSTALL-") ? split_once(script->body, "'")
-                                                                                : std::nullopt;
-    if (comment && pyspec::normalise_name(comment->second.substr(0, comment->second.find_first_of("='"))) ==
-                       distribution.name) {
+    const auto comment =
+        script && script->body.starts_with("# EASY-INSTALL-") ? split_once(script->body, "'") : std::nullopt;
+    if (comment &&
+        pyspec::normalise_name(comment->second.substr(0, comment->second.find_first_of("='"))) == distribution.name) {
       distribution.files.push_back({environment.index_of(file), {.path = "../../../" + file.path}});
     }
   }

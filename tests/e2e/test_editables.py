@@ -67,7 +67,7 @@ def test_every_kind_runs_in_the_container(cswbuild, bare_venv, tmp_path, with_se
     home, venv = tmp_path / "my projects", bare_venv
     uv = [Path(sys.executable).with_name("uv"), "pip", "install", "--offline", "--no-cache", "--python", venv.python]
     strict = ["-C", "editable_mode=strict", "-e", project(home, "farm")]
-    venv.pip("install", "--no-index", "--no-build-isolation", "-e", project(home, "finder"), env=with_setuptools)
+    venv.pip("install", "--use-pep517", "--no-build-isolation", "-e", project(home, "finder"), env=with_setuptools)
     run(*uv, "--no-build-isolation", "-e", project(home, "plain", "src"), env=with_setuptools)
     run(*uv, "--no-build-isolation", *strict, env=with_setuptools)
     run(venv.python, "setup.py", "develop", "--no-deps", cwd=project(home, "linked", "src"), env=with_setuptools)
@@ -106,7 +106,7 @@ def test_the_digest_does_not_depend_on_where_the_checkout_is(cswbuild, tmp_path,
 def test_what_ships_is_what_git_sees_and_what_was_built(cswbuild, bare_venv, tmp_path, repository, index_version):
     rules = "*.log\n!keep.log\n/top\nout/\na/**/deep\nb/**\n!b/yes\n*.so\n_version.py\nlib/\nlocal.py\n[xy].txt \n"
     names = "x.log keep.log top app/top out/f out/tracked app/out a/deep a/1/2/deep a/f b/no b/yes x.txt z.txt private"
-    names += " app/__init__.py app/x.log app/x.tmp x.tmp tracked.log app/local.py out/copy.so"
+    names += " app/__init__.py app/x.log app/x.tmp x.tmp tracked.log app/local.py b/c/copy.so"
     built = {"app/fast.so", "app/_version.py", "app/lib/libz.so.1"}
     files = dict.fromkeys([*names.split(), *built], "") | {".gitignore": rules, "app/.gitignore": "*.tmp\n!x.log\n"}
     source = write(tmp_path / "source", files)

@@ -33,14 +33,14 @@ const std::string* LibraryView::link_at(const std::string& path) { return value_
 
 const ElfFacts* LibraryView::elf_at(const std::string& path) { return value_at(tree_.files, path); }
 
-ContentsView::ContentsView(const Contents& contents, std::string mount, FileView& below, Memo& memo, unsigned jobs)
+ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount, FileView& below, Memo& memo, unsigned jobs)
     : mount_(std::move(mount)), below_(below) {
   const auto mounted = [&](std::string_view path) {
     const auto inside = relative_to(path, image_prefix);
     return inside ? join_path(mount_, *inside) : join_path("/", path);
   };
   std::vector<const Entry*> candidates;
-  for (const Bundle& bundle : contents.bundles) {
+  for (const Bundle& bundle : bundles) {
     for (const Entry& entry : bundle.entries) {
       if (entry.kind == FileKind::symlink) {
         const std::string& target = entry.link_target;

@@ -60,7 +60,7 @@ class ContentsView final : public FileView {
   };
 
   /// Reads the ELF files on `jobs` threads. One that cannot be read counts as absent.
-  ContentsView(const Contents& contents, std::string mount, FileView& below, Memo& memo, unsigned jobs);
+  ContentsView(const std::vector<Bundle>& bundles, std::string mount, FileView& below, Memo& memo, unsigned jobs);
 
   const std::string* link_at(const std::string& path) override;
   const ElfFacts* elf_at(const std::string& path) override;

@@ -131,7 +131,7 @@ class HostBase {
   }
 
   Entries library_entries(const Contents& contents) {
-    ContentsView venv(contents, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
+    ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
     Loader loader(venv, search_);
     const LinkMap python = loader.start(interpreter_.executable);
     for (const auto& [path, binary] : venv.binaries()) {

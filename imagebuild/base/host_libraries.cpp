@@ -2,22 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "support/path.h"
 
 namespace cswbuild::imagebuild {
-namespace {
-
-bool is_gpu_driver(const LoadedObject& library) {
-  constexpr std::array<std::string_view, 5> driver_names = {"libcuda.so", "libcudadebugger.so", "libnvidia-",
-                                                            "libnvcuvid.so", "libnvoptix.so"};
-  return std::ranges::any_of(driver_names, [&](std::string_view name) {
-    return name_of(library.path).starts_with(name) || name_of(library.real_path).starts_with(name);
-  });
-}
-
-}  // namespace
 
 void HostLibraries::note_shipped(const Entry& entry) { shipped_.emplace(entry.host_path, "/" + entry.path); }
 
@@ -30,7 +17,7 @@ void HostLibraries::add(const LinkMap& process) {
     const bool is_caller = object.found_by == FoundBy::caller;
     const bool follows_prefix = is_caller || (object.found_by == FoundBy::origin && with_prefix[object.origin_of]);
     with_prefix[i] = follows_prefix && relative_to(object.path, layout_.host_prefix);
-    left_out[i] = !is_caller && (is_gpu_driver(object) || left_out[object.needed_by]);
+    left_out[i] = !is_caller && (is_gpu_driver(object.path) || is_gpu_driver(object.real_path) || left_out[object.needed_by]);
     if (!is_caller && !left_out[i] && !relative_to(object.path, venv_mount)) {
       put(with_prefix[i] ? *layout_.relocated(object.path) : place_of(object), object.real_path);
     }

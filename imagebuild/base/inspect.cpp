@@ -29,9 +29,9 @@ inline constexpr auto packed_members<BaseFacts> =
     std::tuple(&BaseFacts::target, &BaseFacts::python, &BaseFacts::real_prefix, &BaseFacts::folders,
                &BaseFacts::other_pythons, &BaseFacts::libraries, &BaseFacts::distributions);
 
-BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache) {
+BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded) {
   constexpr std::string_view section = "bases-v1";
-  const std::string name = fmt::format("{}-{}", image.raw_manifest.digest().hex(), python.text());
+  const std::string name = fmt::format("{}-{}{}", image.raw_manifest.digest().hex(), python.text(), free_threaded ? "t" : "");
   if (const auto packed = cache.get(section, name)) {
     return FactReader::unpack<BaseFacts>(*packed);
   }
@@ -43,7 +43,7 @@ BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python
       throw error.within(fmt::format("layer `{}` of the base", layer.digest.text()));
     }
   }
-  BaseFacts facts = image_facts(tree, image.config, python);
+  BaseFacts facts = image_facts(tree, image.config, python, free_threaded);
   cache.put(section, name, FactWriter::pack(facts));
   return facts;
 }

@@ -1,6 +1,7 @@
 #include "imagebuild/base/loader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "support/path.h"
 #include "support/text.h"
@@ -11,6 +12,12 @@ const LoadedObject* LinkMap::find(std::string_view name) const {
   const auto found = std::ranges::find_if(
       objects, [&](const LoadedObject& object) { return object.name == name || object.elf->soname == name; });
   return found != objects.end() ? &*found : nullptr;
+}
+
+bool is_gpu_driver(std::string_view library) {
+  constexpr std::array<std::string_view, 5> driver_names = {"libcuda.so", "libcudadebugger.so", "libnvidia-",
+                                                            "libnvcuvid.so", "libnvoptix.so"};
+  return std::ranges::any_of(driver_names, [name = name_of(library)](std::string_view start) { return name.starts_with(start); });
 }
 
 LinkMap Loader::start(const std::string& program) {

@@ -44,6 +44,9 @@ struct LinkMap {
   [[nodiscard]] const LoadedObject* find(std::string_view name) const;
 };
 
+/// Whether a path or a soname is of a GPU's driver, which the container runtime brings to match the worker's kernel.
+bool is_gpu_driver(std::string_view library);
+
 struct SearchPath {
   std::vector<std::string> library_path;  ///< `LD_LIBRARY_PATH`.
   std::vector<std::string> system;        ///< See `system_library_folders`.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.bases import aged_files, derive_base
 from rig.commands import RIG_CACHE
 from rig.images import copy_image, write_layout
 from rig.index import serving_index
@@ -115,6 +116,12 @@ def debian_base(registry, debian_layout):
     name = f"{registry.host}/bases/debian:12"
     copy_image(debian_layout, name)
     return name
+
+
+@pytest.fixture(scope="session")
+def old_glibc_layout(tmp_path_factory, debian_layout):
+    """A base on which `manylinux_2_33` code loads and `manylinux_2_34` code does not, as `oci:DIR:TAG`."""
+    return derive_base(tmp_path_factory.mktemp("old-glibc"), debian_layout, aged_files())
 
 
 @pytest.fixture(scope="session")

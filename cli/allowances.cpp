@@ -13,10 +13,16 @@ namespace {
 std::vector<std::string_view> allowable_codes() {
   // clang-format off
   return {
+    "absolute-rpath",
+    "base-libc",
     "base-no-python",
+    "base-platform",
+    "base-python-version",
     "dangling-path",
     "duplicate-distribution",
     "editable-unreadable",
+    "missing-library",
+    "symbol-version",
     "unreadable-folder",
   };
   // clang-format on

@@ -45,7 +45,8 @@ struct BaseFacts {
 
 /// Inspects an image's layers once for each digest; later calls download nothing. Of two Pythons of the version,
 /// it takes the one that agrees with `free_threaded`.
-BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded = false);
+BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache,
+                       bool free_threaded = false);
 
 /// The facts of the base that `host_base_layers` makes.
 BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);

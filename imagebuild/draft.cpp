@@ -8,8 +8,9 @@ Base read_base(std::optional<registry::Image> image, const scanner::Interpreter&
   if (image && !is_for_linux(image->config)) {
     return {std::move(image), {.target = interpreter.target}};
   }
-  BaseFacts facts = image ? inspect_base(*image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded)
-                          : host_base_facts(interpreter, workspace.memo);
+  BaseFacts facts =
+      image ? inspect_base(*image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded)
+            : host_base_facts(interpreter, workspace.memo);
   return {std::move(image), std::move(facts)};
 }
 

@@ -33,7 +33,8 @@ const std::string* LibraryView::link_at(const std::string& path) { return value_
 
 const ElfFacts* LibraryView::elf_at(const std::string& path) { return value_at(tree_.files, path); }
 
-ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount, FileView& below, Memo& memo, unsigned jobs)
+ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount, FileView& below, Memo& memo,
+                           unsigned jobs)
     : mount_(std::move(mount)), below_(below) {
   const auto mounted = [&](std::string_view path) {
     const auto inside = relative_to(path, image_prefix);

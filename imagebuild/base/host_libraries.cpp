@@ -17,7 +17,8 @@ void HostLibraries::add(const LinkMap& process) {
     const bool is_caller = object.found_by == FoundBy::caller;
     const bool follows_prefix = is_caller || (object.found_by == FoundBy::origin && with_prefix[object.origin_of]);
     with_prefix[i] = follows_prefix && relative_to(object.path, layout_.host_prefix);
-    left_out[i] = !is_caller && (is_gpu_driver(object.path) || is_gpu_driver(object.real_path) || left_out[object.needed_by]);
+    left_out[i] =
+        !is_caller && (is_gpu_driver(object.path) || is_gpu_driver(object.real_path) || left_out[object.needed_by]);
     if (!is_caller && !left_out[i] && !relative_to(object.path, venv_mount)) {
       put(with_prefix[i] ? *layout_.relocated(object.path) : place_of(object), object.real_path);
     }

@@ -121,12 +121,14 @@ std::string claim_folder(ImageTree& tree, const std::string& path, BaseFacts& fa
 
 }  // namespace
 
-BaseFacts image_facts(ImageTree& tree, const registry::ImageConfig& config, pyspec::MinorVersion python, bool free_threaded) {
+BaseFacts image_facts(ImageTree& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
+                      bool free_threaded) {
   BaseFacts facts{.target = {.machine = machine_of_architecture(config.platform.architecture)}};
   facts.real_prefix = claim_folder(tree, fmt::format("/{}", image_prefix), facts).substr(1);
 
   std::vector<ImagePython> pythons = find_pythons(tree, configured_path(config));
-  std::ranges::stable_partition(pythons, [&](const ImagePython& each) { return each.stdlib.ends_with('t') == free_threaded; });
+  std::ranges::stable_partition(pythons,
+                                [&](const ImagePython& each) { return each.stdlib.ends_with('t') == free_threaded; });
   for (const ImagePython& other : pythons) {
     if (other.version != python) {
       facts.other_pythons.emplace(other.executable, other.version);

@@ -31,7 +31,8 @@ inline constexpr auto packed_members<BaseFacts> =
 
 BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded) {
   constexpr std::string_view section = "bases-v1";
-  const std::string name = fmt::format("{}-{}{}", image.raw_manifest.digest().hex(), python.text(), free_threaded ? "t" : "");
+  const std::string name =
+      fmt::format("{}-{}{}", image.raw_manifest.digest().hex(), python.text(), free_threaded ? "t" : "");
   if (const auto packed = cache.get(section, name)) {
     return FactReader::unpack<BaseFacts>(*packed);
   }

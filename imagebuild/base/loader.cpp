@@ -17,7 +17,8 @@ const LoadedObject* LinkMap::find(std::string_view name) const {
 bool is_gpu_driver(std::string_view library) {
   constexpr std::array<std::string_view, 5> driver_names = {"libcuda.so", "libcudadebugger.so", "libnvidia-",
                                                             "libnvcuvid.so", "libnvoptix.so"};
-  return std::ranges::any_of(driver_names, [name = name_of(library)](std::string_view start) { return name.starts_with(start); });
+  return std::ranges::any_of(driver_names,
+                             [name = name_of(library)](std::string_view start) { return name.starts_with(start); });
 }
 
 LinkMap Loader::start(const std::string& program) {

@@ -36,7 +36,9 @@ Findings unfit_base(std::string code, std::string message, std::string_view fix)
 
 }  // namespace
 
-bool is_for_linux(const registry::ImageConfig& config) { return config.platform.os.empty() || config.platform.os == "linux"; }
+bool is_for_linux(const registry::ImageConfig& config) {
+  return config.platform.os.empty() || config.platform.os == "linux";
+}
 
 Findings check_base_python(const Base& base, const pyspec::Target& venv) {
   if (!base.image) {

@@ -65,8 +65,8 @@ std::string subject_of_group(const FaultGroup& group) {
 
 Finding describe_lacking_version(const LoadFault& fault, const std::string& subject, const BaseFacts& base) {
   const bool is_glibc = version_family(fault.version_needed) == "GLIBC" && base.target.glibc;
-  const std::string given = fault.version_given.empty() ? "has no such version"
-                                                        : fmt::format("goes up to `{}`", fault.version_given);
+  const std::string given =
+      fault.version_given.empty() ? "has no such version" : fmt::format("goes up to `{}`", fault.version_given);
   return {.code = "symbol-version",
           .message = fmt::format("{} needs `{}` of `{}`, but the image's copy {}", subject, fault.version_needed,
                                  fault.library, given),

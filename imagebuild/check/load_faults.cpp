@@ -139,7 +139,8 @@ class LoadTrial {
   /// Empty for an entry that is no file of this machine, which then has no excuse for a lacking version.
   LinkMap load_on_host(const Entry& entry) {
     if (!host_) {
-      const ElfFacts* program = host_files_.elf_at(host_files_.real_path(interpreter_.executable.native()).value_or(""));
+      const ElfFacts* program =
+          host_files_.elf_at(host_files_.real_path(interpreter_.executable.native()).value_or(""));
       host_.emplace(host_files_, host_files_.search_path(program != nullptr ? *program : ElfFacts{}),
                     interpreter_.executable);
     }

@@ -160,7 +160,8 @@ def test_newer_symbol_versions_than_the_base_has(venv, old_glibc_layout, refused
         ),
         (
             "native",
-            "`native/cxx.so` needs `GLIBCXX_3.4.30` of `libstdc++.so.6`, but the image's copy goes up to `GLIBCXX_3.4.29`",
+            "`native/cxx.so` needs `GLIBCXX_3.4.30` of `libstdc++.so.6`, "
+            "but the image's copy goes up to `GLIBCXX_3.4.29`",
         ),
     ]
     assert "`manylinux_2_33`" in findings[0]["hint"]

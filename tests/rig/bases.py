@@ -57,7 +57,7 @@ class Layout:
         """Adds the parent with a layer of `files`, more variables, and other `fields` in its config."""
         manifest = self.get(self.parent)
         config = self.get(manifest["config"]) | fields
-        config["config"]["Env"] += env
+        config["config"].setdefault("Env", []).extend(env)
         if files:
             tar = tar_of(files)
             manifest["layers"].append(self.put("layer.v1.tar+gzip", gzip.compress(tar, 1, mtime=0)))
@@ -86,7 +86,8 @@ def aged_files():
     """The files that turn the Debian base into one with glibc 2.33 and the libstdc++ of GCC 11.
 
     Newer symbol versions get another name, both where they are defined and where they are needed. So the base's Python
-    and shell still run, while the real loader refuses any other file that needs them. `GLIAS` has the ELF hash of `GLIBC`.
+    and shell still run, while the real loader refuses any other file that needs them.
+    `GLIAS` has the ELF hash of `GLIBC`.
     """
     newer = re.compile(rb"GLIBC(?=(_2\.3[4-6]|XX_3\.4\.30)\0)")
     binaries = r"usr/bin/(python3.*|dash|env)|usr/lib/([^/]+-linux-gnu|python3.*/lib-dynload)/(?!libperl)[^/]+"

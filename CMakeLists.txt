@@ -15,7 +15,7 @@ include(cmake/Folders.cmake)
 # Each line is one folder and what it may use. ARCHITECTURE.md says what each is for.
 cswbuild_library(support LINKS PkgConfig::curl PkgConfig::crypto PkgConfig::xxhash)
 cswbuild_library(pyspec USES support LINKS PkgConfig::xxhash)
-cswbuild_library(scanner USES pyspec)
+cswbuild_library(scanner USES pyspec LINKS PkgConfig::archive)
 cswbuild_embed(scanner probe.py)
 cswbuild_library(resolver USES scanner LINKS PkgConfig::archive)
 cswbuild_library(registry USES support LINKS PkgConfig::archive)

@@ -89,6 +89,25 @@ class RecordDraft {
   std::uint64_t size_ = 0;
 };
 
+/// An egg has no RECORD and gets none. pip's list of its files is in no fixed order, and names bytecode.
+Entries egg_entries(const scanner::Environment& environment, const scanner::Distribution& egg,
+                    const Rewrites& rewrites) {
+  const std::string list_path = egg.info_path + "/installed-files.txt";
+  Entries entries;
+  std::string list;
+  for (const scanner::OwnedFile& owned : egg.files) {
+    const std::string& path = environment.files[owned.index].path;
+    if (path != list_path && !is_installers_note(egg, path) && !is_host_scaffolding(environment, path)) {
+      entries.push_back(relocated_entry(environment, owned.index, rewrites));
+      list += scanner::path_from(egg.info_path, path) + "\n";
+    }
+  }
+  if (find_file(environment.files, list_path) != nullptr) {
+    entries.push_back(Entry::bytes(under_prefix(list_path), std::move(list)));
+  }
+  return entries;
+}
+
 }  // namespace
 
 Entry relocated_entry(const scanner::Environment& environment, std::size_t index, const Rewrites& rewrites) {
@@ -97,6 +116,9 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
     return Entry::symlink(under_prefix(file.path), file.link_target);
   }
   Entry entry = environment.entry(file, under_prefix(file.path));
+  if (parent_of(file.path) == "bin") {
+    entry.mode = 0755;  // uv makes every script executable, and pip only those that the wheel marks.
+  }
   const auto text = rewrites.texts.find(index);
   if (text != rewrites.texts.end()) {
     return Entry::bytes(std::move(entry.path), text->second, entry.mode);
@@ -106,6 +128,9 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
 
 Entries installed_entries(const scanner::Environment& environment, const scanner::Distribution& distribution,
                           const Rewrites& rewrites) {
+  if (distribution.info_path.ends_with(".egg-info") || distribution.info_path.ends_with(".egg")) {
+    return egg_entries(environment, distribution, rewrites);
+  }
   Entries entries;
   entries.reserve(distribution.files.size() + 3);
   RecordDraft record(distribution);

@@ -7,6 +7,7 @@
 
 #include "support/json.h"
 #include "support/path.h"
+#include "support/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -33,6 +34,13 @@ std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython
 std::string activate_script() {
   return fmt::format("export VIRTUAL_ENV=/{}\nexport PATH=\"$VIRTUAL_ENV/bin${{PATH:+:$PATH}}\"\nunset PYTHONHOME\n",
                      image_prefix);
+}
+
+/// Code may look for a folder with nothing in it, but not for those that come with a venv or that installers forget.
+bool may_be_needed(std::string_view empty_folder) {
+  return !relative_to(empty_folder, "include") && name_of(empty_folder) != "__pycache__" &&
+         name_of(empty_folder) != "site-packages" && !contains(empty_folder, ".dist-info") &&
+         !contains(empty_folder, "/site-packages/~");
 }
 
 }  // namespace
@@ -64,7 +72,14 @@ Entries make_scaffolding(const scanner::Environment& environment, const BasePyth
                   Entry::symlink(at("bin/python3"), "python"),
                   Entry::symlink(at("bin/python" + environment.python.text()), "python"),
                   Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), site_hook(environment))};
-  if (environment.files_under("lib64").empty()) {
+  const bool has_lib64 = !environment.files_under("lib64").empty();
+  // They are here, and not with their packages, because uv makes a wheel's empty folders and pip does not.
+  for (const std::string& folder : environment.empty_folders) {
+    if (may_be_needed(folder) && (has_lib64 || !relative_to(folder, "lib64"))) {
+      entries.push_back(Entry::directory(at(folder)));
+    }
+  }
+  if (!has_lib64) {
     entries.push_back(Entry::symlink(at("lib64"), "lib"));
   }
   return entries;

@@ -34,7 +34,7 @@ struct DirectUrl {
 struct Distribution {
   std::string name;  ///< Normalised.
   pyspec::Metadata metadata;
-  std::string info_path;  ///< Its dist-info or egg-info, relative to the venv.
+  std::string info_path;  ///< Its dist-info, egg-info or egg, relative to the venv.
   std::string installer;
   std::vector<std::string> tags;
   std::vector<pyspec::EntryPoint> entry_points;
@@ -58,6 +58,7 @@ struct Environment {
   std::vector<TreeFile> files;
   std::vector<Distribution> distributions;  ///< Sorted by name.
   std::vector<std::size_t> unowned;         ///< Files that no distribution lists, other than bytecode.
+  std::vector<std::string> empty_folders;
   Findings findings;
 
   /// One of `files`, to be read or shipped as `path`. Its fingerprint is the one that a memo knows it by.

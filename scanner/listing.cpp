@@ -50,7 +50,7 @@ void settle_links(const std::string& root, std::vector<TreeFile>& files, unsigne
 }
 
 /// Lists the last of `roots`. The others are the folders whose links led to it.
-std::vector<TreeFile> list_through_links(const std::vector<std::string>& roots, unsigned jobs, Omissions& omissions) {
+Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, Omissions& omissions) {
   const std::string& root = roots.back();
   Tree tree = walk(root, jobs);
   for (const std::string& folder : tree.unreadable) {
@@ -64,7 +64,14 @@ std::vector<TreeFile> list_through_links(const std::vector<std::string>& roots, 
     if (file.stat.kind == FileKind::directory && std::ranges::none_of(roots, leads_back)) {
       std::vector<std::string> deeper = roots;
       deeper.push_back(file.link_target);
-      for (TreeFile& inner : list_through_links(deeper, jobs, omissions)) {
+      Tree behind = list_through_links(deeper, jobs, omissions);
+      if (behind.files.empty()) {
+        tree.empty_folders.push_back(file.path);
+      }
+      for (const std::string& folder : behind.empty_folders) {
+        tree.empty_folders.push_back(file.path + "/" + folder);
+      }
+      for (TreeFile& inner : behind.files) {
         inner.path = file.path + "/" + inner.path;
         linked.push_back(std::move(inner));
       }
@@ -79,14 +86,35 @@ std::vector<TreeFile> list_through_links(const std::vector<std::string>& roots, 
     append(tree.files, std::move(linked));
     std::ranges::sort(tree.files, {}, &TreeFile::path);
   }
-  return std::move(tree.files);
+  return tree;
+}
+
+/// In a layer, a name that starts with `.wh.` orders a deletion.
+bool is_whiteout(std::string_view path) { return path.starts_with(".wh.") || contains(path, "/.wh."); }
+
+/// NFS keeps a file that was deleted while open under `.nfs` and 24 hex digits.
+bool is_nfs_ghost(std::string_view path) {
+  const std::string_view name = name_of(path);
+  return name.size() == 28 && name.starts_with(".nfs") && name.find_first_not_of("0123456789abcdef", 4) == name.npos;
+}
+
+void drop_unshippable_names(const fs::path& root, Tree& tree, Omissions& omissions) {
+  std::erase_if(tree.empty_folders, is_whiteout);
+  std::erase_if(tree.files, [&](const TreeFile& file) {
+    if (is_whiteout(file.path)) {
+      omissions.unshippable.push_back(root / file.path);
+      return true;
+    }
+    return is_nfs_ghost(file.path);
+  });
 }
 
 }  // namespace
 
-std::vector<TreeFile> list_files(const fs::path& root, unsigned jobs, Findings& findings) {
+Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
   Omissions omissions;
-  std::vector<TreeFile> files = list_through_links({root}, jobs, omissions);
+  Tree tree = list_through_links({root}, jobs, omissions);
+  drop_unshippable_names(root, tree, omissions);
   std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });
   if (!omissions.unreadable.empty()) {
     findings.push_back({.level = Level::error,
@@ -96,11 +124,11 @@ std::vector<TreeFile> list_files(const fs::path& root, unsigned jobs, Findings& 
   }
   if (!omissions.unshippable.empty()) {
     findings.push_back({.code = "unshippable-file",
-                        .message = fmt::format("left out as a broken or circular link, a socket or a pipe: {}",
+                        .message = fmt::format("left out as a broken or circular link, a socket, a pipe or a `.wh.` name: {}",
                                                quoted_list(omissions.unshippable)),
-                        .hint = "remove it, or restore what the link leads to"});
+                        .hint = "remove or rename it, or restore what the link leads to"});
   }
-  return files;
+  return tree;
 }
 
 std::string path_from(std::string_view folder, std::string_view path) {

@@ -9,9 +9,9 @@
 
 namespace cswbuild::scanner {
 
-/// The files under `root`, which has no link in it, with links treated as `Environment::files` says.
+/// What is under `root`, which has no link in it, with links treated as `Environment::files` says.
 /// What cannot be listed or shipped is added to `findings`.
-std::vector<TreeFile> list_files(const fs::path& root, unsigned jobs, Findings& findings);
+Tree list_files(const fs::path& root, unsigned jobs, Findings& findings);
 
 /// `path` as a link or a RECORD in `folder` spells it: ("lib/a", "bin/x") gives "../../bin/x".
 std::string path_from(std::string_view folder, std::string_view path);

@@ -133,6 +133,9 @@ Findings find_conflicts(const Environment& environment) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> conflicts;
   for (const Distribution& distribution : environment.distributions) {
     for (const OwnedFile& owned : distribution.files) {
+      if (owned.row.hash.empty()) {
+        continue;
+      }
       Claim& first = claims[owned.index];
       if (first.owner == nullptr) {
         first = {&distribution, &owned.row};

@@ -7,6 +7,7 @@
 #include "scanner/dist_info.h"
 #include "scanner/editable.h"
 #include "scanner/edits.h"
+#include "scanner/egg.h"
 #include "scanner/environment.h"
 #include "scanner/listing.h"
 #include "scanner/ownership.h"
@@ -108,6 +109,42 @@ void read_distributions(Environment& environment, std::vector<Candidate> candida
   }
 }
 
+/// Some wheels carry an egg-info among their files.
+bool is_in_a_wheel(const Environment& environment, const std::string& egg) {
+  const auto files = environment.files_under(egg);
+  const std::size_t index = environment.index_of(files.empty() ? *find_file(environment.files, egg) : files.front());
+  return std::ranges::any_of(environment.distributions, [&](const Distribution& distribution) {
+    return distribution.info_path.ends_with(".dist-info") &&
+           std::ranges::binary_search(distribution.files, index, {}, &OwnedFile::index);
+  });
+}
+
+/// An egg has no hashes to match against the disk, so it counts only where nothing else has its name. The files of
+/// one that does not count still ship.
+void add_eggs(Environment& environment, Memo& memo) {
+  std::vector<Distribution>& known = environment.distributions;
+  for (const std::string& path : find_eggs(environment, memo)) {
+    if (is_in_a_wheel(environment, path)) {
+      continue;
+    }
+    Findings findings;
+    if (auto egg = read_egg(environment, path, memo, findings)) {
+      const auto place = std::ranges::lower_bound(known, egg->name, {}, &Distribution::name);
+      if (place == known.end() || place->name != egg->name) {
+        known.insert(place, std::move(*egg));
+      } else {
+        findings = {{.code = "stale-dist-info",
+                     .package = egg->name,
+                     .message = fmt::format("installed more than once, as `{}` and `{}`; both ship, and the first is "
+                                            "the one that is listed and checked",
+                                            place->info_path, path),
+                     .hint = fmt::format("run `pip uninstall {}` until none is left, and install it again", egg->name)}};
+      }
+    }
+    append(environment.findings, std::move(findings));
+  }
+}
+
 /// Files in the `installers_folders` are either some distribution's or leftovers, and so never unowned.
 std::vector<std::size_t> find_unowned(const Environment& environment,
                                       const std::vector<std::string>& installers_folders) {
@@ -135,7 +172,9 @@ std::vector<std::size_t> find_unowned(const Environment& environment,
 
 Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
   Environment environment = read_pyvenv(venv, memo);
-  environment.files = list_files(environment.root, jobs, environment.findings);
+  Tree tree = list_files(environment.root, jobs, environment.findings);
+  environment.files = std::move(tree.files);
+  environment.empty_folders = std::move(tree.empty_folders);
   environment.site_folders = find_site_folders(environment);
 
   std::vector<std::string> installers_folders;
@@ -153,6 +192,7 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
     }
   }
   read_distributions(environment, std::move(candidates), memo, jobs);
+  add_eggs(environment, memo);
   add_egg_links(environment, memo);
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);

@@ -76,6 +76,8 @@ void flatten(std::vector<Listing>& listings, std::size_t index, Tree& tree) {
   Listing& listing = listings[index];
   if (!listing.readable) {
     tree.unreadable.push_back(listing.prefix.substr(0, listing.prefix.size() - 1));
+  } else if (listing.children.empty() && index > 0) {
+    tree.empty_folders.push_back(listing.prefix.substr(0, listing.prefix.size() - 1));
   }
   std::size_t subfolder = listing.first_subfolder;
   for (TreeFile& child : listing.children) {

@@ -19,6 +19,7 @@ struct TreeFile {
 struct Tree {
   std::vector<TreeFile> files;          ///< All but the folders, in the byte order of their paths.
   std::vector<std::string> unreadable;  ///< Folders that could not be listed.
+  std::vector<std::string> empty_folders;
 };
 
 /// Says of a relative path whether to pass it over, with all that is under it. It is called on many threads.

@@ -100,7 +100,8 @@ std::optional<Entry> Bytecode::trusted_pyc(const Entry& source) {
   } else if (const TreeFile* listed = venv_file(path)) {
     pyc = listed->stat;
   }
-  if (!pyc || pyc->kind != FileKind::regular) {
+  // An older one may be of an edit that was undone within the second.
+  if (!pyc || pyc->kind != FileKind::regular || pyc->mtime_ns < source.host_stat.mtime_ns) {
     return std::nullopt;
   }
   const FileStat& written = source.host_stat;

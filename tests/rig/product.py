@@ -98,7 +98,7 @@ class Cswbuild:
             self.program = shutil.copy(self.program, self.home)
             self.identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             for path in [self.home, *self.home.rglob("*")]:
-                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+                os.lchown(path, nobody.pw_uid, nobody.pw_gid)
         return self
 
     def start(self, *arguments, env=None, index=None, under=(), **options):

@@ -49,14 +49,18 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
   static constexpr auto in_root = std::to_array<std::string_view>(
       {"pyvenv.cfg", "lib64", "pip.conf", "uv.toml", ".env", "CACHEDIR.TAG", ".gitignore", ".lock"});
   static constexpr auto in_bin =
-      std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "deactivate.bat", "pydoc.bat"});
+      std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
   const std::string_view name = name_of(path);
   if (folder.empty()) {
     return std::ranges::count(in_root, name) > 0;
   }
   if (folder == "bin") {
-    return std::ranges::count(in_bin, name) > 0 || name.starts_with("activate.") || scanner::is_interpreter(path);
+    return std::ranges::count(in_bin, name) > 0 || name.starts_with("activate.") || name.starts_with("deactivate.") ||
+           scanner::is_interpreter(path);
+  }
+  if (folder == "lib") {
+    return name.starts_with("libpython3") && contains(name, ".so");  // virtualenv copies it with the interpreter.
   }
   return (name.starts_with("_virtualenv.") || name.ends_with(".virtualenv") || name == ".lock") &&
          std::ranges::count(environment.site_folders, folder) > 0;

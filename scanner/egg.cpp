@@ -117,7 +117,8 @@ std::string marker_of_section(std::string_view section) {
   if (extra.empty()) {
     return std::string(marker);
   }
-  return marker.empty() ? fmt::format("extra == \"{}\"", extra) : fmt::format("({}) and extra == \"{}\"", marker, extra);
+  return marker.empty() ? fmt::format("extra == \"{}\"", extra)
+                        : fmt::format("({}) and extra == \"{}\"", marker, extra);
 }
 
 bool is_activated(const Environment& environment, const std::string& egg, Memo& memo) {
@@ -148,17 +149,18 @@ std::vector<std::string> find_eggs(const Environment& environment, Memo& memo) {
 std::optional<Distribution> read_egg(const Environment& environment, const std::string& path, Memo& memo,
                                      Findings& findings) {
   const Egg egg(environment, path, memo);
-  Distribution distribution{.info_path = path, .entry_points = pyspec::parse_entry_points(egg.text("entry_points.txt"))};
+  Distribution distribution{.info_path = path,
+                            .entry_points = pyspec::parse_entry_points(egg.text("entry_points.txt"))};
   try {
     distribution.metadata = pyspec::Metadata::parse(egg.text("PKG-INFO"));
     if (!pyspec::is_valid_name(distribution.metadata.name)) {
       throw Error::malformed("its `Name` is no valid project name");
     }
   } catch (const Error& error) {
-    findings.push_back(
-        {.code = "invalid-metadata",
-         .message = fmt::format("`{}` has no usable `PKG-INFO`: {}; its files ship as no package's", path, error.what()),
-         .hint = "reinstall the package with pip, or delete what is left of it"});
+    findings.push_back({.code = "invalid-metadata",
+                        .message = fmt::format("`{}` has no usable `PKG-INFO`: {}; its files ship as no package's",
+                                               path, error.what()),
+                        .hint = "reinstall the package with pip, or delete what is left of it"});
     return std::nullopt;
   }
   distribution.name = pyspec::normalise_name(distribution.metadata.name);

@@ -123,10 +123,11 @@ Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
                         .hint = "ask the owner to run `chmod -R a+rX` on the venv"});
   }
   if (!omissions.unshippable.empty()) {
-    findings.push_back({.code = "unshippable-file",
-                        .message = fmt::format("left out as a broken or circular link, a socket, a pipe or a `.wh.` name: {}",
-                                               quoted_list(omissions.unshippable)),
-                        .hint = "remove or rename it, or restore what the link leads to"});
+    findings.push_back(
+        {.code = "unshippable-file",
+         .message = fmt::format("left out as a broken or circular link, a socket, a pipe or a `.wh.` name: {}",
+                                quoted_list(omissions.unshippable)),
+         .hint = "remove or rename it, or restore what the link leads to"});
   }
   return tree;
 }

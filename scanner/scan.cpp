@@ -133,12 +133,13 @@ void add_eggs(Environment& environment, Memo& memo) {
       if (place == known.end() || place->name != egg->name) {
         known.insert(place, std::move(*egg));
       } else {
-        findings = {{.code = "stale-dist-info",
-                     .package = egg->name,
-                     .message = fmt::format("installed more than once, as `{}` and `{}`; both ship, and the first is "
-                                            "the one that is listed and checked",
-                                            place->info_path, path),
-                     .hint = fmt::format("run `pip uninstall {}` until none is left, and install it again", egg->name)}};
+        findings = {
+            {.code = "stale-dist-info",
+             .package = egg->name,
+             .message = fmt::format("installed more than once, as `{}` and `{}`; both ship, and the first is "
+                                    "the one that is listed and checked",
+                                    place->info_path, path),
+             .hint = fmt::format("run `pip uninstall {}` until none is left, and install it again", egg->name)}};
       }
     }
     append(environment.findings, std::move(findings));

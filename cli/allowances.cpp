@@ -22,7 +22,11 @@ std::vector<std::string_view> allowable_codes() {
     "duplicate-distribution",
     "editable-unreadable",
     "missing-library",
+    "missing-link-target",
+    "missing-module",
     "symbol-version",
+    "unmet-requirement",
+    "unreadable-file",
     "unreadable-folder",
   };
   // clang-format on

@@ -8,14 +8,12 @@ namespace cswbuild::cli {
 namespace {
 
 std::string verdict_on(const Report& report) {
-  const auto warnings = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
-  const std::string packages = count_of(report.packages->size(), "package");
-  if (report.allowed_errors > 0) {
-    return fmt::format("passed: {}, {} allowed, {}\n", packages, count_of(report.allowed_errors, "error"),
-                       count_of(warnings - report.allowed_errors, "other warning"));
-  }
-  return fmt::format("passed: {}, no errors, {}\n", packages,
-                     warnings > 0 ? count_of(warnings, "warning") : "no warnings");
+  const std::size_t allowed = report.allowed_errors;
+  const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
+  const std::string_view noun = allowed > 0 ? "other warning" : "warning";
+  return fmt::format("passed: {}, {}, {}\n", count_of(report.packages->size(), "package"),
+                     allowed > 0 ? count_of(allowed, "error") + " allowed" : "no errors",
+                     all > allowed ? count_of(all - allowed, noun) : fmt::format("no {}s", noun));
 }
 
 }  // namespace

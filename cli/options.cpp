@@ -19,6 +19,7 @@ std::vector<Option> option_table() {
     {.name = "base", .value_name = "IMAGE",
      .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], or `host` for this machine's Python",
      .default_value = "host", .group = Group::image},
+    {.name = "exclude", .kind = list, .value_name = "NAME", .help = "Leave this package out", .group = Group::image},
     {.name = "allow", .kind = list, .value_name = "CODE", .help = "Make a warning of the errors that have this code",
      .group = Group::image},
     {.name = "compression", .value_name = "KIND",

@@ -7,6 +7,7 @@
 
 #include "cli/allowances.h"
 #include "cli/render.h"
+#include "cli/spelling.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -33,6 +34,38 @@ ReportedPackage as_scanned(const scanner::Distribution& distribution, const scan
     package.size += environment.files[file.index].stat.size;
   }
   return package;
+}
+
+scanner::Environment& scan_for_good(const VenvRequest& request, Pipeline& pipeline) {
+  static auto* const never_freed = new std::forward_list<scanner::Environment>;
+  pipeline.status.begin("scanning the venv");
+  return never_freed->emplace_front(attributed_to(
+      request.source, [&] { return scanner::scan(request.path, pipeline.workspace.memo, request.jobs); }));
+}
+
+void report_scan(const scanner::Environment& environment, Report& report) {
+  auto& packages = report.packages.emplace();
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    packages.push_back(as_scanned(distribution, environment));
+  }
+  append(report.findings, environment.findings);
+}
+
+Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const scanner::Environment& environment) {
+  std::vector<std::string_view> installed;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    installed.push_back(distribution.name);
+  }
+  Findings findings;
+  for (const std::string& name : excluded) {
+    if (std::ranges::find(installed, name) == installed.end()) {
+      const auto meant = nearest(name, installed);
+      findings.push_back({.code = "unknown-exclusion",
+                          .message = fmt::format("`{}` is excluded, but is not in the venv", name),
+                          .hint = meant ? fmt::format("did you mean `{}`?", *meant) : "`cswbuild scan` lists what is"});
+    }
+  }
+  return findings;
 }
 
 /// The image does not depend on the answer, so no failure here may stop the build.
@@ -113,16 +146,17 @@ void run_pipeline(const VenvRequest& request, Console& console, Report& report,
 }
 
 const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline) {
-  static auto* const never_freed = new std::forward_list<scanner::Environment>;
-  pipeline.status.begin("scanning the venv");
-  const scanner::Environment& environment = never_freed->emplace_front(attributed_to(
-      request.source, [&] { return scanner::scan(request.path, pipeline.workspace.memo, request.jobs); }));
-  auto& packages = pipeline.report.packages.emplace();
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    packages.push_back(as_scanned(distribution, environment));
-  }
-  append(pipeline.report.findings, environment.findings);
+  const scanner::Environment& environment = scan_for_good(request, pipeline);
+  report_scan(environment, pipeline.report);
   return environment;
+}
+
+Selection select_venv(const BuildRequest& request, Pipeline& pipeline) {
+  scanner::Environment& environment = scan_for_good(request.venv, pipeline);
+  append(pipeline.report.findings, find_unknown_exclusions(request.excluded, environment));
+  Selection selection{environment, imagebuild::narrow_to_shipped(environment, request.excluded, pipeline.workspace)};
+  report_scan(environment, pipeline.report);
+  return selection;
 }
 
 std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request, Pipeline& pipeline) {
@@ -152,10 +186,11 @@ imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpre
   return imagebuild::read_base(std::move(image), interpreter, pipeline.workspace);
 }
 
-imagebuild::Draft draft_and_check(const BuildRequest& request, const scanner::Environment& environment,
+imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
                                   const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline) {
   pipeline.status.begin("planning the image");
-  imagebuild::Draft draft = imagebuild::draft_image(environment, interpreter, std::move(base), pipeline.workspace);
+  imagebuild::Draft draft = imagebuild::draft_image(selection.environment, selection.exclusions, interpreter,
+                                                    std::move(base), pipeline.workspace);
   Findings& findings = pipeline.report.findings;
   append(findings, draft.findings);
   pipeline.report.allowed_errors = apply_allowances(request.allowed, findings);
@@ -178,24 +213,26 @@ void report_edits(const scanner::Edits& edits, Report& report) {
 }
 
 void check_venv(const BuildRequest& request, Pipeline& pipeline) {
-  const scanner::Environment& environment = scan_venv(request.venv, pipeline);
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
   const scanner::Interpreter interpreter = introduce("checking", environment, pipeline);
   imagebuild::Base base = fetch_base(request, interpreter, pipeline);
   while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
     pipeline.status.begin("looking for edits");
     report_edits(scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs), pipeline.report);
-    imagebuild::Draft draft = draft_and_check(request, environment, interpreter, std::move(base), pipeline);
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), pipeline);
     imagebuild::plan_image(draft, request.build.max_layers);
   });
 }
 
 void build_image(const BuildRequest& request, Pipeline& pipeline) {
-  const scanner::Environment& environment = scan_venv(request.venv, pipeline);
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
   const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
   const auto destinations = connect_targets(request, pipeline);
   imagebuild::Base base = fetch_base(request, interpreter, pipeline);
   while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
-    imagebuild::Draft draft = draft_and_check(request, environment, interpreter, std::move(base), pipeline);
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), pipeline);
     pipeline.status.begin("publishing");
     report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build,
                                      pipeline.workspace),

@@ -26,13 +26,22 @@ void run_pipeline(const VenvRequest& request, Console& console, Report& report,
 /// The result lasts as long as the process, which spares a short run the freeing of every path in it.
 const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline);
 
+/// A venv as it is to ship.
+struct Selection {
+  const scanner::Environment& environment;
+  imagebuild::Exclusions exclusions;
+};
+
+/// As `scan_venv`, but without what is excluded or cannot be read.
+Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
+
 /// Fails now if a target cannot be reached, or refuses the login.
 std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request, Pipeline& pipeline);
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
 /// Fails with `Failure::checks` if any finding so far is an error that is not allowed.
-imagebuild::Draft draft_and_check(const BuildRequest& request, const scanner::Environment& environment,
+imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
                                   const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline);
 
 void report_edits(const scanner::Edits& edits, Report& report);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/allowances.h"
+#include "pyspec/name.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -88,6 +89,14 @@ std::string checked_tag(const std::string& tag) {
   return tag;
 }
 
+std::string package_name(const std::string& name) {
+  if (!pyspec::is_valid_name(name)) {
+    throw Error(Failure::usage, fmt::format("`{}` is no package name", name),
+                "give the name alone, with no version or pattern, as `cswbuild scan` lists it");
+  }
+  return pyspec::normalise_name(name);
+}
+
 Location without_digest(Location location) {
   if (location.digest) {
     throw Error(Failure::usage, fmt::format("`{}` names a digest, which only the build can decide", location.text()),
@@ -170,6 +179,7 @@ BuildRequest request_of(const Settings& settings, bool with_targets) {
   }
   request.base = base_of(settings, connection, request.targets);
   request.tags = each_of(settings, "tag", checked_tag);
+  request.excluded = each_of(settings, "exclude", package_name);
   request.allowed = each_of(settings, "allow", allowable_code);
   request.resolve = {.index_url = value_of(settings, "index-url", index_address),
                      .extra_index_urls = each_of(settings, "extra-index-url", index_address),

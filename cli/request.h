@@ -33,7 +33,8 @@ struct BuildRequest {
   std::optional<Endpoint> base;   ///< Unset for `host`.
   std::vector<Endpoint> targets;  ///< A build has at least one. The first names the image in the result.
   std::vector<std::string> tags;
-  std::vector<std::string> allowed;  ///< Codes of errors.
+  std::vector<std::string> excluded;  ///< Normalised names.
+  std::vector<std::string> allowed;   ///< Codes of errors.
   resolver::ResolveOptions resolve;
   imagebuild::BuildOptions build;
 };

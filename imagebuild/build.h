@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "imagebuild/base.h"
+#include "imagebuild/check/exclusions.h"
 #include "imagebuild/plan.h"
 #include "imagebuild/workspace.h"
 #include "scanner/edits.h"
 
 namespace cswbuild::imagebuild {
+
+/// Leaves in `environment` what is to ship: no `excluded` distribution, and no file that cannot be read. The errors
+/// about its files join its findings.
+Exclusions narrow_to_shipped(scanner::Environment& environment, const std::vector<std::string>& excluded,
+                             Workspace& workspace);
 
 /// What the venv goes on top of.
 struct Base {
@@ -29,8 +35,8 @@ struct Draft {
   Findings findings;  ///< With an error among them, the image would not work.
 };
 
-Draft draft_image(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base base,
-                  Workspace& workspace);
+Draft draft_image(const scanner::Environment& environment, const Exclusions& exclusions,
+                  const scanner::Interpreter& interpreter, Base base, Workspace& workspace);
 
 /// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);

@@ -43,10 +43,10 @@ class Podman:
             self.pulled[image] = run(*self.command, "pull", "-q", "--tls-verify=false", with_transport(image)).strip()
         return self.pulled[image]
 
-    def run(self, image, *command, status=0, options=()):
+    def run(self, image, *command, status=0, options=(), timeout=300):
         """Checks the exit status unless `status` is None."""
         words = [*self.command, "run", "--rm", *AS_A_WORKER, *LIMITS, *options, self.pull(image), *command]
-        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
         assert status in (None, done.returncode), f"exit status {done.returncode}:\n{done.stdout}{done.stderr}"
         return Result(done.returncode, done.stdout, done.stderr)
 

@@ -1,0 +1,212 @@
+#include "imagebuild/check/requirements.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "imagebuild/check/system_site.h"
+#include "pyspec/requirement.h"
+#include "support/text.h"
+
+namespace cswbuild::imagebuild {
+namespace {
+
+/// A distribution that Python finds, on the user node or in the image.
+struct InstalledCopy {
+  enum class Place { venv, system, base };
+
+  Place place = Place::venv;
+  std::string_view version;
+  const std::vector<std::string>* requirements = nullptr;  ///< Known for those in the image.
+};
+
+using InstalledCopies = std::map<std::string_view, InstalledCopy>;
+
+/// Whether the line's marker is a conjunction with `extra == ...` in it. Most are, and need no parsing.
+bool is_only_for_an_extra(std::string_view line) {
+  bool found = false;
+  int depth = 0;
+  for (std::size_t i = line.rfind(';'); i < line.size(); ++i) {
+    depth += line[i] == '(' ? 1 : (line[i] == ')' ? -1 : 0);
+    if (depth == 0 && line[i] == 'o' && line.substr(i).starts_with("or") &&
+        contains(" \t)'\"", line.substr(i - 1, 1))) {
+      return false;
+    }
+    found = found || (depth == 0 && line[i] == 'e' && line.substr(i).starts_with("extra =="));
+  }
+  return found;
+}
+
+/// Follows requirements through the image, from each distribution of the venv.
+class RequirementWalk {
+ public:
+  RequirementWalk(InstalledCopies here, InstalledCopies image, const pyspec::Target& target)
+      : here_(std::move(here)), image_(std::move(image)), target_(target) {
+    for (const auto& [name, copy] : image_) {
+      if (copy.place == InstalledCopy::Place::venv) {
+        ask_for(name, {});
+      }
+    }
+    for (; !pending_.empty(); pending_.pop_front()) {
+      visit(*pending_.front());
+    }
+  }
+
+  [[nodiscard]] Finding describe(const Exclusion& exclusion) const {
+    const auto* needers = value_at(needers_, exclusion.name);
+    const InstalledCopy* stand_in = value_at(image_, exclusion.name);
+    return {.level = Level::note,
+            .code = "excluded",
+            .package = exclusion.name,
+            .message = fmt::format("version {} is left out{}; {}", exclusion.version,
+                                   stand_in != nullptr ? fmt::format(", and the base has {}", stand_in->version) : "",
+                                   needers != nullptr
+                                       ? "needed by " + quoted_list({needers->begin(), needers->end()}, needers->size())
+                                       : "no package needs it")};
+  }
+
+  Findings take_findings() { return std::move(findings_); }
+
+ private:
+  /// A distribution, with one extra or with none.
+  using Demand = std::pair<std::string, std::string>;
+
+  void ask_for(std::string_view name, std::string_view extra) {
+    if (const auto [demand, is_new] = asked_.emplace(name, extra); is_new) {
+      pending_.push_back(&*demand);
+    }
+  }
+
+  void visit(const Demand& demand) {
+    const auto& [owner, extra] = demand;
+    for (const std::string& line : *image_.at(owner).requirements) {
+      if ((extra.empty() ? is_only_for_an_extra(line) : !contains(line, "extra")) || judged_.contains(&line)) {
+        continue;
+      }
+      const auto requirement = pyspec::Requirement::parse(line);
+      if (!requirement) {
+        judged_.insert(&line);
+        report_malformed(owner, line);
+      } else if (requirement->applies(target_, extra)) {
+        judged_.insert(&line);
+        judge(demand, *requirement);
+      }
+    }
+  }
+
+  void judge(const Demand& demand, const pyspec::Requirement& requirement) {
+    const InstalledCopy* shipped = value_at(image_, requirement.name);
+    if (shipped == nullptr || shipped->place != InstalledCopy::Place::venv) {
+      needers_[requirement.name].insert(demand.first);
+    }
+    if (shipped != nullptr) {
+      ask_for(requirement.name, {});
+      for (const std::string& extra : requirement.extras) {
+        ask_for(requirement.name, extra);
+      }
+    }
+    if (shipped == nullptr || !requirement.specifier.contains(shipped->version)) {
+      report_unmet(demand, requirement, shipped);
+    }
+  }
+
+  void report_unmet(const Demand& demand, const pyspec::Requirement& requirement, const InstalledCopy* shipped) {
+    const auto& [owner, extra] = demand;
+    const std::string wanted = requirement.name + requirement.specifier.text();
+    const std::string need =
+        fmt::format("{} needs `{}`{}", image_.at(owner).place == InstalledCopy::Place::base ? "the base's copy" : "it",
+                    wanted, extra.empty() ? "" : fmt::format(" for its extra `{}`", extra));
+    const InstalledCopy* local = value_at(here_, requirement.name);
+    if (local == nullptr || !requirement.specifier.contains(local->version)) {
+      findings_.push_back({.code = "broken-requirement",
+                           .package = owner,
+                           .message = fmt::format("{}, which is unmet here too: {}", need,
+                                                  local != nullptr ? fmt::format("{} is installed", local->version)
+                                                                   : "it is not installed"),
+                           .hint = fmt::format("install `{}` if the workers use that part of `{}`", wanted, owner)});
+      return;
+    }
+    const bool is_excluded = local->place == InstalledCopy::Place::venv;
+    findings_.push_back(
+        {.level = Level::error,
+         .code = "unmet-requirement",
+         .package = owner,
+         .message = fmt::format("{}; {} is {}, and the base has {}", need, local->version,
+                                is_excluded ? "excluded" : "a system site package, which does not ship",
+                                shipped != nullptr ? shipped->version : "none"),
+         .hint =
+             fmt::format("{}, or use a base that has it",
+                         is_excluded ? fmt::format("do not exclude `{}`", requirement.name)
+                                     : fmt::format("run `pip install --ignore-installed '{}'` in the venv", wanted))});
+  }
+
+  /// The line is cut where a URL starts, since that may hold a password.
+  void report_malformed(const std::string& owner, std::string_view line) {
+    findings_.push_back({.code = "invalid-requirement",
+                         .package = owner,
+                         .message = fmt::format("its requirement `{}` is malformed, and was not checked",
+                                                trim(line.substr(0, line.find_first_of("@:")))),
+                         .hint = fmt::format("move to a newer release of `{}`", owner)});
+  }
+
+  InstalledCopies here_;
+  InstalledCopies image_;
+  const pyspec::Target& target_;
+  std::set<Demand> asked_;
+  std::deque<const Demand*> pending_;
+  std::set<const std::string*> judged_;
+  std::map<std::string, std::set<std::string>> needers_;  ///< Of what does not ship from the venv.
+  Findings findings_;
+};
+
+Findings describe_system_site(const InstalledCopies& here, const InstalledCopies& image) {
+  std::vector<std::string> lost;
+  for (const auto& [name, copy] : here) {
+    if (copy.place == InstalledCopy::Place::system && !image.contains(name)) {
+      lost.emplace_back(name);
+    }
+  }
+  if (lost.empty()) {
+    return {};
+  }
+  return {{.code = "system-site-packages",
+           .message = fmt::format("the venv sees {} outside it that the image will lack: {}",
+                                  count_of(lost.size(), "package"), quoted_list(lost)),
+           .hint = "install those that the workers import into the venv, with `pip install --ignore-installed`"}};
+}
+
+}  // namespace
+
+Findings check_requirements(const scanner::Environment& environment, const Exclusions& exclusions,
+                            const scanner::Interpreter& interpreter, const BaseFacts& base, Memo& memo) {
+  using Place = InstalledCopy::Place;
+  // On each side the first copy of a name hides the others, as on Python's path.
+  InstalledCopies image;
+  for (const scanner::Distribution& each : environment.distributions) {
+    image.emplace(each.name, InstalledCopy{Place::venv, each.metadata.version, &each.metadata.requires_dist});
+  }
+  InstalledCopies here = image;
+  for (const BaseDistribution& each : base.distributions) {
+    image.emplace(each.name, InstalledCopy{Place::base, each.version, &each.requirements});
+  }
+  for (const Exclusion& each : exclusions) {
+    here.emplace(each.name, InstalledCopy{Place::venv, each.version});
+  }
+  const auto outside =
+      environment.system_site_packages ? system_site_versions(interpreter, memo) : std::map<std::string, std::string>();
+  for (const auto& [name, version] : outside) {
+    here.emplace(name, InstalledCopy{Place::system, version});
+  }
+
+  Findings findings = describe_system_site(here, image);
+  RequirementWalk walk(std::move(here), std::move(image), base.python ? base.target : interpreter.target);
+  for (const Exclusion& exclusion : exclusions) {
+    findings.push_back(walk.describe(exclusion));
+  }
+  append(findings, walk.take_findings());
+  return findings;
+}
+
+}  // namespace cswbuild::imagebuild

@@ -1,0 +1,63 @@
+#include "imagebuild/check/system_site.h"
+
+#include <fmt/core.h>
+
+#include "pyspec/name.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::imagebuild {
+namespace {
+
+std::optional<fs::path> user_site_folder(pyspec::MinorVersion python) {
+  std::optional<fs::path> base = environment_variable("PYTHONUSERBASE");
+  if (const auto home = base ? std::nullopt : home_directory()) {
+    base = *home / ".local";
+  }
+  if (!base || environment_variable("PYTHONNOUSERSITE")) {
+    return std::nullopt;
+  }
+  return *base / fmt::format("lib/python{}/site-packages", python.text());
+}
+
+/// "name version", or nothing where `info` is no distribution's.
+std::string_view name_and_version_in(const fs::path& info, Memo& memo) {
+  const bool is_egg = info.native().ends_with(".egg-info");
+  if (!is_egg && !info.native().ends_with(".dist-info")) {
+    return {};
+  }
+  for (const fs::path& path : {info / (is_egg ? "PKG-INFO" : "METADATA"), info}) {
+    if (const auto stat = stat_path(path); stat && stat->kind == FileKind::regular) {
+      return memo.get(Fingerprint::of_file(path.native(), *stat).with("name-and-version-1"), [&] {
+        try {
+          const auto metadata = pyspec::Metadata::parse(read_file(path, pyspec::metadata_size_limit));
+          return fmt::format("{} {}", pyspec::normalise_name(metadata.name), metadata.version);
+        } catch (const Error&) {
+          return std::string();
+        }
+      });
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::map<std::string, std::string> system_site_versions(const scanner::Interpreter& interpreter, Memo& memo) {
+  std::vector<fs::path> folders = interpreter.system_site_folders;
+  if (const auto own = user_site_folder(interpreter.target.python)) {
+    folders.insert(folders.begin(), *own);
+  }
+  std::map<std::string, std::string> versions;
+  for (const fs::path& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator item(folder, error); !error && item != fs::end(item); item.increment(error)) {
+      if (const auto parts = split_once(name_and_version_in(item->path(), memo), " ")) {
+        versions.emplace(parts->first, parts->second);
+      }
+    }
+  }
+  return versions;
+}
+
+}  // namespace cswbuild::imagebuild

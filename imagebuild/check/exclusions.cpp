@@ -2,7 +2,23 @@
 
 #include <algorithm>
 
+#include "support/path.h"
+
 namespace cswbuild::imagebuild {
+namespace {
+
+/// Whether all the files nearest to an empty folder are marked. Left alone, it would import as a namespace package.
+bool is_among_marked_files(const scanner::Environment& environment, std::string_view folder,
+                           const std::vector<bool>& marked) {
+  while (!folder.empty() && environment.files_under(folder).empty()) {
+    folder = parent_of(folder);
+  }
+  return !folder.empty() && std::ranges::all_of(environment.files_under(folder), [&](const TreeFile& file) {
+    return marked[environment.index_of(file)] || scanner::is_cached_bytecode(file.path);
+  });
+}
+
+}  // namespace
 
 Exclusions exclude_distributions(scanner::Environment& environment, const std::vector<std::string>& names) {
   const auto is_named = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
@@ -27,6 +43,8 @@ Exclusions exclude_distributions(scanner::Environment& environment, const std::v
   for (const scanner::Distribution& distribution : environment.distributions) {
     mark(distribution, false);
   }
+  std::erase_if(environment.empty_folders,
+                [&](const std::string& folder) { return is_among_marked_files(environment, folder, marked); });
   remove_files(environment, marked);
   return exclusions;
 }

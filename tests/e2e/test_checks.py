@@ -27,7 +27,7 @@ PACKAGES = {
         "requires": ["core>=1; os_name == 'posix' and extra == 'deep'"],
     },
     "core": {"files": {"core/__init__.py": "from . import part\n", "core/part.py": "", "core/tests/test_it.py": ""}},
-    "spare": {"files": {"spare.py": "", "shared.py": ""}, "scripts": {"spare": "spare:main"}},
+    "spare": {"files": {"spare.py": "", "spare_data/a.py": "", "shared.py": ""}, "scripts": {"spare": "spare:main"}},
 }
 
 
@@ -114,6 +114,7 @@ def test_wrong_codes_and_names(cswbuild, venv):
 
 def test_an_exclusion_leaves_no_trace_but_shared_files(cswbuild, venv, index, podman, repository):
     (venv.site / "spare.py").write_text("edited = True\n")
+    (venv.site / "spare_data/empty").mkdir()
     built = cswbuild.build(venv, "--registry", repository, "--exclude", "Spare", index=index.url)
     assert summary(built) == [("note", "excluded", "spare")]
     assert list(built.packages) == ["app", "booster", "core", "lib"]

@@ -1,0 +1,375 @@
+#include "resolver/download.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pyspec/tags.h"
+#include "resolver/download_check.h"
+#include "resolver/remote_index.h"
+#include "resolver/saved_answers.h"
+#include "support/encoding.h"
+#include "support/sha256.h"
+#include "support/text.h"
+
+namespace cswbuild::resolver {
+namespace {
+
+std::optional<fs::path> path_on_this_machine(const PublishedFile& file) {
+  const Url url = Url::parse(file.url);
+  return url.scheme == "file" ? std::optional<fs::path>(percent_decode(url.path)) : std::nullopt;
+}
+
+/// Runs `action`, and puts the file's address in front of whatever goes wrong.
+template <class Action>
+auto naming_download(const PublishedFile& file, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.within(fmt::format("cannot fetch `{}`", Url::parse(file.url).shown()));
+  }
+}
+
+Error download_refused(int status) {
+  const std::string message = fmt::format("the server answered with status {}", status);
+  if (status == 401 || status == 403) {
+    return {Failure::unfinished, message, "check the user name and password, in the index's URL or in `~/.netrc`"};
+  }
+  return {Failure::unfinished, message};
+}
+
+struct ContentRange {
+  std::uint64_t first = 0;
+  std::uint64_t total = 0;
+};
+
+/// "bytes 10-19/500", of a partial answer.
+std::optional<ContentRange> content_range_of(const HttpResponse& response) {
+  const std::string header = response.header("Content-Range").value_or("");
+  const auto parts = split(header, " -/");
+  if (response.status != 206 || parts.size() != 4) {
+    return std::nullopt;
+  }
+  const auto first = parse_unsigned(parts[1]);
+  const auto total = parse_unsigned(parts[3]);
+  return first && total ? std::optional(ContentRange{*first, *total}) : std::nullopt;
+}
+
+/// Of the indexes at the URL's origin, the one whose path has most in common with it.
+const Index* index_serving(const std::vector<Index>& indexes, const Url& url) {
+  const auto shared = [&](const Index& index) {
+    return std::ranges::mismatch(url.path, index.url.path).in1 - url.path.begin();
+  };
+  const Index* best = nullptr;
+  for (const Index& index : indexes) {
+    if (index.url.origin() == url.origin() && (best == nullptr || shared(index) > shared(*best))) {
+      best = &index;
+    }
+  }
+  return best;
+}
+
+/// A host that is no index shares the indexes' proxy and certificates, but not their exemption from checks.
+HttpOptions options_for_file_host(const std::vector<Index>& indexes) {
+  const auto secure = std::ranges::find(indexes, "https", [](const Index& index) { return index.url.scheme; });
+  HttpOptions options = secure != indexes.end() ? secure->http : indexes.empty() ? HttpOptions() : indexes[0].http;
+  options.verify_tls = true;
+  return options;
+}
+
+void check_file_at(const PublishedFile& file, const fs::path& path, Memo& memo) {
+  const auto reader = open_file(path);
+  const Fingerprint key = Fingerprint::of_file(path.native(), stat_path(path).value_or(FileStat()));
+  memo.get(key.with("download-1").with(file.hash).with(file.size.value_or(0)), [&] {
+    DownloadCheck check(file);
+    drain(*reader, [&](std::string_view bytes) { check.update(bytes); });
+    check.finish();
+    return "whole";
+  });
+}
+
+}  // namespace
+
+/// A file on its way into a folder. Its bytes so far have a second name, which outlasts a failed or killed run.
+/// A later run copies from that name and never writes to it, so two runs at once need no lock.
+class Downloader::Arrival {
+ public:
+  Arrival(const PublishedFile& file, const fs::path& folder)
+      : file_(file), destination_(folder / file.name), part_(folder / ("." + file.name + ".part")), check_(file) {
+    restart();
+  }
+
+  /// Takes over what an earlier run left. Without a hash, nothing would show that it is of another file.
+  bool resume() {
+    if (file_.hash.empty() || !stat_path(part_)) {
+      return false;
+    }
+    try {
+      drain(*open_file(part_), [this](std::string_view bytes) { write(bytes); });
+    } catch (const Error&) {
+      restart();
+    }
+    return size() > 0;
+  }
+
+  void keep_if_cut_off() {
+    ::unlink(part_.c_str());
+    if (!file_.hash.empty()) {
+      std::ignore = ::link(output_->file().path().c_str(), part_.c_str());
+    }
+  }
+
+  void restart() {
+    output_.emplace(destination_.parent_path());
+    check_ = DownloadCheck(file_);
+  }
+
+  void write(std::string_view bytes) {
+    check_.update(bytes);
+    output_->write(bytes);
+  }
+
+  void commit() {
+    check_.finish();
+    output_->commit(destination_);
+    forget_part();
+  }
+
+  void forget_part() { ::unlink(part_.c_str()); }
+  [[nodiscard]] std::uint64_t size() const { return check_.size(); }
+
+ private:
+  const PublishedFile& file_;
+  fs::path destination_;
+  fs::path part_;
+  DownloadCheck check_;
+  std::optional<AtomicFile> output_;
+};
+
+Downloader::Downloader(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                       const ResolveOptions& options, Cache& cache, Memo& memo, Connect connect, RetryPolicy retries)
+    : offline_(options.offline),
+      cache_(cache),
+      memo_(memo),
+      connect_(std::move(connect)),
+      retries_(std::move(retries)) {
+  if (!offline_) {
+    indexes_ = choose_indexes(environment, interpreter, options, memo).indexes;
+  }
+}
+
+fs::path Downloader::fetch(const PublishedFile& file) {
+  if (const auto path = path_on_this_machine(file)) {
+    naming_download(file, [&] { check_file_at(file, *path, memo_); });
+    return *path;
+  }
+  return fetch_into(file, place_in_cache(file));
+}
+
+fs::path Downloader::fetch_into(const PublishedFile& file, const fs::path& folder) {
+  return naming_download(file, [&] {
+    if (!Release::of_file(file.name)) {
+      throw Error(Failure::unfinished, fmt::format("`{}` is no name of a wheel or a source archive", file.name));
+    }
+    if (is_at(file, folder / file.name)) {
+      return folder / file.name;
+    }
+    make_directories(folder);
+    Arrival arrival(file, folder);
+    for (bool resumed = arrival.resume();; resumed = false) {
+      try {
+        retrying([&] { receive(file, arrival); });
+        arrival.commit();
+        return folder / file.name;
+      } catch (const Error& error) {
+        if (error.code() != "bad-download") {
+          throw;
+        }
+        arrival.forget_part();
+        if (!resumed) {
+          throw;
+        }
+        arrival.restart();  // The fault may lie in the part that was left.
+      }
+    }
+  });
+}
+
+bool Downloader::is_at(const PublishedFile& file, const fs::path& path) {
+  try {
+    check_file_at(file, path, memo_);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+RandomAccess Downloader::open_ranges(const PublishedFile& file) {
+  if (const auto path = path_on_this_machine(file)) {
+    return RandomAccess::file(*path);
+  }
+  if (const fs::path copy = place_in_cache(file) / file.name; is_at(file, copy)) {
+    return RandomAccess::file(copy);
+  }
+  // Some large hosts refuse a range that counts from the end, so the size comes first.
+  const auto range = naming_download(file, [&] {
+    const HttpResponse response = request(file, "0-0");
+    const auto answer = content_range_of(response);
+    if (answer) {
+      read_some(*response.body, 2);  // Frees the connection.
+    }
+    return answer;
+  });
+  if (!range || range->total != file.size.value_or(range->total)) {
+    return RandomAccess::file(fetch(file));
+  }
+  return {Url::parse(file.url).shown(), range->total,
+          [this, file, size = range->total](std::uint64_t offset, std::size_t count) {
+            count = std::min<std::uint64_t>(count, size - std::min(size, offset));
+            auto bytes = count == 0 ? "" : naming_download(file, [&] { return read_range(file, offset, count); });
+            return bytes ? std::move(*bytes) : File::open(fetch(file)).read_at(offset, count);
+          }};
+}
+
+HttpResponse Downloader::send(Url url, const std::string& range) {
+  const Index* index = index_serving(indexes_, url);
+  url.credentials = index != nullptr ? index->url.credentials : std::nullopt;
+  Transport transport;
+  {
+    const std::scoped_lock lock(mutex_);
+    Transport& known = transports_[url.origin()];
+    if (!known) {
+      known = with_retries(connect_(index != nullptr ? index->http : options_for_file_host(indexes_)), retries_);
+    }
+    transport = known;
+  }
+  HttpRequest request{.url = std::move(url)};
+  if (!range.empty()) {
+    request.headers.emplace_back("Range", "bytes=" + range);
+  }
+  try {
+    HttpResponse response = transport(request);
+    response.body =
+        observed(std::move(response.body), [this](std::string_view bytes) { bytes_fetched_ += bytes.size(); });
+    return response;
+  } catch (const Error& error) {  // It has had its retries.
+    throw Error(error.failure(), error.what(), error.hint(), "unreachable");
+  }
+}
+
+/// An answer that is no success is an error, unless it may only be refusing the range.
+HttpResponse Downloader::request(const PublishedFile& file, const std::string& range) {
+  if (offline_) {
+    throw Error(Failure::unfinished, "it is not on this machine, and `--offline` is set",
+                "name a folder that has it with `--wheel-cache`");
+  }
+  std::string link = file.url;
+  if (const std::scoped_lock lock(mutex_); fresh_links_.contains(link)) {
+    link = fresh_links_[link];
+  }
+  HttpResponse response = send(Url::parse(link), range);
+  if (std::set{400, 401, 403, 404, 410}.contains(response.status)) {
+    if (const auto fresh = ask_for_link(file); fresh && *fresh != link) {
+      response = send(Url::parse(*fresh), range);
+      const std::scoped_lock lock(mutex_);
+      fresh_links_[file.url] = *fresh;
+    }
+  }
+  if (response.status != 200 && (range.empty() || !std::set{206, 400, 405, 416, 501}.contains(response.status))) {
+    throw download_refused(response.status);
+  }
+  return response;
+}
+
+/// A signed link expires, and is saved without its signature. Only an index that has listed the file is asked.
+std::optional<std::string> Downloader::ask_for_link(const PublishedFile& file) {
+  const auto release = Release::of_file(file.name);
+  const auto is_it = [&](const PublishedFile& other) { return other.name == file.name && other.hash == file.hash; };
+  for (const Index& index : indexes_) {
+    const auto saved =
+        release ? SavedAnswers(cache_, index, std::chrono::system_clock::now()).find(*release) : std::nullopt;
+    if (saved && std::ranges::any_of(*saved, is_it)) {
+      const PublishedFiles files = ask_remote_index(index, {*release}, true, connect_).answers[release->name];
+      const auto found = std::ranges::find_if(files, is_it);
+      return found != files.end() ? std::optional(found->url) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+void Downloader::receive(const PublishedFile& file, Arrival& arrival) {
+  const Sink write = [&](std::string_view bytes) { arrival.write(bytes); };
+  if (const fs::path copy = place_in_cache(file) / file.name; path_on_this_machine(file) || is_at(file, copy)) {
+    arrival.restart();
+    drain(*open_file(path_on_this_machine(file).value_or(copy)), write);
+    return;
+  }
+  HttpResponse response = request(file, arrival.size() > 0 ? fmt::format("{}-", arrival.size()) : "");
+  if (const auto range = content_range_of(response); !range || range->first != arrival.size()) {
+    if (response.status != 200) {
+      response = request(file, "");
+    }
+    arrival.restart();
+  }
+  arrival.keep_if_cut_off();
+  drain(*response.body, write);
+}
+
+/// Nothing where the server will not give just that range.
+std::optional<std::string> Downloader::read_range(const PublishedFile& file, std::uint64_t offset, std::size_t count) {
+  std::optional<std::string> bytes;
+  retrying([&] {
+    const HttpResponse response = request(file, fmt::format("{}-{}", offset, offset + count - 1));
+    if (const auto range = content_range_of(response); range && range->first == offset) {
+      bytes = read_some(*response.body, count + 1);
+    }
+  });
+  return bytes && bytes->size() == count ? bytes : std::nullopt;
+}
+
+/// For a body that breaks off, which the transport's own retries do not cover.
+void Downloader::retrying(const std::function<void()>& attempt) const {
+  for (int count = 1;; ++count) {
+    try {
+      attempt();
+      return;
+    } catch (const Error& error) {
+      if (error.code() != "network" || count >= retries_.attempts) {
+        throw;
+      }
+    }
+    retries_.pause(count);
+  }
+}
+
+fs::path Downloader::place_in_cache(const PublishedFile& file) const {
+  const std::string key = file.hash.empty() ? Url::parse(file.url).shown() : to_lower(file.hash);
+  return cache_.root() / "wheels-v1" / to_hex(sha256(key)).substr(0, 32);
+}
+
+const PublishedFile* best_wheel(const PublishedFiles& files, const pyspec::Target& target,
+                                const std::vector<std::string>& preferred_tags) {
+  const pyspec::SupportedTags supported(target);
+  const std::set preferred(preferred_tags.begin(), preferred_tags.end());
+  const PublishedFile* best = nullptr;
+  std::tuple<bool, bool, std::int64_t, std::uint64_t, std::string> best_merit;
+  for (const PublishedFile& file : files) {
+    const auto wheel = pyspec::WheelName::parse(file.name);
+    const auto rank = wheel ? supported.rank(wheel->tags) : std::nullopt;
+    if (!rank) {
+      continue;
+    }
+    const std::string build_number = wheel->build.substr(0, wheel->build.find_first_not_of("0123456789"));
+    const std::tuple merit(std::set(wheel->tags.begin(), wheel->tags.end()) == preferred, !file.yanked,
+                           -static_cast<std::int64_t>(*rank), parse_unsigned(build_number).value_or(0), wheel->build);
+    if (best == nullptr || merit > best_merit) {
+      best = &file;
+      best_merit = merit;
+    }
+  }
+  return best;
+}
+
+}  // namespace cswbuild::resolver

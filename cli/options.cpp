@@ -51,6 +51,8 @@ std::vector<Option> option_table() {
      .group = Group::indexes},
     {.name = "wheel-cache", .value_name = "DIR", .help = "A folder of wheels to look in where no index answers",
      .group = Group::indexes},
+    {.name = "verify", .kind = boolean, .help = "Compare the installed files with the published wheels",
+     .group = Group::indexes},
     {.name = "offline", .kind = boolean, .help = "Contact no index; the registry is still used",
      .group = Group::indexes},
 

@@ -8,6 +8,7 @@
 #include "cli/allowances.h"
 #include "cli/render.h"
 #include "cli/spelling.h"
+#include "cli/verification.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -118,10 +119,20 @@ void while_finding_origins(const BuildRequest& request, const scanner::Environme
   auto resolution = std::async(std::launch::async, [&, target] {
     return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
   });
-  finally(stages, [&] {
+  const auto wait = [&] {
     pipeline.status.begin("waiting for the index");
-    report_origins(resolution.get(), pipeline.report);
-  });
+    const resolver::Resolution found = resolution.get();
+    report_origins(found, pipeline.report);
+    if (request.verify) {
+      verify_venv(request, environment, interpreter, found, pipeline);
+    }
+  };
+  if (request.verify) {
+    wait();
+    stages();
+  } else {
+    finally(stages, wait);
+  }
 }
 
 }  // namespace
@@ -206,8 +217,7 @@ imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& 
 
 void report_edits(const scanner::Edits& edits, Report& report) {
   for (ReportedPackage& package : *report.packages) {
-    const auto found = edits.find(package.name);
-    package.modified = found != edits.end() ? found->second : std::vector<std::string>();
+    add_edits(edits, package);
   }
   append(report.findings, scanner::describe_edits(edits));
 }

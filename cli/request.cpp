@@ -185,6 +185,7 @@ BuildRequest request_of(const Settings& settings, bool with_targets) {
                      .extra_index_urls = each_of(settings, "extra-index-url", index_address),
                      .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
                      .offline = settings.enabled("offline")};
+  request.verify = settings.enabled("verify");
   using imagebuild::Compression;
   request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
                    .max_layers = *settings.number("max-layers"),

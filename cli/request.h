@@ -36,6 +36,7 @@ struct BuildRequest {
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<std::string> allowed;   ///< Codes of errors.
   resolver::ResolveOptions resolve;
+  bool verify = false;
   imagebuild::BuildOptions build;
 };
 

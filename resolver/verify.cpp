@@ -7,6 +7,7 @@
 
 #include "pyspec/tags.h"
 #include "resolver/published_record.h"
+#include "scanner/script.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/sha256.h"
@@ -57,12 +58,19 @@ InstallFolders folders_as_installed(const Environment& environment, const Distri
   return folders;
 }
 
-bool is_launcher_of(const Distribution& distribution, std::string_view name) {
-  // These two get a launcher for the venv's Python version as well: `pip3.11`, `easy_install-3.8`.
+/// A launcher is in no wheel. The image gets a fresh one in place of any that imports its entry point.
+bool is_launcher_of(const Environment& environment, const Distribution& distribution, const TreeFile* file, Memo& memo) {
+  const auto script = file != nullptr ? scanner::read_script(environment, *file, memo) : std::nullopt;
+  if (!script) {
+    return false;
+  }
+  // These get a launcher for the venv's Python version as well: `pip3.11`, `easy_install-3.8`.
+  const std::string_view name = name_of(file->path);
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
-  const bool is_versioned = stem == "pip" || stem == "easy_install" || (stem == "wheel" && distribution.name == stem);
+  const bool is_versioned = stem == "pip" || stem == "easy_install" || stem == "wheel";
   return std::ranges::any_of(distribution.entry_points, [&](const pyspec::EntryPoint& entry_point) {
-    return entry_point.name == name || (is_versioned && entry_point.name == stem);
+    return (entry_point.name == name || (is_versioned && entry_point.name == stem)) &&
+           contains(script->body, fmt::format("from {} import", entry_point.module));
   });
 }
 
@@ -70,7 +78,6 @@ bool is_made_by_installer(const Distribution& distribution, std::string_view pat
   static const std::set<std::string_view> notes = {"INSTALLER",       "RECORD",        "REQUESTED",    "direct_url.json",
                                                    "provenance_url.json", "uv_build.json", "uv_cache.json"};
   return scanner::is_cached_bytecode(path) || (parent_of(path) == distribution.info_path && notes.contains(name_of(path))) ||
-         (parent_of(path) == "bin" && is_launcher_of(distribution, name_of(path))) ||
          (distribution.installer == "virtualenv" && path.ends_with(".virtualenv"));
 }
 
@@ -163,7 +170,7 @@ class Verifier {
         continue;
       }
       const TreeFile* file = find_file(environment_.files, row.path);
-      if (!is_on_disk(row)) {
+      if (!is_on_disk(row) && !is_launcher_of(environment_, distribution, file, memo_)) {
         comparison.other_bytes.push_back(row.path);
       } else if (file != nullptr &&
                  !std::ranges::binary_search(distribution.files, environment_.index_of(*file), {}, &OwnedFile::index)) {
@@ -171,9 +178,10 @@ class Verifier {
       }
     }
     for (const OwnedFile& owned : distribution.files) {
-      const std::string& path = environment_.files[owned.index].path;
-      if (record.find(path) == nullptr && !is_made_by_installer(distribution, path)) {
-        comparison.other_rows.push_back(path);
+      const TreeFile& file = environment_.files[owned.index];
+      if (record.find(file.path) == nullptr && !is_made_by_installer(distribution, file.path) &&
+          !is_launcher_of(environment_, distribution, &file, memo_)) {
+        comparison.other_rows.push_back(file.path);
       }
     }
     return comparison;

@@ -37,7 +37,8 @@ std::vector<WheelCandidate> wheels_it_may_be_from(const Distribution& distributi
     if (const auto wheel = pyspec::WheelName::parse(file.name)) {
       const auto rank = supported.rank(wheel->tags);
       if (rank || std::ranges::any_of(wheel->tags, [&](const std::string& tag) { return installed.contains(tag); })) {
-        candidates.push_back({std::set(wheel->tags.begin(), wheel->tags.end()) != installed, rank.value_or(SIZE_MAX), &file});
+        candidates.push_back(
+            {std::set(wheel->tags.begin(), wheel->tags.end()) != installed, rank.value_or(SIZE_MAX), &file});
       }
     }
   }
@@ -59,7 +60,8 @@ InstallFolders folders_as_installed(const Environment& environment, const Distri
 }
 
 /// A launcher is in no wheel. The image gets a fresh one in place of any that imports its entry point.
-bool is_launcher_of(const Environment& environment, const Distribution& distribution, const TreeFile* file, Memo& memo) {
+bool is_launcher_of(const Environment& environment, const Distribution& distribution, const TreeFile* file,
+                    Memo& memo) {
   const auto script = file != nullptr ? scanner::read_script(environment, *file, memo) : std::nullopt;
   if (!script) {
     return false;
@@ -75,9 +77,10 @@ bool is_launcher_of(const Environment& environment, const Distribution& distribu
 }
 
 bool is_made_by_installer(const Distribution& distribution, std::string_view path) {
-  static const std::set<std::string_view> notes = {"INSTALLER",       "RECORD",        "REQUESTED",    "direct_url.json",
-                                                   "provenance_url.json", "uv_build.json", "uv_cache.json"};
-  return scanner::is_cached_bytecode(path) || (parent_of(path) == distribution.info_path && notes.contains(name_of(path))) ||
+  static const std::set<std::string_view> notes = {
+      "INSTALLER", "RECORD", "REQUESTED", "direct_url.json", "provenance_url.json", "uv_build.json", "uv_cache.json"};
+  return scanner::is_cached_bytecode(path) ||
+         (parent_of(path) == distribution.info_path && notes.contains(name_of(path))) ||
          (distribution.installer == "virtualenv" && path.ends_with(".virtualenv"));
 }
 
@@ -207,7 +210,8 @@ bool is_anothers_file(const Environment& environment, const std::vector<PackageV
       continue;
     }
     const auto& theirs = verdicts[other].comparison;
-    if (theirs ? !std::ranges::binary_search(theirs->other_bytes, path) && std::ranges::count(theirs->other_rows, path) == 0
+    if (theirs ? !std::ranges::binary_search(theirs->other_bytes, path) &&
+                     std::ranges::count(theirs->other_rows, path) == 0
                : !owned->row.hash.empty() && !scanner::differs_from_record(environment, *owned, memo)) {
       return true;
     }
@@ -303,8 +307,9 @@ Verification verify(const Environment& environment, const scanner::Interpreter& 
       {.level = Level::note,
        .code = "verified",
        .message = fmt::format("compared {} of {} with published wheels, and fetched {} of the wheels' {} ({:.2f} %)",
-                              verdicts.size() - obstacles.size(), count_of(verdicts.size(), "package"), human_size(fetched),
-                              human_size(wheels_size), 100.0 * double(fetched) / double(std::max<std::uint64_t>(wheels_size, 1)))});
+                              verdicts.size() - obstacles.size(), count_of(verdicts.size(), "package"),
+                              human_size(fetched), human_size(wheels_size),
+                              100.0 * double(fetched) / double(std::max<std::uint64_t>(wheels_size, 1)))});
   return verification;
 }
 

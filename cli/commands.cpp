@@ -7,7 +7,7 @@ namespace {
 std::vector<Subcommand> command_table() {
   // Every command that reads a venv takes them all, so that one command line serves for each.
   const std::vector<Group> build_options{
-      Group::image, Group::destination, Group::connection, Group::indexes, Group::work, Group::output};
+      Group::image, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
   return {
     {.name = "build", .summary = "Turn a venv into a worker image, and publish it", .groups = build_options,
      .examples = {
@@ -29,6 +29,13 @@ std::vector<Subcommand> command_table() {
        {"List the active venv", "cswbuild scan"},
        {"Find the files that were edited by hand", "cswbuild scan --venv ~/venv --json | jq '.packages[].modified[]'"}},
      .function = scan_command},
+    {.name = "copy", .summary = "Move an image between registries, layouts and archives, with its digest intact",
+     .operands = "SRC DST", .least_operands = 2, .most_operands = 2,
+     .groups = {Group::tags, Group::connection, Group::output},
+     .examples = {
+       {"Put a base image in a file", "cswbuild copy registry.example/site/python:3.11 oci-archive:base.tar"},
+       {"Push it at a site with no internet", "cswbuild copy oci-archive:base.tar inside.example/site/python"}},
+     .function = copy_command},
   };
 }
 // clang-format on

@@ -17,7 +17,8 @@ std::vector<Option> option_table() {
     {.name = "venv", .value_name = "DIR", .help = "The virtual environment to read",
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
     {.name = "base", .value_name = "IMAGE",
-     .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], or `host` for this machine's Python",
+     .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
+             "docker-archive:FILE, or `host` for this machine's Python",
      .default_value = "host", .group = Group::image},
     {.name = "exclude", .kind = list, .value_name = "NAME", .help = "Leave this package out", .group = Group::image},
     {.name = "allow", .kind = list, .value_name = "CODE", .help = "Make a warning of the errors that have this code",
@@ -34,11 +35,12 @@ std::vector<Option> option_table() {
 
     {.name = "registry", .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image there",
      .group = Group::destination},
-    {.name = "output", .short_flag = 'o', .value_name = "oci:DIR[:TAG]",
-     .help = "Write the image to an OCI layout; with neither this nor a registry, to one in $XDG_DATA_HOME/cswbuild",
+    {.name = "output", .short_flag = 'o', .value_name = "DEST",
+     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:REPO:TAG]; "
+             "with neither this nor a registry, to a layout in $XDG_DATA_HOME/cswbuild",
      .group = Group::destination},
     {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",
-     .help = "Set this tag, beside the one that is derived from the digest", .group = Group::destination},
+     .help = "Set this tag, beside the one that is derived from the digest", .group = Group::tags},
 
     {.name = "ca-cert", .kind = list, .value_name = "FILE", .help = "Trust the certificates in this PEM file too",
      .group = Group::connection},
@@ -78,6 +80,8 @@ std::string_view heading_of(Group group) {
       return "What goes in the image";
     case Group::destination:
       return "Where it goes";
+    case Group::tags:
+      return "What it is called";
     case Group::connection:
       return "Reaching a registry";
     case Group::indexes:

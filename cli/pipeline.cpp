@@ -100,6 +100,7 @@ void report_origins(resolver::Resolution resolution, Report& report) {
 void report_image(imagebuild::PublishedImage image, const Endpoint& target, const registry::Store& store,
                   Report& report) {
   report_edits(image.edits, report);
+  append(report.findings, store.findings());
   report.image = store.image_name(image.digest, target.location.tag.empty() ? image.tag : target.location.tag);
   report.published = std::move(image);
 }

@@ -99,7 +99,7 @@ std::string package_name(const std::string& name) {
 
 Location without_digest(Location location) {
   if (location.digest) {
-    throw Error(Failure::usage, fmt::format("`{}` names a digest, which only the build can decide", location.text()),
+    throw Error(Failure::usage, fmt::format("`{}` names a digest, which only the image can decide", location.text()),
                 "leave out the `@` and what follows it");
   }
   return location;
@@ -121,7 +121,7 @@ Location output_location(const std::string& text) {
     }
   }
   throw Error(Failure::usage, "an output starts with its kind",
-              "write `oci:DIR` for a layout in a folder, or use `--registry HOST/REPO` to push");
+              "write `oci:DIR`, `oci-archive:FILE` or `docker-archive:FILE`, or use `--registry HOST/REPO` to push");
 }
 
 Location default_layout() {
@@ -140,6 +140,19 @@ std::optional<Credentials> login_from_variables() {
                 "set both, or neither to use the login of podman or docker");
   }
   return username ? std::optional(Credentials{*username, *password}) : std::nullopt;
+}
+
+registry::StoreOptions connection_of(const Settings& settings) {
+  return {.ca_certs = each_of(settings, "ca-cert", existing_file), .plain_http = settings.enabled("plain-http")};
+}
+
+/// With the login in the variables, if `location` is on the host that the login is for.
+Endpoint endpoint_at(const Settings& settings, Location location, const std::string& login_host) {
+  Endpoint endpoint{std::move(location), connection_of(settings)};
+  if (!login_host.empty() && endpoint.location.host == login_host) {
+    endpoint.options.credentials = login_from_variables();
+  }
+  return endpoint;
 }
 
 std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOptions options, const fs::path& venv) {
@@ -172,8 +185,7 @@ std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions
 
 BuildRequest request_of(const Settings& settings, bool with_targets) {
   BuildRequest request{.venv = venv_request(settings)};
-  const registry::StoreOptions connection{.ca_certs = each_of(settings, "ca-cert", existing_file),
-                                          .plain_http = settings.enabled("plain-http")};
+  const registry::StoreOptions connection = connection_of(settings);
   if (with_targets) {
     request.targets = targets_of(settings, connection, request.venv.real_path);
   }
@@ -194,6 +206,20 @@ BuildRequest request_of(const Settings& settings, bool with_targets) {
 }
 
 }  // namespace
+
+Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
+  const auto own = value_of(settings, "registry", registry_location);
+  return endpoint_at(settings, Location::parse(operand), own ? own->host : "");
+}
+
+CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
+  const Location from = Location::parse(source);
+  const Location to = without_digest(Location::parse(destination));
+  CopyRequest request{endpoint_at(settings, from, to.host), endpoint_at(settings, to, to.host),
+                      each_of(settings, "tag", checked_tag)};
+  request.destination.options.access = registry::Access::push;
+  return request;
+}
 
 VenvRequest venv_request(const Settings& settings) {
   const auto venv = settings.text("venv");

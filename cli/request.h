@@ -40,6 +40,18 @@ struct BuildRequest {
   imagebuild::BuildOptions build;
 };
 
+struct CopyRequest {
+  Endpoint source;
+  Endpoint destination;
+  std::vector<std::string> tags;
+};
+
+/// Any IMAGE operand, to be read. The login in the variables goes with it only to the host of `registry`.
+Endpoint image_endpoint(const Settings& settings, const std::string& operand);
+
+/// The login in the variables goes to the destination's host alone.
+CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination);
+
 VenvRequest venv_request(const Settings& settings);
 
 /// Of `registry` and `output`, the one from the stronger source is the target; from the same source, both are.

@@ -36,9 +36,6 @@ registry::Blob config_blob(const registry::ImageConfig& config) {
   return {std::move(descriptor), bytes_opener(std::move(bytes))};
 }
 
-/// Not `sha256-<hex>`: registries without a referrers API keep an image's attachments under that tag.
-std::string tag_of(const registry::Digest& digest) { return "csw-" + digest.hex().substr(0, 16); }
-
 }  // namespace
 
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
@@ -75,7 +72,7 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
   }
   const registry::RawManifest raw_manifest = manifest.serialise();
   image.digest = raw_manifest.digest();
-  image.tag = tag_of(image.digest);
+  image.tag = registry::derived_tag(image.digest);
 
   for (Destination destination : destinations) {
     if (!destination.store->has_blob(config.descriptor)) {

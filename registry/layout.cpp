@@ -1,43 +1,34 @@
 #include "registry/layout.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <mutex>
 
+#include "registry/catalogue.h"
 #include "support/json.h"
 #include "support/lock.h"
 #include "support/temporary.h"
-#include "support/text.h"
 
 namespace cswbuild::registry {
 namespace {
 
-constexpr const char* tag_annotation = "org.opencontainers.image.ref.name";
-constexpr std::uint64_t max_layout_index_size = 64 * MiB;
 constexpr std::string_view empty_layout_index =
     R"({"manifests":[],"mediaType":"application/vnd.oci.image.index.v1+json","schemaVersion":2})";
-
-std::string tag_of(const Descriptor& descriptor) {
-  const auto found = descriptor.annotations.find(tag_annotation);
-  return found == descriptor.annotations.end() ? "" : found->second;
-}
 
 /// Edits the JSON itself, so that what other tools have written in it stays.
 void list_in_index(Json& index, const RawManifest& manifest, const std::string& tag) {
   Json entry = {
       {"mediaType", manifest.media_type}, {"digest", manifest.digest().text()}, {"size", manifest.bytes.size()}};
   if (!tag.empty()) {
-    entry["annotations"][tag_annotation] = tag;
+    entry["annotations"][name_annotation] = tag;
   }
   auto& entries = index["manifests"];
   for (auto& old : entries) {
     if (tag.empty() && old.at("digest") == entry.at("digest")) {
       return;
     }
-    if (!tag.empty() && old.contains("annotations") && old.at("annotations").value(tag_annotation, "") == tag) {
+    if (!tag.empty() && old.contains("annotations") && old.at("annotations").value(name_annotation, "") == tag) {
       old = std::move(entry);
       return;
     }
@@ -53,21 +44,10 @@ bool holds_other_files(const fs::path& folder) {
   });
 }
 
-fs::path absolute_folder(const fs::path& folder) {
-  std::error_code error;
-  auto path = fs::absolute(folder);
-  // Where links are on the way, only the disk knows what `..` means.
-  const auto resolved = contains(path.native(), "..") ? fs::weakly_canonical(path, error) : path.lexically_normal();
-  if (!error) {
-    path = resolved;
-  }
-  return path.has_filename() ? path : path.parent_path();
-}
-
 class LayoutStore final : public Store {
  public:
   LayoutStore(const fs::path& folder, Access access)
-      : root_(absolute_folder(folder)), blobs_(root_ / "blobs/sha256"), access_(access) {}
+      : root_(absolute_place(folder)), blobs_(root_ / "blobs/sha256"), access_(access) {}
 
   void connect() override {
     const auto stat = stat_path(root_);
@@ -79,7 +59,7 @@ class LayoutStore final : public Store {
                                           : "name a folder that has `oci-layout` and `index.json` in it");
     }
     if (access_ == Access::push) {
-      check_writable();
+      check_writable(root_);
     }
   }
 
@@ -103,7 +83,7 @@ class LayoutStore final : public Store {
 
   std::optional<RawManifest> get_manifest(const std::string& reference) override {
     connect();
-    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference) : find_tag(reference);
+    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference) : find_listed(parse_catalogue(read_index()), reference, root_);
     if (!digest) {
       return std::nullopt;
     }
@@ -115,12 +95,16 @@ class LayoutStore final : public Store {
     return RawManifest::of(read_all(*reader, RawManifest::max_size, "the manifest"));
   }
 
-  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
-    create();
+  void put_child_manifest(const RawManifest& manifest) override {
     const Descriptor descriptor{.digest = manifest.digest(), .size = manifest.bytes.size()};
     if (!has_blob(descriptor)) {
       put_blob({descriptor, bytes_opener(manifest.bytes)});
     }
+  }
+
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
+    create();
+    put_child_manifest(manifest);
 
     const FileLock lock(root_ / ".cswbuild-lock");
     const auto before = read_index();
@@ -136,6 +120,17 @@ class LayoutStore final : public Store {
     if (after != before) {
       write_file(index_path(), after);
     }
+    const std::scoped_lock guard(mutex_);
+    findings_ = judge_for_layout(manifest);
+  }
+
+  std::vector<std::string> tags_of(const Digest& digest) override {
+    return tags_listed(parse_catalogue(read_index()), digest);
+  }
+
+  [[nodiscard]] Findings findings() const override {
+    const std::scoped_lock lock(mutex_);
+    return findings_;
   }
 
   [[nodiscard]] std::string image_name(const Digest& /*digest*/, const std::string& tag) const override {
@@ -143,16 +138,6 @@ class LayoutStore final : public Store {
   }
 
  private:
-  void check_writable() const {
-    auto nearest = root_;
-    while (!stat_path(nearest) && nearest.has_relative_path()) {
-      nearest = nearest.parent_path();
-    }
-    if (::access((nearest / ".").c_str(), W_OK) != 0) {
-      throw Error::system("write in", nearest, errno);
-    }
-  }
-
   /// The marker comes first, so that a build that starts meanwhile sees a layout.
   void create() {
     const std::scoped_lock lock(mutex_);
@@ -162,7 +147,7 @@ class LayoutStore final : public Store {
     connect();
     make_directories(root_);
     if (!stat_path(root_ / "oci-layout")) {
-      write_file(root_ / "oci-layout", R"({"imageLayoutVersion":"1.0.0"})");
+      write_file(root_ / "oci-layout", layout_marker);
     }
     make_directories(blobs_);
     is_created_ = true;
@@ -171,34 +156,14 @@ class LayoutStore final : public Store {
   [[nodiscard]] fs::path index_path() const { return root_ / "index.json"; }
 
   [[nodiscard]] std::string read_index() const {
-    return read_file_if_present(index_path(), max_layout_index_size).value_or(std::string(empty_layout_index));
-  }
-
-  [[nodiscard]] std::optional<Digest> find_tag(const std::string& tag) const {
-    const auto entries = parse_index({.bytes = read_index()});
-    const auto found = std::ranges::find(entries, tag.empty() ? "latest" : tag, tag_of);
-    if (found != entries.end()) {
-      return found->digest;
-    }
-    if (!tag.empty() || entries.empty()) {
-      return std::nullopt;
-    }
-    if (std::ranges::all_of(entries, [&](const Descriptor& entry) { return entry.digest == entries[0].digest; })) {
-      return entries[0].digest;
-    }
-    std::vector<std::string> choices;
-    choices.reserve(entries.size());
-    for (const auto& entry : entries) {
-      choices.push_back(tag_of(entry).empty() ? '@' + entry.digest.text() : ':' + tag_of(entry));
-    }
-    throw Error(Failure::usage, fmt::format("`{}` holds more than one image", root_.native()),
-                fmt::format("add one of these to its name: {}", quoted_list(choices, 5)));
+    return read_file_if_present(index_path(), max_catalogue_size).value_or(std::string(empty_layout_index));
   }
 
   const fs::path root_;
   const fs::path blobs_;
   const Access access_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  Findings findings_;
   bool is_created_ = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "registry/docker_hub.h"
 #include "support/text.h"
 
 namespace cswbuild::registry {
@@ -11,7 +12,13 @@ namespace {
 
 constexpr std::string_view lower_alphanumerics = "abcdefghijklmnopqrstuvwxyz0123456789";
 constexpr std::string_view reference_hint =
-    "write `HOST[:PORT]/REPOSITORY[:TAG]`, such as `registry.example:5000/team/worker`, or `oci:DIR[:TAG]`";
+    "write `HOST[:PORT]/REPOSITORY[:TAG]`, such as `registry.example:5000/team/worker`, `oci:DIR[:TAG]`, "
+    "`oci-archive:FILE[:TAG]` or `docker-archive:FILE[:REPOSITORY:TAG]`";
+
+constexpr std::pair<Location::Kind, std::string_view> local_prefixes[] = {
+    {Location::Kind::layout, "oci:"},
+    {Location::Kind::oci_archive, "oci-archive:"},
+    {Location::Kind::docker_archive, "docker-archive:"}};
 
 /// Letters of either case, digits, and the characters in `others`; at least one.
 bool is_word(std::string_view text, std::string_view others) {
@@ -61,13 +68,17 @@ void validate_repository(std::string_view name) {
   }
 }
 
-/// Takes `[:TAG][@DIGEST]` into `location`, and returns what stands before. A folder's name may hold an `@`.
-std::string_view take_suffixes(std::string_view text, Location& location) {
-  const auto at = location.kind == Location::Kind::layout ? text.rfind("@sha256:") : text.find('@');
+/// Takes `[@DIGEST]` into `location`, and returns what stands before. A path may hold an `@`.
+std::string_view take_digest(std::string_view text, Location& location) {
+  const auto at = location.kind == Location::Kind::registry ? text.find('@') : text.rfind("@sha256:");
   if (at != std::string_view::npos) {
     location.digest = Digest::parse(text.substr(at + 1));
   }
-  text = text.substr(0, at);
+  return text.substr(0, at);
+}
+
+/// Takes `[:TAG]` into `location`, and returns what stands before.
+std::string_view take_tag(std::string_view text, Location& location) {
   const auto tagged = split_once(text, ":");
   if (!tagged) {
     return text;
@@ -77,11 +88,38 @@ std::string_view take_suffixes(std::string_view text, Location& location) {
   return tagged->first;
 }
 
-Location parse_layout_location(std::string_view text) {
-  Location location{.kind = Location::Kind::layout};
-  location.path = take_suffixes(text, location);
+/// The host in `[HOST/]REPO[:TAG]`, or nothing.
+std::string_view host_in_name(std::string_view name) {
+  const auto parts = split_once(name, "/");
+  const bool is_host = parts && (parts->first == "localhost" || parts->first.find_first_of(".:") != name.npos);
+  return is_host ? parts->first : "";
+}
+
+/// Takes `[HOST/]REPO[:TAG]` into `location`.
+void take_archived_name(std::string_view name, Location& location) {
+  if (const auto host = host_in_name(name); !host.empty()) {
+    validate_host(host);
+    location.repository = name.substr(0, host.size() + 1);
+    name.remove_prefix(host.size() + 1);
+  }
+  const auto repository = take_tag(name, location);
+  validate_repository(repository);
+  location.repository += repository;
+}
+
+Location parse_local_location(Location::Kind kind, std::string_view text) {
+  Location location{.kind = kind};
+  text = take_digest(text, location);
+  const auto named = split_once(text, ":");
+  if (named && (kind == Location::Kind::docker_archive ||
+                (kind == Location::Kind::oci_archive && contains(named->second, ":")))) {
+    location.path = named->first;
+    take_archived_name(named->second, location);
+  } else {
+    location.path = take_tag(text, location);
+  }
   if (location.path.empty()) {
-    throw Error::malformed("it names no folder");
+    throw Error::malformed(kind == Location::Kind::layout ? "it names no folder" : "it names no file");
   }
   return location;
 }
@@ -99,7 +137,7 @@ Location parse_registry_location(std::string_view text) {
   }
   Location location{.host = to_lower(parts->first)};
   validate_host(location.host);
-  location.repository = take_suffixes(parts->second, location);
+  location.repository = take_tag(take_digest(parts->second, location), location);
   validate_repository(location.repository);
   return location;
 }
@@ -107,14 +145,15 @@ Location parse_registry_location(std::string_view text) {
 }  // namespace
 
 Location Location::parse(std::string_view text) {
-  const bool is_layout = text.starts_with("oci:");
-  if (const auto at = text.rfind('@', text.rfind('/')); !is_layout && contains(text, "/") && at != text.npos) {
+  const auto* local = std::ranges::find_if(local_prefixes, [&](const auto& each) { return text.starts_with(each.second); });
+  const bool is_local = local != std::end(local_prefixes);
+  if (const auto at = text.rfind('@', text.rfind('/')); !is_local && contains(text, "/") && at != text.npos) {
     throw Error(Failure::usage,
                 fmt::format("`***{}` is not a valid image reference: it holds a login", text.substr(at)),
                 "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", "malformed");
   }
   try {
-    return is_layout ? parse_layout_location(text.substr(4)) : parse_registry_location(text);
+    return is_local ? parse_local_location(local->first, text.substr(local->second.size())) : parse_registry_location(text);
   } catch (const Error& error) {
     throw Error(Failure::usage, fmt::format("`{}` is not a valid image reference: {}", text, error.what()),
                 error.hint().empty() ? std::string(reference_hint) : error.hint(), "malformed");
@@ -122,7 +161,12 @@ Location Location::parse(std::string_view text) {
 }
 
 std::string Location::text() const {
-  std::string text = kind == Kind::layout ? "oci:" + path.native() : host + '/' + repository;
+  std::string text = host + '/' + repository;
+  for (const auto& [local_kind, prefix] : local_prefixes) {
+    if (kind == local_kind) {
+      text = fmt::format("{}{}{}{}", prefix, path.native(), repository.empty() ? "" : ":", repository);
+    }
+  }
   if (!tag.empty()) {
     text += ':' + tag;
   }
@@ -132,8 +176,17 @@ std::string Location::text() const {
   return text;
 }
 
+std::string qualified_name(std::string_view name) {
+  if (!host_in_name(name).empty()) {
+    return std::string(name);
+  }
+  return fmt::format("{}/{}{}", docker_hub::name, contains(name, "/") ? "" : "library/", name);
+}
+
+bool is_tag(std::string_view text) { return is_word(text, "_.-") && is_word(text.substr(0, 1), "_") && text.size() <= 128; }
+
 void validate_tag(std::string_view tag) {
-  if (is_word(tag, "_.-") && is_word(tag.substr(0, 1), "_") && tag.size() <= 128) {
+  if (is_tag(tag)) {
     return;
   }
   throw Error(Failure::usage, fmt::format("`{}` is not a valid tag", tag),

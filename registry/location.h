@@ -9,14 +9,15 @@
 
 namespace cswbuild::registry {
 
-/// Where an image is or will be: `HOST[:PORT]/REPO[:TAG][@DIGEST]`, with or without `docker://`, or `oci:DIR[:TAG]`.
+/// Where an image is or will be: `HOST[:PORT]/REPO[:TAG][@DIGEST]`, with or without `docker://`,
+/// `oci:DIR[:TAG]`, `oci-archive:FILE[:[REPO:]TAG]` or `docker-archive:FILE[:REPO[:TAG]]`.
 struct Location {
-  enum class Kind { registry, layout };
+  enum class Kind { registry, layout, oci_archive, docker_archive };
 
   Kind kind = Kind::registry;
-  std::string host;  ///< These two for a registry.
-  std::string repository;
-  fs::path path;  ///< This for the others.
+  std::string host;        ///< For a registry.
+  std::string repository;  ///< In an archive it is optional, and includes any host.
+  fs::path path;           ///< For all but a registry.
   std::string tag;
   std::optional<Digest> digest;
 
@@ -24,6 +25,11 @@ struct Location {
   static Location parse(std::string_view text);
   [[nodiscard]] std::string text() const;
 };
+
+/// `REPO[:TAG]` with the host that Docker takes for granted: "worker:1" gives "docker.io/library/worker:1".
+std::string qualified_name(std::string_view name);
+
+bool is_tag(std::string_view text);
 
 /// A usage error unless a registry would take this tag.
 void validate_tag(std::string_view tag);

@@ -99,6 +99,8 @@ struct ImageConfig {
   std::vector<Digest> diff_ids;
   std::string other_fields = "{}";  ///< As JSON, with the history.
 
+  static constexpr std::uint64_t max_size = 16 * MiB;
+
   static ImageConfig parse(std::string_view bytes);
 
   /// Adds a layer's `diff_id` and its line of history.

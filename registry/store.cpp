@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "registry/archive_store.h"
+#include "registry/image_tree.h"
 #include "registry/layout.h"
 #include "registry/remote.h"
 #include "support/http_roots.h"
 
 namespace cswbuild::registry {
 namespace {
-
-constexpr int max_index_depth = 4;
-constexpr std::uint64_t max_config_size = 16 * MiB;
 
 /// Higher is better. Build attestations, which call their platform `unknown`, get 0.
 int platform_fit(const Descriptor& entry, const Platform& wanted) {
@@ -28,27 +27,14 @@ int platform_fit(const Descriptor& entry, const Platform& wanted) {
   return entry.platform->variant == wanted.variant ? 4 : 3;
 }
 
-RawManifest require_manifest(Store& store, const Location& location, const std::string& reference) {
-  if (auto raw = store.get_manifest(reference)) {
-    return std::move(*raw);
-  }
-  throw Error(Failure::usage, fmt::format("there is no image `{}`", location.text()), "check its name and its tag");
-}
-
 RawManifest manifest_for(Store& store, Location location, const Platform& platform) {
-  auto raw = require_manifest(store, location, location.digest ? location.digest->text() : location.tag);
+  auto raw = require_manifest(store, location);
   for (int depth = 0; raw.is_index(); ++depth) {
-    if (depth == max_index_depth) {
-      throw Error::malformed(fmt::format("indexes nest deeper than {}", max_index_depth));
+    if (depth == ImageTree::max_depth) {
+      throw Error::malformed(fmt::format("indexes nest deeper than {}", ImageTree::max_depth));
     }
-    const auto entries = parse_index(raw);
-    const auto fit = [&](const Descriptor& entry) { return platform_fit(entry, platform); };
-    const auto best = std::ranges::max_element(entries, {}, fit);
-    if (best == entries.end() || fit(*best) == 0) {
-      throw Error::malformed("the index lists no image");
-    }
-    location.digest = best->digest;
-    raw = require_manifest(store, location, best->digest.text());
+    location.digest = choose_platform(parse_index(raw), platform).digest;
+    raw = require_manifest(store, location);
   }
   return raw;
 }
@@ -57,7 +43,7 @@ ImageConfig read_config(Store& store, const Manifest& manifest) {
   if (as_oci_media_type(manifest.config.media_type) != media_type::config) {
     throw Error::malformed(fmt::format("it is an artifact of type `{}`, not an image", manifest.config.media_type));
   }
-  auto config = ImageConfig::parse(read_all(*store.open_blob(manifest.config), max_config_size, "the image's config"));
+  auto config = ImageConfig::parse(read_all(*store.open_blob(manifest.config), ImageConfig::max_size, "the image's config"));
   if (config.diff_ids.size() != manifest.layers.size()) {
     throw Error::malformed(fmt::format("the manifest and the config disagree on the number of layers: {} and {}",
                                        manifest.layers.size(), config.diff_ids.size()));
@@ -71,11 +57,33 @@ std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& 
   if (location.kind == Location::Kind::layout) {
     return open_layout(location.path, options.access);
   }
+  if (location.kind != Location::Kind::registry) {
+    return open_archive(location, options.access);
+  }
   for (const auto& file : options.ca_certs) {
     read_certificates(file);
   }
   return open_remote(location, [=] { return connect_to_registry(location, options); });
 }
+
+RawManifest require_manifest(Store& store, const Location& location) {
+  if (auto raw = store.get_manifest(location.digest ? location.digest->text() : location.tag)) {
+    return std::move(*raw);
+  }
+  throw Error(Failure::usage, fmt::format("there is no image `{}`", location.text()), "check its name and its tag");
+}
+
+Descriptor choose_platform(const std::vector<Descriptor>& entries, const Platform& platform) {
+  const auto fit = [&](const Descriptor& entry) { return platform_fit(entry, platform); };
+  const auto best = std::ranges::max_element(entries, {}, fit);
+  if (best == entries.end() || fit(*best) == 0) {
+    throw Error::malformed("the index lists no image");
+  }
+  return *best;
+}
+
+// Not `sha256-<hex>`: registries without a referrers API keep an image's attachments under that tag.
+std::string derived_tag(const Digest& digest) { return "csw-" + digest.hex().substr(0, 16); }
 
 Blob Image::blob(const Descriptor& descriptor) const {
   return {descriptor, [source = store, descriptor] { return source->open_blob(descriptor); }, location};

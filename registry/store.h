@@ -7,6 +7,7 @@
 
 #include "registry/location.h"
 #include "registry/oci.h"
+#include "support/finding.h"
 #include "support/url.h"
 
 namespace cswbuild::registry {
@@ -16,12 +17,13 @@ struct Blob {
   Descriptor descriptor;
   Opener open;
   std::optional<Location> home;  ///< Where it is stored already, so that a registry can mount it from there.
+  bool is_lasting = false;  ///< `open` works until the manifest is put, so a store may wait until then to call it.
 };
 
 /// How a blob came to be in a store.
 enum class Transfer { present, mounted, uploaded };
 
-/// Holds images: one repository of a registry, or an OCI layout. Safe to share between threads.
+/// Holds images: one repository of a registry, an OCI layout or an archive. Safe to share between threads.
 class Store {
  public:
   Store() = default;
@@ -46,7 +48,16 @@ class Store {
   /// Makes the image visible, under its digest and each tag. Its blobs must be there already.
   virtual void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) = 0;
 
-  /// The text by which podman and skopeo find an image here: `HOST/REPO@sha256:...` or `oci:DIR:TAG`.
+  /// Stores a manifest that an index is about to list.
+  virtual void put_child_manifest(const RawManifest& manifest) { put_manifest(manifest, {}); }
+
+  /// The tags that a layout or an archive has for an image. A registry is not asked.
+  virtual std::vector<std::string> tags_of(const Digest& /*digest*/) { return {}; }
+
+  /// What the format could not keep of the image that was last read or put.
+  [[nodiscard]] virtual Findings findings() const { return {}; }
+
+  /// The text by which podman and skopeo find an image here: `HOST/REPO@sha256:...`, `oci:DIR:TAG` and so on.
   [[nodiscard]] virtual std::string image_name(const Digest& digest, const std::string& tag) const = 0;
 };
 
@@ -61,6 +72,15 @@ struct StoreOptions {
 
 /// Contacts nothing and writes nothing yet.
 std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options);
+
+/// The manifest or index at `location`. If there is none, that is a usage error.
+RawManifest require_manifest(Store& store, const Location& location);
+
+/// The entry of an index for `platform`, or the first real image if there is none such.
+Descriptor choose_platform(const std::vector<Descriptor>& entries, const Platform& platform);
+
+/// The tag that every published image gets: "csw-" and the start of its digest.
+std::string derived_tag(const Digest& digest);
 
 /// One platform's image in some store.
 struct Image {

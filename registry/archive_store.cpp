@@ -1,0 +1,291 @@
+#include "registry/archive_store.h"
+
+#include <fmt/core.h>
+
+#include <mutex>
+#include <set>
+
+#include "registry/archive_contents.h"
+#include "support/json.h"
+#include "support/temporary.h"
+
+namespace cswbuild::registry {
+namespace {
+
+/// Docker has no tag without a repository.
+constexpr std::string_view default_archive_repository = "localhost/cswbuild";
+
+/// The small files that say what an archive holds, by name.
+using ArchiveTables = std::map<std::string, std::string>;
+
+/// The one image of `tree` that Docker's `manifest.json` can name: the first for amd64, as workers are, else the first.
+Manifest image_for_docker(const ImageTree& tree) {
+  const RawManifest* raw = &tree.root;
+  while (raw->is_index()) {
+    const Digest chosen = choose_platform(parse_index(*raw), {.architecture = "amd64"}).digest;
+    raw = &*std::ranges::find(tree.children, chosen, &RawManifest::digest);
+  }
+  return Manifest::parse(*raw);
+}
+
+std::string docker_table(const ImageTree& tree, const std::vector<std::string>& names) {
+  const Manifest image = image_for_docker(tree);
+  Json entry = {{"Config", blob_member(image.config.digest)}, {"RepoTags", names}, {"Layers", Json::array()}};
+  for (const Descriptor& layer : image.layers) {
+    entry["Layers"].push_back(blob_member(layer.digest));
+  }
+  return to_text(Json::array({entry}));
+}
+
+Finding docker_archive_caveat(const RawManifest& manifest) {
+  return {.level = Level::note,
+          .code = "digest-not-portable",
+          .message = fmt::format("cswbuild reads this Docker archive with its digest intact, but podman, skopeo and "
+                                 "Docker's classic store give the image another{}",
+                                 manifest.is_index() ? ", and see one platform only" : ""),
+          .hint = "where the digest matters to those tools, write an `oci-archive:`"};
+}
+
+class ArchiveStore final : public Store {
+ public:
+  ArchiveStore(Location location, Access access) : location_(std::move(location)), access_(access) {
+    location_.path = absolute_place(location_.path);
+    if (is_docker() && access == Access::push && location_.repository.empty()) {
+      location_.repository = default_archive_repository;
+    }
+  }
+
+  void connect() override { contents(); }
+
+  bool has_blob(const Descriptor& descriptor) override {
+    const ArchiveContents* old = contents();
+    const std::scoped_lock lock(mutex_);
+    return pending_.contains(descriptor.digest) || (old != nullptr && old->has_blob(descriptor));
+  }
+
+  /// The order of the members must not depend on which thread comes first, so blobs wait for the manifest.
+  Transfer put_blob(const Blob& blob) override {
+    connect();
+    const auto open = [blob] { return verified(blob.open(), blob.descriptor, blob.home ? blob.home->text() : "this build"); };
+    Opener waiting = blob.is_lasting ? open : spool(*open(), blob.descriptor);
+    const std::scoped_lock lock(mutex_);
+    pending_[blob.descriptor.digest] = std::move(waiting);
+    return Transfer::uploaded;
+  }
+
+  std::unique_ptr<Reader> open_blob(const Descriptor& descriptor) override {
+    const ArchiveContents* old = contents();
+    if (std::unique_lock lock(mutex_); pending_.contains(descriptor.digest)) {
+      const Opener open = pending_.at(descriptor.digest);
+      lock.unlock();
+      return open();
+    }
+    if (old == nullptr || !old->has_blob(descriptor)) {
+      throw Error(Failure::usage, fmt::format("`{}` lacks the blob `{}`", path().native(), descriptor.digest.text()),
+                  "make or transfer the archive again");
+    }
+    return old->open_blob(descriptor);
+  }
+
+  std::optional<RawManifest> get_manifest(const std::string& reference) override {
+    const ArchiveContents* old = contents();
+    if (old == nullptr) {
+      return std::nullopt;
+    }
+    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference)
+                                                         : find_listed(old->catalogue(), name_of(reference), path());
+    if (digest && old->is_reconstructed(*digest)) {
+      const std::scoped_lock lock(mutex_);
+      findings_ = {{.code = "digest-changed",
+                    .message = fmt::format("`{}` holds no manifest, so the image has a new digest", path().native()),
+                    .hint = "to keep a digest, make the archive with `cswbuild copy`, or as an `oci-archive:`"}};
+    }
+    return digest ? old->find_manifest(*digest) : std::nullopt;
+  }
+
+  void put_child_manifest(const RawManifest& manifest) override {
+    const std::scoped_lock lock(mutex_);
+    children_[manifest.digest()] = manifest;
+  }
+
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
+    const ImageTree tree = ImageTree::walk(manifest, [&](const Digest& digest) {
+      const std::scoped_lock lock(mutex_);
+      return children_.contains(digest) ? std::optional(children_.at(digest)) : std::nullopt;
+    });
+    if (!tree.missing.empty()) {
+      throw Error::malformed(fmt::format("the index lists `{}`, which was not stored", tree.missing[0].text()));
+    }
+    const ArchiveTables tables = tables_for(tree, {tags.begin(), tags.end()});
+    const auto members = members_for(tree, tables);
+    if (!is_written(members, tables)) {
+      const fs::path target = real_path();
+      make_directories(target.parent_path());
+      AtomicFile file(target.parent_path());
+      write_tar_file(file.file(), members);
+      file.commit(target);
+    }
+    const std::scoped_lock lock(mutex_);
+    findings_ = is_docker() ? Findings{docker_archive_caveat(manifest)} : judge_for_layout(manifest);
+    is_read_ = false;
+    pending_.clear();
+    spool_folder_.reset();
+  }
+
+  std::vector<std::string> tags_of(const Digest& digest) override {
+    const ArchiveContents* old = contents();
+    return old != nullptr ? tags_listed(old->catalogue(), digest) : std::vector<std::string>();
+  }
+
+  [[nodiscard]] Findings findings() const override {
+    const std::scoped_lock lock(mutex_);
+    return findings_;
+  }
+
+  [[nodiscard]] std::string image_name(const Digest& /*digest*/, const std::string& tag) const override {
+    return Location{.kind = location_.kind, .repository = location_.repository, .path = path(), .tag = tag}.text();
+  }
+
+ private:
+  [[nodiscard]] bool is_docker() const { return location_.kind == Location::Kind::docker_archive; }
+  [[nodiscard]] const fs::path& path() const { return location_.path; }
+
+  /// A link to the archive stays a link.
+  [[nodiscard]] fs::path real_path() const {
+    std::error_code error;
+    const fs::path real = fs::weakly_canonical(path(), error);
+    return error ? path() : real;
+  }
+
+  [[nodiscard]] std::string name_of(const std::string& tag) const {
+    return location_.repository.empty() ? tag : location_.repository + ':' + (tag.empty() ? "latest" : tag);
+  }
+
+  /// Null where there is no archive yet.
+  const ArchiveContents* contents() {
+    const std::scoped_lock lock(mutex_);
+    if (!is_read_) {
+      contents_ = access_ == Access::push ? read_replaceable() : read_contents();
+      is_read_ = true;
+    }
+    return contents_.get();
+  }
+
+  [[nodiscard]] std::unique_ptr<ArchiveContents> read_contents() const {
+    if (const auto stat = stat_path(path()); !stat || stat->kind != FileKind::regular) {
+      throw Error(Failure::usage, fmt::format("`{}` {}", path().native(), stat ? "is not a file" : "does not exist"),
+                  "name a tar file, or write `oci:DIR` for a layout in a folder");
+    }
+    try {
+      return std::make_unique<ArchiveContents>(path(), location_.kind);
+    } catch (const Error& error) {
+      throw error.code() == "malformed" ? error.within(fmt::format("`{}`", path().native())) : error;
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<ArchiveContents> read_replaceable() const {
+    check_writable(real_path().parent_path());
+    if (const auto stat = stat_path(path()); !stat || (stat->kind == FileKind::regular && stat->size == 0)) {
+      return nullptr;
+    }
+    try {
+      auto old = read_contents();
+      const Catalogue& listed = old->catalogue();
+      if (std::ranges::any_of(listed, [&](const Listing& each) { return each.digest != listed[0].digest; })) {
+        throw Error(Failure::usage, fmt::format("`{}` holds more than one image", path().native()));
+      }
+      return old;
+    } catch (const Error& error) {
+      throw Error(Failure::usage, fmt::format("{}, so it is not replaced", error.what()),
+                  "name another file, or remove this one first");
+    }
+  }
+
+  Opener spool(Reader& reader, const Descriptor& descriptor) {
+    const fs::path folder = spool_folder();
+    AtomicFile file(folder);
+    drain(reader, [&](std::string_view bytes) { file.write(bytes); });
+    const fs::path spooled = folder / descriptor.digest.hex();
+    file.commit(spooled, Durability::unsynced);
+    return [spooled] { return open_file(spooled); };
+  }
+
+  fs::path spool_folder() {
+    const std::scoped_lock lock(mutex_);
+    if (!spool_folder_) {
+      make_directories(real_path().parent_path());
+      spool_folder_.emplace(real_path().parent_path());
+    }
+    return spool_folder_->path();
+  }
+
+  [[nodiscard]] ArchiveTables tables_for(const ImageTree& tree, const std::set<std::string>& tags) const {
+    const RawManifest& root = tree.root;
+    const Json unnamed = {{"mediaType", root.media_type}, {"digest", root.digest().text()}, {"size", root.bytes.size()}};
+    Json entries = tags.empty() ? Json::array({unnamed}) : Json::array();
+    std::vector<std::string> names;
+    for (const std::string& tag : tags) {
+      names.push_back(name_of(tag));
+      entries.push_back(unnamed);
+      entries.back()["annotations"][name_annotation] = is_docker() ? tag : names.back();
+      if (is_docker()) {
+        entries.back()["annotations"]["io.containerd.image.name"] = qualified_name(names.back());
+      }
+    }
+    ArchiveTables tables{
+        {"oci-layout", std::string(layout_marker)},
+        {"index.json", to_text({{"schemaVersion", 2}, {"mediaType", media_type::index}, {"manifests", entries}})}};
+    if (is_docker()) {
+      tables["manifest.json"] = docker_table(tree, names);
+    }
+    return tables;
+  }
+
+  /// The tables come last, so that a file that was cut short between two members is still no archive.
+  std::vector<TarMember> members_for(const ImageTree& tree, const ArchiveTables& tables) {
+    std::vector<TarMember> members{{"blobs/"}, {"blobs/sha256/"}};
+    const auto add_text = [&](std::string name, const std::string& text) {
+      members.push_back({std::move(name), text.size(), bytes_opener(text)});
+    };
+    for (const Descriptor& blob : tree.blobs()) {
+      members.push_back({blob_member(blob.digest), blob.size, [this, blob] { return open_blob(blob); }});
+    }
+    for (const RawManifest& child : tree.children) {
+      add_text(blob_member(child.digest()), child.bytes);
+    }
+    add_text(blob_member(tree.root.digest()), tree.root.bytes);
+    for (const auto& [name, text] : tables) {
+      add_text(name, text);
+    }
+    return members;
+  }
+
+  /// Judges blobs by their names and sizes, without reading them.
+  bool is_written(const std::vector<TarMember>& members, const ArchiveTables& tables) {
+    const ArchiveContents* old = contents();
+    const auto is_there = [&](const TarMember& member) {
+      return !member.open || (old->tar().size_of(member.name) == member.size &&
+                              (!tables.contains(member.name) ||
+                               old->tar().read(member.name, max_catalogue_size) == tables.at(member.name)));
+    };
+    return old != nullptr && std::ranges::all_of(members, is_there);
+  }
+
+  Location location_;
+  const Access access_;
+  mutable std::mutex mutex_;
+  bool is_read_ = false;
+  std::unique_ptr<ArchiveContents> contents_;
+  std::map<Digest, Opener> pending_;
+  std::map<Digest, RawManifest> children_;
+  std::optional<TemporaryDirectory> spool_folder_;
+  Findings findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_archive(const Location& location, Access access) {
+  return std::make_unique<ArchiveStore>(location, access);
+}
+
+}  // namespace cswbuild::registry

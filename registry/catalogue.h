@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "registry/oci.h"
+#include "support/error.h"
+#include "support/finding.h"
+
+namespace cswbuild::registry {
+
+// What layouts and archives share: a list of named images, and a place on disk.
+
+constexpr const char* name_annotation = "org.opencontainers.image.ref.name";
+constexpr std::string_view layout_marker = R"({"imageLayoutVersion":"1.0.0"})";
+constexpr std::uint64_t max_catalogue_size = 64 * MiB;
+
+/// One name of one image.
+struct Listing {
+  std::string name;  ///< "TAG", "REPO:TAG" or empty.
+  Digest digest;
+};
+
+using Catalogue = std::vector<Listing>;
+
+/// Of the text of an `index.json`.
+Catalogue parse_catalogue(std::string index);
+
+/// The image called `name`; a tag alone also finds `REPO:TAG`. No name means `latest`, or the only image.
+/// It is a usage error about `place` if several fit.
+std::optional<Digest> find_listed(const Catalogue& catalogue, const std::string& name, const fs::path& place);
+
+std::vector<std::string> tags_listed(const Catalogue& catalogue, const Digest& digest);
+
+/// A warning if podman and skopeo would overlook this manifest in an `index.json`.
+Findings judge_for_layout(const RawManifest& manifest);
+
+/// Absolute, with no `..` and no slash at the end.
+fs::path absolute_place(const fs::path& path);
+
+/// An error unless files can be made in `folder`, or in the nearest of its parents that exists.
+void check_writable(fs::path folder);
+
+}  // namespace cswbuild::registry

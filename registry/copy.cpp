@@ -1,0 +1,92 @@
+#include "registry/copy.h"
+
+#include <fmt/core.h>
+
+#include "support/parallel.h"
+
+namespace cswbuild::registry {
+namespace {
+
+constexpr unsigned concurrent_copies = 6;
+constexpr unsigned concurrent_lookups = 8;
+
+/// A blob that is opened again is counted again from its start.
+Blob counted_blob(const CopySource& source, const Descriptor& descriptor, CopyProgress progress) {
+  const auto counted = std::make_shared<std::uint64_t>(0);
+  const auto open = [store = source.store, descriptor, progress, counted] {
+    progress.bytes_sent -= std::exchange(*counted, 0);
+    return observed(store->open_blob(descriptor), [progress, counted](std::string_view piece) {
+      *counted += piece.size();
+      progress.bytes_sent += piece.size();
+    });
+  };
+  return {.descriptor = descriptor, .open = open, .home = source.location, .is_lasting = true};
+}
+
+std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination, CopyProgress progress) {
+  std::vector<CopiedLayer> blobs;
+  for (Descriptor& descriptor : source.tree.blobs()) {
+    blobs.push_back({std::move(descriptor)});
+  }
+  parallel_for(blobs.size(), concurrent_lookups, [&](std::size_t i) {
+    blobs[i].transfer = destination.has_blob(blobs[i].descriptor) ? Transfer::present : Transfer::uploaded;
+  });
+
+  std::vector<CopiedLayer*> due;
+  for (CopiedLayer& blob : blobs) {
+    if (blob.transfer != Transfer::present) {
+      due.push_back(&blob);
+      progress.bytes_to_send += blob.descriptor.size;
+    }
+  }
+  std::ranges::stable_sort(due, std::greater(), [](const CopiedLayer* blob) { return blob->descriptor.size; });
+  parallel_for(due.size(), concurrent_copies, [&](std::size_t i) {
+    CopiedLayer& blob = *due[i];
+    blob.transfer = destination.put_blob(counted_blob(source, blob.descriptor, progress));
+    progress.bytes_to_send -= blob.transfer == Transfer::mounted ? blob.descriptor.size : 0;
+  });
+  return blobs;
+}
+
+}  // namespace
+
+CopySource CopySource::read(std::shared_ptr<Store> store, const Location& location) {
+  CopySource source{std::move(store), location};
+  source.store->connect();
+  try {
+    source.tree = ImageTree::walk(require_manifest(*source.store, location),
+                                  [&](const Digest& digest) { return source.store->get_manifest(digest.text()); });
+  } catch (const Error& error) {
+    throw error.code() == "malformed" ? error.within(fmt::format("`{}`", location.text())) : error;
+  }
+  if (!source.tree.missing.empty()) {
+    throw Error(Failure::usage,
+                fmt::format("`{}` lists the image `{}`, but does not hold it", location.text(),
+                            source.tree.missing.front().text()),
+                "copy the index from a place that has all its platforms, or name one image with `@sha256:...`");
+  }
+  return source;
+}
+
+std::vector<std::string> CopySource::tags() const {
+  if (!location.tag.empty()) {
+    return {location.tag};
+  }
+  if (location.kind == Location::Kind::registry && !location.digest) {
+    return {"latest"};
+  }
+  return store->tags_of(tree.root.digest());
+}
+
+std::vector<CopiedLayer> copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
+                                    CopyProgress progress) {
+  std::vector<CopiedLayer> layers = copy_blobs(source, destination, progress);
+  layers.resize(source.tree.layers.size());
+  for (const RawManifest& child : source.tree.children) {
+    destination.put_child_manifest(child);
+  }
+  destination.put_manifest(source.tree.root, tags);
+  return layers;
+}
+
+}  // namespace cswbuild::registry

@@ -57,20 +57,22 @@ std::optional<RawManifest> ArchiveContents::find_manifest(const Digest& digest) 
   if (!size) {
     return std::nullopt;
   }
-  return RawManifest::of(read_all(*open_blob({.digest = digest, .size = *size}), RawManifest::max_size, "the manifest"));
+  return RawManifest::of(
+      read_all(*open_blob({.digest = digest, .size = *size}), RawManifest::max_size, "the manifest"));
 }
 
 void ArchiveContents::list_saved_images() {
-  const auto images = read_json(tar_.read("manifest.json", max_catalogue_size), "`manifest.json`", [](const Json& json) {
-    using Texts = std::vector<std::string>;
-    const auto texts = [](const Json& list) { return list.is_null() ? Texts() : list.get<Texts>(); };
-    std::vector<SavedImage> saved;
-    for (const Json& entry : json.get<Json::array_t>()) {
-      saved.push_back(
-          {entry.at("Config").get<std::string>(), texts(entry.at("Layers")), texts(entry.value("RepoTags", Json()))});
-    }
-    return saved;
-  });
+  const auto images =
+      read_json(tar_.read("manifest.json", max_catalogue_size), "`manifest.json`", [](const Json& json) {
+        using Texts = std::vector<std::string>;
+        const auto texts = [](const Json& list) { return list.is_null() ? Texts() : list.get<Texts>(); };
+        std::vector<SavedImage> saved;
+        for (const Json& entry : json.get<Json::array_t>()) {
+          saved.push_back({entry.at("Config").get<std::string>(), texts(entry.at("Layers")),
+                           texts(entry.value("RepoTags", Json()))});
+        }
+        return saved;
+      });
   const auto stored = whole_images_by_config();
   for (const SavedImage& image : images) {
     const std::string config = tar_.read(image.config, ImageConfig::max_size);
@@ -139,7 +141,8 @@ Descriptor ArchiveContents::describe_layer(const std::string& member, const Dige
   if (compression != "gzip" && compression != "zstd") {
     throw Error::malformed(fmt::format("the layer `{}` is compressed with {}, which OCI lacks", member, compression));
   }
-  return {fmt::format("{}+{}", media_type::tar_layer, compression), Digest::from_sha256(sha256(*tar_.open(member))), size};
+  return {fmt::format("{}+{}", media_type::tar_layer, compression), Digest::from_sha256(sha256(*tar_.open(member))),
+          size};
 }
 
 std::string ArchiveContents::member_of(const Digest& digest) const {

@@ -66,7 +66,9 @@ class ArchiveStore final : public Store {
   /// The order of the members must not depend on which thread comes first, so blobs wait for the manifest.
   Transfer put_blob(const Blob& blob) override {
     connect();
-    const auto open = [blob] { return verified(blob.open(), blob.descriptor, blob.home ? blob.home->text() : "this build"); };
+    const auto open = [blob] {
+      return verified(blob.open(), blob.descriptor, blob.home ? blob.home->text() : "this build");
+    };
     Opener waiting = blob.is_lasting ? open : spool(*open(), blob.descriptor);
     const std::scoped_lock lock(mutex_);
     pending_[blob.descriptor.digest] = std::move(waiting);
@@ -221,7 +223,8 @@ class ArchiveStore final : public Store {
 
   [[nodiscard]] ArchiveTables tables_for(const ImageTree& tree, const std::set<std::string>& tags) const {
     const RawManifest& root = tree.root;
-    const Json unnamed = {{"mediaType", root.media_type}, {"digest", root.digest().text()}, {"size", root.bytes.size()}};
+    const Json unnamed = {
+        {"mediaType", root.media_type}, {"digest", root.digest().text()}, {"size", root.bytes.size()}};
     Json entries = tags.empty() ? Json::array({unnamed}) : Json::array();
     std::vector<std::string> names;
     for (const std::string& tag : tags) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "support/parallel.h"
 
 namespace cswbuild::registry {

@@ -21,7 +21,8 @@ struct TreeWalk {
       tree.configs.push_back(manifest.config);
     }
     for (const Descriptor& layer : manifest.layers) {
-      const bool is_foreign = contains(layer.media_type, ".foreign.") || contains(layer.media_type, ".nondistributable.");
+      const bool is_foreign =
+          contains(layer.media_type, ".foreign.") || contains(layer.media_type, ".nondistributable.");
       if (!is_foreign && seen_blobs.insert(layer.digest).second) {
         tree.layers.push_back(layer);
       }

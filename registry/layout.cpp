@@ -83,7 +83,8 @@ class LayoutStore final : public Store {
 
   std::optional<RawManifest> get_manifest(const std::string& reference) override {
     connect();
-    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference) : find_listed(parse_catalogue(read_index()), reference, root_);
+    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference)
+                                                         : find_listed(parse_catalogue(read_index()), reference, root_);
     if (!digest) {
       return std::nullopt;
     }

@@ -145,7 +145,8 @@ Location parse_registry_location(std::string_view text) {
 }  // namespace
 
 Location Location::parse(std::string_view text) {
-  const auto* local = std::ranges::find_if(local_prefixes, [&](const auto& each) { return text.starts_with(each.second); });
+  const auto* local =
+      std::ranges::find_if(local_prefixes, [&](const auto& each) { return text.starts_with(each.second); });
   const bool is_local = local != std::end(local_prefixes);
   if (const auto at = text.rfind('@', text.rfind('/')); !is_local && contains(text, "/") && at != text.npos) {
     throw Error(Failure::usage,
@@ -153,7 +154,8 @@ Location Location::parse(std::string_view text) {
                 "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", "malformed");
   }
   try {
-    return is_local ? parse_local_location(local->first, text.substr(local->second.size())) : parse_registry_location(text);
+    return is_local ? parse_local_location(local->first, text.substr(local->second.size()))
+                    : parse_registry_location(text);
   } catch (const Error& error) {
     throw Error(Failure::usage, fmt::format("`{}` is not a valid image reference: {}", text, error.what()),
                 error.hint().empty() ? std::string(reference_hint) : error.hint(), "malformed");
@@ -183,7 +185,9 @@ std::string qualified_name(std::string_view name) {
   return fmt::format("{}/{}{}", docker_hub::name, contains(name, "/") ? "" : "library/", name);
 }
 
-bool is_tag(std::string_view text) { return is_word(text, "_.-") && is_word(text.substr(0, 1), "_") && text.size() <= 128; }
+bool is_tag(std::string_view text) {
+  return is_word(text, "_.-") && is_word(text.substr(0, 1), "_") && text.size() <= 128;
+}
 
 void validate_tag(std::string_view tag) {
   if (is_tag(tag)) {

@@ -43,7 +43,8 @@ ImageConfig read_config(Store& store, const Manifest& manifest) {
   if (as_oci_media_type(manifest.config.media_type) != media_type::config) {
     throw Error::malformed(fmt::format("it is an artifact of type `{}`, not an image", manifest.config.media_type));
   }
-  auto config = ImageConfig::parse(read_all(*store.open_blob(manifest.config), ImageConfig::max_size, "the image's config"));
+  auto config =
+      ImageConfig::parse(read_all(*store.open_blob(manifest.config), ImageConfig::max_size, "the image's config"));
   if (config.diff_ids.size() != manifest.layers.size()) {
     throw Error::malformed(fmt::format("the manifest and the config disagree on the number of layers: {} and {}",
                                        manifest.layers.size(), config.diff_ids.size()));

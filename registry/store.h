@@ -17,7 +17,7 @@ struct Blob {
   Descriptor descriptor;
   Opener open;
   std::optional<Location> home;  ///< Where it is stored already, so that a registry can mount it from there.
-  bool is_lasting = false;  ///< `open` works until the manifest is put, so a store may wait until then to call it.
+  bool is_lasting = false;       ///< `open` works until the manifest is put, so a store may wait until then to call it.
 };
 
 /// How a blob came to be in a store.

@@ -18,6 +18,7 @@ cswbuild_library(pyspec USES support LINKS PkgConfig::xxhash)
 cswbuild_library(scanner USES pyspec LINKS PkgConfig::archive)
 cswbuild_embed(scanner probe.py)
 cswbuild_library(resolver USES scanner LINKS PkgConfig::archive PkgConfig::crypto PkgConfig::isal)
+target_include_directories(cswbuild_resolver SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 cswbuild_library(registry USES support LINKS PkgConfig::archive)
 cswbuild_library(imagebuild USES resolver registry
                  LINKS PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::elf)

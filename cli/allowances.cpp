@@ -24,8 +24,10 @@ std::vector<std::string_view> allowable_codes() {
     "missing-library",
     "missing-link-target",
     "missing-module",
+    "publication-unchecked",
     "symbol-version",
     "unmet-requirement",
+    "unpublished",
     "unreadable-file",
     "unreadable-folder",
   };

@@ -55,6 +55,8 @@ std::vector<Option> option_table() {
      .group = Group::indexes},
     {.name = "verify", .kind = boolean, .help = "Compare the installed files with the published wheels",
      .group = Group::indexes},
+    {.name = "require-published", .kind = boolean, .help = "Fail unless an index or the wheel cache has each package",
+     .group = Group::indexes},
     {.name = "offline", .kind = boolean, .help = "Contact no index; the registry is still used",
      .group = Group::indexes},
 

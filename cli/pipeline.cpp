@@ -82,6 +82,9 @@ resolver::Resolution resolve_or_warn(const scanner::Environment& environment, co
         Verbosity::verbose);
     return resolution;
   } catch (const Error& error) {
+    if (options.require_published) {
+      throw;
+    }
     return {.findings = {{.code = "origins-unchecked",
                           .message = fmt::format("no package's origin was checked: {}", error.what()),
                           .hint = error.hint()}}};
@@ -92,6 +95,9 @@ void report_origins(resolver::Resolution resolution, Report& report) {
   for (ReportedPackage& package : *report.packages) {
     if (const auto found = resolution.packages.find(package.name); found != resolution.packages.end()) {
       package.origin = found->second.origin;
+      if (!found->second.files.empty()) {
+        package.published = {.yanked = found->second.yanked, .wheel_fits = found->second.wheel_fits};
+      }
     }
   }
   append(report.findings, std::move(resolution.findings));
@@ -128,7 +134,7 @@ void while_finding_origins(const BuildRequest& request, const scanner::Environme
       verify_venv(request, environment, interpreter, found, pipeline);
     }
   };
-  if (request.verify) {
+  if (request.verify || request.resolve.require_published) {
     wait();
     stages();
   } else {

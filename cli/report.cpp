@@ -9,6 +9,10 @@ namespace {
 Json json_of(const ReportedPackage& package) {
   Json json{{"name", package.name}, {"version", package.version}, {"origin", resolver::origin_name(package.origin)},
             {"source", "venv"},     {"files", package.files},     {"size", package.size}};
+  if (package.published) {
+    json["yanked"] = package.published->yanked;
+    json["wheel_fits"] = package.published->wheel_fits;
+  }
   if (package.modified) {
     json["modified"] = *package.modified;
   }

@@ -11,6 +11,12 @@
 
 namespace cswbuild::cli {
 
+/// What an index or the wheel cache has of a package.
+struct ReportedRelease {
+  bool yanked = false;
+  bool wheel_fits = false;
+};
+
 struct ReportedPackage {
   std::string name;
   std::string version;
@@ -18,6 +24,7 @@ struct ReportedPackage {
   std::size_t files = 0;
   std::uint64_t size = 0;
   std::optional<std::vector<std::string>> modified;
+  std::optional<ReportedRelease> published;
 };
 
 /// All that a command has to say. What it has not reached is unset.

@@ -196,7 +196,8 @@ BuildRequest request_of(const Settings& settings, bool with_targets) {
   request.resolve = {.index_url = value_of(settings, "index-url", index_address),
                      .extra_index_urls = each_of(settings, "extra-index-url", index_address),
                      .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
-                     .offline = settings.enabled("offline")};
+                     .offline = settings.enabled("offline"),
+                     .require_published = settings.enabled("require-published")};
   request.verify = settings.enabled("verify");
   using imagebuild::Compression;
   request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,

@@ -7,6 +7,7 @@
 
 #include "resolver/page.h"
 #include "support/file.h"
+#include "support/finding.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -56,6 +57,20 @@ PublishedFiles those_on_disk(PublishedFiles files) {
   return present;
 }
 
+/// pip files a wheel that it built under a hash, cut into three folders of two digits and one of the rest.
+void add_wheels_built_by_pip(const fs::path& folder, int depth, PublishedFiles& files) {
+  if (depth == 4) {
+    append(files, files_in_folder(folder, is_release_file));
+    return;
+  }
+  for (const std::string& name : names_in(folder)) {
+    if ((name.size() == 2 || depth == 3) && name.find_first_not_of("0123456789abcdef") == std::string::npos &&
+        is_folder(folder / name)) {
+      add_wheels_built_by_pip(folder / name, depth + 1, files);
+    }
+  }
+}
+
 }  // namespace
 
 Answers search_local_links(const fs::path& path, const Releases& releases) {
@@ -80,11 +95,18 @@ Answers search_local_index(const fs::path& root, const Releases& releases) {
 }
 
 Answers search_wheel_cache(const fs::path& root, const Releases& releases) {
-  Answers answers = search_local_links(root, releases);
+  PublishedFiles loose = files_in_folder(root, is_release_file);
+  add_wheels_built_by_pip(is_folder(root / "wheels") ? root / "wheels" : root, 0, loose);
+  Answers answers = sort_into_answers(loose, releases);
+  std::vector<fs::path> trees = {root / "simple", root / "web/simple", root};
+  std::erase_if(trees, [](const fs::path& tree) { return !is_folder(tree); });
   for (const Release& release : releases) {
     PublishedFiles& files = answers[release.name];
     files = those_on_disk(std::move(files));
-    for (const fs::path& tree : {root / "simple", root}) {
+    for (const fs::path& tree : trees) {
+      if (files.empty()) {  // bandersnatch's `hash-index` groups the projects by their first letter.
+        files = those_on_disk(files_in_project_folder(tree / release.name.substr(0, 1), release));
+      }
       if (files.empty()) {
         files = those_on_disk(files_in_project_folder(tree, release));
       }
@@ -92,6 +114,8 @@ Answers search_wheel_cache(const fs::path& root, const Releases& releases) {
   }
   return answers;
 }
+
+bool holds_pip_downloads(const fs::path& root) { return is_folder(root / "http-v2") || is_folder(root / "http"); }
 
 bool is_folder(const fs::path& path) {
   const auto stat = stat_path(path);

@@ -8,6 +8,7 @@
 #include "resolver/netrc.h"
 #include "resolver/pip_default.h"
 #include "resolver/pip_settings.h"
+#include "resolver/uv_settings.h"
 #include "support/text.h"
 
 namespace cswbuild::resolver {
@@ -28,12 +29,47 @@ Finding pip_settings_unusable(std::string_view cause) {
           .hint = "`pip config debug` shows where they come from; `--index-url` sets them aside"};
 }
 
+Finding uv_settings_unusable(std::string_view cause) {
+  return {.code = "uv-settings",
+          .message = fmt::format("cannot follow uv's settings: {}", cause),
+          .hint = "correct them, or set them aside with `--index-url`"};
+}
+
+/// What the installers of a venv are set up to do.
+struct InstallerSettings {
+  PipSettings pip;
+  UvSettings uv;
+  Findings unreadable;
+};
+
+InstallerSettings read_installer_settings(const scanner::Environment& environment) {
+  InstallerSettings settings;
+  try {
+    settings.pip = read_pip_settings(pip_config_files(environment.root));
+  } catch (const Error& error) {
+    settings.unreadable.push_back(pip_settings_unusable(error.what()));
+  }
+  try {
+    if (std::ranges::count(environment.distributions, "uv", &scanner::Distribution::installer) > 0) {
+      settings.uv = read_uv_settings(environment.root);
+    }
+  } catch (const Error& error) {
+    settings.unreadable.push_back(uv_settings_unusable(error.what()));
+  }
+  for (const std::string& host : settings.uv.insecure_hosts) {
+    const auto url = split_once(host, "://");
+    settings.pip.trusted_hosts.emplace_back(trim(url ? url->second : std::string_view(host), "/"));
+  }
+  return settings;
+}
+
 /// Gathers indexes in order, each once, with what pip's settings and netrc say about connecting to it.
 class IndexList {
  public:
   explicit IndexList(const PipSettings& pip) : pip_(pip), netrc_(read_netrc()) {}
 
-  void add(Url url, Index::Layout layout = Index::Layout::simple) {
+  void add(Url url, Index::Layout layout = Index::Layout::simple, const std::set<std::string>& pinned = {},
+           bool only_pinned = false) {
     if (layout == Index::Layout::simple && !url.path.ends_with('/')) {
       url.path += '/';
     }
@@ -43,8 +79,26 @@ class IndexList {
     const auto same = [&](const Index& other) {
       return other.url.text() == url.text() && other.url.credentials == url.credentials && other.layout == layout;
     };
-    if (std::ranges::none_of(choice_.indexes, same)) {
-      choice_.indexes.push_back({.url = url, .layout = layout, .http = http_options(url)});
+    if (const auto known = std::ranges::find_if(choice_.indexes, same); known != choice_.indexes.end()) {
+      known->pinned.insert(pinned.begin(), pinned.end());
+      known->only_pinned = known->only_pinned && only_pinned;
+    } else {
+      choice_.indexes.push_back(
+          {.url = url, .layout = layout, .http = http_options(url), .pinned = pinned, .only_pinned = only_pinned});
+    }
+  }
+
+  /// Throws for a malformed URL.
+  void add_from_uv(const UvIndex& index, bool offline) {
+    Url url =
+        contains(index.url, "://") ? parse_index_url(index.url, "index") : Url::from_path(fs::absolute(index.url));
+    if (index.login) {
+      url.credentials = index.login;
+    }
+    if (offline && url.scheme != "file") {
+      warn(uv_settings_unusable(fmt::format("uv is set to be offline, so `{}` is not asked", url.shown())));
+    } else {
+      add(url, index.is_flat ? Index::Layout::links : Index::Layout::simple, index.pinned, index.is_explicit);
     }
   }
 
@@ -102,34 +156,68 @@ class IndexList {
   IndexChoice choice_;
 };
 
+/// Every extra index comes before any main one. Throws for a malformed URL of uv's.
+void add_configured_indexes(const InstallerSettings& settings, IndexList& list) {
+  const auto& [pip, uv, unreadable] = settings;
+  const auto uv_main = std::ranges::find(uv.indexes, true, &UvIndex::is_default);
+  for (const UvIndex& index : uv.indexes) {
+    const bool is_main = uv_main != uv.indexes.end() && &index == &*uv_main;
+    if (!uv.no_index && !is_main) {
+      UvIndex extra = index;
+      extra.is_explicit = index.is_explicit || index.is_default;  // A weaker default serves only its pins.
+      list.add_from_uv(extra, uv.offline);
+    }
+  }
+  for (const std::string& text : pip.no_index ? std::vector<std::string>() : pip.extra_index_urls) {
+    list.add_from_pip(text, "extra-index-url");
+  }
+  if (!uv.no_index && uv_main != uv.indexes.end()) {
+    list.add_from_uv(*uv_main, uv.offline);
+  }
+  if (!pip.no_index && pip.index_url) {
+    list.add_from_pip(*pip.index_url, "index-url");
+  }
+}
+
+/// If either installer is kept from the public index, so are the names.
+bool uses_the_default_index(const InstallerSettings& settings) {
+  const auto& [pip, uv, unreadable] = settings;
+  return !pip.no_index && !pip.index_url && !uv.no_index && !uv.offline &&
+         std::ranges::none_of(uv.indexes, &UvIndex::is_default);
+}
+
 }  // namespace
 
 IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                            const ResolveOptions& options, Memo& memo) {
-  PipSettings pip;
-  std::optional<Finding> unreadable;
-  try {
-    pip = read_pip_settings(pip_config_files(environment.root));
-  } catch (const Error& error) {
-    pip.no_index = true;  // The file may name a private index, so the default one must not learn the names.
-    unreadable = pip_settings_unusable(error.what());
-  }
-  IndexList list(pip);
+  const InstallerSettings settings = read_installer_settings(environment);
+  IndexList list(settings.pip);
   if (!options.index_url) {
-    std::ranges::for_each(pip.find_links, [&](const std::string& text) { list.add_find_links(text); });
+    std::ranges::for_each(settings.pip.find_links, [&](const std::string& text) { list.add_find_links(text); });
   }
   for (const std::string& text : options.extra_index_urls) {
     list.add(parse_index_url(text, "--extra-index-url"));
   }
   if (options.index_url) {
     list.add(parse_index_url(*options.index_url, "--index-url"));
-  } else if (unreadable) {
-    list.warn(*unreadable);
-  } else if (!pip.no_index) {
-    for (const std::string& text : pip.extra_index_urls) {
-      list.add_from_pip(text, "extra-index-url");
+    return list.finish();
+  }
+  // What cannot be read may name a private index, so no later one may learn the names.
+  if (!settings.unreadable.empty()) {
+    std::ranges::for_each(settings.unreadable, [&](const Finding& finding) { list.warn(finding); });
+    return list.finish();
+  }
+  try {
+    for (const std::string& place : settings.uv.find_links) {
+      list.add_from_uv({.url = place, .is_flat = true}, settings.uv.offline);
     }
-    if (const auto main = pip.index_url ? pip.index_url : pip_default_index(environment, interpreter, memo)) {
+    add_configured_indexes(settings, list);
+  } catch (const Error& error) {
+    list.warn(uv_settings_unusable(error.what()));
+    return list.finish();
+  }
+  if (uses_the_default_index(settings)) {
+    if (const auto main = pip_default_index(environment, interpreter, memo)) {
       list.add_from_pip(*main, "index-url");
     } else {
       list.warn({.code = "no-default-index",

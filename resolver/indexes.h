@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "resolver/resolution.h"
@@ -16,6 +17,8 @@ struct Index {
   Url url;  ///< With its login, if the URL or netrc gives one.
   Layout layout = Layout::simple;
   HttpOptions http;
+  std::set<std::string> pinned;  ///< Packages that come from here, and are put to no index that lacks the pin.
+  bool only_pinned = false;
 };
 
 struct IndexChoice {
@@ -25,8 +28,8 @@ struct IndexChoice {
   Findings findings;
 };
 
-/// The indexes that the options, pip's settings and pip's default add up to.
-/// A malformed option is an error; a malformed setting of pip's is a finding.
+/// The indexes that the options, pip's and uv's settings and pip's default add up to.
+/// A malformed option is an error; a malformed setting of pip's or uv's is a finding.
 IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                            const ResolveOptions& options, Memo& memo);
 

@@ -20,6 +20,22 @@ constexpr auto page_time_limit = 120s;
 constexpr std::string_view accepted_page_types =
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.1, text/html;q=0.01";
 
+/// The time since an index last sent something of use, on any connection. A large page that trickles in is no silence.
+class Silence {
+ public:
+  explicit Silence(std::chrono::milliseconds patience) : patience_(patience) {}
+
+  void end() { since_ = std::chrono::steady_clock::now(); }
+  [[nodiscard]] std::chrono::milliseconds length() const {
+    return std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - since_.load());
+  }
+  [[nodiscard]] std::chrono::milliseconds patience_left() const { return patience_ - length(); }
+
+ private:
+  std::chrono::milliseconds patience_;
+  std::atomic<std::chrono::steady_clock::time_point> since_ = std::chrono::steady_clock::now();
+};
+
 Error status_error(int status) {
   const std::string message = fmt::format("it answered with status {}", status);
   if (status == 401 || status == 403) {
@@ -28,9 +44,10 @@ Error status_error(int status) {
   return {Failure::unfinished, message, {}, status >= 500 || status == 429 ? "busy" : ""};
 }
 
-std::string read_page(HttpResponse& response) {
+std::string read_page(HttpResponse& response, Silence& silence) {
   const auto deadline = std::chrono::steady_clock::now() + page_time_limit;
-  const auto body = observed(std::move(response.body), [deadline](std::string_view) {
+  const auto body = observed(std::move(response.body), [deadline, &silence](std::string_view) {
+    silence.end();
     if (std::chrono::steady_clock::now() > deadline) {
       throw Error(Failure::unfinished, "it sends its pages too slowly", {}, "too-slow");
     }
@@ -39,45 +56,38 @@ std::string read_page(HttpResponse& response) {
 }
 
 /// Nothing where there is no such page.
-std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& url, const KeepFile& keep) {
-  HttpResponse response =
-      transport({.url = url, .headers = {{"Accept", std::string(accepted_page_types)}}, .accept_gzip = true});
+std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& url, const KeepFile& keep,
+                                         Silence& silence) {
+  HttpResponse response = transport({.url = url,
+                                     .headers = {{"Accept", std::string(accepted_page_types)}},
+                                     .stall_timeout = std::max(silence.patience_left(), 1ms),
+                                     .accept_gzip = true});
   if (response.status == 404 || response.status == 410) {
     read_some(*response.body, 64 * KiB);  // A connection can be used again only once its answer has been read.
+    silence.end();
     return std::nullopt;
   }
   if (response.status == 403 && contains(read_some(*response.body, 4 * KiB), "<Code>AccessDenied</Code>")) {
+    silence.end();
     throw Error(Failure::unfinished, "it answered with status 403", status_error(403).hint(), "bucket-denied");
   }
   if (response.status != 200) {
     throw status_error(response.status);
   }
   const bool is_json = contains(to_lower(response.header("Content-Type").value_or("")), "json");
-  return (is_json ? parse_json_page : parse_html_page)(read_page(response), response.url, keep);
+  return (is_json ? parse_json_page : parse_html_page)(read_page(response, silence), response.url, keep);
 }
 
-PublishedFiles fetch_release(const Transport& transport, const Url& index, const Release& release) {
+PublishedFiles fetch_release(const Transport& transport, const Url& index, const Release& release, Silence& silence) {
   for (const std::string& folder : release.folder_names()) {
     Url url = index;
     url.path += folder + "/";
-    if (auto files = fetch_page(transport, url, release.own_files())) {
+    if (auto files = fetch_page(transport, url, release.own_files(), silence)) {
+      silence.end();
       return std::move(*files);
     }
   }
   return {};
-}
-
-Transport connect_briefly(const Index& index, const Connect& connect) {
-  HttpOptions options = index.http;
-  options.connect_timeout = options.stall_timeout = first_answer_time;
-  options.answer_by = std::chrono::steady_clock::now() + first_answer_time;
-  return connect(options);
-}
-
-Transport connect_patiently(const Index& index, const Connect& connect) {
-  HttpOptions options = index.http;
-  options.connect_timeout = options.stall_timeout = 10s;
-  return connect(options);
 }
 
 bool is_silence(const Error& error) {
@@ -87,7 +97,8 @@ bool is_silence(const Error& error) {
 /// One run's questions to one index.
 class Inquiry {
  public:
-  Inquiry(const Index& index, const Releases& releases) : index_(index), releases_(releases), slots_(releases.size()) {}
+  Inquiry(const Index& index, const Releases& releases, Silence& silence)
+      : index_(index), releases_(releases), silence_(silence), slots_(releases.size()) {}
 
   /// Asks about the first `count` releases, but for those that are settled.
   void ask(std::size_t count, const Transport& transport) {
@@ -130,12 +141,13 @@ class Inquiry {
     }
   };
 
-  [[nodiscard]] bool given_up() const { return failures_in_a_row_ >= concurrent_questions; }
+  [[nodiscard]] bool given_up() const {
+    return failures_in_a_row_ >= concurrent_questions || silence_.patience_left() <= 0ms;
+  }
 
   void ask_one(std::size_t i, const Transport& transport) {
-    const auto start = std::chrono::steady_clock::now();
     try {
-      slots_[i].files = fetch_release(transport, index_.url, releases_[i]);
+      slots_[i].files = fetch_release(transport, index_.url, releases_[i], silence_);
       heard_ = true;
       failures_in_a_row_ = 0;
     } catch (const Error& error) {
@@ -143,36 +155,33 @@ class Inquiry {
       if (!is_silence(error)) {
         heard_ = true;
       }
-      const bool waited_long = std::chrono::steady_clock::now() - start > 2 * first_answer_time;
       if (error.code() != "bucket-denied") {
-        failures_in_a_row_ += waited_long ? concurrent_questions : 1;
+        ++failures_in_a_row_;
       }
     }
   }
 
   const Index& index_;
   const Releases& releases_;
+  Silence& silence_;
   std::vector<Slot> slots_;
   std::atomic<bool> heard_ = false;
   std::atomic<unsigned> failures_in_a_row_ = 0;
 };
 
 IndexReply ask_simple_index(const Index& index, const Releases& releases, bool answered_before,
-                            const Connect& connect) {
-  Inquiry inquiry(index, releases);
-  inquiry.ask(opening_questions, connect_briefly(index, connect));
-  if (inquiry.is_open()) {
-    const Transport transport = connect_patiently(index, connect);
-    for (int round = 0; round < 2 && inquiry.is_open(); ++round) {
-      inquiry.ask(releases.size(), transport);
-    }
+                            const Transport& transport, Silence& silence) {
+  Inquiry inquiry(index, releases, silence);
+  inquiry.ask(opening_questions, transport);
+  for (int round = 0; round < 2 && inquiry.is_open(); ++round) {
+    inquiry.ask(releases.size(), transport);
   }
   return inquiry.finish(answered_before);
 }
 
-IndexReply ask_links_page(const Index& index, const Releases& releases, const Connect& connect) {
-  const auto files = fetch_page(connect_briefly(index, connect), index.url,
-                                [](std::string_view name) { return Release::of_file(name).has_value(); });
+IndexReply ask_links_page(const Index& index, const Releases& releases, const Transport& transport, Silence& silence) {
+  const auto files = fetch_page(
+      transport, index.url, [](std::string_view name) { return Release::of_file(name).has_value(); }, silence);
   if (!files) {
     throw Error(Failure::unfinished, "there is no such page");
   }
@@ -181,14 +190,22 @@ IndexReply ask_links_page(const Index& index, const Releases& releases, const Co
 
 }  // namespace
 
-IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before,
-                            const Connect& connect) {
+IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect,
+                            std::chrono::milliseconds patience) {
+  HttpOptions options = index.http;
+  options.connect_timeout = options.stall_timeout = patience;
+  Silence silence(patience);
+  IndexReply reply;
   try {
-    return index.layout == Index::Layout::simple ? ask_simple_index(index, releases, answered_before, connect)
-                                                 : ask_links_page(index, releases, connect);
+    const Transport transport = connect(options);
+    reply = index.layout == Index::Layout::simple
+                ? ask_simple_index(index, releases, answered_before, transport, silence)
+                : ask_links_page(index, releases, transport, silence);
   } catch (const Error& error) {
-    return {.failure = error};
+    reply.failure = error;
   }
+  reply.time_lost = reply.failure ? silence.length() : 0ms;
+  return reply;
 }
 
 }  // namespace cswbuild::resolver

@@ -9,6 +9,7 @@
 #include "resolver/folder.h"
 #include "resolver/remote_index.h"
 #include "resolver/saved_answers.h"
+#include "resolver/verdicts.h"
 #include "support/text.h"
 
 namespace cswbuild::resolver {
@@ -24,23 +25,51 @@ IndexReply ask_local_index(const Index& index, const Releases& releases) {
   }
 }
 
-IndexReply recall_or_ask(const Index& index, const Releases& releases, bool revalidate, Cache& cache,
-                         const Connect& connect) {
-  SavedAnswers saved(cache, index, std::chrono::system_clock::now());
-  Answers recalled;
-  Releases unknown;
-  for (const Release& release : releases) {
-    if (auto files = revalidate ? std::nullopt : saved.find(release)) {
-      recalled[release.name] = std::move(*files);
-    } else {
-      unknown.push_back(release);
+/// One run's dealings with the indexes that are on the network.
+class RemoteIndexes {
+ public:
+  RemoteIndexes(const ResolveOptions& options, Cache& cache, const Connect& connect)
+      : options_(options), cache_(cache), connect_(connect) {}
+
+  /// A name `in_doubt` may be private to an index that failed, so it goes only where it is known to be published.
+  IndexReply recall_or_ask(const Index& index, const Releases& releases, const std::set<std::string>& in_doubt) {
+    SavedAnswers saved(cache_, index, std::chrono::system_clock::now());
+    Answers recalled;
+    Releases unknown;
+    for (const Release& release : releases) {
+      if (auto files = options_.revalidate ? std::nullopt : saved.find(release)) {
+        recalled[release.name] = std::move(*files);
+      } else if (!in_doubt.contains(release.name) || saved.has_had(release)) {
+        unknown.push_back(release);
+      }
     }
+    IndexReply reply = unknown.empty() ? IndexReply() : ask(index, unknown, !recalled.empty(), saved);
+    reply.answers.merge(recalled);
+    return reply;
   }
-  IndexReply reply = unknown.empty() ? IndexReply() : ask_remote_index(index, unknown, !recalled.empty(), connect);
-  saved.save(unknown, reply.answers);
-  reply.answers.merge(recalled);
-  return reply;
-}
+
+ private:
+  IndexReply ask(const Index& index, const Releases& releases, bool answered_before, SavedAnswers& saved) {
+    if (!options_.revalidate && !options_.require_published && saved.was_silent()) {
+      return {.failure = Error(Failure::unfinished, "it was silent moments ago",
+                               "the image is not affected; `cswbuild check` asks again at once")};
+    }
+    const auto patience = std::min(silence_limit, time_left_);
+    if (patience.count() <= 0) {
+      return {.failure = Error(Failure::unfinished, "other indexes have used up the time to wait")};
+    }
+    IndexReply reply = ask_remote_index(index, releases, answered_before, connect_, patience);
+    time_left_ -= reply.time_lost;
+    saved.save(releases, reply.answers);
+    saved.save_silence(reply.time_lost > silence_limit / 2);  // A refusal costs nothing, and so is tried again.
+    return reply;
+  }
+
+  const ResolveOptions& options_;
+  Cache& cache_;
+  const Connect& connect_;
+  std::chrono::milliseconds time_left_ = silence_budget;
+};
 
 Finding index_unavailable(const std::string& place, std::size_t count, const Error& cause) {
   return {.code = "index-unavailable",
@@ -50,23 +79,10 @@ Finding index_unavailable(const std::string& place, std::size_t count, const Err
                       : cause.hint()};
 }
 
-/// Yanking is by file, and a version is withdrawn once all its files are.
-std::optional<Finding> yanked_warning(const Release& release, const Provenance& found) {
-  if (!std::ranges::all_of(found.files, [](const PublishedFile& file) { return file.yanked.has_value(); })) {
-    return std::nullopt;
-  }
-  const std::string& reason = *found.files.front().yanked;
-  return Finding{.code = "yanked",
-                 .package = release.name,
-                 .message = fmt::format("`{}` {} was yanked from `{}`{}", release.name, release.version, found.place,
-                                        reason.empty() ? "" : ": " + reason),
-                 .hint = "it ships as it is installed; consider another version"};
-}
-
 /// Takes the replies of one place after another. A release that is found is put to no later place.
 class Search {
  public:
-  explicit Search(const scanner::Environment& environment) {
+  Search(const scanner::Environment& environment, const pyspec::Target& target) : tags_(target) {
     for (const scanner::Distribution& distribution : environment.distributions) {
       Origin& origin = resolution_.packages[distribution.name].origin;
       if (distribution.direct_url) {
@@ -79,10 +95,17 @@ class Search {
 
   [[nodiscard]] const Releases& pending() const { return pending_; }
 
-  void take(IndexReply reply, Origin origin, const std::string& place) {
+  [[nodiscard]] const std::set<std::string>& in_doubt() const { return in_doubt_; }
+
+  void take(const Releases& asked, IndexReply reply, Origin origin, const std::string& place) {
     asked_anywhere_ = true;
     if (reply.failure) {
-      resolution_.findings.push_back(index_unavailable(place, pending_.size() - reply.answers.size(), *reply.failure));
+      resolution_.findings.push_back(index_unavailable(place, asked.size() - reply.answers.size(), *reply.failure));
+    }
+    for (const Release& release : asked) {
+      if (!reply.answers.contains(release.name)) {
+        in_doubt_.insert(release.name);
+      }
     }
     Releases still_pending;
     for (Release& release : pending_) {
@@ -90,9 +113,6 @@ class Search {
       if (answer != reply.answers.end() && !answer->second.empty()) {
         settle(release, {.origin = origin, .place = place, .files = std::move(answer->second)});
         continue;
-      }
-      if (answer == reply.answers.end()) {
-        in_doubt_.insert(release.name);
       }
       still_pending.push_back(std::move(release));
     }
@@ -105,10 +125,16 @@ class Search {
     append(resolution_.findings, std::move(reasons));
   }
 
-  Resolution finish() {
+  void note(Finding finding) { resolution_.findings.push_back(std::move(finding)); }
+
+  Resolution finish(bool require_published) {
     for (const Release& release : pending_) {
+      Origin& origin = resolution_.packages[release.name].origin;
       if (asked_anywhere_ && !missed_a_place_ && !in_doubt_.contains(release.name)) {
-        resolution_.packages[release.name].origin = Origin::local;
+        origin = Origin::local;
+      }
+      if (require_published) {
+        note(not_known_to_be_published(release, origin));
       }
     }
     return std::move(resolution_);
@@ -116,12 +142,11 @@ class Search {
 
  private:
   void settle(const Release& release, Provenance found) {
-    if (auto warning = yanked_warning(release, found)) {
-      resolution_.findings.push_back(std::move(*warning));
-    }
+    append(resolution_.findings, judge_files(release, tags_, found));
     resolution_.packages[release.name] = std::move(found);
   }
 
+  pyspec::SupportedTags tags_;
   Resolution resolution_;
   Releases pending_;
   std::set<std::string> in_doubt_;
@@ -138,6 +163,24 @@ bool is_the_wheel_cache(const Index& index, const ResolveOptions& options) {
   std::error_code missing;
   return fs::equivalent(path, *options.wheel_cache, missing) ||
          fs::equivalent(path, *options.wheel_cache / "simple", missing);
+}
+
+/// Those of `releases` that uv's pins let `index` hear of.
+Releases meant_for(const Index& index, const std::vector<Index>& all, Releases releases) {
+  std::erase_if(releases, [&](const Release& release) {
+    const auto pins = [&](const Index& other) { return other.pinned.contains(release.name); };
+    return !pins(index) && (index.only_pinned || std::ranges::any_of(all, pins));
+  });
+  return releases;
+}
+
+Finding pip_downloads_unusable(const fs::path& folder) {
+  return {.level = Level::note,
+          .code = "pip-cache",
+          .message = fmt::format("`{}` is pip's own cache: the wheels that pip built count, but its downloads are "
+                                 "stored as HTTP answers, not as wheels by name",
+                                 folder.native()),
+          .hint = "fill a folder with `pip download` or `cswbuild mirror`"};
 }
 
 IndexReply ask_wheel_cache(const fs::path& folder, const Releases& releases) {
@@ -169,30 +212,35 @@ std::string_view origin_name(Origin origin) {
 }
 
 Resolution resolve(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                   const pyspec::Target& /*target*/, const ResolveOptions& options, Cache& cache, Memo& memo,
+                   const pyspec::Target& target, const ResolveOptions& options, Cache& cache, Memo& memo,
                    const Connect& connect) {
   if (options.wheel_cache && !is_folder(*options.wheel_cache)) {
     throw Error(Failure::usage, fmt::format("the wheel cache `{}` is no folder", options.wheel_cache->native()),
                 "give `--wheel-cache` a folder of wheels, such as one that `pip download` has filled");
   }
-  Search search(environment);
+  Search search(environment, target);
   IndexChoice choice = options.offline ? IndexChoice() : choose_indexes(environment, interpreter, options, memo);
   if (!search.pending().empty()) {
     search.miss(std::move(choice.findings));
   }
+  RemoteIndexes remote(options, cache, connect);
   for (const Index& index : choice.indexes) {
-    if (!search.pending().empty() && !is_the_wheel_cache(index, options)) {
-      search.take(index.url.scheme == "file"
-                      ? ask_local_index(index, search.pending())
-                      : recall_or_ask(index, search.pending(), options.revalidate, cache, connect),
+    const Releases asked = meant_for(index, choice.indexes, search.pending());
+    if (!asked.empty() && !is_the_wheel_cache(index, options)) {
+      search.take(asked,
+                  index.url.scheme == "file" ? ask_local_index(index, asked)
+                                             : remote.recall_or_ask(index, asked, search.in_doubt()),
                   Origin::index, index.url.shown());
     }
   }
-  if (options.wheel_cache && !search.pending().empty()) {
-    search.take(ask_wheel_cache(*options.wheel_cache, search.pending()), Origin::wheel_cache,
+  if (const Releases asked = search.pending(); options.wheel_cache && !asked.empty()) {
+    search.take(asked, ask_wheel_cache(*options.wheel_cache, asked), Origin::wheel_cache,
                 options.wheel_cache->native());
+    if (!search.pending().empty() && holds_pip_downloads(*options.wheel_cache)) {
+      search.note(pip_downloads_unusable(*options.wheel_cache));
+    }
   }
-  return search.finish();
+  return search.finish(options.require_published);
 }
 
 }  // namespace cswbuild::resolver

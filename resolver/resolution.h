@@ -28,8 +28,10 @@ std::string_view origin_name(Origin origin);
 
 struct Provenance {
   Origin origin = Origin::unchecked;
-  std::string place;     ///< The index or folder that has this version, fit to be shown.
-  PublishedFiles files;  ///< All that it has of this version.
+  std::string place;        ///< The index or folder that has this version, fit to be shown.
+  PublishedFiles files;     ///< All that it has of this version.
+  bool yanked = false;      ///< Every one of `files` is.
+  bool wheel_fits = false;  ///< One of `files` is a wheel for the target.
 };
 
 struct Resolution {
@@ -37,13 +39,14 @@ struct Resolution {
   Findings findings;
 };
 
-/// What the user said to cswbuild itself. It outranks pip's settings.
+/// What the user said to cswbuild itself. It outranks pip's and uv's settings.
 struct ResolveOptions {
   std::optional<std::string> index_url;  ///< Sets aside all of pip's indexes and find-links, not only its main one.
   std::vector<std::string> extra_index_urls;
   std::optional<fs::path> wheel_cache;
   bool offline = false;
-  bool revalidate = false;  ///< Ask again, even where the cache has a fresh answer.
+  bool revalidate = false;         ///< Ask again, even where the cache has a fresh answer.
+  bool require_published = false;  ///< An origin of `local` or `unchecked` is an error.
 };
 
 using Connect = std::function<Transport(const HttpOptions&)>;

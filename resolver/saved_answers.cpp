@@ -9,6 +9,13 @@ namespace {
 
 // A line is a release, the time of the answer, then five fields for each file. A tab ends each of them.
 constexpr std::string_view answers_section = "index-answers-v1";
+constexpr std::string_view outages_section = "index-outages-v1";
+
+bool is_younger_than(std::string_view line, std::chrono::seconds lifetime, std::uint64_t now) {
+  constexpr std::uint64_t clock_skew = 300;  // The machines that share a cache never quite agree.
+  const std::uint64_t time = parse_unsigned(line.substr(0, line.find('\t'))).value_or(0);
+  return time <= now + clock_skew && now < time + static_cast<std::uint64_t>(lifetime.count());
+}
 
 std::string_view take_until(std::string_view& text, char end) {
   const std::string_view taken = text.substr(0, text.find(end));
@@ -50,7 +57,7 @@ SavedAnswers::SavedAnswers(Cache& cache, const Index& index, std::chrono::system
 
 std::optional<PublishedFiles> SavedAnswers::find(const Release& release) const {
   const auto line = lines_.find(release_key(release));
-  if (line == lines_.end()) {
+  if (line == lines_.end() || !is_younger_than(line->second, answer_lifetime, now_)) {
     return std::nullopt;
   }
   std::string_view fields = line->second;
@@ -60,6 +67,26 @@ std::optional<PublishedFiles> SavedAnswers::find(const Release& release) const {
     files.push_back(take_file(fields));
   }
   return files;
+}
+
+bool SavedAnswers::has_had(const Release& release) const {
+  const std::string project = release.name + "==";
+  for (auto line = lines_.lower_bound(project); line != lines_.end() && line->first.starts_with(project); ++line) {
+    if (line->second.find('\t') + 1 < line->second.size()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool SavedAnswers::was_silent() const {
+  return is_younger_than(cache_.get(outages_section, name_).value_or(""), outage_lifetime, now_);
+}
+
+void SavedAnswers::save_silence(bool silent) {
+  if (silent || was_silent()) {
+    cache_.put(outages_section, name_, std::to_string(silent ? now_ : 0));
+  }
 }
 
 void SavedAnswers::save(const Releases& releases, const Answers& answers) {
@@ -85,15 +112,12 @@ void SavedAnswers::save(const Releases& releases, const Answers& answers) {
 }
 
 void SavedAnswers::load() {
-  constexpr std::uint64_t lifetime = std::chrono::seconds(answer_lifetime).count();
-  constexpr std::uint64_t clock_skew = 300;  // The machines that share a cache never quite agree.
   lines_.clear();
   text_ = cache_.get(answers_section, name_).value_or("");
   for (std::string_view rest = text_; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     const std::string_view key = take_until(line, '\t');
-    const std::uint64_t time = parse_unsigned(line.substr(0, line.find('\t'))).value_or(0);
-    if (time <= now_ + clock_skew && now_ < time + lifetime) {
+    if (is_younger_than(line, answer_memory, now_)) {
       lines_[key] = line;
     }
   }

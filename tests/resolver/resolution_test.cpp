@@ -108,7 +108,7 @@ TEST_F(Resolve, ADeadIndexGetsOneShortWaitAndThenTheWheelCacheAnswers) {
   EXPECT_THAT(only_finding(), HasSubstr("about 200 packages: connection refused"));
   EXPECT_EQ(requests.size(), 3U);
   ASSERT_EQ(connections.size(), 1U);
-  EXPECT_LE(connections[0].answer_by.value(), std::chrono::steady_clock::now() + first_answer_time);
+  EXPECT_LE(connections[0].stall_timeout, silence_limit);
 }
 
 TEST_F(Resolve, AnIndexThatRefusesEverythingIsNotAskedAboutEverything) {

@@ -181,7 +181,11 @@ class ArchiveStore final : public Store {
     try {
       return std::make_unique<ArchiveContents>(path(), location_.kind);
     } catch (const Error& error) {
-      throw error.code() == "malformed" ? error.within(fmt::format("`{}`", path().native())) : error;
+      if (error.code() != "malformed") {
+        throw;
+      }
+      throw Error(Failure::usage, fmt::format("`{}`: {}", path().native(), error.what()),
+                  error.hint().empty() ? "make or transfer the archive again" : error.hint(), error.code());
     }
   }
 

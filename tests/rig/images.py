@@ -19,7 +19,7 @@ def digest_of(content):
 
 
 def with_transport(image):
-    return image if image.startswith("oci:") else f"docker://{image}"
+    return image if image.startswith(("oci:", "oci-archive:", "docker-archive:")) else f"docker://{image}"
 
 
 def copy_image(source, destination, *options):

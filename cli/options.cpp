@@ -20,6 +20,9 @@ std::vector<Option> option_table() {
      .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
              "docker-archive:FILE, or `host` for this machine's Python",
      .default_value = "host", .group = Group::image},
+    {.name = "source", .value_name = "KIND",
+     .help = "Where packages' bytes come from; auto takes a wheel only where the venv's build cannot run on the base",
+     .default_value = "auto", .choices = {"auto", "venv", "wheels"}, .group = Group::image},
     {.name = "exclude", .kind = list, .value_name = "NAME", .help = "Leave this package out", .group = Group::image},
     {.name = "allow", .kind = list, .value_name = "CODE", .help = "Make a warning of the errors that have this code",
      .group = Group::image},

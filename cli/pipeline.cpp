@@ -4,11 +4,13 @@
 
 #include <forward_list>
 #include <future>
+#include <mutex>
 
 #include "cli/allowances.h"
 #include "cli/render.h"
 #include "cli/spelling.h"
 #include "cli/verification.h"
+#include "resolver/download.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -119,16 +121,58 @@ scanner::Interpreter introduce(std::string_view verb, const scanner::Environment
   return scanner::probe_interpreter(environment, pipeline.workspace.memo);
 }
 
+/// Reads pip's settings only once a file is wanted.
+class DownloaderOnDemand {
+ public:
+  explicit DownloaderOnDemand(std::function<std::unique_ptr<resolver::Downloader>()> make) : make_(std::move(make)) {}
+
+  resolver::Downloader& get() {
+    const std::scoped_lock lock(mutex_);
+    if (!downloader_) {
+      downloader_ = make_();
+    }
+    return *downloader_;
+  }
+
+ private:
+  std::function<std::unique_ptr<resolver::Downloader>()> make_;
+  std::mutex mutex_;
+  std::unique_ptr<resolver::Downloader> downloader_;
+};
+
+imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner::Environment& environment,
+                                      const scanner::Interpreter& interpreter, const Origins& origins,
+                                      Pipeline& pipeline) {
+  const auto downloader = std::make_shared<DownloaderOnDemand>([&] {
+    return std::make_unique<resolver::Downloader>(environment, interpreter, request.resolve, pipeline.workspace.cache,
+                                                  pipeline.workspace.memo);
+  });
+  scanner::Edits verified_edits;
+  for (const ReportedPackage& package : *pipeline.report.packages) {
+    if (package.modified) {
+      verified_edits[package.name] = *package.modified;
+    }
+  }
+  return {.source = request.source,
+          .require_wheels = request.resolve.require_published,
+          .verified_edits = std::move(verified_edits),
+          .resolution = [&]() -> const resolver::Resolution& {
+            pipeline.status.begin("fetching wheels");
+            return origins.get();
+          },
+          .fetch = [downloader](const resolver::PublishedFile& file) { return downloader->get().fetch(file); }};
+}
+
 /// Asks the indexes beside `stages`, and reports the answers whether or not those fail.
 void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
                            const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
-                           const std::function<void()>& stages) {
-  auto resolution = std::async(std::launch::async, [&, target] {
+                           const std::function<void(const Origins&)>& stages) {
+  const Origins resolution = std::async(std::launch::async, [&, target] {
     return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
   });
   const auto wait = [&] {
     pipeline.status.begin("waiting for the index");
-    const resolver::Resolution found = resolution.get();
+    const resolver::Resolution& found = resolution.get();
     report_origins(found, pipeline.report);
     if (request.verify) {
       verify_venv(request, environment, interpreter, found, pipeline);
@@ -136,9 +180,9 @@ void while_finding_origins(const BuildRequest& request, const scanner::Environme
   };
   if (request.verify || request.resolve.require_published) {
     wait();
-    stages();
+    stages(resolution);
   } else {
-    finally(stages, wait);
+    finally([&] { stages(resolution); }, wait);
   }
 }
 
@@ -205,10 +249,15 @@ imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpre
 }
 
 imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
-                                  const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline) {
+                                  const scanner::Interpreter& interpreter, imagebuild::Base base,
+                                  const Origins& origins, Pipeline& pipeline) {
   pipeline.status.begin("planning the image");
-  imagebuild::Draft draft = imagebuild::draft_image(selection.environment, selection.exclusions, interpreter,
-                                                    std::move(base), pipeline.workspace);
+  imagebuild::Draft draft = imagebuild::draft_image(
+      selection.environment, selection.exclusions, interpreter, std::move(base), pipeline.workspace,
+      supply_wheels(request, selection.environment, interpreter, origins, pipeline));
+  for (ReportedPackage& package : *pipeline.report.packages) {
+    package.from_wheel = std::ranges::binary_search(draft.from_wheels, package.name);
+  }
   Findings& findings = pipeline.report.findings;
   append(findings, draft.findings);
   pipeline.report.allowed_errors = apply_allowances(request.allowed, findings);
@@ -222,8 +271,12 @@ imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& 
   return draft;
 }
 
-void report_edits(const scanner::Edits& edits, Report& report) {
+void report_edits(scanner::Edits edits, Report& report) {
   for (ReportedPackage& package : *report.packages) {
+    if (package.from_wheel) {
+      edits.erase(package.name);
+      package.modified.reset();
+    }
     add_edits(edits, package);
   }
   append(report.findings, scanner::describe_edits(edits));
@@ -234,11 +287,16 @@ void check_venv(const BuildRequest& request, Pipeline& pipeline) {
   const scanner::Environment& environment = selection.environment;
   const scanner::Interpreter interpreter = introduce("checking", environment, pipeline);
   imagebuild::Base base = fetch_base(request, interpreter, pipeline);
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
     pipeline.status.begin("looking for edits");
-    report_edits(scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs), pipeline.report);
-    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), pipeline);
-    imagebuild::plan_image(draft, request.build.max_layers);
+    const scanner::Edits edits = scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs);
+    finally(
+        [&] {
+          imagebuild::Draft draft =
+              draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
+          imagebuild::plan_image(draft, request.build.max_layers);
+        },
+        [&] { report_edits(edits, pipeline.report); });
   });
 }
 
@@ -248,8 +306,8 @@ void build_image(const BuildRequest& request, Pipeline& pipeline) {
   const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
   const auto destinations = connect_targets(request, pipeline);
   imagebuild::Base base = fetch_base(request, interpreter, pipeline);
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&] {
-    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), pipeline);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
     pipeline.status.begin("publishing");
     report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build,
                                      pipeline.workspace),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <vector>
 
 #include "cli/report.h"
@@ -40,11 +41,17 @@ std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
+/// What the indexes say, which may take a while yet.
+using Origins = std::shared_future<resolver::Resolution>;
+
+/// Waits for `origins` only if a wheel is to ship. The draft must not outlive the arguments.
 /// Fails with `Failure::checks` if any finding so far is an error that is not allowed.
 imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
-                                  const scanner::Interpreter& interpreter, imagebuild::Base base, Pipeline& pipeline);
+                                  const scanner::Interpreter& interpreter, imagebuild::Base base,
+                                  const Origins& origins, Pipeline& pipeline);
 
-void report_edits(const scanner::Edits& edits, Report& report);
+/// Leaves out those of the packages that ship from wheels.
+void report_edits(scanner::Edits edits, Report& report);
 
 /// The stages of a build up to the plan. Afterwards the report has the edits and the origins, on failure too.
 void check_venv(const BuildRequest& request, Pipeline& pipeline);

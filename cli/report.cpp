@@ -7,8 +7,12 @@ namespace cswbuild::cli {
 namespace {
 
 Json json_of(const ReportedPackage& package) {
-  Json json{{"name", package.name}, {"version", package.version}, {"origin", resolver::origin_name(package.origin)},
-            {"source", "venv"},     {"files", package.files},     {"size", package.size}};
+  Json json{{"name", package.name},
+            {"version", package.version},
+            {"origin", resolver::origin_name(package.origin)},
+            {"source", package.from_wheel ? "wheel" : "venv"},
+            {"files", package.files},
+            {"size", package.size}};
   if (package.published) {
     json["yanked"] = package.published->yanked;
     json["wheel_fits"] = package.published->wheel_fits;

@@ -21,6 +21,7 @@ struct ReportedPackage {
   std::string name;
   std::string version;
   resolver::Origin origin = resolver::Origin::unchecked;
+  bool from_wheel = false;
   std::size_t files = 0;
   std::uint64_t size = 0;
   std::optional<std::vector<std::string>> modified;

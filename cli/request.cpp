@@ -199,6 +199,9 @@ BuildRequest request_of(const Settings& settings, bool with_targets) {
                      .offline = settings.enabled("offline"),
                      .require_published = settings.enabled("require-published")};
   request.verify = settings.enabled("verify");
+  if (const auto source = settings.text("source"); source != "auto") {
+    request.source = source == "wheels" ? imagebuild::Source::wheels : imagebuild::Source::venv;
+  }
   using imagebuild::Compression;
   request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
                    .max_layers = *settings.number("max-layers"),

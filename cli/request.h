@@ -37,6 +37,7 @@ struct BuildRequest {
   std::vector<std::string> allowed;   ///< Codes of errors.
   resolver::ResolveOptions resolve;
   bool verify = false;
+  imagebuild::Source source = imagebuild::Source::automatic;
   imagebuild::BuildOptions build;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "imagebuild/check/exclusions.h"
 #include "imagebuild/plan.h"
 #include "imagebuild/workspace.h"
+#include "resolver/resolution.h"
 #include "scanner/edits.h"
 
 namespace cswbuild::imagebuild {
@@ -27,16 +29,34 @@ struct Base {
 
 Base read_base(std::optional<registry::Image> image, const scanner::Interpreter& interpreter, Workspace& workspace);
 
+/// Where packages' bytes come from.
+enum class Source {
+  venv,
+  automatic,  ///< The venv, but a published wheel where the installed build cannot run on the base.
+  wheels,     ///< A published wheel wherever there is one.
+};
+
+/// How to come by wheels. Nothing is called unless one is wanted.
+struct WheelSupply {
+  Source source = Source::venv;
+  bool require_wheels = false;    ///< Whether, under `Source::wheels`, a package without one is an error.
+  scanner::Edits verified_edits;  ///< Those that the installed RECORD does not show.
+  std::function<const resolver::Resolution&()> resolution;        ///< Waits for the indexes.
+  std::function<fs::path(const resolver::PublishedFile&)> fetch;  ///< Entries keep it, and call it on many threads.
+};
+
 /// All that is decided before anything is packed.
 struct Draft {
   Base base;
   std::vector<HostLayer> host_layers;
   std::vector<Bundle> bundles;
-  Findings findings;  ///< With an error among them, the image would not work.
+  std::vector<std::string> from_wheels;  ///< The packages that do not ship from the venv, sorted.
+  Findings findings;                     ///< With an error among them, the image would not work.
 };
 
 Draft draft_image(const scanner::Environment& environment, const Exclusions& exclusions,
-                  const scanner::Interpreter& interpreter, Base base, Workspace& workspace);
+                  const scanner::Interpreter& interpreter, Base base, Workspace& workspace,
+                  const WheelSupply& supply = {});
 
 /// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);

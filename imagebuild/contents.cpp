@@ -68,11 +68,14 @@ Bundle::Kind kind_of(const Owners& owners) {
                                                                                     : Bundle::Kind::package;
 }
 
-Bundle bundle_of(const scanner::Environment& environment, const Owners& owners, const Rewrites& rewrites) {
+Bundle bundle_of(const scanner::Environment& environment, const Owners& owners, const Rewrites& rewrites,
+                 const WheelInstalls& wheels) {
   Bundle bundle{.kind = kind_of(owners)};
   for (const scanner::Distribution* owner : owners) {
     bundle.packages.push_back(owner->name);
-    if (scanner::is_egg_link(*owner)) {
+    if (const auto wheel = wheels.find(owner->name); wheel != wheels.end()) {
+      append(bundle.entries, installed_entries(environment, wheel->second, rewrites));
+    } else if (scanner::is_egg_link(*owner)) {
       for (const scanner::OwnedFile& owned : owner->files) {
         bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
       }
@@ -142,12 +145,14 @@ Findings add_sources(Bundle& bundle, const Owners& owners, const Placements& pla
 
 }  // namespace
 
-Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs) {
+Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
+                         const WheelInstalls& wheels) {
   const Placements placements = place_editables(environment, memo);
   Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo);
   const std::vector<Owners> groups = group_by_shared_files(environment);
   std::vector<Bundle> bundles(groups.size());
-  parallel_for(groups.size(), jobs, [&](std::size_t i) { bundles[i] = bundle_of(environment, groups[i], rewrites); });
+  parallel_for(groups.size(), jobs,
+               [&](std::size_t i) { bundles[i] = bundle_of(environment, groups[i], rewrites, wheels); });
   Findings findings = std::move(rewrites.findings);
   for (std::size_t i = 0; i < groups.size(); ++i) {
     append(findings, add_sources(bundles[i], groups[i], placements, memo));

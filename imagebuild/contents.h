@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "imagebuild/wheel_install.h"
 #include "scanner/environment.h"
 #include "support/entry.h"
 
@@ -39,7 +40,8 @@ struct BasePython {
 };
 
 /// The bytes depend on neither the venv's path nor its installer. The entries refer to `environment`, which must
-/// outlive them. The findings are those beyond the environment's own.
-Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs);
+/// outlive them. The findings are those beyond the environment's own. `wheels` take their distributions' place.
+Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
+                         const WheelInstalls& wheels = {});
 
 }  // namespace cswbuild::imagebuild

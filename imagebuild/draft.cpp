@@ -3,8 +3,48 @@
 #include "imagebuild/check/files.h"
 #include "imagebuild/check/libraries.h"
 #include "imagebuild/check/requirements.h"
+#include "imagebuild/wheel_source.h"
 
 namespace cswbuild::imagebuild {
+namespace {
+
+/// Contents that have been tried on the base.
+struct TriedContents {
+  WheelChoice wheels;
+  Contents contents;
+  Findings faults;
+};
+
+TriedContents choose_contents(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                              const Base& base, const WheelSupply& supply, Workspace& workspace) {
+  const BasePython python = python_or_placeholder(base.facts, interpreter.target.python);
+  const auto try_with = [&](WheelChoice wheels) {
+    Contents contents = select_contents(environment, python, workspace.memo, workspace.jobs, wheels.installs);
+    Findings faults = check_libraries(contents.bundles, base, environment, interpreter, workspace);
+    return TriedContents{std::move(wheels), std::move(contents), std::move(faults)};
+  };
+  // With another Python or machine, the wheels would be another venv's, and the bytecode still this one's.
+  const bool base_fits = check_base_python(base, interpreter.target).empty();
+  const pyspec::Target& target = base_fits ? base.facts.target : interpreter.target;
+  if (supply.source == Source::wheels) {
+    return try_with(choose_all_wheels(environment, target, supply, workspace));
+  }
+  TriedContents installed = try_with({});
+  if (supply.source == Source::automatic) {
+    installed.wheels = choose_swaps(installed.faults, environment, target, supply, workspace);
+  }
+  while (!installed.wheels.installs.empty()) {
+    TriedContents swapped = try_with(std::move(installed.wheels));
+    if (!undo_failed_swaps(swapped.wheels, swapped.faults)) {
+      append(swapped.wheels.findings, describe_swaps(swapped.wheels.installs, installed.faults));
+      return swapped;
+    }
+    installed.wheels = std::move(swapped.wheels);
+  }
+  return installed;
+}
+
+}  // namespace
 
 Exclusions narrow_to_shipped(scanner::Environment& environment, const std::vector<std::string>& excluded,
                              Workspace& workspace) {
@@ -25,17 +65,20 @@ Base read_base(std::optional<registry::Image> image, const scanner::Interpreter&
 }
 
 Draft draft_image(const scanner::Environment& environment, const Exclusions& exclusions,
-                  const scanner::Interpreter& interpreter, Base base, Workspace& workspace) {
+                  const scanner::Interpreter& interpreter, Base base, Workspace& workspace, const WheelSupply& supply) {
   Draft draft{.base = std::move(base)};
-  const BasePython python = python_or_placeholder(draft.base.facts, interpreter.target.python);
-  Contents contents = select_contents(environment, python, workspace.memo, workspace.jobs);
+  auto [wheels, contents, faults] = choose_contents(environment, interpreter, draft.base, supply, workspace);
+  for (const auto& [name, install] : wheels.installs) {
+    draft.from_wheels.push_back(name);
+  }
   if (!draft.base.image) {
     draft.host_layers = host_base_layers(interpreter, contents, workspace.memo, workspace.jobs);
   }
   draft.bundles = std::move(contents.bundles);
   draft.findings = std::move(contents.findings);
   append(draft.findings, check_base_python(draft.base, interpreter.target));
-  append(draft.findings, check_libraries(draft.bundles, draft.base, environment, interpreter, workspace));
+  append(draft.findings, std::move(faults));
+  append(draft.findings, std::move(wheels.findings));
   append(draft.findings, check_links(environment, draft.bundles));
   append(draft.findings, check_requirements(environment, exclusions, interpreter, draft.base.facts, workspace.memo));
   return draft;

@@ -11,4 +11,7 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
 Entries installed_entries(const scanner::Environment& environment, const scanner::Distribution& distribution,
                           const Rewrites& rewrites);
 
+/// The same from a wheel. Law: it equals the above for a clean install of that wheel, in all but the fingerprints.
+Entries installed_entries(const scanner::Environment& environment, const WheelInstall& wheel, const Rewrites& rewrites);
+
 }  // namespace cswbuild::imagebuild

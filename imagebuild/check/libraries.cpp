@@ -38,7 +38,7 @@ std::string package_of_entry(const Entry& entry, const std::vector<Bundle>& bund
   }
   for (const scanner::Distribution& distribution : environment.distributions) {
     if (bundle->packages.size() > 1 && std::ranges::binary_search(bundle->packages, distribution.name) &&
-        lists_host_file(environment, distribution, entry.host_path)) {
+        lists_host_file(environment, distribution, installed_path_of(entry, environment.root))) {
       return distribution.name;
     }
   }
@@ -102,8 +102,9 @@ Finding describe_fault_group(const FaultGroup& group, const BaseFacts& base, con
             .hint = "link it with an RPATH that starts with `$ORIGIN`, or use `--base host`"};
   }
   return {.code = "missing-library",
-          .message = fmt::format("{} needs `{}`, which the image would lack; this machine has it at `{}`", subject,
-                                 fault.library, fault.host_path),
+          .message =
+              fmt::format("{} needs `{}`, which the image would lack{}", subject, fault.library,
+                          fault.host_path.empty() ? "" : fmt::format("; this machine has it at `{}`", fault.host_path)),
           .hint = "choose a base that has it, install a wheel that brings it along, or use `--base host`"};
 }
 
@@ -114,7 +115,7 @@ Findings check_libraries(const std::vector<Bundle>& bundles, const Base& base, c
   if (!base.image || !check_base_python(base, interpreter.target).empty()) {
     return {};
   }
-  const std::vector<LoadFault> faults = find_load_faults(bundles, base, interpreter, workspace);
+  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment.root, interpreter, workspace);
   std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
   for (const LoadFault& fault : faults) {
     if (comes_with_base_package(fault, base.facts, environment)) {

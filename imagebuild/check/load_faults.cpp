@@ -40,9 +40,10 @@ class RunningPython {
 
 class LoadTrial {
  public:
-  LoadTrial(const std::vector<Bundle>& bundles, const Base& base, const scanner::Interpreter& interpreter,
-            Workspace& workspace)
-      : interpreter_(interpreter),
+  LoadTrial(const std::vector<Bundle>& bundles, const Base& base, const fs::path& venv,
+            const scanner::Interpreter& interpreter, Workspace& workspace)
+      : venv_(venv),
+        interpreter_(interpreter),
         other_c_library_(has_other_c_library(base.facts, interpreter.target)),
         base_files_(base.facts.libraries),
         image_files_(bundles, "/" + base.facts.real_prefix, base_files_, workspace.memo, workspace.jobs),
@@ -84,7 +85,7 @@ class LoadTrial {
       return {};
     }
     for (const MissingLibrary& missing : process.missing) {
-      if (auto fault = missing_fault(missing.name, on_host)) {
+      if (auto fault = missing_fault(missing.name, on_host, entry)) {
         fault->file = entry_of(process.objects[missing.needed_by]);
         faults.push_back(std::move(*fault));
       }
@@ -95,10 +96,15 @@ class LoadTrial {
     return faults;
   }
 
-  [[nodiscard]] std::optional<LoadFault> missing_fault(const std::string& name, const LinkMap& on_host) const {
-    const LoadedObject* found = on_host.find(name);
-    if (found == nullptr || is_gpu_driver(name)) {
+  [[nodiscard]] std::optional<LoadFault> missing_fault(const std::string& name, const LinkMap& on_host,
+                                                       const Entry& entry) const {
+    if (is_gpu_driver(name)) {
       return std::nullopt;
+    }
+    const LoadedObject* found = on_host.find(name);
+    if (found == nullptr) {
+      const bool is_wheels_own_need = entry.host_path.empty() && !venv_names_.contains(name);
+      return is_wheels_own_need ? std::optional(LoadFault{.library = name}) : std::nullopt;
     }
     if (!venv_names_.contains(name_of(name))) {
       return LoadFault{.library = name, .host_path = found->real_path};
@@ -136,7 +142,7 @@ class LoadTrial {
     return faults;
   }
 
-  /// Empty for an entry that is no file of this machine, which then has no excuse for a lacking version.
+  /// An entry from a wheel is judged by the installed file at its path. With none this is empty, and excuses nothing.
   LinkMap load_on_host(const Entry& entry) {
     if (!host_) {
       const ElfFacts* program =
@@ -144,7 +150,8 @@ class LoadTrial {
       host_.emplace(host_files_, host_files_.search_path(program != nullptr ? *program : ElfFacts{}),
                     interpreter_.executable);
     }
-    return entry.host_path.empty() ? LinkMap{} : host_->load(entry.host_path);
+    const std::string path = installed_path_of(entry, venv_);
+    return !entry.host_path.empty() || stat_path(path) ? host_->load(path) : LinkMap{};
   }
 
   /// Any library of the venv counts as present, since packages load theirs before the extensions that need them.
@@ -164,6 +171,7 @@ class LoadTrial {
     return binary != nullptr ? binary->entry : nullptr;
   }
 
+  const fs::path& venv_;
   const scanner::Interpreter& interpreter_;
   bool other_c_library_;
   LibraryView base_files_;
@@ -177,6 +185,11 @@ class LoadTrial {
 
 }  // namespace
 
+std::string installed_path_of(const Entry& entry, const fs::path& venv) {
+  return entry.host_path.empty() ? join_path(venv.native(), relative_to(entry.path, image_prefix).value_or(""))
+                                 : entry.host_path;
+}
+
 bool has_other_c_library(const BaseFacts& base, const pyspec::Target& venv) {
   const ElfFacts* python = base.python ? value_at(base.libraries.files, base.python->executable) : nullptr;
   if (python == nullptr || python->interpreter.empty()) {
@@ -185,9 +198,9 @@ bool has_other_c_library(const BaseFacts& base, const pyspec::Target& venv) {
   return contains(python->interpreter, "ld-musl") == venv.glibc.has_value();
 }
 
-std::vector<LoadFault> find_load_faults(const std::vector<Bundle>& bundles, const Base& base,
+std::vector<LoadFault> find_load_faults(const std::vector<Bundle>& bundles, const Base& base, const fs::path& venv,
                                         const scanner::Interpreter& interpreter, Workspace& workspace) {
-  return LoadTrial(bundles, base, interpreter, workspace).run();
+  return LoadTrial(bundles, base, venv, interpreter, workspace).run();
 }
 
 }  // namespace cswbuild::imagebuild

@@ -29,6 +29,13 @@ std::vector<Subcommand> command_table() {
        {"List the active venv", "cswbuild scan"},
        {"Find the files that were edited by hand", "cswbuild scan --venv ~/venv --json | jq '.packages[].modified[]'"}},
      .function = scan_command},
+    {.name = "mirror", .summary = "Fill a folder with a venv's wheels, for a site with no internet",
+     .groups = {Group::mirror, Group::image, Group::destination, Group::connection, Group::indexes, Group::work,
+                Group::output},
+     .examples = {
+       {"Mirror the active venv, unpublished packages too", "cswbuild mirror --wheel-cache wheels --repack"},
+       {"Mirror a pinned requirements file", "cswbuild mirror --wheel-cache wheels -r requirements.txt"}},
+     .function = mirror_command},
     {.name = "copy", .summary = "Move an image between registries, layouts and archives, with its digest intact",
      .operands = "SRC DST", .least_operands = 2, .most_operands = 2,
      .groups = {Group::tags, Group::connection, Group::output},

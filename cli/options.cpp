@@ -63,6 +63,11 @@ std::vector<Option> option_table() {
     {.name = "offline", .kind = boolean, .help = "Contact no index; the registry is still used",
      .group = Group::indexes},
 
+    {.name = "requirements", .short_flag = 'r', .kind = list, .value_name = "FILE",
+     .help = "Mirror what this pinned requirements file lists, with or without a venv", .group = Group::mirror},
+    {.name = "repack", .kind = boolean, .help = "Make wheels of the installed files of packages that have none",
+     .group = Group::mirror},
+
     {.name = "cache-dir", .value_name = "DIR",
      .help = "Keep work for later builds there, not in $XDG_CACHE_HOME/cswbuild", .group = Group::work},
     {.name = "no-cache", .kind = boolean, .help = "Reuse no earlier work, and keep none", .group = Group::work},
@@ -91,6 +96,8 @@ std::string_view heading_of(Group group) {
       return "Reaching a registry";
     case Group::indexes:
       return "Checking where packages come from";
+    case Group::mirror:
+      return "What goes in the wheel cache";
     case Group::work:
       return "Cache and cores";
     case Group::output:

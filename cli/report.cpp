@@ -32,6 +32,13 @@ Json json_of(const imagebuild::PublishedLayer& layer) {
           {"action", layer.transfer == uploaded ? "uploaded" : (layer.transfer == mounted ? "mounted" : "present")}};
 }
 
+Json json_of(const resolver::MirroredWheel& wheel) {
+  return {{"name", wheel.name},
+          {"version", wheel.version},
+          {"action", resolver::action_name(wheel.action)},
+          {"file", wheel.file}};
+}
+
 Json json_of(const Finding& finding) {
   return {{"level", level_name(finding.level)},
           {"code", finding.code},
@@ -64,6 +71,11 @@ std::string report_json(const Report& report) {
   }
   if (report.packages) {
     json["packages"] = json_array_of(*report.packages);
+  }
+  if (report.mirror) {
+    json["wheel_cache"] = report.mirror->folder.native();
+    json["fetched_bytes"] = report.mirror->fetched_bytes;
+    json["wheels"] = json_array_of(report.mirror->wheels);
   }
   if (report.unowned) {
     json["unowned"] = *report.unowned;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "imagebuild/build.h"
+#include "resolver/mirror.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
 
@@ -37,6 +38,7 @@ struct Report {
   std::optional<imagebuild::PublishedImage> published;
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
+  std::optional<resolver::Mirror> mirror;
   Findings findings;
   std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };

@@ -183,8 +183,18 @@ std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions
   return Endpoint{location, std::move(options), settings.source("base")};
 }
 
-BuildRequest request_of(const Settings& settings, bool with_targets) {
-  BuildRequest request{.venv = venv_request(settings)};
+VenvRequest request_for_venv(const Settings& settings, const fs::path& venv) {
+  const auto jobs = settings.number("jobs");
+  const fs::path real_path = real_location(venv);
+  return {.path = venv,
+          .real_path = real_path,
+          .source = settings.source("venv"),
+          .cache_folder = cache_folder_for(settings, real_path),
+          .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
+}
+
+BuildRequest request_of(const Settings& settings, bool with_targets, const std::optional<VenvRequest>& venv = {}) {
+  BuildRequest request{.venv = venv ? *venv : venv_request(settings)};
   const registry::StoreOptions connection = connection_of(settings);
   if (with_targets) {
     request.targets = targets_of(settings, connection, request.venv.real_path);
@@ -230,13 +240,7 @@ VenvRequest venv_request(const Settings& settings) {
   if (!venv) {
     throw Error(Failure::usage, "no venv is named, and none is active", "give `--venv DIR`, or activate one");
   }
-  const auto jobs = settings.number("jobs");
-  const fs::path real_path = real_location(*venv);
-  return {.path = *venv,
-          .real_path = real_path,
-          .source = settings.source("venv"),
-          .cache_folder = cache_folder_for(settings, real_path),
-          .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
+  return request_for_venv(settings, *venv);
 }
 
 BuildRequest build_request(const Settings& settings) { return request_of(settings, true); }
@@ -247,6 +251,26 @@ BuildRequest check_request(const Settings& settings) {
   request.targets.clear();
   request.resolve.revalidate = true;
   return request;
+}
+
+BuildRequest mirror_request(const Settings& settings, const std::optional<fs::path>& stand_in) {
+  const auto folder = settings.text("wheel-cache");
+  if (!folder) {
+    throw Error(Failure::usage, "no folder is named for the wheels", "give `--wheel-cache DIR`");
+  }
+  if (settings.enabled("offline")) {
+    throw Error(Failure::usage, fmt::format("a mirror is filled from an index, but {} is set", settings.source("offline")),
+                "run it where an index can be reached, with `--no-offline`");
+  }
+  VenvRequest venv = stand_in ? request_for_venv(settings, *stand_in) : venv_request(settings);
+  keep_out_of_venv(*folder, venv.real_path, "wheel cache", "--wheel-cache");
+  if (!stat_path(*folder)) {
+    make_directories(*folder);
+  }
+  if (stand_in) {
+    venv.real_path = real_location(*folder);  // It names the memo, which is to outlast the stand-in.
+  }
+  return request_of(settings, settings.text("registry").has_value(), venv);
 }
 
 }  // namespace cswbuild::cli

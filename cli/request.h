@@ -61,4 +61,7 @@ BuildRequest build_request(const Settings& settings);
 /// As for a build, but no target is needed, and no index's saved answer is taken on trust.
 BuildRequest check_request(const Settings& settings);
 
+/// As for a check, but a wheel cache must be named, and is made if it is missing. `stand_in` takes the place of a venv.
+BuildRequest mirror_request(const Settings& settings, const std::optional<fs::path>& stand_in);
+
 }  // namespace cswbuild::cli

@@ -23,7 +23,7 @@ std::string under_prefix(std::string_view path) {
 /// Whether a file tells how the distribution was installed, and not what it is.
 bool is_installers_note(std::string_view info_path, std::string_view path) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"});
+      {"RECORD", "INSTALLER", "REQUESTED", "REPACKED", "direct_url.json", "uv_cache.json", "uv_build.json"});
   return parent_of(path) == info_path && std::ranges::count(names, name_of(path)) > 0;
 }
 

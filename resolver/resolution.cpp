@@ -8,6 +8,7 @@
 #include "pyspec/name.h"
 #include "resolver/folder.h"
 #include "resolver/remote_index.h"
+#include "resolver/repack.h"
 #include "resolver/saved_answers.h"
 #include "resolver/verdicts.h"
 #include "support/text.h"
@@ -142,6 +143,9 @@ class Search {
 
  private:
   void settle(const Release& release, Provenance found) {
+    if (std::ranges::all_of(found.files, is_repacked, &PublishedFile::name)) {
+      found.origin = Origin::local;
+    }
     append(resolution_.findings, judge_files(release, tags_, found));
     resolution_.packages[release.name] = std::move(found);
   }
@@ -233,7 +237,7 @@ Resolution resolve(const scanner::Environment& environment, const scanner::Inter
                   Origin::index, index.url.shown());
     }
   }
-  if (const Releases asked = search.pending(); options.wheel_cache && !asked.empty()) {
+  if (const Releases asked = search.pending(); options.wheel_cache && options.ask_wheel_cache && !asked.empty()) {
     search.take(asked, ask_wheel_cache(*options.wheel_cache, asked), Origin::wheel_cache,
                 options.wheel_cache->native());
     if (!search.pending().empty() && holds_pip_downloads(*options.wheel_cache)) {

@@ -259,7 +259,8 @@ BuildRequest mirror_request(const Settings& settings, const std::optional<fs::pa
     throw Error(Failure::usage, "no folder is named for the wheels", "give `--wheel-cache DIR`");
   }
   if (settings.enabled("offline")) {
-    throw Error(Failure::usage, fmt::format("a mirror is filled from an index, but {} is set", settings.source("offline")),
+    throw Error(Failure::usage,
+                fmt::format("a mirror is filled from an index, but {} is set", settings.source("offline")),
                 "run it where an index can be reached, with `--no-offline`");
   }
   VenvRequest venv = stand_in ? request_for_venv(settings, *stand_in) : venv_request(settings);

@@ -53,7 +53,7 @@ MirrorOutcome lacking_wheel(const WheelNeed& need, std::string_view obstacle) {
                                     ? "`--repack` makes one of its installed files"
                                     : "build one with `pip wheel`, put it in the folder, and run this again";
   return {.finding = Finding{
-              .code = "no-wheel",
+              .code = "no-wheel-to-mirror",
               .package = need.release.name,
               .message = fmt::format("there is no wheel of {}: {}{}{}", need.release.version, why_no_wheel(need),
                                      obstacle.empty() || editable ? "" : ", and ", editable ? "" : obstacle),
@@ -63,10 +63,8 @@ MirrorOutcome lacking_wheel(const WheelNeed& need, std::string_view obstacle) {
 MirrorOutcome failed_wheel(const WheelNeed& need, const Error& cause) {
   return {.action = MirrorAction::failed,
           .file = need.wheel ? need.wheel->name : "",
-          .finding = Finding{.code = "not-mirrored",
-                             .package = need.release.name,
-                             .message = cause.what(),
-                             .hint = cause.hint()}};
+          .finding = Finding{
+              .code = "not-mirrored", .package = need.release.name, .message = cause.what(), .hint = cause.hint()}};
 }
 
 Error pinned_hash_differs(const WheelNeed& need) {
@@ -79,7 +77,8 @@ Error pinned_hash_differs(const WheelNeed& need) {
 /// Meets needs, on many threads at once.
 class MirrorFiller {
  public:
-  MirrorFiller(const scanner::Environment& environment, const MirrorOptions& options, Downloader& downloader, Memo& memo)
+  MirrorFiller(const scanner::Environment& environment, const MirrorOptions& options, Downloader& downloader,
+               Memo& memo)
       : environment_(environment),
         repack_(options.repack),
         folder_(fs::absolute(*options.resolve.wheel_cache)),
@@ -98,7 +97,8 @@ class MirrorFiller {
   MirrorOutcome fetch(const WheelNeed& need) {
     const PublishedFile& file = *need.wheel;
     const fs::path path = folder_ / file.name;
-    const bool there = downloader_.is_at(file, path) && has_pinned_hash(path, need) && (!file.hash.empty() || is_zip(path));
+    const bool there =
+        downloader_.is_at(file, path) && has_pinned_hash(path, need) && (!file.hash.empty() || is_zip(path));
     if (!there && file.hash.starts_with("sha256=")) {
       downloader_.fetch_into(file, folder_);
     } else if (!there) {
@@ -106,11 +106,11 @@ class MirrorFiller {
     }
     MirrorOutcome outcome{there ? MirrorAction::kept : MirrorAction::fetched, file.name};
     if (need.installed != nullptr && !recreates(path, *need.installed).value_or(true)) {
-      outcome.finding = Finding{
-          .code = "wheel-differs",
-          .package = need.release.name,
-          .message = fmt::format("the published `{}` is another build than the installed one", file.name),
-          .hint = "a venv made from the folder gets the published files; reinstall it here to have the same"};
+      outcome.finding =
+          Finding{.code = "wheel-differs",
+                  .package = need.release.name,
+                  .message = fmt::format("the published `{}` is another build than the installed one", file.name),
+                  .hint = "a venv made from the folder gets the published files; reinstall it here to have the same"};
     }
     return outcome;
   }
@@ -177,7 +177,8 @@ class MirrorFiller {
   bool has_pinned_hash(const fs::path& path, const WheelNeed& need) {
     const auto stat = stat_path(path);
     return need.hashes.empty() ||
-           (stat && std::ranges::count(need.hashes, "sha256=" + to_hex(memo_.sha256_of(Entry::file({}, path, *stat)))) > 0);
+           (stat &&
+            std::ranges::count(need.hashes, "sha256=" + to_hex(memo_.sha256_of(Entry::file({}, path, *stat)))) > 0);
   }
 
   static bool is_zip(const fs::path& path) {

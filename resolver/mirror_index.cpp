@@ -65,7 +65,8 @@ void claim_mirror_folder(const fs::path& folder) {
   const bool has_index = stat_path(folder / "simple").has_value();
   const auto marker = read_file_if_present(folder / mirror_marker_name, KiB);
   if (marker && trim(*marker) != mirror_format) {
-    throw Error(Failure::usage, fmt::format("the wheel cache `{}` has a format that this cswbuild does not know", folder.native()),
+    throw Error(Failure::usage,
+                fmt::format("the wheel cache `{}` has a format that this cswbuild does not know", folder.native()),
                 "use the cswbuild that filled it, or name another folder");
   }
   if (!marker && has_index) {

@@ -56,7 +56,6 @@ WheelNeed need_for_target(const Release& release, const pyspec::Target& target, 
   return need;
 }
 
-
 bool serves_the_base(const WheelNeed& need, const pyspec::Target& base) {
   if (need.target == base) {
     return true;
@@ -105,7 +104,8 @@ class MirrorPlanner {
       WheelNeed need = need_for_target(release, host_, found, {});
       need.installed = &distribution;
       const PublishedFiles files = published_files_of(found);
-      if (const auto* very = very_wheel(files, distribution.tags, installed_build_tag(environment, distribution, memo))) {
+      if (const auto* very =
+              very_wheel(files, distribution.tags, installed_build_tag(environment, distribution, memo))) {
         need.wheel = *very;
       }
       plan.needs.push_back(std::move(need));

@@ -57,7 +57,8 @@ std::string requirements_text(const fs::path& file) {
     }
     return text;
   } catch (const Error& error) {
-    const Error named = contains(error.what(), file.native()) ? error : error.within(fmt::format("`{}`", file.native()));
+    const Error named =
+        contains(error.what(), file.native()) ? error : error.within(fmt::format("`{}`", file.native()));
     throw Error(Failure::usage, named.what(), "name a requirements file in UTF-8, such as `pip freeze` writes");
   }
 }

@@ -47,7 +47,7 @@ struct ResolveOptions {
   bool offline = false;
   bool revalidate = false;         ///< Ask again, even where the cache has a fresh answer.
   bool require_published = false;  ///< An origin of `local` or `unchecked` is an error.
-  bool ask_wheel_cache = true;  ///< Not while it is being filled: it cannot say what is published.
+  bool ask_wheel_cache = true;     ///< Not while it is being filled: it cannot say what is published.
 };
 
 using Connect = std::function<Transport(const HttpOptions&)>;

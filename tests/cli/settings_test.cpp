@@ -63,8 +63,12 @@ TEST_F(CommandLine, NeverRepeatsAPassword) {
 
 TEST_F(CommandLine, HelpAndReferenceHaveEveryOptionAndCommand) {
   const std::string reference = read_file(CSWBUILD_SOURCE_DIR "/docs/reference.md", MiB);
+  std::string help = overview_help();
+  for (const Subcommand& command : all_commands()) {
+    help += command_help(command);
+  }
   for (const Option& option : all_options()) {
-    EXPECT_THAT(overview_help(), HasSubstr(option.flag()));
+    EXPECT_THAT(help, HasSubstr(option.flag()));
     EXPECT_THAT(reference, HasSubstr("`" + option.flag()));
   }
   for (const Subcommand& command : all_commands()) {

@@ -15,7 +15,7 @@ std::vector<Subcommand> command_table() {
        {"Push a venv to a registry", "cswbuild --venv ~/venv --registry registry.example/team/worker --tag latest"},
        {"Build on the site's base image, asking no index",
         "cswbuild --venv ~/venv --base registry.example/site/python:3.11 --offline"},
-       {"Try the image", "podman run --rm \"$(cswbuild -q --venv ~/venv)\" python -c 'import numpy'"}},
+       {"Try the image", "podman run --rm \"$(cswbuild -q --venv ~/venv -o oci:$HOME/images)\" python -c 'import numpy'"}},
      .function = build_command},
     {.name = "check", .summary = "Say whether a venv would work on the workers, and publish nothing",
      .groups = build_options,

@@ -76,6 +76,9 @@ Entries make_scaffolding(const scanner::Environment& environment, const BasePyth
                   Entry::symlink(at("bin/python3"), "python"),
                   Entry::symlink(at("bin/python" + environment.python.text()), "python"),
                   Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), site_hook(environment))};
+  for (const std::string& site : environment.site_folders) {
+    entries.push_back(Entry::directory(at(site)));
+  }
   const bool has_lib64 = !environment.files_under("lib64").empty();
   // They are here, and not with their packages, because uv makes a wheel's empty folders and pip does not.
   for (const std::string& folder : environment.empty_folders) {

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.commands import PYTHON, run
 from rig.images import read_image
 from rig.product import Cswbuild
 from rig.wheels import make_wheel
@@ -125,3 +126,8 @@ def test_an_unprivileged_user_builds_and_the_venv_is_untouched(public_path, samp
     result = Cswbuild(public_path / "home").unprivileged().build(venv, "--registry", repository)
     assert venv.snapshot() == before
     assert podman.run(result.image, "greet").stdout == "hello\n"
+
+
+def test_an_empty_venv_builds(cswbuild, tmp_path):
+    run(PYTHON, "-m", "venv", "--without-pip", tmp_path / "empty")
+    assert cswbuild.build(tmp_path / "empty").findings(level="error") == []

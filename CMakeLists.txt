@@ -24,7 +24,8 @@ cswbuild_library(imagebuild USES resolver registry
                  LINKS PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::elf)
 cswbuild_embed(imagebuild bytecode/compile_sources.py)
 cswbuild_embed(imagebuild site_hook.py)
-cswbuild_library(cli USES imagebuild LINKS CLI11::CLI11 PkgConfig::yaml)
+cswbuild_library(cluster USES scanner LINKS PkgConfig::yaml)
+cswbuild_library(cli USES imagebuild cluster LINKS CLI11::CLI11 PkgConfig::yaml)
 
 add_executable(cswbuild cli/main.cpp)
 target_link_libraries(cswbuild PRIVATE cswbuild_cli)

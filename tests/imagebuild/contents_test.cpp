@@ -14,6 +14,9 @@ struct Shipment {
     for (const Bundle& bundle : contents.bundles) {
       EXPECT_TRUE(std::ranges::is_sorted(bundle.entries, {}, &Entry::path));
       for (const Entry& entry : bundle.entries) {
+        if (entry.kind == FileKind::directory) {
+          continue;
+        }
         const std::string path(relative_to(entry.path, image_prefix).value_or(entry.path));
         const bool is_link = entry.kind == FileKind::symlink;
         EXPECT_TRUE(

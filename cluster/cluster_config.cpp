@@ -1,0 +1,133 @@
+#include "cluster/cluster_config.h"
+
+#include "support/encoding.h"
+#include "support/http_roots.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace cswbuild::cluster {
+namespace {
+
+/// Empty where the field is absent or null.
+std::string config_text(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end() || found->is_null()) {
+    return {};
+  }
+  if (!found->is_string()) {
+    throw Error::malformed(fmt::format("`{}` is no string", name));
+  }
+  return std::string(trim(found->get_ref<const std::string&>()));
+}
+
+Json config_objects(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end() || found->is_null()) {
+    return Json::array();
+  }
+  if (!found->is_array() || !std::all_of(found->begin(), found->end(), std::mem_fn(&Json::is_object))) {
+    throw Error::malformed(fmt::format("`{}` is no list of objects", name));
+  }
+  return *found;
+}
+
+/// Of two the last, as for the client.
+const Json* object_named(const Json& objects, const std::string& name) {
+  const Json* found = nullptr;
+  for (const Json& object : objects) {
+    found = config_text(object, "name") == name ? &object : found;
+  }
+  return found;
+}
+
+Json current_cluster(const Json& config, const fs::path& file, Findings& findings) {
+  const Json clusters = config_objects(config, "clusters");
+  if (clusters.empty()) {
+    throw Error::malformed("it lists no `clusters`");
+  }
+  const Json contexts = config_objects(config, "contexts");
+  const std::string current = config_text(config, "currentContext");
+  std::string fault = current.empty() ? "it has no `currentContext`" : fmt::format("it has no context `{}`", current);
+  if (const Json* context = object_named(contexts, current)) {
+    const std::string name = config_text(*context, "cluster");
+    if (const Json* cluster = object_named(clusters, name)) {
+      return *cluster;
+    }
+    fault = fmt::format("the context `{}` names the cluster `{}`, which is not listed", current, name);
+  }
+  if (clusters.size() > 1) {
+    throw Error::malformed(fault);
+  }
+  findings.push_back({.code = "cluster-context",
+                      .message = fmt::format("`{}`: {}; its only cluster, `{}`, is taken", file.native(), fault,
+                                             config_text(clusters.front(), "name")),
+                      .hint = "ask the site's administrator to correct the context"});
+  return clusters.front();
+}
+
+void add_certificate(const Json& holder, const std::string& what, ClusterConfig& config) {
+  const std::string source = fmt::format("`{}`: {}", config.file.native(), what);
+  if (std::string encoded = config_text(holder, "certificateAuthorityData"); !encoded.empty()) {
+    std::erase_if(encoded, [](unsigned char c) { return c <= ' '; });
+    const auto data = from_base64(encoded);
+    if (!data) {
+      throw Error::malformed(fmt::format("{}: `certificateAuthorityData` is not base64", what));
+    }
+    config.certificates.push_back({.source = source, .data = *data});
+  } else if (const std::string path = config_text(holder, "certificateAuthority"); !path.empty()) {
+    if (contains(path, "-----")) {
+      throw Error::malformed(fmt::format("{}: `certificateAuthority` holds PEM text, not the path of a file", what));
+    }
+    // A relative path must not make a trust root of whatever the current folder holds.
+    config.certificates.push_back({.source = source, .file = config.file.parent_path() / path});
+  }
+}
+
+ClusterConfig config_of(const Json& cluster, const fs::path& file) {
+  ClusterConfig config{file, config_text(cluster, "name"), config_text(cluster, "server"),
+                       config_text(cluster, "authority")};
+  add_certificate(cluster, fmt::format("cluster `{}`", config.name), config);
+  for (const Json& space : config_objects(cluster, "namespaces")) {
+    const std::string& name = config.namespaces.emplace_back(config_text(space, "name"));
+    add_certificate(space, fmt::format("namespace `{}`", name), config);
+  }
+  return config;
+}
+
+std::string certificates_in(std::string_view pem) {
+  constexpr std::string_view first = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view last = "-----END CERTIFICATE-----";
+  std::string certificates;
+  for (std::size_t start = pem.find(first); start != std::string_view::npos; start = pem.find(first, start + 1)) {
+    const std::size_t end = pem.find("-----", start + first.size());
+    if (end == std::string_view::npos || !pem.substr(end).starts_with(last)) {
+      throw Error::malformed("a certificate is cut short");
+    }
+    certificates.append(pem.substr(start, end + last.size() - start)) += '\n';
+  }
+  if (certificates.empty()) {
+    throw Error::malformed("this is no PEM certificate");
+  }
+  return certificates;
+}
+
+}  // namespace
+
+std::string Certificate::read() const {
+  try {
+    return certificates_in(file ? read_certificates(*file) : data);
+  } catch (const Error& error) {
+    throw error.within(source);
+  }
+}
+
+ClusterConfig parse_cluster_config(std::string_view json, const fs::path& file, Findings& findings) {
+  try {
+    return config_of(current_cluster(parse_json(json, "this"), file, findings), file);
+  } catch (const Error& error) {
+    throw Error(Failure::usage, error.what(), "ask the site's administrator to correct the cluster config", "malformed")
+        .within(fmt::format("`{}`", file.native()));
+  }
+}
+
+}  // namespace cswbuild::cluster

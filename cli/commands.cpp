@@ -43,6 +43,12 @@ std::vector<Subcommand> command_table() {
        {"Put a base image in a file", "cswbuild copy registry.example/site/python:3.11 oci-archive:base.tar"},
        {"Push it at a site with no internet", "cswbuild copy oci-archive:base.tar inside.example/site/python"}},
      .function = copy_command},
+    {.name = "hook", .summary = "Make plain `python run.py ...` and `cszoo` run the pre-step",
+     .operands = "install|remove|status", .least_operands = 1, .most_operands = 1, .groups = build_options,
+     .examples = {
+       {"Install the hook in the active venv", "cswbuild hook install"},
+       {"See whether a venv has one that works", "cswbuild hook status --venv ~/venv"}},
+     .function = hook_command},
   };
 }
 // clang-format on

@@ -77,6 +77,11 @@ std::string report_json(const Report& report) {
     json["fetched_bytes"] = report.mirror->fetched_bytes;
     json["wheels"] = json_array_of(report.mirror->wheels);
   }
+  if (report.hook) {
+    json["hook"] = {{"state", cluster::state_name(report.hook->state)},
+                    {"file", report.hook->file.native()},
+                    {"program", report.hook->program.value_or("").native()}};
+  }
   if (report.unowned) {
     json["unowned"] = *report.unowned;
   }

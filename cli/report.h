@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/hook.h"
 #include "imagebuild/build.h"
 #include "resolver/mirror.h"
 #include "resolver/resolution.h"
@@ -39,6 +40,7 @@ struct Report {
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
   std::optional<resolver::Mirror> mirror;
+  std::optional<cluster::Hook> hook;
   Findings findings;
   std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };

@@ -109,12 +109,30 @@ void drop_unshippable_names(const fs::path& root, Tree& tree, Omissions& omissio
   });
 }
 
+/// Leaves the tree as it would be had the hook never been installed.
+void drop_hook(Tree& tree) {
+  const auto hook = std::ranges::find_if(tree.files, [](const TreeFile& file) {
+    return file.path.ends_with(hook_file_name) && name_of(file.path) == hook_file_name;
+  });
+  if (hook == tree.files.end()) {
+    return;
+  }
+  const std::string folder(parent_of(hook->path));
+  tree.files.erase(hook);
+  const auto is_inside = [&](const std::string& path) { return relative_to(path, folder).has_value(); };
+  if (std::ranges::none_of(tree.files, is_inside, &TreeFile::path) &&
+      std::ranges::none_of(tree.empty_folders, is_inside)) {
+    tree.empty_folders.insert(std::ranges::lower_bound(tree.empty_folders, folder), folder);
+  }
+}
+
 }  // namespace
 
 Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
   Omissions omissions;
   Tree tree = list_through_links({root}, jobs, omissions);
   drop_unshippable_names(root, tree, omissions);
+  drop_hook(tree);
   std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });
   if (!omissions.unreadable.empty()) {
     findings.push_back({.level = Level::error,

@@ -1,0 +1,138 @@
+#include "cluster/hook.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "scanner/listing.h"
+#include "scanner/pyvenv.h"
+#include "support/encoding.h"
+#include "support/temporary.h"
+#include "support/text.h"
+
+namespace cswbuild::cluster {
+namespace {
+
+constexpr int hook_format = 1;
+constexpr std::uint64_t largest_hook = 1U << 20U;
+
+constexpr std::string_view hook_source =
+#include "embedded/hook.py.inc"
+    ;
+
+/// All that other starts of Python run. Before 3.10 a module's name is only in `/proc`, so `CSX` must vouch for it.
+constexpr std::string_view hook_guard =
+    R"((sys.argv[0].rpartition("/")[2] in ("run.py", "cszoo") or sys.argv[0] == "-m" and )"
+    R"((sys.orig_argv[-len(sys.argv)].endswith(("run", ".cli.main")) if hasattr(sys, "orig_argv") )"
+    R"(else "CSX" in sys.argv)))";
+
+constexpr std::string_view program_opening = R"({"program": b")";
+
+/// The inside of a Python literal, on one line and in ASCII: `site` reads a `.pth` file in the locale's encoding.
+std::string python_escaped(std::string_view bytes) {
+  std::string text;
+  for (const char c : bytes) {
+    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+    text += plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+  }
+  return text;
+}
+
+std::string hook_text(const fs::path& program) {
+  return fmt::format(
+      "# cswbuild hook, format {}: runs the pre-step of run.py and cszoo. `cswbuild hook remove` takes it away.\n"
+      "import sys; {} and exec(\"{}start(program)\", {}{}\"}})\n",
+      hook_format, hook_guard, python_escaped(hook_source), program_opening, python_escaped(program.native()));
+}
+
+/// Empty if the text names none.
+fs::path program_named_in(std::string_view text) {
+  const auto parts = split_once(text, program_opening);
+  std::string_view literal = parts ? parts->second.substr(0, parts->second.find('"')) : "";
+  std::string path;
+  while (const auto escape = split_once(literal, "\\x")) {
+    const std::string_view digits = escape->second.substr(0, 2);
+    path.append(escape->first).append(from_hex(digits).value_or(""));
+    literal = escape->second.substr(digits.size());
+  }
+  return path.append(literal);
+}
+
+/// In the order of `start` in hook.py.
+std::optional<fs::path> program_for_hook(const fs::path& named, const fs::path& venv) {
+  std::vector<fs::path> candidates{named, fs::absolute(venv) / "bin/cswbuild"};
+  const std::string search_path = environment_variable("PATH").value_or("");
+  for (const std::string_view folder : split(search_path, ":")) {
+    candidates.push_back(fs::path(folder) / "cswbuild");
+  }
+  for (const fs::path& candidate : candidates) {
+    const auto stat = candidate.is_absolute() ? stat_path(candidate) : std::nullopt;
+    if (stat && stat->kind == FileKind::regular && ::access(candidate.c_str(), X_OK) == 0) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+fs::path hook_file_of(const fs::path& venv) {
+  Memo memo;
+  const scanner::Environment environment = scanner::read_pyvenv(venv, memo);
+  const auto site = [&](std::string_view threading) {
+    return environment.root / fmt::format("lib/python{}{}/site-packages", environment.python.text(), threading);
+  };
+  return site(stat_path(site("t")) ? "t" : "") / scanner::hook_file_name;
+}
+
+}  // namespace
+
+std::string_view state_name(HookState state) {
+  switch (state) {
+    case HookState::installed:
+      return "installed";
+    case HookState::outdated:
+      return "outdated";
+    case HookState::program_missing:
+      return "program-missing";
+    case HookState::absent:
+      break;
+  }
+  return "absent";
+}
+
+Hook find_hook(const fs::path& venv) {
+  Hook hook{.file = hook_file_of(venv)};
+  if (const auto text = read_file_if_present(hook.file, largest_hook)) {
+    const fs::path named = program_named_in(*text);
+    hook.program = program_for_hook(named, venv);
+    hook.state = hook.program ? HookState::installed : HookState::program_missing;
+    if (*text != hook_text(named)) {
+      hook.state = HookState::outdated;
+    }
+  }
+  return hook;
+}
+
+void install_hook(const fs::path& venv, const fs::path& program) {
+  const fs::path file = hook_file_of(venv);
+  const fs::path folder = file.parent_path();
+  if (::access(folder.c_str(), W_OK) != 0) {
+    throw Error(Failure::usage, Error::system("write in", folder, errno).what(),
+                "ask the venv's owner to install the hook, or start jobs with `cswbuild launch -- python run.py ...`");
+  }
+  write_file(file, hook_text(program));
+  // Python passes over a `.pth` file that it cannot read, so whoever can use the venv must be able to read this one.
+  fs::permissions(file, fs::status(folder).permissions() & (fs::perms::group_read | fs::perms::others_read),
+                  fs::perm_options::add);
+}
+
+bool remove_hook(const fs::path& venv) {
+  const fs::path file = hook_file_of(venv);
+  const bool removed = ::unlink(file.c_str()) == 0;
+  if (!removed && errno != ENOENT) {
+    throw Error::system("remove", file, errno);
+  }
+  return removed;
+}
+
+}  // namespace cswbuild::cluster

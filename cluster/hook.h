@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace cswbuild::cluster {
+
+// The hook is one `.pth` file in a venv. It makes `python run.py ...` and `cszoo ...` start as `cswbuild launch`.
+
+enum class HookState { absent, installed, outdated, program_missing };
+
+/// "absent", "installed", "outdated" or "program-missing".
+std::string_view state_name(HookState state);
+
+struct Hook {
+  fs::path file;  ///< Where it is, or would be.
+  HookState state = HookState::absent;
+  std::optional<fs::path> program;  ///< What a job would run, if it had this process's `PATH`.
+};
+
+/// Here and below, a path that is no supported venv is a usage error.
+Hook find_hook(const fs::path& venv);
+
+/// Replaces any earlier hook, in one step. `program` is absolute.
+void install_hook(const fs::path& venv, const fs::path& program);
+
+/// Whether there was one.
+bool remove_hook(const fs::path& venv);
+
+}  // namespace cswbuild::cluster

@@ -1,0 +1,158 @@
+"""`cswbuild hook`, and what the hook does to a start of Python."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from rig.commands import PYTHON
+from rig.venvs import Venv
+
+# More interpreters to try the hook in, separated by colons.
+PYTHONS = [str(PYTHON), *filter(None, os.environ.get("TEST_PYTHONS", "").split(":"))]
+AWKWARD = os.fsdecode(b'it\'s a "b" \\x41 {c} $(d)\n\xc3\xa9\xff')
+FLAG_ON = "debug_usr {\n  build_custom_worker: true\n}\n"
+
+
+@pytest.fixture(params=PYTHONS)
+def hooked(request, cswbuild, tmp_path):
+    """A venv whose hook names a program that is gone. Jobs start in the home, where `run.py` is."""
+    venv = Venv.make(tmp_path / "a 'venv'", python=request.param)
+    real, cswbuild.program = cswbuild.program, tmp_path / AWKWARD
+    shutil.copy(real, cswbuild.program)
+    cswbuild("hook", "install", "--venv", venv, errors="replace")
+    cswbuild.program.unlink()
+    cswbuild.program = real
+    for name in ["run.py", "cszoo", "rerun.py"]:
+        (cswbuild.home / name).write_text("print('ran')")
+    return venv
+
+
+def python(cswbuild, venv, *arguments, under=(), env=None, **options):
+    variables = {name: str(value) for name, value in (cswbuild.env | (env or {})).items()}
+    command = [*under, venv.python, *arguments]
+    return subprocess.run(command, env=variables, cwd=cswbuild.home, capture_output=True, text=True, **options)
+
+
+def stand_in(path, name="named"):
+    """Prints its name and its arguments where cswbuild would act on them."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!{PYTHON} -S\nimport json, sys\nprint(json.dumps([{name!r}, *sys.argv[1:]]))\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_status_follows_install_edit_and_remove(cswbuild, venv):
+    def hook(action):
+        return cswbuild("hook", action, "--venv", venv).stdout.strip()
+
+    before = set(venv.snapshot())
+    file = venv.site / "cswbuild_hook.pth"
+    assert [hook("status"), hook("remove"), hook("install"), hook("status")] == ["absent"] * 2 + ["installed"] * 2
+    assert set(venv.snapshot()) - before == {file}
+    report = cswbuild("hook", "status", "--venv", venv, "--json").report
+    assert report["hook"] == {"state": "installed", "file": str(file), "program": str(cswbuild.program)}
+
+    for text in [file.read_text().replace("format 1", "format 0"), "", '{"program": b"/\\x']:
+        file.write_text(text)
+        assert hook("status") == "outdated"
+    assert [hook("install"), hook("remove")] == ["installed", "absent"]
+    assert set(venv.snapshot()) == before
+
+
+def test_wrong_calls_are_explained(cswbuild, venv, tmp_path):
+    assert "did you mean `install`?" in cswbuild("hook", "instal", "--venv", venv, status=2).stderr
+    assert "`remove`" in cswbuild("hook", "uninstall", "--venv", venv, status=2).stderr
+    assert str(tmp_path) in cswbuild("hook", "install", "--venv", tmp_path, status=2).error
+
+
+def test_everyone_who_can_use_the_venv_can_read_the_hook(cswbuild, venv):
+    venv.site.chmod(0o755)
+    cswbuild("hook", "install", "--venv", venv, umask=0o077)
+    assert (venv.site / "cswbuild_hook.pth").stat().st_mode & 0o777 == 0o644
+
+
+@pytest.mark.parametrize("empty", [False, True])
+def test_the_hook_is_not_in_the_image(cswbuild, venv, tmp_path, empty):
+    venv = Venv.make(tmp_path / "empty") if empty else venv
+
+    def facts():
+        return cswbuild.build(venv).report["digest"], cswbuild("scan", "--venv", venv, "--json").report
+
+    before = facts()
+    cswbuild("hook", "install", "--venv", venv)
+    python(cswbuild, venv, "-c", "pass", check=True)
+    assert facts() == before
+
+
+def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
+    stand_in(tmp_path / AWKWARD)
+    assert cswbuild("hook", "status", "--venv", hooked, errors="replace").stdout == "installed\n"
+    for words in [
+        ["run.py"],
+        ["-u", "-X", "utf8", "-Wignore", cswbuild.home / "run.py", "CSX", "", AWKWARD, "--", ""],
+        ["-I", "cszoo", "fit", "params.yaml"],
+        ["-m", "models.gpt.run", "CSX"],
+        ["-umrun", "CSX", "-m", "train"],
+    ]:
+        expected = ["named", "launch", "--venv", hooked, "--", hooked.python, *words]
+        assert json.loads(python(cswbuild, hooked, *words).stdout) == list(map(str, expected))
+
+    for words in [["rerun.py", "run.py"], ["-m", "rerun", "CSX"], ["-c", "print('ran')", "run.py"]]:
+        assert python(cswbuild, hooked, *words).stdout == "ran\n"
+    assert python(cswbuild, hooked, "run.py", env={"CSWBUILD_LAUNCHED": 1}).stdout == "ran\n"
+
+
+def test_a_program_that_moved_is_found_in_the_venv_and_then_on_the_path(cswbuild, hooked, tmp_path):
+    env = {"PATH": tmp_path / "bin"}
+    assert cswbuild("hook", "status", "--venv", hooked, env=env).stdout == "program-missing\n"
+    for folder in [tmp_path / "bin", hooked.path / "bin"]:
+        program = stand_in(folder / "cswbuild", str(folder))
+        assert json.loads(python(cswbuild, hooked, "run.py", env=env).stdout)[0] == str(folder)
+        assert cswbuild("hook", "status", "--venv", hooked, "--json", env=env).report["hook"]["program"] == str(program)
+
+
+def test_without_the_program_only_a_flagged_run_stops(cswbuild, hooked):
+    for name, text in {
+        "on.out": FLAG_ON,
+        "off.out": "# build_custom_worker: true\ndebug_usr { build_custom_worker: false }",
+        "params.yaml": "runconfig:\n  debug_args_path: 'on.out'  # as always\n",
+    }.items():
+        (cswbuild.home / name).write_text(text)
+
+    for line in [
+        "",
+        "CSX --debug_args_path absent.out",
+        "CSX --params params.yaml --debug_args_path off.out",
+        "CSX --debug_args_path on.out --debug_args debug_usr.build_custom_worker=False",
+        "CSX --debug_args_path on.out --compile_only",
+        "CPU --debug_args_path on.out",
+    ]:
+        done = python(cswbuild, hooked, "run.py", *line.split())
+        assert (done.returncode, done.stdout, done.stderr) == (0, "ran\n", ""), line
+    for line in [
+        "run.py CSX --debug_args_path on.out",
+        "run.py CSX --debug_args_path=on.out",
+        "run.py CSX --debug_args debug_usr.build_custom_worker=true",
+        "cszoo fit params.yaml",
+    ]:
+        done = python(cswbuild, hooked, *line.split())
+        assert (done.returncode, done.stdout) == (2, ""), line
+        assert done.stderr.count("error: this run sets `build_custom_worker`, but cswbuild cannot be run") == 1
+
+
+@pytest.mark.parametrize("words", [["-c", "pass"], ["rerun.py"], ["-m", "rerun"]])
+def test_other_starts_import_open_and_run_nothing_more(cswbuild, hooked, tmp_path, words):
+    def work():
+        log = tmp_path / "strace.log"
+        strace = ["strace", "-f", "-qq", "-e", "trace=open,openat,execve,clone,clone3,fork,vfork", "-o", log]
+        done = python(cswbuild, hooked, "-B", "-X", "importtime", *words, under=strace, check=True)
+        return re.findall(r"\| +(\S+)$", done.stderr, re.M), re.findall(r'(\w+)\((?:\w+, )?(".*?")?', log.read_text())
+
+    with_hook = work()
+    (hooked.site / "cswbuild_hook.pth").write_text("# Python itself opens and decodes every .pth file.\n")
+    assert with_hook == work()
+    assert "site" in with_hook[0]

@@ -26,6 +26,7 @@ cswbuild_embed(imagebuild bytecode/compile_sources.py)
 cswbuild_embed(imagebuild site_hook.py)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::yaml)
 cswbuild_embed(cluster hook.py)
+cswbuild_embed(cluster client_probe.py)
 cswbuild_library(cli USES imagebuild cluster LINKS CLI11::CLI11 PkgConfig::yaml)
 
 add_executable(cswbuild cli/main.cpp)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "scanner/environment.h"
 
@@ -16,6 +17,7 @@ struct Schema {
   struct Field {
     std::string type;  ///< "bool", "string", "int32", "enum" and so on, or a key of `messages`.
     bool repeated = false;
+    std::vector<std::string> choices;  ///< Of an enum.
   };
   using Message = std::map<std::string, Field, std::less<>>;
 
@@ -24,6 +26,7 @@ struct Schema {
 
   /// The field at a dotted path, such as "debug_usr.skip_image_build"; null if there is none.
   [[nodiscard]] const Field* find(std::string_view path) const;
+  [[nodiscard]] const Field* member(std::string_view message, std::string_view name) const;
 };
 
 /// Where a client's debug args name a ready worker image.
@@ -48,6 +51,9 @@ struct Client {
   /// Whether the image replaces the container that holds Cerebras's own programs, and so must derive from it.
   [[nodiscard]] bool needs_cbcore_base() const { return image_field() == ImageField::container; }
 };
+
+/// The site folders in a venv, at least one, found without a scan.
+std::vector<fs::path> own_site_folders(const scanner::Environment& environment);
 
 /// Nothing if the venv has no client. Runs the venv's Python, without its `.pth` files and without importing the
 /// client's own packages, unless `memo` knows the answer. What `scanner::read_pyvenv` gives is enough.

@@ -10,7 +10,8 @@
 
 namespace cswbuild::cluster {
 
-/// The field that turns the pre-step on.
+/// The field that turns the pre-step on. No 2.x client can write it, so the job label `build_custom_worker` with the
+/// value "true" does the same.
 inline constexpr std::string_view flag_path = "debug_usr.build_custom_worker";
 
 /// The text of a debug args file. One that is missing or malformed is a usage error with the file, line and cause.
@@ -31,10 +32,12 @@ struct DerivedArgs {
   std::string text;
   std::vector<std::string> dropped;   ///< Dotted paths that the schema lacks, each once. The flag may be among them.
   std::vector<std::string> replaced;  ///< Those where the user had given another value.
+  std::vector<std::string> imposed;   ///< Those that must keep the value that `text` gives them.
 };
 
 /// The user's text, less the flag and what the schema rejects, with `image` as the worker image and the cluster's
-/// own build off. It is an error if the client takes no image.
+/// own build off. It is an error if the client takes no image, or if a value has the wrong type for it: that
+/// error gives the line, and the caller adds the file.
 DerivedArgs derive(std::string_view text, const Client& client, std::string_view image);
 
 /// The same for the `dir:` route, where the packages come by a mount.

@@ -4,6 +4,7 @@
 #include "cli/pipeline.h"
 #include "cli/render.h"
 #include "support/text.h"
+#include "support/url.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -46,6 +47,24 @@ void explain_rebuilds(const imagebuild::PublishedImage& image, Console& console)
   }
 }
 
+std::string describe_snapshot(const exports::Snapshot& snapshot) {
+  if (!snapshot.is_new) {
+    return fmt::format("`{}` is up to date", snapshot.path);
+  }
+  return fmt::format("{} written ({}) and {} linked in `{}`; remove older snapshots with `rm -r` once no job uses them",
+                     count_of(snapshot.written_files, "file"), human_size(snapshot.written_bytes),
+                     snapshot.linked_files, snapshot.path);
+}
+
+/// An option and its paths, as a shell reads them.
+std::string option_with_paths(std::string option, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const bool is_plain = percent_encode(path, "/+@,=") == path;
+    option += is_plain ? " " + path : fmt::format(" '{}'", replace_all(path, "'", R"('\'')"));
+  }
+  return option;
+}
+
 }  // namespace
 
 void build_command(const Call& call) {
@@ -54,13 +73,20 @@ void build_command(const Call& call) {
   Report& report = call.report;
   run_pipeline(request.venv, call.console, report, [&](Pipeline& pipeline) { build_image(request, pipeline); });
 
-  explain_rebuilds(*report.published, call.console);
   if (!report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }
-  report.summary.push_back(
-      fmt::format("done in {}: {}", human_duration(time.seconds()), describe_layers(*report.published)));
-  report.text = *report.image + "\n";
+  const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
+  if (const auto& snapshot = report.snapshot) {
+    report.summary.push_back(done + describe_snapshot(*snapshot));
+    report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
+                              option_with_paths("--python_paths", snapshot->python_paths));
+  }
+  if (report.published) {
+    explain_rebuilds(*report.published, call.console);
+    report.summary.push_back(done + describe_layers(*report.published));
+    report.text = *report.image + "\n";
+  }
 }
 
 }  // namespace cswbuild::cli

@@ -39,8 +39,8 @@ std::vector<Option> option_table() {
     {.name = "registry", .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image there",
      .group = Group::destination},
     {.name = "output", .short_flag = 'o', .value_name = "DEST",
-     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:REPO:TAG]; "
-             "with neither this nor a registry, to a layout in $XDG_DATA_HOME/cswbuild",
+     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:REPO:TAG], "
+             "or the packages alone to dir:DIR; with neither this nor a registry, to a layout in $XDG_DATA_HOME/cswbuild",
      .group = Group::destination},
     {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",
      .help = "Set this tag, beside the one that is derived from the digest", .group = Group::tags},

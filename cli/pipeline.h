@@ -36,9 +36,6 @@ struct Selection {
 /// As `scan_venv`, but without what is excluded or cannot be read.
 Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
 
-/// Fails now if a target cannot be reached, or refuses the login.
-std::vector<imagebuild::Destination> connect_targets(const BuildRequest& request, Pipeline& pipeline);
-
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
 /// What the indexes say, which may take a while yet.
@@ -56,7 +53,8 @@ void report_edits(scanner::Edits edits, Report& report);
 /// The stages of a build up to the plan. Afterwards the report has the edits and the origins, on failure too.
 void check_venv(const BuildRequest& request, Pipeline& pipeline);
 
-/// All the stages of a build. Afterwards the report has `image` and `published`.
+/// All the stages of a build. Afterwards the report has `image` and `published` if the request has a target, and
+/// `snapshot` if it has a `dir:` output.
 void build_image(const BuildRequest& request, Pipeline& pipeline);
 
 }  // namespace cswbuild::cli

@@ -69,6 +69,14 @@ std::string report_json(const Report& report) {
     json["uploaded_bytes"] = report.published->uploaded_bytes;
     json["layers"] = json_array_of(report.published->layers);
   }
+  if (const auto& snapshot = report.snapshot) {
+    json["mount_dirs"] = snapshot->mount_dirs;
+    json["python_paths"] = snapshot->python_paths;
+    json["snapshot"] = {{"path", snapshot->path},
+                        {"written_files", snapshot->written_files},
+                        {"written_bytes", snapshot->written_bytes},
+                        {"linked_files", snapshot->linked_files}};
+  }
   if (report.packages) {
     json["packages"] = json_array_of(*report.packages);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/hook.h"
+#include "export/directory.h"
 #include "imagebuild/build.h"
 #include "resolver/mirror.h"
 #include "resolver/resolution.h"
@@ -37,6 +38,7 @@ struct Report {
 
   std::optional<std::string> image;
   std::optional<imagebuild::PublishedImage> published;
+  std::optional<exports::Snapshot> snapshot;  ///< Of a `dir:` output, with the job's `mount_dirs` and `python_paths`.
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
   std::optional<resolver::Mirror> mirror;

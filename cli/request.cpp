@@ -120,8 +120,9 @@ Location output_location(const std::string& text) {
       return without_digest(std::move(location));
     }
   }
-  throw Error(Failure::usage, "an output starts with its kind",
-              "write `oci:DIR`, `oci-archive:FILE` or `docker-archive:FILE`, or use `--registry HOST/REPO` to push");
+  throw Error(
+      Failure::usage, "an output starts with its kind",
+      "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE` or `dir:DIR`, or use `--registry HOST/REPO` to push");
 }
 
 Location default_layout() {
@@ -155,6 +156,23 @@ Endpoint endpoint_at(const Settings& settings, Location location, const std::str
   return endpoint;
 }
 
+/// Nothing where `output` names a store, or gives way to `registry`.
+std::optional<Export> export_of(const Settings& settings, const fs::path& venv) {
+  constexpr std::string_view scheme = "dir:";
+  const std::string output = settings.text("output").value_or("");
+  if (!output.starts_with(scheme) || (settings.text("registry") && settings.outranks("registry", "output"))) {
+    return std::nullopt;
+  }
+  return attributed_to(settings.source("output"), [&] {
+    const std::string path = output.substr(scheme.size());
+    if (path.empty() || path.starts_with('~')) {
+      throw Error(Failure::usage, fmt::format("`{}` names no folder", output), "write `dir:DIR`, with no `~` in front");
+    }
+    keep_out_of_venv(path, venv, "output", "--output");
+    return Export{Export::Kind::directory, real_location(path), settings.source("output")};
+  });
+}
+
 std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOptions options, const fs::path& venv) {
   options.access = registry::Access::push;
   std::vector<Endpoint> targets;
@@ -162,7 +180,7 @@ std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOption
     targets.push_back({*value_of(settings, "registry", registry_location), options, settings.source("registry")});
     targets.back().options.credentials = login_from_variables();
   }
-  if (targets.empty() || !settings.outranks("registry", "output")) {
+  if (!export_of(settings, venv) && (targets.empty() || !settings.outranks("registry", "output"))) {
     const auto named = value_of(settings, "output", output_location);
     const Endpoint& layout =
         targets.emplace_back(Endpoint{named ? *named : default_layout(), options, settings.source("output")});
@@ -198,6 +216,7 @@ BuildRequest request_of(const Settings& settings, bool with_targets, const std::
   const registry::StoreOptions connection = connection_of(settings);
   if (with_targets) {
     request.targets = targets_of(settings, connection, request.venv.real_path);
+    request.exported = export_of(settings, request.venv.real_path);
   }
   request.base = base_of(settings, connection, request.targets);
   request.tags = each_of(settings, "tag", checked_tag);
@@ -249,6 +268,7 @@ BuildRequest check_request(const Settings& settings) {
   // The login for the registry also opens a base on that host.
   BuildRequest request = request_of(settings, settings.text("registry").has_value());
   request.targets.clear();
+  request.exported.reset();
   request.resolve.revalidate = true;
   return request;
 }

@@ -28,10 +28,20 @@ struct Endpoint {
   std::string source;
 };
 
+/// An output that is no store, and is written from the planned entries.
+struct Export {
+  enum class Kind { directory };
+
+  Kind kind = Kind::directory;
+  fs::path path;  ///< Absolute, with no link in it.
+  std::string source;
+};
+
 struct BuildRequest {
   VenvRequest venv;
-  std::optional<Endpoint> base;   ///< Unset for `host`.
-  std::vector<Endpoint> targets;  ///< A build has at least one. The first names the image in the result.
+  std::optional<Endpoint> base;    ///< Unset for `host`.
+  std::vector<Endpoint> targets;   ///< The first names the image in the result.
+  std::optional<Export> exported;  ///< A build has this, or a target, or both.
   std::vector<std::string> tags;
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<std::string> allowed;   ///< Codes of errors.

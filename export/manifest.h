@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "support/file.h"
+
+namespace cswbuild::exports {
+
+constexpr std::string_view manifest_name = "cswbuild-manifest";
+
+struct ManifestRow {
+  std::string key;  ///< Files with equal keys may be one file.
+  std::uint64_t size = 0;
+};
+
+/// The files and links of a snapshot, by their paths in it.
+using Manifest = std::map<std::string, ManifestRow, std::less<>>;
+
+std::string manifest_text(const Manifest& manifest);
+
+/// Nothing where it is missing, damaged, over 1 GiB or of another version.
+std::optional<Manifest> read_manifest(const fs::path& snapshot);
+
+}  // namespace cswbuild::exports

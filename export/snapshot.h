@@ -1,0 +1,31 @@
+#pragma once
+
+#include "imagebuild/bytecode/bytecode.h"
+
+namespace cswbuild::exports {
+
+/// What decides a snapshot's files, other than the entries.
+struct Stamp {
+  std::int64_t epoch = 0;
+  unsigned umask = 0;
+  std::string bytecode;  ///< Stands for the compiler.
+};
+
+/// For each entry, what stands for its bytes, mode and date on any machine.
+std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, imagebuild::Workspace& workspace);
+
+/// A file that is missing, or lacks the size or the date that it was written with. Only the manifest is read.
+std::optional<std::string> find_damage(const fs::path& snapshot, std::int64_t epoch, unsigned jobs);
+
+struct Tally {
+  std::size_t written_files = 0;
+  std::uint64_t written_bytes = 0;
+  std::size_t linked_files = 0;
+};
+
+/// Makes `snapshot` appear in `folder` by one rename, with the sorted `entries` and their bytecode. What the current
+/// snapshot has already is hard-linked.
+Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Entries& entries,
+                     imagebuild::Bytecode& bytecode, const Stamp& stamp, imagebuild::Workspace& workspace);
+
+}  // namespace cswbuild::exports

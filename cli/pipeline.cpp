@@ -44,6 +44,7 @@ void report_scan(const scanner::Environment& environment, Report& report) {
 
 Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const scanner::Environment& environment) {
   std::vector<std::string_view> installed;
+  installed.reserve(environment.distributions.size());
   for (const scanner::Distribution& distribution : environment.distributions) {
     installed.push_back(distribution.name);
   }

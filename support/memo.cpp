@@ -53,7 +53,7 @@ std::string_view Memo::put(const Fingerprint& key, std::string value) {
     return *known;
   }
   const std::scoped_lock lock(mutex_);
-  return added_.try_emplace(key, std::move(value)).first->second;
+  return added_.emplace(key, std::move(value)).first->second;
 }
 
 std::string_view Memo::get(const Fingerprint& key, const std::function<std::string()>& compute) {

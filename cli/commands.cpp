@@ -43,6 +43,12 @@ std::vector<Subcommand> command_table() {
        {"Put a base image in a file", "cswbuild copy registry.example/site/python:3.11 oci-archive:base.tar"},
        {"Push it at a site with no internet", "cswbuild copy oci-archive:base.tar inside.example/site/python"}},
      .function = copy_command},
+    {.name = "debug-args", .summary = "Turn the pre-step on in a debug args file, new or existing",
+     .operands = "[FILE]", .most_operands = 1, .groups = build_options,
+     .examples = {
+       {"Write `debug_args.out`", "cswbuild debug-args"},
+       {"Add the flag to a file that you have", "cswbuild debug-args configs/debug.out"}},
+     .function = debug_args_command},
     {.name = "hook", .summary = "Make plain `python run.py ...` and `cszoo` run the pre-step",
      .operands = "install|remove|status", .least_operands = 1, .most_operands = 1, .groups = build_options,
      .examples = {

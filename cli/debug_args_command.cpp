@@ -43,7 +43,7 @@ fs::path end_of_links(const fs::path& file) {
 }
 
 void save_debug_args(const fs::path& place, std::string_view text) {
-  struct stat before {};
+  struct stat before{};
   const bool exists = ::stat(place.c_str(), &before) == 0;
   for (const fs::path& needed : {place.parent_path(), exists ? place : place.parent_path()}) {
     if (::access(needed.c_str(), W_OK) != 0) {
@@ -65,7 +65,9 @@ void save_debug_args(const fs::path& place, std::string_view text) {
 }
 
 std::string pasteable_word(const std::string& word) {
-  const auto plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1}); };
+  const auto plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1});
+  };
   return std::ranges::all_of(word, plain) ? word : "'" + replace_all(word, "'", "'\\''") + "'";
 }
 
@@ -86,7 +88,8 @@ Finding rejection_notice(const cluster::Client& client, const std::vector<std::s
 }
 
 /// A value that the client cannot take is an error, with its line in the text as it was `before`.
-Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std::string_view before, std::string_view after, Memo& memo) {
+Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std::string_view before,
+                          std::string_view after, Memo& memo) {
   const cluster::HookState hook = cluster::find_hook(request.real_path).state;
   const bool hooked = hook == cluster::HookState::installed || hook == cluster::HookState::outdated;
   Findings findings;
@@ -131,9 +134,8 @@ void debug_args_command(const Call& call) {
   if (after != before) {
     save_debug_args(place, after);
   }
-  call.report.summary.push_back(
-      fmt::format("the flag is {} on; give `run.py` the option `--debug_args_path {}`",
-                  after == before ? "already" : "now", printable(pasteable_word(file))));
+  call.report.summary.push_back(fmt::format("the flag is {} on; give `run.py` the option `--debug_args_path {}`",
+                                            after == before ? "already" : "now", printable(pasteable_word(file))));
   call.report.text = printable(file.native()) + "\n";
 }
 

@@ -3,6 +3,8 @@
 The arguments are the client's package, its folder, and the site folders that hold protobuf.
 """
 
+# Protobuf, whose types these are, is there only in the venv that is asked.
+# ruff: noqa: ANN401
 from __future__ import annotations
 
 import importlib

@@ -63,7 +63,7 @@ def asks_for_image(arguments: "list[str]") -> bool:
     if "--debug_args_path" not in words:
         named = re.findall(r"""debug_args_path["']?\s*:\s*["']?([^"'\n,}]+)""", text)
         text = "\n".join([text, *(without_comments(path.strip()) for path in named)])
-    values = re.findall(r"""build_custom_worker["']?\s*[:=]\s*(\w+)""", "\n".join([text, *words]))
+    values = re.findall(r"""build_custom_worker["']?\s*(?:value\s*)?[:=]\s*["']?(\w+)""", "\n".join([text, *words]))
     return bool(values) and values[-1].lower() in ("true", "t", "1", "yes", "on")
 
 

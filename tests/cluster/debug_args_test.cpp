@@ -30,8 +30,8 @@ Client client_with(Schema::Message manager, bool can_skip_venv_mount) {
 Client container_client() { return client_with({{"task_spec_hints", {"Hint", true}}}, true); }
 
 Client sidecar_client() {
-  return client_with({{"task_spec_hints", {"Hint", true}}, {"worker_sidecar", {"Sidecar"}}, {"new_sidecar", {"Sidecar"}}},
-                     false);
+  return client_with(
+      {{"task_spec_hints", {"Hint", true}}, {"worker_sidecar", {"Sidecar"}}, {"new_sidecar", {"Sidecar"}}}, false);
 }
 
 TEST(DebugArgs, FindsTheFlag) {
@@ -49,8 +49,8 @@ TEST(DebugArgs, FindsTheFlag) {
 }
 
 TEST(DebugArgs, AnOldClientGetsTheWorkersContainerAndNoMount) {
-  const DerivedArgs args =
-      derive("\xEF\xBB\xBF# mine\ndebug_usr {\n  build_custom_worker: true\n}\nother { a: 1 }\n", container_client(), "r@d");
+  const DerivedArgs args = derive("\xEF\xBB\xBF# mine\ndebug_usr {\n  build_custom_worker: true\n}\nother { a: 1 }\n",
+                                  container_client(), "r@d");
   EXPECT_EQ(args.text,
             "# mine\ndebug_usr {\n  skip_image_build: true\n  skip_user_venv_mount: true\n}\n"
             "debug_mgr {\n  task_spec_hints {\n    key: \"worker\"\n    value {\n      container_image: \"r@d\"\n"
@@ -62,8 +62,9 @@ TEST(DebugArgs, AnOldClientGetsTheWorkersContainerAndNoMount) {
 }
 
 TEST(DebugArgs, ANewClientGetsEverySidecarAndKeepsItsMount) {
-  const DerivedArgs args = derive(
-      "debug_usr { skip_user_venv_mount: true } debug_mgr { worker_sidecar { image: 'old' } }", sidecar_client(), "r@d");
+  const DerivedArgs args =
+      derive("debug_usr { skip_user_venv_mount: true } debug_mgr { worker_sidecar { image: 'old' } }", sidecar_client(),
+             "r@d");
   EXPECT_EQ(args.text,
             "debug_usr { skip_user_venv_mount: false skip_image_build: true } "
             "debug_mgr { worker_sidecar { image: \"r@d\" } new_sidecar { image: \"r@d\" } }");
@@ -80,7 +81,8 @@ TEST(DebugArgs, AClientWithNoImageFieldIsSentToTheFolderRoute) {
 }
 
 TEST(DebugArgs, AppendedCopiesAreMerged) {
-  const DerivedArgs args = derive_without_image("debug_usr { count: 1 }\ndebug_usr { count: 2 x: 1 }\n", container_client());
+  const DerivedArgs args =
+      derive_without_image("debug_usr { count: 1 }\ndebug_usr { count: 2 x: 1 }\n", container_client());
   EXPECT_EQ(args.text, "debug_usr { count: 2 skip_image_build: true skip_user_venv_mount: true }\n");
   EXPECT_THAT(args.replaced, ElementsAre("debug_usr.count"));
 }
@@ -103,8 +105,12 @@ TEST(DebugArgs, AValueOfTheWrongTypeIsAnError) {
 
 TEST(DebugArgs, WordsCannotUndoTheDerivedText) {
   DerivedArgs args = derive("", container_client(), "r@d");
-  const DebugWords words{"debug_usr.build_custom_worker=true", "debugUsr.skipImageBuild=false", "debug_usr.count=3",
-                         "debug_mgr.task_spec_hints.worker.container_image=x", "debug_mgr.labels.myTeam=a=b", "no.such=1"};
+  const DebugWords words{"debug_usr.build_custom_worker=true",
+                         "debugUsr.skipImageBuild=false",
+                         "debug_usr.count=3",
+                         "debug_mgr.task_spec_hints.worker.container_image=x",
+                         "debug_mgr.labels.myTeam=a=b",
+                         "no.such=1"};
   EXPECT_THAT(derive_words(words, container_client(), args),
               ElementsAre("debug_usr.count=3", "debug_mgr.labels.myTeam=a=b"));
   EXPECT_THAT(args.dropped, ElementsAre("debug_usr.build_custom_worker", "no.such"));

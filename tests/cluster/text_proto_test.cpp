@@ -23,9 +23,9 @@ std::string proto_complaint(std::string_view text) {
 }
 
 TEST(TextProto, ReadsEverySpellingOfAField) {
-  for (const std::string_view text :
-       {"a { b: 'x' }", "a:<b:\"x\">", "a{c:1,b:'x';};", "a: [{b: 'y'}, <b: ['w', 'x']>]", "a { b: '' # c\n 'x' }",
-        "\xEF\xBB\xBF# }\r\na {\r\n b: '\\170'\r\n}\r\n", "# c\ra { b: '\\x78' }", "[p.q/r] { e: [] } a { b: '\\u0078' }"}) {
+  for (const std::string_view text : {"a { b: 'x' }", "a:<b:\"x\">", "a{c:1,b:'x';};", "a: [{b: 'y'}, <b: ['w', 'x']>]",
+                                      "a { b: '' # c\n 'x' }", "\xEF\xBB\xBF# }\r\na {\r\n b: '\\170'\r\n}\r\n",
+                                      "# c\ra { b: '\\x78' }", "[p.q/r] { e: [] } a { b: '\\u0078' }"}) {
     EXPECT_EQ(proto_value_at(text, text_path("a.b")), "x") << text;
   }
   EXPECT_EQ(proto_value_at(R"(a: "#}\"\n\u00e9\U0001F600")", text_path("a")), "#}\"\né😀");
@@ -81,7 +81,7 @@ TEST(TextProto, AnyBytesSurviveAsAString) {
 }
 
 TEST(TextProto, EditsOfRandomTextsReadBack) {
-  const std::vector<std::string> pieces{"a{", "a<", "}", "}", ">", "b:1", "b:'x'", "c:[]", "c:t", " ",  " ",
+  const std::vector<std::string> pieces{"a{", "a<", "}", "}", ">", "b:1", "b:'x'", "c:[]", "c:t", " ",   " ",
                                         "\n", "#",  ",", ";", "'", "\\",  "a{}",   "\r\n", "[",   "\xC3"};
   std::mt19937 random(5);
   int accepted = 0;

@@ -29,6 +29,7 @@ std::vector<std::string_view> allowable_codes() {
     "publication-unchecked",
     "symbol-version",
     "unmet-requirement",
+    "unmounted-python-path",
     "unpublished",
     "unreadable-file",
     "unreadable-folder",

@@ -36,6 +36,9 @@ struct Subcommand {
   std::vector<Group> groups;  ///< The options that it takes.
   std::vector<Example> examples;
   void (*function)(const Call&) = nullptr;
+
+  /// For a command whose operands are another command: whether that is just to be run, with no settings read.
+  bool (*passes_through)(const std::vector<std::string>& operands) = nullptr;
 };
 
 /// The first is the one that runs when none is named.
@@ -46,6 +49,8 @@ void check_command(const Call& call);
 void copy_command(const Call& call);
 void debug_args_command(const Call& call);
 void hook_command(const Call& call);
+void launch_command(const Call& call);
+bool launch_passes_through(const std::vector<std::string>& operands);
 void mirror_command(const Call& call);
 void scan_command(const Call& call);
 

@@ -13,7 +13,7 @@ namespace {
 void hold_standard_descriptors() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(descriptor, F_GETFD) < 0) {
-      ::open("/dev/null", O_RDONLY);
+      ::open("/dev/null", O_RDONLY | O_CLOEXEC);
     }
   }
 }
@@ -21,7 +21,9 @@ void hold_standard_descriptors() {
 /// A write that fails is then an error with a message. Unlike `SIG_IGN`, a handler is not passed on to children.
 void survive_failed_writes() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) {
-    std::signal(signal, [](int) {});
+    if (std::signal(signal, [](int) {}) == SIG_IGN) {
+      std::signal(signal, SIG_IGN);
+    }
   }
 }
 

@@ -14,6 +14,9 @@ namespace {
 std::vector<Option> option_table() {
   using enum Option::Kind;
   return {
+    {.name = "image", .value_name = "IMAGE", .help = "Give the job this image, once its registry has confirmed it",
+     .group = Group::launch},
+
     {.name = "venv", .value_name = "DIR", .help = "The virtual environment to read",
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
     {.name = "base", .value_name = "IMAGE",
@@ -86,6 +89,8 @@ std::vector<Option> option_table() {
 
 std::string_view heading_of(Group group) {
   switch (group) {
+    case Group::launch:
+      return "In place of a build";
     case Group::image:
       return "What goes in the image";
     case Group::destination:

@@ -165,7 +165,7 @@ void check_venv(const BuildRequest& request, Pipeline& pipeline) {
   });
 }
 
-void build_image(const BuildRequest& request, Pipeline& pipeline) {
+const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline) {
   const Selection selection = select_venv(request, pipeline);
   const scanner::Environment& environment = selection.environment;
   const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
@@ -175,6 +175,7 @@ void build_image(const BuildRequest& request, Pipeline& pipeline) {
     imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
     write_outputs(request, destinations, std::move(draft), environment, interpreter, pipeline);
   });
+  return environment;
 }
 
 }  // namespace cswbuild::cli

@@ -55,6 +55,6 @@ void check_venv(const BuildRequest& request, Pipeline& pipeline);
 
 /// All the stages of a build. Afterwards the report has `image` and `published` if the request has a target, and
 /// `snapshot` if it has a `dir:` output.
-void build_image(const BuildRequest& request, Pipeline& pipeline);
+const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline);
 
 }  // namespace cswbuild::cli

@@ -36,6 +36,9 @@ struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.
   std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
 
+  /// Takes over the process once the findings are shown. Standard output is then its alone.
+  std::optional<std::vector<std::string>> successor;
+
   std::optional<std::string> image;
   std::optional<imagebuild::PublishedImage> published;
   std::optional<exports::Snapshot> snapshot;  ///< Of a `dir:` output, with the job's `mount_dirs` and `python_paths`.

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "cli/arguments.h"
+#include "cli/handover.h"
 #include "cli/help.h"
 #include "cli/report.h"
 
@@ -53,6 +54,10 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
     report.text = information_for(arguments);
     return;
   }
+  if (const auto passes = arguments.command->passes_through; passes != nullptr && passes(arguments.operands)) {
+    report.successor = arguments.operands;
+    return;
+  }
   report.findings = find_misspelt_variables();
   const Settings settings = load_settings(arguments.flags);
   presentation = presentation_of(settings);
@@ -94,13 +99,16 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
     for (const std::string& line : report.summary) {
       console.say(line);
     }
+    if (report.successor) {
+      hand_over(*report.successor);
+    }
     streams.output((presentation ? presentation->json : guess_json(words)) ? report_json(report) : report.text);
   });
   if (lost) {
     console.show(as_finding(*lost));
     failure = failure.value_or(*lost);
   }
-  return failure ? static_cast<int>(failure->failure()) : 0;
+  return failure ? exit_status_of(*failure) : 0;
 }
 
 }  // namespace cswbuild::cli

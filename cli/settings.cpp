@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "cli/handover.h"
 #include "cli/settings_file.h"
 #include "cli/spelling.h"
 #include "support/file.h"
@@ -119,6 +120,12 @@ const std::vector<std::string>& Settings::list(std::string_view name) const { re
 
 const std::string& Settings::source(std::string_view name) const { return at(name).assignment.source; }
 
+Settings Settings::with(std::string_view name, std::string value, std::string source) const {
+  Settings changed = *this;
+  changed.settings_.at(name).assignment = {find_option(name), {std::move(value)}, std::move(source)};
+  return changed;
+}
+
 bool Settings::outranks(std::string_view name, std::string_view other) const { return at(name).rank < at(other).rank; }
 
 Settings load_settings(Assignments flags) {
@@ -160,7 +167,7 @@ Assignments read_variables() {
 
 Findings find_misspelt_variables() {
   constexpr std::string_view prefix = "CSWBUILD_";
-  std::vector<std::string> known{"CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CSWBUILD_SITE_CONFIG"};
+  std::vector<std::string> known{"CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CSWBUILD_SITE_CONFIG", launched_variable};
   std::ranges::transform(all_options(), std::back_inserter(known), &Option::variable);
   Findings findings;
   for (char** entry = environ; *entry != nullptr; ++entry) {

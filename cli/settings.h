@@ -35,6 +35,9 @@ class Settings {
   [[nodiscard]] const std::vector<std::string>& list(std::string_view name) const;
   [[nodiscard]] const std::string& source(std::string_view name) const;
 
+  /// These settings, with another value for one option.
+  [[nodiscard]] Settings with(std::string_view name, std::string value, std::string source) const;
+
   /// Whether a stronger source set `name` than set `other`.
   [[nodiscard]] bool outranks(std::string_view name, std::string_view other) const;
 

@@ -144,7 +144,7 @@ DerivedJob derive_job(const FlaggedJob& flagged, const Client& client, const std
     const fs::path path = folder / (paths.empty() ? "debug_args.txt" : fmt::format("debug_args.{}.txt", paths.size() + 1));
     write_file(path, derived.text);
     paths.emplace(file, path);
-    changes.text = std::move(derived.text);
+    changes.imposed = std::move(derived.imposed);
     append(changes.dropped, std::move(derived.dropped));
     append(changes.replaced, std::move(derived.replaced));
   }

@@ -62,9 +62,9 @@ void launch_command(const Call& call) {
 
   Report& report = call.report;
   append(report.findings, std::move(derived.findings));
-  report.summary.push_back(fmt::format("starting the job with {}; its debug args are in `{}`",
-                                       quoted_list(delivery.image ? std::vector{*delivery.image} : delivery.mounts.python_paths),
-                                       folder.native()));
+  report.summary.push_back(fmt::format(
+      "starting the job with {}; its debug args are in `{}`",
+      quoted_list(delivery.image ? std::vector{*delivery.image} : delivery.mounts.python_paths), folder.native()));
   report.successor = derived.job.with_more("mount_dirs", delivery.mounts.mount_dirs)
                          .with_more("python_paths", delivery.mounts.python_paths)
                          .command();

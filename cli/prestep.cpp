@@ -14,7 +14,8 @@ namespace {
 /// The job's own interpreter knows its venv better than `$VIRTUAL_ENV` does.
 Settings with_venv_of_job(const Settings& settings, const cluster::Job& job) {
   const std::string& source = settings.source("venv");
-  const auto venv = source.empty() || source == "`VIRTUAL_ENV`" ? cluster::venv_of_program(job.program()) : std::nullopt;
+  const auto venv =
+      source.empty() || source == "`VIRTUAL_ENV`" ? cluster::venv_of_program(job.program()) : std::nullopt;
   return venv ? settings.with("venv", *venv, fmt::format("`{}`", job.program())) : settings;
 }
 
@@ -25,10 +26,11 @@ void require_sound_mounts(cluster::Mounts mounts, const cluster::Site& site, con
   const auto errors = std::ranges::count(findings, Level::error, &Finding::level);
   append(report.findings, std::move(findings));
   if (errors > 0) {
-    throw Error(Failure::checks,
-                fmt::format("the workers could not use {}, so the job was not started", count_of(errors, "Python path")),
-                "follow the hint of each error; where the cluster mounts its volumes by itself, give "
-                "`--allow unmounted-python-path`");
+    throw Error(
+        Failure::checks,
+        fmt::format("the workers could not use {}, so the job was not started", count_of(errors, "Python path")),
+        "follow the hint of each error; where the cluster mounts its volumes by itself, give "
+        "`--allow unmounted-python-path`");
   }
 }
 
@@ -42,7 +44,8 @@ cluster::Client client_of_job(const cluster::Job& job, const VenvRequest& venv, 
       return *std::move(client);
     }
   }
-  throw Error(Failure::usage, fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
+  throw Error(Failure::usage,
+              fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
               "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", "no-client");
 }
 
@@ -69,10 +72,11 @@ bool writes_to_folder(const BuildRequest& request) {
 BuildRequest request_for_cluster(const Settings& settings) {
   BuildRequest request = build_request(settings);
   if (!pushes_to_registry(request) && !writes_to_folder(request)) {
-    throw Error(Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
-                "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
-                "or give `--registry HOST/REPO`, or `--output dir:DIR` on shared storage",
-                "no-registry");
+    throw Error(
+        Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
+        "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
+        "or give `--registry HOST/REPO`, or `--output dir:DIR` on shared storage",
+        "no-registry");
   }
   return request;
 }
@@ -91,7 +95,8 @@ Settings with_base_for(const cluster::Client& client, const Settings& settings, 
        .message = "no `base` is set, so the image is built on `host`, this machine's Python",
        .hint = client.needs_cbcore_base()
                    ? fmt::format("the workers of release {} must derive from cbcore: set `base`, or give "
-                                 "`--admin-defaults` a file with `CBCORE_IMAGE`", client.version)
+                                 "`--admin-defaults` a file with `CBCORE_IMAGE`",
+                                 client.version)
                    : "ask the site's administrator for the `base` setting, or set it to `host`"});
   return settings;
 }
@@ -118,7 +123,7 @@ void build_for_job(const Settings& settings, const cluster::Site& site, const cl
 
 Delivery run_prestep(const cluster::FlaggedJob& flagged, const Call& call) {
   const Settings settings = with_venv_of_job(call.settings, flagged.job);
-  const cluster::Site& site = settings.site();
+  const cluster::Site site = cluster::read_site(std::nullopt);
   if (site.defaults_error) {
     throw Error(*site.defaults_error);
   }
@@ -134,8 +139,8 @@ Delivery run_prestep(const cluster::FlaggedJob& flagged, const Call& call) {
     delivery.client = client_of_job(flagged.job, venv, pipeline);
     if (named_image) {
       cluster::require_image_field(delivery.client);
-      delivery.image =
-          attributed_to(settings.source("image"), [&] { return confirm_in_registry(settings, *named_image, pipeline); });
+      delivery.image = attributed_to(settings.source("image"),
+                                     [&] { return confirm_in_registry(settings, *named_image, pipeline); });
     } else {
       build_for_job(settings, site, mounts, delivery, pipeline);
     }

@@ -27,7 +27,8 @@ std::vector<std::string> first_debug_args_for(const Job& job, const Params& para
   if (const auto path = job.value("debug_args_path")) {
     return {*path};
   }
-  if (params.first_debug_args.size() > 1 || (params.first_debug_args.size() == 1 && !params.first_debug_args[0].empty())) {
+  if (params.first_debug_args.size() > 1 ||
+      (params.first_debug_args.size() == 1 && !params.first_debug_args[0].empty())) {
     return params.first_debug_args;
   }
   const std::string defaults = environment_variable("CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS").value_or("");
@@ -40,8 +41,9 @@ std::vector<std::string> first_debug_args_for(const Job& job, const Params& para
 /// Each once, in the order in which the client loads them.
 std::vector<std::string> debug_args_files(const FlaggedJob& flagged) {
   std::vector<std::string> files = flagged.first_debug_args;
-  std::ranges::copy_if(flagged.params.later_debug_args, std::back_inserter(files),
-                       [&](const std::string& file) { return std::ranges::count(flagged.first_debug_args, file) == 0; });
+  std::ranges::copy_if(flagged.params.later_debug_args, std::back_inserter(files), [&](const std::string& file) {
+    return std::ranges::count(flagged.first_debug_args, file) == 0;
+  });
   return files;
 }
 
@@ -67,10 +69,10 @@ Findings describe_derivation(const DerivedArgs& changes, const Client& client) {
   Findings findings;
   for (const std::string& path : std::set(changes.dropped.begin(), changes.dropped.end())) {
     if (path != flag_path) {
-      findings.push_back({.code = "debug-arg-dropped",
-                          .message = fmt::format("client {} has no debug arg `{}`, so the job runs without it",
-                                                 client.version, path),
-                          .hint = "check its spelling, or take it out"});
+      findings.push_back(
+          {.code = "debug-arg-dropped",
+           .message = fmt::format("client {} has no debug arg `{}`, so the job runs without it", client.version, path),
+           .hint = "check its spelling, or take it out"});
     }
   }
   for (const std::string& path : std::set(changes.replaced.begin(), changes.replaced.end())) {
@@ -141,7 +143,8 @@ DerivedJob derive_job(const FlaggedJob& flagged, const Client& client, const std
   for (const std::string& file : debug_args_files(flagged)) {
     const std::string text = file.empty() ? "" : read_debug_args(file);
     DerivedArgs derived = image ? derive(text, client, *image) : derive_without_image(text, client);
-    const fs::path path = folder / (paths.empty() ? "debug_args.txt" : fmt::format("debug_args.{}.txt", paths.size() + 1));
+    const fs::path path =
+        folder / (paths.empty() ? "debug_args.txt" : fmt::format("debug_args.{}.txt", paths.size() + 1));
     write_file(path, derived.text);
     paths.emplace(file, path);
     changes.imposed = std::move(derived.imposed);

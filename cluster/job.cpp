@@ -140,7 +140,8 @@ std::size_t Job::read_option(std::size_t word) {
     }
   }
   // Before release 2.2 there is no `--debug_args`, so that it and its prefixes abbreviate `--debug_args_path`.
-  const bool may_abbreviate = is_long && name_end > 3 && std::string_view("--debug_args").starts_with(text.substr(0, name_end));
+  const bool may_abbreviate =
+      is_long && name_end > 3 && std::string_view("--debug_args").starts_with(text.substr(0, name_end));
   if (may_abbreviate && use.values.size() == 1 && !contains(text_of(use.values.front()), "=")) {
     use.option = "debug_args_path";
   }
@@ -163,7 +164,8 @@ bool Job::starts_no_workers() const {
   constexpr auto running_verbs =
       std::to_array<std::string_view>({"fit", "validate", "validate_all", "lm_eval", "bigcode_eval"});
   return has("help") || has("compile_only") || has("validate_only") ||
-         value("target_device").value_or("CSX") != "CSX" || (is_cszoo_ && std::ranges::count(running_verbs, verb_) == 0);
+         value("target_device").value_or("CSX") != "CSX" ||
+         (is_cszoo_ && std::ranges::count(running_verbs, verb_) == 0);
 }
 
 bool Job::has(std::string_view option) const { return std::ranges::count(uses_, option, &Use::option) > 0; }
@@ -218,7 +220,8 @@ Job Job::with_more(std::string_view option, const std::vector<std::string>& more
   const auto last = std::ranges::find(uses_.rbegin(), uses_.rend(), option, &Use::option);
   if (last != uses_.rend() && !last->values.empty() && last->values.back().offset == 0) {
     Command command = command_;
-    command.insert(command.begin() + static_cast<std::ptrdiff_t>(last->values.back().word + 1), more.begin(), more.end());
+    command.insert(command.begin() + static_cast<std::ptrdiff_t>(last->values.back().word + 1), more.begin(),
+                   more.end());
     return Job(std::move(command));
   }
   std::vector<std::string> words{"--" + std::string(option)};

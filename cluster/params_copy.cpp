@@ -1,6 +1,8 @@
-#include <yaml.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/parser.h>
 
-#include <utility>
+#include <sstream>
 
 #include "cluster/params.h"
 
@@ -8,128 +10,118 @@ namespace cswbuild::cluster {
 namespace {
 
 /// Passes a YAML text on, one event at a time, so that all that is not changed keeps its meaning.
-class EventCopier {
+class ParamsCopier : public YAML::EventHandler {
  public:
-  explicit EventCopier(std::string_view text) {
-    yaml_parser_initialize(&parser_);
-    yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text.data()), text.size());
-    yaml_emitter_initialize(&emitter_);
-    yaml_emitter_set_width(&emitter_, -1);
-    yaml_emitter_set_output(
-        &emitter_,
-        [](void* output, unsigned char* bytes, std::size_t size) {
-          static_cast<std::string*>(output)->append(reinterpret_cast<const char*>(bytes), size);
-          return 1;
-        },
-        &output_);
-  }
-  EventCopier(const EventCopier&) = delete;
-  EventCopier& operator=(const EventCopier&) = delete;
-  ~EventCopier() {
-    yaml_event_delete(&event_);
-    yaml_emitter_delete(&emitter_);
-    yaml_parser_delete(&parser_);
-  }
+  ParamsCopier(const std::map<std::string, std::string>& paths, const std::vector<std::string>& keys)
+      : paths_(paths), keys_(keys) {}
 
-  /// Drops the current event, and reads the next.
-  void drop() {
-    yaml_event_delete(&event_);
-    require(yaml_parser_parse(&parser_, &event_));
-  }
+  [[nodiscard]] std::string text() const { return std::string(output_.c_str()) + "\n"; }
 
-  /// Writes the current event, and reads the next.
-  void keep() {
-    if (type() == YAML_STREAM_START_EVENT) {
-      event_.data.stream_start.encoding = YAML_UTF8_ENCODING;
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t anchor) override {
+    if (begin_node("", anchor)) {
+      output_ << YAML::Null;
     }
-    yaml_event_t given = std::exchange(event_, {});
-    require(yaml_emitter_emit(&emitter_, &given));
-    drop();
   }
 
-  void replace_scalar(std::string text) {
-    yaml_event_t scalar{};
-    require(yaml_scalar_event_initialize(&scalar, event_.data.scalar.anchor, nullptr,
-                                         reinterpret_cast<yaml_char_t*>(text.data()), static_cast<int>(text.size()), 0,
-                                         1, YAML_DOUBLE_QUOTED_SCALAR_STYLE));
-    yaml_event_delete(&event_);
-    event_ = scalar;
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t anchor) override {
+    if (begin_node("", YAML::NullAnchor)) {
+      output_ << YAML::Alias(std::to_string(anchor));
+    }
   }
 
-  [[nodiscard]] yaml_event_type_t type() const { return event_.type; }
-
-  /// Empty unless the current event is a scalar.
-  [[nodiscard]] std::string scalar() const {
-    return type() == YAML_SCALAR_EVENT
-               ? std::string(reinterpret_cast<const char*>(event_.data.scalar.value), event_.data.scalar.length)
-               : std::string();
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    const bool is_key = expects_key();
+    if (!begin_node(tag, anchor, value)) {
+      return;
+    }
+    if (const auto path = paths_.find(value); !is_key && !value.empty() && path != paths_.end()) {
+      output_ << YAML::DoubleQuoted << path->second;
+    } else {
+      output_ << (tag == "!" ? YAML::DoubleQuoted : YAML::Auto) << value;
+    }
   }
 
-  [[nodiscard]] const std::string& output() const { return output_; }
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(tag, anchor, YAML::BeginSeq);
+  }
+
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(tag, anchor, YAML::BeginMap);
+  }
+
+  void OnSequenceEnd() override { close(YAML::EndSeq); }
+  void OnMapEnd() override { close(YAML::EndMap); }
 
  private:
-  static void require(int succeeded) {
-    if (succeeded == 0) {
-      throw Error(Failure::usage, "cannot make a copy of the params",
-                  "name the debug args with `--debug_args_path` alone");
+  struct Collection {
+    bool is_mapping = false;
+    std::string path;       ///< Its keys from the root, each after a dot.
+    std::string item_path;  ///< That of the current item.
+    std::size_t nodes = 0;
+    bool drops_item = false;
+  };
+
+  [[nodiscard]] bool expects_key() const { return open_.back().is_mapping && open_.back().nodes % 2 == 0; }
+
+  /// Whether the node is kept. If so, its tag and anchor are written.
+  bool begin_node(const std::string& tag, YAML::anchor_t anchor, const std::string& text = {}) {
+    Collection& parent = open_.back();
+    if (expects_key() && !is_within_dropped()) {
+      parent.item_path = parent.path + "." + text;
+      parent.drops_item =
+          std::ranges::any_of(keys_, [&](const std::string& key) { return parent.item_path.ends_with("." + key); });
     }
+    ++parent.nodes;
+    if (parent.drops_item) {
+      return false;
+    }
+    if (tag.size() > 1) {
+      output_ << YAML::VerbatimTag(tag);
+    }
+    if (anchor != YAML::NullAnchor) {
+      output_ << YAML::Anchor(std::to_string(anchor));
+    }
+    return true;
   }
 
-  yaml_parser_t parser_{};
-  yaml_emitter_t emitter_{};
-  yaml_event_t event_{};
-  std::string output_;
+  [[nodiscard]] bool is_within_dropped() const { return open_[open_.size() - 2].drops_item; }
+
+  void open(const std::string& tag, YAML::anchor_t anchor, YAML::EMITTER_MANIP beginning) {
+    const bool kept = begin_node(tag, anchor);
+    if (kept) {
+      output_ << beginning;
+    }
+    const std::string path = open_.back().item_path;
+    open_.push_back({.is_mapping = beginning == YAML::BeginMap, .path = path, .item_path = path, .drops_item = !kept});
+  }
+
+  void close(YAML::EMITTER_MANIP end) {
+    if (!is_within_dropped()) {
+      output_ << end;
+    }
+    open_.pop_back();
+  }
+
+  const std::map<std::string, std::string>& paths_;
+  const std::vector<std::string>& keys_;
+  std::vector<Collection> open_ = std::vector<Collection>(1);  ///< The first stands for the document.
+  YAML::Emitter output_;
 };
-
-struct ParamsEdits {
-  const std::map<std::string, std::string>& paths;
-  const std::vector<std::string>& keys;
-
-  [[nodiscard]] bool drops(const std::string& path) const {
-    return std::ranges::any_of(keys, [&](const std::string& key) { return path.ends_with("." + key); });
-  }
-};
-
-void copy_params_node(EventCopier& events, const std::string& path, const ParamsEdits& edits);
-
-void copy_params_pair(EventCopier& events, const std::string& parent, const ParamsEdits& edits) {
-  const std::string path = parent + "." + events.scalar();
-  if (events.type() != YAML_SCALAR_EVENT) {
-    copy_params_node(events, path, edits);
-  } else if (!edits.drops(path)) {
-    events.keep();
-  } else {
-    events.drop();  // A debug setting's value is one scalar, or one alias.
-    events.drop();
-    return;
-  }
-  copy_params_node(events, path, edits);
-}
-
-void copy_params_node(EventCopier& events, const std::string& path, const ParamsEdits& edits) {
-  if (events.type() == YAML_MAPPING_START_EVENT) {
-    for (events.keep(); events.type() != YAML_MAPPING_END_EVENT;) {
-      copy_params_pair(events, path, edits);
-    }
-  } else if (events.type() == YAML_SEQUENCE_START_EVENT) {
-    for (events.keep(); events.type() != YAML_SEQUENCE_END_EVENT;) {
-      copy_params_node(events, path, edits);
-    }
-  } else if (const auto found = edits.paths.find(events.scalar()); found != edits.paths.end() && !found->first.empty()) {
-    events.replace_scalar(found->second);
-  }
-  events.keep();
-}
 
 }  // namespace
 
 std::string derive_params(std::string_view text, const std::map<std::string, std::string>& paths,
                           const std::vector<std::string>& keys) {
-  EventCopier events(text);
-  for (events.drop(); events.type() != YAML_NO_EVENT;) {
-    copy_params_node(events, "", {paths, keys});
-  }
-  return events.output();
+  std::istringstream input{std::string(text)};
+  ParamsCopier copier(paths, keys);
+  YAML::Parser(input).HandleNextDocument(copier);
+  return copier.text();
 }
 
 }  // namespace cswbuild::cluster

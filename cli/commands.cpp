@@ -58,6 +58,13 @@ std::vector<Subcommand> command_table() {
        {"Write `debug_args.out`", "cswbuild debug-args"},
        {"Add the flag to a file that you have", "cswbuild debug-args configs/debug.out"}},
      .function = debug_args_command},
+    {.name = "config", .summary = "Show each setting and where it came from, or try the site's set-up",
+     .groups = {Group::config, Group::image, Group::destination, Group::tags, Group::connection, Group::indexes,
+                Group::work, Group::output},
+     .examples = {
+       {"See which file or variable names the registry", "cswbuild config"},
+       {"Try a new site file", "CSWBUILD_SITE_CONFIG=site.yaml cswbuild config --check"}},
+     .function = config_command},
     {.name = "hook", .summary = "Make plain `python run.py ...` and `cszoo` run the pre-step",
      .operands = "install|remove|status", .least_operands = 1, .most_operands = 1, .groups = build_options,
      .examples = {

@@ -46,6 +46,7 @@ const std::vector<Subcommand>& all_commands();
 
 void build_command(const Call& call);
 void check_command(const Call& call);
+void config_command(const Call& call);
 void copy_command(const Call& call);
 void debug_args_command(const Call& call);
 void hook_command(const Call& call);

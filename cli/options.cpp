@@ -50,6 +50,8 @@ std::vector<Option> option_table() {
 
     {.name = "ca-cert", .kind = list, .value_name = "FILE", .help = "Trust the certificates in this PEM file too",
      .group = Group::connection},
+    {.name = "admin-defaults", .value_name = "FILE",
+     .help = "Cerebras's admin defaults YAML, for the cluster's certificate and image", .group = Group::connection},
     {.name = "plain-http", .kind = boolean, .help = "Allow a registry without TLS; one on loopback is always allowed",
      .group = Group::connection},
 
@@ -76,6 +78,9 @@ std::vector<Option> option_table() {
     {.name = "no-cache", .kind = boolean, .help = "Reuse no earlier work, and keep none", .group = Group::work},
     {.name = "jobs", .short_flag = 'j', .kind = number, .value_name = "N",
      .help = "Keep this many cores busy, not as many as are available", .group = Group::work},
+
+    {.name = "check", .kind = boolean, .help = "Try the registry, the login, the right to push, the base and the index",
+     .group = Group::config},
 
     {.name = "json", .kind = boolean, .help = "Print one JSON object as the result, on failure too"},
     {.name = "quiet", .short_flag = 'q', .kind = boolean, .help = "Print only errors and the result"},
@@ -105,6 +110,8 @@ std::string_view heading_of(Group group) {
       return "What goes in the wheel cache";
     case Group::work:
       return "Cache and cores";
+    case Group::config:
+      return "For the site's administrator";
     case Group::output:
       break;
   }

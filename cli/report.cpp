@@ -39,6 +39,16 @@ Json json_of(const resolver::MirroredWheel& wheel) {
           {"file", wheel.file}};
 }
 
+Json json_of(const ReportedSetting& setting) {
+  return {{"name", setting.name}, {"values", setting.values}, {"source", setting.source}};
+}
+
+Json json_of(const ReportedFile& file) { return {{"role", file.role}, {"path", file.path}, {"state", file.state}}; }
+
+Json json_of(const Trial& trial) {
+  return {{"name", trial.name}, {"result", result_name(trial.result)}, {"message", trial.message}, {"hint", trial.hint}};
+}
+
 Json json_of(const Finding& finding) {
   return {{"level", level_name(finding.level)},
           {"code", finding.code},
@@ -89,6 +99,14 @@ std::string report_json(const Report& report) {
     json["hook"] = {{"state", cluster::state_name(report.hook->state)},
                     {"file", report.hook->file.native()},
                     {"program", report.hook->program.value_or("").native()}};
+  }
+  if (report.config) {
+    json["settings"] = json_array_of(report.config->settings);
+    json["files"] = json_array_of(report.config->files);
+    json["cluster"] = json_array_of(report.config->cluster);
+  }
+  if (report.trials) {
+    json["checks"] = json_array_of(*report.trials);
   }
   if (report.unowned) {
     json["unowned"] = *report.unowned;

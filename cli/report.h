@@ -7,6 +7,7 @@
 
 #include "cluster/hook.h"
 #include "export/directory.h"
+#include "cli/config_report.h"
 #include "imagebuild/build.h"
 #include "resolver/mirror.h"
 #include "resolver/resolution.h"
@@ -46,6 +47,8 @@ struct Report {
   std::optional<std::vector<std::string>> unowned;
   std::optional<resolver::Mirror> mirror;
   std::optional<cluster::Hook> hook;
+  std::optional<ReportedConfig> config;
+  std::optional<std::vector<Trial>> trials;
   Findings findings;
   std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };

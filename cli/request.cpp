@@ -144,7 +144,7 @@ std::optional<Credentials> login_from_variables() {
 }
 
 registry::StoreOptions connection_of(const Settings& settings) {
-  return {.ca_certs = each_of(settings, "ca-cert", existing_file), .plain_http = settings.enabled("plain-http")};
+  return {.ca_certs = each_of(settings, "ca-cert", existing_file), .ca_pem = settings.site().trust_roots, .plain_http = settings.enabled("plain-http")};
 }
 
 /// With the login in the variables, if `location` is on the host that the login is for.
@@ -243,6 +243,13 @@ BuildRequest request_of(const Settings& settings, bool with_targets, const std::
 Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
   const auto own = value_of(settings, "registry", registry_location);
   return endpoint_at(settings, Location::parse(operand), own ? own->host : "");
+}
+
+Endpoint registry_endpoint(const Settings& settings) {
+  const Location location = value_of(settings, "registry", registry_location).value();
+  Endpoint endpoint = endpoint_at(settings, location, location.host);
+  endpoint.options.access = registry::Access::push;
+  return endpoint;
 }
 
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {

@@ -60,6 +60,9 @@ struct CopyRequest {
 /// Any IMAGE operand, to be read. The login in the variables goes with it only to the host of `registry`.
 Endpoint image_endpoint(const Settings& settings, const std::string& operand);
 
+/// The `registry`, which must be set, to push to.
+Endpoint registry_endpoint(const Settings& settings);
+
 /// The login in the variables goes to the destination's host alone.
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination);
 

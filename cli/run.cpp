@@ -60,6 +60,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   }
   report.findings = find_misspelt_variables();
   const Settings settings = load_settings(arguments.flags);
+  append(report.findings, settings.site().findings);
   presentation = presentation_of(settings);
   Console console(streams, presentation->verbosity);
   arguments.command->function({settings, arguments.operands, console, report});

@@ -71,18 +71,49 @@ Assignment default_of(const Option& option) {
   return option.default_value.empty() ? Assignment{&option} : Assignment{&option, {std::string(option.default_value)}};
 }
 
-Assignments read_user_file() {
+fs::path user_settings_path() {
   const auto folder = xdg_directory("XDG_CONFIG_HOME", ".config");
-  return folder ? read_settings_file(*folder / "cswbuild/config.yaml") : Assignments{};
+  return folder ? *folder / "cswbuild/config.yaml" : fs::path();
 }
 
+fs::path site_settings_path() {
+  return environment_variable("CSWBUILD_SITE_CONFIG").value_or("/etc/cswbuild/config.yaml");
+}
+
+Assignments read_user_file() { return read_settings_file(user_settings_path()); }
+
 Assignments read_site_file() {
-  const auto named = environment_variable("CSWBUILD_SITE_CONFIG");
-  if (named && !stat_path(*named)) {
-    throw Error(Failure::usage, fmt::format("`CSWBUILD_SITE_CONFIG`: there is no file `{}`", *named),
+  const fs::path file = site_settings_path();
+  if (environment_variable("CSWBUILD_SITE_CONFIG") && !stat_path(file)) {
+    throw Error(Failure::usage, fmt::format("`CSWBUILD_SITE_CONFIG`: there is no file `{}`", file.native()),
                 "correct the variable, or unset it");
   }
-  return read_settings_file(named.value_or("/etc/cswbuild/config.yaml"));
+  return read_settings_file(file);
+}
+
+cluster::SoughtFile own_file(std::string role, const fs::path& path) {
+  using enum cluster::SoughtFile::State;
+  return {std::move(role), path, stat_path(path) ? read : absent};
+}
+
+/// Cerebras's files may hold keys that cswbuild has no use for, so only a near miss is worth a word.
+void warn_of_misspelt_keys(cluster::Site& site) {
+  const auto judge = [&](const fs::path& file, const std::string& key, int line, const auto& known) {
+    const auto meant = std::ranges::find_if(known, [&](std::string_view name) {
+      return to_lower(key) == to_lower(name) || is_misspelling(to_lower(key), to_lower(name));
+    });
+    if (meant != known.end() && std::ranges::count(known, key) == 0) {
+      site.findings.push_back({.code = "cluster-key",
+                               .message = fmt::format("{}: `{}` has no effect", cluster::place_in(file, line), key),
+                               .hint = fmt::format("did you mean `{}`?", *meant)});
+    }
+  };
+  for (const auto& [key, value] : site.admin.values) {
+    judge(site.admin.file, key, value.line, cluster::admin_keys);
+  }
+  for (const auto& [key, line] : site.defaults.key_lines) {
+    judge(site.defaults.file, key, line, cluster::job_default_keys);
+  }
 }
 
 }  // namespace
@@ -129,7 +160,14 @@ Settings Settings::with(std::string_view name, std::string value, std::string so
 bool Settings::outranks(std::string_view name, std::string_view other) const { return at(name).rank < at(other).rank; }
 
 Settings load_settings(Assignments flags) {
-  return Settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
+  Settings settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
+  cluster::Site site = attributed_to(settings.source("admin-defaults"),
+                                     [&] { return cluster::read_site(settings.text("admin-defaults")); });
+  site.files.insert(site.files.begin(),
+                    {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
+  warn_of_misspelt_keys(site);
+  settings.set_site(std::move(site));
+  return settings;
 }
 
 bool is_enabled_despite_errors(std::string_view name) {

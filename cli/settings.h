@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/options.h"
+#include "cluster/site.h"
 #include "support/error.h"
 #include "support/finding.h"
 
@@ -41,6 +42,10 @@ class Settings {
   /// Whether a stronger source set `name` than set `other`.
   [[nodiscard]] bool outranks(std::string_view name, std::string_view other) const;
 
+  /// What Cerebras's files say. Its `files` begin with cswbuild's own.
+  [[nodiscard]] const cluster::Site& site() const { return site_; }
+  void set_site(cluster::Site site) { site_ = std::move(site); }
+
  private:
   struct Setting {
     Assignment assignment;
@@ -50,9 +55,10 @@ class Settings {
   [[nodiscard]] const Setting& at(std::string_view name) const { return settings_.at(name); }
 
   std::map<std::string_view, Setting> settings_;
+  cluster::Site site_;
 };
 
-/// The flags, then the variables, the user's file and the site's.
+/// The flags, then the variables, the user's file and the site's; and Cerebras's files beside them.
 Settings load_settings(Assignments flags);
 
 /// A boolean as the variables and files have it, passing over any of them that cannot be read.

@@ -1,5 +1,8 @@
 #include "cluster/cluster_config.h"
 
+#include <openssl/err.h>
+#include <openssl/x509.h>
+
 #include "support/encoding.h"
 #include "support/http_roots.h"
 #include "support/json.h"
@@ -65,11 +68,15 @@ Json current_cluster(const Json& config, const fs::path& file, Findings& finding
   return clusters.front();
 }
 
+std::optional<std::string> from_wrapped_base64(std::string text) {
+  std::erase_if(text, [](unsigned char c) { return c <= ' '; });
+  return from_base64(text);
+}
+
 void add_certificate(const Json& holder, const std::string& what, ClusterConfig& config) {
   const std::string source = fmt::format("`{}`: {}", config.file.native(), what);
-  if (std::string encoded = config_text(holder, "certificateAuthorityData"); !encoded.empty()) {
-    std::erase_if(encoded, [](unsigned char c) { return c <= ' '; });
-    const auto data = from_base64(encoded);
+  if (const std::string encoded = config_text(holder, "certificateAuthorityData"); !encoded.empty()) {
+    const auto data = from_wrapped_base64(encoded);
     if (!data) {
       throw Error::malformed(fmt::format("{}: `certificateAuthorityData` is not base64", what));
     }
@@ -94,6 +101,26 @@ ClusterConfig config_of(const Json& cluster, const fs::path& file) {
   return config;
 }
 
+/// One root that OpenSSL cannot read would fail every TLS connection, so each is parsed and written anew.
+std::string checked_pem_body(std::string_view body) {
+  constexpr std::size_t line_length = 64;
+  const std::string der = from_wrapped_base64(std::string(body)).value_or("");
+  const std::vector<unsigned char> bytes(der.begin(), der.end());
+  const unsigned char* next = bytes.data();
+  const std::unique_ptr<X509, decltype(&X509_free)> parsed(
+      bytes.empty() ? nullptr : d2i_X509(nullptr, &next, static_cast<long>(bytes.size())), X509_free);
+  if (!parsed) {
+    ERR_clear_error();
+    throw Error::malformed("a certificate is damaged");
+  }
+  const std::string encoded = to_base64(der);
+  std::string wrapped;
+  for (std::size_t start = 0; start < encoded.size(); start += line_length) {
+    wrapped += encoded.substr(start, line_length) + '\n';
+  }
+  return wrapped;
+}
+
 std::string certificates_in(std::string_view pem) {
   constexpr std::string_view first = "-----BEGIN CERTIFICATE-----";
   constexpr std::string_view last = "-----END CERTIFICATE-----";
@@ -103,7 +130,8 @@ std::string certificates_in(std::string_view pem) {
     if (end == std::string_view::npos || !pem.substr(end).starts_with(last)) {
       throw Error::malformed("a certificate is cut short");
     }
-    certificates.append(pem.substr(start, end + last.size() - start)) += '\n';
+    const std::string_view body = pem.substr(start + first.size(), end - start - first.size());
+    certificates += fmt::format("{}\n{}{}\n", first, checked_pem_body(body), last);
   }
   if (certificates.empty()) {
     throw Error::malformed("this is no PEM certificate");

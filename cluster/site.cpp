@@ -128,6 +128,9 @@ JobDefaults job_defaults_of(const Yaml& document, const fs::path& file) {
   if (const auto paths = strings("debug_args_path"); !paths.empty()) {
     defaults.debug_args_path = paths.front();
   }
+  for (const Yaml& item : document.items) {
+    defaults.key_lines[item.key] = item.line;
+  }
   return defaults;
 }
 

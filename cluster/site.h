@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,10 @@
 #include "support/finding.h"
 
 namespace cswbuild::cluster {
+
+/// The keys that Cerebras documents, and those that cswbuild reads, of the two files below.
+constexpr std::array<std::string_view, 7> admin_keys{"CBCORE_IMAGE", "CERTIFICATE_PATH", "CLUSTER_SERVER", "MOUNT_DIRS", "DEF_NODES", "DEF_TASKS_PER_NODE", "DEF_CPUS_PER_TASK"};
+constexpr std::array<std::string_view, 3> job_default_keys{"mount_dirs", "python_paths", "debug_args_path"};
 
 /// The administrator's defaults for Cerebras's Slurm scripts.
 struct AdminDefaults {
@@ -33,6 +38,7 @@ struct JobDefaults {
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;
   std::optional<std::string> debug_args_path;
+  std::map<std::string, int> key_lines;  ///< Where each key stands.
 };
 
 AdminDefaults admin_defaults_of(const Yaml& document, const fs::path& file);

@@ -59,14 +59,6 @@ Error unreachable(const Error& error, const Location& location) {
       error.code()};
 }
 
-std::optional<Login> login_for(const Location& location, const StoreOptions& options) {
-  if (!options.credentials) {
-    return find_login(location);
-  }
-  return Login{.credentials = *options.credentials,
-               .source = fmt::format("the credentials of `{}`", options.credentials->username)};
-}
-
 Endpoint reach(const Location& location, const StoreOptions& options) {
   const bool is_hub = location.host == docker_hub::name;
   const auto host = is_hub ? std::string(docker_hub::api_host) : location.host;
@@ -77,7 +69,7 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     root = Url::parse(fmt::format("http://{}/v2/", host));
   }
   // A registry may take minutes to move a large blob into its storage before it answers.
-  const auto wire = make_transport({.extra_roots = options.ca_certs, .stall_timeout = std::chrono::minutes(2)});
+  const auto wire = make_transport({.extra_roots = options.ca_certs, .extra_pem = options.ca_pem, .stall_timeout = std::chrono::minutes(2)});
   const auto transport = with_auth(wire, {.registry = root,
                                           .scope = fmt::format("repository:{}:{}", repository,
                                                                options.access == Access::push ? "pull,push" : "pull"),
@@ -95,6 +87,36 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
 }
 
 }  // namespace
+
+std::optional<Login> login_for(const Location& location, const StoreOptions& options) {
+  if (!options.credentials) {
+    return find_login(location);
+  }
+  return Login{.credentials = *options.credentials,
+               .source = fmt::format("the credentials of `{}`", options.credentials->username)};
+}
+
+bool try_upload(const Endpoint& endpoint, const Location& location) {
+  auto session = endpoint.transport({.method = "POST", .url = endpoint.url.resolve("./blobs/uploads/")});
+  const auto address = session.header("Location");
+  if (session.status != 202 || !address) {
+    throw refusal(session, fmt::format("open an upload in `{}/{}`", location.host, location.repository));
+  }
+  const Url target = session.url.resolve(*address);
+  if (session.url.scheme == "https" && target.scheme != "https") {
+    throw Error(Failure::unfinished,
+                fmt::format("`{}` wants uploads at `{}`, which is not encrypted", location.host, target.origin()),
+                "have the registry's proxy set `X-Forwarded-Proto`", "tls");
+  }
+  try {
+    return endpoint.transport({.method = "DELETE", .url = target}).status / 100 == 2;
+  } catch (const Error& error) {
+    if (error.code() != "unauthorized") {  // A token service may keep the right to delete from those who push.
+      throw;
+    }
+    return false;
+  }
+}
 
 Endpoint connect_to_registry(const Location& location, const StoreOptions& options) {
   try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "registry/login.h"
 #include "registry/store.h"
 #include "support/http.h"
 
@@ -13,5 +14,11 @@ struct Endpoint {
 
 /// Finds out whether the registry speaks TLS, and logs in. One that does not answer is an error within seconds.
 Endpoint connect_to_registry(const Location& location, const StoreOptions& options);
+
+/// The login that `connect_to_registry` offers.
+std::optional<Login> login_for(const Location& location, const StoreOptions& options);
+
+/// Opens an upload, which takes the right to push, and sends nothing. Returns whether it could be cancelled again.
+bool try_upload(const Endpoint& endpoint, const Location& location);
 
 }  // namespace cswbuild::registry

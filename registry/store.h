@@ -66,6 +66,7 @@ enum class Access { pull, push };
 struct StoreOptions {
   Access access = Access::pull;
   std::vector<fs::path> ca_certs;
+  std::string ca_pem;  ///< More roots to trust, as text.
   bool plain_http = false;
   std::optional<Credentials> credentials;  ///< Outranks the auth files.
 };

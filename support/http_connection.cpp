@@ -85,7 +85,7 @@ void ConnectionPool::set_tls(const Connection& connection) {
   }
   const std::scoped_lock lock(mutex_);
   if (!roots_) {
-    roots_ = find_trust_roots(options_.extra_roots);
+    roots_ = find_trust_roots(options_.extra_roots, options_.extra_pem);
   }
   curl_blob pem{.data = roots_->pem.data(), .len = roots_->pem.size(), .flags = CURL_BLOB_NOCOPY};
   if (!roots_->pem.empty()) {

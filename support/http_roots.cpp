@@ -33,7 +33,7 @@ std::string system_bundle() {
 
 }  // namespace
 
-TrustRoots find_trust_roots(const std::vector<fs::path>& extra_roots) {
+TrustRoots find_trust_roots(const std::vector<fs::path>& extra_roots, const std::string& extra_pem) {
   // A hashed folder is preferred: OpenSSL reads one root from it, but parses all of a bundle for each connection.
   const auto hashed = hashed_system_folder();
   TrustRoots roots{.folders = environment_variable("SSL_CERT_DIR").value_or(hashed)};
@@ -44,6 +44,9 @@ TrustRoots find_trust_roots(const std::vector<fs::path>& extra_roots) {
   }
   for (const auto& file : extra_roots) {
     roots.pem += '\n' + read_certificates(file);
+  }
+  if (!extra_pem.empty()) {
+    roots.pem += '\n' + extra_pem;
   }
   return roots;
 }

@@ -13,8 +13,8 @@ struct TrustRoots {
   std::string folders;  ///< In OpenSSL's hashed form, separated by colons.
 };
 
-/// The system's roots, wherever this machine keeps them, and those in `extra_roots`.
-TrustRoots find_trust_roots(const std::vector<fs::path>& extra_roots);
+/// The system's roots, wherever this machine keeps them, and those in `extra_roots` and `extra_pem`.
+TrustRoots find_trust_roots(const std::vector<fs::path>& extra_roots, const std::string& extra_pem);
 
 /// A file that cannot be read or holds no PEM certificate is a usage error.
 std::string read_certificates(const fs::path& file);

@@ -17,7 +17,7 @@ class Account : public testing::Test {
       set(option.variable(), std::nullopt);
     }
     for (const char* name : {"VIRTUAL_ENV", "SOURCE_DATE_EPOCH", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME",
-                             "CSWBUILD_USERNAME", "CSWBUILD_PASSWORD"}) {
+                             "CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS", "CSCONFIG_PATH"}) {
       set(name, std::nullopt);
     }
     set("HOME", home.path());

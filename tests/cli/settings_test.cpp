@@ -169,11 +169,11 @@ TEST(SettingsFile, GivesFileLineAndCause) {
       {"jobs: [1, 2]", "`jobs` takes one value, not a list"},
       {"tag: {user}", "put quotes around"},
       {"jobs: 1\n---\nbase: b", "line 3: a second document"},
-      {"tag: &a [*a]", "an alias can stand only for a single value"},
+      {"tag: &a [*a]", "an alias stands inside the value that it names"},
       {R"(venv: "a\0b")", "control character"},
       {",", "stray character"},
       {"tag: " + std::string(5000, '['), "line 1"},
-      {"tag: [&a " + std::string(100'000, 'x') + ", *a, *a]", "exceed the limit"}};
+      {"tag: [&a " + std::string(1'500'000, 'x') + ", *a, *a]", "exceed the limit"}};
   for (const auto& wrong : cases) {
     EXPECT_THAT(complaint_of([&] { parse_settings(wrong.first, "f"); }), HasSubstr(wrong.second));
   }

@@ -79,7 +79,8 @@ ReportedConfig describe_config(const Settings& settings) {
 std::string settings_table(std::string_view heading, const std::vector<ReportedSetting>& settings) {
   std::vector<Row> rows;
   for (const auto& [name, values, source] : settings) {
-    rows.push_back({name, values.empty() ? "" : values.front(), source.empty() && !values.empty() ? "default" : source});
+    rows.push_back(
+        {name, values.empty() ? "" : values.front(), source.empty() && !values.empty() ? "default" : source});
     for (std::size_t i = 1; i < values.size(); ++i) {
       rows.push_back({"", values[i], ""});
     }

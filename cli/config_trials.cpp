@@ -119,7 +119,8 @@ std::string try_venv(const Settings& settings, Memo& memo, TrialVenv& venv) {
 }
 
 std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cache) {
-  const Endpoint base = attributed_to(settings.source("base"), [&] { return image_endpoint(settings, *settings.text("base")); });
+  const Endpoint base =
+      attributed_to(settings.source("base"), [&] { return image_endpoint(settings, *settings.text("base")); });
   utsname machine{};
   ::uname(&machine);
   const auto platform = registry::Platform::of_machine(std::data(machine.machine));
@@ -138,8 +139,9 @@ std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cac
   for (const auto& [executable, version] : facts.other_pythons) {
     versions.insert(version.text());
   }
-  const std::string found = fmt::format("`{}` has {}", name,
-                                        versions.empty() ? "no Python" : "Python " + quoted_list({versions.begin(), versions.end()}));
+  const std::string found =
+      fmt::format("`{}` has {}", name,
+                  versions.empty() ? "no Python" : "Python " + quoted_list({versions.begin(), versions.end()}));
   if (venv.exists || versions.empty()) {
     throw Error(Failure::checks, venv.exists ? fmt::format("{}, and the venv {}", found, wanted.text()) : found,
                 "choose a base with the Python version of your users' venvs");

@@ -46,7 +46,8 @@ Json json_of(const ReportedSetting& setting) {
 Json json_of(const ReportedFile& file) { return {{"role", file.role}, {"path", file.path}, {"state", file.state}}; }
 
 Json json_of(const Trial& trial) {
-  return {{"name", trial.name}, {"result", result_name(trial.result)}, {"message", trial.message}, {"hint", trial.hint}};
+  return {
+      {"name", trial.name}, {"result", result_name(trial.result)}, {"message", trial.message}, {"hint", trial.hint}};
 }
 
 Json json_of(const Finding& finding) {

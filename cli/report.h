@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/config_report.h"
 #include "cluster/hook.h"
 #include "export/directory.h"
-#include "cli/config_report.h"
 #include "imagebuild/build.h"
 #include "resolver/mirror.h"
 #include "resolver/resolution.h"

@@ -144,7 +144,9 @@ std::optional<Credentials> login_from_variables() {
 }
 
 registry::StoreOptions connection_of(const Settings& settings) {
-  return {.ca_certs = each_of(settings, "ca-cert", existing_file), .ca_pem = settings.site().trust_roots, .plain_http = settings.enabled("plain-http")};
+  return {.ca_certs = each_of(settings, "ca-cert", existing_file),
+          .ca_pem = settings.site().trust_roots,
+          .plain_http = settings.enabled("plain-http")};
 }
 
 /// With the login in the variables, if `location` is on the host that the login is for.

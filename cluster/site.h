@@ -14,7 +14,9 @@
 namespace cswbuild::cluster {
 
 /// The keys that Cerebras documents, and those that cswbuild reads, of the two files below.
-constexpr std::array<std::string_view, 7> admin_keys{"CBCORE_IMAGE", "CERTIFICATE_PATH", "CLUSTER_SERVER", "MOUNT_DIRS", "DEF_NODES", "DEF_TASKS_PER_NODE", "DEF_CPUS_PER_TASK"};
+constexpr std::array<std::string_view, 7> admin_keys{"CBCORE_IMAGE",     "CERTIFICATE_PATH", "CLUSTER_SERVER",
+                                                     "MOUNT_DIRS",       "DEF_NODES",        "DEF_TASKS_PER_NODE",
+                                                     "DEF_CPUS_PER_TASK"};
 constexpr std::array<std::string_view, 3> job_default_keys{"mount_dirs", "python_paths", "debug_args_path"};
 
 /// The administrator's defaults for Cerebras's Slurm scripts.

@@ -19,6 +19,12 @@ namespace {
 
 constexpr std::string_view yaml_syntax_hint = "check the quotes, brackets and indentation on that line and before it";
 
+constexpr std::string_view no_break_space = "\u00a0";
+
+Error no_break_space_error(const fs::path& file, int line) {
+  return error_at(file, line, "a no-break space stands for a space", "type a plain space in its place");
+}
+
 int line_of(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
 
 /// Builds the tree from the parser's events, and so meets each limit before the memory or the stack is spent.
@@ -50,6 +56,9 @@ class TreeBuilder : public YAML::EventHandler {
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
+    if (tag == "?" && text.starts_with(no_break_space)) {  // "?" is the tag of plain text.
+      throw no_break_space_error(file_, line_of(mark));
+    }
     const bool is_merge_key = text == "<<" && tag != "!";  // "!" is the tag of what stands in quotes.
     finish({.kind = Yaml::Kind::scalar, .text = text, .line = line_of(mark)}, anchor, is_merge_key);
   }
@@ -188,7 +197,30 @@ std::string cause_of(const YAML::Exception& error) {
   if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
     return "a quote is never closed";
   }
+  if (error.msg == YAML::ErrorMsg::END_OF_MAP) {
+    return "a line is wrongly indented, or lacks the `: ` after its name";
+  }
   return error.msg == YAML::ErrorMsg::END_OF_SEQ_FLOW ? "a list is never closed" : error.msg;
+}
+
+/// The parser ends no line at a lone CR, and notices a quote that is never closed only if the last line has text.
+std::string prepared_for_parser(std::string_view text) {
+  const bool is_utf16 = text.find('\0') != std::string_view::npos;
+  return is_utf16 ? std::string(text) : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n") + "\n#";
+}
+
+/// What comes with text from a web page, and makes the parser stumble only lines later.
+void refuse_pasted_marks(std::string_view text, const fs::path& file) {
+  int number = 0;
+  for (const std::string_view line : lines(text)) {
+    ++number;
+    if (line.starts_with("```")) {
+      throw error_at(file, number, "this is not valid YAML: a Markdown code fence", "remove that line");
+    }
+    if (contains(line, ":\u00a0") || trim(line).starts_with(no_break_space)) {
+      throw no_break_space_error(file, number);
+    }
+  }
 }
 
 }  // namespace
@@ -199,13 +231,13 @@ const Yaml* Yaml::find(std::string_view name) const {
 }
 
 Yaml parse_yaml(std::string_view text, const fs::path& file) {
-  // The parser notices a quote that is never closed only if the last line has text. UTF-16 must be left as it is.
-  std::istringstream stream{std::string(text) + (text.find('\0') == std::string_view::npos ? "\n#" : "")};
+  std::istringstream stream(prepared_for_parser(text));
   TreeBuilder builder(file);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
     }
   } catch (const YAML::Exception& error) {
+    refuse_pasted_marks(text, file);
     const int line = std::min(line_of(error.mark), std::max(static_cast<int>(lines(text).size()), 1));
     throw error_at(file, line, "this is not valid YAML: " + cause_of(error), yaml_syntax_hint);
   }

@@ -69,7 +69,8 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     root = Url::parse(fmt::format("http://{}/v2/", host));
   }
   // A registry may take minutes to move a large blob into its storage before it answers.
-  const auto wire = make_transport({.extra_roots = options.ca_certs, .extra_pem = options.ca_pem, .stall_timeout = std::chrono::minutes(2)});
+  const auto wire = make_transport(
+      {.extra_roots = options.ca_certs, .extra_pem = options.ca_pem, .stall_timeout = std::chrono::minutes(2)});
   const auto transport = with_auth(wire, {.registry = root,
                                           .scope = fmt::format("repository:{}:{}", repository,
                                                                options.access == Access::push ? "pull,push" : "pull"),

@@ -148,7 +148,9 @@ Location Location::parse(std::string_view text) {
   const auto* local =
       std::ranges::find_if(local_prefixes, [&](const auto& each) { return text.starts_with(each.second); });
   const bool is_local = local != std::end(local_prefixes);
-  if (const auto at = text.rfind('@', text.rfind('/')); !is_local && contains(text, "/") && at != text.npos) {
+  const bool is_pasted_url = text.starts_with("http") && contains(text, "://") && !contains(text, "@sha");
+  if (const auto at = text.rfind('@', is_pasted_url ? text.npos : text.rfind('/'));
+      !is_local && contains(text, "/") && at != text.npos) {
     throw Error(Failure::usage,
                 fmt::format("`***{}` is not a valid image reference: it holds a login", text.substr(at)),
                 "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", "malformed");

@@ -16,8 +16,9 @@ class Account : public testing::Test {
     for (const Option& option : all_options()) {
       set(option.variable(), std::nullopt);
     }
-    for (const char* name : {"VIRTUAL_ENV", "SOURCE_DATE_EPOCH", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME",
-                             "CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS", "CSCONFIG_PATH"}) {
+    for (const char* name :
+         {"VIRTUAL_ENV", "SOURCE_DATE_EPOCH", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "CSWBUILD_USERNAME",
+          "CSWBUILD_PASSWORD", "CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS", "CSCONFIG_PATH"}) {
       set(name, std::nullopt);
     }
     set("HOME", home.path());

@@ -123,7 +123,7 @@ void build_for_job(const Settings& settings, const cluster::Site& site, const cl
 
 Delivery run_prestep(const cluster::FlaggedJob& flagged, const Call& call) {
   const Settings settings = with_venv_of_job(call.settings, flagged.job);
-  const cluster::Site site = cluster::read_site(std::nullopt);
+  const cluster::Site& site = call.settings.site();
   if (site.defaults_error) {
     throw Error(*site.defaults_error);
   }

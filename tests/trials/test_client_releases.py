@@ -34,6 +34,12 @@ RELEASES = {
     "2.10.0": ("python3.11", SIDECARS, False),
 }
 
+# The client counts on torch to bring these.
+UNDECLARED = ["packaging", "typing_extensions"]
+
+# Packing these would take most of the time, and has no bearing on debug args.
+BULKY = ["grpcio", "grpcio-tools", "h5py", "hdf5plugin", "numpy", "pip", "setuptools"]
+
 # The client's own image step, with a mock for the cluster. It raises if it refuses the debug args.
 IMAGE_STEP = (
     IMPORTS
@@ -64,7 +70,7 @@ def client_venv(release, tmp_path_factory):
         return Venv(Path(given).resolve() / release)
     path = tmp_path_factory.mktemp("client") / "venv"
     run(RELEASES[release][0], "-m", "venv", path)
-    run(path / "bin/pip", "install", "--quiet", f"cerebras_appliance=={release}", timeout=1800)
+    run(path / "bin/pip", "install", "--quiet", f"cerebras_appliance=={release}", *UNDECLARED, timeout=1800)
     return Venv(path)
 
 
@@ -83,7 +89,9 @@ def test_the_job_holds_the_pushed_image(cswbuild, registry, release, client_venv
         file.write_text(USERS_FILE)
     else:
         write_with_client(client_venv, file)
-    loaded = launch_job(cswbuild, client_venv, file, "--registry", f"{registry.host}/clients/worker").report
+    options = [f"--registry={registry.host}/clients/worker", "--allow=unmet-requirement"]
+    options += [f"--exclude={name}" for name in BULKY]
+    loaded = launch_job(cswbuild, client_venv, file, *options).report
 
     image = pushed_image(cswbuild)
     run("skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{image}")

@@ -10,7 +10,7 @@ LARGEST_FILE = 1 << 24
 
 
 def start(installed_program: bytes) -> None:
-    if os.environ.get("CSWBUILD_LAUNCHED"):
+    if os.environ.get("CSWBUILD_LAUNCHED") or not any(map(is_job_argument, sys.argv[1:])):
         return
     words = interpreter_words()
     if sys.argv[0] == "-m" and not is_job_module(words[-len(sys.argv)]):
@@ -30,6 +30,14 @@ def start(installed_program: bytes) -> None:
         )
         sys.stderr.flush()
         os._exit(2)  # `site` would turn a SystemExit into a fatal error.
+
+
+def is_job_argument(word: str) -> bool:
+    """Every job has one. A script with none is left unmarked, so that jobs which it starts get the pre-step."""
+    name = word.partition("=")[0]
+    if name.startswith("--"):
+        return name != "--" and ("--params".startswith(name) or "--debug_args_path".startswith(name))
+    return word in ("CSX", "fit", "validate", "validate_all", "lm_eval", "bigcode_eval") or word.startswith("-p")
 
 
 def interpreter_words() -> "list[str]":

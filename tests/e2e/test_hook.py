@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from rig.commands import PYTHON
+from rig.commands import PYTHON, ROOT, run
+from rig.images import read_image
 from rig.venvs import Venv
 
 # More interpreters to try the hook in, separated by colons.
@@ -92,7 +93,8 @@ def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
     stand_in(tmp_path / AWKWARD)
     assert cswbuild("hook", "status", "--venv", hooked, errors="replace").stdout == "installed\n"
     for words in [
-        ["run.py"],
+        ["run.py", "--par=params.yaml"],
+        ["run.py", "--debug_args", "debug_usr.build_custom_worker=true"],
         ["-u", "-X", "utf8", "-Wignore", cswbuild.home / "run.py", "CSX", "", AWKWARD, "--", ""],
         ["-I", "cszoo", "fit", "params.yaml"],
         ["-m", "models.gpt.run", "CSX"],
@@ -101,9 +103,9 @@ def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
         expected = ["named", "launch", "--venv", hooked, "--", hooked.python, *words]
         assert json.loads(python(cswbuild, hooked, *words).stdout) == list(map(str, expected))
 
-    for words in [["rerun.py", "run.py"], ["-m", "rerun", "CSX"], ["-c", "print('ran')", "run.py"]]:
+    for words in [["run.py", "--port", "1"], ["rerun.py", "run.py", "CSX"], ["-m", "rerun", "CSX"], ["-c", "print('ran')", "run.py"]]:
         assert python(cswbuild, hooked, *words).stdout == "ran\n"
-    assert python(cswbuild, hooked, "run.py", env={"CSWBUILD_LAUNCHED": 1}).stdout == "ran\n"
+    assert python(cswbuild, hooked, "run.py", "CSX", env={"CSWBUILD_LAUNCHED": 1}).stdout == "ran\n"
 
 
 def test_a_program_that_moved_is_found_in_the_venv_and_then_on_the_path(cswbuild, hooked, tmp_path):
@@ -111,7 +113,7 @@ def test_a_program_that_moved_is_found_in_the_venv_and_then_on_the_path(cswbuild
     assert cswbuild("hook", "status", "--venv", hooked, env=env).stdout == "program-missing\n"
     for folder in [tmp_path / "bin", hooked.path / "bin"]:
         program = stand_in(folder / "cswbuild", str(folder))
-        assert json.loads(python(cswbuild, hooked, "run.py", env=env).stdout)[0] == str(folder)
+        assert json.loads(python(cswbuild, hooked, "run.py", "CSX", env=env).stdout)[0] == str(folder)
         assert cswbuild("hook", "status", "--venv", hooked, "--json", env=env).report["hook"]["program"] == str(program)
 
 
@@ -156,3 +158,48 @@ def test_other_starts_import_open_and_run_nothing_more(cswbuild, hooked, tmp_pat
     (hooked.site / "cswbuild_hook.pth").write_text("# Python itself opens and decodes every .pth file.\n")
     assert with_hook == work()
     assert "site" in with_hook[0]
+
+
+@pytest.mark.parametrize("arguments", [[], ["CSX", "a b", "--json"], ["-p", "80"]])
+def test_an_unrelated_run_py_works_as_before(cswbuild, venv, arguments):
+    (cswbuild.home / "run.py").write_text("import sys\nprint(sys.orig_argv, sys.path, input())\nsys.exit(7)")
+    cswbuild.config.write_text("not: [yaml")
+
+    def outcome():
+        done = python(cswbuild, venv, "-O", "run.py", *arguments, input="typed")
+        return done.returncode, done.stdout, done.stderr
+
+    before = outcome()
+    cswbuild("hook", "install", "--venv", venv, env={"XDG_CONFIG_HOME": venv})
+    assert outcome() == before
+    assert before[0] == 7
+
+
+def test_a_job_is_launched_once_and_its_children_never(cswbuild, venv, tmp_path):
+    (cswbuild.home / "run.py").write_text(
+        "import subprocess, sys\nif len(sys.argv) < 4: subprocess.run([sys.executable, *sys.argv, 'CSX'], check=True)"
+    )
+    cswbuild("hook", "install", "--venv", venv)
+    log = tmp_path / "strace.log"
+    for arguments in [["CSX"], []]:  # The second is no job itself, but starts one.
+        python(cswbuild, venv, "run.py", *arguments, under=["strace", "-f", "-e", "execve", "-o", log], check=True)
+        assert log.read_text().count('"launch"') == 1
+
+
+def test_a_job_does_not_start_if_the_pre_step_fails(cswbuild, venv):
+    (cswbuild.home / "run.py").write_text("print('ran')")
+    (cswbuild.home / "on.out").write_text(FLAG_ON)
+    cswbuild("hook", "install", "--venv", venv)
+    done = python(cswbuild, venv, "run.py", "CSX", "--debug_args_path", "on.out")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "error[no-registry]" in done.stderr
+
+
+def test_the_example_hands_its_job_an_image_that_is_in_the_registry(cswbuild, repository, tmp_path):
+    env = {name: str(value) for name, value in (cswbuild.env | {"CSWBUILD": cswbuild.program}).items()}
+    output = run(ROOT / "examples/pre-step/run.sh", tmp_path / "example", repository, env=env)
+    [image] = set(re.findall(r'image: "(.*)"', output))
+    assert image.startswith(f"{repository}@sha256:")
+    names = {member.name.rpartition("/")[2] for layer in read_image(image).layers for member in layer}
+    assert "my_loader.py" in names
+    assert "cswbuild_hook.pth" not in names

@@ -103,7 +103,12 @@ def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
         expected = ["named", "launch", "--venv", hooked, "--", hooked.python, *words]
         assert json.loads(python(cswbuild, hooked, *words).stdout) == list(map(str, expected))
 
-    for words in [["run.py", "--port", "1"], ["rerun.py", "run.py", "CSX"], ["-m", "rerun", "CSX"], ["-c", "print('ran')", "run.py"]]:
+    for words in [
+        ["run.py", "--port", "1"],
+        ["rerun.py", "run.py", "CSX"],
+        ["-m", "rerun", "CSX"],
+        ["-c", "print('ran')", "run.py"],
+    ]:
         assert python(cswbuild, hooked, *words).stdout == "ran\n"
     assert python(cswbuild, hooked, "run.py", "CSX", env={"CSWBUILD_LAUNCHED": 1}).stdout == "ran\n"
 

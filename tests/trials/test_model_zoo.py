@@ -33,7 +33,12 @@ PARAMS_2_1 = {
 }
 PARAMS_2_10 = {
     "trainer": {
-        "init": {"model": MODEL, "optimizer": {"SGD": {"learning_rate": 0.001}}, "loop": {"max_steps": 1}, "logging": {"log_steps": 1}},
+        "init": {
+            "model": MODEL,
+            "optimizer": {"SGD": {"learning_rate": 0.001}},
+            "loop": {"max_steps": 1},
+            "logging": {"log_steps": 1},
+        },
         "fit": {"train_dataloader": DATA | {"data_processor": "MNISTDataProcessor"}},
     }
 }

@@ -15,7 +15,7 @@ class Recorder(grpc.GenericRpcHandler):
 
         def answer(request, context):
             print(json.dumps([method, request.decode("latin-1")]), flush=True)
-            if method.startswith("Init"):
+            if method.startswith("Init") and method.endswith("Job"):
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, "this is not a cluster")
             return b""
 

@@ -5,7 +5,7 @@
 It needs venvs that it may change, and leaves them as it found them:
 
 - TRIAL_VENV_2_1: Python 3.8 with the requirements of the Model Zoo's Release_2.1.1, which is at TRIAL_MODELZOO_2_1.
-- TRIAL_VENV_2_10: Python 3.11 with the Model Zoo 2.10 installed as editable, and its requirements.
+- TRIAL_VENV_2_10: Python 3.11 with the Model Zoo 2.10 installed as editable, and its requirements. It needs `ping`.
 """
 
 import json
@@ -146,4 +146,4 @@ def test_run_py_and_cszoo_of_the_newest_release_name_one_image(cswbuild, reposit
     (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
     command = ["python", script, "CSX", "--params", "params.yaml", "--mode", "train"]
     image = submit(cswbuild, venv, repository, command, "2.10-run.py")
-    assert submit(cswbuild, venv, repository, ["cszoo", "fit", "params.yaml"], "2.10-cszoo") == image
+    assert submit(cswbuild, venv, repository, ["cszoo", "fit", "params.yaml", "--target_device", "CSX"], "2.10-cszoo") == image

@@ -146,4 +146,7 @@ def test_run_py_and_cszoo_of_the_newest_release_name_one_image(cswbuild, reposit
     (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
     command = ["python", script, "CSX", "--params", "params.yaml", "--mode", "train"]
     image = submit(cswbuild, venv, repository, command, "2.10-run.py")
-    assert submit(cswbuild, venv, repository, ["cszoo", "fit", "params.yaml", "--target_device", "CSX"], "2.10-cszoo") == image
+    assert (
+        submit(cswbuild, venv, repository, ["cszoo", "fit", "params.yaml", "--target_device", "CSX"], "2.10-cszoo")
+        == image
+    )

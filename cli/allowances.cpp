@@ -25,6 +25,7 @@ std::vector<std::string_view> allowable_codes() {
     "missing-library",
     "missing-link-target",
     "missing-module",
+    "missing-python-path",
     "no-wheel",
     "publication-unchecked",
     "symbol-version",

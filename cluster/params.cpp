@@ -75,6 +75,9 @@ void add_callbacks(const Yaml* callbacks, const fs::path& file, Params& params) 
     const Yaml& callback = callbacks->items[i];
     if (const Yaml* flags = callback.find("GlobalFlags")) {
       add_debug_settings(*flags, "", ".csx.debug.debug_args.", params.debug_settings);
+      if (const Yaml* path = flags->find("csx.debug.debug_args"); path != nullptr && !path->text.empty()) {
+        add_once(params.later_debug_args, path->text);
+      }
     }
     if (const Yaml* loader = callback.find("DebugArgsPath")) {
       const auto path = param_text(param_at(loader, {"debug_args_path"}), file);

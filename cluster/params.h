@@ -21,7 +21,7 @@ struct Params {
   /// trainer with no such callback. `--debug_args_path` takes the place of all of these.
   std::vector<std::string> first_debug_args;
 
-  /// Those of further callbacks, which the client merges on top, and which no option can replace.
+  /// Those of further callbacks and of `GlobalFlags`, which the client merges in, and which no option can replace.
   std::vector<std::string> later_debug_args;
 
   std::vector<std::string> debug_settings;  ///< As the words of `--debug_args`.

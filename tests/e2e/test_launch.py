@@ -193,6 +193,7 @@ def test_the_flag_is_found_through_the_defaults(relaunch, home, old_image):
     "form",
     [
         "runconfig: {debug_args: {FLAG}}",
+        "runconfig:\r  debug_args:\r    FLAG",
         "trainer: {init: {callbacks: [{GlobalFlags: {csx.debug.debug_args: {FLAG}}}]}}",
     ],
 )
@@ -214,6 +215,7 @@ def test_a_flag_in_the_params_is_left_out_of_a_copy(relaunch, home, old_image, f
     "params",
     [
         callbacks(loads("plain.txt"), loads("on.txt")),
+        callbacks(loads("plain.txt"), {"GlobalFlags": {"csx.debug.debug_args": "on.txt"}}),
         f'{{"trainer": [{callbacks(loads("plain.txt"))}, {callbacks(loads("on.txt"))}]}}',
     ],
 )

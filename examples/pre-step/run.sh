@@ -39,6 +39,7 @@ source venv/bin/activate
 site=$(python -c 'import site; print(site.getsitepackages()[0])')
 echo 'BATCH_SIZE = 4' >"$site/my_loader.py"
 install -D -m 644 "$here/schema.py" "$site/cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
+echo '__version__ = "stand-in"' >"$site/cerebras/appliance/_version.py"
 cp "$here/run.py" .
 
 step "once: install the hook, and turn the flag on"

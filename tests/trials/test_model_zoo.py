@@ -8,6 +8,7 @@ It needs venvs that it may change, and leaves them as it found them:
 - TRIAL_VENV_2_10: Python 3.11 with the Model Zoo 2.10 installed as editable, and its requirements. It needs `ping`.
 """
 
+import gzip
 import json
 import os
 import re
@@ -133,7 +134,10 @@ def test_epccs_recipe_gives_the_job_an_image_with_the_hand_edit(cswbuild, reposi
     shipped = []
     for layer in built.report["layers"]:
         if "cerebras-pytorch" in layer["packages"]:
-            with fetch(image, "blobs", layer["digest"]) as blob, tarfile.open(fileobj=blob, mode="r|gz") as tar:
+            with (
+                fetch(image, "blobs", layer["digest"]) as blob,
+                tarfile.open(fileobj=gzip.open(blob), mode="r|") as tar,
+            ):
                 shipped += [tar.extractfile(member).read() for member in tar if member.name.endswith(STORAGE)]
     assert shipped == [wanted]
     assert HAND_EDIT.encode() in wanted

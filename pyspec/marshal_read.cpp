@@ -53,6 +53,12 @@ class MarshalReader {
     }
   }
 
+  static void require_within(std::size_t count, std::size_t limit, const char* unit) {
+    if (count > limit) [[unlikely]] {
+      refuse(fmt::format("it passes the limit of {} {}", limit, unit).c_str());
+    }
+  }
+
   std::string_view read_bytes(std::size_t count) {
     require(count <= rest_.size(), "it is cut short");
     const std::string_view bytes = rest_.substr(0, count);
@@ -64,7 +70,7 @@ class MarshalReader {
   std::uint32_t read_uint32() { return from_little_endian<std::uint32_t>(read_bytes(4)); }
 
   Id read_object(std::size_t depth) {
-    require(++objects_read_ <= marshal_object_limit, "it holds too many objects");
+    require_within(++objects_read_, marshal_object_limit, "objects");
     const unsigned type = read_uint8();
     const auto letter = static_cast<char>(type & ~marshal_reference_flag);
     if (letter == 'r') {
@@ -85,7 +91,7 @@ class MarshalReader {
   }
 
   Id read_value(char letter, std::size_t depth) {
-    require(depth <= marshal_depth_limit, "it nests too deeply");
+    require_within(depth, marshal_depth_limit, "levels of nesting");
     switch (letter) {
       case 'z':
       case 'Z':
@@ -159,7 +165,7 @@ class MarshalReader {
   // References let a value nest more deeply than its bytes do, so the height has a limit too.
   Id close_container(ObjectKind kind, std::size_t start) {
     const Id id = graph_.add_container(kind, std::span(open_members_).subspan(start));
-    require(graph_[id].height <= marshal_depth_limit, "it nests too deeply");
+    require_within(graph_[id].height, marshal_depth_limit, "levels of nesting");
     open_members_.resize(start);
     return id;
   }

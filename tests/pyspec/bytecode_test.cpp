@@ -86,12 +86,13 @@ TEST(CanonicalCode, RefusesCyclesAndDeepNesting) {
   const std::string prefix = "the bytecode is not valid: ";
   EXPECT_EQ(bytecode_refusal(code_with("\xA9\1r" + word(0))), prefix + "a reference leads to no whole object");
   EXPECT_EQ(bytecode_refusal(code_with(")\1r" + word(7))), prefix + "a reference leads to no whole object");
-  EXPECT_EQ(bytecode_refusal(reference_ladder(marshal_depth_limit, 1)), prefix + "it nests too deeply");
+  EXPECT_EQ(bytecode_refusal(reference_ladder(marshal_depth_limit, 1)),
+            prefix + "it passes the limit of 2000 levels of nesting");
   std::string nested;
   for (int i = 0; i < 100'000; ++i) {
     nested += ")\1";
   }
-  EXPECT_EQ(bytecode_refusal(code_with(nested + "N")), prefix + "it nests too deeply");
+  EXPECT_EQ(bytecode_refusal(code_with(nested + "N")), prefix + "it passes the limit of 2000 levels of nesting");
 }
 
 TEST(CanonicalCode, RefusesWhatThisPythonNeverWrites) {

@@ -110,6 +110,9 @@ Url Url::resolve(std::string_view link) const {
     joined.set(shown());
     joined.set(link.substr(0, hash));
     url = joined.value();
+    if (!url.path.starts_with('/')) {  // As in `file:a`, whose text would then name a host.
+      throw malformed_url(link, "its path is not absolute");
+    }
     if (!url.credentials && url.origin() == origin()) {
       url.credentials = credentials;
     }

@@ -24,3 +24,5 @@ set_tests_properties(e2e PROPERTIES LABELS e2e ENVIRONMENT CSWBUILD_TEST_BIN=$<T
 # Answers the questions of pyspec/test_against_python.py.
 add_executable(pyspec_probe pyspec/probe.cpp)
 target_link_libraries(pyspec_probe PRIVATE cswbuild_pyspec)
+
+add_subdirectory(fuzz)

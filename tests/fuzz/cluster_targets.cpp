@@ -1,0 +1,67 @@
+// What a job is started with.
+
+#include "cluster/cluster_config.h"
+#include "cluster/debug_args.h"
+#include "cluster/job.h"
+#include "cluster/params.h"
+#include "cluster/text_proto.h"
+#include "support/text.h"
+#include "targets.h"
+
+namespace cswbuild::fuzz {
+namespace {
+
+void fuzz_text_proto(std::string_view input) {
+  check_law("a string reads back", [&] {
+    return cluster::parse_text_proto("a:" + cluster::text_proto_string(input)).fields.at(0).values.at(0).text == input;
+  });
+  cluster::parse_text_proto(input);
+}
+
+void fuzz_debug_args(std::string_view input) {
+  cluster::flag_in_text(input);
+  const std::string flagged = cluster::with_flag(input);
+  check_law("the flag is on", [&] { return cluster::flag_in_text(flagged) == true; });
+}
+
+void fuzz_yaml(std::string_view input) {
+  cluster::params_of(cluster::parse_yaml(input, "a.yaml"), "a.yaml");
+  cluster::derive_params(input, {{"a", "b"}}, {"c.d"});
+}
+
+void fuzz_cluster_config(std::string_view input) {
+  Findings findings;
+  cluster::parse_cluster_config(input, "config_v2", findings);
+}
+
+void fuzz_job(std::string_view input) {
+  const auto words = split(input, " ");
+  expect_parsed(!words.empty());
+  const cluster::Job job(Command(words.begin(), words.end()));
+  cluster::flag_in_words(job.debug_settings());
+  const auto changed = job.with_value("model_dir", "m").with_more("mount_dirs", {"/a"}).without_debug_settings({"a.b"});
+  expect_parsed(!changed.program().empty() && !changed.starts_no_workers());
+}
+
+}  // namespace
+
+std::vector<Target> cluster_targets() {
+  return {
+      {"text-proto", fuzz_text_proto, {"a { b: [1, -2.5e3]; c <d: 'e\\x41\\101\\u00e9' \"f\"> } # g\nh: [{}, {}]"}},
+      {"debug-args", fuzz_debug_args, {"debug_usr { build_custom_worker: false }\n", "a: 1 # b"}},
+      {"yaml",
+       fuzz_yaml,
+       {"x: &x {model_dir: !!str a}\nrunconfig:\n  <<: *x\n  debug_args: {c.d: 1}\n  mount_dirs: ['/a']\n",
+        "trainer:\n- init:\n    callbacks:\n    - DebugArgsPath: {debug_args_path: a}\n"}},
+      {"cluster-config",
+       fuzz_cluster_config,
+       {R"({"clusters":[{"name":"a","server":"a.example:443","authority":"b","namespaces":[{"name":"c"}]}],)"
+        R"("contexts":[{"name":"d","cluster":"a"}],"currentContext":"d"})"}},
+      {"job",
+       fuzz_job,
+       {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",
+        "srun cszoo fit a.yaml --target_device CSX"}},
+  };
+}
+
+}  // namespace cswbuild::fuzz

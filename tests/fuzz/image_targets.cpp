@@ -1,0 +1,93 @@
+// What a registry serves, and what goes into an image.
+
+#include "elf_file.h"
+#include "imagebuild/base/elf.h"
+#include "imagebuild/base/layer_reader.h"
+#include "imagebuild/editable_git.h"
+#include "registry/archive_contents.h"
+#include "registry/challenge.h"
+#include "targets.h"
+
+namespace cswbuild::fuzz {
+namespace {
+
+void fuzz_gitignore(std::string_view input) {
+  imagebuild::IgnoreRules rules;
+  rules.add("/p", input);
+  expect_parsed(rules.match("/p/a/a/a/a/a/a/a/a/" + std::string(40, 'a'), true) || rules.match("/p/a/b.o", false));
+}
+
+void fuzz_git_index(std::string_view input) { imagebuild::parse_git_index(input, 20); }
+void fuzz_elf(std::string_view input) { expect_parsed(imagebuild::parse_elf(input).has_value()); }
+void fuzz_challenge(std::string_view input) { expect_parsed(!registry::parse_challenges(input).empty()); }
+
+void fuzz_location(std::string_view input) {
+  const std::string text = registry::Location::parse(input).text();
+  check_law("it reads back", [&] { return registry::Location::parse(text).text() == text; });
+}
+
+void fuzz_manifest(std::string_view input) {
+  const auto raw = registry::RawManifest::of(std::string(input));
+  if (raw.is_index()) {
+    registry::parse_index(raw);
+    return;
+  }
+  const auto written = registry::Manifest::parse(raw).serialise();
+  check_law("it reads back", [&] { return registry::Manifest::parse(written).serialise().bytes == written.bytes; });
+}
+
+void fuzz_image_config(std::string_view input) {
+  auto config = registry::ImageConfig::parse(input);
+  config.add_layer(registry::Digest::of(""), "a", 0);
+  const std::string written = config.serialise();
+  check_law("it reads back", [&] { return registry::ImageConfig::parse(written).diff_ids == config.diff_ids; });
+}
+
+void fuzz_layer(std::string_view input) {
+  imagebuild::ImageTree tree;
+  for (int layer = 0; layer < 2; ++layer) {
+    tree.add_layer();
+    imagebuild::apply_layer(*open_bytes(std::string(input)), tree);
+  }
+}
+
+void fuzz_catalogue(std::string_view input) {
+  registry::find_listed(registry::parse_catalogue(std::string(input)), "1", "layout");
+}
+
+void fuzz_archive(std::string_view input) {
+  const registry::ArchiveContents contents(as_file("image.tar", input), registry::Location::Kind::docker_archive);
+  expect_parsed(!contents.catalogue().empty());
+}
+
+}  // namespace
+
+std::vector<Target> image_targets() {
+  const std::string digest = "sha256:" + std::string(64, '0');
+  const std::string blob = R"("size":1,"digest":")" + digest + '"';
+  const std::string index = R"({"schemaVersion":2,"manifests":[{)" + blob +
+                            R"(,"mediaType":"application/vnd.oci.image.manifest.v1+json",)"
+                            R"("platform":{"os":"linux","architecture":"amd64"},)"
+                            R"("annotations":{"org.opencontainers.image.ref.name":"1"}}]})";
+  const std::string manifest = R"({"schemaVersion":2,"config":{)" + blob +
+                               R"(,"mediaType":"application/vnd.oci.image.config.v1+json"},"layers":[{)" + blob +
+                               R"(,"mediaType":"application/vnd.oci.image.layer.v1.tar"}]})";
+  const std::string config = R"({"os":"linux","architecture":"amd64","history":[{}],)"
+                             R"("config":{"Env":["A=b"],"Cmd":["c"],"Labels":{"d":"e"}},)"
+                             R"("rootfs":{"type":"layers","diff_ids":[")" +
+                             digest + "\"]}}";
+  return {
+      {"gitignore", fuzz_gitignore, {"# a\n!/b/\n**/a/**/[!c-e]?\\ \n*.o\n"}},
+      {"git-index", fuzz_git_index, {}},
+      {"elf", fuzz_elf, {elf_file({{DT_NEEDED, "libz.so.1"}, {DT_SONAME, "a.so"}, {DT_RUNPATH, "$ORIGIN:/a"}})}},
+      {"challenge", fuzz_challenge, {R"(Bearer realm="https://a.example",scope="a:\"b,c", Basic realm=x)"}},
+      {"location", fuzz_location, {"docker://a.example:5000/b/c:1@" + digest, "oci:a:1", "docker-archive:a.tar:b:1"}},
+      {"manifest", fuzz_manifest, {manifest, index}},
+      {"image-config", fuzz_image_config, {config}},
+      {"layer", fuzz_layer, {}},
+      {"layout-index", fuzz_catalogue, {index}},
+      {"archive", fuzz_archive, {}},
+  };
+}
+
+}  // namespace cswbuild::fuzz

@@ -1,0 +1,72 @@
+// What an index serves, and the files that say how to reach one.
+
+#include "resolver/netrc.h"
+#include "resolver/page.h"
+#include "resolver/pip_settings.h"
+#include "resolver/requirements_file.h"
+#include "resolver/wheel.h"
+#include "support/text.h"
+#include "targets.h"
+
+namespace cswbuild::fuzz {
+namespace {
+
+Url page_url() { return Url::parse("https://index.example/simple/a/"); }
+bool any_file(std::string_view /*name*/) { return true; }
+
+void fuzz_html_page(std::string_view input) { resolver::parse_html_page(input, page_url(), any_file); }
+void fuzz_json_page(std::string_view input) { resolver::parse_json_page(input, page_url(), any_file); }
+void fuzz_pip_conf(std::string_view input) { resolver::read_pip_settings({as_file("pip.conf", input)}); }
+void fuzz_netrc(std::string_view input) { expect_parsed(resolver::find_netrc_login(input, "a.example").has_value()); }
+
+/// Without slashes, `-r` cannot name a file outside the folder.
+void fuzz_requirements_file(std::string_view input) {
+  resolver::read_requirements({as_file("r.txt", replace_all(std::string(input), "/", "_"))});
+}
+
+void fuzz_zip(std::string_view input) {
+  const resolver::Zip zip(resolver::RandomAccess::bytes("a.zip", std::string(input)));
+  for (const auto& member : zip.members()) {
+    const std::size_t size = read_all(*zip.open(member), 16 * MiB, member.name).size();
+    check_law("a member has its stated size", [&] { return size == member.size; });
+  }
+}
+
+void fuzz_wheel(std::string_view input) {
+  const resolver::Wheel wheel(resolver::RandomAccess::bytes("a-1-py3-none-any.whl", std::string(input)));
+  for (const auto& file : wheel.files()) {
+    check_law("a file stays in its folder", [&] { return !contains("/" + file.path + "/", "/../"); });
+  }
+  wheel.check_contents();
+}
+
+void fuzz_url(std::string_view input) {
+  const Url url = page_url().resolve(input);
+  check_law("it keeps its origin", [&] { return Url::parse(url.text()).origin() == url.origin(); });
+  check_law("encoding is undone", [&] { return percent_decode(percent_encode(input)) == input; });
+}
+
+}  // namespace
+
+std::vector<Target> index_targets() {
+  return {
+      {"html-page",
+       fuzz_html_page,
+       {R"(<!DOCTYPE html><meta name="pypi:repository-version" content="1.0"><base href="/b/"><!-- c -->)"
+        R"(<a href='../a-1-py3-none-any.whl#sha256=00' data-requires-python="&gt;=3&#46;8" data-yanked>a</a>)"}},
+      {"json-page",
+       fuzz_json_page,
+       {R"({"meta":{"api-version":"1.1"},"files":[{"filename":"a-1-py3-none-any.whl","url":"a-1-py3-none-any.whl",)"
+        R"("hashes":{"sha256":"00"},"size":1,"yanked":"b","requires-python":null}]})"}},
+      {"pip-conf", fuzz_pip_conf, {"[global]\nno-index = no\n; a\nfind_links:\n  ~/a\n  b\n[DEFAULT]\ncert=c\n"}},
+      {"netrc", fuzz_netrc, {"# a\nmacdef b\nc\n\nmachine a.example login u password \"p\\\" q\"\ndefault user v"}},
+      {"requirements-file",
+       fuzz_requirements_file,
+       {"-r r.txt\na[b]==1; os_name == 'posix' \\\n --hash=sha256:" + std::string(64, '0') + " # c\n"}},
+      {"zip", fuzz_zip, {}},
+      {"wheel", fuzz_wheel, {}},
+      {"url", fuzz_url, {"https://u:p%40@[::1]:8443/a/../b?c=d#e", "//a.example/./b", "file:///a%20b", "../a"}},
+  };
+}
+
+}  // namespace cswbuild::fuzz

@@ -1,0 +1,135 @@
+// What a venv holds.
+
+#include "pyspec/bytecode.h"
+#include "pyspec/metadata.h"
+#include "pyspec/record.h"
+#include "pyspec/requirement.h"
+#include "pyspec/script.h"
+#include "pyspec/tags.h"
+#include "scanner/direct_url.h"
+#include "scanner/editable.h"
+#include "scanner/egg.h"
+#include "scanner/pyvenv.h"
+#include "targets.h"
+
+namespace cswbuild::fuzz {
+namespace {
+
+pyspec::Target some_python() { return {.python = {3, 11}, .machine = "x86_64"}; }
+
+void fuzz_record(std::string_view input) {
+  const auto rows = pyspec::parse_record(input);
+  for (const auto& row : rows) {
+    pyspec::recorded_sha256(row);
+  }
+  check_law("rows read back", [&] { return pyspec::parse_record(pyspec::format_record(rows)) == rows; });
+}
+
+void fuzz_metadata(std::string_view input) {
+  pyspec::parse_wheel_tags(input);
+  pyspec::Metadata::parse(input);
+}
+
+void fuzz_entry_points(std::string_view input) {
+  const auto entry_points = pyspec::parse_entry_points(input);
+  expect_parsed(!entry_points.empty());
+  for (const auto& entry_point : entry_points) {
+    check_law("each has a launcher",
+              [&] { return pyspec::parse_shebang(pyspec::launcher_script(entry_point, "/v/bin/python")).has_value(); });
+  }
+}
+
+void fuzz_shebang(std::string_view input) {
+  const auto shebang = pyspec::parse_shebang(input);
+  expect_parsed(shebang.has_value());
+  check_law("the body ends the script", [&] { return input.ends_with(shebang->body); });
+}
+
+void fuzz_version(std::string_view input) {
+  const auto version = pyspec::Version::parse(input);
+  expect_parsed(version.has_value());
+  check_law("it reads back", [&] { return pyspec::Version::parse(version->text()) == version; });
+}
+
+void fuzz_specifier(std::string_view input) {
+  const auto set = pyspec::SpecifierSet::parse(input);
+  expect_parsed(set.has_value());
+  check_law("it reads back", [&] {
+    const auto again = pyspec::SpecifierSet::parse(set->text());
+    return again && again->text() == set->text() && again->contains("1.2rc1+a") == set->contains("1.2rc1+a");
+  });
+}
+
+void fuzz_marker(std::string_view input) {
+  const auto marker = pyspec::Marker::parse(input);
+  expect_parsed(marker.has_value());
+  check_law("it reads back", [&] {
+    const auto again = pyspec::Marker::parse(marker->text());
+    return again && again->holds(some_python(), "a") == marker->holds(some_python(), "a");
+  });
+}
+
+void fuzz_requirement(std::string_view input) {
+  const auto requirement = pyspec::Requirement::parse(input);
+  expect_parsed(requirement && requirement->applies(some_python()));
+}
+
+void fuzz_wheel_name(std::string_view input) {
+  expect_parsed(pyspec::WheelName::parse(input).has_value());
+  check_law("it is one part of a path", [&] { return input.find('/') == input.npos; });
+}
+
+/// The first byte chooses the Python.
+void fuzz_marshal(std::string_view input) {
+  expect_parsed(!input.empty());
+  pyspec::PycHeader::parse(input);
+  const pyspec::MinorVersion python{3, 8 + static_cast<unsigned char>(input.front()) % 7};
+  const std::string code = pyspec::canonical_code(input.substr(1), "a.py", python);
+  check_law("canonical code stays as it is", [&] { return pyspec::canonical_code(code, "a.py", python) == code; });
+}
+
+void fuzz_pyvenv(std::string_view input) {
+  Memo memo;
+  scanner::read_pyvenv(as_file("pyvenv.cfg", input).parent_path(), memo);
+}
+
+void fuzz_egg_requires(std::string_view input) { expect_parsed(!scanner::parse_egg_requirements(input).empty()); }
+
+void fuzz_direct_url(std::string_view input) {
+  const std::string text = scanner::format_direct_url(scanner::parse_direct_url(input));
+  check_law("it reads back", [&] { return scanner::format_direct_url(scanner::parse_direct_url(text)) == text; });
+}
+
+void fuzz_editable_finder(std::string_view input) {
+  std::size_t found = 0;
+  for (const char* name : {"site/a.pth", "site/a.egg-link", "site/__editable___a_finder.py"}) {
+    found += scanner::mentioned_paths({.root = "/v"}, {.path = name}, input).size();
+  }
+  expect_parsed(found > 0);
+}
+
+}  // namespace
+
+std::vector<Target> python_targets() {
+  return {
+      {"record", fuzz_record, {"a.py,sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU,0\r\n\"b,\"\"c\",,\n"}},
+      {"metadata", fuzz_metadata, {"Name: a\nVersion: 1\nRequires-Dist: b\nLicense: c\n d\nTag: py3-none-any\n\ne"}},
+      {"entry-points", fuzz_entry_points, {"[console_scripts]\na = b.c:d.e [f]\n# g\n[gui_scripts]\nh=i:j\n"}},
+      {"shebang", fuzz_shebang, {"#!/v/python -u\na\n", "#!/bin/sh\n'''exec' \"/a b/python\" \"$0\" \"$@\"\n' '''\na"}},
+      {"version", fuzz_version, {"1!2.0rc1.post2.dev3+cu.128", "v1.0-alpha_1"}},
+      {"specifier", fuzz_specifier, {">=1.2,!=1.5.*, ~=1.2.0,<2a1", "===a"}},
+      {"marker", fuzz_marker, {"(python_version < '3.11' or os_name not in \"nt\") and extra == 'a'"}},
+      {"requirement", fuzz_requirement, {"a[b,c] (>=1,<2); os_name == 'posix'", "a @ https://a.example/a.whl"}},
+      {"wheel-name", fuzz_wheel_name, {"a_b-2.1-1a-py2.py3-none-manylinux_2_17_x86_64.any.whl"}},
+      {"marshal", fuzz_marshal, {}},
+      {"pyvenv", fuzz_pyvenv, {"home = /usr/bin\nversion = 3.11.2\ninclude-system-site-packages = false\n"}},
+      {"egg-requires", fuzz_egg_requires, {"a>=1\n\n[b:python_version<'3']\nc\n[:os_name=='nt']\nd\n"}},
+      {"direct-url",
+       fuzz_direct_url,
+       {R"({"url":"https://u:p@a.example/a?b#c","vcs_info":{"vcs":"git","commit_id":"1"},"subdirectory":"d"})",
+        R"({"url":"file:///a","dir_info":{"editable":true}})"}},
+      {"editable-finder", fuzz_editable_finder, {"../a\nimport b; b.f(\"/c\")\nMAPPING = {'a': '/b/\\x41\\'c'}\n"}},
+  };
+}
+
+}  // namespace cswbuild::fuzz

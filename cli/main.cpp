@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/run.h"
+#include "support/interrupt.h"
 
 namespace {
 
@@ -32,5 +33,6 @@ void survive_failed_writes() {
 int main(int argc, char** argv) {
   hold_standard_descriptors();
   survive_failed_writes();
+  cswbuild::handle_interrupts();
   return cswbuild::cli::run({argv + std::min(argc, 1), argv + argc}, cswbuild::cli::standard_streams());
 }

@@ -93,7 +93,7 @@ imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner
 void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
                            const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
                            const std::function<void(const Origins&)>& stages) {
-  const Origins resolution = std::async(std::launch::async, [&, target] {
+  const Origins resolution = std::async(std::launch::async | std::launch::deferred, [&, target] {
     return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
   });
   const auto wait = [&] {

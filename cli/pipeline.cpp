@@ -10,6 +10,8 @@
 #include "cli/spelling.h"
 #include "cli/verification.h"
 #include "support/finally.h"
+#include "support/fingerprint.h"
+#include "support/lock.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -68,6 +70,16 @@ scanner::Interpreter introduce(std::string_view verb, const scanner::Environment
   return scanner::probe_interpreter(environment, pipeline.workspace.memo);
 }
 
+/// Of many runs on one venv the first does the work. The others then find it done, and go on side by side.
+FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Console& console, Status& status) {
+  const auto announce = [&] {
+    console.say(fmt::format("another cswbuild is at work on `{}`: waiting to reuse its work", request.real_path.native()));
+    status.begin("waiting for another cswbuild");
+  };
+  return FileLock(cache.root() / fmt::format(".{}.lock", Fingerprint::of(request.real_path.native()).hex()),
+                  std::chrono::minutes(10), FileLock::Wait::one_turn, announce);
+}
+
 }  // namespace
 
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
@@ -76,6 +88,7 @@ void run_pipeline(const VenvRequest& request, Console& console, Report& report,
   Status status(console, progress);
   status.begin("opening the cache");
   Cache cache(request.cache_folder);
+  const FileLock turn = wait_for_turn(request, cache, console, status);
   Memo memo(cache, request.real_path.native());
   imagebuild::Workspace workspace{cache, memo, progress, request.jobs};
   Pipeline pipeline{workspace, status, console, report};

@@ -48,7 +48,10 @@ std::string describe_progress(const imagebuild::Progress& progress, double secon
 
 Status::Status(Console& console, const imagebuild::Progress& progress) : console_(console), progress_(progress) {
   if (console.verbosity() > Verbosity::quiet) {
-    refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });
+    try {
+      refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): under a low `ulimit -u`, no live line.
+    }
   }
 }
 

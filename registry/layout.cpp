@@ -7,6 +7,7 @@
 
 #include "registry/catalogue.h"
 #include "support/json.h"
+#include "support/leftovers.h"
 #include "support/lock.h"
 #include "support/temporary.h"
 
@@ -60,6 +61,7 @@ class LayoutStore final : public Store {
     }
     if (access_ == Access::push) {
       check_writable(root_);
+      remove_leftovers(root_);
     }
   }
 
@@ -107,20 +109,7 @@ class LayoutStore final : public Store {
     create();
     put_child_manifest(manifest);
 
-    const FileLock lock(root_ / ".cswbuild-lock");
-    const auto before = read_index();
-    const auto after = read_json(before, fmt::format("`{}`", index_path().native()), [&](Json index) {
-      for (const auto& tag : tags) {
-        list_in_index(index, manifest, tag);
-      }
-      if (tags.empty()) {
-        list_in_index(index, manifest, "");
-      }
-      return to_text(index);
-    });
-    if (after != before) {
-      write_file(index_path(), after);
-    }
+    update_index(manifest, tags);
     const std::scoped_lock guard(mutex_);
     findings_ = judge_for_layout(manifest);
   }
@@ -152,6 +141,34 @@ class LayoutStore final : public Store {
     }
     make_directories(blobs_);
     is_created_ = true;
+  }
+
+  [[nodiscard]] std::string index_with(const std::string& before, const RawManifest& manifest, const std::vector<std::string>& tags) const {
+    return read_json(before, fmt::format("`{}`", index_path().native()), [&](Json index) {
+      for (const auto& tag : tags) {
+        list_in_index(index, manifest, tag);
+      }
+      if (tags.empty()) {
+        list_in_index(index, manifest, "");
+      }
+      return to_text(index);
+    });
+  }
+
+  /// A build that changes nothing takes no lock. One that was stopped for so long that it lost the lock starts over.
+  void update_index(const RawManifest& manifest, const std::vector<std::string>& tags) const {
+    if (const auto listed = read_index(); index_with(listed, manifest, tags) == listed) {
+      return;
+    }
+    const fs::path lock_path = root_ / ".cswbuild-lock";
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const FileLock lock(lock_path, std::chrono::minutes(2));
+      if (lock.publish(index_path(), index_with(read_index(), manifest, tags))) {
+        return;
+      }
+    }
+    throw Error(Failure::unfinished, fmt::format("cannot take the lock `{}`", lock_path.native()),
+                "if no other build is writing to this layout, remove that file");
   }
 
   [[nodiscard]] fs::path index_path() const { return root_ / "index.json"; }

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/allotment.h"
+
 namespace cswbuild::inline support {
 
 void parallel_for(std::size_t count, unsigned threads, const std::function<void(std::size_t)>& task) {
@@ -29,7 +31,7 @@ void parallel_for(std::size_t count, unsigned threads, const std::function<void(
 
   std::vector<std::jthread> others;
   try {
-    while (others.size() + 1 < std::min<std::size_t>(threads, count)) {
+    while (others.size() + 1 < std::min<std::size_t>({threads, count, most_workers()})) {
       others.emplace_back(work);
     }
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): under a low `ulimit -u`, fewer threads do.
@@ -43,8 +45,12 @@ void parallel_for(std::size_t count, unsigned threads, const std::function<void(
 
 unsigned default_jobs() {
   cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                               : std::max(1U, std::thread::hardware_concurrency());
+  const unsigned cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                             ? CPU_COUNT(&allowed)
+                             : std::max(1U, std::thread::hardware_concurrency());
+  constexpr unsigned polite_share = 8;
+  constexpr unsigned most_useful = 32;
+  return std::min({cores, cgroup_cores().value_or(cores), slurm_cores().value_or(polite_share), most_useful});
 }
 
 }  // namespace cswbuild::inline support

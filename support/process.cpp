@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace cswbuild::inline support {
@@ -61,6 +62,7 @@ pid_t spawn(Command command, const std::array<int, 3>& streams) {
 }
 
 int wait_for(pid_t id) {
+  keep_on_interrupt(std::to_string(id));
   int status = 0;
   while (::waitpid(id, &status, 0) < 0 && errno == EINTR) {
   }
@@ -83,6 +85,7 @@ Process::Process(const Command& command, std::chrono::seconds timeout) : program
   Channel output = output_channel(program_);
   Channel errors = output_channel(program_);
   id_ = spawn(command, {input.theirs.descriptor(), output.theirs.descriptor(), errors.theirs.descriptor()});
+  undo_on_interrupt(std::to_string(id_), [] {}, [id = id_] { ::kill(id, SIGKILL); });
   input_ = std::move(input.ours);
   output_ = std::move(output.ours);
   errors_ = std::move(errors.ours);

@@ -1,32 +1,49 @@
 #include "support/temporary.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <random>
 
+#include "support/interrupt.h"
+#include "support/leftovers.h"
 #include "support/text.h"
 
 namespace cswbuild::inline support {
 namespace {
 
 fs::path temporary_name(const fs::path& folder) {
-  std::random_device random;
-  return folder / fmt::format(".cswbuild-partial-{:08x}{:08x}", random(), random());
+  remove_leftovers(folder);
+  return folder / new_partial_name();
+}
+
+File open_partial_file(const fs::path& path, unsigned mode) {
+  File file(-1, {});
+  undo_on_interrupt(path, [&] { file = File::open(path, O_RDWR | O_CREAT | O_EXCL, mode); }, [path] { ::unlink(path.c_str()); });
+  return file;
+}
+
+/// On an interrupt, other threads may still be writing in it.
+void remove_busy_folder(const fs::path& path) {
+  std::error_code failure;
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    if (fs::remove_all(path, failure); !failure) {
+      return;
+    }
+  }
 }
 
 }  // namespace
 
 AtomicFile::AtomicFile(const fs::path& folder, unsigned mode)
-    : file_(File::open(temporary_name(folder), O_RDWR | O_CREAT | O_EXCL, mode)) {}
+    : file_(open_partial_file(temporary_name(folder), mode)) {}
 
 AtomicFile::~AtomicFile() {
   if (!committed_) {
     ::unlink(file_.path().c_str());
   }
+  keep_on_interrupt(file_.path());
 }
 
 void AtomicFile::commit(const fs::path& destination, Durability durability) {
@@ -49,14 +66,18 @@ void write_file(const fs::path& path, std::string_view bytes, Durability durabil
 TemporaryDirectory::TemporaryDirectory() : TemporaryDirectory(environment_variable("TMPDIR").value_or("/tmp")) {}
 
 TemporaryDirectory::TemporaryDirectory(const fs::path& parent) : path_(temporary_name(fs::absolute(parent))) {
-  if (::mkdir(path_.c_str(), 0700) != 0) {
-    throw Error::system("make a temporary folder in", parent, errno);
-  }
+  const auto make = [&] {
+    if (::mkdir(path_.c_str(), 0700) != 0) {
+      throw Error::system("make a temporary folder in", parent, errno);
+    }
+  };
+  undo_on_interrupt(path_, make, [this] { remove_busy_folder(path_); });
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+  keep_on_interrupt(path_);
 }
 
 }  // namespace cswbuild::inline support

@@ -1,7 +1,6 @@
 #include "support/file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "scratch.h"
@@ -109,7 +108,7 @@ TEST(TemporaryDirectory, IsPrivateAndGoesWithItsFiles) {
 
 TEST(FileLock, KeepsOthersOutWhileItLives) {
   const Scratch scratch;
-  const auto is_free = [&] { return ::flock(File::open(scratch / "lock").descriptor(), LOCK_EX | LOCK_NB) == 0; };
+  const auto is_free = [&] { return FileLock(scratch / "lock", std::chrono::seconds(0)).is_held(); };
   {
     const FileLock lock(scratch / "lock");
     {

@@ -39,7 +39,7 @@ class Turmoil:
     @staticmethod
     def finish(process):
         stdout, stderr = process.communicate(timeout=120)
-        assert process.returncode == 0, stderr
+        assert process.returncode == 0, f"exit status {process.returncode}:\n{stderr}"
         return json.loads(stdout)
 
     def right_digest(self):
@@ -55,7 +55,7 @@ class Turmoil:
         """The name of every tag that is published, or of one tag, and of the archive."""
         names = [f"{self.repository}:{tag}" for tag in self.registry.tags(self.repository) if only in (None, tag)]
         names += [f"oci:{self.layout}:{tag}" for tag in self.layout_tags() if only in (None, tag)]
-        return names + [f"oci-archive:{self.archive}"] * self.archive.exists()
+        return names + [f"oci-archive:{self.archive}:latest"] * self.archive.exists()
 
     def leftovers(self):
         return [*self.folder.rglob(".cswbuild-partial-*"), *self.folder.rglob(".*lock")]

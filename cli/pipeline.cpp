@@ -73,7 +73,8 @@ scanner::Interpreter introduce(std::string_view verb, const scanner::Environment
 /// Of many runs on one venv the first does the work. The others then find it done, and go on side by side.
 FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Console& console, Status& status) {
   const auto announce = [&] {
-    console.say(fmt::format("another cswbuild is at work on `{}`: waiting to reuse its work", request.real_path.native()));
+    console.say(
+        fmt::format("another cswbuild is at work on `{}`: waiting to reuse its work", request.real_path.native()));
     status.begin("waiting for another cswbuild");
   };
   return FileLock(cache.root() / fmt::format(".{}.lock", Fingerprint::of(request.real_path.native()).hex()),

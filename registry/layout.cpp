@@ -143,7 +143,8 @@ class LayoutStore final : public Store {
     is_created_ = true;
   }
 
-  [[nodiscard]] std::string index_with(const std::string& before, const RawManifest& manifest, const std::vector<std::string>& tags) const {
+  [[nodiscard]] std::string index_with(const std::string& before, const RawManifest& manifest,
+                                       const std::vector<std::string>& tags) const {
     return read_json(before, fmt::format("`{}`", index_path().native()), [&](Json index) {
       for (const auto& tag : tags) {
         list_in_index(index, manifest, tag);

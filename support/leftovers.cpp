@@ -73,7 +73,7 @@ void remove_leftovers(const fs::path& folder) {
   const auto close = [](DIR* open) { ::closedir(open); };
   const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.empty() ? "." : folder.c_str()));
   while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    struct stat raw {};
+    struct stat raw{};
     if (is_partial_name(entry->d_name) && ::lstat((folder / entry->d_name).c_str(), &raw) == 0 &&
         raw.st_uid == ::geteuid() &&
         (owner_has_ended(entry->d_name) || raw.st_mtime < std::time(nullptr) - leftover_seconds)) {

@@ -139,7 +139,7 @@ FileLock::~FileLock() {
 }
 
 bool FileLock::is_held() const {
-  struct stat ours {};
+  struct stat ours{};
   return file_ && ::fstat(file_->descriptor(), &ours) == 0 && read_lock_holder(path_).stat.inode == ours.st_ino;
 }
 

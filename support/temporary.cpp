@@ -20,7 +20,8 @@ fs::path temporary_name(const fs::path& folder) {
 
 File open_partial_file(const fs::path& path, unsigned mode) {
   File file(-1, {});
-  undo_on_interrupt(path, [&] { file = File::open(path, O_RDWR | O_CREAT | O_EXCL, mode); }, [path] { ::unlink(path.c_str()); });
+  undo_on_interrupt(
+      path, [&] { file = File::open(path, O_RDWR | O_CREAT | O_EXCL, mode); }, [path] { ::unlink(path.c_str()); });
   return file;
 }
 

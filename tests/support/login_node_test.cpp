@@ -17,11 +17,15 @@ std::optional<unsigned> cores_under(std::initializer_list<std::pair<const char*,
 }
 
 TEST(CgroupCores, AreTheTightestQuotaRoundedUp) {
-  EXPECT_EQ(cores_under({{"proc/self/cgroup", "0::/a/b\n"}, {"sys/fs/cgroup/a/b/cpu.max", "max 100000\n"},
-                         {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"}, {"sys/fs/cgroup/cpu.max", "900000 100000\n"}}), 3U);
+  EXPECT_EQ(cores_under({{"proc/self/cgroup", "0::/a/b\n"},
+                         {"sys/fs/cgroup/a/b/cpu.max", "max 100000\n"},
+                         {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"},
+                         {"sys/fs/cgroup/cpu.max", "900000 100000\n"}}),
+            3U);
   EXPECT_EQ(cores_under({{"proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/a\n"},
                          {"sys/fs/cgroup/cpu,cpuacct/a/cpu.cfs_quota_us", "50000\n"},
-                         {"sys/fs/cgroup/cpu,cpuacct/a/cpu.cfs_period_us", "100000\n"}}), 1U);
+                         {"sys/fs/cgroup/cpu,cpuacct/a/cpu.cfs_period_us", "100000\n"}}),
+            1U);
   EXPECT_EQ(cores_under({}), std::nullopt);
 }
 

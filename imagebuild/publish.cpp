@@ -36,6 +36,29 @@ registry::Blob config_blob(const registry::ImageConfig& config) {
   return {std::move(descriptor), bytes_opener(std::move(bytes))};
 }
 
+PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers, const std::vector<Destination>& destinations, const BuildOptions& options) {
+  PublishedImage image;
+  const registry::Blob config = config_blob(configure(base, layers, options.epoch));
+  registry::Manifest manifest{.config = config.descriptor};
+  for (const auto& [layer, diff_id] : layers) {
+    manifest.layers.push_back(layer.descriptor);
+    image.layers.push_back(layer);
+    image.uploaded_bytes += layer.transfer == registry::Transfer::uploaded ? layer.descriptor.size : 0;
+  }
+  const registry::RawManifest raw_manifest = manifest.serialise();
+  image.digest = raw_manifest.digest();
+  image.tag = registry::derived_tag(image.digest);
+
+  for (Destination destination : destinations) {
+    if (!destination.store->has_blob(config.descriptor)) {
+      destination.store->put_blob(config);
+    }
+    destination.tags.insert(destination.tags.begin(), image.tag);
+    destination.store->put_manifest(raw_manifest, destination.tags);
+  }
+  return image;
+}
+
 }  // namespace
 
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
@@ -60,28 +83,21 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
                        Workspace& workspace) {
   const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
   Bytecode bytecode(environment, interpreter, options.epoch, workspace);
-  const auto layers = deliver_layers(draft.base, plans, bytecode, destinations, options, workspace);
-
-  PublishedImage image{.edits = scanner::find_edits(environment, workspace.memo, workspace.jobs)};
-  const registry::Blob config = config_blob(configure(draft.base, layers, options.epoch));
-  registry::Manifest manifest{.config = config.descriptor};
-  for (const auto& [layer, diff_id] : layers) {
-    manifest.layers.push_back(layer.descriptor);
-    image.layers.push_back(layer);
-    image.uploaded_bytes += layer.transfer == registry::Transfer::uploaded ? layer.descriptor.size : 0;
-  }
-  const registry::RawManifest raw_manifest = manifest.serialise();
-  image.digest = raw_manifest.digest();
-  image.tag = registry::derived_tag(image.digest);
-
-  for (Destination destination : destinations) {
-    if (!destination.store->has_blob(config.descriptor)) {
-      destination.store->put_blob(config);
+  const auto deliver = [&] {
+    const auto layers = deliver_layers(draft.base, plans, bytecode, destinations, options, workspace);
+    auto edits = scanner::find_edits(environment, workspace.memo, workspace.jobs);
+    PublishedImage image = publish_manifest(draft.base, layers, destinations, options);
+    image.edits = std::move(edits);
+    return image;
+  };
+  try {
+    return deliver();
+  } catch (const Error& error) {
+    if (error.code() != "blob-missing") {
+      throw;
     }
-    destination.tags.insert(destination.tags.begin(), image.tag);
-    destination.store->put_manifest(raw_manifest, destination.tags);
+    return deliver();  // The registry collected a blob after it said that it had it.
   }
-  return image;
 }
 
 }  // namespace cswbuild::imagebuild

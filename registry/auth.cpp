@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "registry/challenge.h"
 #include "registry/refusal.h"
@@ -41,6 +42,11 @@ std::optional<Challenge> best_challenge(const HttpResponse& response) {
     }
   }
   return basic;
+}
+
+bool says_token_expired(const HttpResponse& response) {
+  const auto challenge = best_challenge(response);
+  return challenge && challenge->parameter("error") == "invalid_token";
 }
 
 HttpRequest token_request(Url realm, const std::string& service, const std::vector<std::string>& scopes,
@@ -83,7 +89,7 @@ std::string read_token(HttpResponse& response) {
     }
   }
   throw Error(Failure::unfinished, fmt::format("the token server `{}` answered with no token", response.url.shown()),
-              "tell the registry's administrator");
+              "tell the registry's administrator", json.is_discarded() ? "network" : "");  // It may be cut short.
 }
 
 class Authenticator {
@@ -98,6 +104,7 @@ class Authenticator {
     auto authorization = current(extra_scope);
 
     // The first renewal may only pick up another thread's token, which can itself have expired or lack a scope.
+    bool may_outlive_token = true;
     for (bool is_fresh = false;;) {
       HttpRequest authorized = request;
       if (!authorization.empty()) {
@@ -109,7 +116,7 @@ class Authenticator {
       }
 
       const std::scoped_lock lock(mutex_);
-      if (is_fresh) {
+      if (is_fresh && !(says_token_expired(response) && std::exchange(may_outlive_token, false))) {
         throw refused();
       }
       auto& shared = authorizations_[extra_scope];
@@ -195,6 +202,9 @@ class Authenticator {
     }
     if (response.status == 400 || response.status == 401 || response.status == 403) {
       throw refused();
+    }
+    if (const auto asked = is_transient(response.status) ? retry_after(response) : std::nullopt) {
+      RetryPolicy().pause(1, asked);  // Whoever tries again sees only the error.
     }
     throw Error(Failure::unfinished,
                 fmt::format("the token server `{}` answered with status {}", response.url.shown(), response.status),

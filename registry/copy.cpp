@@ -50,6 +50,17 @@ std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination
   return blobs;
 }
 
+std::vector<CopiedLayer> copy_tree_once(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
+                                    CopyProgress progress) {
+  std::vector<CopiedLayer> layers = copy_blobs(source, destination, progress);
+  layers.resize(source.tree.layers.size());
+  for (const RawManifest& child : source.tree.children) {
+    destination.put_child_manifest(child);
+  }
+  destination.put_manifest(source.tree.root, tags);
+  return layers;
+}
+
 }  // namespace
 
 CopySource CopySource::read(std::shared_ptr<Store> store, const Location& location) {
@@ -82,13 +93,14 @@ std::vector<std::string> CopySource::tags() const {
 
 std::vector<CopiedLayer> copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
                                     CopyProgress progress) {
-  std::vector<CopiedLayer> layers = copy_blobs(source, destination, progress);
-  layers.resize(source.tree.layers.size());
-  for (const RawManifest& child : source.tree.children) {
-    destination.put_child_manifest(child);
+  try {
+    return copy_tree_once(source, destination, tags, progress);
+  } catch (const Error& error) {
+    if (error.code() != "blob-missing") {
+      throw;
+    }
+    return copy_tree_once(source, destination, tags, progress);
   }
-  destination.put_manifest(source.tree.root, tags);
-  return layers;
 }
 
 }  // namespace cswbuild::registry

@@ -2,8 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "registry/auth.h"
+#include "registry/certificates.h"
 #include "registry/docker_hub.h"
+#include "registry/upload.h"
 #include "registry/refusal.h"
 #include "support/retry.h"
 #include "support/text.h"
@@ -13,19 +18,24 @@ namespace {
 
 constexpr std::chrono::seconds greeting_timeout(6);
 
-/// It carries no login.
-HttpResponse greet(const Transport& transport, const Url& root) {
-  const RetryPolicy brief{.attempts = 3,
+/// It carries no login. Silence gets a short wait and then a full one, so that a wrong address fails within seconds.
+HttpResponse greet(const Transport& transport, const Url& root, const StoreOptions& options) {
+  const RetryPolicy brief{.attempts = std::min(3, options.retries + 1),
                           .first_pause = std::chrono::milliseconds(50),
                           .longest_pause = std::chrono::seconds(5),
-                          .give_up_after = greeting_timeout / 2};
-  return with_retries(transport, brief)({.url = root, .stall_timeout = greeting_timeout});
+                          .give_up_after = greeting_timeout * 2 / 3};
+  auto patience = options.retries > 0 ? greeting_timeout / 2 : greeting_timeout;
+  const Transport attempt = [&](HttpRequest request) {
+    request.stall_timeout = std::min(options.timeout, std::exchange(patience, greeting_timeout));
+    return transport(request);
+  };
+  return with_retries(attempt, brief)({.url = root});
 }
 
 /// Trusting nothing spares it the loading of the roots. A certificate that is bad is never a reason for plain HTTP.
-bool speaks_tls(const Url& root, bool plain_http) {
+bool speaks_tls(const Url& root, const StoreOptions& options) {
   try {
-    greet(make_transport({.verify_tls = false}), root);
+    greet(make_transport({.verify_tls = false}), root, options);
     return true;
   } catch (const Error& error) {
     if (server_lacks_tls(error)) {
@@ -35,11 +45,18 @@ bool speaks_tls(const Url& root, bool plain_http) {
       return true;
     }
     // Port 443 may be closed while 80 is open, and a proxy may refuse to tunnel.
-    if (root.port.empty() || (plain_http && !root.is_loopback())) {
+    if (root.port.empty() || (options.plain_http && !root.is_loopback())) {
       return false;
     }
     throw;
   }
+}
+
+const char* tls_hint(std::string_view cause) {
+  if (contains(cause, " alert ") || contains(cause, "client certificate") || contains(cause, "private key")) {
+    return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no passphrase";
+  }
+  return "if your site has its own certificate authority, pass its PEM file with `--ca-cert`";
 }
 
 Error unreachable(const Error& error, const Location& location) {
@@ -54,7 +71,7 @@ Error unreachable(const Error& error, const Location& location) {
   return {
       Failure::unfinished, fmt::format("cannot reach the registry `{}`: {}", location.host, cause->second),
       error.code() == "tls"
-          ? "if your site has its own certificate authority, pass its PEM file with `--ca-cert`"
+          ? tls_hint(cause->second)
           : "check the host and the port, that the registry is running, and the `https_proxy` and `no_proxy` variables",
       error.code()};
 }
@@ -65,21 +82,24 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
   const auto repository = (is_hub && !contains(location.repository, "/") ? "library/" : "") + location.repository;
 
   auto root = Url::parse(fmt::format("https://{}/v2/", host));
-  if ((options.plain_http || root.is_loopback()) && !speaks_tls(root, options.plain_http)) {
+  if ((options.plain_http || root.is_loopback()) && !speaks_tls(root, options)) {
     root = Url::parse(fmt::format("http://{}/v2/", host));
   }
-  // A registry may take minutes to move a large blob into its storage before it answers.
-  const auto wire = make_transport(
-      {.extra_roots = options.ca_certs, .extra_pem = options.ca_pem, .stall_timeout = std::chrono::minutes(2)});
+  const auto wire = make_transport(connection_options(location.host, options));
   const auto transport = with_auth(wire, {.registry = root,
                                           .scope = fmt::format("repository:{}:{}", repository,
                                                                options.access == Access::push ? "pull,push" : "pull"),
                                           .find_login = [=] { return login_for(location, options); }});
 
-  auto response = greet(wire, root);
+  auto response = greet(wire, root, options);
+  const RetryPolicy policy{.attempts = options.retries + 1};
+  if (is_transient(response.status) && options.retries > 0) {
+    policy.pause(1, retry_after(response));
+    response = with_retries(wire, {.attempts = options.retries})({.url = root});
+  }
   // Harbor and Nexus refuse a nameless greeting, and yet let anyone pull from a public repository.
   if (response.status == 401 && (options.access == Access::push || login_for(location, options))) {
-    response = with_retries(transport)({.url = root});
+    response = with_retries(transport, policy)({.url = root});
   }
   if (response.status != 200 && response.status != 401) {
     throw refusal(response, fmt::format("use `{}`", location.host));
@@ -99,16 +119,10 @@ std::optional<Login> login_for(const Location& location, const StoreOptions& opt
 
 bool try_upload(const Endpoint& endpoint, const Location& location) {
   auto session = endpoint.transport({.method = "POST", .url = endpoint.url.resolve("./blobs/uploads/")});
-  const auto address = session.header("Location");
-  if (session.status != 202 || !address) {
+  if (session.status != 202) {
     throw refusal(session, fmt::format("open an upload in `{}/{}`", location.host, location.repository));
   }
-  const Url target = session.url.resolve(*address);
-  if (session.url.scheme == "https" && target.scheme != "https") {
-    throw Error(Failure::unfinished,
-                fmt::format("`{}` wants uploads at `{}`, which is not encrypted", location.host, target.origin()),
-                "have the registry's proxy set `X-Forwarded-Proto`", "tls");
-  }
+  const Url target = upload_address(session);
   try {
     return endpoint.transport({.method = "DELETE", .url = target}).status / 100 == 2;
   } catch (const Error& error) {

@@ -32,6 +32,10 @@ std::vector<fs::path> auth_files() {
   if (!environment_variable("DOCKER_CONFIG")) {
     add(home_directory(), ".docker/config.json");
   }
+  add(environment_variable("APPTAINER_CONFIGDIR"), "docker-config.json");
+  if (!environment_variable("APPTAINER_CONFIGDIR")) {
+    add(home_directory(), ".apptainer/docker-config.json");
+  }
   return files;
 }
 

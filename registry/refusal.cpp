@@ -56,6 +56,9 @@ Error refusal(HttpResponse& response, std::string_view action) {
   if (cause.starts_with("DIGEST_INVALID")) {
     return {Failure::unfinished, message, "the bytes were damaged: try again with `--no-cache`", "digest-mismatch"};
   }
+  if (cause.starts_with("MANIFEST_BLOB_UNKNOWN") || (response.status == 400 && cause.starts_with("BLOB_UNKNOWN"))) {
+    return {Failure::unfinished, message, "the registry may be collecting garbage: try again later", "blob-missing"};
+  }
   const bool is_denied = response.status == 401 || response.status == 403;
   return {Failure::unfinished, message, refusal_hint(response, cause), is_denied ? "unauthorized" : ""};
 }

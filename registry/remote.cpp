@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <exception>
 #include <mutex>
 
+#include "registry/download.h"
 #include "registry/refusal.h"
+#include "registry/upload.h"
 #include "support/text.h"
 
 namespace cswbuild::registry {
@@ -23,7 +26,8 @@ class RemoteStore final : public Store {
       : location_(location),
         name_(location.host + '/' + location.repository),
         connect_(std::move(connect)),
-        policy_(std::move(policy)) {}
+        policy_(std::move(policy)),
+ uploader_(name_, policy_) {}
 
   void connect() override { endpoint(); }
 
@@ -40,37 +44,34 @@ class RemoteStore final : public Store {
     if (session && session->status == 201) {
       return Transfer::mounted;
     }
-
-    // A half-received upload cannot be resumed everywhere, so each attempt has a session of its own.
-    const Transport attempt = [&](const HttpRequest& start) {
-      auto opened = session ? *std::exchange(session, std::nullopt) : endpoint().transport(start);
-      return opened.status == 202 ? fill_session(opened, blob) : std::move(opened);
-    };
-    auto response = with_retries(attempt, policy_)({.method = "POST", .url = url("blobs/uploads/")});
-    if (response.status == 201) {
-      return Transfer::uploaded;
-    }
-    throw refusal(response, fmt::format("upload blob `{}` to `{}`", blob.descriptor.digest.text(), name_));
+    uploader_.upload(endpoint(), blob, std::move(session));
+    return Transfer::uploaded;
   }
 
   std::unique_ptr<Reader> open_blob(const Descriptor& descriptor) override {
-    auto response = send({.url = url("blobs/" + descriptor.digest.text())});
-    if (response.status == 200) {
-      return verified(std::move(response.body), descriptor, name_);
-    }
-    throw refusal(response, fmt::format("download blob `{}` from `{}`", descriptor.digest.text(), name_));
+    const auto digest = descriptor.digest.text();
+    return verified(open_download(endpoint().transport, url("blobs/" + digest), descriptor.size, policy_,
+                                  fmt::format("download blob `{}` from `{}`", digest, name_)),
+                    descriptor, name_);
   }
 
   std::optional<RawManifest> get_manifest(const std::string& reference) override {
     const std::string wanted = reference.empty() ? "latest" : reference;
-    auto response = send({.url = manifest_url(wanted), .headers = accept_manifests()});
+    std::string bytes;
+    const Transport with_body = [&](const HttpRequest& request) {
+      auto answer = endpoint().transport(request);
+      if (answer.status == 200) {
+        bytes = read_all(*answer.body, RawManifest::max_size, fmt::format("manifest `{}` of `{}`", wanted, name_));
+      }
+      return answer;
+    };
+    auto response = with_retries(with_body, policy_)({.url = manifest_url(wanted), .headers = accept_manifests()});
     if (response.status == 404) {
       return std::nullopt;
     }
     if (response.status != 200) {
       throw refusal(response, fmt::format("read manifest `{}` of `{}`", wanted, name_));
     }
-    auto bytes = read_all(*response.body, RawManifest::max_size, fmt::format("manifest `{}` of `{}`", wanted, name_));
     if (contains(wanted, ":") && Digest::of(bytes).text() != wanted) {
       throw Error(Failure::unfinished, fmt::format("manifest `{}` of `{}` has another digest", wanted, name_),
                   "tell the registry's administrator", "digest-mismatch");
@@ -79,21 +80,12 @@ class RemoteStore final : public Store {
   }
 
   void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
-    const auto digest = manifest.digest().text();
-    for (const auto& reference : tags.empty() ? std::vector{digest} : tags) {
-      const auto target = manifest_url(reference);
-      const auto present = send({.method = "HEAD", .url = target, .headers = accept_manifests()});
-      if (present.status == 200 && present.header("Docker-Content-Digest") == digest) {
-        continue;
-      }
-      auto response = send({.method = "PUT",
-                            .url = target,
-                            .headers = {{"Content-Type", manifest.media_type}},
-                            .body = bytes_opener(manifest.bytes),
-                            .body_size = manifest.bytes.size()});
-      if (response.status / 100 != 2) {
-        throw refusal(response, fmt::format("publish `{}` in `{}`", reference, name_));
-      }
+    // Whichever tag is refused, the image can then be found under the one that never moves.
+    auto references = tags.empty() ? std::vector{manifest.digest().text()} : tags;
+    const auto derived = derived_tag(manifest.digest());
+    std::ranges::stable_partition(references, [&](const std::string& tag) { return tag == derived; });
+    for (const auto& reference : references) {
+      put_reference(manifest, reference);
     }
   }
 
@@ -129,6 +121,44 @@ class RemoteStore final : public Store {
 
   HttpResponse send(const HttpRequest& request) { return with_retries(endpoint().transport, policy_)(request); }
 
+  void put_reference(const RawManifest& manifest, const std::string& reference) {
+    const auto target = manifest_url(reference);
+    const auto present = send({.method = "HEAD", .url = target, .headers = accept_manifests()});
+    if (present.status == 200 && present.header("Docker-Content-Digest") == manifest.digest().text()) {
+      return;
+    }
+    auto response = send({.method = "PUT",
+                          .url = target,
+                          .headers = {{"Content-Type", manifest.media_type}},
+                          .body = bytes_opener(manifest.bytes),
+                          .body_size = manifest.bytes.size()});
+    if (response.status / 100 == 2) {
+      return;
+    }
+    const Error error = refusal(response, fmt::format("publish `{}` in `{}`", reference, name_));
+    if (is_transient(response.status) || error.code() == "blob-missing") {
+      throw Error(error);
+    }
+    // An immutable tag refuses even its own image, which an attempt whose answer was lost may have put there.
+    const auto holder = holder_of(reference);
+    if (!holder) {
+      throw Error(error);
+    }
+    if (*holder != manifest.digest()) {
+      throw Error(error.failure(), fmt::format("{}; the tag stays on `{}`", error.what(), holder->text()),
+                  "the tag may be immutable, or your account may not move it: choose another `--tag`", error.code());
+    }
+  }
+
+  std::optional<Digest> holder_of(const std::string& reference) {
+    try {
+      const auto held = get_manifest(reference);
+      return held ? std::optional(held->digest()) : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
   /// 201 says that the blob is mounted; 202 that it is not, and that an upload session is open instead.
   std::optional<HttpResponse> try_mount(const Blob& blob) {
     if (!blob.home || blob.home->kind != Location::Kind::registry || blob.home->host != location_.host) {
@@ -139,47 +169,20 @@ class RemoteStore final : public Store {
                             .with_query("from", blob.home->repository);
     try {
       auto response = send({.method = "POST", .url = target});
-      if (response.status == 201 || response.status == 202) {
+      if (response.status == 201 || (response.status == 202 && response.header("Location"))) {
         return response;
       }
-    } catch (const Error& error) {
-      if (error.code() != "unauthorized") {
-        throw;
-      }
+      return std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;  // If more than the mount is wrong, the upload will say so.
     }
-    return std::nullopt;
-  }
-
-  /// The registry checks the digest, so the bytes are not hashed here as well.
-  HttpResponse fill_session(const HttpResponse& session, const Blob& blob) {
-    const auto location = session.header("Location");
-    if (!location) {
-      throw Error(Failure::unfinished, fmt::format("`{}` opened an upload without saying where", name_),
-                  "check that no proxy in front of the registry drops the `Location` header");
-    }
-    auto target = session.url.resolve(*location).with_query("digest", blob.descriptor.digest.text());
-    if (session.url.scheme == "https" && target.scheme != "https") {
-      throw Error(Failure::unfinished,
-                  fmt::format("`{}` wants uploads at `{}`, which is not encrypted", name_, target.origin()),
-                  "ask the registry's administrator to have its proxy set `X-Forwarded-Proto`", "tls");
-    }
-    auto response = endpoint().transport({.method = "PUT",
-                                          .url = std::move(target),
-                                          .headers = {{"Content-Type", "application/octet-stream"}},
-                                          .body = blob.open,
-                                          .body_size = blob.descriptor.size});
-    if (response.status == 404 || response.status == 416) {
-      throw Error(Failure::unfinished,
-                  fmt::format("`{}` lost the upload of blob `{}`", name_, blob.descriptor.digest.text()),
-                  "try again later, or tell the registry's administrator", "network");
-    }
-    return response;
   }
 
   const Location location_;
   const std::string name_;
   const std::function<Endpoint()> connect_;
   const RetryPolicy policy_;
+  Uploader uploader_;
   std::mutex mutex_;
   std::optional<Endpoint> endpoint_;
   std::exception_ptr failure_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,7 +46,8 @@ class Store {
   /// By tag or by digest. An empty one means `latest`, or a layout's only image.
   virtual std::optional<RawManifest> get_manifest(const std::string& reference) = 0;
 
-  /// Makes the image visible, under its digest and each tag. Its blobs must be there already.
+  /// Makes the image visible, under its digest and each tag. Its blobs must be there already: a registry that
+  /// has lost one answers with an error whose code is `blob-missing`.
   virtual void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) = 0;
 
   /// Stores a manifest that an index is about to list.
@@ -67,7 +69,13 @@ struct StoreOptions {
   Access access = Access::pull;
   std::vector<fs::path> ca_certs;
   std::string ca_pem;  ///< More roots to trust, as text.
+  std::optional<fs::path> client_cert;  ///< Outranks `certs.d`.
+  std::optional<fs::path> client_key;  ///< Unset where the certificate's file holds it.
+  bool verify_tls = true;
   bool plain_http = false;
+  /// For no byte in either direction. A registry may take minutes to move a large blob into its storage.
+  std::chrono::seconds timeout = std::chrono::minutes(2);
+  int retries = 3;
   std::optional<Credentials> credentials;  ///< Outranks the auth files.
 };
 

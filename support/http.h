@@ -43,7 +43,6 @@ struct HttpOptions {
   std::optional<std::string> proxy;  ///< Unset: as the proxy variables say.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(15);
   std::chrono::milliseconds stall_timeout = std::chrono::seconds(60);  ///< For no byte in either direction.
-  std::optional<std::chrono::steady_clock::time_point> answer_by;      ///< For the headers of every request.
 };
 
 /// Sends a request, and returns once the headers of the answer are in. Any status is an answer. No answer is an

@@ -70,6 +70,7 @@ Connection ConnectionPool::idle_or_new() {
 void ConnectionPool::set_tls(const Connection& connection) {
   if (options_.client_certificate) {
     connection.set(CURLOPT_SSLCERT, options_.client_certificate->c_str());
+    connection.set(CURLOPT_KEYPASSWD, "");  // Else OpenSSL asks for one on the terminal.
   }
   if (options_.client_key) {
     connection.set(CURLOPT_SSLKEY, options_.client_key->c_str());

@@ -120,11 +120,7 @@ class Exchange final : public Reader {
   }
 
   void wait_for_socket() {
-    const auto& options = pool_->options();
-    auto deadline = last_progress_ + request_.stall_timeout.value_or(options.stall_timeout);
-    if (status_ == 0 && options.answer_by) {
-      deadline = std::min(deadline, *options.answer_by);
-    }
+    const auto deadline = last_progress_ + request_.stall_timeout.value_or(pool_->options().stall_timeout);
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
     if (left.count() <= 0) {
       throw failure("timed out waiting for the server");

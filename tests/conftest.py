@@ -1,12 +1,13 @@
 """Fixtures for every Python test. Those of the session are shared: a test must not change them."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from rig.bases import aged_files, derive_base
-from rig.commands import RIG_CACHE
+from rig.commands import RIG_CACHE, run
 from rig.images import copy_image, write_layout
 from rig.index import serving_index
 from rig.podman import Podman
@@ -128,3 +129,12 @@ def old_glibc_layout(tmp_path_factory, debian_layout):
 def podman():
     with Podman() as podman:
         yield podman
+
+
+@pytest.fixture(scope="session")
+def crane():
+    if found := shutil.which("crane"):
+        return found
+    if not (RIG_CACHE / "crane").exists():
+        run("micromamba", "create", "--yes", "--prefix", RIG_CACHE / "crane", "--channel", "conda-forge", "crane")
+    return RIG_CACHE / "crane/bin/crane"

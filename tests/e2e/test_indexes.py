@@ -3,12 +3,9 @@
 import base64
 import json
 import shutil
-import socket
-import subprocess
 import sys
 import threading
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 
@@ -17,7 +14,7 @@ import pytest
 
 from rig.commands import run
 from rig.index import serving_index
-from rig.servers import refusing, serving
+from rig.servers import listening, refusing, serving
 from rig.venvs import Venv
 from rig.wheels import make_wheel
 
@@ -86,23 +83,6 @@ def answering(answer):
             yield f"{url}/simple/"
         finally:
             over.set()
-
-
-@contextmanager
-def listening(command):
-    """Runs `command(port)`, and yields its URL once it takes connections."""
-    with refusing() as host:
-        port = int(host.partition(":")[2])
-    with subprocess.Popen([str(word) for word in command(port)]) as process:
-        try:
-            while True:
-                assert process.poll() is None
-                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.02)
-            yield f"http://{host}"
-        finally:
-            process.kill()
 
 
 def pypiserver(folder, wheels, locked):

@@ -59,10 +59,36 @@ TEST_F(Remote, OnlyATagThatMovesIsPut) {
 }
 
 TEST_F(Remote, ARefusalCarriesTheRegistrysWords) {
-  server.answers = {{404}, {400, {}, R"({"errors":[{"code":"TAG_INVALID","message":"tag is\nimmutable"}]})"}};
+  server.answers = {{404}, {400, {}, R"({"errors":[{"code":"TAG_INVALID","message":"tag is\nimmutable"}]})"}, {404}};
   const auto error = error_of([&] { store->put_manifest(manifest, {"v1"}); });
   EXPECT_THAT(error.what(), HasSubstr("status 400 (TAG_INVALID: tag is immutable)"));
   EXPECT_THAT(error.hint(), HasSubstr("--tag"));
+}
+
+TEST_F(Remote, TheDerivedTagGoesFirst) {
+  server.answers = {{404}, {201}, {404}, {201}};
+  store->put_manifest(manifest, {"v1", derived_tag(manifest.digest())});
+  EXPECT_THAT(server.requests.at(1), HasSubstr("/manifests/csw-"));
+}
+
+TEST_F(Remote, ADownloadGoesOnByRangeOrFromTheStart) {
+  server.answers = {{200, {}, "a"}, {206, {{"Content-Range", "bytes 1-2/3"}}, "b"}, {416}, {200, {}, "abc"}};
+  EXPECT_EQ(read_all(*store->open_blob(blob.descriptor), 9, "it"), "abc");
+  EXPECT_TRUE(server.answers.empty());
+}
+
+TEST_F(Remote, AFailingSourceIsNotRetriedByTheUpload) {
+  blob.open = []() -> std::unique_ptr<Reader> { throw Error(Failure::unfinished, "source away", "", "network"); };
+  server.answers = {session("/1")};
+  EXPECT_STREQ(error_of([&] { store->put_blob(blob); }).what(), "source away");
+}
+
+TEST_F(Remote, RefusedChunksGiveWayToOneRequest) {
+  const std::string bytes(600 * KiB, 'x');
+  server.answers = {session("/1"), {0}, session("/2"), {405}, session("/3"), {201}};
+  store->put_blob({{.digest = Digest::of(bytes), .size = bytes.size()}, bytes_opener(bytes)});
+  EXPECT_THAT(server.requests.at(3), StartsWith("PATCH"));
+  EXPECT_EQ(server.bodies.back().size(), bytes.size());
 }
 
 TEST_F(Remote, WhatIsAskedForByDigestIsChecked) {

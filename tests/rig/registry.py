@@ -82,6 +82,11 @@ class Registry:
         """Read from the registry's disk, so that it needs no login."""
         return sorted(path.name for path in self._manifests(repository).glob("tags/*"))
 
+    def tagged(self, repository):
+        """The digest of each tag."""
+        folder = self._manifests(repository) / "tags"
+        return {tag: (folder / tag / "current/link").read_text() for tag in self.tags(repository)}
+
     def has_manifest(self, repository):
         return self._manifests(repository).exists()
 

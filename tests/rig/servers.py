@@ -1,8 +1,10 @@
 """Small HTTP servers on loopback, and certificates for them."""
 
 import socket
+import subprocess
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import ThreadingHTTPServer
 from pathlib import Path
@@ -46,3 +48,20 @@ class Certificate:
         request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=tests -addext subjectAltName=IP:127.0.0.1"
         run("openssl", *request.split(), "-out", made.path, "-keyout", made.key)
         return made
+
+
+@contextmanager
+def listening(command):
+    """Runs `command(port)`, and yields its URL once it takes connections."""
+    with refusing() as host:
+        port = int(host.partition(":")[2])
+    with subprocess.Popen([str(word) for word in command(port)]) as process:
+        try:
+            while True:
+                assert process.poll() is None
+                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.02)
+            yield f"http://{host}"
+        finally:
+            process.kill()

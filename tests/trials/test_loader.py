@@ -7,14 +7,13 @@ crane comes from PATH, else from conda-forge through micromamba.
 """
 
 import os
-import shutil
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from rig.commands import PYTHON, RIG_CACHE, ROOT, run
+from rig.commands import PYTHON, ROOT, run
 from rig.images import copy_image
 from rig.product import Cswbuild
 from rig.registry import Registry
@@ -39,15 +38,6 @@ status = subprocess.call(sys.argv[1:])
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024, file=sys.stderr)
 sys.exit(status)
 """
-
-
-@pytest.fixture(scope="module")
-def crane():
-    if found := shutil.which("crane"):
-        return found
-    if not (RIG_CACHE / "crane").exists():
-        run("micromamba", "create", "--yes", "--prefix", RIG_CACHE / "crane", "--channel", "conda-forge", "crane")
-    return RIG_CACHE / "crane/bin/crane"
 
 
 @pytest.fixture

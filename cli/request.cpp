@@ -145,17 +145,18 @@ std::optional<Credentials> login_from_variables() {
 
 registry::StoreOptions connection_of(const Settings& settings) {
   if (settings.text("client-key") && !settings.text("client-cert")) {
-    throw Error(Failure::usage, fmt::format("{} names a key, but there is no certificate", settings.source("client-key")),
+    throw Error(Failure::usage,
+                fmt::format("{} names a key, but there is no certificate", settings.source("client-key")),
                 "pass `--client-cert` too");
   }
   return {.ca_certs = each_of(settings, "ca-cert", existing_file),
           .ca_pem = settings.site().trust_roots,
           .client_cert = value_of(settings, "client-cert", existing_file),
- .client_key = value_of(settings, "client-key", existing_file),
- .verify_tls = !settings.enabled("no-tls-verify"),
- .plain_http = settings.enabled("plain-http"),
- .timeout = std::chrono::seconds(settings.number("timeout").value_or(0)),
- .retries = static_cast<int>(settings.number("retries").value_or(0))};
+          .client_key = value_of(settings, "client-key", existing_file),
+          .verify_tls = !settings.enabled("no-tls-verify"),
+          .plain_http = settings.enabled("plain-http"),
+          .timeout = std::chrono::seconds(settings.number("timeout").value_or(0)),
+          .retries = static_cast<int>(settings.number("retries").value_or(0))};
 }
 
 /// With the login in the variables, if `location` is on the host that the login is for.

@@ -36,7 +36,8 @@ registry::Blob config_blob(const registry::ImageConfig& config) {
   return {std::move(descriptor), bytes_opener(std::move(bytes))};
 }
 
-PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers, const std::vector<Destination>& destinations, const BuildOptions& options) {
+PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers,
+                                const std::vector<Destination>& destinations, const BuildOptions& options) {
   PublishedImage image;
   const registry::Blob config = config_blob(configure(base, layers, options.epoch));
   registry::Manifest manifest{.config = config.descriptor};

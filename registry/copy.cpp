@@ -50,8 +50,8 @@ std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination
   return blobs;
 }
 
-std::vector<CopiedLayer> copy_tree_once(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
-                                    CopyProgress progress) {
+std::vector<CopiedLayer> copy_tree_once(const CopySource& source, Store& destination,
+                                        const std::vector<std::string>& tags, CopyProgress progress) {
   std::vector<CopiedLayer> layers = copy_blobs(source, destination, progress);
   layers.resize(source.tree.layers.size());
   for (const RawManifest& child : source.tree.children) {

@@ -58,7 +58,8 @@ class ResumingDownload final : public Reader {
     position_ += count;
     // With no stated length, a connection that is cut looks like the end. A range may be served in part.
     if (count == 0 && position_ < size_ && (response_.status == 206 || !response_.header("Content-Length"))) {
-      throw Error(Failure::unfinished, fmt::format("cannot {}: it ends after {} of {} bytes", action_, position_, size_),
+      throw Error(Failure::unfinished,
+                  fmt::format("cannot {}: it ends after {} of {} bytes", action_, position_, size_),
                   "try again later, or tell the registry's administrator", "network");
     }
     return count;

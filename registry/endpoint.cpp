@@ -8,8 +8,8 @@
 #include "registry/auth.h"
 #include "registry/certificates.h"
 #include "registry/docker_hub.h"
-#include "registry/upload.h"
 #include "registry/refusal.h"
+#include "registry/upload.h"
 #include "support/retry.h"
 #include "support/text.h"
 
@@ -54,7 +54,8 @@ bool speaks_tls(const Url& root, const StoreOptions& options) {
 
 const char* tls_hint(std::string_view cause) {
   if (contains(cause, " alert ") || contains(cause, "client certificate") || contains(cause, "private key")) {
-    return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no passphrase";
+    return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no "
+           "passphrase";
   }
   return "if your site has its own certificate authority, pass its PEM file with `--ca-cert`";
 }

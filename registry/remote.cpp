@@ -27,7 +27,7 @@ class RemoteStore final : public Store {
         name_(location.host + '/' + location.repository),
         connect_(std::move(connect)),
         policy_(std::move(policy)),
- uploader_(name_, policy_) {}
+        uploader_(name_, policy_) {}
 
   void connect() override { endpoint(); }
 

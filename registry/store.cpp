@@ -64,7 +64,8 @@ std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& 
   for (const auto& file : options.ca_certs) {
     read_certificates(file);
   }
-  return open_remote(location, [=] { return connect_to_registry(location, options); }, {.attempts = options.retries + 1});
+  return open_remote(location, [=] { return connect_to_registry(location, options); },
+                     {.attempts = options.retries + 1});
 }
 
 RawManifest require_manifest(Store& store, const Location& location) {

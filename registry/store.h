@@ -68,9 +68,9 @@ enum class Access { pull, push };
 struct StoreOptions {
   Access access = Access::pull;
   std::vector<fs::path> ca_certs;
-  std::string ca_pem;  ///< More roots to trust, as text.
+  std::string ca_pem;                   ///< More roots to trust, as text.
   std::optional<fs::path> client_cert;  ///< Outranks `certs.d`.
-  std::optional<fs::path> client_key;  ///< Unset where the certificate's file holds it.
+  std::optional<fs::path> client_key;   ///< Unset where the certificate's file holds it.
   bool verify_tls = true;
   bool plain_http = false;
   /// For no byte in either direction. A registry may take minutes to move a large blob into its storage.

@@ -139,8 +139,8 @@ HttpResponse Uploader::fill(const Transport& transport, const HttpResponse& sess
   const bool is_chunked = size > limit;
   HttpResponse response;
   try {
-    response = is_chunked ? send_blob_in_chunks(transport, address, blob, limit)
-                          : send_whole_blob(transport, address, blob);
+    response =
+        is_chunked ? send_blob_in_chunks(transport, address, blob, limit) : send_whole_blob(transport, address, blob);
   } catch (const Error&) {
     limit = smaller_chunk(std::min(limit, size)).value_or(limit);  // Some proxies just hang up on a large body.
     throw;

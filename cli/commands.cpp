@@ -65,6 +65,14 @@ std::vector<Subcommand> command_table() {
        {"See which file or variable names the registry", "cswbuild config"},
        {"Try a new site file", "CSWBUILD_SITE_CONFIG=site.yaml cswbuild config --check"}},
      .function = config_command},
+    {.name = "cache", .summary = "Show or free the space that the cache and the default layout take",
+     .operands = "info|prune [TAG...]", .least_operands = 1, .most_operands = SIZE_MAX,
+     .groups = {Group::cache, Group::work, Group::output},
+     .examples = {
+       {"See the sizes and the images", "cswbuild cache info"},
+       {"Empty the cache, and keep every image", "cswbuild cache prune"},
+       {"Remove one image", "cswbuild cache prune csw-0123456789abcdef"}},
+     .function = cache_command},
     {.name = "hook", .summary = "Make plain `python run.py ...` and `cszoo` run the pre-step",
      .operands = "install|remove|status", .least_operands = 1, .most_operands = 1, .groups = build_options,
      .examples = {

@@ -45,6 +45,7 @@ struct Subcommand {
 const std::vector<Subcommand>& all_commands();
 
 void build_command(const Call& call);
+void cache_command(const Call& call);
 void check_command(const Call& call);
 void config_command(const Call& call);
 void copy_command(const Call& call);

@@ -86,9 +86,14 @@ std::vector<Option> option_table() {
 
     {.name = "cache-dir", .value_name = "DIR",
      .help = "Keep work for later builds there, not in $XDG_CACHE_HOME/cswbuild", .group = Group::work},
+    {.name = "cache-size", .value_name = "SIZE", .help = "After a build, shrink the cache to this size",
+     .default_value = "4GB", .group = Group::work},
     {.name = "no-cache", .kind = boolean, .help = "Reuse no earlier work, and keep none", .group = Group::work},
     {.name = "jobs", .short_flag = 'j', .kind = number, .value_name = "N",
      .help = "Keep this many cores busy, not as many as are available", .group = Group::work},
+
+    {.name = "all-images", .kind = boolean, .help = "With `prune`: remove every image from the default layout too",
+     .group = Group::cache},
 
     {.name = "check", .kind = boolean, .help = "Try the registry, the login, the right to push, the base and the index",
      .group = Group::config},
@@ -121,6 +126,8 @@ std::string_view heading_of(Group group) {
       return "What goes in the wheel cache";
     case Group::work:
       return "Cache and cores";
+    case Group::cache:
+      return "What to remove";
     case Group::config:
       return "For the site's administrator";
     case Group::output:

@@ -9,6 +9,7 @@
 #include "cli/outputs.h"
 #include "cli/spelling.h"
 #include "cli/verification.h"
+#include "support/cache_size.h"
 #include "support/finally.h"
 #include "support/fingerprint.h"
 #include "support/lock.h"
@@ -96,8 +97,8 @@ void run_pipeline(const VenvRequest& request, Console& console, Report& report,
   finally([&] { stages(pipeline); },
           [&] {
             status.begin("saving the cache");
-            if (request.cache_folder) {
-              memo.save();
+            if (request.cache_folder && (memo.save() || progress.bytes_packed > 0)) {
+              shrink_cache(cache.root(), request.cache_limit);
             }
             append(report.findings, cache.take_findings());
           });

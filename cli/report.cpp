@@ -50,6 +50,12 @@ Json json_of(const Trial& trial) {
       {"name", trial.name}, {"result", result_name(trial.result)}, {"message", trial.message}, {"hint", trial.hint}};
 }
 
+Json json_of(const CacheSection& section) {
+  return {{"name", section.name}, {"files", section.use.files}, {"size", section.use.bytes}};
+}
+
+Json json_of(const registry::Listing& image) { return {{"tag", image.name}, {"digest", image.digest.text()}}; }
+
 Json json_of(const Finding& finding) {
   return {{"level", level_name(finding.level)},
           {"code", finding.code},
@@ -108,6 +114,11 @@ std::string report_json(const Report& report) {
   }
   if (report.trials) {
     json["checks"] = json_array_of(*report.trials);
+  }
+  if (const auto& storage = report.storage) {
+    json["cache"] = {{"path", storage->cache_folder.native()}, {"limit", storage->cache_limit}, {"sections", json_array_of(storage->sections)}};
+    json["layout"] = {{"path", storage->layout_folder.native()}, {"size", storage->layout.blobs.bytes}, {"images", json_array_of(storage->layout.images)}};
+    json["freed_bytes"] = storage->freed_bytes.value_or(0);
   }
   if (report.unowned) {
     json["unowned"] = *report.unowned;

@@ -9,6 +9,7 @@
 #include "cluster/hook.h"
 #include "export/directory.h"
 #include "imagebuild/build.h"
+#include "registry/layout_upkeep.h"
 #include "resolver/mirror.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
@@ -32,6 +33,16 @@ struct ReportedPackage {
   std::optional<ReportedRelease> published;
 };
 
+/// The space that cswbuild takes in a user's home.
+struct ReportedStorage {
+  fs::path cache_folder;
+  std::uint64_t cache_limit = 0;
+  std::vector<CacheSection> sections;
+  fs::path layout_folder;
+  registry::LayoutContents layout;
+  std::optional<std::uint64_t> freed_bytes;
+};
+
 /// All that a command has to say. What it has not reached is unset.
 struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.
@@ -49,6 +60,7 @@ struct Report {
   std::optional<cluster::Hook> hook;
   std::optional<ReportedConfig> config;
   std::optional<std::vector<Trial>> trials;
+  std::optional<ReportedStorage> storage;
   Findings findings;
   std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };

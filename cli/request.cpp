@@ -47,12 +47,8 @@ void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_
 }
 
 std::optional<fs::path> cache_folder_for(const Settings& settings, const fs::path& venv) {
-  std::optional<fs::path> folder = settings.text("cache-dir");
-  if (settings.enabled("no-cache") && !settings.outranks("cache-dir", "no-cache")) {
-    folder.reset();
-  } else if (const auto home = folder ? std::nullopt : xdg_directory("XDG_CACHE_HOME", ".cache")) {
-    folder = *home / "cswbuild";
-  }
+  const bool is_wanted = !settings.enabled("no-cache") || settings.outranks("cache-dir", "no-cache");
+  std::optional<fs::path> folder = is_wanted ? cache_folder_of(settings) : std::nullopt;
   if (folder) {
     attributed_to(settings.source("cache-dir"), [&] { keep_out_of_venv(*folder, venv, "cache", "--cache-dir"); });
   } else {
@@ -123,14 +119,6 @@ Location output_location(const std::string& text) {
   throw Error(
       Failure::usage, "an output starts with its kind",
       "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE` or `dir:DIR`, or use `--registry HOST/REPO` to push");
-}
-
-Location default_layout() {
-  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
-  if (!home) {
-    throw Error(Failure::usage, "there is no home folder to put the image in", "give `--output` or `--registry`");
-  }
-  return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
 }
 
 std::optional<Credentials> login_from_variables() {
@@ -220,6 +208,7 @@ VenvRequest request_for_venv(const Settings& settings, const fs::path& venv) {
           .real_path = real_path,
           .source = settings.source("venv"),
           .cache_folder = cache_folder_for(settings, real_path),
+          .cache_limit = cache_limit_of(settings),
           .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
 }
 
@@ -271,6 +260,31 @@ CopyRequest copy_request(const Settings& settings, const std::string& source, co
                       each_of(settings, "tag", checked_tag)};
   request.destination.options.access = registry::Access::push;
   return request;
+}
+
+Location default_layout() {
+  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
+  if (!home) {
+    throw Error(Failure::usage, "there is no home folder to put the image in", "give `--output` or `--registry`");
+  }
+  return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
+}
+
+std::optional<fs::path> cache_folder_of(const Settings& settings) {
+  if (const auto named = settings.text("cache-dir")) {
+    return Cache::own_folder(*named);
+  }
+  const auto home = xdg_directory("XDG_CACHE_HOME", ".cache");
+  return home ? std::optional(Cache::own_folder(*home / "cswbuild")) : std::nullopt;
+}
+
+std::uint64_t cache_limit_of(const Settings& settings) {
+  return *value_of(settings, "cache-size", [](const std::string& text) {
+    if (const auto size = parse_size(text)) {
+      return *size;
+    }
+    throw Error(Failure::usage, fmt::format("`{}` is no size", text), "write a whole number and a unit, such as `500MB`");
+  });
 }
 
 VenvRequest venv_request(const Settings& settings) {

@@ -18,6 +18,7 @@ struct VenvRequest {
   fs::path real_path;  ///< Absolute, with no link in it.
   std::string source;
   std::optional<fs::path> cache_folder;  ///< Unset where nothing is to be kept.
+  std::uint64_t cache_limit = 0;
   unsigned jobs = 1;
 };
 
@@ -65,6 +66,13 @@ Endpoint registry_endpoint(const Settings& settings);
 
 /// The login in the variables goes to the destination's host alone.
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination);
+
+/// Where an image goes when no output is named.
+registry::Location default_layout();
+
+/// Unset where there is no home.
+std::optional<fs::path> cache_folder_of(const Settings& settings);
+std::uint64_t cache_limit_of(const Settings& settings);
 
 VenvRequest venv_request(const Settings& settings);
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "registry/catalogue.h"
+#include "registry/image_tree.h"
 #include "support/json.h"
 #include "support/leftovers.h"
 #include "support/lock.h"
@@ -156,14 +157,26 @@ class LayoutStore final : public Store {
     });
   }
 
+  /// `prune_layout` may have removed one since it was asked for.
+  void require_blobs(const RawManifest& manifest) {
+    const ImageTree tree = ImageTree::walk(manifest, [&](const Digest& child) { return get_manifest(child.text()); });
+    for (const Descriptor& blob : tree.blobs()) {
+      if (!has_blob(blob)) {
+        throw Error(Failure::unfinished, fmt::format("`{}` has lost blob `{}`", root_.native(), blob.digest.text()),
+                    "run the command again", "blob-missing");
+      }
+    }
+  }
+
   /// A build that changes nothing takes no lock. One that was stopped for so long that it lost the lock starts over.
-  void update_index(const RawManifest& manifest, const std::vector<std::string>& tags) const {
+  void update_index(const RawManifest& manifest, const std::vector<std::string>& tags) {
     if (const auto listed = read_index(); index_with(listed, manifest, tags) == listed) {
       return;
     }
-    const fs::path lock_path = root_ / ".cswbuild-lock";
+    const fs::path lock_path = root_ / layout_lock_name;
     for (int attempt = 0; attempt < 3; ++attempt) {
       const FileLock lock(lock_path, std::chrono::minutes(2));
+      require_blobs(manifest);
       if (lock.publish(index_path(), index_with(read_index(), manifest, tags))) {
         return;
       }

@@ -346,7 +346,7 @@ void Downloader::retrying(const std::function<void()>& attempt) const {
 
 fs::path Downloader::place_in_cache(const PublishedFile& file) const {
   const std::string key = file.hash.empty() ? Url::parse(file.url).shown() : to_lower(file.hash);
-  return cache_.root() / "wheels-v1" / to_hex(sha256(key)).substr(0, 32);
+  return cache_.folder("wheels-v1") / to_hex(sha256(key)).substr(0, 32);
 }
 
 const PublishedFile* best_wheel(const PublishedFiles& files, const pyspec::Target& target,

@@ -1,10 +1,12 @@
 #include "support/cache.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
+#include "support/cache_size.h"
 #include "support/fingerprint.h"
 
 namespace cswbuild::inline support {
@@ -15,8 +17,16 @@ constexpr std::size_t checksum_size = 32;
 /// Covers the name too, so that a value under the wrong name counts as damage.
 std::string checksum(std::string_view name, std::string_view value) { return Fingerprint::of(value).with(name).hex(); }
 
+bool is_someone_elses(const fs::path& folder) {
+  struct stat status {};
+  return ::stat(folder.c_str(), &status) == 0 && status.st_uid != ::geteuid();
+}
+
 void make_writable_root(const fs::path& root) {
   make_directories(root, 0700);
+  if (is_someone_elses(root)) {
+    throw Error(Failure::unfinished, fmt::format("`{}` belongs to another user", root.native()));
+  }
   if (::access(root.c_str(), W_OK | X_OK) != 0) {
     throw Error::system("write in", root, errno);
   }
@@ -33,6 +43,10 @@ Finding cache_unusable(const Error& cause) {
 
 }  // namespace
 
+fs::path Cache::own_folder(const fs::path& named) {
+  return is_someone_elses(named) ? named / fmt::format("cswbuild-{}", ::geteuid()) : named;
+}
+
 Cache::Cache(const std::optional<fs::path>& root) {
   if (root) {
     try {
@@ -48,8 +62,12 @@ Cache::Cache(const std::optional<fs::path>& root) {
 }
 
 fs::path Cache::folder(std::string_view section) const {
-  make_directories(root_ / section, 0700);
-  return root_ / section;
+  fs::path folder = root_ / section;
+  if (!stat_path(folder / cache_section_marker)) {
+    make_directories(folder, 0700);
+    write_file(folder / cache_section_marker, "", Durability::unsynced);
+  }
+  return folder;
 }
 
 std::optional<std::string> Cache::get(std::string_view section, std::string_view name) {

@@ -18,6 +18,10 @@ class Cache {
   /// With no `root`, or one that cannot be written, the cache is a temporary folder that lasts for this run.
   explicit Cache(const std::optional<fs::path>& root);
 
+  /// `named`, or a folder in it if it belongs to somebody else, as `/tmp` does. Whoever can write in a cache
+  /// decides what goes in the images.
+  static fs::path own_folder(const fs::path& named);
+
   [[nodiscard]] const fs::path& root() const { return root_; }
 
   /// The folder of a section, made if need be.

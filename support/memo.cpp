@@ -87,10 +87,10 @@ std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
   });
 }
 
-void Memo::save() {
+bool Memo::save() {
   const std::scoped_lock lock(mutex_);
   if (cache_ == nullptr || added_.empty()) {
-    return;
+    return false;
   }
   std::vector<Saved> all = saved_;
   std::erase_if(all, [&](const Saved& saved) { return saved.last_used_day + days_kept < today_; });
@@ -108,6 +108,7 @@ void Memo::save() {
     file.append(reinterpret_cast<const char*>(&header), sizeof header).append(saved.value);
   }
   cache_->put(memo_section, name_, file);
+  return true;
 }
 
 }  // namespace cswbuild::inline support

@@ -41,8 +41,8 @@ class Memo {
   /// Opens a file, and learns its SHA-256 in passing if it is read to the end.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);
 
-  /// Stores the values if any is new. Those that no run has used for a month are dropped.
-  void save();
+  /// Stores the values if any is new, and says whether one was. Those that no run has used for a month are dropped.
+  bool save();
 
  private:
   struct Saved {

@@ -88,6 +88,22 @@ std::string human_size(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", value, units.at(unit));
 }
 
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string unit = to_lower(trim(text.substr(digits)));
+  std::optional<std::uint64_t> size = parse_unsigned(text.substr(0, digits));
+  if (!size || unit.empty() || unit == "b") {
+    return size;
+  }
+  const std::size_t power = std::string_view("kmgt").find(unit.front()) + 1;
+  const std::string_view rest = std::string_view(unit).substr(1);
+  bool valid = power > 0 && (rest.empty() || rest == "b" || rest == "ib");
+  for (std::size_t i = 0; valid && i < power; ++i) {
+    valid = !__builtin_mul_overflow(*size, rest == "ib" ? 1024 : 1000, &*size);
+  }
+  return valid ? size : std::nullopt;
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

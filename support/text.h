@@ -32,6 +32,9 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 /// "12.3 MB", in powers of 1000.
 std::string human_size(std::uint64_t bytes);
 
+/// "500MB", "4 G", "2GiB" or a plain number of bytes.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
 /// "1 file", "2 files".
 std::string count_of(std::size_t count, std::string_view noun);
 

@@ -33,7 +33,7 @@ def arguments_from(text, start):
 
 def codes_in(text):
     """Those of a `Finding`, the fourth argument of an `Error`, and those that a code is compared with."""
-    places = re.findall(r"\bcode(?:\(\))? [=!]?= ([^,;]*)", text)
+    places = re.findall(r"\bcode(?:\(\))? [=!]?= ([^,;{]*)", text)
     for error in re.finditer(r"(?<=[({])\s*Failure::\w+,", text):
         places += arguments_from(text, error.start())[3:]
     return {code for place in places for code in re.findall(CODE, place)} - INTERNAL

@@ -135,5 +135,14 @@ TEST(Json, ErrorsNameThePlaceAndQuoteNothing) {
 
 TEST(Json, TextIsSortedAndAlwaysValid) { EXPECT_EQ(to_text({{"b", "\xff"}, {"a", 1}}), "{\"a\":1,\"b\":\"\uFFFD\"}"); }
 
+TEST(Text, SizesHaveUnits) {
+  EXPECT_EQ(parse_size("12"), 12);
+  EXPECT_EQ(parse_size("500MB"), 500'000'000);
+  EXPECT_EQ(parse_size("2 GiB"), 2 * GiB);
+  for (const char* wrong : {"", "GB", "1.5GB", "-1", "3 bananas", "99999999999T"}) {
+    EXPECT_EQ(parse_size(wrong), std::nullopt) << wrong;
+  }
+}
+
 }  // namespace
 }  // namespace cswbuild

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
 #include "support/sha256.h"
 
@@ -11,6 +13,10 @@ namespace {
 
 constexpr std::uint64_t large_package_size = 6 * MiB;
 constexpr std::size_t most_buckets = 16;
+constexpr std::uint64_t huge_package_size = 256 * MiB;
+constexpr std::uint64_t binary_size = 1 * MiB;
+constexpr std::uint64_t binaries_layer_size = 512 * MiB;
+constexpr std::size_t most_shards = 32;
 
 std::string layer_name(const Bundle& bundle) {
   switch (bundle.kind) {
@@ -36,6 +42,7 @@ void merge_into(LayerPlan& layer, LayerPlan other) {
   std::ranges::inplace_merge(layer.entries, layer.entries.begin() + middle, {}, &Entry::path);
   append(layer.packages, std::move(other.packages));
   std::ranges::sort(layer.packages);
+  layer.packages.erase(std::ranges::unique(layer.packages).begin(), layer.packages.end());
 }
 
 /// The size from which a package has a layer to itself, so that no more than `most` do.
@@ -47,6 +54,60 @@ std::uint64_t own_layer_threshold(const std::vector<LayerPlan>& packages, std::s
   }
   std::ranges::sort(sizes, std::greater());
   return most < sizes.size() ? std::max(large_package_size, sizes[most] + 1) : large_package_size;
+}
+
+bool is_binary(const Entry& entry) { return entry.size >= binary_size && !entry.path.ends_with(".py"); }
+
+/// Enough that each holds a twentieth of the package at most. A power of two, so that an edit seldom changes it.
+std::size_t shard_count(const Entries& entries) {
+  std::uint64_t small_files = 0;
+  for (const Entry& entry : entries) {
+    const bool gets_bytecode = entry.path.ends_with(".py");
+    small_files += is_binary(entry) ? 0 : entry.size * (gets_bytecode ? 2 : 1);
+  }
+  return std::min(std::bit_ceil(small_files * 20 / total_size(entries) + 1), most_shards);
+}
+
+/// For each entry of a huge package, the name of its part. Big binaries, which nobody edits, stay apart from the
+/// rest, which is dealt into shards by path.
+std::vector<std::string> name_parts(const Entries& entries) {
+  const std::size_t shards = shard_count(entries);
+  std::vector<std::string> parts;
+  std::uint64_t binaries = 0;
+  for (const Entry& entry : entries) {
+    if (is_binary(entry)) {
+      parts.push_back(fmt::format("binaries {}", binaries / binaries_layer_size + 1));
+      binaries += entry.size;
+    } else {
+      parts.push_back(fmt::format("code {}", Fingerprint::of(entry.path).low % shards + 1));
+    }
+  }
+  return parts;
+}
+
+/// Splits each huge package, while there is room, so that a hand edit repacks and resends little of it.
+std::vector<LayerPlan> split_huge_packages(std::vector<LayerPlan> packages, std::size_t spare) {
+  std::vector<LayerPlan> layers;
+  for (LayerPlan& package : packages) {
+    const bool is_huge = total_size(package.entries) >= huge_package_size;
+    const std::vector<std::string> names = is_huge ? name_parts(package.entries) : std::vector<std::string>();
+    std::map<std::string, Entries> parts;
+    for (const std::string& name : names) {
+      parts[name];
+    }
+    if (parts.size() < 2 || parts.size() - 1 > spare) {
+      layers.push_back(std::move(package));
+      continue;
+    }
+    spare -= parts.size() - 1;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      parts[names[i]].push_back(std::move(package.entries[i]));
+    }
+    for (auto& [name, entries] : parts) {
+      layers.push_back({fmt::format("{} ({})", package.name, name), package.packages, std::move(entries)});
+    }
+  }
+  return layers;
 }
 
 std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_t room) {
@@ -63,6 +124,8 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
       merge_into(buckets[bucket], std::move(package));
     }
   }
+  const std::size_t spare = room - buckets.size() - layers.size();
+  layers = split_huge_packages(std::move(layers), spare);
   std::erase_if(buckets, [](const LayerPlan& bucket) { return bucket.entries.empty(); });
   append(layers, std::move(buckets));
   return layers;

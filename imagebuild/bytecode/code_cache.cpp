@@ -73,7 +73,7 @@ std::optional<std::string> CodeCache::find(const Fingerprint& key) {
 }
 
 void CodeCache::add(const Fingerprint& key, std::string_view code) {
-  const std::string frame = compress_block(code, Compression::zstd);
+  const std::string frame = zstd_frame(code);
   const std::scoped_lock lock(mutex_);
   if (!new_pack_) {
     new_pack_.emplace(cache_.folder(code_section), 0600);

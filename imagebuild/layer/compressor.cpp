@@ -1,5 +1,6 @@
 #include "imagebuild/layer/compressor.h"
 
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
@@ -13,7 +14,19 @@ namespace {
 constexpr std::size_t block_size = 1 * MiB;
 constexpr std::size_t most_pending_blocks = 16;
 
-std::string gzip_block(std::string_view bytes) {
+constexpr std::string_view gzip_header("\x1f\x8b\x08\0\0\0\0\0\0\xff", 10);
+
+/// An empty last block, and then the two numbers with their low bytes first.
+std::string gzip_trailer(std::uint32_t checksum, std::uint32_t size) {
+  std::string trailer("\x03\0", 2);
+  for (std::uint64_t both = (std::uint64_t{size} << 32) | checksum; trailer.size() < 10; both >>= 8) {
+    trailer += static_cast<char>(both);
+  }
+  return trailer;
+}
+
+/// Deflate blocks that end on a whole byte, none of which is marked as the last.
+std::string deflate_block(std::string_view bytes) {
   thread_local std::vector<std::uint8_t> workspace(ISAL_DEF_LVL2_DEFAULT);
   thread_local std::string output;
   output.resize(std::max(output.size(), bytes.size() + bytes.size() / 64 + KiB));
@@ -23,8 +36,7 @@ std::string gzip_block(std::string_view bytes) {
   stream->level = 2;
   stream->level_buf = workspace.data();
   stream->level_buf_size = workspace.size();
-  stream->gzip_flag = IGZIP_GZIP;
-  stream->end_of_stream = 1;
+  stream->flush = FULL_FLUSH;
   stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
   stream->avail_in = bytes.size();
   stream->next_out = reinterpret_cast<std::uint8_t*>(output.data());
@@ -35,7 +47,13 @@ std::string gzip_block(std::string_view bytes) {
   return output.substr(0, stream->total_out);
 }
 
-std::string zstd_block(std::string_view bytes) {
+std::string compress_block(std::string_view bytes, Compression compression) {
+  return compression == Compression::gzip ? deflate_block(bytes) : zstd_frame(bytes);
+}
+
+}  // namespace
+
+std::string zstd_frame(std::string_view bytes) {
   thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   std::string output(ZSTD_compressBound(bytes.size()), '\0');
   const std::size_t size =
@@ -47,14 +65,12 @@ std::string zstd_block(std::string_view bytes) {
   return output;
 }
 
-}  // namespace
-
-std::string compress_block(std::string_view bytes, Compression compression) {
-  return compression == Compression::gzip ? gzip_block(bytes) : zstd_block(bytes);
-}
-
 Compressor::Compressor(Compression compression, Cores& cores, Sink output)
-    : compression_(compression), cores_(cores), output_(std::move(output)) {}
+    : compression_(compression), cores_(cores), output_(std::move(output)) {
+  if (compression_ == Compression::gzip) {
+    output_(gzip_header);
+  }
+}
 
 void Compressor::write(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -73,9 +89,16 @@ void Compressor::finish() {
     end_block();
   }
   write_ready(0);
+  if (compression_ == Compression::gzip) {
+    output_(gzip_trailer(gzip_checksum_, gzip_size_));
+  }
 }
 
 void Compressor::end_block() {
+  if (compression_ == Compression::gzip) {
+    gzip_checksum_ = crc32_gzip_refl(gzip_checksum_, reinterpret_cast<const unsigned char*>(block_.data()), block_.size());
+    gzip_size_ += block_.size();
+  }
   if (Cores::Lease spare = cores_.take_spare()) {
     // Where no thread can be started, the block is deferred to `write_ready`.
     const auto job = std::make_shared<std::pair<std::string, Cores::Lease>>(std::move(block_), std::move(spare));

@@ -12,11 +12,11 @@ namespace cswbuild::imagebuild {
 
 enum class Compression { gzip, zstd };
 
-/// One whole gzip member or zstd frame.
-std::string compress_block(std::string_view bytes, Compression compression);
+/// One whole zstd frame.
+std::string zstd_frame(std::string_view bytes);
 
-/// Compresses a stream in blocks of a fixed size, each a member or frame of its own. Spare cores take blocks off the
-/// caller's hands, and the result is the same however many there are.
+/// Compresses a stream in independent blocks of a fixed size. Spare cores take blocks off the caller's hands, and the
+/// result is the same however many there are. For gzip it is one member, since some readers stop after the first.
 class Compressor {
  public:
   Compressor(Compression compression, Cores& cores, Sink output);
@@ -34,6 +34,8 @@ class Compressor {
   Cores& cores_;
   Sink output_;
   std::string block_;
+  std::uint32_t gzip_checksum_ = 0;
+  std::uint32_t gzip_size_ = 0;  ///< Modulo 4 GiB, as the format has it.
   std::deque<std::future<std::string>> pending_;
 };
 

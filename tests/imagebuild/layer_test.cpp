@@ -44,7 +44,11 @@ TEST(Compressor, BytesThatDoNotCompressStillFit) {
   std::mt19937 random(1);
   std::string noise(MiB, '\0');
   std::ranges::generate(noise, [&] { return static_cast<char>(random()); });
-  EXPECT_TRUE(run({"gzip", "-d"}, compress_block(noise, Compression::gzip)).output == noise);
+  for (const std::string& bytes : {noise, noise + std::string(2 * MiB, '\0') + noise + "x", std::string()}) {
+    const Process::Result unpacked = run({"gzip", "-d"}, compress_on(2, Compression::gzip, bytes, MiB));
+    EXPECT_EQ(unpacked.status, 0) << unpacked.errors;
+    EXPECT_TRUE(unpacked.output == bytes);
+  }
 }
 
 std::vector<std::string> tar_listing(const Entries& entries, const BaseFacts& base) {

@@ -65,5 +65,22 @@ TEST(Plan, WhenRoomIsShortTheLargestKeepTheirOwnLayers) {
   EXPECT_FALSE(layers.contains("large0"));
 }
 
+TEST(Plan, AHugePackageKeepsItsSourcesInSmallLayersAwayFromItsBinaries) {
+  const auto torch = [] {
+    Bundle bundle{Bundle::Kind::package, {"torch"}, {Entry{.path = "torch/lib.so", .size = 450 * MiB}}};
+    for (int i = 1000; i < 4000; ++i) {
+      bundle.entries.push_back({.path = "torch/m" + std::to_string(i) + ".py", .size = 20 * KiB});
+    }
+    return std::vector{bundle};
+  };
+  const auto layers = plan_layers(torch(), 100);
+  EXPECT_THAT(layers.front().entries, testing::SizeIs(1));
+  for (const LayerPlan& layer : std::span(layers).subspan(1)) {
+    EXPECT_LT(total_size(layer.entries) * 5 / 2, 50 * MiB);
+    EXPECT_THAT(layer.packages, testing::ElementsAre("torch"));
+  }
+  EXPECT_THAT(plan_layers(torch(), 4), testing::SizeIs(1));
+}
+
 }  // namespace
 }  // namespace cswbuild::imagebuild

@@ -23,8 +23,8 @@ std::string describe_storage(const ReportedStorage& storage) {
   for (const registry::Listing& image : storage.layout.images) {
     images.push_back({image.name, image.digest.text()});
   }
-  return fmt::format("cache: {} of {} in `{}`\n{}\nimages: {} in `{}`\n{}", human_size(total), human_size(storage.cache_limit),
-                     printable(storage.cache_folder.native()),
+  return fmt::format("cache: {} of {} in `{}`\n{}\nimages: {} in `{}`\n{}", human_size(total),
+                     human_size(storage.cache_limit), printable(storage.cache_folder.native()),
                      sections.empty() ? "" : render_table({{"Section"}, {"Files", true}, {"Size", true}}, sections),
                      human_size(storage.layout.blobs.bytes), printable(storage.layout_folder.native()),
                      images.empty() ? "" : render_table({{"Tag"}, {"Digest"}}, images));

@@ -116,8 +116,12 @@ std::string report_json(const Report& report) {
     json["checks"] = json_array_of(*report.trials);
   }
   if (const auto& storage = report.storage) {
-    json["cache"] = {{"path", storage->cache_folder.native()}, {"limit", storage->cache_limit}, {"sections", json_array_of(storage->sections)}};
-    json["layout"] = {{"path", storage->layout_folder.native()}, {"size", storage->layout.blobs.bytes}, {"images", json_array_of(storage->layout.images)}};
+    json["cache"] = {{"path", storage->cache_folder.native()},
+                     {"limit", storage->cache_limit},
+                     {"sections", json_array_of(storage->sections)}};
+    json["layout"] = {{"path", storage->layout_folder.native()},
+                      {"size", storage->layout.blobs.bytes},
+                      {"images", json_array_of(storage->layout.images)}};
     json["freed_bytes"] = storage->freed_bytes.value_or(0);
   }
   if (report.unowned) {

@@ -283,7 +283,8 @@ std::uint64_t cache_limit_of(const Settings& settings) {
     if (const auto size = parse_size(text)) {
       return *size;
     }
-    throw Error(Failure::usage, fmt::format("`{}` is no size", text), "write a whole number and a unit, such as `500MB`");
+    throw Error(Failure::usage, fmt::format("`{}` is no size", text),
+                "write a whole number and a unit, such as `500MB`");
   });
 }
 

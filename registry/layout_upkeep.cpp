@@ -74,7 +74,8 @@ DiskUse prune_layout(const fs::path& folder, const std::function<bool(const Dige
     unlist(folder / "index.json", unwanted);
   }
 
-  const std::chrono::nanoseconds settled = (std::chrono::system_clock::now() - std::chrono::hours(1)).time_since_epoch();
+  const std::chrono::nanoseconds settled =
+      (std::chrono::system_clock::now() - std::chrono::hours(1)).time_since_epoch();
   DiskUse freed;
   for (const TreeFile& blob : stored_blobs(folder)) {
     const bool is_spare = released.contains(blob.path) || blob.stat.mtime_ns < settled.count();

@@ -18,7 +18,7 @@ constexpr std::size_t checksum_size = 32;
 std::string checksum(std::string_view name, std::string_view value) { return Fingerprint::of(value).with(name).hex(); }
 
 bool is_someone_elses(const fs::path& folder) {
-  struct stat status {};
+  struct stat status{};
   return ::stat(folder.c_str(), &status) == 0 && status.st_uid != ::geteuid();
 }
 

@@ -28,7 +28,8 @@ std::vector<fs::path> find_sections(const fs::path& root) {
 
 /// Hidden files are being written, and empty ones are locks.
 std::vector<TreeFile> cached_files(const fs::path& section) {
-  std::vector<TreeFile> files = walk(section, 1, [](std::string_view path) { return name_of(path).starts_with('.'); }).files;
+  std::vector<TreeFile> files =
+      walk(section, 1, [](std::string_view path) { return name_of(path).starts_with('.'); }).files;
   std::erase_if(files, [](const TreeFile& file) { return file.stat.size == 0; });
   return files;
 }
@@ -55,7 +56,8 @@ DiskUse shrink_cache(const fs::path& root, std::uint64_t limit) {
       total += file.stat.size;
     }
   }
-  std::ranges::sort(files, {}, [](const TreeFile& file) { return std::pair(file.stat.size < bulky_file_size, file.stat.mtime_ns); });
+  std::ranges::sort(
+      files, {}, [](const TreeFile& file) { return std::pair(file.stat.size < bulky_file_size, file.stat.mtime_ns); });
 
   const std::chrono::nanoseconds too_old = (std::chrono::system_clock::now() - longest_stay).time_since_epoch();
   DiskUse freed;

@@ -96,7 +96,8 @@ void Compressor::finish() {
 
 void Compressor::end_block() {
   if (compression_ == Compression::gzip) {
-    gzip_checksum_ = crc32_gzip_refl(gzip_checksum_, reinterpret_cast<const unsigned char*>(block_.data()), block_.size());
+    gzip_checksum_ =
+        crc32_gzip_refl(gzip_checksum_, reinterpret_cast<const unsigned char*>(block_.data()), block_.size());
     gzip_size_ += block_.size();
   }
   if (Cores::Lease spare = cores_.take_spare()) {

@@ -1,0 +1,114 @@
+"""Measures cswbuild against `tar | crane append` and buildah, and writes results.md, results.json and chart.svg."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import cases
+from builders import PEERS, Stage, fresh_target
+from chart import bar_chart
+from figures import Figure, table
+from rig.commands import RIG_CACHE, ROOT, run
+from rig.images import write_layout
+from rig.index import serving_index
+from workloads import PIP_OPTIONS, install, link_copy, preread, publish
+
+CASES = ["first", *(case.__name__ for case in cases.AFTER_FIRST), "scaling"]
+TOOLS = {"buildah": "buildah", "floor": "igzip", "pull": "podman", "calls": "strace", "latency": "strace"}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("--venv", action="append", metavar="NAME=PATH", help="a venv to link to, in place of loader and torch")
+    add("--repeats", type=int, default=3)
+    add("--crane-repeats", type=int, help="default: --repeats")
+    add("--buildah-repeats", type=int, default=1)
+    add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
+    add("--cases", nargs="+", choices=CASES, default=CASES, help="without `first`, no peer is timed")
+    add("--scratch", type=Path, help="a folder on the file system of the venvs")
+    add("--out", type=Path, default=ROOT / "build/bench")
+    options = parser.parse_args()
+    if options.repeats < 1 or not all(re.fullmatch(r"\w[\w.-]*=.+", each) for each in options.venv or []):
+        parser.error("`--repeats` takes 1 or more, and `--venv` takes NAME=PATH")
+    for tool in (TOOLS[name] for name in options.peers + options.cases if name in TOOLS):
+        if not shutil.which(tool):
+            parser.error(f"`{tool}` is not on PATH; Debian has it in buildah, isal, podman or strace")
+    return options
+
+
+def try_workload(stage: Stage, name: str, source: str, options: argparse.Namespace) -> Iterator[Figure]:
+    stage.allowed.clear()
+    with fresh_target(stage) as target:
+        venv = target.folder / "user/venv"
+        if source:
+            link_copy(Path(source).resolve(), venv)
+        else:
+            install(name, venv)
+        publish(venv, stage.index)
+        files, size = preread(venv)
+        trial = cases.Trial(name, venv, files, target, options.repeats)
+        repeats = {"crane": options.crane_repeats or options.repeats, "buildah": options.buildah_repeats}
+        yield from cases.first(trial, {peer: repeats[peer] for peer in options.peers if "first" in options.cases})
+        allowed = "".join(f"; `--allow {code}`" for code in sorted(stage.allowed))
+        yield Figure(name, "Size of the venv", [size / 1e6], "MB", f"{files} files{allowed}")
+        for case in cases.AFTER_FIRST:
+            if case.__name__ in options.cases:
+                yield from case(trial)
+
+
+def try_all(options: argparse.Namespace) -> Iterator[Figure]:
+    venvs = dict(each.split("=", 1) for each in options.venv) if options.venv else dict.fromkeys(PIP_OPTIONS, "")
+    with tempfile.TemporaryDirectory(dir=options.scratch) as folder, serving_index(Path(folder, "index")) as index:
+        scratch = Path(folder).resolve()
+        base = [(RIG_CACHE / "debian.tar").read_bytes()]
+        layout = write_layout(scratch / "base", base, {"Env": ["PATH=/usr/sbin:/usr/bin:/sbin:/bin"]})
+        stage = Stage(scratch, layout, index.folder, index.url)
+        if set(options.cases) != {"scaling"}:
+            for name, source in venvs.items():
+                yield from try_workload(stage, name, source, options)
+        if "scaling" in options.cases:
+            yield from cases.scaling(stage, options.repeats)
+
+
+def describe_machine() -> str:
+    cpu = Path("/proc/cpuinfo").read_text()
+    model = "".join(re.findall(r"model name\s*: (.*)", cpu)[:1]) or os.uname().machine
+    sha = "with" if re.search(r"\b(sha_ni|sha2)\b", cpu) else "without"
+    version = run(os.environ["CSWBUILD"], "--version").strip()
+    return f"{version} on {len(os.sched_getaffinity(0))} cores of {model}, {sha} SHA instructions"
+
+
+def save(figures: list[Figure], machine: str, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    raw = {"machine": machine, "arguments": sys.argv[1:], "figures": [asdict(figure) for figure in figures]}
+    (out / "results.json").write_text(json.dumps(raw, indent=1) + "\n")
+    (out / "results.md").write_text(f"{machine}\n\n{table(figures)}")
+    builds = [figure for figure in figures if figure.unit == "s" and figure.case.split(",")[0] in ("cswbuild", *PEERS)]
+    (out / "chart.svg").write_text(bar_chart(builds))
+
+
+def main() -> int:
+    options, machine, figures = parse_options(), describe_machine(), []
+    try:
+        for figure in try_all(options):
+            figures.append(figure)
+            print(figure.row(), flush=True)
+            save(figures, machine, options.out)
+    except subprocess.CalledProcessError as error:
+        print(f"error: {error}\n{error.stdout[-2000:]}{error.stderr[-2000:]}", file=sys.stderr)
+        return 1
+    print(f"\n{machine}\n\n{table(figures)}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

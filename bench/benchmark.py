@@ -59,7 +59,9 @@ def try_workload(stage: Stage, name: str, source: str, options: argparse.Namespa
         repeats = {"crane": options.crane_repeats or options.repeats, "buildah": options.buildah_repeats}
         yield from cases.first(trial, {peer: repeats[peer] for peer in options.peers if "first" in options.cases})
         allowed = "".join(f"; `--allow {code}`" for code in sorted(stage.allowed))
-        yield Figure(name, "Size of the venv", [size / 1e6], "MB", f"{files} files{allowed}")
+        origins = [package["origin"] for package in trial.firsts["cswbuild"][0].report["packages"]]
+        detail = f"{files} files; {len(origins)} packages, {origins.count('index')} found in the index{allowed}"
+        yield Figure(name, "Size of the venv", [size / 1e6], "MB", detail)
         for case in cases.AFTER_FIRST:
             if case.__name__ in options.cases:
                 yield from case(trial)

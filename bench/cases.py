@@ -200,13 +200,13 @@ def synthetic_build(stage: Stage, shape: tuple[int, int, int], repeats: int) -> 
     """The cache already knows the base, whose fixed cost would flatter the ratio."""
     times = []
     with fresh_target(stage) as holder:
-        venv, empty = holder.folder / "venv", holder.folder / "empty"
+        venv, primer = holder.folder / "venv", holder.folder / "primer"
         synthesize(venv, *shape)
-        synthesize(empty, 0, 0, 0)
+        synthesize(primer, 1, 1, 2)
         publish(venv, stage.index)
         for _ in range(repeats):
             with fresh_target(stage) as target:
-                target.cswbuild(empty)
+                target.cswbuild(primer)
                 times.append(target.cswbuild(venv).cost.seconds)
     return times
 

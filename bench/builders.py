@@ -92,7 +92,9 @@ class Target:
             if error.returncode != WOULD_NOT_WORK:
                 raise
             findings = json.loads(error.stdout)["findings"]
-        self.stage.allowed |= {finding["code"] for finding in findings if finding["level"] == "error"}
+        self.stage.allowed |= {finding["code"] for finding in findings if finding["level"] == "error"} - {
+            "checks-failed"
+        }
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         return self.cswbuild(venv)
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,9 +29,17 @@ void survive_failed_writes() {
   }
 }
 
+/// glibc grows a heap by a few pages at a time, and maps each block of a layer anew.
+void allocate_in_large_steps() {
+  ::mallopt(M_TOP_PAD, 4 << 20);
+  ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  allocate_in_large_steps();
   hold_standard_descriptors();
   survive_failed_writes();
   cswbuild::handle_interrupts();

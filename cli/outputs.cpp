@@ -36,8 +36,7 @@ void report_image(imagebuild::PublishedImage image, const Endpoint& target, cons
 
 }  // namespace
 
-std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request, Pipeline& pipeline) {
-  pipeline.status.begin("connecting");
+std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request) {
   if (request.exported) {
     attributed_to(request.exported->source, [&] { check_export(*request.exported); });
   }

@@ -7,7 +7,7 @@ namespace cswbuild::cli {
 // The stages that know where a build goes.
 
 /// Fails now if a target cannot be reached or refuses the login, or if the export's place is taken.
-std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request, Pipeline& pipeline);
+std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request);
 
 /// Writes the export and publishes the image, as far as each is asked for, and reports them and the edits.
 void write_outputs(const BuildRequest& request, const std::vector<imagebuild::Destination>& destinations,

@@ -1,6 +1,7 @@
 #include "cli/pipeline.h"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <forward_list>
 
@@ -63,6 +64,27 @@ Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const
   return findings;
 }
 
+/// A venv's interpreter runs here, so its platform is this machine's.
+std::optional<registry::Image> open_base(const BuildRequest& request) {
+  if (!request.base) {
+    return std::nullopt;
+  }
+  utsname system{};
+  ::uname(&system);
+  return attributed_to(request.base->source, [&] {
+    return registry::read_image(request.base->location, request.base->options,
+                                registry::Platform::of_machine(system.machine));
+  });
+}
+
+/// Starts what waits on a network, to run beside the scan. A path that is no venv must not wait for it to fail.
+template <class Task>
+auto beside_the_scan(const BuildRequest& request, Task task) {
+  const bool is_venv = stat_path(request.venv.real_path / "pyvenv.cfg").has_value();
+  return std::async(is_venv ? std::launch::async | std::launch::deferred : std::launch::deferred, task,
+                    std::cref(request));
+}
+
 /// Says what is being done to which venv, and asks its interpreter for the rest.
 scanner::Interpreter introduce(std::string_view verb, const scanner::Environment& environment, Pipeline& pipeline) {
   pipeline.console.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
@@ -120,12 +142,7 @@ Selection select_venv(const BuildRequest& request, Pipeline& pipeline) {
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
   pipeline.status.begin("reading the base");
-  std::optional<registry::Image> image;
-  if (const auto& base = request.base) {
-    const auto platform = registry::Platform::of_machine(interpreter.target.machine);
-    image = attributed_to(base->source, [&] { return registry::read_image(base->location, base->options, platform); });
-  }
-  return imagebuild::read_base(std::move(image), interpreter, pipeline.workspace);
+  return imagebuild::read_base(open_base(request), interpreter, pipeline.workspace);
 }
 
 imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
@@ -181,11 +198,15 @@ void check_venv(const BuildRequest& request, Pipeline& pipeline) {
 }
 
 const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline) {
+  auto outputs = beside_the_scan(request, prepare_outputs);
+  auto base_image = beside_the_scan(request, open_base);
   const Selection selection = select_venv(request, pipeline);
   const scanner::Environment& environment = selection.environment;
   const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
-  const auto destinations = prepare_outputs(request, pipeline);
-  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+  pipeline.status.begin("connecting");
+  const auto destinations = outputs.get();
+  pipeline.status.begin("reading the base");
+  imagebuild::Base base = imagebuild::read_base(base_image.get(), interpreter, pipeline.workspace);
   while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
     imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
     write_outputs(request, destinations, std::move(draft), environment, interpreter, pipeline);

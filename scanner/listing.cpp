@@ -90,7 +90,9 @@ Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, Om
 }
 
 /// In a layer, a name that starts with `.wh.` orders a deletion.
-bool is_whiteout(std::string_view path) { return path.starts_with(".wh.") || contains(path, "/.wh."); }
+bool is_whiteout(std::string_view path) {
+  return contains(path, "wh.") && (path.starts_with(".wh.") || contains(path, "/.wh."));
+}
 
 /// NFS keeps a file that was deleted while open under `.nfs` and 24 hex digits.
 bool is_nfs_ghost(std::string_view path) {

@@ -4,17 +4,26 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "support/text.h"
 
 namespace cswbuild::inline support {
+namespace {
 
-std::string_view parent_of(std::string_view path) {
-  const std::size_t slash = path.rfind('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+/// `rfind` goes byte by byte, which shows in a profile.
+std::size_t start_of_name(std::string_view path) {
+  const void* slash = path.empty() ? nullptr : ::memrchr(path.data(), '/', path.size());
+  return slash != nullptr ? static_cast<const char*>(slash) - path.data() + 1 : 0;
 }
 
-std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+}  // namespace
+
+std::string_view parent_of(std::string_view path) {
+  return path.substr(0, std::max<std::size_t>(start_of_name(path), 1) - 1);
+}
+
+std::string_view name_of(std::string_view path) { return path.substr(start_of_name(path)); }
 
 std::string join_path(std::string_view folder, std::string_view path) {
   const bool absolute = path.starts_with('/') || folder.starts_with('/');

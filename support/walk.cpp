@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,31 +44,45 @@ std::optional<TreeFile> describe_child(int folder, const dirent64& child, std::s
   return file;
 }
 
+/// `readdir` would cost three more calls for each folder. False if the listing broke off.
+template <class Visit>
+bool for_each_child(const File& folder, Visit visit) {
+  alignas(dirent64) std::array<char, 32 * KiB> batch;
+  long size = 0;
+  while ((size = ::syscall(SYS_getdents64, folder.descriptor(), batch.data(), batch.size())) > 0) {
+    for (long at = 0; at < size;) {
+      const auto& child = *reinterpret_cast<const dirent64*>(&batch[at]);
+      at += child.d_reclen;
+      if (const std::string_view name = child.d_name; name != "." && name != "..") {
+        visit(child);
+      }
+    }
+  }
+  return size == 0;
+}
+
 void list_folder(const File& root, const SkipPath& skip, Listing& listing) {
   const char* name = listing.prefix.empty() ? "." : listing.prefix.c_str();
-  const int descriptor = ::openat(root.descriptor(), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(descriptor < 0 ? nullptr : ::fdopendir(descriptor), ::closedir);
-  if (!folder && errno != EACCES && errno != ENOENT) {
+  const File folder(::openat(root.descriptor(), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), {});
+  if (folder.descriptor() < 0 && errno != EACCES && errno != ENOENT) {
     throw Error::system("list", fs::path(root.path()) / name, errno);
   }
-  listing.readable = folder != nullptr;
-  while (folder) {
-    errno = 0;
-    const dirent64* child = ::readdir64(folder.get());
-    if (child == nullptr) {
-      listing.readable = listing.readable && errno == 0;
-      break;
+  const auto add = [&](const dirent64& child) {
+    const std::string_view child_name = child.d_name;
+    std::string path;
+    path.reserve(listing.prefix.size() + child_name.size() + 1);
+    path.append(listing.prefix).append(child_name);
+    if (skip && skip(path)) {
+      return;
     }
-    const std::string_view child_name = child->d_name;
-    std::string path = listing.prefix + child->d_name;
-    if (child_name == "." || child_name == ".." || (skip && skip(path))) {
-      continue;
-    }
-    if (auto file = describe_child(descriptor, *child, std::move(path))) {
+    if (auto file = describe_child(folder.descriptor(), child, std::move(path))) {
       listing.children.push_back(std::move(*file));
     } else if (errno != ENOENT) {
       listing.readable = false;
     }
+  };
+  if (folder.descriptor() < 0 || !for_each_child(folder, add)) {
+    listing.readable = false;
   }
   std::ranges::sort(listing.children, {}, &TreeFile::path);
 }

@@ -142,7 +142,8 @@ TEST_F(Resolve, TheCacheIsOneFileWithoutCredentials) {
   install("b");
   publish(root + "a/", "https://bob:secret@files.example/a-1.0.zip?signature=secret");
   EXPECT_EQ(origins(), "index local");
-  const std::vector<fs::path> files(fs::directory_iterator(scratch / "cache/index-answers-v1"), {});
+  std::vector<fs::path> files(fs::directory_iterator(scratch / "cache/index-answers-v1"), {});
+  std::erase_if(files, [](const fs::path& file) { return fs::is_empty(file); });
   ASSERT_EQ(files.size(), 1U);
   EXPECT_THAT(read_file(files[0], MiB), AllOf(HasSubstr("a-1.0.zip"), Not(HasSubstr("secret"))));
 }

@@ -10,6 +10,8 @@ void check_export(const Export& output) {
     case Export::Kind::directory:
       exports::check_directory(output.path);
       break;
+    case Export::Kind::sif:
+      break;
   }
 }
 
@@ -22,6 +24,8 @@ void write_export(const BuildRequest& request, const imagebuild::Draft& draft, c
       report.snapshot = exports::write_directory(request.exported->path, draft, environment, interpreter,
                                                  request.build.epoch, pipeline.workspace);
       append(report.findings, report.snapshot->findings);
+      break;
+    case Export::Kind::sif:
       break;
   }
 }

@@ -8,6 +8,7 @@
 #include "cli/config_report.h"
 #include "cluster/hook.h"
 #include "export/directory.h"
+#include "export/sif.h"
 #include "imagebuild/build.h"
 #include "registry/layout_upkeep.h"
 #include "resolver/mirror.h"
@@ -54,6 +55,7 @@ struct Report {
   std::optional<std::string> image;
   std::optional<imagebuild::PublishedImage> published;
   std::optional<exports::Snapshot> snapshot;  ///< Of a `dir:` output, with the job's `mount_dirs` and `python_paths`.
+  std::optional<exports::Sif> sif;
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
   std::optional<resolver::Mirror> mirror;

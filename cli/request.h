@@ -31,7 +31,7 @@ struct Endpoint {
 
 /// An output that is no store, and is written from the planned entries.
 struct Export {
-  enum class Kind { directory };
+  enum class Kind { directory, sif };
 
   Kind kind = Kind::directory;
   fs::path path;  ///< Absolute, with no link in it.
@@ -40,9 +40,10 @@ struct Export {
 
 struct BuildRequest {
   VenvRequest venv;
-  std::optional<Endpoint> base;    ///< Unset for `host`.
-  std::vector<Endpoint> targets;   ///< The first names the image in the result.
-  std::optional<Export> exported;  ///< A build has this, or a target, or both.
+  std::optional<Endpoint> base;      ///< Unset for `host` and for a SIF.
+  std::optional<fs::path> sif_base;  ///< Absolute, with no link in it.
+  std::vector<Endpoint> targets;     ///< The first names the image in the result.
+  std::optional<Export> exported;    ///< A build has this, or a target, or both.
   std::vector<std::string> tags;
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<std::string> allowed;   ///< Codes of errors.

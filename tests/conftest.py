@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.apptainer import find_apptainer
 from rig.bases import aged_files, derive_base
 from rig.commands import RIG_CACHE, run
 from rig.images import copy_image, write_layout
@@ -138,3 +139,9 @@ def crane():
     if not (RIG_CACHE / "crane").exists():
         run("micromamba", "create", "--yes", "--prefix", RIG_CACHE / "crane", "--channel", "conda-forge", "crane")
     return RIG_CACHE / "crane/bin/crane"
+
+
+@pytest.fixture(scope="session")
+def apptainer():
+    """The program's path. Mark the test `conda`."""
+    return find_apptainer()

@@ -50,6 +50,7 @@ void check_command(const Call& call);
 void config_command(const Call& call);
 void copy_command(const Call& call);
 void debug_args_command(const Call& call);
+void exec_command(const Call& call);
 void hook_command(const Call& call);
 void launch_command(const Call& call);
 bool launch_passes_through(const std::vector<std::string>& operands);

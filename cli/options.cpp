@@ -14,8 +14,24 @@ namespace {
 std::vector<Option> option_table() {
   using enum Option::Kind;
   return {
-    {.name = "image", .value_name = "IMAGE", .help = "Give the job this image, once its registry has confirmed it",
+    {.name = "image", .value_name = "IMAGE", .help = "Use this image: one in a registry, or for exec and analyze also sif:FILE",
      .group = Group::launch},
+
+    {.name = "runtime", .value_name = "PROGRAM",
+     .help = "The name or path of apptainer, singularity or podman; else the first of them on PATH", .group = Group::worker},
+    {.name = "mount-dirs", .kind = list, .value_name = "DIR,DIR",
+     .help = "Mount these beside the current folder and the site's MOUNT_DIRS", .group = Group::worker},
+    {.name = "site-script", .value_name = "FILE",
+     .help = "Read the site's values from this csrun_cpu, not from the one on PATH", .group = Group::worker},
+    {.name = "gres-node", .value_name = "NODE", .help = "Keep off this node, in place of the site's GRES_NODE",
+     .group = Group::worker},
+
+    {.name = "alloc-node", .kind = boolean, .help = "Reserve a whole node; --alloc-node=False shares one",
+     .default_value = "true", .group = Group::exec},
+    {.name = "use-sbatch", .kind = boolean,
+     .help = "Submit a batch job and return, leaving CS_<date>.log and CS_<date>_<job id>.out", .group = Group::exec},
+    {.name = "dry-run", .kind = boolean, .help = "Print the command for a shell, and build and run nothing",
+     .group = Group::exec},
 
     {.name = "venv", .value_name = "DIR", .help = "The virtual environment to read",
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
@@ -112,6 +128,10 @@ std::string_view heading_of(Group group) {
   switch (group) {
     case Group::launch:
       return "In place of a build";
+    case Group::worker:
+      return "The container and the site";
+    case Group::exec:
+      return "How the command is started";
     case Group::image:
       return "What goes in the image";
     case Group::destination:

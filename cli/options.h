@@ -8,7 +8,21 @@
 namespace cswbuild::cli {
 
 /// A heading of the help, and the unit in which commands take options.
-enum class Group { launch, image, destination, tags, connection, indexes, mirror, work, cache, config, output };
+enum class Group {
+  launch,
+  worker,
+  exec,
+  image,
+  destination,
+  tags,
+  connection,
+  indexes,
+  mirror,
+  work,
+  cache,
+  config,
+  output
+};
 
 std::string_view heading_of(Group group);
 

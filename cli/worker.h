@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/commands.h"
+#include "cluster/runtime.h"
+#include "cluster/site.h"
+#include "cluster/slurm.h"
+
+namespace cswbuild::cli {
+
+/// Where a command runs as the workers would run it. Neither part has a terminal until the caller says so.
+struct Worker {
+  cluster::Container container;
+  std::optional<cluster::Allocation> allocation;  ///< Unset without Slurm, and inside a job.
+  cluster::AdminDefaults site;                    ///< `DEF_NODES` and so on: the admin defaults over the site's script.
+};
+
+/// Finds the runtime and the site's values, and builds the venv's image unless `image` names one or `dry-run` is set.
+/// It reads the options of `Group::launch`, `Group::worker` and a build; findings go to the call's report.
+Worker ready_worker(const Call& call);
+
+/// `command` in the worker's container, under `srun` if the worker has an allocation.
+Command on_worker(const Worker& worker, const Command& command);
+
+}  // namespace cswbuild::cli

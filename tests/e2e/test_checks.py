@@ -2,15 +2,12 @@
 
 import io
 import shutil
-import socket
-import socketserver
 import tarfile
-import threading
-from contextlib import contextmanager, suppress
 
 import pytest
 
 from rig.commands import RIG_CACHE, run
+from rig.faults import proxying
 from rig.images import write_layout
 from rig.product import Cswbuild
 from rig.venvs import Venv
@@ -221,45 +218,20 @@ def test_a_link_to_what_the_image_lacks(predicted, cswbuild, venv):
     assert "No module named 'alias'" in failure
 
 
-def pump(source, sink):
-    with suppress(OSError):
-        while piece := source.recv(65536):
-            sink.sendall(piece)
-        sink.shutdown(socket.SHUT_WR)
-
-
-@contextmanager
-def holding_first_request(host, action):
-    """Yields the HOST:PORT of a relay to `host`, which passes nothing on until it has called `action` once."""
-    address, port = host.split(":")
-    actions, lock = [action], threading.Lock()
-
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with lock:
-                while actions:
-                    actions.pop()()
-            with socket.create_connection((address, int(port))) as upstream:
-                answers = threading.Thread(target=pump, args=(upstream, self.request))
-                answers.start()
-                pump(self.request, upstream)
-                answers.join()
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
-
-
 @pytest.mark.parametrize("change", ["same size", "deleted"])
-def test_a_file_that_changes_during_the_build(cswbuild, venv, registry, repository, change):
+def test_a_file_that_changes_during_the_build(cold_cswbuild, venv, debian_layout, registry, repository, change):
     file = venv.site / "app.py"
     action = file.unlink if change == "deleted" else lambda: venv.edit("app.py", "lib", "sys")
-    # The first request comes after the scan, and before anything is packed.
-    with holding_first_request(registry.host, action) as relay:
-        result = cswbuild.build(venv, "--registry", repository.replace(registry.host, relay), status=1)
+    actions = [action]
+
+    def rule(request):
+        # The base's one layer is asked for after the scan, and before anything is packed.
+        while "/blobs/" in request.path and actions:
+            actions.pop()()
+
+    with proxying(registry, rule) as proxy:
+        target = repository.replace(registry.host, proxy.host)
+        result = cold_cswbuild.build(venv, "--base", debian_layout, "--registry", target, status=1)
     [error] = result.findings(level="error")
     assert error["code"] == "file-changed"
     assert str(file) in error["message"]

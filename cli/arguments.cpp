@@ -127,9 +127,44 @@ void parse_options(CLI::App& parser, const Words& words) {
   }
 }
 
+/// Spells an option as the table does: Cerebras's scripts take `--mount_dirs` too.
+std::string with_hyphens(const std::string& word) {
+  const std::string flag = replace_all(word.substr(0, word.find('=')), "_", "-");
+  return flag.starts_with("--") && find_option(flag.substr(2)) != nullptr ? flag + word.substr(flag.size()) : word;
+}
+
+bool takes_next_word(const std::string& word) {
+  return std::ranges::any_of(all_options(), [&](const Option& option) {
+    const bool is_short = word.starts_with('-') && !word.starts_with("--") && word.back() == option.short_flag;
+    return option.kind != Option::Kind::boolean && (word == option.flag() || (is_short && word.size() == 2));
+  });
+}
+
+/// Takes the habits of `csrun_cpu`: underscores, `--alloc_node False`, and a COMMAND with no `--` in front.
+Words in_own_spelling(Words words) {
+  std::optional<std::string> command;
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    *word = with_hyphens(*word);
+    const bool has_next = word + 1 != words.end() && word[1] != "--";
+    if (has_next && *word == "--alloc-node" && (word[1] == "True" || word[1] == "False")) {
+      *word += "=" + word[1];
+      word = words.erase(word + 1) - 1;
+    } else if (word->starts_with('-')) {
+      word += has_next && takes_next_word(*word) ? 1 : 0;
+    } else if (!command) {
+      command = *word;
+    } else if (command == "exec") {
+      words.insert(word, "--");
+      break;
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
-Arguments parse_arguments(const Words& words) {
+Arguments parse_arguments(const Words& given) {
+  const Words words = in_own_spelling(given);
   const auto separator = std::ranges::find(words, "--");
   CLI::App parser;
   parse_options(parser, {words.begin(), separator});

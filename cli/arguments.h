@@ -19,7 +19,7 @@ struct Arguments {
 };
 
 /// `words` are those after the program's name. Options may stand on either side of the command; all that follows
-/// `--` is an operand.
+/// `--` is an operand, as is all from the start of the COMMAND of `exec`. An underscore in an option stands for a hyphen.
 Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace cswbuild::cli

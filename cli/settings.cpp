@@ -157,6 +157,12 @@ Settings Settings::with(std::string_view name, std::string value, std::string so
   return changed;
 }
 
+Settings Settings::without(std::string_view name) const {
+  Settings changed = *this;
+  changed.settings_.at(name) = {{find_option(name)}, SIZE_MAX};
+  return changed;
+}
+
 bool Settings::outranks(std::string_view name, std::string_view other) const { return at(name).rank < at(other).rank; }
 
 Settings load_settings(Assignments flags) {

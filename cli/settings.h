@@ -39,6 +39,9 @@ class Settings {
   /// These settings, with another value for one option.
   [[nodiscard]] Settings with(std::string_view name, std::string value, std::string source) const;
 
+  /// These settings, with one option unset.
+  [[nodiscard]] Settings without(std::string_view name) const;
+
   /// Whether a stronger source set `name` than set `other`.
   [[nodiscard]] bool outranks(std::string_view name, std::string_view other) const;
 

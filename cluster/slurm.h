@@ -20,7 +20,7 @@ bool can_allocate();
 /// What runs `command` on a node, and waits for it. A whole node's CPUs are all the task's.
 Command under_srun(const Allocation& allocation, const Command& command);
 
-/// What submits `command` as a batch job, and prints the job's id. The output goes to `<log_stem>_<job id>.out`.
+/// What submits `command` as a batch job. The output goes to `<log_stem>_<job id>.out`.
 Command under_sbatch(const Allocation& allocation, const Command& command, const std::string& log_stem);
 
 /// `command` as a POSIX shell reads it: each word comes out as it went in.

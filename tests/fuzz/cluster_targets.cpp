@@ -4,6 +4,7 @@
 #include "cluster/debug_args.h"
 #include "cluster/job.h"
 #include "cluster/params.h"
+#include "cluster/site_script.h"
 #include "cluster/text_proto.h"
 #include "support/text.h"
 #include "targets.h"
@@ -34,6 +35,11 @@ void fuzz_cluster_config(std::string_view input) {
   cluster::parse_cluster_config(input, "config_v2", findings);
 }
 
+void fuzz_site_script(std::string_view input) {
+  Findings findings;
+  cluster::parse_site_script(input, "csrun_cpu", findings);
+}
+
 void fuzz_job(std::string_view input) {
   const auto words = split(input, " ");
   expect_parsed(!words.empty());
@@ -57,6 +63,8 @@ std::vector<Target> cluster_targets() {
        fuzz_cluster_config,
        {R"({"clusters":[{"name":"a","server":"a.example:443","authority":"b","namespaces":[{"name":"c"}]}],)"
         R"("contexts":[{"name":"d","cluster":"a"}],"currentContext":"d"})"}},
+      {"site-script", fuzz_site_script,
+       {"#!/bin/bash\nA=/a\nexport SINGULARITY_IMAGE=\"${A}/b\\$.sif\" # c\nMOUNT_DIRS=$A,'/d e',${F:-/g}\nh() {\n}\n"}},
       {"job",
        fuzz_job,
        {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",

@@ -130,13 +130,14 @@ void parse_options(CLI::App& parser, const Words& words) {
 /// Spells an option as the table does: Cerebras's scripts take `--mount_dirs` too.
 std::string with_hyphens(const std::string& word) {
   const std::string flag = replace_all(word.substr(0, word.find('=')), "_", "-");
-  return flag.starts_with("--") && find_option(flag.substr(2)) != nullptr ? flag + word.substr(flag.size()) : word;
+  const Words theirs{"--admin-defaults", "--alloc-node", "--available-nodes", "--mount-dirs", "--use-sbatch"};
+  return std::ranges::count(theirs, flag) > 0 ? flag + word.substr(flag.size()) : word;
 }
 
 bool takes_next_word(const std::string& word) {
   return std::ranges::any_of(all_options(), [&](const Option& option) {
-    const bool is_short = word.starts_with('-') && !word.starts_with("--") && word.back() == option.short_flag;
-    return option.kind != Option::Kind::boolean && (word == option.flag() || (is_short && word.size() == 2));
+    return option.kind != Option::Kind::boolean &&
+           (word == option.flag() || word == std::string{'-', option.short_flag});
   });
 }
 

@@ -19,7 +19,8 @@ struct Arguments {
 };
 
 /// `words` are those after the program's name. Options may stand on either side of the command; all that follows
-/// `--` is an operand, as is all from the start of the COMMAND of `exec`. An underscore in an option stands for a hyphen.
+/// `--` is an operand, as is all from the start of the COMMAND of `exec`. The options of Cerebras's scripts may have
+/// underscores.
 Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace cswbuild::cli

@@ -77,6 +77,9 @@ Json json_array_of(const std::vector<Item>& items) {
 
 std::string report_json(const Report& report) {
   Json json{{"schema", 1}, {"findings", json_array_of(report.findings)}};
+  if (report.command) {
+    json["command"] = *report.command;
+  }
   if (report.image) {
     json["image"] = *report.image;
   }

@@ -52,6 +52,7 @@ struct Report {
   /// Takes over the process once the findings are shown. Standard output is then its alone.
   std::optional<std::vector<std::string>> successor;
 
+  std::optional<std::vector<std::string>> command;  ///< What a dry run would have handed over to.
   std::optional<std::string> image;
   std::optional<imagebuild::PublishedImage> published;
   std::optional<exports::Snapshot> snapshot;  ///< Of a `dir:` output, with the job's `mount_dirs` and `python_paths`.

@@ -105,7 +105,8 @@ Settings with_output_for(const Container& container, Settings settings) {
     settings = settings.without("output");
   }
   if (is_on_command_line(settings, "registry") && !runs_on_podman(container)) {
-    throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program), "leave out `--registry`, or name a pushed image with `--image`");
+    throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
+                "leave out `--registry`, or name a pushed image with `--image`");
   }
   return is_on_command_line(settings, "registry") ? settings : settings.without("registry");
 }
@@ -157,7 +158,8 @@ Worker ready_worker(const Call& call) {
     worker.allocation = {.avoided_node = node ? node : worker.site.text("GRES_NODE")};
   }
   Container& container = worker.container;
-  container.runtime = attributed_to(settings.source("runtime"), [&] { return cluster::find_runtime(settings.text("runtime")); });
+  container.runtime =
+      attributed_to(settings.source("runtime"), [&] { return cluster::find_runtime(settings.text("runtime")); });
   container.mounts = mounts_for_worker(settings, worker.site);
   container.folder = fs::current_path();
 

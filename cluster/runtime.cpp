@@ -46,8 +46,9 @@ Command podman_words(const Container& container) {
   Command words = container.layout ? Command{"-C", *container.layout} : Command{};
   // The namespaces are shared as with Apptainer: as process 1 the command would ignore signals, and loaders need more
   // shared memory than a container gets.
-  words.insert(words.end(), {container.runtime.program, "run", "--rm", "--quiet", container.terminal ? "-it" : "-i",
-                             "--pid=host", "--ipc=host", "--network=host", "--security-opt=label=disable", "--entrypoint="});
+  words.insert(words.end(),
+               {container.runtime.program, "run", "--rm", "--quiet", container.terminal ? "-it" : "-i", "--pid=host",
+                "--ipc=host", "--network=host", "--security-opt=label=disable", "--entrypoint="});
   if (!container.verify_tls) {
     words.emplace_back("--tls-verify=false");
   }

@@ -22,9 +22,9 @@ Runtime find_runtime(const std::optional<std::string>& named);
 /// An image, and what it sees of this machine.
 struct Container {
   Runtime runtime;
-  std::string image;  ///< As the runtime names it; with `layout`, only the tag.
+  std::string image;               ///< As the runtime names it; with `layout`, only the tag.
   std::optional<fs::path> layout;  ///< For Podman.
-  bool verify_tls = true;  ///< For Podman.
+  bool verify_tls = true;          ///< For Podman.
   std::optional<fs::path> overlay;
   std::vector<std::string> mounts;  ///< Absolute. Each appears at its own path.
   fs::path folder;                  ///< Mounted too, and entered.

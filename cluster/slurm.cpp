@@ -50,7 +50,8 @@ std::string shell_line(const Command& command) {
   std::string line;
   for (const std::string& word : command) {
     // A first word with `=` would be an assignment.
-    const bool is_plain = !word.empty() && !contains(word, "~") && percent_encode(word, line.empty() ? "/+@,:" : "/+@,:=") == word;
+    const bool is_plain =
+        !word.empty() && !contains(word, "~") && percent_encode(word, line.empty() ? "/+@,:" : "/+@,:=") == word;
     line += line.empty() ? "" : " ";
     line += is_plain ? word : "'" + replace_all(word, "'", R"('\'')") + "'";
   }

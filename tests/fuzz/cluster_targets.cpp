@@ -63,8 +63,10 @@ std::vector<Target> cluster_targets() {
        fuzz_cluster_config,
        {R"({"clusters":[{"name":"a","server":"a.example:443","authority":"b","namespaces":[{"name":"c"}]}],)"
         R"("contexts":[{"name":"d","cluster":"a"}],"currentContext":"d"})"}},
-      {"site-script", fuzz_site_script,
-       {"#!/bin/bash\nA=/a\nexport SINGULARITY_IMAGE=\"${A}/b\\$.sif\" # c\nMOUNT_DIRS=$A,'/d e',${F:-/g}\nh() {\n}\n"}},
+      {"site-script",
+       fuzz_site_script,
+       {"#!/bin/bash\nA=/a\nexport SINGULARITY_IMAGE=\"${A}/b\\$.sif\" # c\nMOUNT_DIRS=$A,'/d e',${F:-/g}\nh() "
+        "{\n}\n"}},
       {"job",
        fuzz_job,
        {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",

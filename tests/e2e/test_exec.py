@@ -1,0 +1,167 @@
+"""`cswbuild exec`, on real Podman, Apptainer and Slurm."""
+
+import json
+import os
+import pty
+import shlex
+import signal
+import subprocess
+
+import pytest
+from test_launch import FLAG, FLAGGED, SIDECARS, venv_with_client
+
+from rig.commands import ROOT, run
+from rig.podman import LIMITS
+from rig.slurm import GRES_NODE, Slurm
+
+AWKWARD = ["a b", "it's", '"q"', "$HOME", "`id`", "x\n#SBATCH --nodes=9\r\n", "", ":", "*", "~", "\\", "--json", "--"]
+PROBE = """
+import greeter, json, os, sys
+seen = {"words": sys.argv[1:], "folder": os.getcwd(), "greeter": greeter.__file__, "env": dict(os.environ)}
+print(json.dumps(seen | {"data": open("../data $x/file").read()}))
+sys.exit(7)
+"""
+NO_SLURM = {"SLURM_JOB_ID": "1"}
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with Slurm() as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def work(tmp_path):
+    """The current folder, beside one that has to be mounted."""
+    (tmp_path / "data $x").mkdir()
+    (tmp_path / "data $x/file").write_text("mounted")
+    (tmp_path / "it's Work").mkdir()
+    return tmp_path / "it's Work"
+
+
+@pytest.fixture
+def on_podman(cswbuild, podman, tmp_path, sample_venv):
+    """The options that run the sample venv on the tests' own Podman."""
+    wrapper = tmp_path / "podman"
+    wrapper.write_text(f'#!/bin/sh\nshift\nexec {shlex.join([*podman.command, "run", *LIMITS])} "$@"\n')
+    wrapper.chmod(0o755)
+    cswbuild.env |= NO_SLURM
+    return ["exec", "--runtime", wrapper, "--venv", sample_venv.path]
+
+
+def probing(work):
+    return [f"--mount_dirs={work.parent / 'data $x'}", "--", "python", "-c", PROBE, *AWKWARD]
+
+
+def check_probe(output, work):
+    seen = json.loads(output.splitlines()[-1])
+    assert (seen["words"], seen["folder"], seen["data"]) == (AWKWARD, str(work), "mounted")
+    assert "site-packages" in seen["greeter"]
+    assert "/leak" not in seen["env"].get("PYTHONPATH", "") + seen["env"].get("LD_LIBRARY_PATH", "")
+    return seen
+
+
+def dry_run(cswbuild, *arguments, **options):
+    result = cswbuild("exec", "--dry-run", "--runtime=singularity", *arguments, **options)
+    return shlex.split(result.stdout)
+
+
+def test_podman_runs_the_venv_and_so_does_the_printed_command(cswbuild, on_podman, work):
+    check_probe(cswbuild(*on_podman, *probing(work), cwd=work, status=7).stdout, work)
+
+    line = cswbuild(*on_podman, "--dry-run", *probing(work), cwd=work).stdout
+    check_probe(run("sh", "-c", f"{line}test $? = 7"), work)
+
+
+def test_signals_and_a_terminal_reach_the_command(cswbuild, on_podman):
+    code = "import os, time; print(os.isatty(0), flush=True); time.sleep(60)"
+    with cswbuild.start(*on_podman, "python", "-c", code, stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "False\n"
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+
+    ours, theirs = pty.openpty()
+    cswbuild(*on_podman, "python", "-c", "import os; exit(5 + os.isatty(0))", stdin=theirs, stdout=theirs, status=6)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_dry_run_takes_the_sites_values_and_builds_nothing(cswbuild, sample_venv, tmp_path):
+    script = tmp_path / "csrun_cpu"
+    script.write_text("#!/bin/sh\nSINGULARITY_IMAGE=/site.sif\nMOUNT_DIRS='/a,/b c'\nGRES_NODE=wafer\ntouch ran\n")
+    script.chmod(0o755)
+    (tmp_path / "admin.yaml").write_text("GRES_NODE: other\n")
+    cswbuild.env |= {"PATH": f"{tmp_path}:/usr/bin:/bin", "VIRTUAL_ENV": sample_venv.path}
+    before = set(cswbuild.home.rglob("*"))
+
+    words = dry_run(cswbuild, "--mount-dirs=/d,/a", "python", "-v")
+    mounts = {words[at + 1] for at, word in enumerate(words) if word == "--bind"}
+    assert mounts == {"/a", "/b c", "/d", str(cswbuild.home)}
+    assert (words[0], words[-2:]) == ("srun", ["python", "-v"])
+    assert {"--exclusive", "--exclude=wafer"} <= set(words)
+    assert "--pty" not in words
+    for shared in (["--alloc_node=False"], ["--alloc-node", "False"], ["--no-alloc-node"]):
+        assert dry_run(cswbuild, *shared, "--mount_dirs", "/d", "python", "-v") == [
+            word for word in words if word != "--exclusive"
+        ]
+    assert "--exclude=other" in dry_run(cswbuild, "--admin_defaults", tmp_path / "admin.yaml", "true")
+    assert dry_run(cswbuild, "--use_sbatch", "true")[0] == "sbatch"
+    assert dry_run(cswbuild, "--use-sbatch", "true", env=NO_SLURM)[0] == "env"
+    assert cswbuild("exec", "--dry-run", "--json", "true").report["command"][-1] == "true"
+    assert set(cswbuild.home.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--dry-run", "--mount-dirs=/a:b"], "cannot mount `/a:b`"),
+        (["--mount-dirs=absent"], "there is no folder `absent`"),
+        (["--runtime=docker"], "`docker` is not a runtime"),
+        (["--runtime=podman", "--image=sif:a.sif"], "podman does not run a SIF"),
+        (["--runtime=apptainer", "--image=sif:a.sif"], "there is no image `sif:a.sif`"),
+        (["--runtime=apptainer", "--output=oci:images"], "does not run `oci:images`"),
+        (["--site-script=absent"], "there is no file `absent`"),
+        (["--alloc_node=perhaps"], "neither true nor false"),
+    ],
+)
+def test_a_wrong_call_says_why(cswbuild, slurm, arguments, message):
+    assert message in cswbuild("exec", *arguments, "--", "true", env=slurm.env, status=2).error
+
+
+@pytest.mark.conda
+def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, apptainer, sample_venv, work):
+    cswbuild.env |= slurm.env | {"PATH": f"/usr/bin:/bin:{apptainer.parent}", "APPTAINER_USERNS": "1"}
+    cswbuild.env |= {"PYTHONPATH": "/leak", "LD_LIBRARY_PATH": "/leak", "CSWBUILD_GRES_NODE": GRES_NODE}
+    arguments = ["--venv", sample_venv.path, *probing(work)]
+
+    seen = check_probe(cswbuild("exec", *arguments, cwd=work, status=7).stdout, work)
+    job = slurm.finished(seen["env"]["SLURM_JOB_ID"])
+    assert (job["ExcNodeList"], job["NumCPUs"]) == (GRES_NODE, "2")
+
+    number = cswbuild("exec", "--use-sbatch", "--alloc_node=False", *arguments, cwd=work).stdout.split()[-1]
+    job = slurm.finished(number)
+    assert (job["ExcNodeList"], job["NumCPUs"], job["ExitCode"]) == (GRES_NODE, "1", "7:0")
+    (log,) = work.glob("CS_*.log")
+    assert "import greeter" in log.read_text()
+    check_probe((work / f"{log.stem}_{number}.out").read_text(), work)
+
+
+def test_the_pre_step_works_in_a_batch_script(cswbuild, slurm, wheels, repository, tmp_path):
+    venv = venv_with_client(tmp_path, wheels, SIDECARS)
+    (tmp_path / "on.txt").write_text(FLAG)
+    (tmp_path / "run.py").write_text("import sys\nprint('training with', open(sys.argv[-1]).read())\n")
+    env = cswbuild.env | {"PATH": f"{cswbuild.program.parent}:/usr/bin:/bin", "CSWBUILD_REGISTRY": repository}
+
+    def train(**more):
+        command = ["sbatch", "--parsable", ROOT / "examples/slurm/train.sbatch", venv.path, "run.py", "CSX", *FLAGGED]
+        number = slurm(*command, env=env | more, cwd=tmp_path).strip()
+        return slurm.finished(number)["ExitCode"], (tmp_path / f"train_{number}.out").read_text()
+
+    status, output = train()
+    assert status == "0:0", output
+    assert f"{repository}@sha256:" in output.partition("training with")[2]
+
+    status, output = train(CSWBUILD_BASE=f"{repository}:absent")
+    assert status != "0:0"
+    assert "absent" in output
+    assert "training with" not in output

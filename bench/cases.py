@@ -12,6 +12,7 @@ from figures import Figure, ratios, spread
 from measure import Word, measure
 from rig.commands import run
 from rig.podman import Podman
+from sifs import compare_sifs
 from workloads import add_package, edit, link_copy, publish, python_file, site_of, synthesize
 
 MB = 1e6
@@ -196,6 +197,10 @@ def pull(trial: Trial) -> Iterator[Figure]:
         yield Figure(trial.name, f"Start and import in {name}'s image", [imported - pulled], "s", detail)
 
 
+def sif(trial: Trial) -> Iterator[Figure]:
+    yield from compare_sifs(trial.name, trial.target, trial.venv, trial.firsts["cswbuild"][0].image, trial.repeats)
+
+
 def synthetic_build(stage: Stage, shape: tuple[int, int, int], repeats: int) -> list[float]:
     """The cache already knows the base, whose fixed cost would flatter the ratio."""
     times = []
@@ -219,4 +224,4 @@ def scaling(stage: Stage, repeats: int) -> Iterator[Figure]:
         yield Figure("synthetic", f"Time for ten times the {what}", ratios(large, small), "×", detail, at_most=11)
 
 
-AFTER_FIRST = [unchanged, small_edit, added, large_edit, latency, calls, floor, pull, other_user]
+AFTER_FIRST = [unchanged, small_edit, added, large_edit, latency, calls, floor, pull, sif, other_user]

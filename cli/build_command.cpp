@@ -65,6 +65,19 @@ std::string option_with_paths(std::string option, const std::vector<std::string>
   return option;
 }
 
+void report_sif(const exports::Sif& sif, const std::string& done, Report& report) {
+  report.summary.push_back(fmt::format("{}`{}` {} ({})", done, sif.overlay.value_or(sif.path),
+                                       sif.is_new ? "written" : "is up to date", human_size(sif.size)));
+  report.text = sif.path + "\n";
+  if (sif.overlay) {
+    const std::string words = option_with_paths("--overlay", {*sif.overlay, sif.path});
+    report.summary.push_back(fmt::format(
+        "the base is signed or full, so the packages are an overlay of their own: run `apptainer exec {} COMMAND`",
+        words));
+    report.text = words + "\n";
+  }
+}
+
 }  // namespace
 
 void build_command(const Call& call) {
@@ -81,6 +94,9 @@ void build_command(const Call& call) {
     report.summary.push_back(done + describe_snapshot(*snapshot));
     report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
                               option_with_paths("--python_paths", snapshot->python_paths));
+  }
+  if (report.sif) {
+    report_sif(*report.sif, done, report);
   }
   if (report.published) {
     explain_rebuilds(*report.published, call.console);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/request.h"
+#include "export/sif_base.h"
 #include "imagebuild/base.h"
 #include "registry/endpoint.h"
 #include "resolver/indexes.h"
@@ -91,7 +92,7 @@ std::string try_output(const std::string& output) {
     throw Error(Failure::usage, "an output starts with its kind", "write `dir:DIR` or `oci:DIR`");
   }
   fs::path folder = fs::absolute(parts->second);
-  if (parts->first.ends_with("-archive")) {
+  if (parts->first.ends_with("-archive") || parts->first == "sif") {
     folder = folder.parent_path();
   }
   while (!stat_path(folder) && folder.has_relative_path()) {
@@ -118,7 +119,12 @@ std::string try_venv(const Settings& settings, Memo& memo, TrialVenv& venv) {
   return fmt::format("`{}` has Python {}", request.path.native(), venv.environment.python.text());
 }
 
-std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cache) {
+/// The base's name and its facts.
+std::pair<std::string, imagebuild::BaseFacts> read_trial_base(const Settings& settings, const pyspec::Target& venv,
+                                                              Cache& cache) {
+  if (const auto sif = sif_base_of(settings)) {
+    return {sif->native(), exports::read_sif_base(*sif, venv, cache).facts};
+  }
   const Endpoint base =
       attributed_to(settings.source("base"), [&] { return image_endpoint(settings, *settings.text("base")); });
   utsname machine{};
@@ -130,8 +136,12 @@ std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cac
     throw Error(Failure::checks, fmt::format("`{}` is for `{}`", name, image.config.platform.architecture),
                 fmt::format("choose a base for `{}`", platform.architecture));
   }
+  return {name, imagebuild::inspect_base(image, venv.python, cache)};
+}
+
+std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cache) {
   const pyspec::MinorVersion wanted = venv.interpreter.target.python;
-  const imagebuild::BaseFacts facts = imagebuild::inspect_base(image, wanted, cache);
+  const auto [name, facts] = read_trial_base(settings, venv.interpreter.target, cache);
   if (facts.python) {
     return fmt::format("`{}` has the venv's Python, {}", name, wanted.text());
   }

@@ -37,7 +37,7 @@ std::vector<Option> option_table() {
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
     {.name = "base", .value_name = "IMAGE",
      .help = "What the venv goes on top of: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
-             "docker-archive:FILE, or `host` for this machine's Python",
+             "docker-archive:FILE, sif:FILE, or `host` for this machine's Python",
      .default_value = "host", .group = Group::image},
     {.name = "source", .value_name = "KIND",
      .help = "Where packages' bytes come from; auto takes a wheel only where the venv's build cannot run on the base",
@@ -58,7 +58,7 @@ std::vector<Option> option_table() {
     {.name = "registry", .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image there",
      .group = Group::destination},
     {.name = "output", .short_flag = 'o', .value_name = "DEST",
-     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:REPO:TAG], "
+     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:REPO:TAG] or sif:FILE, "
              "or the packages alone to dir:DIR; with neither this nor a registry, to a layout in $XDG_DATA_HOME/cswbuild",
      .group = Group::destination},
     {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",

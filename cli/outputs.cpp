@@ -1,6 +1,7 @@
 #include "cli/outputs.h"
 
 #include "export/directory.h"
+#include "export/sif_output.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -11,6 +12,7 @@ void check_export(const Export& output) {
       exports::check_directory(output.path);
       break;
     case Export::Kind::sif:
+      exports::check_sif(output.path);
       break;
   }
 }
@@ -26,6 +28,9 @@ void write_export(const BuildRequest& request, const imagebuild::Draft& draft, c
       append(report.findings, report.snapshot->findings);
       break;
     case Export::Kind::sif:
+      pipeline.status.begin("writing the SIF");
+      report.sif = exports::write_sif({request.exported->path, request.sif_base, request.build.epoch}, draft,
+                                      environment, interpreter, pipeline.workspace);
       break;
   }
 }

@@ -10,6 +10,7 @@
 #include "cli/outputs.h"
 #include "cli/spelling.h"
 #include "cli/verification.h"
+#include "export/sif_base.h"
 #include "support/cache_size.h"
 #include "support/finally.h"
 #include "support/fingerprint.h"
@@ -77,6 +78,12 @@ std::optional<registry::Image> open_base(const BuildRequest& request) {
   });
 }
 
+imagebuild::Base inspect_requested_base(const BuildRequest& request, std::optional<registry::Image> image,
+                                        const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace) {
+  return request.sif_base ? exports::read_sif_base(*request.sif_base, interpreter.target, workspace.cache)
+                          : imagebuild::read_base(std::move(image), interpreter, workspace);
+}
+
 /// Starts what waits on a network, to run beside the scan. A path that is no venv must not wait for it to fail.
 template <class Task>
 auto beside_the_scan(const BuildRequest& request, Task task) {
@@ -142,7 +149,7 @@ Selection select_venv(const BuildRequest& request, Pipeline& pipeline) {
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
   pipeline.status.begin("reading the base");
-  return imagebuild::read_base(open_base(request), interpreter, pipeline.workspace);
+  return inspect_requested_base(request, open_base(request), interpreter, pipeline.workspace);
 }
 
 imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
@@ -206,7 +213,7 @@ const scanner::Environment& build_image(const BuildRequest& request, Pipeline& p
   pipeline.status.begin("connecting");
   const auto destinations = outputs.get();
   pipeline.status.begin("reading the base");
-  imagebuild::Base base = imagebuild::read_base(base_image.get(), interpreter, pipeline.workspace);
+  imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
   while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
     imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
     write_outputs(request, destinations, std::move(draft), environment, interpreter, pipeline);

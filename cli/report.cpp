@@ -97,6 +97,13 @@ std::string report_json(const Report& report) {
                         {"written_bytes", snapshot->written_bytes},
                         {"linked_files", snapshot->linked_files}};
   }
+  if (const auto& sif = report.sif) {
+    json["image"] = report.image.value_or(sif->path);
+    json["sif"] = {{"path", sif->path}, {"size", sif->size}, {"written", sif->is_new}};
+    if (sif->overlay) {
+      json["sif"]["overlay"] = *sif->overlay;
+    }
+  }
   if (report.packages) {
     json["packages"] = json_array_of(*report.packages);
   }

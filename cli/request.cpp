@@ -116,9 +116,9 @@ Location output_location(const std::string& text) {
       return without_digest(std::move(location));
     }
   }
-  throw Error(
-      Failure::usage, "an output starts with its kind",
-      "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE` or `dir:DIR`, or use `--registry HOST/REPO` to push");
+  throw Error(Failure::usage, "an output starts with its kind",
+              "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE`, `sif:FILE` or `dir:DIR`, "
+              "or use `--registry HOST/REPO` to push");
 }
 
 std::optional<Credentials> login_from_variables() {
@@ -156,21 +156,42 @@ Endpoint endpoint_at(const Settings& settings, Location location, const std::str
   return endpoint;
 }
 
+/// The path of `dir:DIR` or `sif:FILE`.
+std::string path_after_scheme(const std::string& text) {
+  std::string path = text.substr(4);
+  const bool is_sif = text.starts_with("sif:");
+  if (path.empty() || path.starts_with('~') || (is_sif && path.ends_with('/'))) {
+    throw Error(Failure::usage, fmt::format("`{}` names no {}", text, is_sif ? "file" : "folder"),
+                fmt::format("write `{}`, with no `~` in front", is_sif ? "sif:FILE" : "dir:DIR"));
+  }
+  return path;
+}
+
 /// Nothing where `output` names a store, or gives way to `registry`.
 std::optional<Export> export_of(const Settings& settings, const fs::path& venv) {
-  constexpr std::string_view scheme = "dir:";
   const std::string output = settings.text("output").value_or("");
-  if (!output.starts_with(scheme) || (settings.text("registry") && settings.outranks("registry", "output"))) {
+  const bool is_sif = output.starts_with("sif:");
+  if ((!is_sif && !output.starts_with("dir:")) ||
+      (settings.text("registry") && settings.outranks("registry", "output"))) {
     return std::nullopt;
   }
   return attributed_to(settings.source("output"), [&] {
-    const std::string path = output.substr(scheme.size());
-    if (path.empty() || path.starts_with('~')) {
-      throw Error(Failure::usage, fmt::format("`{}` names no folder", output), "write `dir:DIR`, with no `~` in front");
-    }
+    const std::string path = path_after_scheme(output);
     keep_out_of_venv(path, venv, "output", "--output");
-    return Export{Export::Kind::directory, real_location(path), settings.source("output")};
+    return Export{is_sif ? Export::Kind::sif : Export::Kind::directory, real_location(path), settings.source("output")};
   });
+}
+
+void check_outputs_fit_sif_base(const BuildRequest& request, const fs::path& base) {
+  if (!request.targets.empty()) {
+    throw Error(Failure::usage,
+                fmt::format("the base `{}` is a SIF, which has no layers for an OCI image to build on", base.native()),
+                "write `--output sif:FILE` with no registry, or name the OCI image that the SIF was made of");
+  }
+  if (request.exported && request.exported->path == base) {
+    throw Error(Failure::usage, fmt::format("`{}` is both the base and the output", base.native()),
+                "name another file with `--output`");
+  }
 }
 
 std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOptions options, const fs::path& venv) {
@@ -191,7 +212,7 @@ std::vector<Endpoint> targets_of(const Settings& settings, registry::StoreOption
 
 std::optional<Endpoint> base_of(const Settings& settings, registry::StoreOptions options,
                                 const std::vector<Endpoint>& targets) {
-  if (settings.text("base") == "host") {
+  if (settings.text("base") == "host" || sif_base_of(settings)) {
     return std::nullopt;
   }
   const Location location = *value_of(settings, "base", Location::parse);
@@ -220,6 +241,7 @@ BuildRequest request_of(const Settings& settings, bool with_targets, const std::
     request.exported = export_of(settings, request.venv.real_path);
   }
   request.base = base_of(settings, connection, request.targets);
+  request.sif_base = sif_base_of(settings);
   request.tags = each_of(settings, "tag", checked_tag);
   request.excluded = each_of(settings, "exclude", package_name);
   request.allowed = each_of(settings, "allow", allowable_code);
@@ -296,7 +318,21 @@ VenvRequest venv_request(const Settings& settings) {
   return request_for_venv(settings, *venv);
 }
 
-BuildRequest build_request(const Settings& settings) { return request_of(settings, true); }
+std::optional<fs::path> sif_base_of(const Settings& settings) {
+  if (!settings.text("base").value_or("").starts_with("sif:")) {
+    return std::nullopt;
+  }
+  return value_of(settings, "base",
+                  [](const std::string& text) { return real_location(existing_file(path_after_scheme(text))); });
+}
+
+BuildRequest build_request(const Settings& settings) {
+  BuildRequest request = request_of(settings, true);
+  if (request.sif_base) {
+    attributed_to(settings.source("base"), [&] { check_outputs_fit_sif_base(request, *request.sif_base); });
+  }
+  return request;
+}
 
 BuildRequest check_request(const Settings& settings) {
   // The login for the registry also opens a base on that host.

@@ -77,6 +77,9 @@ std::uint64_t cache_limit_of(const Settings& settings);
 
 VenvRequest venv_request(const Settings& settings);
 
+/// Unset unless the base is `sif:FILE`.
+std::optional<fs::path> sif_base_of(const Settings& settings);
+
 /// Of `registry` and `output`, the one from the stronger source is the target; from the same source, both are.
 BuildRequest build_request(const Settings& settings);
 

@@ -71,16 +71,26 @@ std::optional<BaseDistribution> distribution_in(std::string_view text) {
   }
 }
 
+bool is_loader_configuration(std::string_view path) { return contains(path, "etc/ld.so.conf"); }
+
+bool is_site_module(std::string_view path) {
+  return name_of(path) == "site.py" && python_version_in(name_of(parent_of(path)));
+}
+
 }  // namespace
+
+bool is_worth_summary(std::string_view path) {
+  return is_loader_configuration(path) || is_system_binary(path) || is_site_module(path) || is_installed_metadata(path);
+}
 
 std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::uint64_t size, Reader& body) {
   const auto bytes = [&] { return read_some(body, size > largest_summarised_file ? elf_header_size : size); };
   FileSummary summary;
-  if (contains(path, "etc/ld.so.conf")) {
+  if (is_loader_configuration(path)) {
     summary.text = size <= 64 * KiB ? bytes() : "";
   } else if (is_system_binary(path)) {
     summary = summarise_binary(name_of(path), bytes());
-  } else if (name_of(path) == "site.py" && python_version_in(name_of(parent_of(path)))) {
+  } else if (is_site_module(path)) {
     summary.site = site_style(bytes());
   } else if (is_installed_metadata(path)) {
     summary.distribution = distribution_in(bytes());

@@ -20,6 +20,9 @@ struct FileSummary {
   std::string text;  ///< Of the loader's configuration.
 };
 
+/// Whether `summarise_file` would read a file of this name.
+bool is_worth_summary(std::string_view path);
+
 /// Null, without reading, for a file whose name shows that it does not matter. Of an ELF file above 32 MB only the
 /// header is read.
 std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::uint64_t size, Reader& body);

@@ -2,6 +2,8 @@
 
 #include <isa-l/igzip_lib.h>
 
+#include <utility>
+
 #include "support/error.h"
 
 namespace cswbuild::imagebuild {

@@ -8,4 +8,8 @@ namespace cswbuild::imagebuild {
 BaseFacts image_facts(ImageTree& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded);
 
+/// The same for the image that `identity` stands for. `fill` lists its files, unless the cache has the facts.
+BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
+                       bool free_threaded, Cache& cache, const std::function<void(ImageTree&)>& fill);
+
 }  // namespace cswbuild::imagebuild

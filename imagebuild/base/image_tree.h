@@ -17,7 +17,8 @@ struct ImageFile {
   BaseFolder attributes;
   std::string link_target;
   std::shared_ptr<const FileSummary> summary;
-  std::size_t layer = 0;  ///< The last that touched it.
+  std::pair<std::size_t, std::size_t> source;  ///< The layer and the member that hold its bytes.
+  std::size_t layer = 0;                       ///< The last that touched it.
 };
 
 /// The files of an image, as its layers leave them. Paths that it takes may have any spelling.
@@ -25,8 +26,8 @@ class ImageTree final : public FileView {
  public:
   using Files = std::map<std::string, ImageFile>;
 
-  /// Begins the next layer.
-  void add_layer() { ++layer_; }
+  /// Begins the next layer, and gives its number. The first is 1.
+  std::size_t add_layer() { return ++layer_; }
 
   /// Applies one member of the layer, which may be a whiteout. More than 5 million files are an error.
   void add(std::string_view path, ImageFile file);

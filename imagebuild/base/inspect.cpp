@@ -30,24 +30,31 @@ inline constexpr auto packed_members<BaseFacts> =
     std::tuple(&BaseFacts::target, &BaseFacts::python, &BaseFacts::real_prefix, &BaseFacts::folders,
                &BaseFacts::other_pythons, &BaseFacts::libraries, &BaseFacts::distributions);
 
-BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded) {
+BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
+                       bool free_threaded, Cache& cache, const std::function<void(ImageTree&)>& fill) {
   constexpr std::string_view section = "bases-v1";
-  const std::string name =
-      fmt::format("{}-{}{}", image.raw_manifest.digest().hex(), python.text(), free_threaded ? "t" : "");
+  const std::string name = fmt::format("{}-{}{}", identity, python.text(), free_threaded ? "t" : "");
   if (const auto packed = cache.get(section, name)) {
     return FactReader::unpack<BaseFacts>(*packed);
   }
   ImageTree tree;
-  for (const registry::Descriptor& layer : image.manifest.layers) {
-    try {
-      apply_layer(*gunzipped(image.store->open_blob(layer)), tree);
-    } catch (const Error& error) {
-      throw error.within(fmt::format("layer `{}` of the base", layer.digest.text()));
-    }
-  }
-  BaseFacts facts = image_facts(tree, image.config, python, free_threaded);
+  fill(tree);
+  BaseFacts facts = image_facts(tree, config, python, free_threaded);
   cache.put(section, name, FactWriter::pack(facts));
   return facts;
+}
+
+BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded) {
+  return cached_facts(image.raw_manifest.digest().hex(), image.config, python, free_threaded, cache,
+                      [&](ImageTree& tree) {
+                        for (const registry::Descriptor& layer : image.manifest.layers) {
+                          try {
+                            apply_layer(*gunzipped(image.store->open_blob(layer)), tree);
+                          } catch (const Error& error) {
+                            throw error.within(fmt::format("layer `{}` of the base", layer.digest.text()));
+                          }
+                        }
+                      });
 }
 
 }  // namespace cswbuild::imagebuild

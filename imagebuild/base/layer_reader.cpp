@@ -95,9 +95,10 @@ FileKind member_kind(archive_entry* member) {
 }  // namespace
 
 void apply_layer(Reader& blob, ImageTree& tree) {
-  tree.add_layer();
+  std::pair<std::size_t, std::size_t> source{tree.add_layer(), 0};
   LayerMembers members(blob);
   while (archive_entry* member = members.next()) {
+    ++source.second;
     const std::string_view path = member_text(archive_entry_pathname(member));
     if (const char* target = archive_entry_hardlink(member)) {
       tree.add_hard_link(path, target);
@@ -105,11 +106,21 @@ void apply_layer(Reader& blob, ImageTree& tree) {
     }
     ImageFile file{.kind = member_kind(member),
                    .attributes = {archive_entry_perm(member), archive_entry_uid(member), archive_entry_gid(member)},
-                   .link_target = std::string(member_text(archive_entry_symlink(member)))};
+                   .link_target = std::string(member_text(archive_entry_symlink(member))),
+                   .source = source};
     if (file.kind == FileKind::regular) {
       file.summary = summarise_file(path, static_cast<std::uint64_t>(archive_entry_size(member)), members);
     }
     tree.add(path, std::move(file));
+  }
+  members.finish();
+}
+
+void visit_members(Reader& blob, const std::function<void(const MemberBody&)>& visit) {
+  LayerMembers members(blob);
+  std::size_t number = 0;
+  while (archive_entry* member = members.next()) {
+    visit({++number, archive_entry_size(member), archive_entry_mtime(member), members});
   }
   members.finish();
 }

@@ -1,6 +1,8 @@
 // What a registry serves, and what goes into an image.
 
 #include "elf_file.h"
+#include "export/sif_format.h"
+#include "export/squashfs.h"
 #include "imagebuild/base/elf.h"
 #include "imagebuild/base/layer_reader.h"
 #include "imagebuild/editable_git.h"
@@ -51,6 +53,27 @@ void fuzz_layer(std::string_view input) {
   }
 }
 
+void fuzz_sif(std::string_view input) {
+  exports::SifTable table = exports::SifTable::read(File::open(as_file("image.sif", input)));
+  check_law("a partition that is added is listed", [&] {
+    if (table.is_full()) {
+      return true;
+    }
+    const exports::SifPartition added{.offset = table.next_offset(), .size = 1, .name = table.architecture()};
+    table.add(added, 0);
+    return std::ranges::count(table.partitions(), added) == 1;
+  });
+}
+
+std::string sif_seed() {
+  exports::SifTable table = exports::SifTable::empty("amd64", 0);
+  table.add({.offset = 0x1800, .size = 4, .name = "root"}, 0);
+  // Two descriptors in place of 48, and the data right after them, keep it within the fuzzer's length.
+  return table.bytes().substr(0, 0x1804).replace(88, 1, "\x02").replace(112, 2, "\x00\x18", 2);
+}
+
+void fuzz_squashfs_listing(std::string_view input) { expect_parsed(!exports::parse_squashfs_listing(input).empty()); }
+
 void fuzz_catalogue(std::string_view input) {
   registry::find_listed(registry::parse_catalogue(std::string(input)), "1", "layout");
 }
@@ -85,6 +108,10 @@ std::vector<Target> image_targets() {
       {"manifest", fuzz_manifest, {manifest, index}},
       {"image-config", fuzz_image_config, {config}},
       {"layer", fuzz_layer, {}},
+      {"sif", fuzz_sif, {sif_seed()}},
+      {"squashfs-listing",
+       fuzz_squashfs_listing,
+       {"lrwxrwxrwx 0/0  7 2000-01-01 00:00 squashfs-root/bin -> usr/bin\n"}},
       {"layout-index", fuzz_catalogue, {index}},
       {"archive", fuzz_archive, {}},
   };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "imagebuild/build.h"
+
+namespace cswbuild::exports {
+
+/// What puts the packages ahead of the host's variables and of the home folder, both of which Apptainer brings along.
+Entries precedence_entries(const imagebuild::BasePython& python);
+
+/// What `exec`, `run` and `shell` need in a root that no SIF gave.
+Entries runtime_entries(const imagebuild::Base& base);
+
+}  // namespace cswbuild::exports

@@ -44,6 +44,7 @@ struct Subcommand {
 /// The first is the one that runs when none is named.
 const std::vector<Subcommand>& all_commands();
 
+void analyze_command(const Call& call);
 void build_command(const Call& call);
 void cache_command(const Call& call);
 void check_command(const Call& call);

@@ -33,6 +33,21 @@ std::vector<Option> option_table() {
     {.name = "dry-run", .kind = boolean, .help = "Print the command for a shell, and build and run nothing",
      .group = Group::exec},
 
+    {.name = "loader", .value_name = "MODULE:FUNCTION",
+     .help = "What makes the loader; else it is found from COMMAND, a Model Zoo run", .group = Group::analyze},
+    {.name = "params", .value_name = "FILE", .help = "Call it with the contents of this YAML file",
+     .group = Group::analyze},
+    {.name = "available-nodes", .kind = number, .value_name = "N", .help = "How many nodes a job may have",
+     .default_value = "1", .most = 100'000, .group = Group::analyze},
+    {.name = "target-rate", .kind = number, .value_name = "N",
+     .help = "Recommend the least that gives this many samples a second", .most = 1'000'000'000'000,
+     .group = Group::analyze},
+    {.name = "duration", .value_name = "SECONDS", .help = "How long each measurement lasts, after its warm-up",
+     .default_value = "3", .group = Group::analyze},
+    {.name = "loader-timeout", .kind = number, .value_name = "SECONDS",
+     .help = "Give up on a loader after this long without a sample", .default_value = "120", .most = 86400,
+     .group = Group::analyze},
+
     {.name = "venv", .value_name = "DIR", .help = "The virtual environment to read",
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
     {.name = "base", .value_name = "IMAGE",
@@ -132,6 +147,8 @@ std::string_view heading_of(Group group) {
       return "The container and the site";
     case Group::exec:
       return "How the command is started";
+    case Group::analyze:
+      return "What to measure";
     case Group::image:
       return "What goes in the image";
     case Group::destination:

@@ -12,6 +12,7 @@ enum class Group {
   launch,
   worker,
   exec,
+  analyze,
   image,
   destination,
   tags,

@@ -64,6 +64,22 @@ Json json_of(const Finding& finding) {
           {"hint", finding.hint}};
 }
 
+Json json_of(const cluster::Measurement& measurement) {
+  return {{"tasks", measurement.tasks},
+          {"cpus", measurement.cpus},
+          {"samples_per_second", measurement.samples_per_second},
+          {"spread", measurement.spread},
+          {"samples_per_batch", measurement.samples_per_batch},
+          {"peak_memory", measurement.peak_memory}};
+}
+
+Json json_of(const cluster::JobSize& size) {
+  return {{"total_nodes", size.total_nodes},
+          {"tasks_per_node", size.tasks_per_node},
+          {"cpus_per_task", size.cpus_per_task},
+          {"estimated_samples_per_second", size.samples_per_second}};
+}
+
 template <class Item>
 Json json_array_of(const std::vector<Item>& items) {
   Json array = Json::array();
@@ -71,6 +87,16 @@ Json json_array_of(const std::vector<Item>& items) {
     array.push_back(json_of(item));
   }
   return array;
+}
+
+void add_analysis(Json& json, const cluster::Analysis& analysis) {
+  json["measurements"] = json_array_of(analysis.measurements);
+  json["estimate"] = json_of(analysis.estimate);
+  json["recommendation"] = json_of(analysis.recommended);
+  if (analysis.target_rate) {
+    json["target_rate"] = *analysis.target_rate;
+    json["meets_target"] = analysis.meets_target;
+  }
 }
 
 }  // namespace
@@ -111,6 +137,9 @@ std::string report_json(const Report& report) {
     json["wheel_cache"] = report.mirror->folder.native();
     json["fetched_bytes"] = report.mirror->fetched_bytes;
     json["wheels"] = json_array_of(report.mirror->wheels);
+  }
+  if (report.analysis) {
+    add_analysis(json, *report.analysis);
   }
   if (report.hook) {
     json["hook"] = {{"state", cluster::state_name(report.hook->state)},

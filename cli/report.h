@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/config_report.h"
+#include "cluster/analysis.h"
 #include "cluster/hook.h"
 #include "export/directory.h"
 #include "export/sif.h"
@@ -60,6 +61,7 @@ struct Report {
   std::optional<std::vector<ReportedPackage>> packages;
   std::optional<std::vector<std::string>> unowned;
   std::optional<resolver::Mirror> mirror;
+  std::optional<cluster::Analysis> analysis;
   std::optional<cluster::Hook> hook;
   std::optional<ReportedConfig> config;
   std::optional<std::vector<Trial>> trials;

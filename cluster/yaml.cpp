@@ -60,7 +60,8 @@ class TreeBuilder : public YAML::EventHandler {
       throw no_break_space_error(file_, line_of(mark));
     }
     const bool is_merge_key = text == "<<" && tag != "!";  // "!" is the tag of what stands in quotes.
-    finish({.kind = Yaml::Kind::scalar, .text = text, .line = line_of(mark)}, anchor, is_merge_key);
+    finish({.kind = Yaml::Kind::scalar, .text = text, .line = line_of(mark), .quoted = tag == "!"}, anchor,
+           is_merge_key);
   }
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { finish({.line = line_of(mark)}, anchor); }
 

@@ -24,6 +24,7 @@ struct Yaml {
   std::vector<Yaml> items;  ///< A list's items, or a mapping's values, in order. A key may occur twice.
   std::string key;          ///< What this value stands under, in a mapping. Empty unless the key is a scalar.
   int line = 1;             ///< In a mapping, the key's.
+  bool quoted = false;      ///< Whether a scalar stands in quotes or in a block, and so is no number.
 
   /// The value under `name`: of two the last, as for PyYAML. Null if this is no mapping, or has no such key.
   [[nodiscard]] const Yaml* find(std::string_view name) const;

@@ -1,6 +1,7 @@
 """Real podman, with storage of its own, running images as a worker would."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -36,6 +37,13 @@ class Podman:
         if os.geteuid() != 0:
             run(*self.command, "system", "migrate")  # Ends the process that holds the user namespace open.
         shutil.rmtree(self.folder, ignore_errors=os.geteuid() != 0)
+
+    def as_runtime(self):
+        """A program for `--runtime` that stands for `podman run` with this storage."""
+        wrapper = self.folder / "podman"
+        wrapper.write_text(f'#!/bin/sh\nshift\nexec {shlex.join([*self.command, "run", *LIMITS])} "$@"\n')
+        wrapper.chmod(0o755)
+        return wrapper
 
     def pull(self, image):
         """Returns the image's id."""

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "cluster/analysis.h"
+
+namespace cswbuild::cli {
+
+/// "2 tasks with 1 CPU each".
+std::string describe_tasks(std::uint64_t tasks, std::uint64_t cpus);
+
+/// "0.25", "98.4", "12345".
+std::string human_rate(double rate);
+
+/// The table with its chart, the estimate, and the flags to use.
+std::string render_analysis(const cluster::Analysis& analysis);
+
+}  // namespace cswbuild::cli

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from rig.commands import PYTHON, run
+from rig.slurm import Slurm
 
 KNOWN = """
 import fcntl, time
@@ -94,6 +95,17 @@ def test_one_task_is_recommended_behind_a_lock(analyze):
     for each in report["measurements"]:
         assert each["samples_per_second"] == pytest.approx(200, rel=0.15)
     assert (report["recommendation"]["tasks_per_node"], report["recommendation"]["cpus_per_task"]) == (1, 1)
+
+
+def test_under_slurm_one_job_has_the_whole_node(cswbuild, sample_venv, podman):
+    (cswbuild.home / "subject.py").write_text(KNOWN)
+    settings = ["--venv", sample_venv, "--runtime", podman.as_runtime(), "--loader", "subject:sleeping"]
+    with Slurm() as slurm:
+        result = cswbuild("analyze", *settings, "--available-nodes=4", "--", "python", "-V", env=slurm.env)
+        [job] = slurm("squeue", "--noheader", "--states=all", "--format=%i").split()
+        assert slurm.finished(job)["ExitCode"] == "0:0"
+    print(result.stderr, result.stdout)
+    assert "--total-nodes=4 --tasks-per-node=2 --cpus-per-task=1" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ import signal
 import subprocess
 
 import pytest
-from test_launch import FLAG, FLAGGED, SIDECARS, venv_with_client
 
-from rig.commands import ROOT, run
+from rig.commands import run
 from rig.podman import LIMITS
 from rig.slurm import GRES_NODE, Slurm
 
@@ -144,24 +143,3 @@ def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, apptainer, s
     (log,) = work.glob("CS_*.log")
     assert "import greeter" in log.read_text()
     check_probe((work / f"{log.stem}_{number}.out").read_text(), work)
-
-
-def test_the_pre_step_works_in_a_batch_script(cswbuild, slurm, wheels, repository, tmp_path):
-    venv = venv_with_client(tmp_path, wheels, SIDECARS)
-    (tmp_path / "on.txt").write_text(FLAG)
-    (tmp_path / "run.py").write_text("import sys\nprint('training with', open(sys.argv[-1]).read())\n")
-    env = cswbuild.env | {"PATH": f"{cswbuild.program.parent}:/usr/bin:/bin", "CSWBUILD_REGISTRY": repository}
-
-    def train(**more):
-        command = ["sbatch", "--parsable", ROOT / "examples/slurm/train.sbatch", venv.path, "run.py", "CSX", *FLAGGED]
-        number = slurm(*command, env=env | more, cwd=tmp_path).strip()
-        return slurm.finished(number)["ExitCode"], (tmp_path / f"train_{number}.out").read_text()
-
-    status, output = train()
-    assert status == "0:0", output
-    assert f"{repository}@sha256:" in output.partition("training with")[2]
-
-    status, output = train(CSWBUILD_BASE=f"{repository}:absent")
-    assert status != "0:0"
-    assert "absent" in output
-    assert "training with" not in output

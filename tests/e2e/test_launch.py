@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from rig.commands import ROOT
 from rig.images import read_image
 from rig.product import Cswbuild
+from rig.slurm import Slurm
 from rig.venvs import Venv
 from rig.wheels import make_wheel
 
@@ -295,3 +297,31 @@ def test_cbcore_is_the_base_only_where_the_image_must_derive_from_it(launch, hom
     old = venv_with_client(tmp_path, wheels, CONTAINER)
     assert "`CBCORE_IMAGE`" in launch(*FLAGGED, options=options, venv=old, status=2).error
     assert "no `base` is set" in launch(*FLAGGED, options=options).stderr
+
+
+def test_the_pre_step_works_in_a_batch_script(cswbuild, home, client_venv, repository):
+    (home / "run.py").write_text("import sys\nprint('training with', open(sys.argv[-1]).read())\n")
+    env = cswbuild.env | {"PATH": f"{cswbuild.program.parent}:/usr/bin:/bin", "CSWBUILD_REGISTRY": repository}
+    command = [
+        "sbatch",
+        "--parsable",
+        ROOT / "examples/slurm/train.sbatch",
+        client_venv.path,
+        "run.py",
+        "CSX",
+        *FLAGGED,
+    ]
+
+    def train(slurm, **more):
+        number = slurm(*command, env=env | more, cwd=home).strip()
+        return slurm.finished(number)["ExitCode"], (home / f"train_{number}.out").read_text()
+
+    with Slurm() as slurm:
+        status, output = train(slurm)
+        assert status == "0:0", output
+        assert f"{repository}@sha256:" in output.partition("training with")[2]
+
+        status, output = train(slurm, CSWBUILD_BASE=f"{repository}:absent")
+        assert status != "0:0"
+        assert "absent" in output
+        assert "training with" not in output

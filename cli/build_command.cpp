@@ -59,7 +59,7 @@ std::string describe_snapshot(const exports::Snapshot& snapshot) {
 /// An option and its paths, as a shell reads them.
 std::string option_with_paths(std::string option, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    const bool is_plain = percent_encode(path, "/+@,=") == path;
+    const bool is_plain = percent_encode(path, "/+@,=:") == path;
     option += is_plain ? " " + path : fmt::format(" '{}'", replace_all(path, "'", R"('\'')"));
   }
   return option;
@@ -70,7 +70,7 @@ void report_sif(const exports::Sif& sif, const std::string& done, Report& report
                                        sif.is_new ? "written" : "is up to date", human_size(sif.size)));
   report.text = sif.path + "\n";
   if (sif.overlay) {
-    const std::string words = option_with_paths("--overlay", {*sif.overlay, sif.path});
+    const std::string words = option_with_paths("--overlay", {*sif.overlay + ":ro", sif.path});
     report.summary.push_back(fmt::format(
         "the base is signed or full, so the packages are an overlay of their own: run `apptainer exec {} COMMAND`",
         words));

@@ -24,12 +24,31 @@ namespace {
 /// Our partition is named by this and a hash of all that went into the file.
 constexpr std::string_view own_partition_prefix = "cswbuild-";
 
-/// The name of our partition, if the file is a whole SIF to which nobody has added another.
+/// An overlay of its own is a bare squashfs, since Apptainer would try to write in a SIF. Its name is in a last block.
+constexpr std::size_t overlay_label_size = 4096;
+
+std::optional<std::string> overlay_label(const File& file) {
+  const std::uint64_t size = file.stat().size;
+  const std::string label = size > overlay_label_size ? file.read_at(size - overlay_label_size, overlay_label_size) : "";
+  return label.starts_with(own_partition_prefix) ? std::optional(label.substr(0, label.find('\0'))) : std::nullopt;
+}
+
+void label_overlay(const fs::path& path, std::string name) {
+  File file = File::open(path, O_WRONLY | O_APPEND);
+  name.resize(overlay_label_size);
+  file.write(name);
+  file.close();
+}
+
+/// The name of our partition, if the file is our overlay, or a whole SIF to which nobody has added another.
 std::optional<std::string> own_partition_name(const fs::path& path) {
   if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::regular) {
     return std::nullopt;
   }
   const File file = File::open(path);
+  if (file.read_at(0, 4) == "hsqs") {
+    return overlay_label(file);
+  }
   try {
     const std::vector<SifPartition> partitions = SifTable::read(file).partitions();
     const auto last = std::ranges::max_element(partitions, {}, &SifPartition::offset);
@@ -172,8 +191,9 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
     bytecode.prepare({&sources});
     const std::string architecture = registry::Platform::of_machine(interpreter.target.machine).architecture;
     const SifTable table = copied != nullptr ? copied->table : SifTable::empty(architecture, epoch);
+    const std::uint64_t offset = sif.overlay ? 0 : table.next_offset();
     const bool flattens = draft.base.image && !base;
-    make_squashfs(mksquashfs, {file.file().path(), table.next_offset()}, {epoch, flattens, workspace.jobs},
+    make_squashfs(mksquashfs, {file.file().path(), offset}, {epoch, flattens, workspace.jobs},
                   [&](const Sink& tar) {
                     if (flattens) {
                       write_base_beneath(entries, draft.base, options.epoch, workspace.cache, tar);
@@ -181,8 +201,12 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
                     write_entries(entries, draft.base.facts, options.epoch, workspace, tar);
                   });
     bytecode.save();
-    const auto role = base ? SifPartition::Role::overlay : SifPartition::Role::primary;
-    enclose_partition(file.file(), copied, table, {.role = role, .offset = table.next_offset(), .name = name}, epoch);
+    if (sif.overlay) {
+      label_overlay(file.file().path(), name);
+    } else {
+      const auto role = base ? SifPartition::Role::overlay : SifPartition::Role::primary;
+      enclose_partition(file.file(), copied, table, {.role = role, .offset = offset, .name = name}, epoch);
+    }
     check_sif(path);
     file.commit(path);
   }

@@ -29,7 +29,8 @@ constexpr std::size_t overlay_label_size = 4096;
 
 std::optional<std::string> overlay_label(const File& file) {
   const std::uint64_t size = file.stat().size;
-  const std::string label = size > overlay_label_size ? file.read_at(size - overlay_label_size, overlay_label_size) : "";
+  const std::string label =
+      size > overlay_label_size ? file.read_at(size - overlay_label_size, overlay_label_size) : "";
   return label.starts_with(own_partition_prefix) ? std::optional(label.substr(0, label.find('\0'))) : std::nullopt;
 }
 
@@ -193,13 +194,12 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
     const SifTable table = copied != nullptr ? copied->table : SifTable::empty(architecture, epoch);
     const std::uint64_t offset = sif.overlay ? 0 : table.next_offset();
     const bool flattens = draft.base.image && !base;
-    make_squashfs(mksquashfs, {file.file().path(), offset}, {epoch, flattens, workspace.jobs},
-                  [&](const Sink& tar) {
-                    if (flattens) {
-                      write_base_beneath(entries, draft.base, options.epoch, workspace.cache, tar);
-                    }
-                    write_entries(entries, draft.base.facts, options.epoch, workspace, tar);
-                  });
+    make_squashfs(mksquashfs, {file.file().path(), offset}, {epoch, flattens, workspace.jobs}, [&](const Sink& tar) {
+      if (flattens) {
+        write_base_beneath(entries, draft.base, options.epoch, workspace.cache, tar);
+      }
+      write_entries(entries, draft.base.facts, options.epoch, workspace, tar);
+    });
     bytecode.save();
     if (sif.overlay) {
       label_overlay(file.file().path(), name);

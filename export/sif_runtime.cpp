@@ -19,7 +19,8 @@ Entry action_script(std::string_view name, std::string_view command) {
                         fmt::format("for file in /.singularity.d/env/*.sh; do . \"$file\"; done\nexec {}\n", command));
 }
 
-std::string script_word(std::string_view text) { return fmt::format("'{}'", replace_all(text, "'", R"('\'')")); }
+/// Apptainer's built-in shell would keep the backslash of the usual escape.
+std::string script_word(std::string_view text) { return fmt::format("'{}'", replace_all(text, "'", R"('"'"')")); }
 
 std::string script_words(const std::vector<std::string>& words) {
   std::string text;

@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "cli/handover.h"
 #include "cli/pipeline.h"
 #include "cluster/site_script.h"
+#include "export/sif_base.h"
+#include "support/encoding.h"
 #include "support/path.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -91,7 +95,7 @@ void take_named_image(const std::string& name, const Settings& settings, Contain
 
 /// The same for every build of one venv.
 std::string worker_name(const Settings& settings) {
-  return "venv-" + sha256(venv_request(settings).real_path.native()).substr(0, 16);
+  return "venv-" + to_hex(sha256(venv_request(settings).real_path.native())).substr(0, 16);
 }
 
 /// A site's `registry` and `output` are meant for its jobs, so they give way to what the runtime needs.
@@ -115,6 +119,22 @@ void build_for_worker(const BuildRequest& request, const Call& call) {
   run_pipeline(request.venv, call.console, call.report, [&](Pipeline& pipeline) { build_image(request, pipeline); });
 }
 
+/// Names what a build would write. A base that takes no more partitions is run itself, under an overlay.
+void foresee_sif(const Settings& settings, Container& container) {
+  container.image = fs::current_path() / settings.text("output")->substr(sif_prefix.size());
+  const std::string base = settings.text("base").value_or("");
+  if (base.starts_with(sif_prefix) && stat_path(base.substr(sif_prefix.size()))) {
+    const fs::path file = fs::absolute(base.substr(sif_prefix.size()));
+    try {
+      if (const auto sif = exports::SifBase::open(file); sif.table.is_signed() || sif.table.is_full()) {
+        container.overlay = std::exchange(container.image, file);
+      }
+    } catch (const Error&) {
+      return;  // Judging the base is the build's job.
+    }
+  }
+}
+
 void ready_sif(Settings settings, const cluster::AdminDefaults& site, const Call& call, Container& container) {
   if (const auto image = site.text("SINGULARITY_IMAGE"); image && settings.source("base").empty()) {
     settings = settings.with("base", fmt::format("{}{}", sif_prefix, *image), "the site's `SINGULARITY_IMAGE`");
@@ -128,7 +148,7 @@ void ready_sif(Settings settings, const cluster::AdminDefaults& site, const Call
     settings = settings.with("output", fmt::format("{}{}", sif_prefix, file.native()), "");
   }
   if (settings.enabled("dry-run")) {
-    container.image = fs::absolute(settings.text("output")->substr(sif_prefix.size()));
+    foresee_sif(settings, container);
     return;
   }
   build_for_worker(build_request(settings), call);

@@ -26,7 +26,7 @@ bool can_allocate() { return !environment_variable("SLURM_JOB_ID") && find_progr
 Command under_srun(const Allocation& allocation, const Command& command) {
   Command words = slurm_request("srun", allocation);
   // With `--disable-status`, the first Ctrl-C reaches the task.
-  words.insert(words.end(), {"--cpu-bind=none", "--disable-status"});
+  words.emplace_back("--disable-status");
   if (allocation.terminal) {
     words.emplace_back("--pty");
   }

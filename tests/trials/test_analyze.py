@@ -61,7 +61,8 @@ import time, tensorflow as tf
 
 def rows():
     for index in range(16000):
-        time.sleep(0.005)
+        if index % 16 == 0:
+            time.sleep(0.08)
         yield index
 
 def make():

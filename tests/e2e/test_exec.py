@@ -68,8 +68,9 @@ def dry_run(cswbuild, *arguments, **options):
 def test_podman_runs_the_venv_and_so_does_the_printed_command(cswbuild, on_podman, work):
     check_probe(cswbuild(*on_podman, *probing(work), cwd=work, status=7).stdout, work)
 
-    line = cswbuild(*on_podman, "--dry-run", *probing(work), cwd=work).stdout
-    check_probe(run("sh", "-c", f"{line}test $? = 7"), work)
+    with (work / "line").open("w") as line:  # A pipe would be read as text, and lose the carriage return.
+        cswbuild(*on_podman, "--dry-run", *probing(work), cwd=work, stdout=line)
+    check_probe(run("sh", "-c", 'sh "$0"; test $? = 7', work / "line"), work)
 
 
 def test_signals_and_a_terminal_reach_the_command(cswbuild, on_podman):

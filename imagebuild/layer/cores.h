@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -9,42 +10,50 @@ namespace cswbuild::imagebuild {
 /// The cores that a build may keep busy. A thread holds one while it computes, and none while it waits for a network.
 class Cores {
   struct GiveBack {
+    unsigned share;
+
     void operator()(Cores* cores) const {
       const std::scoped_lock lock(cores->mutex_);
-      ++cores->free_;
-      cores->freed_.notify_one();
+      --cores->busy_;
+      cores->claimed_ -= share;
+      cores->changed_.notify_all();
     }
   };
 
  public:
   using Lease = std::unique_ptr<Cores, GiveBack>;
 
-  explicit Cores(unsigned count) : free_(count) {}
+  explicit Cores(unsigned count) : count_(count) {}
 
-  Lease take() {
+  /// Waits in line for one core. The rest of its `share` stays spare, for the holder to hand work to.
+  Lease take(unsigned share = 1) {
+    share = std::min(share, count_);
     std::unique_lock lock(mutex_);
-    ++waiting_;
-    freed_.wait(lock, [&] { return free_ > 0; });
-    --waiting_;
-    --free_;
-    return Lease(this);
+    const unsigned ticket = tickets_++;
+    changed_.wait(lock, [&] { return ticket == served_ && claimed_ + share <= count_; });
+    ++served_;
+    ++busy_;
+    claimed_ += share;
+    changed_.notify_all();
+    return {this, GiveBack{share}};
   }
 
-  /// A core that nobody is waiting for, or null.
+  /// A core that is idle, for a moment's work; or null.
   Lease take_spare() {
     const std::scoped_lock lock(mutex_);
-    if (free_ <= waiting_) {
-      return nullptr;
-    }
-    --free_;
-    return Lease(this);
+    const bool is_idle = busy_ < count_;
+    busy_ += is_idle ? 1 : 0;
+    return {is_idle ? this : nullptr, GiveBack{0}};
   }
 
  private:
+  const unsigned count_;
   std::mutex mutex_;
-  std::condition_variable freed_;
-  unsigned free_;
-  unsigned waiting_ = 0;
+  std::condition_variable changed_;
+  unsigned busy_ = 0;
+  unsigned claimed_ = 0;
+  unsigned tickets_ = 0;
+  unsigned served_ = 0;
 };
 
 }  // namespace cswbuild::imagebuild

@@ -13,6 +13,9 @@ namespace {
 constexpr std::string_view layer_records = "layers-v1";
 constexpr std::string_view layer_blobs = "blobs-v1";
 
+/// A huge layer gets two cores, so that its long upload starts early and runs beside the packing of the others.
+unsigned share_of_cores(const LayerPlan& plan) { return total_size(plan.entries) >= 256 * MiB ? 2 : 1; }
+
 }  // namespace
 
 Packer::Packer(const BaseFacts& base, Bytecode& bytecode, const BuildOptions& options, Workspace& workspace)
@@ -67,7 +70,7 @@ std::string Packer::explain(const LayerPlan& plan) {
 }
 
 PackedLayer Packer::pack(const LayerPlan& plan) {
-  const Cores::Lease core = cores_.take();
+  const Cores::Lease core = cores_.take(share_of_cores(plan));
   const Entries entries = bytecode_.add_to(plan.entries);
 
   AtomicFile file(workspace_.cache.folder(layer_blobs), 0600);

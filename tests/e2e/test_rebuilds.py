@@ -117,3 +117,9 @@ def test_a_base_from_another_registry_is_downloaded_no_more_once_the_target_has_
         requests = upstream.take_requests()
     assert requests
     assert not [request for request in requests if request.fetches_blob and layer["digest"] in request.path]
+
+
+def test_the_number_of_cores_does_not_change_a_layer_of_many_blocks(cswbuild, venv, debian_base):
+    (venv.site / "table.txt").write_text("".join(f"{n * n % 9973}\n" for n in range(1_000_000)))
+    digests = {cswbuild.build(venv, "--base", debian_base, "--no-cache", "-j", n).report["digest"] for n in (1, 5)}
+    assert len(digests) == 1

@@ -52,6 +52,16 @@ TEST(Compressor, BytesThatDoNotCompressStillFit) {
   }
 }
 
+TEST(Cores, TheRestOfAShareIsSpare) {
+  Cores cores(2);
+  const Cores::Lease both = cores.take(5);
+  Cores::Lease spare = cores.take_spare();
+  EXPECT_TRUE(spare);
+  EXPECT_FALSE(cores.take_spare());
+  spare.reset();
+  EXPECT_TRUE(cores.take_spare());
+}
+
 TEST(Gunzip, ReadsWhatGzipWritesAndPassesTheRestOn) {
   const auto unpack = [](const std::string& bytes) { return read_all(*gunzipped(open_bytes(bytes)), GiB, "test"); };
   const std::string bytes = compressible_bytes(3 * MiB);

@@ -70,6 +70,9 @@ void take_location(registry::Location location, const Settings& settings, Contai
   if (location.kind == Kind::layout && runs_on_podman(container)) {
     container.layout = location.path;
     container.image = location.tag;
+  } else if (!runs_on_podman(container) && !location.tag.empty()) {
+    throw Error(Failure::usage, fmt::format("Apptainer and Singularity would read the tag of `{}` as part of its path", location.text()),
+                "name an image in a registry or a `sif:FILE`, or use `--runtime podman`");
   } else {
     container.image = location.text();
   }

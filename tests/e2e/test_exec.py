@@ -115,6 +115,7 @@ def test_a_dry_run_takes_the_sites_values_and_builds_nothing(cswbuild, sample_ve
     ("arguments", "message"),
     [
         (["--dry-run", "--mount-dirs=/a:b"], "cannot mount `/a:b`"),
+        (["--dry-run", "--runtime=apptainer", "--image=oci:images:tag"], "as part of its path"),
         (["--mount-dirs=absent"], "there is no folder `absent`"),
         (["--runtime=docker"], "`docker` is not a runtime"),
         (["--runtime=podman", "--image=sif:a.sif"], "podman does not run a SIF"),

@@ -71,8 +71,10 @@ void take_location(registry::Location location, const Settings& settings, Contai
     container.layout = location.path;
     container.image = location.tag;
   } else if (!runs_on_podman(container) && !location.tag.empty()) {
-    throw Error(Failure::usage, fmt::format("Apptainer and Singularity would read the tag of `{}` as part of its path", location.text()),
-                "name an image in a registry or a `sif:FILE`, or use `--runtime podman`");
+    throw Error(
+        Failure::usage,
+        fmt::format("Apptainer and Singularity would read the tag of `{}` as part of its path", location.text()),
+        "name an image in a registry or a `sif:FILE`, or use `--runtime podman`");
   } else {
     container.image = location.text();
   }

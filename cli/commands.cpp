@@ -4,6 +4,7 @@ namespace cswbuild::cli {
 namespace {
 
 // clang-format off
+// NOLINTNEXTLINE(readability-function-size): one table, with no logic.
 std::vector<Subcommand> command_table() {
   // Every command that reads a venv takes them all, so that one command line serves for each.
   const std::vector<Group> build_options{

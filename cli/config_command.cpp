@@ -90,6 +90,7 @@ std::string settings_table(std::string_view heading, const std::vector<ReportedS
 
 std::string config_tables(const ReportedConfig& config) {
   std::vector<Row> files;
+  files.reserve(config.files.size());
   for (const ReportedFile& file : config.files) {
     files.push_back({file.role, file.state, file.path});
   }
@@ -100,6 +101,7 @@ std::string config_tables(const ReportedConfig& config) {
 
 std::string trials_table(const std::vector<Trial>& trials) {
   std::vector<Row> rows;
+  rows.reserve(trials.size());
   for (const Trial& trial : trials) {
     rows.push_back({trial.name, std::string(result_name(trial.result)),
                     trial.hint.empty() ? trial.message : fmt::format("{} (hint: {})", trial.message, trial.hint)});

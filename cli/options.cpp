@@ -11,6 +11,7 @@ namespace cswbuild::cli {
 namespace {
 
 // clang-format off
+// NOLINTNEXTLINE(readability-function-size): one table, with no logic.
 std::vector<Option> option_table() {
   using enum Option::Kind;
   return {

@@ -23,7 +23,12 @@ from rig.wheels import make_samples
 @pytest.fixture
 def cswbuild(tmp_path, tmp_path_factory):
     """The program in a fresh home. Its cache is the session's, so a base is packed or inspected only once."""
-    return Cswbuild(tmp_path / "home", cache=tmp_path_factory.getbasetemp() / "cache")
+    program = Cswbuild(tmp_path / "home", cache=tmp_path_factory.getbasetemp() / "cache")
+    # What another test's index served must not answer for this one's.
+    for section in ("wheels-*", "records-*", "index-*"):
+        for folder in program.cache.glob(section):
+            shutil.rmtree(folder)
+    return program
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@
 #include "cli/outputs.h"
 #include "cli/spelling.h"
 #include "cli/verification.h"
+#include "explain/summary.h"
 #include "export/sif_base.h"
 #include "support/cache_size.h"
 #include "support/finally.h"
@@ -70,11 +71,8 @@ std::optional<registry::Image> open_base(const BuildRequest& request) {
   if (!request.base) {
     return std::nullopt;
   }
-  utsname system{};
-  ::uname(&system);
   return attributed_to(request.base->source, [&] {
-    return registry::read_image(request.base->location, request.base->options,
-                                registry::Platform::of_machine(system.machine));
+    return registry::read_image(request.base->location, request.base->options, this_platform());
   });
 }
 
@@ -112,6 +110,12 @@ FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Console& 
 }
 
 }  // namespace
+
+registry::Platform this_platform() {
+  utsname system{};
+  ::uname(&system);
+  return registry::Platform::of_machine(system.machine);
+}
 
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
                   const std::function<void(Pipeline&)>& stages) {
@@ -202,6 +206,21 @@ void check_venv(const BuildRequest& request, Pipeline& pipeline) {
         },
         [&] { report_edits(edits, pipeline.report); });
   });
+}
+
+imagebuild::PublishedImage rehearse_image(const BuildRequest& request, Pipeline& pipeline) {
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
+  const scanner::Interpreter interpreter = introduce("reading", environment, pipeline);
+  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+  imagebuild::PublishedImage image;
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
+    pipeline.status.begin("packing");
+    image = imagebuild::publish(std::move(draft), environment, interpreter, {{.store = explain::rehearsal_store()}},
+                                request.build, pipeline.workspace);
+  });
+  return image;
 }
 
 const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline) {

@@ -20,6 +20,8 @@ struct Pipeline {
   Report& report;
 };
 
+registry::Platform this_platform();
+
 /// Opens the venv's cache around `stages`, and keeps what they learnt even if they fail.
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
                   const std::function<void(Pipeline&)>& stages);
@@ -52,6 +54,9 @@ void report_edits(scanner::Edits edits, Report& report);
 
 /// The stages of a build up to the plan. Afterwards the report has the edits and the origins, on failure too.
 void check_venv(const BuildRequest& request, Pipeline& pipeline);
+
+/// All the stages of a build, with the cache as its only output.
+imagebuild::PublishedImage rehearse_image(const BuildRequest& request, Pipeline& pipeline);
 
 /// All the stages of a build. Afterwards the report has `image` and `published` if the request has a target, and
 /// `snapshot` if it has a `dir:` output.

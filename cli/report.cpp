@@ -56,6 +56,14 @@ Json json_of(const CacheSection& section) {
 
 Json json_of(const registry::Listing& image) { return {{"tag", image.name}, {"digest", image.digest.text()}}; }
 
+Json json_of(const explain::Change& change) {
+  return {{"kind", change.kind},
+          {"package", change.subject},
+          {"before", change.before},
+          {"after", change.after},
+          {"file", change.file}};
+}
+
 Json json_of(const Finding& finding) {
   return {{"level", level_name(finding.level)},
           {"code", finding.code},
@@ -96,6 +104,17 @@ void add_analysis(Json& json, const cluster::Analysis& analysis) {
   if (analysis.target_rate) {
     json["target_rate"] = *analysis.target_rate;
     json["meets_target"] = analysis.meets_target;
+  }
+}
+
+void add_explanations(const Report& report, Json& json) {
+  if (report.difference) {
+    json["changes"] = json_array_of(report.difference->changes);
+    json["new_layers"] = json_array_of(report.difference->new_layers);
+    json["push_bytes"] = report.difference->push_bytes;
+  }
+  if (report.sbom) {
+    json["sbom"] = parse_json(*report.sbom, "the SBOM");
   }
 }
 
@@ -166,6 +185,7 @@ std::string report_json(const Report& report) {
   if (report.unowned) {
     json["unowned"] = *report.unowned;
   }
+  add_explanations(report, json);
   return to_text(json, 2) + "\n";
 }
 

@@ -8,6 +8,7 @@
 #include "cli/config_report.h"
 #include "cluster/analysis.h"
 #include "cluster/hook.h"
+#include "explain/difference.h"
 #include "export/directory.h"
 #include "export/sif.h"
 #include "imagebuild/build.h"
@@ -66,6 +67,8 @@ struct Report {
   std::optional<ReportedConfig> config;
   std::optional<std::vector<Trial>> trials;
   std::optional<ReportedStorage> storage;
+  std::optional<explain::Difference> difference;
+  std::optional<std::string> sbom;  ///< As JSON.
   Findings findings;
   std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
 };

@@ -9,6 +9,7 @@
 
 #include "imagebuild/base.h"
 #include "imagebuild/check/exclusions.h"
+#include "imagebuild/inventory.h"
 #include "imagebuild/plan.h"
 #include "imagebuild/workspace.h"
 #include "resolver/resolution.h"
@@ -75,6 +76,7 @@ struct PublishedImage {
   std::vector<PublishedLayer> layers;
   std::uint64_t uploaded_bytes = 0;
   scanner::Edits edits;
+  std::optional<Inventory> inventory;
 };
 
 struct Destination {

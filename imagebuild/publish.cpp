@@ -36,11 +36,27 @@ registry::Blob config_blob(const registry::ImageConfig& config) {
   return {std::move(descriptor), bytes_opener(std::move(bytes))};
 }
 
-PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers,
+Inventory inventory_of(const Base& base, const std::vector<LayerPlan>& plans, const pyspec::Target& target) {
+  Inventory inventory{.python = target.python.text(),
+                      .base = base.image ? base.image->raw_manifest.digest().text() : "host",
+                      .base_layers = image_layer_count(base)};
+  inventory.layers.reserve(plans.size());
+  for (const LayerPlan& plan : plans) {
+    inventory.layers.push_back({plan.name, plan.packages});
+  }
+  return inventory;
+}
+
+PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
                                 const std::vector<Destination>& destinations, const BuildOptions& options) {
-  PublishedImage image;
-  const registry::Blob config = config_blob(configure(base, layers, options.epoch));
+  PublishedImage image{.inventory = inventory};
+  registry::ImageConfig settings = configure(base, layers, options.epoch);
+  inventory.write(settings);
+  const registry::Blob config = config_blob(settings);
   registry::Manifest manifest{.config = config.descriptor};
+  if (base.image) {
+    manifest.annotations["org.opencontainers.image.base.digest"] = inventory.base;
+  }
   for (const auto& [layer, diff_id] : layers) {
     manifest.layers.push_back(layer.descriptor);
     image.layers.push_back(layer);
@@ -87,7 +103,11 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
   const auto deliver = [&] {
     const auto layers = deliver_layers(draft.base, plans, bytecode, destinations, options, workspace);
     auto edits = scanner::find_edits(environment, workspace.memo, workspace.jobs);
-    PublishedImage image = publish_manifest(draft.base, layers, destinations, options);
+    std::erase_if(edits,
+                  [&](const auto& edited) { return std::ranges::binary_search(draft.from_wheels, edited.first); });
+    Inventory inventory = inventory_of(draft.base, plans, interpreter.target);
+    inventory.packages = list_packages(environment, edits, plans, interpreter.target, workspace.memo);
+    PublishedImage image = publish_manifest(draft.base, layers, inventory, destinations, options);
     image.edits = std::move(edits);
     return image;
   };

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/request.h"
-#include "export/sif_base.h"
+#include "export/sif/base.h"
 #include "imagebuild/base.h"
 #include "registry/endpoint.h"
 #include "resolver/indexes.h"

@@ -1,7 +1,7 @@
 #include "cli/outputs.h"
 
-#include "export/directory.h"
-#include "export/sif_output.h"
+#include "export/dir/output.h"
+#include "export/sif/output.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -11,7 +11,7 @@
 #include "cli/spelling.h"
 #include "cli/verification.h"
 #include "explain/summary.h"
-#include "export/sif_base.h"
+#include "export/sif/base.h"
 #include "support/cache_size.h"
 #include "support/finally.h"
 #include "support/fingerprint.h"

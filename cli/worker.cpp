@@ -7,7 +7,7 @@
 #include "cli/handover.h"
 #include "cli/pipeline.h"
 #include "cluster/site_script.h"
-#include "export/sif_base.h"
+#include "export/sif/base.h"
 #include "support/encoding.h"
 #include "support/path.h"
 #include "support/sha256.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/base/file_view.h"
+#include "imagebuild/elf/file_view.h"
 #include "imagebuild/contents.h"
 #include "registry/store.h"
 #include "scanner/interpreter.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "imagebuild/wheel_install.h"
+#include "imagebuild/wheels/install.h"
 #include "scanner/environment.h"
 #include "support/entry.h"
 

@@ -3,7 +3,7 @@
 #include "imagebuild/check/files.h"
 #include "imagebuild/check/libraries.h"
 #include "imagebuild/check/requirements.h"
-#include "imagebuild/wheel_source.h"
+#include "imagebuild/wheels/choice.h"
 
 namespace cswbuild::imagebuild {
 namespace {

@@ -10,7 +10,7 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-using PlacedImageFile = ImageTree::Files::value_type;
+using PlacedImageFile = RootFilesystem::Files::value_type;
 
 /// Writes the members of a tar, and never its end.
 class OpenEndedTar {
@@ -82,7 +82,7 @@ class OpenEndedTar {
 
 void flatten_image(const registry::Image& image, const fs::path& spool, std::int64_t epoch,
                    const std::function<bool(std::string_view)>& hidden, const Sink& output) {
-  ImageTree tree;
+  RootFilesystem tree;
   std::vector<fs::path> blobs;
   for (const registry::Descriptor& layer : image.manifest.layers) {
     AtomicFile copy(spool, 0600);

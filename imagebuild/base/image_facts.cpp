@@ -7,8 +7,8 @@
 #include <set>
 
 #include "imagebuild/base/image_python.h"
-#include "imagebuild/base/library_folders.h"
-#include "imagebuild/base/loader.h"
+#include "imagebuild/elf/library_folders.h"
+#include "imagebuild/elf/loader.h"
 #include "support/path.h"
 
 namespace cswbuild::imagebuild {
@@ -29,7 +29,7 @@ std::string machine_of_architecture(const std::string& architecture) {
   return machine != nullptr ? *machine : architecture;
 }
 
-std::vector<std::string> image_library_folders(ImageTree& tree, const ElfFacts& program) {
+std::vector<std::string> image_library_folders(RootFilesystem& tree, const ElfFacts& program) {
   const auto read = [&](const std::string& pattern) {
     const std::string folder = tree.real_path(parent_of(pattern)).value_or("");
     const std::string real_pattern = join_path(folder, name_of(pattern));
@@ -49,7 +49,7 @@ std::vector<std::string> image_library_folders(ImageTree& tree, const ElfFacts& 
                                 has_cache ? configured_library_folders(read) : std::vector<std::string>());
 }
 
-LibraryTree image_libraries(ImageTree& tree, const ElfFacts& program) {
+LibraryTree image_libraries(RootFilesystem& tree, const ElfFacts& program) {
   LibraryTree libraries{.folders = image_library_folders(tree, program)};
   std::set<std::string_view> on_the_way;
   for (const auto& [path, file] : tree.files()) {
@@ -73,7 +73,7 @@ LibraryTree image_libraries(ImageTree& tree, const ElfFacts& program) {
 }
 
 /// Fills in what the program and the libraries that it starts with tell of the target.
-void describe_process(ImageTree& tree, const std::string& program, BaseFacts& facts) {
+void describe_process(RootFilesystem& tree, const std::string& program, BaseFacts& facts) {
   const ElfFacts& elf = *tree.elf_at(program);
   facts.libraries = image_libraries(tree, elf);
   if (std::string machine = elf.machine_name(); !machine.empty()) {
@@ -89,7 +89,7 @@ void describe_process(ImageTree& tree, const std::string& program, BaseFacts& fa
 }
 
 /// In a base without Python, libc stands in for it: that is a program too.
-std::optional<std::string> libc_of_machine(const ImageTree& tree, const std::string& machine) {
+std::optional<std::string> libc_of_machine(const RootFilesystem& tree, const std::string& machine) {
   for (const auto& [path, file] : tree.files()) {
     if (file.summary && file.summary->glibc && file.summary->elf->machine_name() == machine) {
       return path;
@@ -99,7 +99,7 @@ std::optional<std::string> libc_of_machine(const ImageTree& tree, const std::str
 }
 
 /// The real path of a folder that a layer will write in. Notes it and its parents, where the base has them.
-std::string claim_folder(ImageTree& tree, const std::string& path, BaseFacts& facts) {
+std::string claim_folder(RootFilesystem& tree, const std::string& path, BaseFacts& facts) {
   const auto refuse = [&](const std::string& cause) {
     return Error(Failure::usage, fmt::format("the base leaves no room for `{}`: {}", path, cause),
                  "name another image with `--base`");
@@ -121,7 +121,7 @@ std::string claim_folder(ImageTree& tree, const std::string& path, BaseFacts& fa
 
 }  // namespace
 
-BaseFacts image_facts(ImageTree& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
+BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded) {
   BaseFacts facts{.target = {.machine = machine_of_architecture(config.platform.architecture)}};
   facts.real_prefix = claim_folder(tree, fmt::format("/{}", image_prefix), facts).substr(1);

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "imagebuild/base/image_tree.h"
+#include "imagebuild/base/root_filesystem.h"
 
 namespace cswbuild::imagebuild {
 
 /// The facts of an image whose layers are all in `tree`.
-BaseFacts image_facts(ImageTree& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
+BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded);
 
 /// The same for the image that `identity` stands for. `fill` lists its files, unless the cache has the facts.
 BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
-                       bool free_threaded, Cache& cache, const std::function<void(ImageTree&)>& fill);
+                       bool free_threaded, Cache& cache, const std::function<void(RootFilesystem&)>& fill);
 
 }  // namespace cswbuild::imagebuild

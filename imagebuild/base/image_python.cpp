@@ -19,7 +19,7 @@ bool is_python_program_name(std::string_view name) {
 }
 
 /// The paths in a real folder that begin with `start`.
-std::vector<std::string> children_starting(const ImageTree& tree, const std::string& folder, std::string_view start) {
+std::vector<std::string> children_starting(const RootFilesystem& tree, const std::string& folder, std::string_view start) {
   std::vector<std::string> paths;
   const std::string first = fmt::format("{}/{}", folder, start);
   for (auto file = tree.files().lower_bound(first); file != tree.files().end() && file->first.starts_with(first);
@@ -44,7 +44,7 @@ std::string stdlib_name_of(std::string_view executable, const ElfFacts& program)
 }
 
 /// Looks for the landmark `os.py` in each folder above the program, as Python does.
-std::optional<ImagePython> python_at(ImageTree& tree, const std::string& executable) {
+std::optional<ImagePython> python_at(RootFilesystem& tree, const std::string& executable) {
   const ElfFacts* program = tree.elf_at(executable);
   if (program == nullptr) {
     return std::nullopt;
@@ -72,7 +72,7 @@ std::optional<ImagePython> python_at(ImageTree& tree, const std::string& executa
 
 }  // namespace
 
-std::vector<ImagePython> find_pythons(ImageTree& tree, std::string_view path_variable) {
+std::vector<ImagePython> find_pythons(RootFilesystem& tree, std::string_view path_variable) {
   std::vector<std::string> candidates;
   const std::string folders = fmt::format("{}:{}", path_variable, usual_python_folders);
   for (const std::string_view folder : split(folders, ":")) {
@@ -95,7 +95,7 @@ std::vector<ImagePython> find_pythons(ImageTree& tree, std::string_view path_var
   return pythons;
 }
 
-std::vector<BaseDistribution> find_distributions(ImageTree& tree, const ImagePython& python) {
+std::vector<BaseDistribution> find_distributions(RootFilesystem& tree, const ImagePython& python) {
   std::vector<BaseDistribution> found;
   for (const std::string& folder : site_folders(python.site, python.prefix, python.stdlib)) {
     for (const auto& [path, file] : tree.beneath(tree.real_path(folder).value_or(folder))) {

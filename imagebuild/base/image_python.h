@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/base/image_tree.h"
+#include "imagebuild/base/root_filesystem.h"
 
 namespace cswbuild::imagebuild {
 
@@ -17,9 +17,9 @@ struct ImagePython {
 };
 
 /// Those on `path_variable` first, then those in the usual folders, then any other.
-std::vector<ImagePython> find_pythons(ImageTree& tree, std::string_view path_variable);
+std::vector<ImagePython> find_pythons(RootFilesystem& tree, std::string_view path_variable);
 
 /// Sorted by name. Of two with one name it gives the one that `python` imports.
-std::vector<BaseDistribution> find_distributions(ImageTree& tree, const ImagePython& python);
+std::vector<BaseDistribution> find_distributions(RootFilesystem& tree, const ImagePython& python);
 
 }  // namespace cswbuild::imagebuild

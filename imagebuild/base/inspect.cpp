@@ -4,49 +4,49 @@
 #include "imagebuild/base/gunzip.h"
 #include "imagebuild/base/image_facts.h"
 #include "imagebuild/base/layer_reader.h"
-#include "imagebuild/base/packing.h"
+#include "imagebuild/serialise.h"
 
 namespace cswbuild::imagebuild {
 
 template <>
-inline constexpr auto packed_members<pyspec::MinorVersion> =
+inline constexpr auto serialised_members<pyspec::MinorVersion> =
     std::tuple(&pyspec::MinorVersion::major, &pyspec::MinorVersion::minor);
 template <>
-inline constexpr auto packed_members<pyspec::Target> =
+inline constexpr auto serialised_members<pyspec::Target> =
     std::tuple(&pyspec::Target::python, &pyspec::Target::python_patch, &pyspec::Target::free_threaded,
                &pyspec::Target::machine, &pyspec::Target::glibc);
 template <>
-inline constexpr auto packed_members<BasePython> = std::tuple(&BasePython::executable, &BasePython::site_folder);
+inline constexpr auto serialised_members<BasePython> = std::tuple(&BasePython::executable, &BasePython::site_folder);
 template <>
-inline constexpr auto packed_members<BaseFolder> = std::tuple(&BaseFolder::mode, &BaseFolder::uid, &BaseFolder::gid);
+inline constexpr auto serialised_members<BaseFolder> = std::tuple(&BaseFolder::mode, &BaseFolder::uid, &BaseFolder::gid);
 template <>
-inline constexpr auto packed_members<LibraryTree> =
+inline constexpr auto serialised_members<LibraryTree> =
     std::tuple(&LibraryTree::files, &LibraryTree::links, &LibraryTree::folders);
 template <>
-inline constexpr auto packed_members<BaseDistribution> =
+inline constexpr auto serialised_members<BaseDistribution> =
     std::tuple(&BaseDistribution::name, &BaseDistribution::version, &BaseDistribution::requirements);
 template <>
-inline constexpr auto packed_members<BaseFacts> =
+inline constexpr auto serialised_members<BaseFacts> =
     std::tuple(&BaseFacts::target, &BaseFacts::python, &BaseFacts::real_prefix, &BaseFacts::folders,
                &BaseFacts::other_pythons, &BaseFacts::libraries, &BaseFacts::distributions);
 
 BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
-                       bool free_threaded, Cache& cache, const std::function<void(ImageTree&)>& fill) {
+                       bool free_threaded, Cache& cache, const std::function<void(RootFilesystem&)>& fill) {
   constexpr std::string_view section = "bases-v1";
   const std::string name = fmt::format("{}-{}{}", identity, python.text(), free_threaded ? "t" : "");
   if (const auto packed = cache.get(section, name)) {
-    return FactReader::unpack<BaseFacts>(*packed);
+    return deserialise<BaseFacts>(*packed);
   }
-  ImageTree tree;
+  RootFilesystem tree;
   fill(tree);
   BaseFacts facts = image_facts(tree, config, python, free_threaded);
-  cache.put(section, name, FactWriter::pack(facts));
+  cache.put(section, name, serialise(facts));
   return facts;
 }
 
 BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache, bool free_threaded) {
   return cached_facts(image.raw_manifest.digest().hex(), image.config, python, free_threaded, cache,
-                      [&](ImageTree& tree) {
+                      [&](RootFilesystem& tree) {
                         for (const registry::Descriptor& layer : image.manifest.layers) {
                           try {
                             apply_layer(*gunzipped(image.store->open_blob(layer)), tree);

@@ -94,7 +94,7 @@ FileKind member_kind(archive_entry* member) {
 
 }  // namespace
 
-void apply_layer(Reader& blob, ImageTree& tree) {
+void apply_layer(Reader& blob, RootFilesystem& tree) {
   std::pair<std::size_t, std::size_t> source{tree.add_layer(), 0};
   LayerMembers members(blob);
   while (archive_entry* member = members.next()) {

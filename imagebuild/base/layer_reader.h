@@ -1,12 +1,12 @@
 #pragma once
 
-#include "imagebuild/base/image_tree.h"
+#include "imagebuild/base/root_filesystem.h"
 #include "support/stream.h"
 
 namespace cswbuild::imagebuild {
 
 /// Lays a tar archive, plain, gzip or zstd, over `tree`. It reads `blob` to the end, and writes nothing to disk.
-void apply_layer(Reader& blob, ImageTree& tree);
+void apply_layer(Reader& blob, RootFilesystem& tree);
 
 struct MemberBody {
   std::size_t number = 0;  ///< As in `ImageFile::source`.

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "imagebuild/base/file_view.h"
+#include "imagebuild/elf/file_view.h"
 #include "imagebuild/check/exclusions.h"
-#include "imagebuild/scaffolding.h"
+#include "imagebuild/contents/scaffolding.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"

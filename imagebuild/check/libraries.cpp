@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "imagebuild/base/symbol_versions.h"
+#include "imagebuild/elf/symbol_versions.h"
 #include "imagebuild/check/base_python.h"
 #include "imagebuild/check/load_faults.h"
 #include "support/path.h"

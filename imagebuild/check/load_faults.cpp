@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "imagebuild/base/host_view.h"
-#include "imagebuild/base/symbol_versions.h"
+#include "imagebuild/elf/host_view.h"
+#include "imagebuild/elf/symbol_versions.h"
 #include "support/path.h"
 #include "support/text.h"
 

@@ -1,11 +1,11 @@
 // What a registry serves, and what goes into an image.
 
 #include "elf_file.h"
-#include "export/sif_format.h"
-#include "export/squashfs.h"
-#include "imagebuild/base/elf.h"
+#include "export/sif/format.h"
+#include "export/sif/squashfs.h"
+#include "imagebuild/elf/elf.h"
 #include "imagebuild/base/layer_reader.h"
-#include "imagebuild/editable_git.h"
+#include "imagebuild/editable/git.h"
 #include "registry/archive_contents.h"
 #include "registry/challenge.h"
 #include "targets.h"
@@ -46,7 +46,7 @@ void fuzz_image_config(std::string_view input) {
 }
 
 void fuzz_layer(std::string_view input) {
-  imagebuild::ImageTree tree;
+  imagebuild::RootFilesystem tree;
   for (int layer = 0; layer < 2; ++layer) {
     tree.add_layer();
     imagebuild::apply_layer(*open_bytes(std::string(input)), tree);

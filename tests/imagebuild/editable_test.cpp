@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "imagebuild/editable_git.h"
+#include "imagebuild/editable/git.h"
 #include "imagebuild/secrets.h"
 
 namespace cswbuild::imagebuild {

@@ -1,4 +1,4 @@
-#include "imagebuild/base/elf.h"
+#include "imagebuild/elf/elf.h"
 
 #include <random>
 

@@ -3,7 +3,7 @@
 
 #include "elf_file.h"
 #include "imagebuild/base.h"
-#include "imagebuild/base/loader.h"
+#include "imagebuild/elf/loader.h"
 #include "scratch.h"
 
 namespace cswbuild::imagebuild {

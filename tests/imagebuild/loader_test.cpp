@@ -1,6 +1,6 @@
-#include "imagebuild/base/loader.h"
+#include "imagebuild/elf/loader.h"
 
-#include "imagebuild/base/library_folders.h"
+#include "imagebuild/elf/library_folders.h"
 #include "scratch.h"
 
 namespace cswbuild::imagebuild {

@@ -1,0 +1,197 @@
+#include "export/dir/python_path.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "export/dir/relocation.h"
+#include "support/json.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::exports {
+namespace {
+
+using imagebuild::image_prefix;
+
+constexpr std::string_view sitecustomize_source =
+#include "embedded/dir/sitecustomize.py.inc"
+    ;
+
+/// The places of modules, as entries spell them, by their dotted names.
+using ModuleMap = std::map<std::string, std::string>;
+
+bool is_dotted_name(std::string_view name) {
+  return !name.empty() && !name.starts_with('.') && !name.ends_with('.') && !contains(name, "..") &&
+         name.find_first_of("/\\ \n") == std::string_view::npos;
+}
+
+/// Finders hold `'name': '/path'` (setuptools, scikit-build-core) or `'name', '/path'` (editables).
+ModuleMap mapped_modules(std::string_view finder) {
+  const std::string prefix = fmt::format("/{}/", image_prefix);
+  ModuleMap modules;
+  for (std::size_t at = finder.find(prefix, 1); at != std::string_view::npos; at = finder.find(prefix, at + 1)) {
+    const char quote = finder[at - 1];
+    std::string_view before = trim(finder.substr(0, at - 1), " :,");
+    if ((quote != '\'' && quote != '"') || !before.ends_with(quote)) {
+      continue;
+    }
+    before.remove_suffix(1);
+    const std::string_view name = before.substr(before.rfind(quote) + 1);
+    const std::string_view path = finder.substr(at + 1, finder.find(quote, at) - at - 1);
+    if (is_dotted_name(name)) {
+      modules.emplace(name, name_of(path) == "__init__.py" ? parent_of(path) : path);
+    }
+  }
+  return modules;
+}
+
+class PythonPathPlanner {
+ public:
+  PythonPathPlanner(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo)
+      : entries_(entries), site_folders_(site_folders), memo_(memo) {}
+
+  PythonPath run() && {
+    for (const std::string& site : site_folders_) {
+      const std::string folder = join_path(image_prefix, site);
+      add_folder(folder);
+      for (const Entry& entry : starting_with(folder + "/")) {
+        if (entry.path.ends_with(".pth") && parent_of(entry.path) == folder && entry.kind == FileKind::regular &&
+            entry.size <= MiB && !name_of(entry.path).starts_with('.')) {
+          read_path_file(entry);
+        }
+      }
+    }
+    if (!links_.empty()) {
+      python_path_.folders.push_back(links_folder_);
+    }
+    if (has_code_) {
+      add_sitecustomize();
+    }
+    if (!uncovered_.empty()) {
+      report_uncovered();
+    }
+    return std::move(python_path_);
+  }
+
+ private:
+  [[nodiscard]] std::span<const Entry> starting_with(const std::string& start) const {
+    const auto first = std::ranges::lower_bound(entries_, start, {}, &Entry::path);
+    return {first, std::partition_point(first, entries_.end(),
+                                        [&](const Entry& entry) { return entry.path.starts_with(start); })};
+  }
+
+  [[nodiscard]] const Entry* find(const std::string& path) const {
+    const auto found = starting_with(path);
+    return !found.empty() && found.front().path == path ? &found.front() : nullptr;
+  }
+
+  void add_folder(const std::string& path) {
+    if ((find(path) != nullptr || !starting_with(path + "/").empty()) &&
+        std::ranges::count(python_path_.folders, path) == 0) {
+      python_path_.folders.push_back(path);
+    }
+  }
+
+  void read_path_file(const Entry& file) {
+    const std::string name(name_of(file.path));
+    const std::string site(parent_of(file.path));
+    bool covered = true;
+    for (const std::string_view line : lines(memo_.text_of(file, MiB))) {
+      if (line.starts_with("import ") || line.starts_with("import\t")) {
+        has_code_ = true;
+        // Without their `-nspkg.pth`, such packages are native namespace packages.
+        covered = (name.ends_with("-nspkg.pth") || link_finder(site, line)) && covered;
+      } else if (!line.starts_with('#') && !trim(line).empty()) {
+        const std::string path = join_path("/" + site, trim(line)).substr(1);
+        add_folder(path);
+        covered = covered && relative_to(path, image_prefix);
+      }
+    }
+    if (!covered) {
+      uncovered_.push_back(name);
+    }
+  }
+
+  /// Whether the line imports an editable finder, and links do all that it does.
+  bool link_finder(const std::string& site, std::string_view line) {
+    const auto words = split(line, " \t;");
+    const Entry* finder = words.size() < 2 ? nullptr : find(fmt::format("{}/{}.py", site, words[1]));
+    if (finder == nullptr || finder->kind != FileKind::regular || finder->size > MiB) {
+      return false;
+    }
+    const ModuleMap modules = mapped_modules(memo_.text_of(*finder, MiB));
+    bool covered = !modules.empty();
+    for (const auto& [name, path] : modules) {
+      covered = link_module(replace_all(name, ".", "/"), path) && covered;
+    }
+    return covered;
+  }
+
+  bool link_module(const std::string& name, const std::string& path) {
+    if (!starting_with(path + "/").empty()) {
+      return add_link(name, path);
+    }
+    bool found = false;  // setuptools leaves out a module's suffix.
+    for (const Entry& entry : starting_with(path)) {
+      const std::string_view rest = std::string_view(entry.path).substr(path.size());
+      const std::string_view file = name_of(entry.path);
+      if ((rest.empty() || rest.starts_with('.')) && !contains(rest, "/") && contains(file, ".")) {
+        found = add_link(name + std::string(file.substr(file.find('.'))), entry.path) || found;
+      }
+    }
+    return found;
+  }
+
+  /// No link can be made inside another, or in the place of a folder of links.
+  bool add_link(const std::string& name, const std::string& target) {
+    for (std::string_view above = name; !above.empty(); above = parent_of(above)) {
+      if (const auto link = links_.find(std::string(above)); link != links_.end()) {
+        return link->second + name.substr(above.size()) == target;
+      }
+    }
+    if (const auto below = links_.lower_bound(name + "/"); below != links_.end() && relative_to(below->first, name)) {
+      return false;
+    }
+    links_.emplace(name, target);
+    const std::string path = join_path(links_folder_, name);
+    python_path_.entries.push_back(Entry::symlink(path, fs::path(target).lexically_relative(parent_of(path)).native()));
+    return true;
+  }
+
+  void add_sitecustomize() {
+    const std::string folder = join_path(image_prefix, "cswbuild-startup");
+    python_path_.folders.insert(python_path_.folders.begin(), folder);
+    python_path_.entries.push_back(Entry::bytes(
+        folder + "/sitecustomize.py", fmt::format("{}\n\nstart(*{})\n", sitecustomize_source, to_text(site_folders_))));
+  }
+
+  void report_uncovered() {
+    const bool is_usual = uncovered_ == std::vector<std::string>{"distutils-precedence.pth"};
+    python_path_.findings.push_back(
+        {.level = is_usual ? Level::note : Level::warning,
+         .code = "pth-not-run",
+         .message = fmt::format("the Python paths cannot stand in for {}: code in a `.pth` file runs only if they are "
+                                "in `PYTHONPATH` as Python starts, and its folders outside the venv are left out",
+                                quoted_list(uncovered_)),
+         .hint = "if the workers need that, call `site.addsitedir` on the `site-packages` path first, and mount any "
+                 "such folder; or use an image"});
+  }
+
+  const Entries& entries_;
+  const std::vector<std::string>& site_folders_;
+  Memo& memo_;
+  const std::string links_folder_ = join_path(image_prefix, "cswbuild-editables");
+  std::map<std::string, std::string> links_;
+  std::vector<std::string> uncovered_;
+  bool has_code_ = false;
+  PythonPath python_path_;
+};
+
+}  // namespace
+
+PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo) {
+  return PythonPathPlanner(entries, site_folders, memo).run();
+}
+
+}  // namespace cswbuild::exports

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "support/entry.h"
+#include "support/finding.h"
+#include "support/memo.h"
+
+namespace cswbuild::exports {
+
+/// What stands in for `.pth` files where Python is given only folders.
+struct PythonPath {
+  std::vector<std::string> folders;  ///< In order, as entries spell them.
+  Entries entries;                   ///< Links for what editable finders map, and a `sitecustomize` for the rest.
+  Findings findings;                 ///< What folders alone cannot do.
+};
+
+/// `entries` are sorted, and `site_folders` are relative to the prefix.
+PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo);
+
+}  // namespace cswbuild::exports

@@ -1,0 +1,61 @@
+#include "export/dir/relocation.h"
+
+#include <fmt/core.h>
+
+#include "support/path.h"
+#include "support/text.h"
+#include "support/url.h"
+
+namespace cswbuild::exports {
+namespace {
+
+using imagebuild::image_prefix;
+
+bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_folders) {
+  const std::string_view path = below_prefix(entry.path);
+  if (entry.kind != FileKind::regular || entry.size > MiB) {
+    return false;
+  }
+  if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {
+    return entry.host_path.empty();  // The others are as they were installed.
+  }
+  return is_in_site_folder(entry, site_folders) &&
+         (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && entry.host_path.empty()));
+}
+
+}  // namespace
+
+Entries entries_in_prefix(const std::vector<imagebuild::Bundle>& bundles) {
+  Entries entries;
+  for (const imagebuild::Bundle& bundle : bundles) {
+    std::ranges::copy_if(bundle.entries, std::back_inserter(entries),
+                         [](const Entry& entry) { return !below_prefix(entry.path).empty(); });
+  }
+  std::ranges::sort(entries, {}, &Entry::path);
+  return entries;
+}
+
+std::string_view below_prefix(std::string_view path) { return relative_to(path, image_prefix).value_or(""); }
+
+bool is_in_site_folder(const Entry& entry, const std::vector<std::string>& site_folders) {
+  return std::ranges::count(site_folders, parent_of(below_prefix(entry.path))) > 0;
+}
+
+void relocate(Entries& entries, const std::vector<std::string>& site_folders, const std::string& root, Memo& memo) {
+  const std::string prefix = fmt::format("/{}", image_prefix);
+  for (Entry& entry : entries) {
+    if (entry.kind == FileKind::symlink) {
+      if (const auto inside = relative_to(entry.link_target, prefix)) {
+        entry = Entry::symlink(entry.path, join_path(root, *inside));
+      }
+    } else if (may_name_prefix(entry, site_folders)) {
+      const std::string_view text = memo.text_of(entry, MiB);
+      if (contains(text, prefix) && !contains(text, std::string_view("\0", 1))) {
+        const std::string spelling = entry.path.ends_with(".json") ? percent_encode(root, "/") : root;
+        entry = Entry::bytes(entry.path, replace_all(text, prefix, spelling), entry.mode);
+      }
+    }
+  }
+}
+
+}  // namespace cswbuild::exports

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "export/sif/format.h"
+#include "imagebuild/build.h"
+
+namespace cswbuild::exports {
+
+/// A SIF that can be a base: its root is a squashfs, and it has no overlay.
+struct SifBase {
+  File file;
+  SifTable table;
+  SifPartition root;
+
+  static SifBase open(const fs::path& path);
+};
+
+/// Its `image` has a config and no layers. The filesystem is read once for each state of the file.
+imagebuild::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache& cache);
+
+}  // namespace cswbuild::exports

@@ -1,0 +1,217 @@
+#include "export/sif/output.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "export/sif/base.h"
+#include "export/sif/runtime.h"
+#include "export/dir/snapshot.h"
+#include "export/sif/squashfs.h"
+#include "imagebuild/base/flatten.h"
+#include "imagebuild/check/base_python.h"
+#include "imagebuild/layer/tar.h"
+#include "support/encoding.h"
+#include "support/path.h"
+#include "support/sha256.h"
+#include "support/temporary.h"
+
+namespace cswbuild::exports {
+namespace {
+
+/// Our partition is named by this and a hash of all that went into the file.
+constexpr std::string_view own_partition_prefix = "cswbuild-";
+
+/// An overlay of its own is a bare squashfs, since Apptainer would try to write in a SIF. Its name is in a last block.
+constexpr std::size_t overlay_label_size = 4096;
+
+std::optional<std::string> overlay_label(const File& file) {
+  const std::uint64_t size = file.stat().size;
+  const std::string label =
+      size > overlay_label_size ? file.read_at(size - overlay_label_size, overlay_label_size) : "";
+  return label.starts_with(own_partition_prefix) ? std::optional(label.substr(0, label.find('\0'))) : std::nullopt;
+}
+
+void label_overlay(const fs::path& path, std::string name) {
+  File file = File::open(path, O_WRONLY | O_APPEND);
+  name.resize(overlay_label_size);
+  file.write(name);
+  file.close();
+}
+
+/// The name of our partition, if the file is our overlay, or a whole SIF to which nobody has added another.
+std::optional<std::string> own_partition_name(const fs::path& path) {
+  if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::regular) {
+    return std::nullopt;
+  }
+  const File file = File::open(path);
+  if (file.read_at(0, 4) == "hsqs") {
+    return overlay_label(file);
+  }
+  try {
+    const std::vector<SifPartition> partitions = SifTable::read(file).partitions();
+    const auto last = std::ranges::max_element(partitions, {}, &SifPartition::offset);
+    const bool is_own = last != partitions.end() && last->name.starts_with(own_partition_prefix);
+    return is_own ? std::optional(last->name) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// Sorted, and without bytecode.
+Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python, bool is_overlay) {
+  Entries entries;
+  for (const imagebuild::HostLayer& layer : draft.host_layers) {
+    append(entries, layer.entries);
+  }
+  for (const imagebuild::Bundle& bundle : draft.bundles) {
+    append(entries, bundle.entries);
+  }
+  append(entries, precedence_entries(imagebuild::python_or_placeholder(draft.base.facts, python)));
+  if (!is_overlay) {
+    append(entries, runtime_entries(draft.base));
+  }
+  std::ranges::stable_sort(entries, {}, &Entry::path);
+  const auto repeated = std::ranges::unique(entries, {}, &Entry::path);
+  entries.erase(repeated.begin(), repeated.end());
+  return entries;
+}
+
+std::string base_identity(const imagebuild::Base& base, const std::optional<SifBase>& sif) {
+  if (sif) {
+    // A reproducible build leaves neither a UUID nor a date in the table.
+    return fmt::format("{} {}", sif->file.stat().mtime_ns, sif->table.bytes());
+  }
+  return base.image ? base.image->raw_manifest.digest().text() : "host";
+}
+
+std::string partition_name(const std::string& base, const Entries& entries, const Stamp& stamp,
+                           imagebuild::Workspace& workspace) {
+  const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
+  Sha256 hash;
+  hash.update(fmt::format("sif-1 {} {} {}", stamp.epoch, stamp.bytecode, base));
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    hash.update(fmt::format("{}:{}{}\n", entries[i].path.size(), entries[i].path, keys[i]));
+  }
+  return std::string(own_partition_prefix) + to_hex(hash.finish());
+}
+
+/// The start of a tar: what `entries` leave to be seen of an OCI base.
+void write_base_beneath(const Entries& entries, const imagebuild::Base& base, std::int64_t epoch, Cache& cache,
+                        const Sink& output) {
+  std::set<std::string_view> taken;
+  for (const Entry& entry : entries) {
+    std::string_view path = relative_to(entry.path, imagebuild::image_prefix) ? base.facts.real_prefix : entry.path;
+    while (!path.empty() && taken.insert(path).second) {
+      path = parent_of(path);
+    }
+  }
+  const TemporaryDirectory spool(cache.root());
+  const auto is_hidden = [&](std::string_view path) {
+    return taken.contains(path) || relative_to(path, base.facts.real_prefix);
+  };
+  imagebuild::flatten_image(*base.image, spool.path(), epoch, is_hidden, output);
+}
+
+/// The kernel or the file server does the copying where it can, and may share the blocks.
+void copy_start(const File& from, File& to, std::uint64_t size) {
+  off64_t done = 0;
+  while (std::cmp_less(done, size)) {
+    const std::uint64_t left = size - static_cast<std::uint64_t>(done);
+    if (::copy_file_range(from.descriptor(), &done, to.descriptor(), nullptr, std::min(left, 256 * MiB), 0) <= 0) {
+      const std::string bytes = from.read_at(static_cast<std::uint64_t>(done), std::min(left, 4 * MiB));
+      if (bytes.empty()) {
+        throw Error(Failure::unfinished, fmt::format("`{}` changed while it was read", from.path()), "run it again");
+      }
+      to.write(bytes);
+      done += static_cast<off64_t>(bytes.size());
+    }
+  }
+}
+
+/// Puts the base, if any, and the table in front of the filesystem that is in `file` already.
+void enclose_partition(File& file, const SifBase* copied, SifTable table, SifPartition partition, std::int64_t epoch) {
+  // Only a new descriptor is sure to see, over NFS, what another process wrote.
+  const std::uint64_t size = File::open(file.path()).stat().size;
+  if (size <= partition.offset) {
+    throw Error(Failure::unfinished, "`mksquashfs` wrote no filesystem", "check that squashfs-tools works");
+  }
+  partition.size = size - partition.offset;
+  if (copied != nullptr) {
+    copy_start(copied->file, file, table.end());
+    partition.group = copied->root.group;
+  }
+  table.add(partition, epoch);
+  if (::lseek(file.descriptor(), 0, SEEK_SET) != 0) {
+    throw Error::system("write", file.path(), errno);
+  }
+  file.write(table.bytes());
+}
+
+void write_entries(const Entries& entries, const imagebuild::BaseFacts& base, std::int64_t epoch,
+                   imagebuild::Workspace& workspace, const Sink& output) {
+  std::uint64_t expected = total_size(entries);
+  workspace.progress.bytes_to_pack += expected;
+  imagebuild::write_tar(entries, base, epoch, workspace.memo, [&](std::string_view bytes) {
+    output(bytes);
+    const std::uint64_t step = std::min<std::uint64_t>(bytes.size(), expected);
+    workspace.progress.bytes_packed += step;
+    expected -= step;
+  });
+  workspace.progress.bytes_packed += expected;
+}
+
+}  // namespace
+
+void check_sif(const fs::path& path) {
+  if (stat_path(path) && !own_partition_name(path)) {
+    throw Error(Failure::usage, fmt::format("`{}` exists, and is not as cswbuild wrote it", path.native()),
+                "remove it, or name another file");
+  }
+}
+
+Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
+              const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace) {
+  const auto& [path, base_path, epoch] = options;
+  const auto base = base_path ? std::optional(SifBase::open(*base_path)) : std::nullopt;
+  const SifBase* copied = base && !base->table.is_signed() && !base->table.is_full() ? &*base : nullptr;
+  Sif sif = base && copied == nullptr ? Sif{.path = base->file.path(), .overlay = path} : Sif{.path = path};
+
+  imagebuild::Bytecode bytecode(environment, interpreter, epoch, workspace);
+  const Entries sources = sif_entries(draft, interpreter.target.python, base.has_value());
+  const Stamp stamp{.epoch = epoch, .bytecode = bytecode.fingerprint().hex()};
+  const std::string name = partition_name(base_identity(draft.base, base), sources, stamp, workspace);
+  sif.is_new = own_partition_name(path) != name;
+  if (sif.is_new) {
+    const fs::path mksquashfs = find_squashfs_tool("mksquashfs");
+    make_directories(path.parent_path());
+    AtomicFile file(path.parent_path(), 0777);
+    const Entries entries = bytecode.add_to(sources);
+    bytecode.prepare({&sources});
+    const std::string architecture = registry::Platform::of_machine(interpreter.target.machine).architecture;
+    const SifTable table = copied != nullptr ? copied->table : SifTable::empty(architecture, epoch);
+    const std::uint64_t offset = sif.overlay ? 0 : table.next_offset();
+    const bool flattens = draft.base.image && !base;
+    make_squashfs(mksquashfs, {file.file().path(), offset}, {epoch, flattens, workspace.jobs}, [&](const Sink& tar) {
+      if (flattens) {
+        write_base_beneath(entries, draft.base, options.epoch, workspace.cache, tar);
+      }
+      write_entries(entries, draft.base.facts, options.epoch, workspace, tar);
+    });
+    bytecode.save();
+    if (sif.overlay) {
+      label_overlay(file.file().path(), name);
+    } else {
+      const auto role = base ? SifPartition::Role::overlay : SifPartition::Role::primary;
+      enclose_partition(file.file(), copied, table, {.role = role, .offset = offset, .name = name}, epoch);
+    }
+    check_sif(path);
+    file.commit(path);
+  }
+  sif.size = File::open(path).stat().size;
+  return sif;
+}
+
+}  // namespace cswbuild::exports

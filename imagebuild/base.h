@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/elf/file_view.h"
 #include "imagebuild/contents.h"
+#include "imagebuild/elf/file_view.h"
 #include "registry/store.h"
 #include "scanner/interpreter.h"
 
@@ -48,18 +48,10 @@ struct BaseFacts {
 BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache,
                        bool free_threaded = false);
 
-/// The facts of the base that `host_base_layers` makes.
-BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);
-
 /// Entries that make one layer of the host base, sorted by path. They hold no bytecode.
 struct HostLayer {
   std::string name;
   Entries entries;
 };
-
-/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, a minimal `/etc` and
-/// `/tmp`, and the shared libraries that these and the venv's extensions load.
-std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const Contents& contents, Memo& memo,
-                                        unsigned jobs);
 
 }  // namespace cswbuild::imagebuild

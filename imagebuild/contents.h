@@ -1,17 +1,14 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "imagebuild/prefix.h"
 #include "imagebuild/wheels/install.h"
 #include "scanner/environment.h"
 #include "support/entry.h"
 
 namespace cswbuild::imagebuild {
-
-/// Where the venv is in the image, as an entry spells it.
-constexpr std::string_view image_prefix = "opt/cswbuild";
 
 /// Entries that belong together. No path is in two bundles.
 struct Bundle {

@@ -3,6 +3,7 @@
 #include "imagebuild/check/files.h"
 #include "imagebuild/check/libraries.h"
 #include "imagebuild/check/requirements.h"
+#include "imagebuild/host/layers.h"
 #include "imagebuild/wheels/choice.h"
 
 namespace cswbuild::imagebuild {

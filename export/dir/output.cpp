@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "export/dir/relocation.h"
 #include "export/dir/python_path.h"
+#include "export/dir/relocation.h"
 #include "export/dir/snapshot.h"
 #include "support/encoding.h"
+#include "support/leftovers.h"
 #include "support/lock.h"
 #include "support/path.h"
 #include "support/sha256.h"
@@ -17,12 +18,11 @@ namespace {
 
 constexpr std::string_view marker_name = "cswbuild-dir";
 constexpr std::string_view marker_text = "cswbuild-dir 1\n";
-constexpr std::string_view partial_prefix = ".cswbuild-partial-";
 
 bool holds_finished_files(const fs::path& folder) {
   std::error_code failure;
   for (fs::directory_iterator item(folder, failure); !failure && item != fs::end(item); item.increment(failure)) {
-    if (!name_of(item->path().native()).starts_with(partial_prefix)) {
+    if (!is_partial_name(name_of(item->path().native()))) {
       return true;
     }
   }
@@ -40,19 +40,6 @@ void claim(const fs::path& folder) {
     write_file(folder / marker_name, marker_text);
   }
   make_directories(folder / "snapshots");
-}
-
-/// Locks may not work here, so only its age shows that a partial snapshot is a killed run's.
-void remove_abandoned(const fs::path& folder) {
-  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(24);
-  std::error_code failure;
-  for (fs::directory_iterator item(folder, failure); !failure && item != fs::end(item); item.increment(failure)) {
-    std::error_code ignored;
-    if (name_of(item->path().native()).starts_with(partial_prefix) && item->last_write_time(ignored) < long_ago &&
-        !ignored) {
-      fs::remove_all(item->path(), ignored);
-    }
-  }
 }
 
 void make_current(const fs::path& folder, const fs::path& snapshot) {
@@ -167,7 +154,6 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
     const FileLock lock(folder / ".lock");
     place = find_place(folder, digest, epoch, workspace.jobs);
     if (!place.is_filled) {
-      remove_abandoned(folder);
       relocate(entries, environment.site_folders, place.path.native(), workspace.memo);
       const Tally tally = write_snapshot(place.path, folder, entries, bytecode, stamp, workspace);
       snapshot.is_new = true;
@@ -180,7 +166,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
 
   snapshot.path = place.path.native();
   for (const std::string& path : python_path.folders) {
-    snapshot.python_paths.push_back(join_path(snapshot.path, below_prefix(path)));
+    snapshot.python_paths.push_back(join_path(snapshot.path, imagebuild::without_prefix(path)));
   }
   append(snapshot.findings, std::move(place.findings));
   append(snapshot.findings, check_readable(folder, place.path));

@@ -4,7 +4,9 @@
 
 #include <map>
 
-#include "export/dir/relocation.h"
+#include "imagebuild/entries.h"
+#include "imagebuild/prefix.h"
+#include "scanner/listing.h"
 #include "support/json.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -55,7 +57,7 @@ class PythonPathPlanner {
     for (const std::string& site : site_folders_) {
       const std::string folder = join_path(image_prefix, site);
       add_folder(folder);
-      for (const Entry& entry : starting_with(folder + "/")) {
+      for (const Entry& entry : imagebuild::entries_starting(entries_, folder + "/")) {
         if (entry.path.ends_with(".pth") && parent_of(entry.path) == folder && entry.kind == FileKind::regular &&
             entry.size <= MiB && !name_of(entry.path).starts_with('.')) {
           read_path_file(entry);
@@ -75,20 +77,8 @@ class PythonPathPlanner {
   }
 
  private:
-  [[nodiscard]] std::span<const Entry> starting_with(const std::string& start) const {
-    const auto first = std::ranges::lower_bound(entries_, start, {}, &Entry::path);
-    return {first, std::partition_point(first, entries_.end(),
-                                        [&](const Entry& entry) { return entry.path.starts_with(start); })};
-  }
-
-  [[nodiscard]] const Entry* find(const std::string& path) const {
-    const auto found = starting_with(path);
-    return !found.empty() && found.front().path == path ? &found.front() : nullptr;
-  }
-
   void add_folder(const std::string& path) {
-    if ((find(path) != nullptr || !starting_with(path + "/").empty()) &&
-        std::ranges::count(python_path_.folders, path) == 0) {
+    if (imagebuild::has_path(entries_, path) && std::ranges::count(python_path_.folders, path) == 0) {
       python_path_.folders.push_back(path);
     }
   }
@@ -116,7 +106,8 @@ class PythonPathPlanner {
   /// Whether the line imports an editable finder, and links do all that it does.
   bool link_finder(const std::string& site, std::string_view line) {
     const auto words = split(line, " \t;");
-    const Entry* finder = words.size() < 2 ? nullptr : find(fmt::format("{}/{}.py", site, words[1]));
+    const Entry* finder =
+        words.size() < 2 ? nullptr : imagebuild::find_entry(entries_, fmt::format("{}/{}.py", site, words[1]));
     if (finder == nullptr || finder->kind != FileKind::regular || finder->size > MiB) {
       return false;
     }
@@ -129,11 +120,11 @@ class PythonPathPlanner {
   }
 
   bool link_module(const std::string& name, const std::string& path) {
-    if (!starting_with(path + "/").empty()) {
+    if (!imagebuild::entries_starting(entries_, path + "/").empty()) {
       return add_link(name, path);
     }
     bool found = false;  // setuptools leaves out a module's suffix.
-    for (const Entry& entry : starting_with(path)) {
+    for (const Entry& entry : imagebuild::entries_starting(entries_, path)) {
       const std::string_view rest = std::string_view(entry.path).substr(path.size());
       const std::string_view file = name_of(entry.path);
       if ((rest.empty() || rest.starts_with('.')) && !contains(rest, "/") && contains(file, ".")) {
@@ -155,7 +146,7 @@ class PythonPathPlanner {
     }
     links_.emplace(name, target);
     const std::string path = join_path(links_folder_, name);
-    python_path_.entries.push_back(Entry::symlink(path, fs::path(target).lexically_relative(parent_of(path)).native()));
+    python_path_.entries.push_back(Entry::symlink(path, scanner::path_from(parent_of(path), target)));
     return true;
   }
 

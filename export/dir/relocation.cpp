@@ -12,14 +12,14 @@ namespace {
 using imagebuild::image_prefix;
 
 bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_folders) {
-  const std::string_view path = below_prefix(entry.path);
+  const std::string_view path = imagebuild::without_prefix(entry.path);
   if (entry.kind != FileKind::regular || entry.size > MiB) {
     return false;
   }
   if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {
     return entry.host_path.empty();  // The others are as they were installed.
   }
-  return is_in_site_folder(entry, site_folders) &&
+  return std::ranges::count(site_folders, parent_of(path)) > 0 &&
          (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && entry.host_path.empty()));
 }
 
@@ -29,16 +29,10 @@ Entries entries_in_prefix(const std::vector<imagebuild::Bundle>& bundles) {
   Entries entries;
   for (const imagebuild::Bundle& bundle : bundles) {
     std::ranges::copy_if(bundle.entries, std::back_inserter(entries),
-                         [](const Entry& entry) { return !below_prefix(entry.path).empty(); });
+                         [](const Entry& entry) { return !imagebuild::without_prefix(entry.path).empty(); });
   }
   std::ranges::sort(entries, {}, &Entry::path);
   return entries;
-}
-
-std::string_view below_prefix(std::string_view path) { return relative_to(path, image_prefix).value_or(""); }
-
-bool is_in_site_folder(const Entry& entry, const std::vector<std::string>& site_folders) {
-  return std::ranges::count(site_folders, parent_of(below_prefix(entry.path))) > 0;
 }
 
 void relocate(Entries& entries, const std::vector<std::string>& site_folders, const std::string& root, Memo& memo) {

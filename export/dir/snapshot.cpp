@@ -10,11 +10,10 @@
 #include <set>
 
 #include "export/dir/manifest.h"
-#include "export/dir/relocation.h"
-#include "support/encoding.h"
+#include "imagebuild/entries.h"
+#include "imagebuild/prefix.h"
 #include "support/parallel.h"
 #include "support/path.h"
-#include "support/sha256.h"
 #include "support/walk.h"
 
 namespace cswbuild::exports {
@@ -22,8 +21,6 @@ namespace {
 
 /// For a file that is always written anew.
 constexpr std::string_view no_key = "-";
-
-std::string key_of(std::string_view facts) { return to_hex(sha256(facts)).substr(0, 32); }
 
 bool is_as_written(const FileStat& stat, const ManifestRow& row, std::int64_t epoch) {
   return stat.kind == FileKind::regular && stat.size == row.size && stat.mtime_ns / 1'000'000'000 == epoch;
@@ -50,11 +47,11 @@ std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries,
       std::string_view stem = name_of(entry.path);
       stem = stem.substr(0, stem.rfind('.', stem.rfind('.') - 1));
       const std::string path = fmt::format("{}/{}.py", parent_of(parent_of(entry.path)), stem);
-      const auto source = std::ranges::lower_bound(entries, path, {}, &Entry::path);
+      const Entry* source = imagebuild::find_entry(entries, path);
       SnapshotItem& item = items.emplace_back(SnapshotItem{.entry = &entry, .row = {std::string(no_key)}});
-      if (source != entries.end() && source->path == path && source->kind == FileKind::regular) {
-        item.source = &*source;
-        item.row.key = key_of(keys[source - entries.begin()] + stamp.bytecode);
+      if (source != nullptr && source->kind == FileKind::regular) {
+        item.source = source;
+        item.row.key = key_of(keys[source - entries.data()] + stamp.bytecode);
       }
     }
   }
@@ -64,7 +61,7 @@ std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries,
 void make_entry_folders(const std::string& root, const Entries& entries) {
   std::set<std::string_view> folders{""};
   for (const Entry& entry : entries) {
-    const std::string_view path = below_prefix(entry.path);
+    const std::string_view path = imagebuild::without_prefix(entry.path);
     std::string_view folder = entry.kind == FileKind::directory ? path : parent_of(path);
     while (folders.insert(folder).second) {
       folder = parent_of(folder);
@@ -81,7 +78,7 @@ void make_entry_folders(const std::string& root, const Entries& entries) {
 /// Leaves the item due where the old file differs, or links are refused.
 void link_unchanged(SnapshotItem& item, const std::string& root, const std::string& old_root, const Manifest& old,
                     std::int64_t epoch) {
-  const std::string_view path = below_prefix(item.entry->path);
+  const std::string_view path = imagebuild::without_prefix(item.entry->path);
   const auto found = old.find(path);
   if (item.entry->kind != FileKind::regular || found == old.end() || found->second.key != item.row.key ||
       item.row.key == no_key) {
@@ -116,7 +113,7 @@ std::uint64_t write_dated(const std::string& path, Reader& reader, unsigned mode
 
 void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch) {
   const Entry& entry = *item.entry;
-  const std::string path = fmt::format("{}/{}", root, below_prefix(entry.path));
+  const std::string path = fmt::format("{}/{}", root, imagebuild::without_prefix(entry.path));
   item.state = SnapshotItem::State::written;
   if (entry.kind == FileKind::symlink) {
     if (::symlink(entry.link_target.c_str(), path.c_str()) != 0) {
@@ -152,18 +149,6 @@ void write_due(std::vector<SnapshotItem>& items, const std::string& root, imageb
 
 }  // namespace
 
-std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, imagebuild::Workspace& workspace) {
-  std::vector<std::string> keys(entries.size());
-  parallel_for(entries.size(), workspace.jobs, [&](std::size_t i) {
-    const Entry& entry = entries[i];
-    const std::string_view content =
-        entry.kind == FileKind::regular ? workspace.memo.sha256_of(entry) : std::string_view(entry.link_target);
-    keys[i] = key_of(
-        fmt::format("{} {:o} {} {}", static_cast<int>(entry.kind), entry.mode & ~stamp.umask, stamp.epoch, content));
-  });
-  return keys;
-}
-
 std::optional<std::string> find_damage(const fs::path& snapshot, std::int64_t epoch, unsigned jobs) {
   const auto manifest = read_manifest(snapshot);
   if (!manifest) {
@@ -198,7 +183,7 @@ Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Ent
   Tally tally;
   for (const SnapshotItem& item : items) {
     if (item.state != SnapshotItem::State::dropped) {
-      manifest.emplace_hint(manifest.end(), below_prefix(item.entry->path), item.row);
+      manifest.emplace_hint(manifest.end(), imagebuild::without_prefix(item.entry->path), item.row);
       const bool linked = item.state == SnapshotItem::State::linked;
       ++(linked ? tally.linked_files : tally.written_files);
       tally.written_bytes += linked ? 0 : item.row.size;

@@ -1,18 +1,9 @@
 #pragma once
 
+#include "export/content_key.h"
 #include "imagebuild/bytecode/bytecode.h"
 
 namespace cswbuild::exports {
-
-/// What decides a snapshot's files, other than the entries.
-struct Stamp {
-  std::int64_t epoch = 0;
-  unsigned umask = 0;
-  std::string bytecode;  ///< Stands for the compiler.
-};
-
-/// For each entry, what stands for its bytes, mode and date on any machine.
-std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, imagebuild::Workspace& workspace);
 
 /// A file that is missing, or lacks the size or the date that it was written with. Only the manifest is read.
 std::optional<std::string> find_damage(const fs::path& snapshot, std::int64_t epoch, unsigned jobs);

@@ -6,12 +6,14 @@
 
 #include <set>
 
+#include "export/content_key.h"
 #include "export/sif/base.h"
 #include "export/sif/runtime.h"
-#include "export/dir/snapshot.h"
 #include "export/sif/squashfs.h"
 #include "imagebuild/base/flatten.h"
+#include "imagebuild/bytecode/bytecode.h"
 #include "imagebuild/check/base_python.h"
+#include "imagebuild/entries.h"
 #include "imagebuild/layer/tar.h"
 #include "support/encoding.h"
 #include "support/path.h"
@@ -73,9 +75,7 @@ Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python,
   if (!is_overlay) {
     append(entries, runtime_entries(draft.base));
   }
-  std::ranges::stable_sort(entries, {}, &Entry::path);
-  const auto repeated = std::ranges::unique(entries, {}, &Entry::path);
-  entries.erase(repeated.begin(), repeated.end());
+  imagebuild::sort_without_repeats(entries);
   return entries;
 }
 

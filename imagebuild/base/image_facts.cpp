@@ -9,18 +9,12 @@
 #include "imagebuild/base/image_python.h"
 #include "imagebuild/elf/library_folders.h"
 #include "imagebuild/elf/loader.h"
+#include "imagebuild/lookup.h"
 #include "support/path.h"
+#include "support/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
-
-std::string_view configured_path(const registry::ImageConfig& config) {
-  std::string_view path;
-  for (const std::string_view variable : config.environment) {
-    path = variable.starts_with("PATH=") ? variable.substr(5) : path;
-  }
-  return path;
-}
 
 std::string machine_of_architecture(const std::string& architecture) {
   const std::map<std::string, std::string> machines = {
@@ -121,12 +115,22 @@ std::string claim_folder(RootFilesystem& tree, const std::string& path, BaseFact
 
 }  // namespace
 
+std::string_view image_variable(const registry::ImageConfig& config, std::string_view name) {
+  std::string_view value;
+  for (const std::string& variable : config.environment) {
+    if (const auto parts = split_once(variable, "="); parts && parts->first == name) {
+      value = parts->second;
+    }
+  }
+  return value;
+}
+
 BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded) {
   BaseFacts facts{.target = {.machine = machine_of_architecture(config.platform.architecture)}};
   facts.real_prefix = claim_folder(tree, fmt::format("/{}", image_prefix), facts).substr(1);
 
-  std::vector<ImagePython> pythons = find_pythons(tree, configured_path(config));
+  std::vector<ImagePython> pythons = find_pythons(tree, image_variable(config, "PATH"));
   std::ranges::stable_partition(pythons,
                                 [&](const ImagePython& each) { return each.stdlib.ends_with('t') == free_threaded; });
   for (const ImagePython& other : pythons) {

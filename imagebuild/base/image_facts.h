@@ -4,6 +4,9 @@
 
 namespace cswbuild::imagebuild {
 
+/// The last value that an image's config gives a variable; empty if none.
+std::string_view image_variable(const registry::ImageConfig& config, std::string_view name);
+
 /// The facts of an image whose layers are all in `tree`.
 BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded);

@@ -19,7 +19,8 @@ bool is_python_program_name(std::string_view name) {
 }
 
 /// The paths in a real folder that begin with `start`.
-std::vector<std::string> children_starting(const RootFilesystem& tree, const std::string& folder, std::string_view start) {
+std::vector<std::string> children_starting(const RootFilesystem& tree, const std::string& folder,
+                                           std::string_view start) {
   std::vector<std::string> paths;
   const std::string first = fmt::format("{}/{}", folder, start);
   for (auto file = tree.files().lower_bound(first); file != tree.files().end() && file->first.starts_with(first);

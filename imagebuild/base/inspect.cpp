@@ -18,7 +18,8 @@ inline constexpr auto serialised_members<pyspec::Target> =
 template <>
 inline constexpr auto serialised_members<BasePython> = std::tuple(&BasePython::executable, &BasePython::site_folder);
 template <>
-inline constexpr auto serialised_members<BaseFolder> = std::tuple(&BaseFolder::mode, &BaseFolder::uid, &BaseFolder::gid);
+inline constexpr auto serialised_members<BaseFolder> =
+    std::tuple(&BaseFolder::mode, &BaseFolder::uid, &BaseFolder::gid);
 template <>
 inline constexpr auto serialised_members<LibraryTree> =
     std::tuple(&LibraryTree::files, &LibraryTree::links, &LibraryTree::folders);

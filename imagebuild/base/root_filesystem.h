@@ -9,6 +9,7 @@
 
 #include "imagebuild/base.h"
 #include "imagebuild/base/file_summary.h"
+#include "imagebuild/lookup.h"
 
 namespace cswbuild::imagebuild {
 

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "imagebuild/contents.h"
+#include "imagebuild/entries.h"
+#include "imagebuild/prefix.h"
 #include "pyspec/bytecode.h"
 #include "support/parallel.h"
 #include "support/path.h"
@@ -25,10 +26,9 @@ const Entry* module_source(const Entry& entry, const Entries& layer) {
   const Entry* source = &entry;
   if (entry.kind == FileKind::symlink) {
     const std::string target = join_path("/" + std::string(parent_of(entry.path)), entry.link_target).substr(1);
-    const auto found = std::ranges::lower_bound(layer, target, {}, &Entry::path);
-    source = found != layer.end() && found->path == target ? &*found : source;
+    source = find_entry(layer, target);
   }
-  return source->kind == FileKind::regular && source->size <= source_size_limit ? source : nullptr;
+  return source != nullptr && source->kind == FileKind::regular && source->size <= source_size_limit ? source : nullptr;
 }
 
 std::string read_source(const Entry& source) { return read_all(*source.open(), source_size_limit, source.path); }
@@ -82,7 +82,7 @@ bool Bytecode::is_original(const Entry& source) {
   if (file == nullptr) {
     return relative_to(source.host_path, interpreter_.stdlib.native()).has_value();
   }
-  const pyspec::RecordRow* row = rows_[file - environment_.files.data()];
+  const pyspec::RecordRow* row = rows_[environment_.index_of(*file)];
   return row != nullptr && pyspec::recorded_sha256(*row) == workspace_.memo.sha256_of(source);
 }
 

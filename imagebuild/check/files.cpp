@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "imagebuild/elf/file_view.h"
 #include "imagebuild/check/exclusions.h"
 #include "imagebuild/contents/scaffolding.h"
+#include "imagebuild/elf/file_view.h"
+#include "imagebuild/entries.h"
+#include "imagebuild/lookup.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -95,13 +97,7 @@ class BundledLinks final : public FileView {
 };
 
 bool bundles_have(const std::vector<Bundle>& bundles, const std::string& path) {
-  const std::string folder = path + "/";
-  return std::ranges::any_of(bundles, [&](const Bundle& bundle) {
-    const auto file = std::ranges::lower_bound(bundle.entries, path, {}, &Entry::path);
-    const auto inner = std::ranges::lower_bound(file, bundle.entries.end(), folder, {}, &Entry::path);
-    return (file != bundle.entries.end() && file->path == path) ||
-           (inner != bundle.entries.end() && inner->path.starts_with(folder));
-  });
+  return std::ranges::any_of(bundles, [&](const Bundle& bundle) { return has_path(bundle.entries, path); });
 }
 
 /// No import can come of an empty folder, and none ships.

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "imagebuild/elf/symbol_versions.h"
 #include "imagebuild/check/base_python.h"
 #include "imagebuild/check/load_faults.h"
+#include "imagebuild/elf/symbol_versions.h"
+#include "imagebuild/entries.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -30,9 +31,8 @@ bool lists_host_file(const scanner::Environment& environment, const scanner::Dis
 
 std::string package_of_entry(const Entry& entry, const std::vector<Bundle>& bundles,
                              const scanner::Environment& environment) {
-  const auto bundle = std::ranges::find_if(bundles, [&](const Bundle& candidate) {
-    return std::ranges::binary_search(candidate.entries, entry.path, {}, &Entry::path);
-  });
+  const auto bundle = std::ranges::find_if(
+      bundles, [&](const Bundle& candidate) { return find_entry(candidate.entries, entry.path) != nullptr; });
   if (bundle == bundles.end() || bundle->packages.empty()) {
     return "";
   }

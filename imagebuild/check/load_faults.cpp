@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "imagebuild/base/image_facts.h"
+#include "imagebuild/elf/contents_view.h"
 #include "imagebuild/elf/host_view.h"
 #include "imagebuild/elf/symbol_versions.h"
+#include "imagebuild/lookup.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -12,14 +15,8 @@ namespace cswbuild::imagebuild {
 namespace {
 
 SearchPath search_path_of_image(const Base& base) {
-  SearchPath search{.system = base.facts.libraries.folders};
-  for (const std::string& variable : base.image->config.environment) {
-    if (const auto parts = split_once(variable, "="); parts && parts->first == "LD_LIBRARY_PATH") {
-      const auto folders = split(parts->second, ":;");
-      search.library_path.assign(folders.begin(), folders.end());
-    }
-  }
-  return search;
+  const auto folders = split(image_variable(base.image->config, "LD_LIBRARY_PATH"), ":;");
+  return {.library_path = {folders.begin(), folders.end()}, .system = base.facts.libraries.folders};
 }
 
 /// A system on which Python has started.
@@ -28,10 +25,7 @@ class RunningPython {
   RunningPython(FileView& files, SearchPath search, const std::string& executable)
       : loader_(files, std::move(search)), python_(loader_.start(executable)) {}
 
-  /// A library is loaded into Python, and a program starts by itself.
-  LinkMap load(const std::string& path) {
-    return is_library_name(path) ? loader_.open(python_, path) : loader_.start(path);
-  }
+  LinkMap load(const std::string& path) { return loader_.open_or_start(python_, path); }
 
  private:
   Loader loader_;
@@ -186,8 +180,7 @@ class LoadTrial {
 }  // namespace
 
 std::string installed_path_of(const Entry& entry, const fs::path& venv) {
-  return entry.host_path.empty() ? join_path(venv.native(), relative_to(entry.path, image_prefix).value_or(""))
-                                 : entry.host_path;
+  return entry.host_path.empty() ? join_path(venv.native(), without_prefix(entry.path)) : entry.host_path;
 }
 
 bool has_other_c_library(const BaseFacts& base, const pyspec::Target& venv) {

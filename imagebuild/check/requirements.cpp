@@ -7,6 +7,7 @@
 #include <set>
 
 #include "imagebuild/check/system_site.h"
+#include "imagebuild/lookup.h"
 #include "pyspec/requirement.h"
 #include "support/text.h"
 

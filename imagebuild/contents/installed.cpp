@@ -13,13 +13,6 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-std::string under_prefix(std::string_view path) {
-  std::string full;
-  full.reserve(image_prefix.size() + 1 + path.size());
-  full.append(image_prefix).append("/").append(path);
-  return full;
-}
-
 /// Whether a file tells how the distribution was installed, and not what it is.
 bool is_installers_note(std::string_view info_path, std::string_view path) {
   static constexpr auto names = std::to_array<std::string_view>(

@@ -188,7 +188,7 @@ class Rewriter {
   const BasePython& base_;
   Memo& memo_;
   std::set<std::size_t> repointed_;
-  const std::string python_ = fmt::format("/{}/bin/python", image_prefix);
+  const std::string python_ = prefix_python();
   std::set<std::string> venv_paths_;  ///< Where it is, and where its launchers say that it was before a move.
   Rewrites rewrites_;
 };

@@ -69,25 +69,24 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
 bool is_seed_package(std::string_view name) { return name == "pip" || name == "setuptools" || name == "wheel"; }
 
 Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
-  const auto at = [](std::string_view path) { return join_path(image_prefix, path); };
-  Entries entries{Entry::bytes(at("pyvenv.cfg"), pyvenv_cfg(environment, base)),
-                  Entry::bytes(at("bin/activate"), activate_script()),
-                  Entry::symlink(at("bin/python"), base.executable),
-                  Entry::symlink(at("bin/python3"), "python"),
-                  Entry::symlink(at("bin/python" + environment.python.text()), "python"),
+  Entries entries{Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
+                  Entry::bytes(under_prefix("bin/activate"), activate_script()),
+                  Entry::symlink(under_prefix("bin/python"), base.executable),
+                  Entry::symlink(under_prefix("bin/python3"), "python"),
+                  Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
                   Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), site_hook(environment))};
   for (const std::string& site : environment.site_folders) {
-    entries.push_back(Entry::directory(at(site)));
+    entries.push_back(Entry::directory(under_prefix(site)));
   }
   const bool has_lib64 = !environment.files_under("lib64").empty();
   // They are here, and not with their packages, because uv makes a wheel's empty folders and pip does not.
   for (const std::string& folder : environment.empty_folders) {
     if (may_be_needed(folder) && (has_lib64 || !relative_to(folder, "lib64"))) {
-      entries.push_back(Entry::directory(at(folder)));
+      entries.push_back(Entry::directory(under_prefix(folder)));
     }
   }
   if (!has_lib64) {
-    entries.push_back(Entry::symlink(at("lib64"), "lib"));
+    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
   }
   return entries;
 }

@@ -1,12 +1,10 @@
-#include "imagebuild/contents.h"
-
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 
+#include "imagebuild/contents.h"
 #include "imagebuild/contents/installed.h"
 #include "imagebuild/contents/scaffolding.h"
+#include "imagebuild/entries.h"
 #include "imagebuild/secrets.h"
 #include "support/parallel.h"
 #include "support/path.h"
@@ -43,21 +41,6 @@ std::vector<Owners> group_by_shared_files(const scanner::Environment& environmen
   }
   std::erase(groups, Owners());
   return groups;
-}
-
-/// Entries are large and nearly in order, so their addresses are sorted and each is moved once.
-void sort_without_repeats(Entries& entries) {
-  std::vector<Entry*> order(entries.size());
-  std::iota(order.begin(), order.end(), entries.data());
-  std::ranges::stable_sort(order, {}, &Entry::path);
-  Entries sorted;
-  sorted.reserve(entries.size());
-  for (Entry* entry : order) {
-    if (sorted.empty() || sorted.back().path != entry->path) {
-      sorted.push_back(std::move(*entry));
-    }
-  }
-  entries = std::move(sorted);
 }
 
 Bundle::Kind kind_of(const Owners& owners) {

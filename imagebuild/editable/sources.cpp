@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "imagebuild/contents.h"
+#include "imagebuild/prefix.h"
 #include "pyspec/name.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -56,7 +56,7 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo) 
       Placement& placement = placements[distribution.name];
       placement.source = scanner::find_editable_source(environment, distribution, memo);
       placement.host_folder = folder_holding(placement.source);
-      placement.image_folder = fmt::format("{}/src/{}", image_prefix, distribution.name);
+      placement.image_folder = under_prefix("src/" + distribution.name);
     }
   }
   return placements;

@@ -4,11 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "imagebuild/elf/elf.h"
-#include "imagebuild/contents.h"
 
 namespace cswbuild::imagebuild {
 
@@ -50,36 +48,5 @@ class LibraryView final : public FileView {
  private:
   const LibraryTree& tree_;
 };
-
-/// A venv's contents at the folder `mount`, which hides what `below` has there.
-class ContentsView final : public FileView {
- public:
-  struct Binary {
-    const Entry* entry = nullptr;
-    ElfFacts facts;
-  };
-
-  /// Reads the ELF files on `jobs` threads. One that cannot be read counts as absent.
-  ContentsView(const std::vector<Bundle>& bundles, std::string mount, FileView& below, Memo& memo, unsigned jobs);
-
-  const std::string* link_at(const std::string& path) override;
-  const ElfFacts* elf_at(const std::string& path) override;
-
-  /// By their paths in this view.
-  [[nodiscard]] const std::map<std::string, Binary>& binaries() const { return binaries_; }
-
- private:
-  std::string mount_;
-  FileView& below_;
-  std::map<std::string, Binary> binaries_;
-  std::unordered_map<std::string, std::string> links_;
-};
-
-/// The value under `key`, or null.
-template <class Map>
-const typename Map::mapped_type* value_at(const Map& map, const typename Map::key_type& key) {
-  const auto found = map.find(key);
-  return found != map.end() ? &found->second : nullptr;
-}
 
 }  // namespace cswbuild::imagebuild

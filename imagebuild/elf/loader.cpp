@@ -48,6 +48,10 @@ LinkMap Loader::open(LinkMap process, const std::string& name) {
   return process;
 }
 
+LinkMap Loader::open_or_start(const LinkMap& python, const std::string& path) {
+  return is_library_name(path) ? open(python, path) : start(path);
+}
+
 const LoadedObject& Loader::look_at(const std::string& path) {
   const auto [place, is_new] = seen_.try_emplace(path);
   LoadedObject& object = place->second;

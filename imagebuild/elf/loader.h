@@ -64,6 +64,9 @@ class Loader {
   /// `process` after it has given `name`, a path or a soname, to `dlopen`.
   LinkMap open(LinkMap process, const std::string& name);
 
+  /// The process in which the file at `path` runs: a library is opened in `python`, and a program starts by itself.
+  LinkMap open_or_start(const LinkMap& python, const std::string& path);
+
  private:
   const LoadedObject& look_at(const std::string& path);
   std::optional<LoadedObject> try_path(const LinkMap& process, std::size_t owner, std::string_view path, FoundBy how);

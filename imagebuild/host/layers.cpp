@@ -1,11 +1,13 @@
+#include "imagebuild/host/layers.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "imagebuild/base.h"
-#include "imagebuild/host/libraries.h"
 #include "imagebuild/base/site.h"
+#include "imagebuild/elf/contents_view.h"
+#include "imagebuild/host/libraries.h"
 #include "support/path.h"
 #include "support/walk.h"
 
@@ -139,7 +141,7 @@ class HostBase {
     }
     for (const auto& [path, binary] : venv.binaries()) {
       if (binary.facts.fits(layout_.program)) {
-        libraries_.add(is_library_name(path) ? loader.open(python, path) : loader.start(path));
+        libraries_.add(loader.open_or_start(python, path));
       }
     }
     return unclaimed(libraries_.take());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "imagebuild/lookup.h"
 #include "support/path.h"
 
 namespace cswbuild::imagebuild {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "imagebuild/elf/elf.h"
 #include "imagebuild/contents/scaffolding.h"
+#include "imagebuild/elf/elf.h"
 #include "imagebuild/wheels/listing.h"
 #include "pyspec/tags.h"
 #include "resolver/download.h"

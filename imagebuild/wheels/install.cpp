@@ -1,10 +1,8 @@
 #include "imagebuild/wheels/install.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "imagebuild/contents.h"
+#include "imagebuild/prefix.h"
 #include "imagebuild/wheels/listing.h"
 #include "scanner/script.h"
 #include "support/path.h"
@@ -66,7 +64,7 @@ void keep_what_the_installer_chose(WheelInstall& install, const scanner::Environ
 
 WheelInstall install_wheel(std::string file_name, WheelListing listing, const scanner::Environment& environment,
                            const scanner::Distribution& installed, const std::vector<bool>& is_shared) {
-  const std::string python = fmt::format("/{}/bin/python", image_prefix);
+  const std::string python = prefix_python();
   const resolver::InstallFolders folders{std::string(parent_of(installed.info_path)),
                                          headers_folder(environment, installed)};
   WheelInstall install{.file_name = std::move(file_name), .info_path = join_path(folders.site, listing.dist_info)};

@@ -121,8 +121,8 @@ SavedWheel read_wheel(const resolver::Wheel& wheel, std::string_view file_name) 
 WheelListing list_wheel(const resolver::PublishedFile& published, const FetchFile& fetch, Memo& memo) {
   const Fingerprint fingerprint = fingerprint_of_wheel(published, fetch);
   const auto wheel = std::make_shared<WheelOnDemand>(published, fetch);
-  auto saved = deserialise<SavedWheel>(memo.get(
-      fingerprint.with("wheel-listing-1"), [&] { return serialise(read_wheel(wheel->get(), published.name)); }));
+  auto saved = deserialise<SavedWheel>(memo.get(fingerprint.with("wheel-listing-1"),
+                                                [&] { return serialise(read_wheel(wheel->get(), published.name)); }));
 
   WheelListing listing{saved.dist_info, pyspec::parse_entry_points(saved.entry_points)};
   listing.members.reserve(saved.members.size());

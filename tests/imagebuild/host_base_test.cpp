@@ -1,7 +1,7 @@
 #include <set>
 
 #include "elf_file.h"
-#include "imagebuild/base.h"
+#include "imagebuild/host/layers.h"
 #include "scratch.h"
 #include "support/path.h"
 

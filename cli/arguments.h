@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "cli/settings.h"
+#include "cli/settings/settings.h"
 
 namespace cswbuild::cli {
 

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/render.h"
-#include "cli/report.h"
-#include "cli/request.h"
-#include "cli/status.h"
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "cli/report/status.h"
+#include "cli/settings/request.h"
 #include "registry/copy.h"
 #include "support/text.h"
 

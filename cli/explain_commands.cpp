@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/pipeline.h"
-#include "cli/render.h"
+#include "cli/pipeline/pipeline.h"
+#include "cli/report/render.h"
 #include "explain/sbom.h"
 #include "explain/summary.h"
 #include "support/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/pipeline.h"
+#include "cli/pipeline/pipeline.h"
 
 namespace cswbuild::cli {
 

@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/handover.h"
 #include "cli/help.h"
-#include "cli/report.h"
+#include "cli/report/report.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/request.h"
+#include "cli/settings/request.h"
 
 #include "account.h"
 

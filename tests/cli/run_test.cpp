@@ -1,9 +1,9 @@
 #include "cli/run.h"
 
 #include "account.h"
-#include "cli/render.h"
-#include "cli/report.h"
-#include "cli/status.h"
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "cli/report/status.h"
 #include "support/encoding.h"
 #include "support/json.h"
 #include "support/sha256.h"

@@ -5,7 +5,7 @@
 
 #include "account.h"
 #include "cli/help.h"
-#include "cli/settings_file.h"
+#include "cli/settings/settings_file.h"
 
 namespace cswbuild::cli {
 namespace {

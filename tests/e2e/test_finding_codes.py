@@ -4,7 +4,7 @@ import re
 
 from rig.commands import ROOT
 
-ALLOWANCES = ROOT / "cli/allowances.cpp"
+ALLOWANCES = ROOT / "cli/settings/allowances.cpp"
 CODE = r'"([a-z]+(?:-[a-z]+)*)"'
 TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|.', re.DOTALL)
 

@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "cli/commands.h"
+#include "cli/commands/analysis_text.h"
+#include "cli/commands/worker.h"
+#include "cli/report/console.h"
+#include "cli/report/report.h"
+#include "cli/settings/settings.h"
+#include "cluster/measuring.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+double measuring_duration(const Settings& settings) {
+  const std::string text = settings.text("duration").value_or("");
+  double seconds = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
+  if (end == text.data() + text.size() && seconds >= 0.1 && seconds <= 3600) {
+    return seconds;
+  }
+  throw Error(Failure::usage, fmt::format("{} is `{}`, which is no duration", settings.source("duration"), text),
+              "give a number of seconds from 0.1 to 3600");
+}
+
+cluster::LoaderPlan loader_plan_of(const Call& call) {
+  return {.loader = call.settings.text("loader").value_or(""),
+          .params = call.settings.text("params"),
+          .command = call.operands,
+          .duration = measuring_duration(call.settings),
+          .timeout = call.settings.number("loader-timeout").value_or(0)};
+}
+
+cluster::MeasuringListener listener_on(Console& console) {
+  return {.output = [&](std::string_view line) { console.say(line); },
+          .evidence = [&](std::string_view line) { console.say(line, Verbosity::quiet); },
+          .measured =
+              [&](const cluster::Measurement& each) {
+                console.say(fmt::format("{}: {} samples/s", describe_tasks(each.tasks, each.cpus),
+                                        human_rate(each.samples_per_second)));
+              },
+          .skipped =
+              [&](const cluster::Measurement& each) {
+                console.say(fmt::format("{}: left out, for want of memory", describe_tasks(each.tasks, each.cpus)));
+              }};
+}
+
+Finding target_out_of_reach(const cluster::Analysis& analysis) {
+  return {.code = "target-not-reached",
+          .message = fmt::format("no setting gives {:.0f} samples/s on {}", analysis.target_rate.value_or(0),
+                                 count_of(analysis.estimate.total_nodes, "node")),
+          .hint = "raise `--available-nodes`, or make the loader faster"};
+}
+
+}  // namespace
+
+void analyze_command(const Call& call) {
+  const std::string plan = cluster::encode_plan(loader_plan_of(call));
+  const Worker worker = ready_worker(call);
+  call.console.say(worker.allocation ? "measuring the loader, once Slurm has reserved a node"
+                                     : "measuring the loader on this machine");
+  auto measurements =
+      cluster::measure_loader(on_worker(worker, cluster::measuring_command()), plan, listener_on(call.console));
+
+  const auto target = call.settings.number("target-rate");
+  const cluster::Analysis& analysis = call.report.analysis.emplace(
+      cluster::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
+                       target ? std::optional(static_cast<double>(*target)) : std::nullopt));
+  if (target && !analysis.meets_target) {
+    call.report.findings.push_back(target_out_of_reach(analysis));
+  }
+  call.report.text = render_analysis(analysis);
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/pipeline/pipeline.h"
+#include "cli/report/render.h"
+#include "support/text.h"
+#include "support/url.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::string describe_layers(const imagebuild::PublishedImage& image) {
+  std::uint64_t size = 0;
+  std::size_t packed = 0;
+  std::size_t sent = 0;
+  for (const imagebuild::PublishedLayer& layer : image.layers) {
+    size += layer.descriptor.size;
+    packed += layer.rebuilt_because.empty() ? 0 : 1;
+    sent += layer.transfer == registry::Transfer::uploaded ? 1 : 0;
+  }
+  const std::string work =
+      packed + sent == 0 ? "none rebuilt or sent"
+                         : fmt::format("{} rebuilt, {} sent ({})", packed, sent, human_size(image.uploaded_bytes));
+  return fmt::format("{} in {}; {}", human_size(size), count_of(image.layers.size(), "layer"), work);
+}
+
+/// "origins: 60 index, 2 local".
+std::string describe_origins(const std::vector<ReportedPackage>& packages) {
+  std::map<resolver::Origin, std::size_t> counts;
+  for (const ReportedPackage& package : packages) {
+    ++counts[package.origin];
+  }
+  std::string text;
+  for (const auto& [origin, count] : counts) {
+    text += fmt::format("{} {} {}", text.empty() ? "origins:" : ",", count, resolver::origin_name(origin));
+  }
+  return text;
+}
+
+void explain_rebuilds(const imagebuild::PublishedImage& image, Console& console) {
+  for (const imagebuild::PublishedLayer& layer : image.layers) {
+    if (!layer.rebuilt_because.empty()) {
+      console.say(
+          fmt::format("rebuilt `{}` ({}): {}", layer.name, human_size(layer.descriptor.size), layer.rebuilt_because),
+          Verbosity::verbose);
+    }
+  }
+}
+
+std::string describe_snapshot(const exports::Snapshot& snapshot) {
+  if (!snapshot.is_new) {
+    return fmt::format("`{}` is up to date", snapshot.path);
+  }
+  return fmt::format("{} written ({}) and {} linked in `{}`; remove older snapshots with `rm -r` once no job uses them",
+                     count_of(snapshot.written_files, "file"), human_size(snapshot.written_bytes),
+                     snapshot.linked_files, snapshot.path);
+}
+
+/// An option and its paths, as a shell reads them.
+std::string option_with_paths(std::string option, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const bool is_plain = percent_encode(path, "/+@,=:") == path;
+    option += is_plain ? " " + path : fmt::format(" '{}'", replace_all(path, "'", R"('\'')"));
+  }
+  return option;
+}
+
+void report_sif(const exports::Sif& sif, const std::string& done, Report& report) {
+  report.summary.push_back(fmt::format("{}`{}` {} ({})", done, sif.overlay.value_or(sif.path),
+                                       sif.is_new ? "written" : "is up to date", human_size(sif.size)));
+  report.text = sif.path + "\n";
+  if (sif.overlay) {
+    const std::string words = option_with_paths("--overlay", {*sif.overlay + ":ro", sif.path});
+    report.summary.push_back(fmt::format(
+        "the base is signed or full, so the packages are an overlay of their own: run `apptainer exec {} COMMAND`",
+        words));
+    report.text = words + "\n";
+  }
+}
+
+}  // namespace
+
+void build_command(const Call& call) {
+  const Stopwatch time;
+  const BuildRequest request = build_request(call.settings);
+  Report& report = call.report;
+  run_pipeline(request.venv, call.console, report, [&](Pipeline& pipeline) { build_image(request, pipeline); });
+
+  if (!report.packages->empty()) {
+    report.summary.push_back(describe_origins(*report.packages));
+  }
+  const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
+  if (const auto& snapshot = report.snapshot) {
+    report.summary.push_back(done + describe_snapshot(*snapshot));
+    report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
+                              option_with_paths("--python_paths", snapshot->python_paths));
+  }
+  if (report.sif) {
+    report_sif(*report.sif, done, report);
+  }
+  if (report.published) {
+    explain_rebuilds(*report.published, call.console);
+    report.summary.push_back(done + describe_layers(*report.published));
+    report.text = *report.image + "\n";
+  }
+}
+
+}  // namespace cswbuild::cli

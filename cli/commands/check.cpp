@@ -1,0 +1,27 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/pipeline/pipeline.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::string verdict_on(const Report& report) {
+  const std::size_t allowed = report.allowed_errors;
+  const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
+  const std::string_view noun = allowed > 0 ? "other warning" : "warning";
+  return fmt::format("passed: {}, {}, {}\n", count_of(report.packages->size(), "package"),
+                     allowed > 0 ? count_of(allowed, "error") + " allowed" : "no errors",
+                     all > allowed ? count_of(all - allowed, noun) : fmt::format("no {}s", noun));
+}
+
+}  // namespace
+
+void check_command(const Call& call) {
+  const BuildRequest request = check_request(call.settings);
+  run_pipeline(request.venv, call.console, call.report, [&](Pipeline& pipeline) { check_venv(request, pipeline); });
+  call.report.text = verdict_on(call.report);
+}
+
+}  // namespace cswbuild::cli

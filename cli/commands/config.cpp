@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/commands/config_trials.h"
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+/// Hides a login and a query. It parses nothing, since a malformed value may hold a password too.
+std::string without_secrets(std::string value) {
+  const std::size_t scheme_end = value.find("://");
+  const bool is_url = scheme_end != std::string::npos;
+  const std::size_t start = is_url ? scheme_end + 3 : 0;
+  const std::size_t at = value.substr(0, value.rfind("@sha256:")).rfind('@');
+  const std::string_view head = std::string_view(value).substr(0, value.find(':'));
+  const bool is_path = value.starts_with('/') || head == "oci" || head == "dir" || head.ends_with("-archive");
+  if (at != std::string::npos && at >= start && (is_url || (!is_path && head.size() < at))) {
+    value.replace(start, at - start, "****");
+  }
+  const std::size_t query = is_url ? value.find('?') : std::string::npos;
+  return query == std::string::npos ? value : value.substr(0, query) + "?****";
+}
+
+ReportedSetting shown_setting(std::string_view name, std::vector<std::string> values, std::string source) {
+  std::erase(values, "");
+  std::ranges::transform(values, values.begin(), without_secrets);
+  return {std::string(name), std::move(values), std::move(source)};
+}
+
+std::vector<ReportedSetting> cluster_values(const cluster::Site& site) {
+  std::vector<ReportedSetting> values;
+  if (const auto& config = site.cluster) {
+    const std::string source = fmt::format("`{}`", config->file.native());
+    values = {shown_setting("cluster", {config->name}, source), shown_setting("server", {config->server}, source),
+              shown_setting("authority", {config->authority}, source),
+              shown_setting("namespaces", config->namespaces, source)};
+    for (const cluster::Certificate& certificate : config->certificates) {
+      values.push_back({"certificate", {certificate.file.value_or("(in the file)")}, certificate.source});
+    }
+  }
+  for (const auto& [key, value] : site.admin.values) {
+    const bool is_known = std::ranges::count(cluster::admin_keys, key) > 0;  // Any other may be a secret.
+    values.push_back(shown_setting(
+        key, key == "MOUNT_DIRS" ? site.admin.mount_dirs() : std::vector{is_known ? value.text : "(not used)"},
+        cluster::place_in(site.admin.file, value.line)));
+  }
+  const cluster::JobDefaults& defaults = site.defaults;
+  const auto add_default = [&](const std::string& key, const std::vector<std::string>& paths) {
+    if (const auto line = defaults.key_lines.find(key); line != defaults.key_lines.end()) {
+      values.push_back(shown_setting(key, paths, cluster::place_in(defaults.file, line->second)));
+    }
+  };
+  add_default("mount_dirs", defaults.mount_dirs);
+  add_default("python_paths", defaults.python_paths);
+  add_default("debug_args_path", {defaults.debug_args_path.value_or("")});
+  return values;
+}
+
+ReportedFile shown_file(const cluster::SoughtFile& file) {
+  using enum cluster::SoughtFile::State;
+  const char* missing = file.path.empty() ? "not named" : "absent";
+  return {file.role, file.path, file.state == read ? "read" : (file.state == broken ? "broken" : missing)};
+}
+
+ReportedConfig describe_config(const Settings& settings) {
+  ReportedConfig config{.cluster = cluster_values(settings.site())};
+  for (const Option& option : all_options()) {
+    if (option.group != Group::config) {
+      config.settings.push_back(shown_setting(option.name, settings.list(option.name), settings.source(option.name)));
+    }
+  }
+  std::ranges::transform(settings.site().files, std::back_inserter(config.files), shown_file);
+  return config;
+}
+
+std::string settings_table(std::string_view heading, const std::vector<ReportedSetting>& settings) {
+  std::vector<Row> rows;
+  for (const auto& [name, values, source] : settings) {
+    rows.push_back(
+        {name, values.empty() ? "" : values.front(), source.empty() && !values.empty() ? "default" : source});
+    for (std::size_t i = 1; i < values.size(); ++i) {
+      rows.push_back({"", values[i], ""});
+    }
+  }
+  return render_table({{heading}, {"Value"}, {"From"}}, std::move(rows));
+}
+
+std::string config_tables(const ReportedConfig& config) {
+  std::vector<Row> files;
+  files.reserve(config.files.size());
+  for (const ReportedFile& file : config.files) {
+    files.push_back({file.role, file.state, file.path});
+  }
+  return settings_table("Setting", config.settings) + '\n' +
+         render_table({{"File"}, {"State"}, {"Path"}}, std::move(files)) +
+         (config.cluster.empty() ? "" : '\n' + settings_table("Cluster", config.cluster));
+}
+
+std::string trials_table(const std::vector<Trial>& trials) {
+  std::vector<Row> rows;
+  rows.reserve(trials.size());
+  for (const Trial& trial : trials) {
+    rows.push_back({trial.name, std::string(result_name(trial.result)),
+                    trial.hint.empty() ? trial.message : fmt::format("{} (hint: {})", trial.message, trial.hint)});
+  }
+  return render_table({{"Check"}, {"Result"}, {"Detail"}}, std::move(rows));
+}
+
+}  // namespace
+
+void config_command(const Call& call) {
+  Report& report = call.report;
+  report.config = describe_config(call.settings);
+  if (!call.settings.enabled("check")) {
+    report.text = config_tables(*report.config);
+    return;
+  }
+  report.trials = try_site(call.settings);
+  report.text = trials_table(*report.trials);
+  if (const auto failures = std::ranges::count(*report.trials, Trial::Result::failed, &Trial::result); failures > 0) {
+    throw Error(Failure::unfinished, fmt::format("{} of the site's set-up failed", count_of(failures, "check")),
+                "`cswbuild config` shows where each setting comes from", "site-check");
+  }
+}
+
+}  // namespace cswbuild::cli

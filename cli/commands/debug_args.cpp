@@ -1,0 +1,143 @@
+#include "cluster/debug_args.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+
+#include "cli/commands.h"
+#include "cli/pipeline/pipeline.h"
+#include "cli/report/render.h"
+#include "cluster/hook.h"
+#include "scanner/pyvenv.h"
+#include "support/temporary.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+template <class Step>
+auto in_debug_args(const fs::path& file, Step step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw Error(Failure::usage, fmt::format("`{}`: {}", file.string(), error.what()), "correct that line");
+  }
+}
+
+/// Where a write to `file` lands, which need not exist yet.
+fs::path end_of_links(const fs::path& file) {
+  constexpr int most_links = 40;
+  fs::path place = fs::absolute(file);
+  for (int links = 0; links < most_links; ++links) {
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(place, no_link);
+    if (no_link) {
+      return place;
+    }
+    place = place.parent_path() / target;
+  }
+  throw Error(Failure::usage, fmt::format("`{}` is a loop of links", file.string()), "remove it, or name another file");
+}
+
+void save_debug_args(const fs::path& place, std::string_view text) {
+  struct stat before{};
+  const bool exists = ::stat(place.c_str(), &before) == 0;
+  for (const fs::path& needed : {place.parent_path(), exists ? place : place.parent_path()}) {
+    if (::access(needed.c_str(), W_OK) != 0) {
+      throw Error(Failure::usage, Error::system("write to", needed, errno).what(), "name a file that you may write");
+    }
+  }
+  AtomicFile file(place.parent_path(), exists ? 0600 : 0666);
+  file.write(text);
+  if (exists) {
+    // Only root may keep another's ownership, but a member can keep the group.
+    const int descriptor = file.file().descriptor();
+    [[maybe_unused]] const bool kept = ::fchown(descriptor, before.st_uid, before.st_gid) == 0 ||
+                                       ::fchown(descriptor, static_cast<uid_t>(-1), before.st_gid) == 0;
+    if (::fchmod(descriptor, before.st_mode & 07777U) != 0) {
+      throw Error::system("keep the mode of", place, errno);
+    }
+  }
+  file.commit(place);
+}
+
+std::string pasteable_word(const std::string& word) {
+  const auto plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1});
+  };
+  return std::ranges::all_of(word, plain) ? word : "'" + replace_all(word, "'", "'\\''") + "'";
+}
+
+Finding no_hook_warning(std::string_view reason, const std::string& venv) {
+  return {.level = Level::warning,
+          .code = "no-hook",
+          .message = fmt::format("the flag alone does nothing: {}", reason),
+          .hint = fmt::format("run `cswbuild hook install --venv {}`, or start each job with `cswbuild launch -- ...`",
+                              pasteable_word(venv))};
+}
+
+Finding rejection_notice(const cluster::Client& client, const std::vector<std::string>& rejected, bool hooked) {
+  return {.level = hooked ? Level::note : Level::warning,
+          .code = "client-rejects-field",
+          .message = fmt::format("Cerebras client {} does not know {}, and rejects this file without the pre-step",
+                                 client.version, quoted_list(rejected)),
+          .hint = "start jobs through the pre-step, which gives the client a copy that it accepts"};
+}
+
+/// A value that the client cannot take is an error, with its line in the text as it was `before`.
+Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std::string_view before,
+                          std::string_view after, Memo& memo) {
+  const cluster::HookState hook = cluster::find_hook(request.real_path).state;
+  const bool hooked = hook == cluster::HookState::installed || hook == cluster::HookState::outdated;
+  Findings findings;
+  if (!hooked) {
+    findings.push_back(no_hook_warning(
+        hook == cluster::HookState::absent ? "the venv has no hook" : "the venv's hook names a cswbuild that is gone",
+        request.real_path));
+  }
+  if (const auto client = cluster::find_client(scanner::read_pyvenv(request.real_path, memo), memo)) {
+    in_debug_args(file, [&] { return cluster::rejected_fields(before, client->schema); });
+    if (const auto rejected = cluster::rejected_fields(after, client->schema); !rejected.empty()) {
+      findings.push_back(rejection_notice(*client, rejected, hooked));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+void debug_args_command(const Call& call) {
+  const fs::path file = call.operands.empty() ? "debug_args.out" : call.operands.front();
+  if (file.empty()) {
+    throw Error(Failure::usage, "the name of the debug args file is empty", "name a file, or leave the operand out");
+  }
+  const fs::path place = end_of_links(file);
+  const auto stat = stat_path(place);
+  if (stat && stat->kind != FileKind::regular) {
+    throw Error(Failure::usage, fmt::format("`{}` is not a regular file", file.string()), "name a debug args file");
+  }
+  const std::string before = stat ? cluster::read_debug_args(file) : "";
+  const std::string after = in_debug_args(file, [&] { return cluster::with_flag(before); });
+
+  if (call.settings.text("venv")) {
+    const VenvRequest request = venv_request(call.settings);
+    run_pipeline(request, call.console, call.report, [&](Pipeline& pipeline) {
+      append(call.report.findings, findings_on_venv(request, file, before, after, pipeline.workspace.memo));
+    });
+  } else {
+    call.report.findings.push_back(no_hook_warning("it needs a hook in the job's venv, and no venv is active", "DIR"));
+  }
+
+  if (after != before) {
+    save_debug_args(place, after);
+  }
+  call.report.summary.push_back(fmt::format("the flag is {} on; give `run.py` the option `--debug_args_path {}`",
+                                            after == before ? "already" : "now", printable(pasteable_word(file))));
+  call.report.text = printable(file.native()) + "\n";
+}
+
+}  // namespace cswbuild::cli

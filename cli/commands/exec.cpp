@@ -1,0 +1,53 @@
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "cli/commands.h"
+#include "cli/commands/worker.h"
+#include "cli/report/report.h"
+#include "cli/settings/settings.h"
+
+namespace cswbuild::cli {
+namespace {
+
+Command batch_submission(const Worker& worker, const Call& call) {
+  const std::string stem = fmt::format("CS_{:%Y-%m-%d_%H%M%S}", fmt::localtime(std::time(nullptr)));
+  Command command =
+      cluster::under_sbatch(*worker.allocation, cluster::in_container(worker.container, call.operands), stem);
+  if (!call.settings.enabled("dry-run")) {
+    // Jobs that are submitted in the same second share the log.
+    File log = File::open(stem + ".log", O_WRONLY | O_CREAT | O_APPEND);
+    log.write(cluster::shell_line(command) + "\n");
+    log.close();
+    call.report.summary.push_back(
+        fmt::format("the command is in `{0}.log`, and its output will be in `{0}_<job id>.out`", stem));
+  }
+  return command;
+}
+
+}  // namespace
+
+void exec_command(const Call& call) {
+  const Settings& settings = call.settings;
+  Worker worker = ready_worker(call);
+  const bool is_batch = settings.enabled("use-sbatch") && worker.allocation;
+  worker.container.terminal = !is_batch && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
+  if (worker.allocation) {
+    worker.allocation->whole_node = settings.enabled("alloc-node");
+    worker.allocation->terminal = worker.container.terminal;
+  } else if (settings.enabled("use-sbatch")) {
+    call.report.summary.emplace_back("no batch job is submitted inside a job or without Slurm: the command runs here");
+  }
+
+  const Command command = is_batch ? batch_submission(worker, call) : on_worker(worker, call.operands);
+  if (settings.enabled("dry-run")) {
+    call.report.text = cluster::shell_line(command) + "\n";
+    call.report.command = command;
+  } else {
+    call.report.successor = command;
+  }
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,53 @@
+#include "cluster/hook.h"
+
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "cli/settings/request.h"
+#include "cli/spelling.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::string describe_hook(const cluster::Hook& hook) {
+  const std::string file = printable(hook.file.native());
+  switch (hook.state) {
+    case cluster::HookState::installed:
+      return fmt::format("`{}` hands `run.py` and `cszoo` to `{}`", file,
+                         printable(hook.program.value_or("").native()));
+    case cluster::HookState::outdated:
+      return fmt::format("`{}` is from another version, or was edited; `cswbuild hook install` renews it", file);
+    case cluster::HookState::program_missing:
+      return fmt::format("`{}` names a cswbuild that is gone; `cswbuild hook install` makes it name this one", file);
+    case cluster::HookState::absent:
+      break;
+  }
+  return fmt::format("there is no `{}`; `cswbuild hook install` writes it", file);
+}
+
+}  // namespace
+
+void hook_command(const Call& call) {
+  const std::string& action = call.operands.at(0);
+  const std::vector<std::string_view> actions{"install", "remove", "status"};
+  if (std::ranges::find(actions, action) == actions.end()) {
+    const auto meant = nearest(action, actions);
+    throw Error(Failure::usage, fmt::format("`hook` has no action `{}`", action),
+                meant && action != "uninstall" ? fmt::format("did you mean `{}`?", *meant)
+                                               : "give `install`, `remove` or `status`");
+  }
+  const fs::path venv = venv_request(call.settings).real_path;
+  if (action == "install") {
+    cluster::install_hook(venv, fs::read_symlink("/proc/self/exe"));
+  }
+  const bool removed = action == "remove" && cluster::remove_hook(venv);
+
+  const cluster::Hook& hook = call.report.hook.emplace(cluster::find_hook(venv));
+  call.report.summary.push_back(removed ? fmt::format("removed `{}`", printable(hook.file.native()))
+                                        : describe_hook(hook));
+  call.report.text = fmt::format("{}\n", cluster::state_name(hook.state));
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,243 @@
+#include "cli/pipeline/pipeline.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <forward_list>
+
+#include "cli/outputs.h"
+#include "cli/pipeline/origins.h"
+#include "cli/pipeline/verification.h"
+#include "cli/settings/allowances.h"
+#include "cli/spelling.h"
+#include "explain/summary.h"
+#include "export/sif/base.h"
+#include "support/cache_size.h"
+#include "support/finally.h"
+#include "support/fingerprint.h"
+#include "support/lock.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+ReportedPackage as_scanned(const scanner::Distribution& distribution, const scanner::Environment& environment) {
+  ReportedPackage package{
+      .name = distribution.name, .version = distribution.metadata.version, .files = distribution.files.size()};
+  if (distribution.direct_url) {
+    package.origin = distribution.editable() ? resolver::Origin::editable : resolver::Origin::url;
+  }
+  for (const scanner::OwnedFile& file : distribution.files) {
+    package.size += environment.files[file.index].stat.size;
+  }
+  return package;
+}
+
+scanner::Environment& scan_for_good(const VenvRequest& request, Pipeline& pipeline) {
+  static auto* const never_freed = new std::forward_list<scanner::Environment>;
+  pipeline.status.begin("scanning the venv");
+  return never_freed->emplace_front(attributed_to(
+      request.source, [&] { return scanner::scan(request.path, pipeline.workspace.memo, request.jobs); }));
+}
+
+void report_scan(const scanner::Environment& environment, Report& report) {
+  auto& packages = report.packages.emplace();
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    packages.push_back(as_scanned(distribution, environment));
+  }
+  append(report.findings, environment.findings);
+}
+
+Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const scanner::Environment& environment) {
+  std::vector<std::string_view> installed;
+  installed.reserve(environment.distributions.size());
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    installed.push_back(distribution.name);
+  }
+  Findings findings;
+  for (const std::string& name : excluded) {
+    if (std::ranges::find(installed, name) == installed.end()) {
+      const auto meant = nearest(name, installed);
+      findings.push_back({.code = "unknown-exclusion",
+                          .message = fmt::format("`{}` is excluded, but is not in the venv", name),
+                          .hint = meant ? fmt::format("did you mean `{}`?", *meant) : "`cswbuild scan` lists what is"});
+    }
+  }
+  return findings;
+}
+
+/// A venv's interpreter runs here, so its platform is this machine's.
+std::optional<registry::Image> open_base(const BuildRequest& request) {
+  if (!request.base) {
+    return std::nullopt;
+  }
+  return attributed_to(request.base->source, [&] {
+    return registry::read_image(request.base->location, request.base->options, this_platform());
+  });
+}
+
+imagebuild::Base inspect_requested_base(const BuildRequest& request, std::optional<registry::Image> image,
+                                        const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace) {
+  return request.sif_base ? exports::read_sif_base(*request.sif_base, interpreter.target, workspace.cache)
+                          : imagebuild::read_base(std::move(image), interpreter, workspace);
+}
+
+/// Starts what waits on a network, to run beside the scan. A path that is no venv must not wait for it to fail.
+template <class Task>
+auto beside_the_scan(const BuildRequest& request, Task task) {
+  const bool is_venv = stat_path(request.venv.real_path / "pyvenv.cfg").has_value();
+  return std::async(is_venv ? std::launch::async | std::launch::deferred : std::launch::deferred, task,
+                    std::cref(request));
+}
+
+/// Says what is being done to which venv, and asks its interpreter for the rest.
+scanner::Interpreter introduce(std::string_view verb, const scanner::Environment& environment, Pipeline& pipeline) {
+  pipeline.console.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
+                                   count_of(environment.distributions.size(), "package")));
+  pipeline.status.begin("probing the interpreter");
+  return scanner::probe_interpreter(environment, pipeline.workspace.memo);
+}
+
+/// Of many runs on one venv the first does the work. The others then find it done, and go on side by side.
+FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Console& console, Status& status) {
+  const auto announce = [&] {
+    console.say(
+        fmt::format("another cswbuild is at work on `{}`: waiting to reuse its work", request.real_path.native()));
+    status.begin("waiting for another cswbuild");
+  };
+  return FileLock(cache.root() / fmt::format(".{}.lock", Fingerprint::of(request.real_path.native()).hex()),
+                  std::chrono::minutes(10), FileLock::Wait::one_turn, announce);
+}
+
+}  // namespace
+
+registry::Platform this_platform() {
+  utsname system{};
+  ::uname(&system);
+  return registry::Platform::of_machine(system.machine);
+}
+
+void run_pipeline(const VenvRequest& request, Console& console, Report& report,
+                  const std::function<void(Pipeline&)>& stages) {
+  imagebuild::Progress progress;
+  Status status(console, progress);
+  status.begin("opening the cache");
+  Cache cache(request.cache_folder);
+  const FileLock turn = wait_for_turn(request, cache, console, status);
+  Memo memo(cache, request.real_path.native());
+  imagebuild::Workspace workspace{cache, memo, progress, request.jobs};
+  Pipeline pipeline{workspace, status, console, report};
+  finally([&] { stages(pipeline); },
+          [&] {
+            status.begin("saving the cache");
+            if (request.cache_folder && (memo.save() || progress.bytes_packed > 0)) {
+              shrink_cache(cache.root(), request.cache_limit);
+            }
+            append(report.findings, cache.take_findings());
+          });
+}
+
+const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline) {
+  const scanner::Environment& environment = scan_for_good(request, pipeline);
+  report_scan(environment, pipeline.report);
+  return environment;
+}
+
+Selection select_venv(const BuildRequest& request, Pipeline& pipeline) {
+  scanner::Environment& environment = scan_for_good(request.venv, pipeline);
+  append(pipeline.report.findings, find_unknown_exclusions(request.excluded, environment));
+  Selection selection{environment, imagebuild::narrow_to_shipped(environment, request.excluded, pipeline.workspace)};
+  report_scan(environment, pipeline.report);
+  return selection;
+}
+
+imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
+  pipeline.status.begin("reading the base");
+  return inspect_requested_base(request, open_base(request), interpreter, pipeline.workspace);
+}
+
+imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
+                                  const scanner::Interpreter& interpreter, imagebuild::Base base,
+                                  const Origins& origins, Pipeline& pipeline) {
+  pipeline.status.begin("planning the image");
+  imagebuild::Draft draft = imagebuild::draft_image(
+      selection.environment, selection.exclusions, interpreter, std::move(base), pipeline.workspace,
+      supply_wheels(request, selection.environment, interpreter, origins, pipeline));
+  for (ReportedPackage& package : *pipeline.report.packages) {
+    package.from_wheel = std::ranges::binary_search(draft.from_wheels, package.name);
+  }
+  Findings& findings = pipeline.report.findings;
+  append(findings, draft.findings);
+  pipeline.report.allowed_errors = apply_allowances(request.allowed, findings);
+  if (const auto errors = std::ranges::count(findings, Level::error, &Finding::level); errors > 0) {
+    throw Error(
+        Failure::checks,
+        fmt::format("the checks found {}{}", count_of(errors, "error"),
+                    request.targets.empty() && !request.exported ? "" : ", so nothing was published"),
+        "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
+  }
+  return draft;
+}
+
+void report_edits(scanner::Edits edits, Report& report) {
+  for (ReportedPackage& package : *report.packages) {
+    if (package.from_wheel) {
+      edits.erase(package.name);
+      package.modified.reset();
+    }
+    add_edits(edits, package);
+  }
+  append(report.findings, scanner::describe_edits(edits));
+}
+
+void check_venv(const BuildRequest& request, Pipeline& pipeline) {
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
+  const scanner::Interpreter interpreter = introduce("checking", environment, pipeline);
+  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    pipeline.status.begin("looking for edits");
+    const scanner::Edits edits = scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs);
+    finally(
+        [&] {
+          imagebuild::Draft draft =
+              draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
+          imagebuild::plan_image(draft, request.build.max_layers);
+        },
+        [&] { report_edits(edits, pipeline.report); });
+  });
+}
+
+imagebuild::PublishedImage rehearse_image(const BuildRequest& request, Pipeline& pipeline) {
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
+  const scanner::Interpreter interpreter = introduce("reading", environment, pipeline);
+  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+  imagebuild::PublishedImage image;
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
+    pipeline.status.begin("packing");
+    image = imagebuild::publish(std::move(draft), environment, interpreter, {{.store = explain::rehearsal_store()}},
+                                request.build, pipeline.workspace);
+  });
+  return image;
+}
+
+const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline) {
+  auto outputs = beside_the_scan(request, prepare_outputs);
+  auto base_image = beside_the_scan(request, open_base);
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
+  const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
+  pipeline.status.begin("connecting");
+  const auto destinations = outputs.get();
+  pipeline.status.begin("reading the base");
+  imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
+    write_outputs(request, destinations, std::move(draft), environment, interpreter, pipeline);
+  });
+  return environment;
+}
+
+}  // namespace cswbuild::cli

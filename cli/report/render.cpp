@@ -1,0 +1,111 @@
+#include "cli/report/render.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace cswbuild::cli {
+namespace {
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
+
+bool is_harmless(char32_t c) {
+  const auto within = [c](char32_t first, char32_t last) { return c >= first && c <= last; };
+  return within(0x20, 0x10ffff) && !within(0x7f, 0x9f) && !within(0xd800, 0xdfff) && !within(0x2028, 0x202e) &&
+         !within(0x2066, 0x2069);
+}
+
+/// The length of the first character, or 0 if it must be spelt out.
+std::size_t harmless_length(std::string_view text) {
+  constexpr std::array<char32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto ones = static_cast<std::size_t>(std::countl_one(lead));
+  const std::size_t length = std::max<std::size_t>(ones, 1);
+  if (ones == 1 || length > 4 || length > text.size()) {
+    return 0;
+  }
+  char32_t character = lead & (0x7fU >> ones);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (!is_continuation(byte)) {
+      return 0;
+    }
+    character = character << 6U | (static_cast<unsigned char>(byte) & 0x3fU);
+  }
+  return character >= least_of_length.at(length) && is_harmless(character) ? length : 0;
+}
+
+std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t length = harmless_length(text);
+    if (length > 0) {
+      safe += text.substr(0, length);
+    } else {
+      safe += text.front() == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string_view level_name(Level level) {
+  return level == Level::error ? "error" : (level == Level::warning ? "warning" : "note");
+}
+
+std::string render_finding(const Finding& finding, bool colour) {
+  const auto painted = [colour](std::string_view style, std::string_view text) {
+    return colour ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
+  };
+  const std::string_view style =
+      finding.level == Level::error ? "1;31" : (finding.level == Level::warning ? "1;33" : "1");
+  std::string text = painted(style, fmt::format("{}[{}]", level_name(finding.level), finding.code)) + ": ";
+  if (!finding.package.empty()) {
+    text += painted("1", printable(finding.package)) + ": ";
+  }
+  text += printable(finding.message) + "\n";
+  if (!finding.hint.empty()) {
+    text += fmt::format("  {}: {}\n", painted("1;36", "hint"), printable(finding.hint));
+  }
+  return text;
+}
+
+std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows) {
+  Row& headings = *rows.emplace(rows.begin());
+  for (const Column& column : columns) {
+    headings.emplace_back(column.heading);
+  }
+  std::vector<std::size_t> widths(columns.size());
+  for (Row& row : rows) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      row[i] = printable(row[i]);
+      widths[i] = std::max(widths[i], width_of(row[i]));
+    }
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      table += (columns[i].right_aligned ? padding + row[i] : row[i] + padding) + "  ";
+    }
+    table.erase(table.find_last_not_of(' ') + 1);
+    table += '\n';
+  }
+  return table;
+}
+
+std::string human_duration(double seconds) {
+  if (seconds < 0.9995) {
+    return fmt::format("{:.0f} ms", seconds * 1000);
+  }
+  const long whole = std::lround(seconds);
+  return whole < 60 ? fmt::format("{:.1f} s", seconds) : fmt::format("{} min {:02} s", whole / 60, whole % 60);
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,88 @@
+#include "cli/report/status.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <condition_variable>
+
+#include "cli/report/render.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::string describe_bytes(std::string_view verb, std::uint64_t done, std::uint64_t total, double seconds) {
+  std::string text = fmt::format("{} {} of {}", verb, human_size(done), human_size(total));
+  if (done > 0 && seconds >= 0.5) {
+    const double rate = static_cast<double>(done) / seconds;
+    const double left = std::ceil(static_cast<double>(total - done) / rate);
+    text += fmt::format(", {}/s, {} left", human_size(static_cast<std::uint64_t>(rate)),
+                        left < 60 ? fmt::format("{:.0f} s", left) : human_duration(left));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe_progress(const imagebuild::Progress& progress, double seconds) {
+  const std::uint64_t packed = progress.bytes_packed;
+  const std::uint64_t sent = progress.bytes_sent;
+  const std::uint64_t to_pack = progress.bytes_to_pack;
+  const std::uint64_t to_send = progress.bytes_to_send;
+  const std::uint64_t compiled = progress.sources_compiled;
+  const std::uint64_t to_compile = progress.sources_to_compile;
+  const std::uint64_t layers = progress.layers;
+  const std::string layer_count = fmt::format("{}/{} layers", progress.layers_done.load(), layers);
+  if (compiled < to_compile && packed == 0) {
+    return fmt::format("compiled {} of {}", compiled, count_of(to_compile, "source file"));
+  }
+  if (packed < to_pack) {
+    return fmt::format("{}, {}", describe_bytes("packed", packed, to_pack, seconds), layer_count);
+  }
+  if (sent < to_send) {
+    return fmt::format("{}, {}", describe_bytes("sent", sent, to_send, seconds), layer_count);
+  }
+  return layers > 0 ? layer_count : "";
+}
+
+Status::Status(Console& console, const imagebuild::Progress& progress) : console_(console), progress_(progress) {
+  if (console.verbosity() > Verbosity::quiet) {
+    try {
+      refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): under a low `ulimit -u`, no live line.
+    }
+  }
+}
+
+Status::~Status() {
+  refresher_ = {};
+  begin({});
+  console_.set_live_line({});
+}
+
+void Status::begin(std::string stage) {
+  const std::scoped_lock lock(mutex_);
+  if (!stage_.empty()) {
+    console_.say(fmt::format("{} took {}", stage_, human_duration(stage_time_.seconds())), Verbosity::verbose);
+  }
+  stage_ = std::move(stage);
+  stage_time_ = {};
+}
+
+void Status::refresh_until_stopped(const std::stop_token& stop) {
+  const std::chrono::milliseconds period(console_.on_terminal() ? 100 : 10'000);
+  std::condition_variable_any stopped;
+  std::unique_lock lock(mutex_);
+  while (!stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
+    const std::string figures = describe_progress(progress_, stage_time_.seconds());
+    const std::string line = stage_ + (figures.empty() ? "..." : ": " + figures);
+    if (console_.on_terminal()) {
+      console_.set_live_line(line);
+    } else {
+      console_.say(line);
+    }
+  }
+}
+
+}  // namespace cswbuild::cli

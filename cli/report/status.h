@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "cli/report/console.h"
+#include "imagebuild/progress.h"
+
+namespace cswbuild::cli {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// "packed 120.0 MB of 1.0 GB, 60.0 MB/s, 15 s left, ...", after `seconds` of work. Empty before there is any.
+std::string describe_progress(const imagebuild::Progress& progress, double seconds);
+
+/// While it lives, shows what the program is doing: as one live line on a terminal, and as a plain line every ten
+/// seconds in a log.
+class Status {
+ public:
+  Status(Console& console, const imagebuild::Progress& progress);
+  Status(const Status&) = delete;
+  Status& operator=(const Status&) = delete;
+  ~Status();
+
+  /// Ends the stage before, whose time `-v` shows.
+  void begin(std::string stage);
+
+ private:
+  void refresh_until_stopped(const std::stop_token& stop);
+
+  Console& console_;
+  const imagebuild::Progress& progress_;
+  std::mutex mutex_;
+  std::string stage_;
+  Stopwatch stage_time_;
+  std::jthread refresher_;
+};
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,88 @@
+#include "cli/settings/settings_file.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cluster/yaml.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+using cluster::error_at;
+using cluster::Yaml;
+
+constexpr std::string_view settings_shape = "write one `name: value` on each line, such as `jobs: 4`";
+constexpr std::string_view quoting_hint = "put quotes around a value that starts with `{` or holds `: `";
+
+const Option& option_of(const Yaml& pair, const fs::path& file) {
+  if (pair.key.empty()) {
+    throw error_at(file, pair.line, "a value has no name", settings_shape);
+  }
+  const std::string name = replace_all(pair.key, "_", "-");
+  const Option* option = find_option(name);
+  if (option == nullptr) {
+    throw error_at(file, pair.line, fmt::format("there is no setting `{}`", pair.key),
+                   hint_for_unknown_option(name, ""));
+  }
+  return *option;
+}
+
+std::vector<std::string> values_in(const Yaml& pair, const Option& option, const fs::path& file) {
+  if (pair.kind == Yaml::Kind::mapping) {
+    throw error_at(file, pair.line, "a setting cannot hold a mapping", quoting_hint);
+  }
+  if (pair.kind == Yaml::Kind::list && option.kind != Option::Kind::list) {
+    throw error_at(file, pair.line, fmt::format("`{}` takes one value, not a list", option.name), settings_shape);
+  }
+  if (const auto item = std::ranges::find(pair.items, Yaml::Kind::mapping, &Yaml::kind); item != pair.items.end()) {
+    throw error_at(file, item->line, "a list is never closed, or holds a mapping", quoting_hint);
+  }
+  std::vector<std::string> values;
+  for (const std::string& text : cluster::strings_of(pair, file)) {
+    const std::string_view value = trim(text);
+    if (std::ranges::any_of(value, [](unsigned char c) { return c < ' '; })) {
+      throw error_at(file, pair.line, "a value holds a line break or a control character", settings_shape);
+    }
+    if (!value.empty()) {
+      values.emplace_back(value);
+    }
+  }
+  return values;
+}
+
+Assignments assignments_in(const Yaml& document, const fs::path& file) {
+  if (document.kind == Yaml::Kind::scalar) {
+    throw error_at(file, document.line, "this is no `name: value` pair", settings_shape);
+  }
+  if (document.kind == Yaml::Kind::list) {
+    throw error_at(file, document.line, "a list cannot stand here", settings_shape);
+  }
+  Assignments assignments;
+  std::set<const Option*> seen;
+  for (const Yaml& pair : document.items) {
+    const Option& option = option_of(pair, file);
+    if (!seen.insert(&option).second) {
+      throw error_at(file, pair.line, fmt::format("`{}` is set twice", pair.key), "keep one of the two");
+    }
+    if (auto values = values_in(pair, option, file); !values.empty() || pair.kind == Yaml::Kind::list) {
+      assignments.push_back(
+          {&option, std::move(values), fmt::format("{}: `{}`", cluster::place_in(file, pair.line), pair.key)});
+    }
+  }
+  return assignments;
+}
+
+}  // namespace
+
+Assignments parse_settings(std::string_view yaml, const fs::path& file) {
+  return assignments_in(cluster::parse_yaml(yaml, file), file);
+}
+
+Assignments read_settings_file(const fs::path& file) {
+  return stat_path(file) ? assignments_in(cluster::read_yaml(file, settings_size_limit), file) : Assignments{};
+}
+
+}  // namespace cswbuild::cli

@@ -73,11 +73,11 @@ void copy_command(const Call& call) {
   const auto layers = registry::copy_image(source, *destination, tags, {progress.bytes_to_send, progress.bytes_sent});
   append(report.findings, destination->findings());
 
-  report.published = as_published(source.tree.root.digest(), layers);
-  report.image = destination->image_name(report.published->digest, tags.front());
-  report.summary.push_back(
-      fmt::format("done in {}: {}", human_duration(time.seconds()), describe_copy(*report.published)));
-  report.text = *report.image + "\n";
+  const imagebuild::PublishedImage image = as_published(source.tree.root.digest(), layers);
+  const std::string name = destination->image_name(image.digest, tags.front());
+  report_image(name, image, report);
+  report.summary.push_back(fmt::format("done in {}: {}", human_duration(time.seconds()), describe_copy(image)));
+  report.text = name + "\n";
 }
 
 }  // namespace cswbuild::cli

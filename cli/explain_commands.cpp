@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
+#include "explain/difference.h"
 #include "explain/sbom.h"
 #include "explain/summary.h"
 #include "support/text.h"
@@ -36,15 +37,12 @@ PublishedImage summarise_side(const Call& call, const std::string& operand) {
   BuildRequest request = check_request(call.settings.with("venv", operand, fmt::format("`{}`", operand)));
   request.resolve.revalidate = false;
   Report own;
-  PublishedImage image;
   try {
-    run_pipeline(request.venv, call.console, own,
-                 [&](Pipeline& pipeline) { image = rehearse_image(request, pipeline); });
+    return run_rehearsal(request, call.console, own);
   } catch (const Error&) {
     append(call.report.findings, std::move(own.findings));
     throw;
   }
-  return image;
 }
 
 std::string layer_table(const std::vector<imagebuild::PublishedLayer>& layers) {
@@ -90,12 +88,20 @@ std::string change_table(const std::vector<explain::Change>& changes) {
   return rows.empty() ? "" : render_table({{"Change"}, {"Package"}, {"Detail"}}, std::move(rows)) + "\n";
 }
 
+Json change_json(const explain::Change& change) {
+  return {{"kind", change.kind},
+          {"package", change.subject},
+          {"before", change.before},
+          {"after", change.after},
+          {"file", change.file}};
+}
+
 }  // namespace
 
 void inspect_command(const Call& call) {
   Report& report = call.report;
-  const PublishedImage& image = report.published.emplace(summarise_operand(call, call.operands.at(0)));
-  report.image = call.operands.at(0);
+  const PublishedImage image = summarise_operand(call, call.operands.at(0));
+  report_image(call.operands.at(0), image, report);
   report.text =
       fmt::format("digest: {}\n{}\n{}", image.digest.text(),
                   image.inventory ? describe_inventory(*image.inventory, report) : "", layer_table(image.layers));
@@ -104,7 +110,10 @@ void inspect_command(const Call& call) {
 void diff_command(const Call& call) {
   const PublishedImage before = summarise_side(call, call.operands.at(0));
   const PublishedImage after = summarise_side(call, call.operands.at(1));
-  const explain::Difference& difference = call.report.difference.emplace(explain::compare(before, after));
+  const explain::Difference difference = explain::compare(before, after);
+  call.report.fields["changes"] = json_array(difference.changes, change_json);
+  call.report.fields["new_layers"] = json_array(difference.new_layers, layer_json);
+  call.report.fields["push_bytes"] = difference.push_bytes;
   const auto& layers = difference.new_layers;
   call.report.text = before.digest == after.digest
                          ? "they are the same image\n"
@@ -120,7 +129,8 @@ void sbom_command(const Call& call) {
     const Finding cause = foreign_image(Level::error, call.operands.at(0));
     throw Error(Failure::usage, cause.message, cause.hint, cause.code);
   }
-  call.report.sbom = call.report.text = explain::cyclonedx(image.digest, *image.inventory);
+  call.report.text = explain::cyclonedx(image.digest, *image.inventory);
+  call.report.fields["sbom"] = parse_json(call.report.text, "the SBOM");
 }
 
 }  // namespace cswbuild::cli

@@ -17,30 +17,41 @@ void check_export(const Export& output) {
   }
 }
 
-void write_export(const BuildRequest& request, const imagebuild::Draft& draft, const scanner::Environment& environment,
-                  const scanner::Interpreter& interpreter, Pipeline& pipeline) {
-  Report& report = pipeline.report;
-  switch (request.exported->kind) {
-    case Export::Kind::directory:
-      pipeline.status.begin("writing the snapshot");
-      report.snapshot = exports::write_directory(request.exported->path, draft, environment, interpreter,
-                                                 request.build.epoch, pipeline.workspace);
-      append(report.findings, report.snapshot->findings);
-      break;
-    case Export::Kind::sif:
-      pipeline.status.begin("writing the SIF");
-      report.sif = exports::write_sif({request.exported->path, request.sif_base, request.build.epoch}, draft,
-                                      environment, interpreter, pipeline.workspace);
-      break;
+void report_snapshot(const exports::Snapshot& snapshot, Report& report) {
+  append(report.findings, snapshot.findings);
+  report.fields["mount_dirs"] = snapshot.mount_dirs;
+  report.fields["python_paths"] = snapshot.python_paths;
+  report.fields["snapshot"] = {{"path", snapshot.path},
+                               {"written_files", snapshot.written_files},
+                               {"written_bytes", snapshot.written_bytes},
+                               {"linked_files", snapshot.linked_files}};
+}
+
+void report_sif(const exports::Sif& sif, Report& report) {
+  report.fields["image"] = sif.path;
+  report.fields["sif"] = {{"path", sif.path}, {"size", sif.size}, {"written", sif.is_new}};
+  if (sif.overlay) {
+    report.fields["sif"]["overlay"] = *sif.overlay;
   }
 }
 
-void report_image(imagebuild::PublishedImage image, const Endpoint& target, const registry::Store& store,
-                  Report& report) {
-  report_edits(image.edits, report);
-  append(report.findings, store.findings());
-  report.image = store.image_name(image.digest, target.location.tag.empty() ? image.tag : target.location.tag);
-  report.published = std::move(image);
+Outputs write_export(const BuildRequest& request, const DraftedVenv& venv, Pipeline& pipeline) {
+  Outputs outputs;
+  switch (request.exported->kind) {
+    case Export::Kind::directory:
+      pipeline.status.begin("writing the snapshot");
+      outputs.snapshot = exports::write_directory(request.exported->path, venv.draft, venv.environment,
+                                                  venv.interpreter, request.build.epoch, pipeline.workspace);
+      report_snapshot(*outputs.snapshot, pipeline.report);
+      break;
+    case Export::Kind::sif:
+      pipeline.status.begin("writing the SIF");
+      outputs.sif = exports::write_sif({request.exported->path, request.sif_base, request.build.epoch}, venv.draft,
+                                       venv.environment, venv.interpreter, pipeline.workspace);
+      report_sif(*outputs.sif, pipeline.report);
+      break;
+  }
+  return outputs;
 }
 
 }  // namespace
@@ -64,20 +75,22 @@ std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request
   return destinations;
 }
 
-void write_outputs(const BuildRequest& request, const std::vector<imagebuild::Destination>& destinations,
-                   imagebuild::Draft draft, const scanner::Environment& environment,
-                   const scanner::Interpreter& interpreter, Pipeline& pipeline) {
-  imagebuild::Workspace& workspace = pipeline.workspace;
-  if (request.exported) {
-    write_export(request, draft, environment, interpreter, pipeline);
-  }
-  if (destinations.empty()) {
-    report_edits(scanner::find_edits(environment, workspace.memo, workspace.jobs), pipeline.report);
-    return;
+Outputs write_outputs(const BuildRequest& request, DraftedVenv venv, Pipeline& pipeline) {
+  Outputs outputs = request.exported ? write_export(request, venv, pipeline) : Outputs{};
+  if (venv.destinations.empty()) {
+    look_for_edits(venv.environment, pipeline);
+    return outputs;
   }
   pipeline.status.begin("publishing");
-  report_image(imagebuild::publish(std::move(draft), environment, interpreter, destinations, request.build, workspace),
-               request.targets.front(), *destinations.front().store, pipeline.report);
+  const imagebuild::PublishedImage& image = outputs.published.emplace(imagebuild::publish(
+      std::move(venv.draft), venv.environment, venv.interpreter, venv.destinations, request.build, pipeline.workspace));
+  const registry::Store& store = *venv.destinations.front().store;
+  const std::string& named_tag = request.targets.front().location.tag;
+  outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);
+  report_edits(image.edits, pipeline.report);
+  append(pipeline.report.findings, store.findings());
+  report_image(outputs.image_name, image, pipeline.report);
+  return outputs;
 }
 
 }  // namespace cswbuild::cli

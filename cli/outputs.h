@@ -10,8 +10,6 @@ namespace cswbuild::cli {
 std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request);
 
 /// Writes the export and publishes the image, as far as each is asked for, and reports them and the edits.
-void write_outputs(const BuildRequest& request, const std::vector<imagebuild::Destination>& destinations,
-                   imagebuild::Draft draft, const scanner::Environment& environment,
-                   const scanner::Interpreter& interpreter, Pipeline& pipeline);
+Outputs write_outputs(const BuildRequest& request, DraftedVenv venv, Pipeline& pipeline);
 
 }  // namespace cswbuild::cli

@@ -54,6 +54,36 @@ Finding target_out_of_reach(const cluster::Analysis& analysis) {
           .hint = "raise `--available-nodes`, or make the loader faster"};
 }
 
+Json measurement_json(const cluster::Measurement& measurement) {
+  return {{"tasks", measurement.tasks},
+          {"cpus", measurement.cpus},
+          {"samples_per_second", measurement.samples_per_second},
+          {"spread", measurement.spread},
+          {"samples_per_batch", measurement.samples_per_batch},
+          {"peak_memory", measurement.peak_memory}};
+}
+
+Json job_size_json(const cluster::JobSize& size) {
+  return {{"total_nodes", size.total_nodes},
+          {"tasks_per_node", size.tasks_per_node},
+          {"cpus_per_task", size.cpus_per_task},
+          {"estimated_samples_per_second", size.samples_per_second}};
+}
+
+void report_analysis(const cluster::Analysis& analysis, Report& report) {
+  report.text = render_analysis(analysis);
+  report.fields["measurements"] = json_array(analysis.measurements, measurement_json);
+  report.fields["estimate"] = job_size_json(analysis.estimate);
+  report.fields["recommendation"] = job_size_json(analysis.recommended);
+  if (analysis.target_rate) {
+    report.fields["target_rate"] = *analysis.target_rate;
+    report.fields["meets_target"] = analysis.meets_target;
+    if (!analysis.meets_target) {
+      report.findings.push_back(target_out_of_reach(analysis));
+    }
+  }
+}
+
 }  // namespace
 
 void analyze_command(const Call& call) {
@@ -65,13 +95,9 @@ void analyze_command(const Call& call) {
       cluster::measure_loader(on_worker(worker, cluster::measuring_command()), plan, listener_on(call.console));
 
   const auto target = call.settings.number("target-rate");
-  const cluster::Analysis& analysis = call.report.analysis.emplace(
-      cluster::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
-                       target ? std::optional(static_cast<double>(*target)) : std::nullopt));
-  if (target && !analysis.meets_target) {
-    call.report.findings.push_back(target_out_of_reach(analysis));
-  }
-  call.report.text = render_analysis(analysis);
+  report_analysis(cluster::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
+                                   target ? std::optional(static_cast<double>(*target)) : std::nullopt),
+                  call.report);
 }
 
 }  // namespace cswbuild::cli

@@ -65,7 +65,7 @@ std::string option_with_paths(std::string option, const std::vector<std::string>
   return option;
 }
 
-void report_sif(const exports::Sif& sif, const std::string& done, Report& report) {
+void summarise_sif(const exports::Sif& sif, const std::string& done, Report& report) {
   report.summary.push_back(fmt::format("{}`{}` {} ({})", done, sif.overlay.value_or(sif.path),
                                        sif.is_new ? "written" : "is up to date", human_size(sif.size)));
   report.text = sif.path + "\n";
@@ -84,24 +84,24 @@ void build_command(const Call& call) {
   const Stopwatch time;
   const BuildRequest request = build_request(call.settings);
   Report& report = call.report;
-  run_pipeline(request.venv, call.console, report, [&](Pipeline& pipeline) { build_image(request, pipeline); });
+  const Outputs outputs = run_build(request, call.console, report);
 
   if (!report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }
   const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
-  if (const auto& snapshot = report.snapshot) {
+  if (const auto& snapshot = outputs.snapshot) {
     report.summary.push_back(done + describe_snapshot(*snapshot));
     report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
                               option_with_paths("--python_paths", snapshot->python_paths));
   }
-  if (report.sif) {
-    report_sif(*report.sif, done, report);
+  if (outputs.sif) {
+    summarise_sif(*outputs.sif, done, report);
   }
-  if (report.published) {
-    explain_rebuilds(*report.published, call.console);
-    report.summary.push_back(done + describe_layers(*report.published));
-    report.text = *report.image + "\n";
+  if (outputs.published) {
+    explain_rebuilds(*outputs.published, call.console);
+    report.summary.push_back(done + describe_layers(*outputs.published));
+    report.text = outputs.image_name + "\n";
   }
 }
 

@@ -6,12 +6,40 @@
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
+#include "registry/layout_upkeep.h"
+#include "support/cache_size.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
 namespace {
 
-std::string describe_storage(const ReportedStorage& storage) {
+/// The space that cswbuild takes in a user's home.
+struct Storage {
+  fs::path cache_folder;
+  std::uint64_t cache_limit = 0;
+  std::vector<CacheSection> sections;
+  fs::path layout_folder;
+  registry::LayoutContents layout;
+};
+
+Json section_json(const CacheSection& section) {
+  return {{"name", section.name}, {"files", section.use.files}, {"size", section.use.bytes}};
+}
+
+Json listing_json(const registry::Listing& image) { return {{"tag", image.name}, {"digest", image.digest.text()}}; }
+
+Json storage_json(const Storage& storage) {
+  return {{"cache",
+           {{"path", storage.cache_folder.native()},
+            {"limit", storage.cache_limit},
+            {"sections", json_array(storage.sections, section_json)}}},
+          {"layout",
+           {{"path", storage.layout_folder.native()},
+            {"size", storage.layout.blobs.bytes},
+            {"images", json_array(storage.layout.images, listing_json)}}}};
+}
+
+std::string describe_storage(const Storage& storage) {
   std::uint64_t total = 0;
   std::vector<Row> sections;
   for (const auto& [name, use] : storage.sections) {
@@ -45,7 +73,7 @@ std::set<registry::Digest> images_named(std::span<const std::string> tags, const
 }
 
 /// Naming images spares the cache.
-std::uint64_t prune_storage(const ReportedStorage& storage, std::span<const std::string> tags, bool all_images) {
+std::uint64_t prune_storage(const Storage& storage, std::span<const std::string> tags, bool all_images) {
   const std::set<registry::Digest> named = images_named(tags, storage.layout_folder);
   const auto unwanted = [&](const registry::Digest& image) { return all_images || named.contains(image); };
   return registry::prune_layout(storage.layout_folder, unwanted).bytes +
@@ -61,17 +89,19 @@ void cache_command(const Call& call) {
     throw Error(Failure::usage, fmt::format("`cache` does not take `{}`", action == "info" ? tags.front() : action),
                 "write `cswbuild cache info`, or `cswbuild cache prune [TAG...]`");
   }
-  ReportedStorage storage{.cache_folder = cache_folder_of(call.settings).value_or(""),
-                          .cache_limit = cache_limit_of(call.settings),
-                          .layout_folder = default_layout().path};
+  Storage storage{.cache_folder = cache_folder_of(call.settings).value_or(""),
+                  .cache_limit = cache_limit_of(call.settings),
+                  .layout_folder = default_layout().path};
+  std::uint64_t freed_bytes = 0;
   if (action == "prune") {
-    storage.freed_bytes = prune_storage(storage, tags, call.settings.enabled("all-images"));
-    call.report.summary.push_back("freed " + human_size(*storage.freed_bytes));
+    freed_bytes = prune_storage(storage, tags, call.settings.enabled("all-images"));
+    call.report.summary.push_back("freed " + human_size(freed_bytes));
   }
   storage.sections = measure_cache(storage.cache_folder);
   storage.layout = registry::measure_layout(storage.layout_folder);
   call.report.text = describe_storage(storage);
-  call.report.storage = std::move(storage);
+  call.report.fields = storage_json(storage);
+  call.report.fields["freed_bytes"] = freed_bytes;
 }
 
 }  // namespace cswbuild::cli

@@ -7,8 +7,7 @@
 namespace cswbuild::cli {
 namespace {
 
-std::string verdict_on(const Report& report) {
-  const std::size_t allowed = report.allowed_errors;
+std::string verdict_on(const Report& report, std::size_t allowed) {
   const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
   const std::string_view noun = allowed > 0 ? "other warning" : "warning";
   return fmt::format("passed: {}, {}, {}\n", count_of(report.packages->size(), "package"),
@@ -20,8 +19,8 @@ std::string verdict_on(const Report& report) {
 
 void check_command(const Call& call) {
   const BuildRequest request = check_request(call.settings);
-  run_pipeline(request.venv, call.console, call.report, [&](Pipeline& pipeline) { check_venv(request, pipeline); });
-  call.report.text = verdict_on(call.report);
+  const std::size_t allowed = run_check(request, call.console, call.report);
+  call.report.text = verdict_on(call.report, allowed);
 }
 
 }  // namespace cswbuild::cli

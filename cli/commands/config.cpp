@@ -9,6 +9,25 @@
 namespace cswbuild::cli {
 namespace {
 
+/// It holds no password.
+struct ReportedSetting {
+  std::string name;
+  std::vector<std::string> values;
+  std::string source;  ///< Empty for a default.
+};
+
+struct ReportedFile {
+  std::string role;
+  std::string path;
+  std::string state;
+};
+
+struct ReportedConfig {
+  std::vector<ReportedSetting> settings;
+  std::vector<ReportedFile> files;
+  std::vector<ReportedSetting> cluster;
+};
+
 /// Hides a login and a query. It parses nothing, since a malformed value may hold a password too.
 std::string without_secrets(std::string value) {
   const std::size_t scheme_end = value.find("://");
@@ -99,6 +118,29 @@ std::string config_tables(const ReportedConfig& config) {
          (config.cluster.empty() ? "" : '\n' + settings_table("Cluster", config.cluster));
 }
 
+Json setting_json(const ReportedSetting& setting) {
+  return {{"name", setting.name}, {"values", setting.values}, {"source", setting.source}};
+}
+
+Json sought_file_json(const ReportedFile& file) {
+  return {{"role", file.role}, {"path", file.path}, {"state", file.state}};
+}
+
+Json config_json(const ReportedConfig& config) {
+  return {{"settings", json_array(config.settings, setting_json)},
+          {"files", json_array(config.files, sought_file_json)},
+          {"cluster", json_array(config.cluster, setting_json)}};
+}
+
+std::string_view result_name(Trial::Result result) {
+  return result == Trial::Result::ok ? "ok" : (result == Trial::Result::failed ? "failed" : "skipped");
+}
+
+Json trial_json(const Trial& trial) {
+  return {
+      {"name", trial.name}, {"result", result_name(trial.result)}, {"message", trial.message}, {"hint", trial.hint}};
+}
+
 std::string trials_table(const std::vector<Trial>& trials) {
   std::vector<Row> rows;
   rows.reserve(trials.size());
@@ -113,14 +155,16 @@ std::string trials_table(const std::vector<Trial>& trials) {
 
 void config_command(const Call& call) {
   Report& report = call.report;
-  report.config = describe_config(call.settings);
+  const ReportedConfig config = describe_config(call.settings);
+  report.fields = config_json(config);
   if (!call.settings.enabled("check")) {
-    report.text = config_tables(*report.config);
+    report.text = config_tables(config);
     return;
   }
-  report.trials = try_site(call.settings);
-  report.text = trials_table(*report.trials);
-  if (const auto failures = std::ranges::count(*report.trials, Trial::Result::failed, &Trial::result); failures > 0) {
+  const std::vector<Trial> trials = try_site(call.settings);
+  report.fields["checks"] = json_array(trials, trial_json);
+  report.text = trials_table(trials);
+  if (const auto failures = std::ranges::count(trials, Trial::Result::failed, &Trial::result); failures > 0) {
     throw Error(Failure::unfinished, fmt::format("{} of the site's set-up failed", count_of(failures, "check")),
                 "`cswbuild config` shows where each setting comes from", "site-check");
   }

@@ -44,7 +44,7 @@ void exec_command(const Call& call) {
   const Command command = is_batch ? batch_submission(worker, call) : on_worker(worker, call.operands);
   if (settings.enabled("dry-run")) {
     call.report.text = cluster::shell_line(command) + "\n";
-    call.report.command = command;
+    call.report.fields["command"] = command;
   } else {
     call.report.successor = command;
   }

@@ -44,7 +44,10 @@ void hook_command(const Call& call) {
   }
   const bool removed = action == "remove" && cluster::remove_hook(venv);
 
-  const cluster::Hook& hook = call.report.hook.emplace(cluster::find_hook(venv));
+  const cluster::Hook hook = cluster::find_hook(venv);
+  call.report.fields["hook"] = {{"state", cluster::state_name(hook.state)},
+                                {"file", hook.file.native()},
+                                {"program", hook.program.value_or("").native()}};
   call.report.summary.push_back(removed ? fmt::format("removed `{}`", printable(hook.file.native()))
                                         : describe_hook(hook));
   call.report.text = fmt::format("{}\n", cluster::state_name(hook.state));

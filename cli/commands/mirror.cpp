@@ -37,7 +37,7 @@ resolver::MirrorOptions mirror_options(const Settings& settings, const BuildRequ
   return options;
 }
 
-void mirror_venv(const BuildRequest& request, resolver::MirrorOptions options, Pipeline& pipeline) {
+resolver::Mirror mirror_venv(const BuildRequest& request, resolver::MirrorOptions options, Pipeline& pipeline) {
   const scanner::Environment& environment = select_venv(request, pipeline).environment;
   pipeline.report.packages.reset();
   imagebuild::Workspace& workspace = pipeline.workspace;
@@ -48,13 +48,21 @@ void mirror_venv(const BuildRequest& request, resolver::MirrorOptions options, P
                                    count_of(environment.distributions.size(), "installed package"),
                                    count_of(options.pins.size(), "pin"), environment.python.text()));
   pipeline.status.begin("fetching wheels");
-  auto& mirror = pipeline.report.mirror.emplace(
-      resolver::fill_mirror(environment, interpreter, options, workspace.cache, workspace.memo));
-  append(pipeline.report.findings, std::move(mirror.findings));
+  return resolver::fill_mirror(environment, interpreter, options, workspace.cache, workspace.memo);
 }
 
-void conclude_mirror(Report& report) {
-  const resolver::Mirror& mirror = *report.mirror;
+Json mirrored_wheel_json(const resolver::MirroredWheel& wheel) {
+  return {{"name", wheel.name},
+          {"version", wheel.version},
+          {"action", resolver::action_name(wheel.action)},
+          {"file", wheel.file}};
+}
+
+void report_mirror(const resolver::Mirror& mirror, Report& report) {
+  append(report.findings, mirror.findings);
+  report.fields["wheel_cache"] = mirror.folder.native();
+  report.fields["fetched_bytes"] = mirror.fetched_bytes;
+  report.fields["wheels"] = json_array(mirror.wheels, mirrored_wheel_json);
   const auto count = [&](MirrorAction action) {
     return std::ranges::count(mirror.wheels, action, &resolver::MirroredWheel::action);
   };
@@ -88,8 +96,7 @@ void mirror_command(const Call& call) {
   const BuildRequest request = mirror_request(call.settings, stand_in);
   const auto options = mirror_options(call.settings, request, std::move(requirements));
   run_pipeline(request.venv, call.console, call.report,
-               [&](Pipeline& pipeline) { mirror_venv(request, options, pipeline); });
-  conclude_mirror(call.report);
+               [&](Pipeline& pipeline) { report_mirror(mirror_venv(request, options, pipeline), call.report); });
 }
 
 }  // namespace cswbuild::cli

@@ -110,12 +110,12 @@ void build_for_job(const Settings& settings, const cluster::Site& site, const cl
     cluster::require_image_field(delivery.client);
     request = build_request(with_base_for(delivery.client, settings, site, report));
   }
-  const scanner::Environment& environment = build_image(request, pipeline);
+  const auto [environment, outputs] = build_image(request, pipeline);
   append(report.findings, cluster::find_shadowed_packages(mounts.python_paths, environment));
   if (by_image) {
-    delivery.image = confirm_in_registry(settings, *report.image, pipeline);
+    delivery.image = confirm_in_registry(settings, outputs.image_name, pipeline);
   } else {
-    delivery.mounts = {report.snapshot->mount_dirs, report.snapshot->python_paths};
+    delivery.mounts = {outputs.snapshot->mount_dirs, outputs.snapshot->python_paths};
   }
 }
 

@@ -45,12 +45,13 @@ std::string unowned_list(const std::vector<std::string>& paths, std::size_t most
 void list_venv(const VenvRequest& request, Pipeline& pipeline) {
   Report& report = pipeline.report;
   const scanner::Environment& environment = scan_venv(request, pipeline);
-  auto& unowned = report.unowned.emplace();
+  std::vector<std::string> unowned;
+  unowned.reserve(environment.unowned.size());
   for (const std::size_t index : environment.unowned) {
     unowned.push_back(environment.files[index].path);
   }
-  pipeline.status.begin("looking for edits");
-  report_edits(scanner::find_edits(environment, pipeline.workspace.memo, request.jobs), report);
+  report.fields["unowned"] = unowned;
+  look_for_edits(environment, pipeline);
 
   const bool list_all = pipeline.console.verbosity() == Verbosity::verbose;
   report.text = package_table(environment, *report.packages) +

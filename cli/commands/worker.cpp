@@ -120,10 +120,6 @@ Settings with_output_for(const Container& container, Settings settings) {
   return is_on_command_line(settings, "registry") ? settings : settings.without("registry");
 }
 
-void build_for_worker(const BuildRequest& request, const Call& call) {
-  run_pipeline(request.venv, call.console, call.report, [&](Pipeline& pipeline) { build_image(request, pipeline); });
-}
-
 /// Names what a build would write. A base that takes no more partitions is run itself, under an overlay.
 void foresee_sif(const Settings& settings, Container& container) {
   container.image = fs::current_path() / settings.text("output")->substr(sif_prefix.size());
@@ -156,9 +152,9 @@ void ready_sif(Settings settings, const cluster::AdminDefaults& site, const Call
     foresee_sif(settings, container);
     return;
   }
-  build_for_worker(build_request(settings), call);
-  container.image = call.report.sif->path;
-  container.overlay = call.report.sif->overlay;
+  const Outputs outputs = run_build(build_request(settings), call.console, call.report);
+  container.image = outputs.sif->path;
+  container.overlay = outputs.sif->overlay;
 }
 
 void ready_oci_image(const Settings& settings, const Call& call, Container& container) {
@@ -167,8 +163,7 @@ void ready_oci_image(const Settings& settings, const Call& call, Container& cont
   target.tag = target.tag.empty() ? worker_name(settings) : target.tag;
   registry::Location image = target;
   if (!settings.enabled("dry-run")) {
-    build_for_worker(request, call);
-    image.tag = call.report.published->tag;  // No later build moves this one.
+    image.tag = run_build(request, call.console, call.report).published->tag;  // No later build moves this one.
   }
   take_location(image, settings, container);
 }

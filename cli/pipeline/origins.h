@@ -1,10 +1,15 @@
 #pragma once
 
+#include <future>
+
 #include "cli/pipeline/pipeline.h"
 
 namespace cswbuild::cli {
 
 // The stages that ask the indexes.
+
+/// What the indexes say, which may take a while yet.
+using Origins = std::shared_future<resolver::Resolution>;
 
 /// Asks the indexes beside `stages`, and reports the answers whether or not those fail. Under `--verify` or
 /// `--require-published` the answers come first.

@@ -109,6 +109,50 @@ FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Console& 
                   std::chrono::minutes(10), FileLock::Wait::one_turn, announce);
 }
 
+void report_draft(const imagebuild::Draft& draft, Report& report) {
+  for (ReportedPackage& package : *report.packages) {
+    package.from_wheel = std::ranges::binary_search(draft.from_wheels, package.name);
+  }
+  append(report.findings, draft.findings);
+}
+
+/// The stages from the scan to the draft and its checks, and then `stages`, while the indexes are still being asked.
+/// `verb` tells the user what they are for.
+const scanner::Environment& with_draft(std::string_view verb, const BuildRequest& request, Pipeline& pipeline,
+                                       const std::function<void(DraftedVenv)>& stages) {
+  auto outputs = beside_the_scan(request, prepare_outputs);
+  auto base_image = beside_the_scan(request, open_base);
+  const Selection selection = select_venv(request, pipeline);
+  const scanner::Environment& environment = selection.environment;
+  const scanner::Interpreter interpreter = introduce(verb, environment, pipeline);
+  pipeline.status.begin("connecting");
+  std::vector<imagebuild::Destination> destinations = outputs.get();
+  pipeline.status.begin("reading the base");
+  imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
+  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
+    pipeline.status.begin("planning the image");
+    imagebuild::Draft draft =
+        imagebuild::draft_image(environment, selection.exclusions, interpreter, std::move(base), pipeline.workspace,
+                                supply_wheels(request, environment, interpreter, origins, pipeline));
+    report_draft(draft, pipeline.report);
+    stages({environment, interpreter, std::move(destinations), std::move(draft)});
+  });
+  return environment;
+}
+
+/// Fails if any finding so far is an error that is not allowed. Returns how many were allowed.
+std::size_t require_no_errors(const BuildRequest& request, Findings& findings) {
+  const std::size_t allowed = apply_allowances(request.allowed, findings);
+  if (const auto errors = std::ranges::count(findings, Level::error, &Finding::level); errors > 0) {
+    throw Error(
+        Failure::checks,
+        fmt::format("the checks found {}{}", count_of(errors, "error"),
+                    request.targets.empty() && !request.exported ? "" : ", so nothing was published"),
+        "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
+  }
+  return allowed;
+}
+
 }  // namespace
 
 registry::Platform this_platform() {
@@ -156,29 +200,6 @@ imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpre
   return inspect_requested_base(request, open_base(request), interpreter, pipeline.workspace);
 }
 
-imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
-                                  const scanner::Interpreter& interpreter, imagebuild::Base base,
-                                  const Origins& origins, Pipeline& pipeline) {
-  pipeline.status.begin("planning the image");
-  imagebuild::Draft draft = imagebuild::draft_image(
-      selection.environment, selection.exclusions, interpreter, std::move(base), pipeline.workspace,
-      supply_wheels(request, selection.environment, interpreter, origins, pipeline));
-  for (ReportedPackage& package : *pipeline.report.packages) {
-    package.from_wheel = std::ranges::binary_search(draft.from_wheels, package.name);
-  }
-  Findings& findings = pipeline.report.findings;
-  append(findings, draft.findings);
-  pipeline.report.allowed_errors = apply_allowances(request.allowed, findings);
-  if (const auto errors = std::ranges::count(findings, Level::error, &Finding::level); errors > 0) {
-    throw Error(
-        Failure::checks,
-        fmt::format("the checks found {}{}", count_of(errors, "error"),
-                    request.targets.empty() && !request.exported ? "" : ", so nothing was published"),
-        "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
-  }
-  return draft;
-}
-
 void report_edits(scanner::Edits edits, Report& report) {
   for (ReportedPackage& package : *report.packages) {
     if (package.from_wheel) {
@@ -190,54 +211,50 @@ void report_edits(scanner::Edits edits, Report& report) {
   append(report.findings, scanner::describe_edits(edits));
 }
 
-void check_venv(const BuildRequest& request, Pipeline& pipeline) {
-  const Selection selection = select_venv(request, pipeline);
-  const scanner::Environment& environment = selection.environment;
-  const scanner::Interpreter interpreter = introduce("checking", environment, pipeline);
-  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
-    pipeline.status.begin("looking for edits");
-    const scanner::Edits edits = scanner::find_edits(environment, pipeline.workspace.memo, request.venv.jobs);
-    finally(
-        [&] {
-          imagebuild::Draft draft =
-              draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
-          imagebuild::plan_image(draft, request.build.max_layers);
-        },
-        [&] { report_edits(edits, pipeline.report); });
-  });
+void look_for_edits(const scanner::Environment& environment, Pipeline& pipeline) {
+  pipeline.status.begin("looking for edits");
+  report_edits(scanner::find_edits(environment, pipeline.workspace.memo, pipeline.workspace.jobs), pipeline.report);
 }
 
-imagebuild::PublishedImage rehearse_image(const BuildRequest& request, Pipeline& pipeline) {
-  const Selection selection = select_venv(request, pipeline);
-  const scanner::Environment& environment = selection.environment;
-  const scanner::Interpreter interpreter = introduce("reading", environment, pipeline);
-  imagebuild::Base base = fetch_base(request, interpreter, pipeline);
+BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline) {
+  Outputs outputs;
+  const scanner::Environment& environment = with_draft("building", request, pipeline, [&](DraftedVenv venv) {
+    require_no_errors(request, pipeline.report.findings);
+    outputs = write_outputs(request, std::move(venv), pipeline);
+  });
+  return {environment, std::move(outputs)};
+}
+
+Outputs run_build(const BuildRequest& request, Console& console, Report& report) {
+  Outputs outputs;
+  run_pipeline(request.venv, console, report,
+               [&](Pipeline& pipeline) { outputs = build_image(request, pipeline).outputs; });
+  return outputs;
+}
+
+std::size_t run_check(const BuildRequest& request, Console& console, Report& report) {
+  std::size_t allowed = 0;
+  run_pipeline(request.venv, console, report, [&](Pipeline& pipeline) {
+    with_draft("checking", request, pipeline, [&](DraftedVenv venv) {
+      look_for_edits(venv.environment, pipeline);
+      allowed = require_no_errors(request, report.findings);
+      imagebuild::plan_image(venv.draft, request.build.max_layers);
+    });
+  });
+  return allowed;
+}
+
+imagebuild::PublishedImage run_rehearsal(const BuildRequest& request, Console& console, Report& report) {
   imagebuild::PublishedImage image;
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
-    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
-    pipeline.status.begin("packing");
-    image = imagebuild::publish(std::move(draft), environment, interpreter, {{.store = explain::rehearsal_store()}},
-                                request.build, pipeline.workspace);
+  run_pipeline(request.venv, console, report, [&](Pipeline& pipeline) {
+    with_draft("reading", request, pipeline, [&](DraftedVenv venv) {
+      require_no_errors(request, report.findings);
+      pipeline.status.begin("packing");
+      image = imagebuild::publish(std::move(venv.draft), venv.environment, venv.interpreter,
+                                  {{.store = explain::rehearsal_store()}}, request.build, pipeline.workspace);
+    });
   });
   return image;
-}
-
-const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline) {
-  auto outputs = beside_the_scan(request, prepare_outputs);
-  auto base_image = beside_the_scan(request, open_base);
-  const Selection selection = select_venv(request, pipeline);
-  const scanner::Environment& environment = selection.environment;
-  const scanner::Interpreter interpreter = introduce("building", environment, pipeline);
-  pipeline.status.begin("connecting");
-  const auto destinations = outputs.get();
-  pipeline.status.begin("reading the base");
-  imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
-    imagebuild::Draft draft = draft_and_check(request, selection, interpreter, std::move(base), origins, pipeline);
-    write_outputs(request, destinations, std::move(draft), environment, interpreter, pipeline);
-  });
-  return environment;
 }
 
 }  // namespace cswbuild::cli

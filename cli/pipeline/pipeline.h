@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <vector>
 
 #include "cli/report/report.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
+#include "export/dir/output.h"
+#include "export/sif/output.h"
 
 namespace cswbuild::cli {
 
@@ -40,26 +41,45 @@ Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
-/// What the indexes say, which may take a while yet.
-using Origins = std::shared_future<resolver::Resolution>;
-
-/// Waits for `origins` only if a wheel is to ship. The draft must not outlive the arguments.
-/// Fails with `Failure::checks` if any finding so far is an error that is not allowed.
-imagebuild::Draft draft_and_check(const BuildRequest& request, const Selection& selection,
-                                  const scanner::Interpreter& interpreter, imagebuild::Base base,
-                                  const Origins& origins, Pipeline& pipeline);
-
 /// Leaves out those of the packages that ship from wheels.
 void report_edits(scanner::Edits edits, Report& report);
 
-/// The stages of a build up to the plan. Afterwards the report has the edits and the origins, on failure too.
-void check_venv(const BuildRequest& request, Pipeline& pipeline);
+/// Finds the edits, and reports them.
+void look_for_edits(const scanner::Environment& environment, Pipeline& pipeline);
 
-/// All the stages of a build, with the cache as its only output.
-imagebuild::PublishedImage rehearse_image(const BuildRequest& request, Pipeline& pipeline);
+/// All that is known before anything is packed. It lasts only for the stages that it is given to.
+struct DraftedVenv {
+  const scanner::Environment& environment;
+  const scanner::Interpreter& interpreter;
+  std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
+  imagebuild::Draft draft;
+};
 
-/// All the stages of a build. Afterwards the report has `image` and `published` if the request has a target, and
-/// `snapshot` if it has a `dir:` output.
-const scanner::Environment& build_image(const BuildRequest& request, Pipeline& pipeline);
+/// What a build wrote.
+struct Outputs {
+  std::optional<imagebuild::PublishedImage> published;  ///< Set if the request has a target.
+  std::string image_name;                               ///< What the first target calls it.
+  std::optional<exports::Snapshot> snapshot;
+  std::optional<exports::Sif> sif;
+};
+
+struct BuiltVenv {
+  const scanner::Environment& environment;
+  Outputs outputs;
+};
+
+/// All the stages of a build.
+BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline);
+
+// Each of these is a whole pipeline. It fails with `Failure::checks` if it finds an error that is not allowed.
+
+Outputs run_build(const BuildRequest& request, Console& console, Report& report);
+
+/// A build up to the plan. The report has the edits and the origins, even if the checks fail.
+/// Returns how many errors were allowed.
+std::size_t run_check(const BuildRequest& request, Console& console, Report& report);
+
+/// A build whose only output is the cache.
+imagebuild::PublishedImage run_rehearsal(const BuildRequest& request, Console& console, Report& report);
 
 }  // namespace cswbuild::cli

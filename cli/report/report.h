@@ -5,17 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/config_report.h"
-#include "cluster/analysis.h"
-#include "cluster/hook.h"
-#include "explain/difference.h"
-#include "export/dir/output.h"
-#include "export/sif/output.h"
 #include "imagebuild/build.h"
-#include "registry/layout_upkeep.h"
-#include "resolver/mirror.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
+#include "support/json.h"
+#include "support/process.h"
 
 namespace cswbuild::cli {
 
@@ -36,42 +30,32 @@ struct ReportedPackage {
   std::optional<ReportedRelease> published;
 };
 
-/// The space that cswbuild takes in a user's home.
-struct ReportedStorage {
-  fs::path cache_folder;
-  std::uint64_t cache_limit = 0;
-  std::vector<CacheSection> sections;
-  fs::path layout_folder;
-  registry::LayoutContents layout;
-  std::optional<std::uint64_t> freed_bytes;
-};
-
 /// All that a command has to say. What it has not reached is unset.
 struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.
   std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
+  Findings findings;
+  std::optional<std::vector<ReportedPackage>> packages;
+  Json fields = Json::object();  ///< The rest of the JSON, which each command adds for itself.
 
   /// Takes over the process once the findings are shown. Standard output is then its alone.
-  std::optional<std::vector<std::string>> successor;
-
-  std::optional<std::vector<std::string>> command;  ///< What a dry run would have handed over to.
-  std::optional<std::string> image;
-  std::optional<imagebuild::PublishedImage> published;
-  std::optional<exports::Snapshot> snapshot;  ///< Of a `dir:` output, with the job's `mount_dirs` and `python_paths`.
-  std::optional<exports::Sif> sif;
-  std::optional<std::vector<ReportedPackage>> packages;
-  std::optional<std::vector<std::string>> unowned;
-  std::optional<resolver::Mirror> mirror;
-  std::optional<cluster::Analysis> analysis;
-  std::optional<cluster::Hook> hook;
-  std::optional<ReportedConfig> config;
-  std::optional<std::vector<Trial>> trials;
-  std::optional<ReportedStorage> storage;
-  std::optional<explain::Difference> difference;
-  std::optional<std::string> sbom;  ///< As JSON.
-  Findings findings;
-  std::size_t allowed_errors = 0;  ///< How many of the warnings `--allow` made.
+  std::optional<Command> successor;
 };
+
+/// An array of what `convert` makes of each item.
+template <class Items, class Convert>
+Json json_array(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) {
+    array.push_back(convert(item));
+  }
+  return array;
+}
+
+Json layer_json(const imagebuild::PublishedLayer& layer);
+
+/// Adds the fields of an image that goes by `name`.
+void report_image(const std::string& name, const imagebuild::PublishedImage& image, Report& report);
 
 /// One object, in valid UTF-8 whatever bytes the report holds.
 std::string report_json(const Report& report);

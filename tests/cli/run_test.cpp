@@ -146,7 +146,8 @@ TEST(Render, ABuildHasTheDocumentedJson) {
                                          .name = "tqdm",
                                          .packages = {"tqdm"},
                                          .transfer = registry::Transfer::mounted};
-  const Report report{.image = "oci:/o:t", .published = {{.digest = digest, .tag = "t", .layers = {layer}}}};
+  Report report;
+  report_image("oci:/o:t", {.digest = digest, .tag = "t", .layers = {layer}}, report);
   const std::string expected = R"({"schema": 1, "image": "oci:/o:t", "digest": "DIGEST", "tag": "t",
     "uploaded_bytes": 0, "findings": [],
     "layers": [{"digest": "DIGEST", "size": 7, "name": "tqdm", "packages": ["tqdm"], "action": "mounted"}]})";

@@ -6,6 +6,7 @@
 #include "cli/handover.h"
 #include "cli/help.h"
 #include "cli/report/report.h"
+#include "cli/settings/sources.h"
 
 namespace cswbuild::cli {
 namespace {

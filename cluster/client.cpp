@@ -22,6 +22,22 @@ struct ClientPackage {
   fs::path folder;
 };
 
+/// The site folders in a venv, at least one, found without a scan.
+std::vector<fs::path> own_site_folders(const scanner::Environment& environment) {
+  std::vector<fs::path> folders;
+  for (const std::string_view pattern : {"lib/python{}", "lib/python{}t", "lib64/python{}"}) {
+    const fs::path folder = environment.root / replace_all(pattern, "{}", environment.python.text()) / "site-packages";
+    if (stat_path(folder)) {
+      folders.push_back(folder);
+    }
+  }
+  if (folders.empty()) {
+    throw Error(Failure::usage, fmt::format("the venv `{}` has no `site-packages`", environment.root.string()),
+                "make the venv again");
+  }
+  return folders;
+}
+
 std::vector<fs::path> import_folders(const scanner::Environment& environment, Memo& memo) {
   std::vector<fs::path> folders = own_site_folders(environment);
   if (environment.system_site_packages) {
@@ -121,21 +137,6 @@ ImageField Client::image_field() const {
   }
   return schema.find("debug_mgr.task_spec_hints.value.container_image") != nullptr ? ImageField::container
                                                                                    : ImageField::none;
-}
-
-std::vector<fs::path> own_site_folders(const scanner::Environment& environment) {
-  std::vector<fs::path> folders;
-  for (const std::string_view pattern : {"lib/python{}", "lib/python{}t", "lib64/python{}"}) {
-    const fs::path folder = environment.root / replace_all(pattern, "{}", environment.python.text()) / "site-packages";
-    if (stat_path(folder)) {
-      folders.push_back(folder);
-    }
-  }
-  if (folders.empty()) {
-    throw Error(Failure::usage, fmt::format("the venv `{}` has no `site-packages`", environment.root.string()),
-                "make the venv again");
-  }
-  return folders;
 }
 
 std::optional<Client> find_client(const scanner::Environment& environment, Memo& memo) {

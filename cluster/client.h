@@ -52,9 +52,6 @@ struct Client {
   [[nodiscard]] bool needs_cbcore_base() const { return image_field() == ImageField::container; }
 };
 
-/// The site folders in a venv, at least one, found without a scan.
-std::vector<fs::path> own_site_folders(const scanner::Environment& environment);
-
 /// Nothing if the venv has no client. Runs the venv's Python, without its `.pth` files and without importing the
 /// client's own packages, unless `memo` knows the answer. What `scanner::read_pyvenv` gives is enough.
 std::optional<Client> find_client(const scanner::Environment& environment, Memo& memo);

@@ -18,6 +18,16 @@ inline constexpr std::string_view flag_path = "debug_usr.build_custom_worker";
 /// The functions below take such a text; an empty one stands for no file.
 std::string read_debug_args(const fs::path& file);
 
+/// Calls `step` on the text of `file`, and puts the file in front of the line that an error gives.
+template <class Step>
+auto in_debug_args(const fs::path& file, Step step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw Error(Failure::usage, error.what(), "correct that line").within("`" + file.native() + "`");
+  }
+}
+
 /// What the text says of the flag; nothing if it is silent.
 std::optional<bool> flag_in_text(std::string_view text);
 

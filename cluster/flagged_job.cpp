@@ -136,13 +136,23 @@ std::optional<FlaggedJob> find_flagged_job(const Command& command) {
   return flagged;
 }
 
+void require_readable_args(const FlaggedJob& flagged, const Client& client) {
+  for (const std::string& file : debug_args_files(flagged)) {
+    if (is_regular_input(file)) {
+      const std::string text = read_debug_args(file);
+      in_debug_args(file, [&] { rejected_fields(text, client.schema); });
+    }
+  }
+}
+
 DerivedJob derive_job(const FlaggedJob& flagged, const Client& client, const std::optional<std::string>& image,
                       const fs::path& folder) {
   DerivedArgs changes;
   std::map<std::string, std::string> paths;
   for (const std::string& file : debug_args_files(flagged)) {
     const std::string text = file.empty() ? "" : read_debug_args(file);
-    DerivedArgs derived = image ? derive(text, client, *image) : derive_without_image(text, client);
+    DerivedArgs derived =
+        in_debug_args(file, [&] { return image ? derive(text, client, *image) : derive_without_image(text, client); });
     const fs::path path =
         folder / (paths.empty() ? "debug_args.txt" : fmt::format("debug_args.{}.txt", paths.size() + 1));
     write_file(path, derived.text);

@@ -29,6 +29,9 @@ struct FlaggedJob {
 /// A pipe is not read, since that would take its text from the job.
 std::optional<FlaggedJob> find_flagged_job(const Command& command);
 
+/// Fails, as `derive_job` would after a build, if a value in a debug args file has the wrong type for the client.
+void require_readable_args(const FlaggedJob& flagged, const Client& client);
+
 struct DerivedJob {
   Job job;
   Findings findings;

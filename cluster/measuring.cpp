@@ -29,12 +29,8 @@ std::optional<Number> whole_text_as(std::string_view text) {
 }
 
 Json typed_scalar(const std::string& text) {
-  const std::string word = to_lower(text);
-  if (word == "true" || word == "yes" || word == "on") {
-    return true;
-  }
-  if (word == "false" || word == "no" || word == "off") {
-    return false;
+  if (const auto boolean = yaml_boolean(text)) {
+    return *boolean;
   }
   const std::string digits = replace_all(text, "_", "");
   if (const auto integer = whole_text_as<std::int64_t>(digits); integer && !text.starts_with('_')) {

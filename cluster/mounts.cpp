@@ -18,6 +18,15 @@ std::string behind_links(const std::string& path) {
   return fs::canonical(path, failure).native();
 }
 
+/// Whether `path` is one of `mount_dirs` or lies under one, once the links in both are followed.
+bool is_mounted(const std::string& path, const std::vector<std::string>& mount_dirs) {
+  const std::string real = behind_links(path);
+  return std::ranges::any_of(mount_dirs, [&](const std::string& mount_dir) {
+    const std::string mount = behind_links(mount_dir);
+    return mount == "/" || (!mount.empty() && relative_to(real, mount));
+  });
+}
+
 /// "a" of "a.py" and of "a.abi3.so"; empty for a file that is no module.
 std::string_view module_of_file(std::string_view name) {
   return name.ends_with(".py") || name.ends_with(".so") ? name.substr(0, name.find('.')) : std::string_view();
@@ -55,14 +64,6 @@ std::map<std::string_view, std::string_view> top_level_owners(const scanner::Env
 }
 
 }  // namespace
-
-bool is_mounted(const std::string& path, const std::vector<std::string>& mount_dirs) {
-  const std::string real = behind_links(path);
-  return std::ranges::any_of(mount_dirs, [&](const std::string& mount_dir) {
-    const std::string mount = behind_links(mount_dir);
-    return mount == "/" || (!mount.empty() && relative_to(real, mount));
-  });
-}
 
 Findings check_python_paths(const Mounts& mounts) {
   Findings findings;

@@ -14,9 +14,6 @@ struct Mounts {
   std::vector<std::string> python_paths;
 };
 
-/// Whether `path` is one of `mount_dirs` or lies under one, once the links in both are followed.
-bool is_mounted(const std::string& path, const std::vector<std::string>& mount_dirs);
-
 /// An error for each Python path that does not exist, or that lies under no mount.
 Findings check_python_paths(const Mounts& mounts);
 

@@ -24,15 +24,10 @@ std::optional<std::string> param_text(const Yaml* node, const fs::path& file) {
   return node != nullptr && !node->text.empty() ? std::optional(node->text) : std::nullopt;
 }
 
-bool is_true_in_yaml(std::string_view text) {
-  const std::string word = to_lower(text);
-  return word == "true" || word == "yes" || word == "on";
-}
-
 bool only_compiles(const Yaml* section) {
   return std::ranges::any_of(std::array{"compile_only", "validate_only"}, [&](std::string_view key) {
     const Yaml* value = param_at(section, {key});
-    return value != nullptr && is_true_in_yaml(value->text);
+    return value != nullptr && yaml_boolean(value->text) == true;
   });
 }
 
@@ -57,8 +52,8 @@ void add_debug_settings(const Yaml& node, const std::string& path, std::string_v
       add_debug_settings(item, path + "." + item.key, prefix, settings);
     }
   } else if (node.kind == Yaml::Kind::scalar && path.starts_with(prefix)) {
-    const std::string word = to_lower(node.text);
-    const std::string value = is_true_in_yaml(word) ? "true" : (word == "no" || word == "off" ? "false" : node.text);
+    const auto boolean = yaml_boolean(node.text);
+    const std::string value = boolean ? fmt::format("{}", *boolean) : node.text;
     settings.push_back(path.substr(prefix.size()) + "=" + value);
   }
 }

@@ -2,10 +2,10 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "cluster/params.h"
-#include "support/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -119,9 +119,7 @@ class ParamsCopier : public YAML::EventHandler {
 
 std::string derive_params(std::string_view text, const std::map<std::string, std::string>& paths,
                           const std::vector<std::string>& keys) {
-  // As in `parse_yaml`, a lone CR ends a line.
-  const bool is_utf16 = text.find('\0') != std::string_view::npos;
-  std::istringstream input{is_utf16 ? std::string(text) : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n")};
+  std::istringstream input(with_plain_line_ends(text));
   ParamsCopier copier(paths, keys);
   YAML::Parser(input).HandleNextDocument(copier);
   return copier.text();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cluster/shell.h"
 #include "support/text.h"
-#include "support/url.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -44,18 +44,6 @@ Command under_sbatch(const Allocation& allocation, const Command& command, const
   words.push_back("--output=" + log_stem + "_%j.out");
   words.push_back("--wrap=exec " + shell_line(command));
   return words;
-}
-
-std::string shell_line(const Command& command) {
-  std::string line;
-  for (const std::string& word : command) {
-    // A first word with `=` would be an assignment.
-    const bool is_plain =
-        !word.empty() && !contains(word, "~") && percent_encode(word, line.empty() ? "/+@,:" : "/+@,:=") == word;
-    line += line.empty() ? "" : " ";
-    line += is_plain ? word : "'" + replace_all(word, "'", R"('\'')") + "'";
-  }
-  return line;
 }
 
 }  // namespace cswbuild::cluster

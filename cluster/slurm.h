@@ -23,7 +23,4 @@ Command under_srun(const Allocation& allocation, const Command& command);
 /// What submits `command` as a batch job. The output goes to `<log_stem>_<job id>.out`.
 Command under_sbatch(const Allocation& allocation, const Command& command, const std::string& log_stem);
 
-/// `command` as a POSIX shell reads it: each word comes out as it went in.
-std::string shell_line(const Command& command);
-
 }  // namespace cswbuild::cluster

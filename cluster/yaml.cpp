@@ -204,11 +204,7 @@ std::string cause_of(const YAML::Exception& error) {
   return error.msg == YAML::ErrorMsg::END_OF_SEQ_FLOW ? "a list is never closed" : error.msg;
 }
 
-/// The parser ends no line at a lone CR, and notices a quote that is never closed only if the last line has text.
-std::string prepared_for_parser(std::string_view text) {
-  const bool is_utf16 = text.find('\0') != std::string_view::npos;
-  return is_utf16 ? std::string(text) : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n") + "\n#";
-}
+bool is_wide_text(std::string_view text) { return text.find('\0') != std::string_view::npos; }
 
 /// What comes with text from a web page, and makes the parser stumble only lines later.
 void refuse_pasted_marks(std::string_view text, const fs::path& file) {
@@ -232,7 +228,8 @@ const Yaml* Yaml::find(std::string_view name) const {
 }
 
 Yaml parse_yaml(std::string_view text, const fs::path& file) {
-  std::istringstream stream(prepared_for_parser(text));
+  // The parser notices a quote that is never closed only if the last line has text.
+  std::istringstream stream(with_plain_line_ends(text) + (is_wide_text(text) ? "" : "\n#"));
   TreeBuilder builder(file);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
@@ -253,6 +250,18 @@ Yaml read_yaml(const fs::path& file, std::uint64_t size_limit) {
     throw Error(Failure::usage, error.what(), "it must be a small YAML file that you can read");
   }
   return parse_yaml(text, file);
+}
+
+std::optional<bool> yaml_boolean(std::string_view text) {
+  const std::string word = to_lower(text);
+  if (word == "true" || word == "yes" || word == "on") {
+    return true;
+  }
+  return word == "false" || word == "no" || word == "off" ? std::optional(false) : std::nullopt;
+}
+
+std::string with_plain_line_ends(std::string_view text) {
+  return is_wide_text(text) ? std::string(text) : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
 std::string place_in(const fs::path& file, int line) { return fmt::format("`{}`: line {}", file.native(), line); }

@@ -35,7 +35,8 @@ std::string without_secrets(std::string value) {
   const std::size_t start = is_url ? scheme_end + 3 : 0;
   const std::size_t at = value.substr(0, value.rfind("@sha256:")).rfind('@');
   const std::string_view head = std::string_view(value).substr(0, value.find(':'));
-  const bool is_path = value.starts_with('/') || head == "oci" || head == "dir" || head.ends_with("-archive");
+  const bool is_path =
+      value.starts_with('/') || head == "oci" || head == "dir" || head == "sif" || head.ends_with("-archive");
   if (at != std::string::npos && at >= start && (is_url || (!is_path && head.size() < at))) {
     value.replace(start, at - start, "****");
   }

@@ -1,7 +1,6 @@
 #include "cli/commands/config_trials.h"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "cli/settings/request.h"
@@ -86,15 +85,15 @@ Trials try_registry(const Settings& settings) {
   }
 }
 
-std::string try_output(const std::string& output) {
-  const auto parts = split_once(output, ":");
-  if (!parts || parts->second.empty() || contains(parts->first, "/")) {
-    throw Error(Failure::usage, "an output starts with its kind", "write `dir:DIR` or `oci:DIR`");
-  }
-  fs::path folder = fs::absolute(parts->second);
-  if (parts->first.ends_with("-archive") || parts->first == "sif") {
-    folder = folder.parent_path();
-  }
+bool is_one_file(const Output& output) {
+  const auto* store = std::get_if<registry::Location>(&output);
+  return store != nullptr ? store->kind != registry::Location::Kind::layout
+                          : std::get<Export>(output).kind == Export::Kind::sif;
+}
+
+std::string try_output(const Output& output) {
+  const fs::path path = fs::absolute(path_of(output));
+  fs::path folder = is_one_file(output) ? path.parent_path() : path;
   while (!stat_path(folder) && folder.has_relative_path()) {
     folder = folder.parent_path();
   }
@@ -125,11 +124,8 @@ std::pair<std::string, imagebuild::BaseFacts> read_trial_base(const Settings& se
   if (const auto sif = sif_base_of(settings)) {
     return {sif->native(), exports::read_sif_base(*sif, venv, cache).facts};
   }
-  const Endpoint base =
-      attributed_to(settings.source("base"), [&] { return image_endpoint(settings, *settings.text("base")); });
-  utsname machine{};
-  ::uname(&machine);
-  const auto platform = registry::Platform::of_machine(std::data(machine.machine));
+  const Endpoint base = base_of(settings).value();
+  const registry::Platform platform = this_platform();
   const registry::Image image = registry::read_image(base.location, base.options, platform);
   const std::string name = base.location.text();
   if (image.config.platform.architecture != platform.architecture) {
@@ -212,8 +208,8 @@ Trials try_indexes(const Settings& settings, const TrialVenv& venv, Memo& memo) 
 std::vector<Trial> try_site(const Settings& settings) {
   Trials trials = try_cluster_files(settings.site());
   append(trials, try_registry(settings));
-  if (const auto output = settings.text("output")) {
-    trials.push_back(trial_of("output", [&] { return try_output(*output); }));
+  if (settings.text("output")) {
+    trials.push_back(trial_of("output", [&] { return try_output(output_of(settings)); }));
   }
 
   Cache cache(std::nullopt);

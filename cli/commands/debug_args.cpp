@@ -4,29 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
 #include "cluster/hook.h"
+#include "cluster/shell.h"
 #include "scanner/pyvenv.h"
 #include "support/temporary.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
 namespace {
-
-template <class Step>
-auto in_debug_args(const fs::path& file, Step step) {
-  try {
-    return step();
-  } catch (const Error& error) {
-    throw Error(Failure::usage, fmt::format("`{}`: {}", file.string(), error.what()), "correct that line");
-  }
-}
 
 /// Where a write to `file` lands, which need not exist yet.
 fs::path end_of_links(const fs::path& file) {
@@ -65,19 +55,12 @@ void save_debug_args(const fs::path& place, std::string_view text) {
   file.commit(place);
 }
 
-std::string pasteable_word(const std::string& word) {
-  const auto plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1});
-  };
-  return std::ranges::all_of(word, plain) ? word : "'" + replace_all(word, "'", "'\\''") + "'";
-}
-
 Finding no_hook_warning(std::string_view reason, const std::string& venv) {
   return {.level = Level::warning,
           .code = "no-hook",
           .message = fmt::format("the flag alone does nothing: {}", reason),
           .hint = fmt::format("run `cswbuild hook install --venv {}`, or start each job with `cswbuild launch -- ...`",
-                              pasteable_word(venv))};
+                              cluster::shell_word(venv))};
 }
 
 Finding rejection_notice(const cluster::Client& client, const std::vector<std::string>& rejected, bool hooked) {
@@ -100,7 +83,7 @@ Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std:
         request.real_path));
   }
   if (const auto client = cluster::find_client(scanner::read_pyvenv(request.real_path, memo), memo)) {
-    in_debug_args(file, [&] { return cluster::rejected_fields(before, client->schema); });
+    cluster::in_debug_args(file, [&] { return cluster::rejected_fields(before, client->schema); });
     if (const auto rejected = cluster::rejected_fields(after, client->schema); !rejected.empty()) {
       findings.push_back(rejection_notice(*client, rejected, hooked));
     }
@@ -121,7 +104,7 @@ void debug_args_command(const Call& call) {
     throw Error(Failure::usage, fmt::format("`{}` is not a regular file", file.string()), "name a debug args file");
   }
   const std::string before = stat ? cluster::read_debug_args(file) : "";
-  const std::string after = in_debug_args(file, [&] { return cluster::with_flag(before); });
+  const std::string after = cluster::in_debug_args(file, [&] { return cluster::with_flag(before); });
 
   if (call.settings.text("venv")) {
     const VenvRequest request = venv_request(call.settings);
@@ -136,7 +119,7 @@ void debug_args_command(const Call& call) {
     save_debug_args(place, after);
   }
   call.report.summary.push_back(fmt::format("the flag is {} on; give `run.py` the option `--debug_args_path {}`",
-                                            after == before ? "already" : "now", printable(pasteable_word(file))));
+                                            after == before ? "already" : "now", cluster::shell_word(file.native())));
   call.report.text = printable(file.native()) + "\n";
 }
 

@@ -8,6 +8,7 @@
 #include "cli/commands/worker.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
+#include "cluster/shell.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "cli/spelling.h"
@@ -12,11 +11,10 @@ namespace cswbuild::cli {
 namespace {
 
 std::string describe_hook(const cluster::Hook& hook) {
-  const std::string file = printable(hook.file.native());
+  const std::string& file = hook.file.native();
   switch (hook.state) {
     case cluster::HookState::installed:
-      return fmt::format("`{}` hands `run.py` and `cszoo` to `{}`", file,
-                         printable(hook.program.value_or("").native()));
+      return fmt::format("`{}` hands `run.py` and `cszoo` to `{}`", file, hook.program.value_or("").native());
     case cluster::HookState::outdated:
       return fmt::format("`{}` is from another version, or was edited; `cswbuild hook install` renews it", file);
     case cluster::HookState::program_missing:
@@ -48,8 +46,7 @@ void hook_command(const Call& call) {
   call.report.fields["hook"] = {{"state", cluster::state_name(hook.state)},
                                 {"file", hook.file.native()},
                                 {"program", hook.program.value_or("").native()}};
-  call.report.summary.push_back(removed ? fmt::format("removed `{}`", printable(hook.file.native()))
-                                        : describe_hook(hook));
+  call.report.summary.push_back(removed ? fmt::format("removed `{}`", hook.file.native()) : describe_hook(hook));
   call.report.text = fmt::format("{}\n", cluster::state_name(hook.state));
 }
 

@@ -13,9 +13,7 @@ namespace {
 
 /// The job's own interpreter knows its venv better than `$VIRTUAL_ENV` does.
 Settings with_venv_of_job(const Settings& settings, const cluster::Job& job) {
-  const std::string& source = settings.source("venv");
-  const auto venv =
-      source.empty() || source == "`VIRTUAL_ENV`" ? cluster::venv_of_program(job.program()) : std::nullopt;
+  const auto venv = settings.is_default("venv") ? cluster::venv_of_program(job.program()) : std::nullopt;
   return venv ? settings.with("venv", *venv, fmt::format("`{}`", job.program())) : settings;
 }
 
@@ -84,7 +82,7 @@ BuildRequest request_for_cluster(const Settings& settings) {
 /// Chooses the base, where the settings leave it open.
 Settings with_base_for(const cluster::Client& client, const Settings& settings, const cluster::Site& site,
                        Report& report) {
-  if (!settings.source("base").empty()) {
+  if (!settings.is_default("base")) {
     return settings;
   }
   if (const auto cbcore = site.admin.cbcore_image(); cbcore && client.needs_cbcore_base()) {
@@ -137,6 +135,7 @@ Delivery run_prestep(const cluster::FlaggedJob& flagged, const Call& call) {
   Delivery delivery;
   run_pipeline(venv, call.console, call.report, [&](Pipeline& pipeline) {
     delivery.client = client_of_job(flagged.job, venv, pipeline);
+    cluster::require_readable_args(flagged, delivery.client);
     if (named_image) {
       cluster::require_image_field(delivery.client);
       delivery.image = attributed_to(settings.source("image"),

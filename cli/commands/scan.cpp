@@ -42,9 +42,9 @@ std::string unowned_list(const std::vector<std::string>& paths, std::size_t most
   return paths.size() > most ? text + fmt::format("  and {} more, which `-v` lists\n", paths.size() - most) : text;
 }
 
-void list_venv(const VenvRequest& request, Pipeline& pipeline) {
+void list_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Pipeline& pipeline) {
   Report& report = pipeline.report;
-  const scanner::Environment& environment = scan_venv(request, pipeline);
+  const scanner::Environment& environment = scan_venv(request, excluded, pipeline);
   std::vector<std::string> unowned;
   unowned.reserve(environment.unowned.size());
   for (const std::size_t index : environment.unowned) {
@@ -62,7 +62,8 @@ void list_venv(const VenvRequest& request, Pipeline& pipeline) {
 
 void scan_command(const Call& call) {
   const VenvRequest request = venv_request(call.settings);
-  run_pipeline(request, call.console, call.report, [&](Pipeline& pipeline) { list_venv(request, pipeline); });
+  const std::vector<std::string> excluded = exclusions_of(call.settings);
+  run_pipeline(request, call.console, call.report, [&](Pipeline& pipeline) { list_venv(request, excluded, pipeline); });
 }
 
 }  // namespace cswbuild::cli

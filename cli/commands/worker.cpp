@@ -6,6 +6,7 @@
 
 #include "cli/handover.h"
 #include "cli/pipeline/pipeline.h"
+#include "cli/settings/paths.h"
 #include "cluster/site_script.h"
 #include "export/sif/base.h"
 #include "support/encoding.h"
@@ -23,18 +24,10 @@ constexpr std::string_view sif_prefix = "sif:";
 
 bool runs_on_podman(const Container& container) { return container.runtime.kind == cluster::Runtime::Kind::podman; }
 
-bool is_on_command_line(const Settings& settings, std::string_view name) {
-  return settings.source(name) == fmt::format("`--{}`", name);
-}
-
 cluster::AdminDefaults read_site_values(const Settings& settings, Findings& findings) {
-  const auto named = settings.text("site-script");
-  if (named && stat_path(*named).value_or(FileStat{.kind = FileKind::directory}).kind == FileKind::directory) {
-    throw Error(Failure::usage, fmt::format("{}: there is no file `{}`", settings.source("site-script"), *named),
-                "check the path");
-  }
+  const auto named = value_of(settings, "site-script", existing_file);
   cluster::AdminDefaults site = settings.site().admin;
-  if (const auto script = named ? std::optional<fs::path>(*named) : find_program("csrun_cpu")) {
+  if (const auto script = named ? named : find_program("csrun_cpu")) {
     site.values.merge(
         cluster::parse_site_script(read_file(*script, cluster::site_script_size_limit), *script, findings).values);
   }
@@ -107,17 +100,17 @@ std::string worker_name(const Settings& settings) {
 Settings with_output_for(const Container& container, Settings settings) {
   const std::string output = settings.text("output").value_or("");
   if (!output.starts_with(runs_on_podman(container) ? "oci:" : sif_prefix)) {
-    if (is_on_command_line(settings, "output")) {
+    if (settings.is_flag("output")) {
       throw Error(Failure::usage, fmt::format("`{}` does not run `{}`", container.runtime.program, output),
                   "write `--output sif:FILE` for Apptainer and Singularity, and `--output oci:DIR` for Podman");
     }
     settings = settings.without("output");
   }
-  if (is_on_command_line(settings, "registry") && !runs_on_podman(container)) {
+  if (settings.is_flag("registry") && !runs_on_podman(container)) {
     throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
                 "leave out `--registry`, or name a pushed image with `--image`");
   }
-  return is_on_command_line(settings, "registry") ? settings : settings.without("registry");
+  return settings.is_flag("registry") ? settings : settings.as_if_flag("output");
 }
 
 /// Names what a build would write. A base that takes no more partitions is run itself, under an overlay.
@@ -137,7 +130,7 @@ void foresee_sif(const Settings& settings, Container& container) {
 }
 
 void ready_sif(Settings settings, const cluster::AdminDefaults& site, const Call& call, Container& container) {
-  if (const auto image = site.text("SINGULARITY_IMAGE"); image && settings.source("base").empty()) {
+  if (const auto image = site.text("SINGULARITY_IMAGE"); image && settings.is_default("base")) {
     settings = settings.with("base", fmt::format("{}{}", sif_prefix, *image), "the site's `SINGULARITY_IMAGE`");
   }
   if (!settings.text("output")) {

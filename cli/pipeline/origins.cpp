@@ -2,15 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <future>
 #include <mutex>
 
-#include "cli/pipeline/verification.h"
 #include "cli/report/render.h"
 #include "resolver/download.h"
+#include "resolver/verify.h"
 #include "support/finally.h"
 
 namespace cswbuild::cli {
 namespace {
+
+/// What the indexes say, which may take a while yet.
+using Origins = std::shared_future<resolver::Resolution>;
 
 /// The image does not depend on the answer, so no failure here may stop the build.
 resolver::Resolution resolve_or_warn(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
@@ -46,6 +50,23 @@ void report_origins(resolver::Resolution resolution, Report& report) {
   append(report.findings, std::move(resolution.findings));
 }
 
+/// The stage behind `--verify`. It gives the edits that the installed RECORDs hide.
+scanner::Edits verify_venv(const BuildRequest& request, const scanner::Environment& environment,
+                           const scanner::Interpreter& interpreter, const resolver::Resolution& resolution,
+                           Pipeline& pipeline) {
+  pipeline.status.begin("verifying");
+  Cache& cache = pipeline.workspace.cache;
+  Memo& memo = pipeline.workspace.memo;
+  resolver::Downloader downloader(environment, interpreter, request.resolve, cache, memo);
+  resolver::Verification verification =
+      resolver::verify(environment, interpreter, resolution, downloader, cache, memo, request.venv.jobs);
+  for (ReportedPackage& package : *pipeline.report.packages) {
+    add_edits(verification.hidden_edits, package);
+  }
+  append(pipeline.report.findings, std::move(verification.findings));
+  return std::move(verification.hidden_edits);
+}
+
 /// Reads pip's settings only once a file is wanted.
 class DownloaderOnDemand {
  public:
@@ -65,8 +86,7 @@ class DownloaderOnDemand {
   std::unique_ptr<resolver::Downloader> downloader_;
 };
 
-}  // namespace
-
+/// The result must not outlive the arguments.
 imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner::Environment& environment,
                                       const scanner::Interpreter& interpreter, const Origins& origins,
                                       Pipeline& pipeline) {
@@ -74,15 +94,8 @@ imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner
     return std::make_unique<resolver::Downloader>(environment, interpreter, request.resolve, pipeline.workspace.cache,
                                                   pipeline.workspace.memo);
   });
-  scanner::Edits verified_edits;
-  for (const ReportedPackage& package : *pipeline.report.packages) {
-    if (package.modified) {
-      verified_edits[package.name] = *package.modified;
-    }
-  }
   return {.source = request.source,
           .require_wheels = request.resolve.require_published,
-          .verified_edits = std::move(verified_edits),
           .resolution = [&]() -> const resolver::Resolution& {
             pipeline.status.begin("fetching wheels");
             return origins.get();
@@ -90,25 +103,28 @@ imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner
           .fetch = [downloader](const resolver::PublishedFile& file) { return downloader->get().fetch(file); }};
 }
 
+}  // namespace
+
 void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
                            const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
-                           const std::function<void(const Origins&)>& stages) {
+                           const std::function<void(const imagebuild::WheelSupply&)>& stages) {
   const Origins resolution = std::async(std::launch::async | std::launch::deferred, [&, target] {
     return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
   });
+  imagebuild::WheelSupply supply = supply_wheels(request, environment, interpreter, resolution, pipeline);
   const auto wait = [&] {
     pipeline.status.begin("waiting for the index");
     const resolver::Resolution& found = resolution.get();
     report_origins(found, pipeline.report);
     if (request.verify) {
-      verify_venv(request, environment, interpreter, found, pipeline);
+      supply.verified_edits = verify_venv(request, environment, interpreter, found, pipeline);
     }
   };
   if (request.verify || request.resolve.require_published) {
     wait();
-    stages(resolution);
+    stages(supply);
   } else {
-    finally([&] { stages(resolution); }, wait);
+    finally([&] { stages(supply); }, wait);
   }
 }
 

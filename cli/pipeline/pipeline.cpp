@@ -1,13 +1,12 @@
 #include "cli/pipeline/pipeline.h"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <forward_list>
+#include <future>
 
 #include "cli/outputs.h"
 #include "cli/pipeline/origins.h"
-#include "cli/pipeline/verification.h"
 #include "cli/settings/allowances.h"
 #include "cli/spelling.h"
 #include "explain/summary.h"
@@ -129,14 +128,14 @@ const scanner::Environment& with_draft(std::string_view verb, const BuildRequest
   std::vector<imagebuild::Destination> destinations = outputs.get();
   pipeline.status.begin("reading the base");
   imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
-  while_finding_origins(request, environment, interpreter, base.facts.target, pipeline, [&](const Origins& origins) {
-    pipeline.status.begin("planning the image");
-    imagebuild::Draft draft =
-        imagebuild::draft_image(environment, selection.exclusions, interpreter, std::move(base), pipeline.workspace,
-                                supply_wheels(request, environment, interpreter, origins, pipeline));
-    report_draft(draft, pipeline.report);
-    stages({environment, interpreter, std::move(destinations), std::move(draft)});
-  });
+  while_finding_origins(
+      request, environment, interpreter, base.facts.target, pipeline, [&](const imagebuild::WheelSupply& wheels) {
+        pipeline.status.begin("planning the image");
+        imagebuild::Draft draft = imagebuild::draft_image(environment, selection.exclusions, interpreter,
+                                                          std::move(base), pipeline.workspace, wheels);
+        report_draft(draft, pipeline.report);
+        stages({environment, interpreter, std::move(destinations), std::move(draft)});
+      });
   return environment;
 }
 
@@ -154,12 +153,6 @@ std::size_t require_no_errors(const BuildRequest& request, Findings& findings) {
 }
 
 }  // namespace
-
-registry::Platform this_platform() {
-  utsname system{};
-  ::uname(&system);
-  return registry::Platform::of_machine(system.machine);
-}
 
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
                   const std::function<void(Pipeline&)>& stages) {
@@ -181,8 +174,11 @@ void run_pipeline(const VenvRequest& request, Console& console, Report& report,
           });
 }
 
-const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline) {
-  const scanner::Environment& environment = scan_for_good(request, pipeline);
+const scanner::Environment& scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded,
+                                      Pipeline& pipeline) {
+  scanner::Environment& environment = scan_for_good(request, pipeline);
+  append(pipeline.report.findings, find_unknown_exclusions(excluded, environment));
+  imagebuild::exclude_distributions(environment, excluded);
   report_scan(environment, pipeline.report);
   return environment;
 }

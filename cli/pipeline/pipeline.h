@@ -21,14 +21,13 @@ struct Pipeline {
   Report& report;
 };
 
-registry::Platform this_platform();
-
 /// Opens the venv's cache around `stages`, and keeps what they learnt even if they fail.
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
                   const std::function<void(Pipeline&)>& stages);
 
 /// The result lasts as long as the process, which spares a short run the freeing of every path in it.
-const scanner::Environment& scan_venv(const VenvRequest& request, Pipeline& pipeline);
+const scanner::Environment& scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded,
+                                      Pipeline& pipeline);
 
 /// A venv as it is to ship.
 struct Selection {
@@ -36,7 +35,7 @@ struct Selection {
   imagebuild::Exclusions exclusions;
 };
 
-/// As `scan_venv`, but without what is excluded or cannot be read.
+/// As `scan_venv`, but also without what cannot be read.
 Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);

@@ -64,7 +64,8 @@ void Console::say(std::string_view line, Verbosity least) {
 
 void Console::show(const Finding& finding) {
   if (verbosity_ > Verbosity::quiet || finding.level == Level::error) {
-    replace_live_line(render_finding(finding, streams_.colour), false);
+    const auto render = finding.code == "checks-failed" ? render_verdict : render_finding;
+    replace_live_line(render(finding, streams_.colour), false);
   }
 }
 

@@ -34,7 +34,7 @@ class Console {
   /// One line, unless the user asked for less than `least`.
   void say(std::string_view line, Verbosity least = Verbosity::normal);
 
-  /// An error is shown at any verbosity.
+  /// An error is shown at any verbosity. One that only sums up those before it is shown as a verdict.
   void show(const Finding& finding);
 
   /// Replaces the live line of a terminal. An empty one removes it.

@@ -39,6 +39,23 @@ std::size_t harmless_length(std::string_view text) {
 
 std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
 
+std::string render_under(std::string_view label, const Finding& finding, bool colour) {
+  const auto painted = [colour](std::string_view style, std::string_view text) {
+    return colour ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
+  };
+  const std::string_view style =
+      finding.level == Level::error ? "1;31" : (finding.level == Level::warning ? "1;33" : "1");
+  std::string text = painted(style, label) + ": ";
+  if (!finding.package.empty()) {
+    text += painted("1", printable(finding.package)) + ": ";
+  }
+  text += printable(finding.message) + "\n";
+  if (!finding.hint.empty()) {
+    text += fmt::format("  {}: {}\n", painted("1;36", "hint"), printable(finding.hint));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -60,21 +77,10 @@ std::string_view level_name(Level level) {
 }
 
 std::string render_finding(const Finding& finding, bool colour) {
-  const auto painted = [colour](std::string_view style, std::string_view text) {
-    return colour ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
-  };
-  const std::string_view style =
-      finding.level == Level::error ? "1;31" : (finding.level == Level::warning ? "1;33" : "1");
-  std::string text = painted(style, fmt::format("{}[{}]", level_name(finding.level), finding.code)) + ": ";
-  if (!finding.package.empty()) {
-    text += painted("1", printable(finding.package)) + ": ";
-  }
-  text += printable(finding.message) + "\n";
-  if (!finding.hint.empty()) {
-    text += fmt::format("  {}: {}\n", painted("1;36", "hint"), printable(finding.hint));
-  }
-  return text;
+  return render_under(fmt::format("{}[{}]", level_name(finding.level), finding.code), finding, colour);
 }
+
+std::string render_verdict(const Finding& finding, bool colour) { return render_under("failed", finding, colour); }
 
 std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows) {
   Row& headings = *rows.emplace(rows.begin());

@@ -17,6 +17,9 @@ std::string_view level_name(Level level);
 /// "warning[code]: package: message", and the hint on a line of its own.
 std::string render_finding(const Finding& finding, bool colour);
 
+/// "failed: message", and the hint: the last word on errors that were shown before it.
+std::string render_verdict(const Finding& finding, bool colour);
+
 struct Column {
   std::string_view heading;
   bool right_aligned = false;

@@ -1,5 +1,7 @@
 #include "cli/report/report.h"
 
+#include <algorithm>
+
 #include "cli/report/render.h"
 
 namespace cswbuild::cli {
@@ -31,6 +33,15 @@ Json finding_json(const Finding& finding) {
 }
 
 }  // namespace
+
+void add_edits(const scanner::Edits& edits, ReportedPackage& package) {
+  auto& modified = package.modified ? *package.modified : package.modified.emplace();
+  if (const auto found = edits.find(package.name); found != edits.end()) {
+    append(modified, found->second);
+    std::ranges::sort(modified);
+    modified.erase(std::ranges::unique(modified).begin(), modified.end());
+  }
+}
 
 Json layer_json(const imagebuild::PublishedLayer& layer) {
   using enum registry::Transfer;

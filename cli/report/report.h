@@ -30,6 +30,9 @@ struct ReportedPackage {
   std::optional<ReportedRelease> published;
 };
 
+/// Adds the package's own among `edits` to those that it is known to have.
+void add_edits(const scanner::Edits& edits, ReportedPackage& package);
+
 /// All that a command has to say. What it has not reached is unset.
 struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.

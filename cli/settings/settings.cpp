@@ -6,10 +6,7 @@
 
 #include <array>
 
-#include "cli/handover.h"
-#include "cli/settings/settings_file.h"
-#include "cli/spelling.h"
-#include "support/file.h"
+#include "cluster/yaml.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -38,7 +35,8 @@ std::string expanded(const Option& option, std::string value) {
     value =
         replace_all(value, "{user}", option.kind == Option::Kind::repository ? to_lower(login_name()) : login_name());
   }
-  const std::size_t path_start = value.starts_with("oci:") ? 4 : 0;
+  const bool is_place = option.name == "output" || option.name == "base" || option.name == "image";
+  const std::size_t path_start = is_place ? value.find(':') + 1 : 0;
   if (value.compare(path_start, 2, "~/") == 0) {
     value.replace(path_start, 1, home_directory().value_or("~").native());
   }
@@ -71,54 +69,9 @@ Assignment default_of(const Option& option) {
   return option.default_value.empty() ? Assignment{&option} : Assignment{&option, {std::string(option.default_value)}};
 }
 
-fs::path user_settings_path() {
-  const auto folder = xdg_directory("XDG_CONFIG_HOME", ".config");
-  return folder ? *folder / "cswbuild/config.yaml" : fs::path();
-}
-
-fs::path site_settings_path() {
-  return environment_variable("CSWBUILD_SITE_CONFIG").value_or("/etc/cswbuild/config.yaml");
-}
-
-Assignments read_user_file() { return read_settings_file(user_settings_path()); }
-
-Assignments read_site_file() {
-  const fs::path file = site_settings_path();
-  if (environment_variable("CSWBUILD_SITE_CONFIG") && !stat_path(file)) {
-    throw Error(Failure::usage, fmt::format("`CSWBUILD_SITE_CONFIG`: there is no file `{}`", file.native()),
-                "correct the variable, or unset it");
-  }
-  return read_settings_file(file);
-}
-
-cluster::SoughtFile own_file(std::string role, const fs::path& path) {
-  using enum cluster::SoughtFile::State;
-  return {std::move(role), path, stat_path(path) ? read : absent};
-}
-
-/// Cerebras's files may hold keys that cswbuild has no use for, so only a near miss is worth a word.
-void warn_of_misspelt_keys(cluster::Site& site) {
-  const auto judge = [&](const fs::path& file, const std::string& key, int line, const auto& known) {
-    const auto meant = std::ranges::find_if(known, [&](std::string_view name) {
-      return to_lower(key) == to_lower(name) || is_misspelling(to_lower(key), to_lower(name));
-    });
-    if (meant != known.end() && std::ranges::count(known, key) == 0) {
-      site.findings.push_back({.code = "cluster-key",
-                               .message = fmt::format("{}: `{}` has no effect", cluster::place_in(file, line), key),
-                               .hint = fmt::format("did you mean `{}`?", *meant)});
-    }
-  };
-  for (const auto& [key, value] : site.admin.values) {
-    judge(site.admin.file, key, value.line, cluster::admin_keys);
-  }
-  for (const auto& [key, line] : site.defaults.key_lines) {
-    judge(site.defaults.file, key, line, cluster::job_default_keys);
-  }
-}
-
 }  // namespace
 
-Settings::Settings(std::vector<Assignments> sources) {
+Settings::Settings(std::vector<Assignments> sources) : default_rank_(sources.size()) {
   Assignments& defaults = sources.emplace_back();
   std::ranges::transform(all_options(), std::back_inserter(defaults), default_of);
   for (std::size_t rank = 0; rank < sources.size(); ++rank) {
@@ -163,80 +116,16 @@ Settings Settings::without(std::string_view name) const {
   return changed;
 }
 
+Settings Settings::as_if_flag(std::string_view name) const {
+  Settings changed = *this;
+  changed.settings_.at(name).rank = 0;
+  return changed;
+}
+
 bool Settings::outranks(std::string_view name, std::string_view other) const { return at(name).rank < at(other).rank; }
 
-Settings load_settings(Assignments flags) {
-  Settings settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
-  cluster::Site site = attributed_to(settings.source("admin-defaults"),
-                                     [&] { return cluster::read_site(settings.text("admin-defaults")); });
-  site.files.insert(site.files.begin(),
-                    {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
-  warn_of_misspelt_keys(site);
-  settings.set_site(std::move(site));
-  return settings;
-}
-
-bool is_enabled_despite_errors(std::string_view name) {
-  for (const auto read : {read_variables, read_user_file, read_site_file}) {
-    try {
-      const Assignments source = read();
-      const auto found = std::ranges::find(source, find_option(name), &Assignment::option);
-      if (found != source.end()) {
-        return parse_boolean(found->values.front()).value_or(false);
-      }
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return false;
-}
-
-Assignments read_variables() {
-  Assignments assignments;
-  for (const Option& option : all_options()) {
-    const std::string variable = option.variable();
-    if (const auto value = environment_variable(variable)) {
-      std::vector<std::string> values{*value};
-      if (option.kind == Option::Kind::list) {
-        // A URL may hold a comma, and a path a space.
-        const std::string_view separators = contains(*value, "://") ? " \t\n" : contains(*value, "/") ? "," : ", \t\n";
-        const auto items = split(*value, separators);
-        values.assign(items.begin(), items.end());
-      }
-      assignments.push_back({&option, std::move(values), fmt::format("`{}`", variable)});
-    }
-  }
-  return assignments;
-}
-
-Findings find_misspelt_variables() {
-  constexpr std::string_view prefix = "CSWBUILD_";
-  std::vector<std::string> known{"CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CSWBUILD_SITE_CONFIG", launched_variable};
-  std::ranges::transform(all_options(), std::back_inserter(known), &Option::variable);
-  Findings findings;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
-    if (!name.starts_with(prefix) || std::ranges::count(known, name) > 0) {
-      continue;
-    }
-    const auto meant = std::ranges::find_if(known, [&](const std::string& candidate) {
-      return is_misspelling(to_lower(name.substr(prefix.size())), to_lower(candidate.substr(prefix.size())));
-    });
-    if (meant != known.end()) {
-      findings.push_back({.code = "unknown-variable",
-                          .message = fmt::format("`{}` is no setting, and has no effect", name),
-                          .hint = fmt::format("did you mean `{}`?", *meant)});
-    }
-  }
-  return findings;
-}
-
 std::optional<bool> parse_boolean(std::string_view text) {
-  const std::string word = to_lower(text);
-  if (word == "true" || word == "yes" || word == "on" || word == "1") {
-    return true;
-  }
-  return word == "false" || word == "no" || word == "off" || word == "0" ? std::optional(false) : std::nullopt;
+  return text == "1" || text == "0" ? std::optional(text == "1") : cluster::yaml_boolean(text);
 }
 
 }  // namespace cswbuild::cli

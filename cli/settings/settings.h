@@ -10,7 +10,6 @@
 #include "cli/options.h"
 #include "cluster/site.h"
 #include "support/error.h"
-#include "support/finding.h"
 
 namespace cswbuild::cli {
 
@@ -26,8 +25,8 @@ using Assignments = std::vector<Assignment>;
 /// The value of each option, and where it came from. A name that is not in the table is a bug, and throws.
 class Settings {
  public:
-  /// `sources` are strongest first, and the defaults follow them. The strongest that sets an option sets all of it:
-  /// lists are not merged. A value that does not suit its option is a usage error.
+  /// `sources` are strongest first, from the flags on, and the defaults follow them. The strongest that sets an option
+  /// sets all of it: lists are not merged. A value that does not suit its option is a usage error.
   explicit Settings(std::vector<Assignments> sources);
 
   [[nodiscard]] bool enabled(std::string_view name) const;
@@ -41,6 +40,12 @@ class Settings {
 
   /// These settings, with one option unset.
   [[nodiscard]] Settings without(std::string_view name) const;
+
+  /// These settings, with one option as strong as if the command line had it.
+  [[nodiscard]] Settings as_if_flag(std::string_view name) const;
+
+  [[nodiscard]] bool is_flag(std::string_view name) const { return at(name).rank == 0; }
+  [[nodiscard]] bool is_default(std::string_view name) const { return at(name).rank >= default_rank_; }
 
   /// Whether a stronger source set `name` than set `other`.
   [[nodiscard]] bool outranks(std::string_view name, std::string_view other) const;
@@ -58,20 +63,9 @@ class Settings {
   [[nodiscard]] const Setting& at(std::string_view name) const { return settings_.at(name); }
 
   std::map<std::string_view, Setting> settings_;
+  std::size_t default_rank_;
   cluster::Site site_;
 };
-
-/// The flags, then the variables, the user's file and the site's; and Cerebras's files beside them.
-Settings load_settings(Assignments flags);
-
-/// A boolean as the variables and files have it, passing over any of them that cannot be read.
-bool is_enabled_despite_errors(std::string_view name);
-
-/// What the `CSWBUILD_<NAME>` variables say. An empty one says nothing.
-Assignments read_variables();
-
-/// A warning for each variable that is nearly one of cswbuild's.
-Findings find_misspelt_variables();
 
 /// Takes "true", "yes", "on", "1" and their opposites, in any case.
 std::optional<bool> parse_boolean(std::string_view text);
@@ -84,6 +78,22 @@ auto attributed_to(const std::string& source, Action action) {
   } catch (const Error& error) {
     throw source.empty() ? error : error.within(source);
   }
+}
+
+/// What `convert` makes of each value of a setting. Its errors name the setting's source.
+template <class Convert>
+auto each_of(const Settings& settings, std::string_view name, Convert convert) {
+  std::vector<decltype(convert(std::string()))> results;
+  for (const std::string& value : settings.list(name)) {
+    results.push_back(attributed_to(settings.source(name), [&] { return convert(value); }));
+  }
+  return results;
+}
+
+template <class Convert>
+auto value_of(const Settings& settings, std::string_view name, Convert convert) {
+  const auto results = each_of(settings, name, convert);
+  return results.empty() ? std::nullopt : std::optional(results.front());
 }
 
 }  // namespace cswbuild::cli

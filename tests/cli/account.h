@@ -3,6 +3,7 @@
 #include <list>
 
 #include "cli/arguments.h"
+#include "cli/settings/sources.h"
 #include "scratch.h"
 
 namespace cswbuild::cli {

@@ -66,6 +66,18 @@ TEST_F(Request, TheLoginReachesTheTargetHostAlone) {
   EXPECT_FALSE(request({"--base", "r.example/base:1"}).base->options.credentials);
 }
 
+TEST_F(Request, ABaseOnTheRegistrysHostGetsTheLoginWhereverTheImageGoes) {
+  set("CSWBUILD_USERNAME", "name");
+  set("CSWBUILD_PASSWORD", "secret");
+  site_file("registry: r.example/w\nbase: r.example/base:1");
+  EXPECT_TRUE(request({"--output", "oci:/o"}).base->options.credentials);
+  EXPECT_TRUE(check_request(settings({"--output", "oci:/o"})).base->options.credentials);
+  const BuildRequest for_a_worker = build_request(settings().as_if_flag("output"));
+  EXPECT_TRUE(for_a_worker.base->options.credentials);
+  ASSERT_EQ(for_a_worker.targets.size(), 1);
+  EXPECT_EQ(for_a_worker.targets[0].location.path, default_layout().path);
+}
+
 TEST_F(Request, NothingIsWrittenInTheVenv) {
   fs::create_directory_symlink("venv", home / "link");
   for (const std::string folder :

@@ -118,6 +118,13 @@ TEST_F(SettingsOrder, FillsInUserAndHome) {
   EXPECT_EQ(settings().text("venv"), (home / "v").string());
 }
 
+TEST_F(SettingsOrder, FillsInHomeAfterEveryKindOfPlace) {
+  for (const std::string kind : {"oci-archive:", "docker-archive:", "sif:", "dir:"}) {
+    EXPECT_EQ(settings({"--output", kind + "~/a"}).text("output"), kind + (home / "a").string());
+    EXPECT_EQ(settings({"--base", kind + "~/a"}).text("base"), kind + (home / "a").string());
+  }
+}
+
 TEST_F(SettingsOrder, ErrorsNameTheSource) {
   const auto complaint = [] { return complaint_of([] { settings(); }); };
   set("SOURCE_DATE_EPOCH", "today");

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "cluster/shell.h"
 #include "cluster/slurm.h"
 
 namespace cswbuild::cluster {
@@ -49,6 +50,11 @@ TEST(SiteScript, LimitsHowValuesGrow) {
   }
   Findings findings;
   EXPECT_TRUE(parse_site_script(text, "f", findings).values.empty());
+}
+
+TEST(Shell, QuotesOnlyWhatNeedsIt) {
+  EXPECT_EQ(shell_line({"a=b", "--c=/d~e,f:g", "", "~", "h=~", "it's"}),
+            R"('a=b' --c=/d~e,f:g '' '~' 'h=~' 'it'\''s')");
 }
 
 TEST(SiteScript, ReadsAQuotedWordBack) {

@@ -65,6 +65,8 @@ def predicted(cswbuild, registry, repository, podman):
         registry.take_requests()
         refused = program.build(venv, "--registry", repository, *arguments, status=3)
         assert [each["code"] for each in refused.findings(level="error")] == [code, "checks-failed"]
+        assert "checks-failed" not in refused.stderr
+        assert refused.stderr.splitlines()[-2] == "failed: the checks found 1 error, so nothing was published"
         assert not [request for request in registry.take_requests() if request.sends_blob]
         assert not registry.has_manifest(repository)
 

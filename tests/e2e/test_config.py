@@ -58,6 +58,12 @@ def test_no_password_is_shown(cswbuild, dead_host, form, check_flag):
     assert "secret" not in (result.stdout + result.stderr).lower()
 
 
+@pytest.mark.parametrize("kind", ["oci", "oci-archive", "sif", "dir"])
+def test_a_path_is_not_taken_for_a_login(cswbuild, kind):
+    output = f"{kind}:/home/me@site/worker"
+    assert values(cswbuild("config", "--json", "--output", output), "settings")["output"] == [output]
+
+
 def test_the_clusters_values(cswbuild, tmp_path, certificate):
     env = cluster_config(
         tmp_path, namespaces=[namespace("a", certificate.key.read_text() + certificate.path.read_text())]
@@ -133,6 +139,12 @@ def test_a_broken_cluster_config_fails_only_the_check(cswbuild, tmp_path, text, 
 def test_broken_admin_defaults_are_an_error(cswbuild, tmp_path):
     (tmp_path / "admin.yaml").write_text("DEF_NODES=1\n")
     assert "admin.yaml`: line 1" in cswbuild("config", "--admin-defaults", tmp_path / "admin.yaml", status=2).error
+
+
+@pytest.mark.parametrize("output", ["registry.example:5000/worker", "zip:images", "sif:folder/", "oci:file/a:tag"])
+def test_check_fails_an_output_that_a_build_would_refuse(cswbuild, output):
+    (cswbuild.home / "file").touch()
+    assert check(cswbuild, "--output", output)[0]["output"] == "failed"
 
 
 def test_check_passes_and_publishes_nothing(cswbuild, registry, repository, debian_base, index, wheels):

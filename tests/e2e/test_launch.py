@@ -259,6 +259,14 @@ def test_a_job_does_not_start_without_its_image(launch, home, repository, dead_h
     assert not (home / "model_dir").exists()
 
 
+def test_a_debug_arg_of_the_wrong_type_is_named_before_the_build(launch, home, registry, repository):
+    (home / "on.txt").write_text(FLAG + "debug_usr { note: 7 }\n")
+    registry.take_requests()
+    result = launch(*FLAGGED, options=["--registry", repository], status=2)
+    assert "`on.txt`: line 2: `debug_usr.note` takes a string" in result.error
+    assert not registry.take_requests()
+
+
 def test_python_paths_must_exist_and_be_mounted(relaunch, home):
     for folder in ("shared/code", "shared-not"):
         (home / folder).mkdir(parents=True)

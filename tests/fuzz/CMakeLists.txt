@@ -3,7 +3,7 @@ option(CSWBUILD_FUZZER "Build the libFuzzer program, which needs Clang" OFF)
 file(GLOB targets CONFIGURE_DEPENDS *targets.cpp)
 add_library(fuzz_targets STATIC ${targets})
 target_include_directories(fuzz_targets PRIVATE ../fixtures)
-target_link_libraries(fuzz_targets PUBLIC cswbuild_export cswbuild_cluster)
+target_link_libraries(fuzz_targets PUBLIC cswbuild_cli)
 
 add_executable(fuzz_test replay_test.cpp)
 target_compile_definitions(fuzz_test PRIVATE CSWBUILD_FUZZ_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

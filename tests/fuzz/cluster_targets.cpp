@@ -1,5 +1,6 @@
-// What a job is started with.
+// What a job is started with, and the settings of its site.
 
+#include "cli/settings/settings_file.h"
 #include "cluster/cluster_config.h"
 #include "cluster/debug_args.h"
 #include "cluster/job.h"
@@ -40,6 +41,17 @@ void fuzz_site_script(std::string_view input) {
   cluster::parse_site_script(input, "csrun_cpu", findings);
 }
 
+void fuzz_settings(std::string_view input) {
+  const cli::Assignments found = cli::parse_settings(input, "config.yaml");
+  check_law("only a list has other than one value", [&] {
+    return std::ranges::all_of(found, [](const cli::Assignment& each) {
+      return each.option->kind == cli::Option::Kind::list || each.values.size() == 1;
+    });
+  });
+  const cli::Settings settings({found});
+  expect_parsed(settings.number("max-layers").has_value());
+}
+
 void fuzz_job(std::string_view input) {
   const auto words = split(input, " ");
   expect_parsed(!words.empty());
@@ -67,6 +79,10 @@ std::vector<Target> cluster_targets() {
        fuzz_site_script,
        {"#!/bin/bash\nA=/a\nexport SINGULARITY_IMAGE=\"${A}/b\\$.sif\" # c\nMOUNT_DIRS=$A,'/d e',${F:-/g}\nh() "
         "{\n}\n"}},
+      {"settings",
+       fuzz_settings,
+       {"registry: r.example/{user}\noutput: dir:~/a\nmax_layers: 9\noffline: Yes\ncompression: zstd\ntag: [a, 'b']\n",
+        "cache-dir: &a /c # d\nca-cert:\n- *a\nbase:\n"}},
       {"job",
        fuzz_job,
        {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",

@@ -1,0 +1,178 @@
+#include "cli/settings/endpoints.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include "cli/settings/paths.h"
+#include "support/file.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+using registry::Location;
+
+std::string checked_tag(const std::string& tag) {
+  registry::validate_tag(tag);
+  return tag;
+}
+
+Location without_digest(Location location) {
+  if (location.digest) {
+    throw Error(Failure::usage, fmt::format("`{}` names a digest, which only the image can decide", location.text()),
+                "leave out the `@` and what follows it");
+  }
+  return location;
+}
+
+Location registry_location(const std::string& text) {
+  Location location = Location::parse(text);
+  if (location.kind != Location::Kind::registry) {
+    throw Error(Failure::usage, fmt::format("`{}` is no registry", text), fmt::format("write `--output {}`", text));
+  }
+  return without_digest(std::move(location));
+}
+
+Location output_location(const std::string& text) {
+  const bool has_scheme = text.find(':') < text.find('/');
+  if (has_scheme) {
+    if (Location location = Location::parse(text); location.kind != Location::Kind::registry) {
+      return without_digest(std::move(location));
+    }
+  }
+  throw Error(Failure::usage, "an output starts with its kind",
+              "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE`, `sif:FILE` or `dir:DIR`, "
+              "or use `--registry HOST/REPO` to push");
+}
+
+std::optional<Credentials> login_from_variables() {
+  const auto username = environment_variable("CSWBUILD_USERNAME");
+  const auto password = environment_variable("CSWBUILD_PASSWORD");
+  if (username.has_value() != password.has_value()) {
+    throw Error(Failure::usage, "only one of `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD` is set",
+                "set both, or neither to use the login of podman or docker");
+  }
+  return username ? std::optional(Credentials{*username, *password}) : std::nullopt;
+}
+
+/// With the login in the variables, if `location` is on the host that the login is for.
+Endpoint endpoint_at(const Settings& settings, Location location, const std::string& login_host) {
+  Endpoint endpoint{std::move(location), connection_of(settings)};
+  if (!login_host.empty() && endpoint.location.host == login_host) {
+    endpoint.options.credentials = login_from_variables();
+  }
+  return endpoint;
+}
+
+/// The path of `dir:DIR` or `sif:FILE`.
+std::string path_after_scheme(const std::string& text) {
+  std::string path = text.substr(4);
+  const bool is_sif = text.starts_with("sif:");
+  if (path.empty() || path.starts_with('~') || (is_sif && path.ends_with('/'))) {
+    throw Error(Failure::usage, fmt::format("`{}` names no {}", text, is_sif ? "file" : "folder"),
+                fmt::format("write `{}`, with no `~` in front", is_sif ? "sif:FILE" : "dir:DIR"));
+  }
+  return path;
+}
+
+/// Empty where no `registry` is set.
+std::string login_host_of(const Settings& settings) {
+  const auto own = value_of(settings, "registry", registry_location);
+  return own ? own->host : "";
+}
+
+}  // namespace
+
+registry::StoreOptions connection_of(const Settings& settings) {
+  if (settings.text("client-key") && !settings.text("client-cert")) {
+    throw Error(Failure::usage,
+                fmt::format("{} names a key, but there is no certificate", settings.source("client-key")),
+                "pass `--client-cert` too");
+  }
+  return {.ca_certs = each_of(settings, "ca-cert", existing_file),
+          .ca_pem = settings.site().trust_roots,
+          .client_cert = value_of(settings, "client-cert", existing_file),
+          .client_key = value_of(settings, "client-key", existing_file),
+          .verify_tls = !settings.enabled("no-tls-verify"),
+          .plain_http = settings.enabled("plain-http"),
+          .timeout = std::chrono::seconds(settings.number("timeout").value_or(0)),
+          .retries = static_cast<int>(settings.number("retries").value_or(0))};
+}
+
+registry::Platform this_platform() {
+  utsname system{};
+  ::uname(&system);
+  return registry::Platform::of_machine(system.machine);
+}
+
+std::vector<std::string> tags_of(const Settings& settings) { return each_of(settings, "tag", checked_tag); }
+
+Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
+  return endpoint_at(settings, Location::parse(operand), login_host_of(settings));
+}
+
+Endpoint registry_endpoint(const Settings& settings) {
+  const Location location = value_of(settings, "registry", registry_location).value();
+  Endpoint endpoint = endpoint_at(settings, location, location.host);
+  endpoint.source = settings.source("registry");
+  endpoint.options.access = registry::Access::push;
+  return endpoint;
+}
+
+CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
+  const Location from = Location::parse(source);
+  const Location to = without_digest(Location::parse(destination));
+  CopyRequest request{endpoint_at(settings, from, to.host), endpoint_at(settings, to, to.host), tags_of(settings)};
+  request.destination.options.access = registry::Access::push;
+  return request;
+}
+
+Location default_layout() {
+  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
+  if (!home) {
+    throw Error(Failure::usage, "there is no home folder to put the image in", "give `--output` or `--registry`");
+  }
+  return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
+}
+
+std::optional<fs::path> sif_base_of(const Settings& settings) {
+  if (!settings.text("base").value_or("").starts_with("sif:")) {
+    return std::nullopt;
+  }
+  return value_of(settings, "base",
+                  [](const std::string& text) { return real_location(existing_file(path_after_scheme(text))); });
+}
+
+std::optional<Endpoint> base_of(const Settings& settings) {
+  if (settings.text("base") == "host" || sif_base_of(settings)) {
+    return std::nullopt;
+  }
+  const Location location = *value_of(settings, "base", Location::parse);
+  Endpoint base = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
+  base.source = settings.source("base");
+  return base;
+}
+
+Output output_of(const Settings& settings) {
+  const auto named = value_of(settings, "output", [&](const std::string& text) -> Output {
+    if (text.starts_with("sif:") || text.starts_with("dir:")) {
+      return Export{text.starts_with("sif:") ? Export::Kind::sif : Export::Kind::directory,
+                    real_location(path_after_scheme(text)), settings.source("output")};
+    }
+    return output_location(text);
+  });
+  return named ? *named : default_layout();
+}
+
+const fs::path& path_of(const Output& output) {
+  return std::visit([](const auto& place) -> const fs::path& { return place.path; }, output);
+}
+
+Endpoint output_endpoint(const Settings& settings, Location location) {
+  Endpoint endpoint{std::move(location), connection_of(settings), settings.source("output")};
+  endpoint.options.access = registry::Access::push;
+  return endpoint;
+}
+
+}  // namespace cswbuild::cli

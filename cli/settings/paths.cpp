@@ -1,0 +1,40 @@
+#include "cli/settings/paths.h"
+
+#include <fmt/core.h>
+
+#include "support/file.h"
+#include "support/path.h"
+
+namespace cswbuild::cli {
+
+fs::path real_location(const fs::path& path) {
+  std::error_code failure;
+  const fs::path absolute = fs::absolute(path, failure);
+  // The first pass can uncover a link: `absent/../link`.
+  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, failure), failure);
+  return join_path("", (failure ? absolute : real).native());
+}
+
+void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_view what, std::string_view remedy) {
+  // A folder that is no venv has an error of its own to come.
+  if (relative_to(real_location(folder).native(), venv.native()) && stat_path(venv / "pyvenv.cfg")) {
+    throw Error(Failure::usage, fmt::format("the {} `{}` is inside the venv", what, folder.native()),
+                fmt::format("a build never writes in the venv: name another folder with `{}`", remedy));
+  }
+}
+
+fs::path existing_file(const std::string& path) {
+  if (const auto stat = stat_path(path); !stat || stat->kind == FileKind::directory) {
+    throw Error(Failure::usage, fmt::format("there is no file `{}`", path), "check the path");
+  }
+  return path;
+}
+
+fs::path existing_folder(const std::string& path) {
+  if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::directory) {
+    throw Error(Failure::usage, fmt::format("there is no folder `{}`", path), "check the path");
+  }
+  return path;
+}
+
+}  // namespace cswbuild::cli

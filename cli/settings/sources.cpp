@@ -1,0 +1,132 @@
+#include "cli/settings/sources.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/handover.h"
+#include "cli/settings/settings_file.h"
+#include "cli/spelling.h"
+#include "support/file.h"
+#include "support/path.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+/// What the `CSWBUILD_<NAME>` variables say. An empty one says nothing.
+Assignments read_variables() {
+  Assignments assignments;
+  for (const Option& option : all_options()) {
+    const std::string variable = option.variable();
+    if (const auto value = environment_variable(variable)) {
+      std::vector<std::string> values{*value};
+      if (option.kind == Option::Kind::list) {
+        // A URL may hold a comma, and a path a space.
+        const std::string_view separators = contains(*value, "://") ? " \t\n" : contains(*value, "/") ? "," : ", \t\n";
+        const auto items = split(*value, separators);
+        values.assign(items.begin(), items.end());
+      }
+      assignments.push_back({&option, std::move(values), fmt::format("`{}`", variable)});
+    }
+  }
+  return assignments;
+}
+
+fs::path user_settings_path() {
+  const auto folder = xdg_directory("XDG_CONFIG_HOME", ".config");
+  return folder ? *folder / "cswbuild/config.yaml" : fs::path();
+}
+
+fs::path site_settings_path() {
+  return environment_variable("CSWBUILD_SITE_CONFIG").value_or("/etc/cswbuild/config.yaml");
+}
+
+Assignments read_user_file() { return read_settings_file(user_settings_path()); }
+
+Assignments read_site_file() {
+  const fs::path file = site_settings_path();
+  if (environment_variable("CSWBUILD_SITE_CONFIG") && !stat_path(file)) {
+    throw Error(Failure::usage, fmt::format("`CSWBUILD_SITE_CONFIG`: there is no file `{}`", file.native()),
+                "correct the variable, or unset it");
+  }
+  return read_settings_file(file);
+}
+
+cluster::SoughtFile own_file(std::string role, const fs::path& path) {
+  using enum cluster::SoughtFile::State;
+  return {std::move(role), path, stat_path(path) ? read : absent};
+}
+
+/// Cerebras's files may hold keys that cswbuild has no use for, so only a near miss is worth a word.
+void warn_of_misspelt_keys(cluster::Site& site) {
+  const auto judge = [&](const fs::path& file, const std::string& key, int line, const auto& known) {
+    const auto meant = std::ranges::find_if(known, [&](std::string_view name) {
+      return to_lower(key) == to_lower(name) || is_misspelling(to_lower(key), to_lower(name));
+    });
+    if (meant != known.end() && std::ranges::count(known, key) == 0) {
+      site.findings.push_back({.code = "cluster-key",
+                               .message = fmt::format("{}: `{}` has no effect", cluster::place_in(file, line), key),
+                               .hint = fmt::format("did you mean `{}`?", *meant)});
+    }
+  };
+  for (const auto& [key, value] : site.admin.values) {
+    judge(site.admin.file, key, value.line, cluster::admin_keys);
+  }
+  for (const auto& [key, line] : site.defaults.key_lines) {
+    judge(site.defaults.file, key, line, cluster::job_default_keys);
+  }
+}
+
+}  // namespace
+
+Settings load_settings(Assignments flags) {
+  Settings settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
+  cluster::Site site = attributed_to(settings.source("admin-defaults"),
+                                     [&] { return cluster::read_site(settings.text("admin-defaults")); });
+  site.files.insert(site.files.begin(),
+                    {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
+  warn_of_misspelt_keys(site);
+  settings.set_site(std::move(site));
+  return settings;
+}
+
+bool is_enabled_despite_errors(std::string_view name) {
+  for (const auto read : {read_variables, read_user_file, read_site_file}) {
+    try {
+      const Assignments source = read();
+      const auto found = std::ranges::find(source, find_option(name), &Assignment::option);
+      if (found != source.end()) {
+        return parse_boolean(found->values.front()).value_or(false);
+      }
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return false;
+}
+
+Findings find_misspelt_variables() {
+  constexpr std::string_view prefix = "CSWBUILD_";
+  std::vector<std::string> known{"CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CSWBUILD_SITE_CONFIG", launched_variable};
+  std::ranges::transform(all_options(), std::back_inserter(known), &Option::variable);
+  Findings findings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
+    if (!name.starts_with(prefix) || std::ranges::count(known, name) > 0) {
+      continue;
+    }
+    const auto meant = std::ranges::find_if(known, [&](const std::string& candidate) {
+      return is_misspelling(to_lower(name.substr(prefix.size())), to_lower(candidate.substr(prefix.size())));
+    });
+    if (meant != known.end()) {
+      findings.push_back({.code = "unknown-variable",
+                          .message = fmt::format("`{}` is no setting, and has no effect", name),
+                          .hint = fmt::format("did you mean `{}`?", *meant)});
+    }
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::cli

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cluster/analysis.h"
+#include "cluster/loader/analysis.h"
 
 namespace cswbuild::cli {
 

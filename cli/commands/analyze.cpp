@@ -8,7 +8,8 @@
 #include "cli/report/console.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
-#include "cluster/measuring.h"
+#include "cluster/loader/measuring.h"
+#include "cluster/loader/plan.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {

@@ -1,4 +1,4 @@
-#include "cluster/debug_args.h"
+#include "cluster/client/debug_args.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
-#include "cluster/hook.h"
+#include "cluster/job/hook.h"
 #include "cluster/shell.h"
 #include "scanner/pyvenv.h"
 #include "support/temporary.h"

@@ -1,4 +1,4 @@
-#include "cluster/hook.h"
+#include "cluster/job/hook.h"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@
 
 #include "cli/pipeline/pipeline.h"
 #include "cli/settings/allowances.h"
-#include "cluster/site.h"
+#include "cluster/site/site.h"
 #include "scanner/pyvenv.h"
 #include "support/text.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "cluster/flagged_job.h"
+#include "cluster/job/flagged_job.h"
 
 namespace cswbuild::cli {
 

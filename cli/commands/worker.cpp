@@ -7,7 +7,7 @@
 #include "cli/handover.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/settings/paths.h"
-#include "cluster/site_script.h"
+#include "cluster/site/site_script.h"
 #include "export/sif/base.h"
 #include "support/encoding.h"
 #include "support/path.h"

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cluster/runtime.h"
-#include "cluster/site.h"
-#include "cluster/slurm.h"
+#include "cluster/site/site.h"
+#include "cluster/worker/runtime.h"
+#include "cluster/worker/slurm.h"
 
 namespace cswbuild::cli {
 

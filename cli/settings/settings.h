@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/options.h"
-#include "cluster/site.h"
+#include "cluster/site/site.h"
 #include "support/error.h"
 
 namespace cswbuild::cli {

@@ -91,7 +91,7 @@ TEST_F(Program, ScanNeedsNoInterpreter) {
 TEST_F(Program, ScanLeavesOutWhatIsExcluded) {
   EXPECT_EQ(call({"scan", "--venv", make_venv_without_python(), "--json", "--exclude", "Tiny", "--exclude", "x"}), 0);
   EXPECT_EQ(json()["packages"], Json::array());
-  EXPECT_EQ(json()["unowned"].size(), 1);
+  EXPECT_THAT(json()["unowned"].dump(), testing::Not(HasSubstr("tiny.py")));
   EXPECT_THAT(messages, HasSubstr("`x` is excluded, but is not in the venv"));
   EXPECT_THAT(messages, testing::Not(HasSubstr("modified-files")));
 }

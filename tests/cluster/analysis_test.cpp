@@ -1,4 +1,4 @@
-#include "cluster/analysis.h"
+#include "cluster/loader/analysis.h"
 
 #include <gtest/gtest.h>
 

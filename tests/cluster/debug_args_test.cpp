@@ -1,4 +1,4 @@
-#include "cluster/debug_args.h"
+#include "cluster/client/debug_args.h"
 
 #include <gmock/gmock.h>
 

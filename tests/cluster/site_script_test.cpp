@@ -1,11 +1,11 @@
-#include "cluster/site_script.h"
+#include "cluster/site/site_script.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "cluster/shell.h"
-#include "cluster/slurm.h"
+#include "cluster/worker/slurm.h"
 
 namespace cswbuild::cluster {
 namespace {

@@ -1,10 +1,11 @@
 """The measuring program by itself: how it counts, and that it cleans up."""
 
+import importlib
 import json
 import os
-import runpy
 import signal
 import subprocess
+import sys
 import time
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,13 @@ import pytest
 
 from rig.commands import PYTHON, ROOT
 
-SOURCE = ROOT / "cluster/measure_loader.py"
-PROGRAM = SimpleNamespace(**runpy.run_path(str(SOURCE)))
+FOLDER = ROOT / "cluster/loader/program"
+ARGUMENTS = [(FOLDER / "__init__.py").read_text()]
+for name in ("loaders", "processes", "measure"):
+    ARGUMENTS += [name, (FOLDER / f"{name}.py").read_text()]
+
+sys.path.append(str(FOLDER.parent))
+PROGRAM = importlib.import_module("program.measure")
 
 
 def array(*shape):
@@ -25,7 +31,7 @@ def array(*shape):
 def start(folder, code, timeout=60):
     """On one CPU, so there is one measurement."""
     (folder / "subject.py").write_text(code)
-    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), PYTHON, "-c", SOURCE.read_text()]
+    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), PYTHON, "-c", *ARGUMENTS]
     process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     plan = {"loader": "subject:make", "command": [], "duration": 0.1, "timeout": timeout, "python_paths": []}
     print(json.dumps(plan), file=process.stdin, flush=True)
@@ -74,6 +80,12 @@ def test_batches_longer_than_a_window_give_the_exact_rate(monkeypatch):
 
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     assert PROGRAM.count_windows(sizes(), 1, [101.0, 0], 1)["rates"] == pytest.approx([50] * 5)
+
+
+def test_the_current_folder_and_the_arguments_are_the_loaders_own(tmp_path):
+    (tmp_path / "json.py").write_text("raise SystemExit('not the library')")
+    code = "import sys\nassert len(sys.argv) == 1\ndef make(): return [1]"
+    assert [event["event"] for event in events(tmp_path, code)] == ["measured", "done"]
 
 
 def test_a_loader_cannot_corrupt_the_report(tmp_path):

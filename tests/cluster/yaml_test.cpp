@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "cluster/site.h"
+#include "cluster/site/site.h"
 #include "scratch.h"
 
 namespace cswbuild::cluster {

@@ -1,12 +1,12 @@
 // What a job is started with, and the settings of its site.
 
 #include "cli/settings/settings_file.h"
-#include "cluster/cluster_config.h"
-#include "cluster/debug_args.h"
-#include "cluster/job.h"
-#include "cluster/params.h"
-#include "cluster/site_script.h"
-#include "cluster/text_proto.h"
+#include "cluster/client/debug_args.h"
+#include "cluster/client/text_proto.h"
+#include "cluster/job/job.h"
+#include "cluster/job/params.h"
+#include "cluster/site/cluster_config.h"
+#include "cluster/site/site_script.h"
 #include "support/text.h"
 #include "targets.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cluster/client.h"
+#include "cluster/client/client.h"
 
 namespace cswbuild::cluster {
 

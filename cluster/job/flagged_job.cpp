@@ -1,11 +1,11 @@
-#include "cluster/flagged_job.h"
+#include "cluster/job/flagged_job.h"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "cluster/debug_args.h"
-#include "cluster/site.h"
+#include "cluster/client/debug_args.h"
+#include "cluster/site/site.h"
 #include "support/temporary.h"
 #include "support/text.h"
 

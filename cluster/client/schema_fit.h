@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "cluster/debug_args.h"
+#include "cluster/client/debug_args.h"
 
 namespace cswbuild::cluster {
 

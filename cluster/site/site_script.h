@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cluster/site.h"
+#include "cluster/site/site.h"
 
 namespace cswbuild::cluster {
 

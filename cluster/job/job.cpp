@@ -1,4 +1,4 @@
-#include "cluster/job.h"
+#include "cluster/job/job.h"
 
 #include <algorithm>
 #include <array>

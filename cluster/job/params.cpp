@@ -1,4 +1,4 @@
-#include "cluster/params.h"
+#include "cluster/job/params.h"
 
 #include <fmt/core.h>
 

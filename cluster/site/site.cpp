@@ -1,4 +1,4 @@
-#include "cluster/site.h"
+#include "cluster/site/site.h"
 
 #include <fmt/core.h>
 

@@ -1,72 +1,31 @@
-#include "cluster/measuring.h"
+#include "cluster/loader/measuring.h"
 
 #include <algorithm>
-#include <charconv>
 
-#include "cluster/job.h"
-#include "cluster/yaml.h"
+#include "cluster/loader/plan.h"
 #include "support/json.h"
 #include "support/text.h"
 
 namespace cswbuild::cluster {
 namespace {
 
-constexpr std::string_view measuring_source =
-#include "embedded/measure_loader.py.inc"
+constexpr const char* start_source =
+#include "embedded/loader/program/__init__.py.inc"
+    ;
+constexpr const char* loaders_source =
+#include "embedded/loader/program/loaders.py.inc"
+    ;
+constexpr const char* processes_source =
+#include "embedded/loader/program/processes.py.inc"
+    ;
+constexpr const char* measure_source =
+#include "embedded/loader/program/measure.py.inc"
     ;
 
 constexpr std::string_view event_mark = "cswbuild-event ";
-constexpr std::string_view name_the_loader = "name it with `--loader MODULE:FUNCTION`";
 
 /// Slurm's queue and the user's command may take days. The measuring program itself limits the loader's time.
 constexpr std::chrono::hours longest_silence{14 * 24};
-
-template <class Number>
-std::optional<Number> whole_text_as(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-Json typed_scalar(const std::string& text) {
-  if (const auto boolean = yaml_boolean(text)) {
-    return *boolean;
-  }
-  const std::string digits = replace_all(text, "_", "");
-  if (const auto integer = whole_text_as<std::int64_t>(digits); integer && !text.starts_with('_')) {
-    return *integer;
-  }
-  const auto real = contains(text, ".") ? whole_text_as<double>(digits) : std::nullopt;
-  return real ? Json(*real) : Json(text);
-}
-
-/// For an image without PyYAML.
-Json typed_params(const Yaml& value) {
-  if (value.kind == Yaml::Kind::null) {
-    return nullptr;
-  }
-  if (value.kind == Yaml::Kind::scalar) {
-    return value.quoted ? Json(value.text) : typed_scalar(value.text);
-  }
-  Json json = value.kind == Yaml::Kind::list ? Json::array() : Json::object();
-  for (const Yaml& item : value.items) {
-    (json.is_array() ? json.emplace_back() : json[item.key]) = typed_params(item);
-  }
-  return json;
-}
-
-void check_loader_name(const std::string& loader) {
-  const std::size_t colon = loader.rfind(':');
-  if (colon == std::string::npos || colon == 0 || colon + 1 == loader.size()) {
-    throw Error(Failure::usage, fmt::format("`{}` names no loader", loader),
-                "write `--loader MODULE:FUNCTION`, such as `data:make_loader`");
-  }
-}
-
-std::string model_folder_of(const Command& command) {
-  const auto script = std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
-  return script != command.end() ? fs::path(*script).parent_path().native() : "";
-}
 
 /// Shows the details, which have many lines, and returns the error.
 Error measuring_failure(const std::string& kind, std::string_view details, const MeasuringListener& listener) {
@@ -117,42 +76,10 @@ Json next_event_or_explain(Process& process) {
 
 }  // namespace
 
-std::string encode_plan(const LoaderPlan& plan) {
-  Json json{{"loader", plan.loader},
-            {"command", plan.command},
-            {"duration", plan.duration},
-            {"timeout", plan.timeout},
-            {"python_paths", Json::array()}};
-  std::optional<fs::path> params = plan.params;
-  if (!plan.loader.empty()) {
-    check_loader_name(plan.loader);
-  } else {
-    if (plan.command.empty()) {
-      throw Error(Failure::usage, "there is no loader to measure",
-                  fmt::format("{}, or give a Model Zoo run after `--`", name_the_loader));
-    }
-    const Job job(plan.command);
-    if (const auto own = job.value("params"); own && !params) {
-      params = *own;
-    }
-    if (!params) {
-      throw Error(Failure::usage, "the command names no params, so its loader cannot be found",
-                  std::string(name_the_loader));
-    }
-    const bool evaluates =
-        job.value("mode").value_or("").starts_with("eval") || std::ranges::count(plan.command, "validate") > 0;
-    json["mode"] = evaluates ? "eval" : "train";
-    json["model_folder"] = model_folder_of(plan.command);
-    json["python_paths"] = job.list("python_paths");
-  }
-  if (params) {
-    json["params"] = typed_params(read_yaml(*params));
-    json["params_text"] = read_file(*params, yaml_size_limit);
-  }
-  return to_text(json) + "\n";
+Command measuring_command() {
+  return {"python",         "-c",      start_source,  "loaders", loaders_source, "processes",
+          processes_source, "measure", measure_source};
 }
-
-Command measuring_command() { return {"python", "-c", std::string(measuring_source)}; }
 
 std::vector<Measurement> measure_loader(const Command& wrapped, const std::string& encoded_plan,
                                         const MeasuringListener& listener) {

@@ -1,4 +1,4 @@
-#include "cluster/runtime.h"
+#include "cluster/worker/runtime.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "cluster/text_proto.h"
+#include "cluster/client/text_proto.h"
 
 #include <fmt/core.h>
 

@@ -1,17 +1,15 @@
-"""Measures a data loader on this node, for `cswbuild analyze`. Standard library only, Python 3.8 and later.
+"""Measures a data loader on this node, with more and more tasks and CPUs.
 
 The plan is one JSON line on standard input, and the end of that input ends the program. Each event is one JSON line
 on standard output, after MARK. Only forked tasks run the user's code, and what they print goes to a pipe.
 """
 
-# A user's loader, its params and its batches can be of any type.
+# The clocks are shared memory cast to floats, which `memoryview`'s type cannot say.
 # ruff: noqa: ANN401
 
 from __future__ import annotations
 
-import ctypes
 import faulthandler
-import importlib
 import json
 import mmap
 import os
@@ -21,126 +19,18 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Iterator, NoReturn
+
+from .loaders import Failure, batch_sizes, model_zoo_loader, named_loader
+from .processes import adopt_orphans, bytes_in, end_descendants, memory_in_use
 
 MARK = "cswbuild-event "
 WINDOWS = 5
 KEPT_OUTPUT = 16000
-PR_SET_CHILD_SUBREAPER = 36
-
-
-class Failure(Exception):
-    """Its arguments are a kind that cluster/measuring.cpp knows, and the details."""
 
 
 def emit(**event: object) -> None:
     print("\n" + MARK + json.dumps(event), flush=True)
-
-
-# Finding the loader
-
-
-def read_params(plan: dict[str, Any]) -> Any:
-    try:
-        yaml = importlib.import_module("yaml")
-    except ImportError:
-        return plan["params"]
-    return yaml.safe_load(plan["params_text"])
-
-
-def named_loader(plan: dict[str, Any]) -> Callable[[], Any]:
-    module, _, name = plan["loader"].rpartition(":")
-    if module.endswith(".py"):
-        folder, module = os.path.split(os.path.abspath(module[:-3]))
-        sys.path.insert(0, folder)
-    try:
-        found: Any = importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not (module + ".").startswith(f"{error.name}."):
-            raise
-        raise Failure("missing", f"there is no module `{module}`") from None
-    for part in name.split("."):
-        if not hasattr(found, part):
-            raise Failure("missing", f"`{module}` has no `{name}`")
-        found = getattr(found, part)
-    arguments = [read_params(plan)] if "params" in plan else []
-    return lambda: found(*arguments) if callable(found) else found
-
-
-def registered_loader(params: Any, mode: str) -> Callable[[], Any]:
-    """The data processor that the params name, as the Model Zoo's registry resolves it."""
-    try:
-        validate = importlib.import_module("cerebras.modelzoo.trainer.validate").validate_trainer_params
-        convert = importlib.import_module("cerebras.modelzoo.trainer.utils").convert_legacy_params_to_trainer_params
-    except (ImportError, AttributeError) as error:
-        raise Failure("missing", f"no `data.py` makes it, and the Model Zoo's registry is unusable: {error}") from None
-    trainer = validate(params if "trainer" in params else convert(params, obj_filter=lambda value: value is None))[0]
-    config = trainer.validate.val_dataloader if mode == "eval" else trainer.fit.train_dataloader
-
-    def make() -> Any:
-        processor = config.get_orig_class()(**config.get_orig_class_args())
-        return processor.create_dataloader() if hasattr(processor, "create_dataloader") else processor
-
-    return make
-
-
-def model_zoo_loader(plan: dict[str, Any]) -> Callable[[], Any]:
-    folder, mode, params = os.path.abspath(plan["model_folder"]), plan["mode"], read_params(plan)
-    for package in ("/cerebras/modelzoo/", "/modelzoo/"):
-        if package in folder + "/":
-            sys.path.append((folder + "/").rpartition(package)[0])
-            break
-    if "trainer" in params:
-        return registered_loader(params, mode)
-    params.setdefault("runconfig", {})["mode"] = mode
-    sys.path.insert(0, folder)
-    data = importlib.import_module("data") if os.path.exists(f"{folder}/data.py") else None
-    names = [f"{mode}_input_dataloader", f"get_{mode}_dataloader", f"{mode}_input_fn", "input_fn"]
-    functions = [getattr(data, name) for name in names if hasattr(data, name)]
-    if not functions:
-        return registered_loader(params, mode)
-    if os.path.exists(f"{folder}/utils.py"):
-        getattr(importlib.import_module("utils"), "set_defaults", lambda _: None)(params)
-    return lambda: functions[0](params)
-
-
-# Counting samples
-
-
-def leading_size(batch: Any, collated: bool) -> int | None:
-    """A list holds samples, unless PyTorch collated it or its arrays differ in all but their first dimension."""
-    if hasattr(batch, "shape"):
-        return int(batch.shape[0]) if len(batch.shape) else None
-    if isinstance(batch, (Mapping, tuple)):
-        sizes = (leading_size(field, False) for field in (batch.values() if isinstance(batch, Mapping) else batch))
-        return next((size for size in sizes if size is not None), None)
-    if isinstance(batch, list) and batch and (collated or hasattr(batch[0], "shape")):
-        shapes = {tuple(getattr(field, "shape", ())) for field in batch}
-        if collated or (len(shapes) > 1 and len({shape[:1] for shape in shapes}) == 1):
-            return leading_size(batch[0], False) or len(batch)
-    return len(batch) if isinstance(batch, (list, range)) else None
-
-
-def batch_sizes(make: Callable[[], Any]) -> Iterator[int]:
-    """The samples in each batch, for ever: a loader that ends is started again."""
-    loader = make()
-    while True:
-        declared = getattr(loader, "batch_size", None)
-        declared = declared if isinstance(declared, int) and declared > 1 else None
-        collated = getattr(getattr(loader, "collate_fn", None), "__name__", "").startswith("default_")
-        batches, total = iter(loader), 0
-        for batch in batches:
-            size = leading_size(batch, collated)
-            size = (declared or 1) if size is None else min(size, declared or size)
-            total += size
-            if size:
-                yield size
-        if not total:
-            raise Failure("empty", "")
-        if batches is loader:
-            loader = make()
 
 
 # One task
@@ -185,51 +75,14 @@ def run_task(plan: dict[str, Any], cpus: list[int], clocks: Any, slot: int, resu
         send(failure=failure.args)
     except BaseException as error:
         frames = error.__traceback__
-        while frames and frames.tb_next and frames.tb_frame.f_globals is globals():
+        while frames and frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
             frames = frames.tb_next
         send(failure=["raised", "".join(traceback.format_exception(type(error), error, frames))[-KEPT_OUTPUT:]])
     finally:
         os._exit(1)
 
 
-# The processes of a measurement
-
-
-def descendants() -> list[int]:
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(name))
-    found = [os.getpid()]
-    for process in found:
-        found += children.pop(process, [])
-    return found[1:]
-
-
-def end_descendants() -> None:
-    deadline = time.monotonic() + 5  # One that waits for a dead file server cannot be killed.
-    while (left := descendants()) and time.monotonic() < deadline:
-        for process in left:
-            with suppress(OSError):
-                os.kill(process, signal.SIGKILL)
-        time.sleep(0.01)
-        for process in left:
-            with suppress(OSError):
-                os.waitpid(process, os.WNOHANG)
-
-
-def bytes_in(path: str, field: bytes) -> int:
-    with suppress(OSError), open(path, "rb") as file:
-        return next((int(line.split()[1]) * 1024 for line in file if line.startswith(field)), 0)
-    return 0
-
-
-def memory_in_use() -> int:
-    """Pages that processes share are counted once, where the kernel tells."""
-    return sum(
-        bytes_in(f"/proc/{process}/smaps_rollup", b"Pss:") or bytes_in(f"/proc/{process}/status", b"VmRSS:")
-        for process in descendants()
-    )
+# The tasks of a measurement
 
 
 def wait_for_input(streams: list[int], seconds: float) -> set[int]:
@@ -340,7 +193,7 @@ def main() -> None:
     plan = json.loads(sys.stdin.buffer.readline())
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(1))
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # What a loader orphans stays ours to end.
+    adopt_orphans()
     node = sorted(os.sched_getaffinity(0))
     try:
         if plan["command"]:
@@ -357,7 +210,3 @@ def main() -> None:
         emit(event="failed", kind=failure.args[0], details=failure.args[1])
     finally:
         end_descendants()
-
-
-if __name__ == "__main__":
-    main()

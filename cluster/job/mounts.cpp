@@ -1,4 +1,4 @@
-#include "cluster/mounts.h"
+#include "cluster/job/mounts.h"
 
 #include <fmt/core.h>
 

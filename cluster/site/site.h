@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cluster/cluster_config.h"
+#include "cluster/site/cluster_config.h"
 #include "cluster/yaml.h"
 #include "support/finding.h"
 

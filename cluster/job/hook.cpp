@@ -1,4 +1,4 @@
-#include "cluster/hook.h"
+#include "cluster/job/hook.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ constexpr int hook_format = 1;
 constexpr std::uint64_t largest_hook = 1U << 20U;
 
 constexpr std::string_view hook_source =
-#include "embedded/hook.py.inc"
+#include "embedded/job/hook.py.inc"
     ;
 
 /// All that other starts of Python run. Before 3.10 a module's name is only in `/proc`, so `CSX` must vouch for it.

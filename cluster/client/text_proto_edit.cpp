@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cluster/text_proto.h"
+#include "cluster/client/text_proto.h"
 #include "support/text.h"
 
 namespace cswbuild::cluster {

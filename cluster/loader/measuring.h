@@ -1,25 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "cluster/analysis.h"
+#include "cluster/loader/analysis.h"
 #include "support/process.h"
 
 namespace cswbuild::cluster {
-
-/// What to measure.
-struct LoaderPlan {
-  std::string loader;  ///< "module:function". If empty, `command` must be a Model Zoo run.
-  std::optional<fs::path> params;
-  Command command;            ///< Runs first, unless it is empty.
-  double duration = 0;        ///< Of one measurement, in seconds.
-  std::uint64_t timeout = 0;  ///< The longest wait for a batch, in seconds.
-};
 
 /// Hears of things as they happen.
 struct MeasuringListener {
@@ -28,9 +17,6 @@ struct MeasuringListener {
   std::function<void(const Measurement&)> measured;
   std::function<void(const Measurement&)> skipped;  ///< For want of memory. Only its counts are set.
 };
-
-/// The plan as the measuring program reads it, with the params in it. One that names no loader is a usage error.
-std::string encode_plan(const LoaderPlan& plan);
 
 /// The measuring program, to be run in the worker image.
 Command measuring_command();

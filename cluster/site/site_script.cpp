@@ -1,4 +1,4 @@
-#include "cluster/site_script.h"
+#include "cluster/site/site_script.h"
 
 #include <fmt/core.h>
 

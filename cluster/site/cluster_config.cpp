@@ -1,4 +1,4 @@
-#include "cluster/cluster_config.h"
+#include "cluster/site/cluster_config.h"
 
 #include <openssl/err.h>
 #include <openssl/x509.h>

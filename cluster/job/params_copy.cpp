@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "cluster/params.h"
+#include "cluster/job/params.h"
 
 namespace cswbuild::cluster {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cluster/mounts.h"
+#include "cluster/job/mounts.h"
 #include "cluster/yaml.h"
 
 namespace cswbuild::cluster {

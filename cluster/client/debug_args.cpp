@@ -1,11 +1,11 @@
-#include "cluster/debug_args.h"
+#include "cluster/client/debug_args.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "cluster/schema_fit.h"
-#include "cluster/text_proto.h"
+#include "cluster/client/schema_fit.h"
+#include "cluster/client/text_proto.h"
 #include "support/text.h"
 
 namespace cswbuild::cluster {

@@ -1,4 +1,4 @@
-#include "cluster/client.h"
+#include "cluster/client/client.h"
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@ namespace cswbuild::cluster {
 namespace {
 
 constexpr std::string_view client_probe_source =
-#include "embedded/client_probe.py.inc"
+#include "embedded/client/client_probe.py.inc"
     ;
 
 constexpr std::string_view schema_module = "pb/workflow/appliance/common/common_config_pb2.py";

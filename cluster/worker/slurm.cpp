@@ -1,4 +1,4 @@
-#include "cluster/slurm.h"
+#include "cluster/worker/slurm.h"
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "cluster/client.h"
-#include "cluster/job.h"
-#include "cluster/params.h"
+#include "cluster/client/client.h"
+#include "cluster/job/job.h"
+#include "cluster/job/params.h"
 
 namespace cswbuild::cluster {
 

@@ -34,9 +34,12 @@ cswbuild_library(export USES imagebuild)
 cswbuild_embed(export dir/sitecustomize.py)
 cswbuild_library(explain USES imagebuild)
 cswbuild_library(cli USES export explain cluster LINKS CLI11::CLI11)
+cswbuild_embed(cli completion.sh)
 
 add_executable(cswbuild cli/main.cpp)
 target_link_libraries(cswbuild PRIVATE cswbuild_cli)
+
+include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -98,7 +98,7 @@ void check_fit(const Arguments& arguments) {
   const Subcommand& command = *arguments.command;
   const std::string hint = fmt::format("`cswbuild {} --help` shows how to call it", command.name);
   for (const Assignment& flag : arguments.flags) {
-    if (std::ranges::count(command.groups, flag.option->group) == 0) {
+    if (!command.takes(*flag.option)) {
       throw Error(Failure::usage, fmt::format("`{}` does not take {}", command.name, flag.source), hint);
     }
   }
@@ -190,6 +190,7 @@ Arguments parse_arguments(const Words& given) {
   } else {
     arguments.flags = flags_given(parser);
     check_fit(arguments);
+    arguments.action = arguments.command->text != nullptr ? Arguments::Action::show_text : Arguments::Action::run;
   }
   return arguments;
 }

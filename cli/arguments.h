@@ -10,7 +10,7 @@ namespace cswbuild::cli {
 
 /// A command line, understood.
 struct Arguments {
-  enum class Action { run, show_overview, show_help, show_version };
+  enum class Action { run, show_overview, show_help, show_version, show_text };
 
   Action action = Action::run;
   const Subcommand* command = nullptr;  ///< Never null.

@@ -27,7 +27,14 @@ enum class Group {
 
 std::string_view heading_of(Group group);
 
-/// One setting. Its flag, its variable, its YAML key and its help all come from this.
+/// What completion offers for a value. Each is a word, `DIR`, `DIR,DIR`, `FILE`, or a prefix and a path: `oci:DIR`.
+/// Any other in capitals stands for what only the user knows.
+using Forms = std::vector<std::string_view>;
+
+/// The ways to name an image in a layout or an archive, and then `others`.
+Forms image_forms(const Forms& others = {});
+
+/// One setting. Its flag, its variable, its YAML key, its help, its manual entry and its completion come from this.
 struct Option {
   enum class Kind {
     boolean,
@@ -44,7 +51,9 @@ struct Option {
   std::string_view help;
   std::string_view default_variable;  ///< Another tool's variable that gives the default.
   std::string_view default_value;
+  std::string_view default_note;  ///< Describes a default that is worked out when it is needed.
   std::vector<std::string_view> choices;
+  Forms forms;              ///< Where neither `choices` nor `value_name` says enough.
   std::uint64_t least = 1;  ///< These two bound a number.
   std::uint64_t most = 1024;
   Group group = Group::output;
@@ -57,6 +66,12 @@ struct Option {
 
   /// "CSWBUILD_CACHE_DIR".
   [[nodiscard]] std::string variable() const;
+
+  /// "DIR", or "gzip|zstd".
+  [[nodiscard]] std::string shown_value() const;
+
+  /// "$SOURCE_DATE_EPOCH, else 946684800". Empty if there is none.
+  [[nodiscard]] std::string shown_default() const;
 };
 
 const std::vector<Option>& all_options();

@@ -41,6 +41,8 @@ std::string information_for(const Arguments& arguments) {
       return overview_help();
     case Arguments::Action::show_help:
       return command_help(*arguments.command);
+    case Arguments::Action::show_text:
+      return arguments.command->text(arguments.operands);
     default:
       return "cswbuild " CSWBUILD_VERSION "\n";
   }

@@ -7,9 +7,7 @@
 #include "support/text.h"
 
 namespace cswbuild::cli {
-namespace {
 
-/// The errors in spite of which an image can be built. Those that stop the work itself are not here.
 std::vector<std::string_view> allowable_codes() {
   // clang-format off
   return {
@@ -37,8 +35,6 @@ std::vector<std::string_view> allowable_codes() {
   };
   // clang-format on
 }
-
-}  // namespace
 
 std::string allowable_code(const std::string& code) {
   const std::vector<std::string_view> codes = allowable_codes();

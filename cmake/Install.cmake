@@ -1,0 +1,17 @@
+include(GNUInstallDirs)
+
+# The program writes its own man page and completion script, from the tables that it parses its command line with.
+set(man_page ${PROJECT_BINARY_DIR}/cswbuild.1)
+set(completion ${PROJECT_BINARY_DIR}/cswbuild.bash)
+add_custom_command(OUTPUT ${man_page} ${completion}
+                   COMMAND cswbuild man-page > ${man_page}
+                   COMMAND cswbuild completion bash > ${completion}
+                   DEPENDS cswbuild
+                   COMMENT "Writing the man page and the bash completion"
+                   VERBATIM)
+add_custom_target(manual ALL DEPENDS ${man_page} ${completion})
+
+install(TARGETS cswbuild)
+install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME cswbuild)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -9,11 +9,11 @@ from pathlib import Path
 from builders import Target
 from figures import Figure, ratios
 from measure import measure
-from rig.apptainer import find_apptainer
+from rig.conda import conda_program
 
 
 def apptainer_build(image: str, sif: Path) -> float:
-    program = find_apptainer().resolve()
+    program = conda_program("apptainer").resolve()
     path = f"PATH={program.parent}:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory(dir=sif.parent) as home:
         return measure("env", path, program, "build", "--no-https", sif, f"docker://{image}", home=Path(home)).seconds

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from rig.apptainer import find_apptainer
 from rig.bases import aged_files, derive_base
-from rig.commands import RIG_CACHE, run
+from rig.commands import RIG_CACHE
+from rig.conda import conda_program
 from rig.images import copy_image, write_layout
 from rig.index import serving_index
 from rig.podman import Podman
@@ -139,14 +139,10 @@ def podman():
 
 @pytest.fixture(scope="session")
 def crane():
-    if found := shutil.which("crane"):
-        return found
-    if not (RIG_CACHE / "crane").exists():
-        run("micromamba", "create", "--yes", "--prefix", RIG_CACHE / "crane", "--channel", "conda-forge", "crane")
-    return RIG_CACHE / "crane/bin/crane"
+    return conda_program("crane")
 
 
 @pytest.fixture(scope="session")
 def apptainer():
     """The program's path. Mark the test `conda`."""
-    return find_apptainer()
+    return conda_program("apptainer")

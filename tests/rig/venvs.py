@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig.commands import PYTHON, run
+from rig.commands import PYTHON, ROOT, run
 from rig.wheels import record_row
 
 
@@ -74,3 +74,12 @@ class Venv:
         """Differs after any write to the venv, even one that was undone."""
         stats = {path: path.lstat() for path in [self.path, *self.path.rglob("*")]}
         return {path: (stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items()}
+
+
+def loader_venv(path):
+    """The trials' data loader venv of about 1 GB: a copy of the one that TRIAL_VENV names, else a new one."""
+    if existing := os.environ.get("TRIAL_VENV"):
+        return Venv(Path(existing).resolve()).copy(path)
+    run(PYTHON, "-m", "venv", path)
+    run(path / "bin/pip", "install", "-r", ROOT / "tests/workloads/loader.txt", timeout=3600)
+    return Venv(path)

@@ -2,7 +2,7 @@
 
     CSWBUILD_TEST_BIN=build/release/cswbuild scripts/pytest -s tests/trials/test_air_gap.py
 
-TRIAL_VENV names a venv of tests/workloads/loader.txt, which is only read; without it, pip makes one.
+TRIAL_VENV names a venv of tests/workloads/loader.txt to copy; without it, pip makes one.
 """
 
 import json
@@ -10,16 +10,13 @@ import os
 import time
 from collections import Counter
 
-from rig.commands import PYTHON, ROOT, run
+from rig.commands import ROOT, run
 from rig.product import program
+from rig.venvs import loader_venv
 
 
 def test_the_loader_crosses_the_gap(debian_layout, public_path):
-    venv = os.environ.get("TRIAL_VENV")
-    if not venv:
-        venv = public_path / "venv"
-        run(PYTHON, "-m", "venv", venv)
-        run(venv / "bin/pip", "install", "-r", ROOT / "tests/workloads/loader.txt", timeout=3600)
+    venv = loader_venv(public_path / "venv")
     trip = public_path / "trip"
     env = os.environ | {"CSWBUILD": str(program()), "CSWBUILD_CACHE_DIR": str(public_path / "cache")}
     start = time.monotonic()

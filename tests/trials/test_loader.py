@@ -6,18 +6,16 @@ TRIAL_VENV names a venv of tests/workloads/loader.txt to copy; without it, pip m
 crane comes from PATH, else from conda-forge through micromamba.
 """
 
-import os
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from rig.commands import PYTHON, ROOT, run
+from rig.commands import PYTHON, run
 from rig.images import copy_image
 from rig.product import Cswbuild
 from rig.registry import Registry
-from rig.venvs import Venv
+from rig.venvs import loader_venv
 
 WORK = """
 import io, h5py, numpy, pandas, pyarrow.compute, tqdm.std, transformers
@@ -42,11 +40,7 @@ sys.exit(status)
 
 @pytest.fixture
 def loader(public_path):
-    if existing := os.environ.get("TRIAL_VENV"):
-        return Venv(Path(existing).resolve()).copy(public_path / "venv")
-    run(PYTHON, "-m", "venv", public_path / "venv")
-    run(public_path / "venv/bin/pip", "install", "-r", ROOT / "tests/workloads/loader.txt", timeout=3600)
-    return Venv(public_path / "venv")
+    return loader_venv(public_path / "venv")
 
 
 @contextmanager

@@ -7,23 +7,12 @@ TRIAL_VENV names a venv of tests/workloads/loader.txt to copy; without it, pip m
 
 import os
 import re
-from pathlib import Path
 
-from rig.commands import PYTHON, ROOT, run
-from rig.venvs import Venv
+from rig.venvs import loader_venv
 from rig.wheels import record_row
 
 # Debian patches the two that it seeds a venv with.
 SEEDS = {"pip", "setuptools"}
-
-
-def make_loader(path):
-    if existing := os.environ.get("TRIAL_VENV"):
-        run("cp", "--archive", "--reflink=auto", Path(existing).resolve(), path)
-    else:
-        run(PYTHON, "-m", "venv", path)
-        run(path / "bin/pip", "install", "-r", ROOT / "tests/workloads/loader.txt", timeout=3600)
-    return Venv(path)
 
 
 def replace(file, content):
@@ -32,7 +21,7 @@ def replace(file, content):
 
 
 def test_a_tampered_file_is_found_for_a_fiftieth_of_the_wheels(cold_cswbuild, public_path):
-    venv = make_loader(public_path / "venv")
+    venv = loader_venv(public_path / "venv")
     name, [record] = "tqdm/std.py", venv.site.glob("tqdm-*.dist-info/RECORD")
     honest = (venv.site / name).read_bytes()
     forged = honest + b"FORGED = True\n"

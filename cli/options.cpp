@@ -87,6 +87,8 @@ std::vector<Option> option_table() {
              "or the packages alone to dir:DIR",
      .default_note = "with no registry, oci:$XDG_DATA_HOME/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
      .group = Group::destination},
+    {.name = "sbom", .kind = boolean, .help = "Attach a CycloneDX list of the packages to the image",
+     .group = Group::destination},
     {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",
      .help = "Add this tag; one that is derived from the digest is always set", .group = Group::tags},
 

@@ -1,5 +1,6 @@
 #include "explain/difference.h"
 
+#include <array>
 #include <set>
 
 #include "pyspec/version.h"
@@ -7,52 +8,92 @@
 namespace cswbuild::explain {
 namespace {
 
+using imagebuild::FileHashes;
 using imagebuild::InventoryPackage;
+using enum Change::Kind;
 
-std::vector<Change> compare_package(const std::string& name, const InventoryPackage& before,
-                                    const InventoryPackage& after) {
+/// What it is called when only the second list has a file, and when only the first has.
+struct Verbs {
+  Change::Kind came;
+  Change::Kind went;
+};
+
+std::vector<Change> compare_files(const std::string& subject, const FileHashes& before, const FileHashes& after,
+                                  Verbs verbs) {
   std::vector<Change> changes;
-  if (before.version != after.version) {
-    const bool is_older = pyspec::Version::parse(after.version) < pyspec::Version::parse(before.version);
-    changes.push_back({is_older ? "downgraded" : "upgraded", name, before.version, after.version});
-  }
-  for (const auto& [file, hash] : after.modified) {
-    if (const auto old = before.modified.find(file); old == before.modified.end() || old->second != hash) {
-      changes.push_back({.kind = "edited", .subject = name, .file = file});
+  for (const auto& [file, hash] : after) {
+    if (const auto old = before.find(file); old == before.end() || old->second != hash) {
+      changes.push_back({.kind = old == before.end() ? verbs.came : edited, .subject = subject, .file = file});
     }
   }
-  for (const auto& [file, hash] : before.modified) {
-    if (!after.modified.contains(file)) {
-      changes.push_back({.kind = "restored", .subject = name, .file = file});
+  for (const auto& [file, hash] : before) {
+    if (!after.contains(file)) {
+      changes.push_back({.kind = verbs.went, .subject = subject, .file = file});
     }
   }
   return changes;
 }
 
+/// Nothing unless both images list those files.
+std::vector<Change> compare_trees(const std::string& subject, const std::optional<FileHashes>& before,
+                                  const std::optional<FileHashes>& after) {
+  return before && after ? compare_files(subject, *before, *after, {file_added, file_removed}) : std::vector<Change>();
+}
+
+Change::Kind direction(const std::string& before, const std::string& after) {
+  const auto old_version = pyspec::Version::parse(before);
+  const auto new_version = pyspec::Version::parse(after);
+  if (!old_version || !new_version || *old_version == *new_version) {
+    return changed;
+  }
+  return *old_version < *new_version ? upgraded : downgraded;
+}
+
+std::vector<Change> compare_package(const std::string& name, const InventoryPackage& before,
+                                    const InventoryPackage& after) {
+  std::vector<Change> changes;
+  if (before.version != after.version) {
+    changes.push_back({direction(before.version, after.version), name, before.version, after.version});
+  }
+  append(changes, compare_files(name, before.modified, after.modified, {edited, restored}));
+  append(changes, compare_trees(name, before.sources, after.sources));
+  if (changes.empty() && before.hash != after.hash && !before.hash.empty() && !after.hash.empty()) {
+    changes.push_back({changed, name, "sha256:" + before.hash, "sha256:" + after.hash});
+  }
+  return changes;
+}
+
+}  // namespace
+
+std::string_view kind_name(Change::Kind kind) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"added", "removed", "upgraded", "downgraded", "changed", "edited", "restored", "file-added", "file-removed"});
+  return names.at(static_cast<std::size_t>(kind));
+}
+
 std::vector<Change> compare_inventories(const imagebuild::Inventory& before, const imagebuild::Inventory& after) {
   std::vector<Change> changes;
   if (before.python != after.python) {
-    changes.push_back({"changed", "(python)", before.python, after.python});
+    changes.push_back({changed, "(python)", before.python, after.python});
   }
   if (before.base != after.base) {
-    changes.push_back({"changed", "(base)", before.base, after.base});
+    changes.push_back({changed, "(base)", before.base, after.base});
   }
   for (const auto& [name, package] : before.packages) {
     if (!after.packages.contains(name)) {
-      changes.push_back({.kind = "removed", .subject = name, .before = package.version});
+      changes.push_back({.kind = removed, .subject = name, .before = package.version});
     }
   }
   for (const auto& [name, package] : after.packages) {
     if (const auto old = before.packages.find(name); old != before.packages.end()) {
       append(changes, compare_package(name, old->second, package));
     } else {
-      changes.push_back({.kind = "added", .subject = name, .after = package.version});
+      changes.push_back({.kind = added, .subject = name, .after = package.version});
     }
   }
+  append(changes, compare_trees("(unowned)", before.unowned, after.unowned));
   return changes;
 }
-
-}  // namespace
 
 Difference compare(const imagebuild::PublishedImage& before, const imagebuild::PublishedImage& after) {
   Difference difference;

@@ -1,19 +1,39 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/publish.h"
 
 namespace cswbuild::explain {
 
 struct Change {
-  std::string kind;     ///< "added", "removed", "upgraded", "downgraded", "edited", "restored" or "changed".
-  std::string subject;  ///< A package's name, "(python)" or "(base)".
+  enum class Kind {
+    added,
+    removed,
+    upgraded,
+    downgraded,
+    changed,  ///< The Python, the base, or a package in a way that no other kind tells.
+    edited,
+    restored,  ///< A hand edit is gone.
+    file_added,
+    file_removed,
+  };
+
+  Kind kind = Kind::changed;
+  std::string subject;  ///< A package's name, "(python)", "(base)" or "(unowned)".
   std::string before;   ///< These two are versions or digests.
   std::string after;
-  std::string file;  ///< Of an edit.
+  std::string file;
+
+  bool operator==(const Change&) const = default;
 };
+
+/// "upgraded", "file-added".
+std::string_view kind_name(Change::Kind kind);
+
+std::vector<Change> compare_inventories(const imagebuild::Inventory& before, const imagebuild::Inventory& after);
 
 struct Difference {
   std::vector<Change> changes;                         ///< Empty unless both images have an inventory.

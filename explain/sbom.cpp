@@ -1,10 +1,18 @@
 #include "explain/sbom.h"
 
+#include <set>
+
 #include "support/json.h"
 #include "support/url.h"
 
 namespace cswbuild::explain {
 namespace {
+
+Json property(std::string_view name, const std::string& value) {
+  return {{"name", fmt::format("cswbuild:{}", name)}, {"value", value}};
+}
+
+Json hashes_of(const std::string& sha256) { return Json::array({{{"alg", "SHA-256"}, {"content", sha256}}}); }
 
 Json component_of(const std::string& name, const imagebuild::InventoryPackage& package) {
   Json component{{"type", "library"},
@@ -12,14 +20,54 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
                  {"name", name},
                  {"version", package.version},
                  {"purl", fmt::format("pkg:pypi/{}@{}", percent_encode(name), percent_encode(package.version))}};
-  if (!package.license.empty()) {
+  if (!package.hash.empty()) {
+    component["hashes"] = hashes_of(package.hash);
+  }
+  if (package.is_spdx) {
+    component["licenses"][0]["expression"] = package.license;
+  } else if (!package.license.empty()) {
     component["licenses"][0]["license"]["name"] = package.license;
   }
+  if (package.editable) {
+    component["properties"].push_back(property("editable", "true"));
+  }
   for (const auto& [file, hash] : package.modified) {
-    component["properties"].push_back(
-        {{"name", "cswbuild:modified"}, {"value", fmt::format("{} sha256:{}", file, hash)}});
+    component["properties"].push_back(property("modified", fmt::format("{} sha256:{}", file, hash)));
   }
   return component;
+}
+
+Json metadata_of(const registry::Digest& image, const imagebuild::Inventory& inventory) {
+  Json metadata;
+  metadata["tools"]["components"][0] = {{"type", "application"}, {"name", "cswbuild"}};
+  metadata["component"] = {
+      {"type", "container"},
+      {"bom-ref", image.text()},
+      {"name", image.text()},
+      {"hashes", hashes_of(image.hex())},
+      {"properties", Json::array({property("python", inventory.python), property("base", inventory.base)})}};
+  return metadata;
+}
+
+/// A UUID of version 8, whose other bits are free: here they are the image's.
+std::string serial_number(const registry::Digest& image) {
+  const std::string hex = image.hex();
+  return fmt::format("urn:uuid:{}-{}-8{}-8{}-{}", hex.substr(0, 8), hex.substr(8, 4), hex.substr(12, 3),
+                     hex.substr(15, 3), hex.substr(18, 12));
+}
+
+/// Those that no other package needs.
+std::set<std::string> top_level_packages(const imagebuild::Inventory& inventory) {
+  std::set<std::string> names;
+  for (const auto& [name, package] : inventory.packages) {
+    names.insert(name);
+  }
+  for (const auto& [name, package] : inventory.packages) {
+    for (const std::string& needed : package.needs) {
+      names.erase(needed);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -27,17 +75,20 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
 std::string cyclonedx(const registry::Digest& image, const imagebuild::Inventory& inventory) {
   Json bom{{"bomFormat", "CycloneDX"},
            {"specVersion", "1.5"},
+           {"serialNumber", serial_number(image)},
            {"version", 1},
-           {"components", Json::array()},
-           {"dependencies", Json::array()}};
-  Json& subject = bom["metadata"]["component"];
-  subject = {{"type", "container"}, {"name", image.text()}};
-  subject["hashes"][0] = {{"alg", "SHA-256"}, {"content", image.hex()}};
+           {"metadata", metadata_of(image, inventory)},
+           {"components", Json::array()}};
   for (const auto& [name, package] : inventory.packages) {
     bom["components"].push_back(component_of(name, package));
     bom["dependencies"].push_back({{"ref", name}, {"dependsOn", package.needs}});
   }
+  bom["dependencies"].push_back({{"ref", image.text()}, {"dependsOn", top_level_packages(inventory)}});
   return to_text(bom, 2) + "\n";
+}
+
+registry::Attachment sbom_attachment(const registry::RawManifest& image, const imagebuild::Inventory& inventory) {
+  return registry::Attachment::of(cyclonedx_media_type, "sbom.cdx.json", cyclonedx(image.digest(), inventory), image);
 }
 
 }  // namespace cswbuild::explain

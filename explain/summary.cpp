@@ -1,43 +1,65 @@
 #include "explain/summary.h"
 
+#include <fmt/core.h>
+
+#include "support/text.h"
+
 namespace cswbuild::explain {
 namespace {
 
-class RehearsalStore final : public registry::Store {
- public:
-  void connect() override {}
-  bool has_blob(const registry::Descriptor& /*descriptor*/) override { return true; }
-  registry::Transfer put_blob(const registry::Blob& /*blob*/) override { return registry::Transfer::present; }
-  std::unique_ptr<Reader> open_blob(const registry::Descriptor& /*descriptor*/) override {
-    throw std::logic_error("a rehearsal keeps no blob");
+std::size_t layers_told(const imagebuild::Inventory& inventory) {
+  return inventory.base_layers + inventory.layers.size();
+}
+
+void name_layers(std::vector<imagebuild::PublishedLayer>& layers, const imagebuild::Inventory& inventory) {
+  if (inventory.base_layers > layers.size() || layers_told(inventory) > layers.size()) {
+    return;  // They were merged.
   }
-  std::optional<registry::RawManifest> get_manifest(const std::string& /*reference*/) override { return std::nullopt; }
-  void put_manifest(const registry::RawManifest& /*manifest*/, const std::vector<std::string>& /*tags*/) override {}
-  [[nodiscard]] std::string image_name(const registry::Digest& digest, const std::string& /*tag*/) const override {
-    return digest.text();
+  for (std::size_t i = 0; i < inventory.base_layers; ++i) {
+    layers[i].name = "base";
   }
-};
+  for (std::size_t i = 0; i < inventory.layers.size(); ++i) {
+    layers[inventory.base_layers + i].name = inventory.layers[i].name;
+    layers[inventory.base_layers + i].packages = inventory.layers[i].packages;
+  }
+}
 
 }  // namespace
 
 imagebuild::PublishedImage summarise(const registry::Image& image) {
-  imagebuild::PublishedImage summary{.digest = image.raw_manifest.digest(),
-                                     .inventory = imagebuild::Inventory::read(image.config)};
+  imagebuild::PublishedImage summary{.digest = image.raw_manifest.digest()};
   summary.tag = registry::derived_tag(summary.digest);
-  const auto& inventory = summary.inventory;
   for (const registry::Descriptor& descriptor : image.manifest.layers) {
-    const std::size_t position = summary.layers.size();
-    auto& layer = summary.layers.emplace_back(imagebuild::PublishedLayer{.descriptor = descriptor});
-    if (inventory && position < inventory->base_layers) {
-      layer.name = "base";
-    } else if (inventory && position - inventory->base_layers < inventory->layers.size()) {
-      layer.name = inventory->layers[position - inventory->base_layers].name;
-      layer.packages = inventory->layers[position - inventory->base_layers].packages;
-    }
+    summary.layers.push_back({.descriptor = descriptor});
+  }
+  try {
+    summary.inventory = imagebuild::Inventory::read(image.config);
+  } catch (const Error& error) {
+    throw Error(Failure::usage, fmt::format("`{}`: {}", image.location.text(), error.what()),
+                "another tool has changed that label: build the image again", error.code());
+  }
+  if (summary.inventory) {
+    name_layers(summary.layers, *summary.inventory);
   }
   return summary;
 }
 
-std::shared_ptr<registry::Store> rehearsal_store() { return std::make_shared<RehearsalStore>(); }
+std::optional<Finding> doubt_inventory(const imagebuild::PublishedImage& image, std::string_view name) {
+  const std::string hint = "a tool that reads the layers, such as syft, can list what it holds";
+  if (!image.inventory) {
+    return Finding{.level = Level::note,
+                   .code = "foreign-image",
+                   .message = fmt::format("cswbuild did not make `{}`, so its packages are not known", name),
+                   .hint = hint};
+  }
+  if (layers_told(*image.inventory) != image.layers.size()) {
+    return Finding{.code = "derived-image",
+                   .message = fmt::format("`{}` has {} where cswbuild made {}, so another tool has changed it; the "
+                                          "packages are those from before that change",
+                                          name, count_of(image.layers.size(), "layer"), layers_told(*image.inventory)),
+                   .hint = hint};
+  }
+  return std::nullopt;
+}
 
 }  // namespace cswbuild::explain

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "imagebuild/build.h"
+#include "imagebuild/publish.h"
 
 namespace cswbuild::explain {
 
 /// An image as its manifest and config tell it. No layer is read. Without an inventory its layers have no names.
 imagebuild::PublishedImage summarise(const registry::Image& image);
 
-/// A store that claims every blob and keeps nothing: publishing to it tells what an image would be.
-std::shared_ptr<registry::Store> rehearsal_store();
+/// Says so if cswbuild did not make the image, or if another tool has changed its layers since. Such an image keeps
+/// the inventory of the one that it was made from.
+std::optional<Finding> doubt_inventory(const imagebuild::PublishedImage& image, std::string_view name);
 
 }  // namespace cswbuild::explain

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "imagebuild/base.h"
 #include "imagebuild/check/exclusions.h"
-#include "imagebuild/inventory.h"
 #include "imagebuild/plan.h"
 #include "imagebuild/workspace.h"
 #include "resolver/resolution.h"
@@ -59,33 +56,8 @@ Draft draft_image(const scanner::Environment& environment, const Exclusions& exc
                   const scanner::Interpreter& interpreter, Base base, Workspace& workspace,
                   const WheelSupply& supply = {});
 
-/// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
-std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);
-
-struct PublishedLayer {
-  registry::Descriptor descriptor;
-  std::string name;  ///< For people: "numpy", "small packages 3", "base".
-  std::vector<std::string> packages;
-  registry::Transfer transfer = registry::Transfer::present;  ///< The most work that any store needed.
-  std::string rebuilt_because;                                ///< Empty where it was not packed in this run.
-};
-
-struct PublishedImage {
-  registry::Digest digest;
-  std::string tag;  ///< Derived from the digest, and always set.
-  std::vector<PublishedLayer> layers;
-  std::uint64_t uploaded_bytes = 0;
-  scanner::Edits edits;
-  std::optional<Inventory> inventory;
-};
-
-struct Destination {
-  std::shared_ptr<registry::Store> store;
-  std::vector<std::string> tags;
-};
-
-/// Packs the layers that changed, sends each destination the blobs that it lacks, and the manifest last.
-PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                       const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace);
+/// The hand edits that ship: none of a package that comes from a wheel.
+scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
+                                  Workspace& workspace);
 
 }  // namespace cswbuild::imagebuild

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "imagebuild/build.h"
 #include "imagebuild/layer/packer.h"
+#include "imagebuild/publish.h"
 
 namespace cswbuild::imagebuild {
 

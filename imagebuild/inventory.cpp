@@ -1,72 +1,78 @@
 #include "imagebuild/inventory.h"
 
-#include <set>
-
-#include "pyspec/requirement.h"
-#include "support/encoding.h"
 #include "support/json.h"
 #include "support/path.h"
-#include "support/text.h"
+#include "support/url.h"
 
 namespace cswbuild::imagebuild {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InventoryPackage, version, license, needs, modified)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InventoryLayer, name, packages)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inventory, python, base, packages, base_layers, layers)
-
 namespace {
 
+/// Fields may be added under this name. Those that every image has are read with `at`.
 constexpr const char* inventory_label = "cswbuild.inventory.v1";
 
-/// Some projects put the licence's whole text where its name belongs.
-std::string license_of(const pyspec::Metadata& metadata) {
-  constexpr std::size_t longest_name = 80;
-  if (!metadata.license_expression.empty()) {
-    return metadata.license_expression;
+/// By folder, which halves the size. A file's name need not be UTF-8, so it is percent-encoded.
+void write_files(Json& json, const char* field, const std::optional<FileHashes>& files) {
+  if (!files) {
+    return;
   }
-  if (!metadata.license.empty() && metadata.license.size() <= longest_name && metadata.license != "UNKNOWN") {
-    return metadata.license;
+  Json& folders = json[field] = Json::object();
+  for (const auto& [path, hash] : *files) {
+    folders[percent_encode(parent_of(path), "/")][percent_encode(name_of(path))] = hash;
   }
-  const auto classifier = std::ranges::find_if(metadata.classifiers,
-                                               [](const std::string& text) { return text.starts_with("License :: "); });
-  return classifier != metadata.classifiers.end() ? std::string(trim(classifier->substr(classifier->rfind(':') + 1)))
-                                                  : "";
 }
 
-std::vector<std::string> needs_of(const pyspec::Metadata& metadata, const std::set<std::string>& shipped,
-                                  const pyspec::Target& target) {
-  std::set<std::string> needs;
-  for (const std::string& line : metadata.requires_dist) {
-    const auto requirement = contains(line, "extra ==") ? std::nullopt : pyspec::Requirement::parse(line);
-    if (requirement && shipped.contains(requirement->name) && requirement->applies(target)) {
-      needs.insert(requirement->name);
+std::optional<FileHashes> read_files(const Json& json, const char* field) {
+  if (!json.contains(field)) {
+    return std::nullopt;
+  }
+  FileHashes files;
+  for (const auto& [folder, names] : json.at(field).get<std::map<std::string, FileHashes>>()) {
+    for (const auto& [name, hash] : names) {
+      files[percent_decode(folder.empty() ? name : fmt::format("{}/{}", folder, name))] = hash;
     }
   }
-  return {needs.begin(), needs.end()};
+  return files;
 }
 
-const Entry* planned_file(const std::vector<LayerPlan>& plans, const std::string& path) {
-  for (const LayerPlan& plan : plans) {
-    const auto found = std::ranges::lower_bound(plan.entries, path, {}, &Entry::path);
-    if (found != plan.entries.end() && found->path == path && found->kind == FileKind::regular) {
-      return &*found;
-    }
+Json write_package(const InventoryPackage& package) {
+  Json json{{"version", package.version},   {"license", package.license}, {"needs", package.needs},
+            {"modified", package.modified}, {"hash", package.hash},       {"files", package.files},
+            {"size", package.size}};
+  if (package.is_spdx) {
+    json["spdx"] = true;
   }
-  return nullptr;
+  if (package.editable) {
+    json["editable"] = true;
+  }
+  write_files(json, "sources", package.sources);
+  return json;
 }
 
-/// Whether pip's vendored files count as edited depends on their dates, which must not reach the image.
-std::map<std::string, std::string> hash_edits(const scanner::Distribution& distribution,
-                                              const std::vector<std::string>& rows, const std::vector<LayerPlan>& plans,
-                                              Memo& memo) {
-  const std::string site = join_path(image_prefix, parent_of(distribution.info_path));
-  std::map<std::string, std::string> hashes;
-  for (const std::string& row : rows) {
-    if (const Entry* file = row.starts_with("pip/_vendor/") ? nullptr : planned_file(plans, join_path(site, row))) {
-      hashes[row] = to_hex(memo.sha256_of(*file));
-    }
+InventoryPackage read_package(const Json& json) {
+  return {.version = json.at("version"),
+          .license = json.at("license"),
+          .is_spdx = json.value("spdx", false),
+          .needs = json.at("needs"),
+          .modified = json.at("modified"),
+          .hash = json.value("hash", ""),
+          .files = json.value<std::uint64_t>("files", 0),
+          .size = json.value<std::uint64_t>("size", 0),
+          .editable = json.value("editable", false),
+          .sources = read_files(json, "sources")};
+}
+
+Inventory read_inventory(const Json& json) {
+  Inventory inventory{.python = json.at("python"),
+                      .base = json.at("base"),
+                      .unowned = read_files(json, "unowned"),
+                      .base_layers = json.at("base_layers")};
+  for (const auto& [name, package] : json.at("packages").get_ref<const Json::object_t&>()) {
+    inventory.packages[name] = read_package(package);
   }
-  return hashes;
+  for (const Json& layer : json.at("layers").get_ref<const Json::array_t&>()) {
+    inventory.layers.push_back({.name = layer.at("name"), .packages = layer.at("packages")});
+  }
+  return inventory;
 }
 
 }  // namespace
@@ -76,30 +82,23 @@ std::optional<Inventory> Inventory::read(const registry::ImageConfig& config) {
   if (label == config.labels.end()) {
     return std::nullopt;
   }
-  return read_json(label->second, "the image's inventory", [](const Json& json) { return json.get<Inventory>(); });
+  return read_json(label->second, fmt::format("the label `{}`", inventory_label), read_inventory);
 }
 
-void Inventory::write(registry::ImageConfig& config) const { config.labels[inventory_label] = to_text(Json(*this)); }
-
-std::map<std::string, InventoryPackage> list_packages(const scanner::Environment& environment,
-                                                      const scanner::Edits& edits, const std::vector<LayerPlan>& plans,
-                                                      const pyspec::Target& target, Memo& memo) {
-  std::set<std::string> shipped;
-  for (const LayerPlan& plan : plans) {
-    shipped.insert(plan.packages.begin(), plan.packages.end());
+void Inventory::write(registry::ImageConfig& config) const {
+  Json json{{"python", python},
+            {"base", base},
+            {"packages", Json::object()},
+            {"base_layers", base_layers},
+            {"layers", Json::array()}};
+  for (const auto& [name, package] : packages) {
+    json["packages"][name] = write_package(package);
   }
-  std::map<std::string, InventoryPackage> packages;
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    if (shipped.contains(distribution.name)) {
-      const pyspec::Metadata& metadata = distribution.metadata;
-      InventoryPackage& package = packages[distribution.name];
-      package = {metadata.version, license_of(metadata), needs_of(metadata, shipped, target)};
-      if (const auto edited = edits.find(distribution.name); edited != edits.end()) {
-        package.modified = hash_edits(distribution, edited->second, plans, memo);
-      }
-    }
+  write_files(json, "unowned", unowned);
+  for (const InventoryLayer& layer : layers) {
+    json["layers"].push_back({{"name", layer.name}, {"packages", layer.packages}});
   }
-  return packages;
+  config.labels[inventory_label] = to_text(json);
 }
 
 }  // namespace cswbuild::imagebuild

@@ -1,23 +1,33 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "imagebuild/plan.h"
 #include "registry/oci.h"
-#include "scanner/edits.h"
 
 namespace cswbuild::imagebuild {
+
+/// For each path, its SHA-256 in hex, or the start of that.
+using FileHashes = std::map<std::string, std::string>;
 
 struct InventoryPackage {
   std::string version;
   std::string license;
-  std::vector<std::string> needs;  ///< The image's packages that it requires, extras aside.
+  bool is_spdx = false;            ///< Whether `license` is an SPDX expression.
+  std::vector<std::string> needs;  ///< The image's packages that it requires.
+  FileHashes modified;             ///< The hand edits, as RECORD spells them.
 
-  /// The hand edits, as RECORD spells them, with the SHA-256 of what ships in hex.
-  std::map<std::string, std::string> modified;
+  /// The SHA-256 of its RECORD in the image, followed by a line as `sha256sum` prints it for each file that RECORD does
+  /// not vouch for: hand edits, and an editable's source. Empty in an image that predates it.
+  std::string hash;
+  std::uint64_t files = 0;  ///< These two leave out bytecode.
+  std::uint64_t size = 0;
+
+  bool editable = false;
+  std::optional<FileHashes> sources;  ///< An editable's, unless they are too many to list.
 };
 
 struct InventoryLayer {
@@ -30,6 +40,7 @@ struct Inventory {
   std::string python;
   std::string base;  ///< The digest of its manifest, or "host".
   std::map<std::string, InventoryPackage> packages;
+  std::optional<FileHashes> unowned;  ///< Unset where they are too many to list.
   std::size_t base_layers = 0;
   std::vector<InventoryLayer> layers;  ///< Those that follow the base's.
 
@@ -37,10 +48,5 @@ struct Inventory {
   static std::optional<Inventory> read(const registry::ImageConfig& config);
   void write(registry::ImageConfig& config) const;
 };
-
-/// The packages that `plans` hold. `memo` must know the hashes of the edited files.
-std::map<std::string, InventoryPackage> list_packages(const scanner::Environment& environment,
-                                                      const scanner::Edits& edits, const std::vector<LayerPlan>& plans,
-                                                      const pyspec::Target& target, Memo& memo);
 
 }  // namespace cswbuild::imagebuild

@@ -1,7 +1,10 @@
+#include "imagebuild/publish.h"
+
 #include <fmt/core.h>
 
-#include "imagebuild/build.h"
 #include "imagebuild/delivery.h"
+#include "imagebuild/take_inventory.h"
+#include "support/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -30,49 +33,67 @@ registry::ImageConfig configure(const Base& base, const std::vector<DeliveredLay
   return config;
 }
 
-registry::Blob config_blob(const registry::ImageConfig& config) {
-  std::string bytes = config.serialise();
-  registry::Descriptor descriptor{std::string(registry::media_type::config), registry::Digest::of(bytes), bytes.size()};
-  return {std::move(descriptor), bytes_opener(std::move(bytes))};
+Entries unowned_entries(const Draft& draft) {
+  const auto bundle = std::ranges::find(draft.bundles, Bundle::Kind::unowned, &Bundle::kind);
+  return bundle != draft.bundles.end() ? bundle->entries : Entries();
 }
 
-Inventory inventory_of(const Base& base, const std::vector<LayerPlan>& plans, const pyspec::Target& target) {
-  Inventory inventory{.python = target.python.text(),
-                      .base = base.image ? base.image->raw_manifest.digest().text() : "host",
-                      .base_layers = image_layer_count(base)};
-  inventory.layers.reserve(plans.size());
-  for (const LayerPlan& plan : plans) {
-    inventory.layers.push_back({plan.name, plan.packages});
-  }
-  return inventory;
-}
-
-PublishedImage publish_manifest(const Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
-                                const std::vector<Destination>& destinations, const BuildOptions& options) {
-  PublishedImage image{.inventory = inventory};
-  registry::ImageConfig settings = configure(base, layers, options.epoch);
-  inventory.write(settings);
-  const registry::Blob config = config_blob(settings);
-  registry::Manifest manifest{.config = config.descriptor};
+/// The base's name is left out: it depends on where the base was fetched, and the digest must not.
+registry::Annotations annotate(const Base& base, const Inventory& inventory, std::int64_t epoch) {
+  registry::Annotations annotations{
+      {"org.opencontainers.image.created", registry::rfc3339(epoch)},
+      {"org.opencontainers.image.title", "Cerebras worker image"},
+      {"org.opencontainers.image.description", fmt::format("Python {} with {}, made by cswbuild", inventory.python,
+                                                           count_of(inventory.packages.size(), "package"))}};
   if (base.image) {
-    manifest.annotations["org.opencontainers.image.base.digest"] = inventory.base;
+    annotations["org.opencontainers.image.base.digest"] = inventory.base;
   }
+  return annotations;
+}
+
+/// What remains to be sent once the layers are there.
+struct Assembly {
+  registry::RawManifest manifest;
+  std::vector<registry::Blob> blobs;
+  registry::Referrers referrers;
+};
+
+Assembly assemble(const Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
+                  std::int64_t epoch, const Describe& describe) {
+  registry::ImageConfig settings = configure(base, layers, epoch);
+  inventory.write(settings);
+  const auto config = registry::Blob::of(registry::media_type::config, settings.serialise());
+  registry::Manifest manifest{.config = config.descriptor, .annotations = annotate(base, inventory, epoch)};
+  for (const DeliveredLayer& layer : layers) {
+    manifest.layers.push_back(layer.published.descriptor);
+  }
+  Assembly assembly{.manifest = manifest.serialise(), .blobs = {config}};
+  if (describe) {
+    registry::Attachment attachment = describe(assembly.manifest, inventory);
+    append(assembly.blobs, std::move(attachment.blobs));
+    assembly.referrers.push_back(std::move(attachment.referrer));
+  }
+  return assembly;
+}
+
+void send_assembly(const Assembly& assembly, const std::string& derived_tag, Destination destination) {
+  for (const registry::Blob& blob : assembly.blobs) {
+    if (!destination.store->has_blob(blob.descriptor)) {
+      destination.store->put_blob(blob);
+    }
+  }
+  destination.tags.insert(destination.tags.begin(), derived_tag);
+  destination.store->put_manifest(assembly.manifest, destination.tags, assembly.referrers);
+}
+
+PublishedImage summarise_assembly(const Assembly& assembly, const std::vector<DeliveredLayer>& layers) {
+  PublishedImage image{.digest = assembly.manifest.digest()};
+  image.tag = registry::derived_tag(image.digest);
   for (const auto& [layer, diff_id] : layers) {
-    manifest.layers.push_back(layer.descriptor);
     image.layers.push_back(layer);
     image.uploaded_bytes += layer.transfer == registry::Transfer::uploaded ? layer.descriptor.size : 0;
   }
-  const registry::RawManifest raw_manifest = manifest.serialise();
-  image.digest = raw_manifest.digest();
-  image.tag = registry::derived_tag(image.digest);
-
-  for (Destination destination : destinations) {
-    if (!destination.store->has_blob(config.descriptor)) {
-      destination.store->put_blob(config);
-    }
-    destination.tags.insert(destination.tags.begin(), image.tag);
-    destination.store->put_manifest(raw_manifest, destination.tags);
-  }
+  std::ranges::transform(assembly.referrers, std::back_inserter(image.referrers), &registry::Referrer::listing);
   return image;
 }
 
@@ -96,29 +117,28 @@ std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
 }
 
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                       const std::vector<Destination>& destinations, const BuildOptions& options,
-                       Workspace& workspace) {
+                       const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
+                       const Describe& describe) {
+  const Entries unowned = unowned_entries(draft);
   const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
+  const Base& base = draft.base;
   Bytecode bytecode(environment, interpreter, options.epoch, workspace);
-  const auto deliver = [&] {
-    const auto layers = deliver_layers(draft.base, plans, bytecode, destinations, options, workspace);
-    auto edits = scanner::find_edits(environment, workspace.memo, workspace.jobs);
-    std::erase_if(edits,
-                  [&](const auto& edited) { return std::ranges::binary_search(draft.from_wheels, edited.first); });
-    Inventory inventory = inventory_of(draft.base, plans, interpreter.target);
-    inventory.packages = list_packages(environment, edits, plans, interpreter.target, workspace.memo);
-    PublishedImage image = publish_manifest(draft.base, layers, inventory, destinations, options);
-    image.edits = std::move(edits);
-    return image;
-  };
-  try {
-    return deliver();
-  } catch (const Error& error) {
-    if (error.code() != "blob-missing") {
-      throw;
+  return registry::again_if_blob_missing([&] {
+    const auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
+    scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);
+    Inventory inventory = take_inventory(environment, edits, plans, unowned, interpreter.target, workspace);
+    inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
+    inventory.base_layers = image_layer_count(base);
+
+    const Assembly assembly = assemble(base, layers, inventory, options.epoch, describe);
+    PublishedImage image = summarise_assembly(assembly, layers);
+    for (const Destination& destination : destinations) {
+      send_assembly(assembly, image.tag, destination);
     }
-    return deliver();  // The registry collected a blob after it said that it had it.
-  }
+    image.edits = std::move(edits);
+    image.inventory = std::move(inventory);
+    return image;
+  });
 }
 
 }  // namespace cswbuild::imagebuild

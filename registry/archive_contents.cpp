@@ -34,10 +34,13 @@ ArchiveContents::ArchiveContents(const fs::path& path, Location::Kind kind) : pa
   if (!tar_.size_of(is_docker ? "manifest.json" : "index.json")) {
     throw not_that_archive(tar_, is_docker);
   }
+  const std::string index =
+      tar_.size_of("index.json") ? tar_.read("index.json", max_catalogue_size) : std::string(empty_index);
+  artifacts_ = parse_artifacts(index);
   if (is_docker) {
-    list_saved_images();
+    list_saved_images(parse_catalogue(index));
   } else {
-    catalogue_ = parse_catalogue(tar_.read("index.json", max_catalogue_size));
+    catalogue_ = parse_catalogue(index);
   }
 }
 
@@ -61,7 +64,7 @@ std::optional<RawManifest> ArchiveContents::find_manifest(const Digest& digest) 
       read_all(*open_blob({.digest = digest, .size = *size}), RawManifest::max_size, "the manifest"));
 }
 
-void ArchiveContents::list_saved_images() {
+void ArchiveContents::list_saved_images(const Catalogue& layout) {
   const auto images =
       read_json(tar_.read("manifest.json", max_catalogue_size), "`manifest.json`", [](const Json& json) {
         using Texts = std::vector<std::string>;
@@ -73,7 +76,7 @@ void ArchiveContents::list_saved_images() {
         }
         return saved;
       });
-  const auto stored = whole_images_by_config();
+  const auto stored = whole_images_by_config(layout);
   for (const SavedImage& image : images) {
     const std::string config = tar_.read(image.config, ImageConfig::max_size);
     const Digest id = Digest::of(config);
@@ -93,7 +96,7 @@ bool ArchiveContents::is_whole(const ImageTree& tree) const {
 }
 
 /// Docker 25 adds an OCI layout. With containerd's store it saves a whole index, but only the platforms that it pulled.
-std::map<Digest, Digest> ArchiveContents::whole_images_by_config() const {
+std::map<Digest, Digest> ArchiveContents::whole_images_by_config(const Catalogue& layout) const {
   std::map<Digest, Digest> images;
   const auto add_if_whole = [&](const ImageTree& tree) {
     const bool whole = is_whole(tree);
@@ -102,10 +105,7 @@ std::map<Digest, Digest> ArchiveContents::whole_images_by_config() const {
     }
     return whole;
   };
-  if (!tar_.size_of("index.json")) {
-    return images;
-  }
-  for (const Listing& listing : parse_catalogue(tar_.read("index.json", max_catalogue_size))) {
+  for (const Listing& listing : layout) {
     if (auto root = find_manifest(listing.digest)) {
       if (const ImageTree tree = tree_of(std::move(*root)); !add_if_whole(tree)) {
         std::ranges::for_each(tree.children, [&](const RawManifest& child) { add_if_whole(tree_of(child)); });

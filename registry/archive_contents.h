@@ -21,6 +21,7 @@ class ArchiveContents {
 
   [[nodiscard]] const TarFile& tar() const { return tar_; }
   [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
+  [[nodiscard]] const std::vector<Digest>& artifacts() const { return artifacts_; }
   [[nodiscard]] bool has_blob(const Descriptor& descriptor) const;
   [[nodiscard]] std::unique_ptr<Reader> open_blob(const Descriptor& descriptor) const;
   [[nodiscard]] std::optional<RawManifest> find_manifest(const Digest& digest) const;
@@ -31,10 +32,10 @@ class ArchiveContents {
  private:
   struct SavedImage;
 
-  void list_saved_images();
+  void list_saved_images(const Catalogue& layout);
   [[nodiscard]] ImageTree tree_of(RawManifest root) const;
   [[nodiscard]] bool is_whole(const ImageTree& tree) const;
-  [[nodiscard]] std::map<Digest, Digest> whole_images_by_config() const;
+  [[nodiscard]] std::map<Digest, Digest> whole_images_by_config(const Catalogue& layout) const;
   Digest reconstruct(const SavedImage& image, const std::string& config);
   [[nodiscard]] Descriptor describe_layer(const std::string& member, const Digest& diff_id) const;
   [[nodiscard]] std::string member_of(const Digest& digest) const;
@@ -42,6 +43,7 @@ class ArchiveContents {
   fs::path path_;
   TarFile tar_;
   Catalogue catalogue_;
+  std::vector<Digest> artifacts_;
   std::map<Digest, RawManifest> reconstructed_;
   std::map<Digest, std::string> legacy_members_;
 };

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <mutex>
-#include <set>
 
 #include "registry/archive_contents.h"
-#include "support/json.h"
+#include "registry/archive_tables.h"
+#include "registry/referrers.h"
 #include "support/temporary.h"
 
 namespace cswbuild::registry {
@@ -14,28 +14,6 @@ namespace {
 
 /// Docker has no tag without a repository.
 constexpr std::string_view default_archive_repository = "localhost/cswbuild";
-
-/// The small files that say what an archive holds, by name.
-using ArchiveTables = std::map<std::string, std::string>;
-
-/// The one image of `tree` that Docker's `manifest.json` can name: the first for amd64, as workers are, else the first.
-Manifest image_for_docker(const ImageTree& tree) {
-  const RawManifest* raw = &tree.root;
-  while (raw->is_index()) {
-    const Digest chosen = choose_platform(parse_index(*raw), {.architecture = "amd64"}).digest;
-    raw = &*std::ranges::find(tree.children, chosen, &RawManifest::digest);
-  }
-  return Manifest::parse(*raw);
-}
-
-std::string docker_table(const ImageTree& tree, const std::vector<std::string>& names) {
-  const Manifest image = image_for_docker(tree);
-  Json entry = {{"Config", blob_member(image.config.digest)}, {"RepoTags", names}, {"Layers", Json::array()}};
-  for (const Descriptor& layer : image.layers) {
-    entry["Layers"].push_back(blob_member(layer.digest));
-  }
-  return to_text(Json::array({entry}));
-}
 
 Finding docker_archive_caveat(const RawManifest& manifest) {
   return {.level = Level::note,
@@ -94,8 +72,9 @@ class ArchiveStore final : public Store {
     if (old == nullptr) {
       return std::nullopt;
     }
-    const auto digest = reference.starts_with("sha256:") ? Digest::parse(reference)
-                                                         : find_listed(old->catalogue(), name_of(reference), path());
+    const auto digest = reference.starts_with("sha256:")
+                            ? Digest::parse(reference)
+                            : find_listed(old->catalogue(), name_in_archive(location_, reference), path());
     if (digest && old->is_reconstructed(*digest)) {
       const std::scoped_lock lock(mutex_);
       findings_ = {{.code = "digest-changed",
@@ -110,15 +89,18 @@ class ArchiveStore final : public Store {
     children_[manifest.digest()] = manifest;
   }
 
-  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
-    const ImageTree tree = ImageTree::walk(manifest, [&](const Digest& digest) {
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags,
+                    const Referrers& referrers) override {
+    const auto find_child = [&](const Digest& digest) {
       const std::scoped_lock lock(mutex_);
       return children_.contains(digest) ? std::optional(children_.at(digest)) : std::nullopt;
-    });
+    };
+    ImageTree tree = ImageTree::walk(manifest, find_child);
+    tree.attach(referrers, find_child);
     if (!tree.missing.empty()) {
       throw Error::malformed(fmt::format("the index lists `{}`, which was not stored", tree.missing[0].text()));
     }
-    const ArchiveTables tables = tables_for(tree, {tags.begin(), tags.end()});
+    const ArchiveTables tables = archive_tables(location_, tree, {tags.begin(), tags.end()});
     const auto members = members_for(tree, tables);
     if (!is_written(members, tables)) {
       const fs::path target = real_path();
@@ -132,6 +114,13 @@ class ArchiveStore final : public Store {
     is_read_ = false;
     pending_.clear();
     spool_folder_.reset();
+  }
+
+  std::vector<Digest> list_referrers(const Digest& subject) override {
+    const ArchiveContents* old = contents();
+    std::vector<Digest> listed = old != nullptr ? old->artifacts() : std::vector<Digest>();
+    append(listed, read_referrers_tag(*this, subject));
+    return listed;
   }
 
   std::vector<std::string> tags_of(const Digest& digest) override {
@@ -157,10 +146,6 @@ class ArchiveStore final : public Store {
     std::error_code error;
     const fs::path real = fs::weakly_canonical(path(), error);
     return error ? path() : real;
-  }
-
-  [[nodiscard]] std::string name_of(const std::string& tag) const {
-    return location_.repository.empty() ? tag : location_.repository + ':' + (tag.empty() ? "latest" : tag);
   }
 
   /// Null where there is no archive yet.
@@ -225,29 +210,6 @@ class ArchiveStore final : public Store {
     return spool_folder_->path();
   }
 
-  [[nodiscard]] ArchiveTables tables_for(const ImageTree& tree, const std::set<std::string>& tags) const {
-    const RawManifest& root = tree.root;
-    const Json unnamed = {
-        {"mediaType", root.media_type}, {"digest", root.digest().text()}, {"size", root.bytes.size()}};
-    Json entries = tags.empty() ? Json::array({unnamed}) : Json::array();
-    std::vector<std::string> names;
-    for (const std::string& tag : tags) {
-      names.push_back(name_of(tag));
-      entries.push_back(unnamed);
-      entries.back()["annotations"][name_annotation] = is_docker() ? tag : names.back();
-      if (is_docker()) {
-        entries.back()["annotations"]["io.containerd.image.name"] = qualified_name(names.back());
-      }
-    }
-    ArchiveTables tables{
-        {"oci-layout", std::string(layout_marker)},
-        {"index.json", to_text({{"schemaVersion", 2}, {"mediaType", media_type::index}, {"manifests", entries}})}};
-    if (is_docker()) {
-      tables["manifest.json"] = docker_table(tree, names);
-    }
-    return tables;
-  }
-
   /// The tables come last, so that a file that was cut short between two members is still no archive.
   std::vector<TarMember> members_for(const ImageTree& tree, const ArchiveTables& tables) {
     std::vector<TarMember> members{{"blobs/"}, {"blobs/sha256/"}};
@@ -259,6 +221,9 @@ class ArchiveStore final : public Store {
     }
     for (const RawManifest& child : tree.children) {
       add_text(blob_member(child.digest()), child.bytes);
+    }
+    for (const Referrer& referrer : tree.referrers) {
+      add_text(blob_member(referrer.listing.digest), referrer.manifest.bytes);
     }
     add_text(blob_member(tree.root.digest()), tree.root.bytes);
     for (const auto& [name, text] : tables) {

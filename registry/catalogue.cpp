@@ -25,6 +25,12 @@ std::string_view without_implied_host(std::string_view name) {
 
 std::string_view tag_in_name(std::string_view name) { return name.substr(name.rfind(':') + 1); }
 
+bool is_unnamed_artifact(const Descriptor& entry) {
+  // Some tools give an image its config's media type as its artifact type.
+  return !entry.annotations.contains(name_annotation) && !entry.artifact_type.empty() &&
+         as_oci_media_type(entry.artifact_type) != media_type::config;
+}
+
 Catalogue listings_called(const Catalogue& catalogue, std::string_view name) {
   Catalogue exact;
   Catalogue similar;
@@ -44,9 +50,29 @@ Catalogue listings_called(const Catalogue& catalogue, std::string_view name) {
 Catalogue parse_catalogue(std::string index) {
   Catalogue catalogue;
   for (Descriptor& entry : parse_index({.bytes = std::move(index)})) {
-    catalogue.push_back({entry.annotations[name_annotation], entry.digest});
+    if (!is_unnamed_artifact(entry)) {
+      catalogue.push_back({entry.annotations[name_annotation], entry.digest});
+    }
   }
   return catalogue;
+}
+
+std::vector<Digest> parse_artifacts(std::string index) {
+  std::vector<Digest> artifacts;
+  for (const Descriptor& entry : parse_index({.bytes = std::move(index)})) {
+    if (is_unnamed_artifact(entry)) {
+      artifacts.push_back(entry.digest);
+    }
+  }
+  return artifacts;
+}
+
+std::vector<Descriptor> index_entries(const RawManifest& manifest, const std::vector<std::string>& names) {
+  std::vector<Descriptor> entries(std::max<std::size_t>(names.size(), 1), manifest.descriptor());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    entries[i].annotations[name_annotation] = names[i];
+  }
+  return entries;
 }
 
 std::optional<Digest> find_listed(const Catalogue& catalogue, const std::string& name, const fs::path& place) {

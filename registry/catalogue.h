@@ -12,7 +12,6 @@ namespace cswbuild::registry {
 
 // What layouts and archives share: a list of named images, and a place on disk.
 
-constexpr const char* name_annotation = "org.opencontainers.image.ref.name";
 constexpr std::string_view layout_marker = R"({"imageLayoutVersion":"1.0.0"})";
 constexpr std::uint64_t max_catalogue_size = 64 * MiB;
 
@@ -24,8 +23,14 @@ struct Listing {
 
 using Catalogue = std::vector<Listing>;
 
-/// Of the text of an `index.json`.
+/// The images in the text of an `index.json`.
 Catalogue parse_catalogue(std::string index);
+
+/// The rest of what it lists: artifacts without a name, as referrers are.
+std::vector<Digest> parse_artifacts(std::string index);
+
+/// The entries that make a manifest known in an `index.json`: one for each name, or else one without.
+std::vector<Descriptor> index_entries(const RawManifest& manifest, const std::vector<std::string>& names);
 
 /// The image called `name`; a tag alone also finds `REPO:TAG`. No name means `latest`, or the only image.
 /// It is a usage error about `place` if several fit.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "registry/referrers.h"
 #include "support/parallel.h"
 
 namespace cswbuild::registry {
@@ -50,15 +51,35 @@ std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination
   return blobs;
 }
 
-std::vector<CopiedLayer> copy_tree_once(const CopySource& source, Store& destination,
-                                        const std::vector<std::string>& tags, CopyProgress progress) {
-  std::vector<CopiedLayer> layers = copy_blobs(source, destination, progress);
-  layers.resize(source.tree.layers.size());
-  for (const RawManifest& child : source.tree.children) {
+Copy copy_tree_once(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
+                    CopyProgress progress) {
+  const ImageTree& tree = source.tree;
+  Copy copy{.layers = copy_blobs(source, destination, progress)};
+  copy.layers.resize(tree.layers.size());
+  for (const RawManifest& child : tree.children) {
     destination.put_child_manifest(child);
   }
-  destination.put_manifest(source.tree.root, tags);
-  return layers;
+  try {
+    destination.put_manifest(tree.root, tags, tree.referrers);
+    std::ranges::transform(tree.referrers, std::back_inserter(copy.referrers), &Referrer::listing);
+  } catch (const Error& error) {
+    if (error.code() != "referrer-refused") {
+      throw;
+    }
+    destination.put_manifest(tree.root, tags, {});
+    copy.findings.push_back({.code = error.code(),
+                             .message = fmt::format("{}; the image itself is copied", error.what()),
+                             .hint = "ask the registry's administrator to allow OCI artifacts, and copy again"});
+  }
+  return copy;
+}
+
+ImageTree read_tree(Store& store, const Location& location) {
+  ImageTree tree = ImageTree::walk(require_manifest(store, location), manifests_of(store));
+  std::vector<Digest> subjects{tree.root.digest()};
+  std::ranges::transform(tree.children, std::back_inserter(subjects), &RawManifest::digest);
+  tree.attach(find_referrers(store, std::move(subjects)), manifests_of(store));
+  return tree;
 }
 
 }  // namespace
@@ -67,8 +88,7 @@ CopySource CopySource::read(std::shared_ptr<Store> store, const Location& locati
   CopySource source{std::move(store), location};
   source.store->connect();
   try {
-    source.tree = ImageTree::walk(require_manifest(*source.store, location),
-                                  [&](const Digest& digest) { return source.store->get_manifest(digest.text()); });
+    source.tree = read_tree(*source.store, location);
   } catch (const Error& error) {
     throw error.code() == "malformed" ? error.within(fmt::format("`{}`", location.text())) : error;
   }
@@ -91,16 +111,9 @@ std::vector<std::string> CopySource::tags() const {
   return store->tags_of(tree.root.digest());
 }
 
-std::vector<CopiedLayer> copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
-                                    CopyProgress progress) {
-  try {
-    return copy_tree_once(source, destination, tags, progress);
-  } catch (const Error& error) {
-    if (error.code() != "blob-missing") {
-      throw;
-    }
-    return copy_tree_once(source, destination, tags, progress);
-  }
+Copy copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
+                CopyProgress progress) {
+  return again_if_blob_missing([&] { return copy_tree_once(source, destination, tags, progress); });
 }
 
 }  // namespace cswbuild::registry

@@ -10,7 +10,7 @@
 
 namespace cswbuild::registry {
 
-/// An image or an index in a store, with every manifest read and no blob.
+/// An image or an index in a store, and its referrers, with every manifest read and no blob.
 struct CopySource {
   std::shared_ptr<Store> store;
   Location location;
@@ -34,8 +34,15 @@ struct CopiedLayer {
   Transfer transfer = Transfer::present;
 };
 
+struct Copy {
+  std::vector<CopiedLayer> layers;
+  std::vector<Descriptor> referrers;
+  Findings findings;
+};
+
 /// Sends the blobs that `destination` lacks, several at a time, and then the manifests byte for byte, the root last.
-std::vector<CopiedLayer> copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
-                                    CopyProgress progress);
+/// A registry that takes no referrers gets the image without them, and that is a warning.
+Copy copy_image(const CopySource& source, Store& destination, const std::vector<std::string>& tags,
+                CopyProgress progress);
 
 }  // namespace cswbuild::registry

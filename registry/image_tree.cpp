@@ -11,20 +11,22 @@ namespace cswbuild::registry {
 namespace {
 
 struct TreeWalk {
-  const std::function<std::optional<RawManifest>(const Digest&)>& find;
+  const FindManifest& find;
   ImageTree& tree;
+  std::vector<Descriptor>& configs;
+  std::vector<Descriptor>& layers;
   std::set<Digest> seen_manifests;
   std::set<Digest> seen_blobs;
 
   void visit_image(const Manifest& manifest) {
     if (seen_blobs.insert(manifest.config.digest).second) {
-      tree.configs.push_back(manifest.config);
+      configs.push_back(manifest.config);
     }
     for (const Descriptor& layer : manifest.layers) {
       const bool is_foreign =
           contains(layer.media_type, ".foreign.") || contains(layer.media_type, ".nondistributable.");
       if (!is_foreign && seen_blobs.insert(layer.digest).second) {
-        tree.layers.push_back(layer);
+        layers.push_back(layer);
       }
     }
   }
@@ -56,15 +58,30 @@ struct TreeWalk {
 
 }  // namespace
 
-ImageTree ImageTree::walk(RawManifest root, const std::function<std::optional<RawManifest>(const Digest&)>& find) {
+ImageTree ImageTree::walk(RawManifest root, const FindManifest& find) {
   ImageTree tree{.root = std::move(root)};
-  TreeWalk{find, tree}.visit(tree.root, 0);
+  TreeWalk{find, tree, tree.configs, tree.layers}.visit(tree.root, 0);
   return tree;
+}
+
+void ImageTree::attach(Referrers more, const FindManifest& find) {
+  TreeWalk walk{find, *this, attached_blobs, attached_blobs};
+  for (const RawManifest& child : children) {
+    walk.seen_manifests.insert(child.digest());
+  }
+  for (const Descriptor& blob : blobs()) {
+    walk.seen_blobs.insert(blob.digest);
+  }
+  for (Referrer& referrer : more) {
+    walk.visit(referrer.manifest, 0);
+    referrers.push_back(std::move(referrer));
+  }
 }
 
 std::vector<Descriptor> ImageTree::blobs() const {
   std::vector<Descriptor> all = layers;
   all.insert(all.end(), configs.begin(), configs.end());
+  all.insert(all.end(), attached_blobs.begin(), attached_blobs.end());
   return all;
 }
 

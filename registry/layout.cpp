@@ -7,36 +7,13 @@
 
 #include "registry/catalogue.h"
 #include "registry/image_tree.h"
-#include "support/json.h"
+#include "registry/referrers.h"
 #include "support/leftovers.h"
 #include "support/lock.h"
 #include "support/temporary.h"
 
 namespace cswbuild::registry {
 namespace {
-
-constexpr std::string_view empty_layout_index =
-    R"({"manifests":[],"mediaType":"application/vnd.oci.image.index.v1+json","schemaVersion":2})";
-
-/// Edits the JSON itself, so that what other tools have written in it stays.
-void list_in_index(Json& index, const RawManifest& manifest, const std::string& tag) {
-  Json entry = {
-      {"mediaType", manifest.media_type}, {"digest", manifest.digest().text()}, {"size", manifest.bytes.size()}};
-  if (!tag.empty()) {
-    entry["annotations"][name_annotation] = tag;
-  }
-  auto& entries = index["manifests"];
-  for (auto& old : entries) {
-    if (tag.empty() && old.at("digest") == entry.at("digest")) {
-      return;
-    }
-    if (!tag.empty() && old.contains("annotations") && old.at("annotations").value(name_annotation, "") == tag) {
-      old = std::move(entry);
-      return;
-    }
-  }
-  entries.push_back(std::move(entry));
-}
 
 /// What another build is just writing does not count.
 bool holds_other_files(const fs::path& folder) {
@@ -100,19 +77,29 @@ class LayoutStore final : public Store {
   }
 
   void put_child_manifest(const RawManifest& manifest) override {
-    const Descriptor descriptor{.digest = manifest.digest(), .size = manifest.bytes.size()};
-    if (!has_blob(descriptor)) {
-      put_blob({descriptor, bytes_opener(manifest.bytes)});
+    if (const Blob blob = Blob::of(manifest.media_type, manifest.bytes); !has_blob(blob.descriptor)) {
+      put_blob(blob);
     }
   }
 
-  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags,
+                    const Referrers& referrers) override {
     create();
     put_child_manifest(manifest);
-
-    update_index(manifest, tags);
+    std::vector<Descriptor> entries = index_entries(manifest, tags);
+    for (const Referrer& referrer : referrers) {
+      put_child_manifest(referrer.manifest);
+      entries.push_back(referrer.listing);
+    }
+    update_index(entries, [&] { require_blobs(manifest, referrers); });
     const std::scoped_lock guard(mutex_);
     findings_ = judge_for_layout(manifest);
+  }
+
+  std::vector<Digest> list_referrers(const Digest& subject) override {
+    std::vector<Digest> listed = parse_artifacts(read_index());
+    append(listed, read_referrers_tag(*this, subject));
+    return listed;
   }
 
   std::vector<std::string> tags_of(const Digest& digest) override {
@@ -144,22 +131,18 @@ class LayoutStore final : public Store {
     is_created_ = true;
   }
 
-  [[nodiscard]] std::string index_with(const std::string& before, const RawManifest& manifest,
-                                       const std::vector<std::string>& tags) const {
-    return read_json(before, fmt::format("`{}`", index_path().native()), [&](Json index) {
-      for (const auto& tag : tags) {
-        list_in_index(index, manifest, tag);
-      }
-      if (tags.empty()) {
-        list_in_index(index, manifest, "");
-      }
-      return to_text(index);
-    });
+  [[nodiscard]] std::string index_with(const std::string& index, const std::vector<Descriptor>& entries) const {
+    try {
+      return with_entries(index, entries);
+    } catch (const Error& error) {
+      throw error.within(fmt::format("`{}`", index_path().native()));
+    }
   }
 
   /// `prune_layout` may have removed one since it was asked for.
-  void require_blobs(const RawManifest& manifest) {
-    const ImageTree tree = ImageTree::walk(manifest, [&](const Digest& child) { return get_manifest(child.text()); });
+  void require_blobs(const RawManifest& manifest, const Referrers& referrers) {
+    ImageTree tree = ImageTree::walk(manifest, manifests_of(*this));
+    tree.attach(referrers, manifests_of(*this));
     for (const Descriptor& blob : tree.blobs()) {
       if (!has_blob(blob)) {
         throw Error(Failure::unfinished, fmt::format("`{}` has lost blob `{}`", root_.native(), blob.digest.text()),
@@ -169,15 +152,15 @@ class LayoutStore final : public Store {
   }
 
   /// A build that changes nothing takes no lock. One that was stopped for so long that it lost the lock starts over.
-  void update_index(const RawManifest& manifest, const std::vector<std::string>& tags) {
-    if (const auto listed = read_index(); index_with(listed, manifest, tags) == listed) {
+  void update_index(const std::vector<Descriptor>& entries, const std::function<void()>& check_under_lock) {
+    if (const auto listed = read_index(); index_with(listed, entries) == listed) {
       return;
     }
     const fs::path lock_path = root_ / layout_lock_name;
     for (int attempt = 0; attempt < 3; ++attempt) {
       const FileLock lock(lock_path, std::chrono::minutes(2));
-      require_blobs(manifest);
-      if (lock.publish(index_path(), index_with(read_index(), manifest, tags))) {
+      check_under_lock();
+      if (lock.publish(index_path(), index_with(read_index(), entries))) {
         return;
       }
     }
@@ -188,7 +171,7 @@ class LayoutStore final : public Store {
   [[nodiscard]] fs::path index_path() const { return root_ / "index.json"; }
 
   [[nodiscard]] std::string read_index() const {
-    return read_file_if_present(index_path(), max_catalogue_size).value_or(std::string(empty_layout_index));
+    return read_file_if_present(index_path(), max_catalogue_size).value_or(std::string(empty_index));
   }
 
   const fs::path root_;

@@ -7,6 +7,7 @@
 
 #include "registry/image_tree.h"
 #include "registry/layout.h"
+#include "registry/referrers.h"
 #include "support/json.h"
 #include "support/lock.h"
 #include "support/temporary.h"
@@ -19,14 +20,13 @@ std::vector<TreeFile> stored_blobs(const fs::path& folder) {
   return stat_path(folder / "blobs/sha256") ? walk(folder / "blobs/sha256", 1).files : std::vector<TreeFile>();
 }
 
-Catalogue listed_images(const fs::path& folder) {
-  auto index = read_file_if_present(folder / "index.json", max_catalogue_size);
-  return index ? parse_catalogue(std::move(*index)) : Catalogue();
+std::string index_of(const fs::path& folder) {
+  return read_file_if_present(folder / "index.json", max_catalogue_size).value_or(std::string(empty_index));
 }
 
 /// The file names of all that an image is made of.
 std::set<std::string> blobs_of(Store& store, const Digest& image) {
-  const auto find = [&](const Digest& digest) { return store.get_manifest(digest.text()); };
+  const FindManifest find = manifests_of(store);
   std::set<std::string> names{image.hex()};
   if (auto root = find(image)) {
     const ImageTree tree = ImageTree::walk(std::move(*root), find);
@@ -40,10 +40,10 @@ std::set<std::string> blobs_of(Store& store, const Digest& image) {
   return names;
 }
 
-void unlist(const fs::path& index_file, const std::function<bool(const Digest&)>& unwanted) {
+void unlist(const fs::path& index_file, const std::set<Digest>& unwanted) {
   write_file(index_file, read_json(read_file(index_file, max_catalogue_size), index_file.native(), [&](Json index) {
                std::erase_if(index.at("manifests").get_ref<Json::array_t&>(), [&](const Json& entry) {
-                 return unwanted(Digest::parse(entry.at("digest").get<std::string>()));
+                 return unwanted.contains(Digest::parse(entry.at("digest").get<std::string>()));
                });
                return to_text(index);
              }));
@@ -52,7 +52,7 @@ void unlist(const fs::path& index_file, const std::function<bool(const Digest&)>
 }  // namespace
 
 LayoutContents measure_layout(const fs::path& folder) {
-  LayoutContents contents{.images = listed_images(folder)};
+  LayoutContents contents{.images = parse_catalogue(index_of(folder))};
   for (const TreeFile& blob : stored_blobs(folder)) {
     contents.blobs.add(blob.stat.size);
   }
@@ -65,13 +65,25 @@ DiskUse prune_layout(const fs::path& folder, const std::function<bool(const Dige
   }
   const FileLock lock(folder / layout_lock_name);
   const auto store = open_layout(folder, Access::pull);
+  const std::string index = index_of(folder);
+  std::vector<Digest> listed = parse_artifacts(index);
+  std::set<Digest> going;
+  for (const Listing& image : parse_catalogue(index)) {
+    listed.push_back(image.digest);
+    if (unwanted(image.digest)) {
+      going.insert(image.digest);
+    }
+  }
+  for (const Referrer& referrer : find_referrers(*store, {going.begin(), going.end()})) {
+    going.insert(referrer.listing.digest);
+  }
   std::set<std::string> needed;
   std::set<std::string> released;
-  for (const Listing& image : listed_images(folder)) {
-    (unwanted(image.digest) ? released : needed).merge(blobs_of(*store, image.digest));
+  for (const Digest& digest : listed) {
+    (going.contains(digest) ? released : needed).merge(blobs_of(*store, digest));
   }
-  if (!released.empty()) {
-    unlist(folder / "index.json", unwanted);
+  if (!going.empty()) {
+    unlist(folder / "index.json", going);
   }
 
   const std::chrono::nanoseconds settled =

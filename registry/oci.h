@@ -16,6 +16,7 @@ namespace media_type {
 constexpr std::string_view manifest = "application/vnd.oci.image.manifest.v1+json";
 constexpr std::string_view index = "application/vnd.oci.image.index.v1+json";
 constexpr std::string_view config = "application/vnd.oci.image.config.v1+json";
+constexpr std::string_view empty = "application/vnd.oci.empty.v1+json";
 constexpr std::string_view tar_layer = "application/vnd.oci.image.layer.v1.tar";
 constexpr std::string_view gzip_layer = "application/vnd.oci.image.layer.v1.tar+gzip";
 constexpr std::string_view zstd_layer = "application/vnd.oci.image.layer.v1.tar+zstd";
@@ -44,6 +45,11 @@ class Digest {
 
 using Annotations = std::map<std::string, std::string>;
 
+constexpr const char* name_annotation = "org.opencontainers.image.ref.name";
+
+/// Seconds since 1970 as OCI writes a date: "2000-01-01T00:00:00Z".
+std::string rfc3339(std::int64_t seconds);
+
 struct Platform {
   std::string os = "linux";
   std::string architecture;  ///< As Go says it: "amd64".
@@ -60,6 +66,7 @@ struct Descriptor {
   std::uint64_t size = 0;
   Annotations annotations;
   std::optional<Platform> platform;
+  std::string artifact_type;  ///< Set where it leads to something that is no image, such as an SBOM.
 };
 
 /// A manifest or an index, byte for byte as it is stored. Its digest never depends on writing it again.
@@ -74,12 +81,15 @@ struct RawManifest {
 
   [[nodiscard]] Digest digest() const { return Digest::of(bytes); }
   [[nodiscard]] bool is_index() const { return as_oci_media_type(media_type) == media_type::index; }
+  [[nodiscard]] Descriptor descriptor() const { return {media_type, digest(), bytes.size()}; }
 };
 
 struct Manifest {
   Descriptor config;
   std::vector<Descriptor> layers;
   Annotations annotations;
+  std::string artifact_type;  ///< These two are set for a referrer alone.
+  std::optional<Descriptor> subject;
 
   static Manifest parse(const RawManifest& raw);
 
@@ -89,6 +99,25 @@ struct Manifest {
 
 /// The manifests that an index lists, in its order.
 std::vector<Descriptor> parse_index(const RawManifest& raw);
+
+constexpr std::string_view empty_index =
+    R"({"manifests":[],"mediaType":"application/vnd.oci.image.index.v1+json","schemaVersion":2})";
+
+/// The text of an index with `entries` in it. One with a `name_annotation` takes the place of another of that name; one
+/// without is left out if its digest is listed already. What other tools have written in the index stays.
+std::string with_entries(std::string_view index, const std::vector<Descriptor>& entries);
+
+/// A manifest or an index that is about another, its subject: an SBOM, a signature.
+struct Referrer {
+  RawManifest manifest;
+  Digest subject;
+  Descriptor listing;  ///< As a list of referrers has it, with the artifact's type and its annotations.
+
+  /// Nothing if it has no subject.
+  static std::optional<Referrer> parse(RawManifest manifest);
+};
+
+using Referrers = std::vector<Referrer>;
 
 /// An image's config. Fields that are not named here pass from `parse` to `serialise` untouched.
 struct ImageConfig {

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "registry/oci.h"
 #include "support/json.h"
@@ -42,7 +41,8 @@ Descriptor read_descriptor(const Json& json) {
   Descriptor descriptor{.media_type = optional_field<std::string>(json, "mediaType"),
                         .digest = Digest::parse(json.at("digest").get<std::string>()),
                         .size = json.at("size").get<std::uint64_t>(),
-                        .annotations = optional_field<Annotations>(json, "annotations")};
+                        .annotations = optional_field<Annotations>(json, "annotations"),
+                        .artifact_type = optional_field<std::string>(json, "artifactType")};
   if (const auto platform = optional_field<Json>(json, "platform"); !platform.is_null()) {
     descriptor.platform = read_platform(platform);
   }
@@ -57,22 +57,38 @@ std::vector<Descriptor> read_descriptors(const Json& json, const char* name) {
   return descriptors;
 }
 
+std::optional<Descriptor> read_subject(const Json& json) {
+  const auto subject = optional_field<Json>(json, "subject");
+  return subject.is_null() ? std::nullopt : std::optional(read_descriptor(subject));
+}
+
 Json write_descriptor(const Descriptor& descriptor) {
-  Json json = {{"mediaType", as_oci_media_type(descriptor.media_type)},
-               {"digest", descriptor.digest.text()},
-               {"size", descriptor.size}};
+  Json json = {{"mediaType", descriptor.media_type}, {"digest", descriptor.digest.text()}, {"size", descriptor.size}};
   set_unless_empty(json, "annotations", descriptor.annotations);
+  set_unless_empty(json, "artifactType", descriptor.artifact_type);
   if (descriptor.platform) {
     write_platform(json["platform"], *descriptor.platform);
   }
   return json;
 }
 
-std::string rfc3339(std::time_t seconds) {
-  std::tm time{};
-  gmtime_r(&seconds, &time);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", time.tm_year + 1900, time.tm_mon + 1, time.tm_mday,
-                     time.tm_hour, time.tm_min, time.tm_sec);
+Json write_as_oci(Descriptor descriptor) {
+  descriptor.media_type = as_oci_media_type(descriptor.media_type);
+  return write_descriptor(descriptor);
+}
+
+std::string name_in(const Json& entry) { return optional_field<Annotations>(entry, "annotations")[name_annotation]; }
+
+void add_entry(Json::array_t& entries, Json entry) {
+  const std::string name = name_in(entry);
+  const auto old = std::ranges::find_if(entries, [&](const Json& each) {
+    return name.empty() ? each.at("digest") == entry.at("digest") : name_in(each) == name;
+  });
+  if (old == entries.end()) {
+    entries.push_back(std::move(entry));
+  } else if (!name.empty()) {
+    *old = std::move(entry);
+  }
 }
 
 /// The history with exactly one line for each of `layers` layers, as runtimes demand.
@@ -92,6 +108,8 @@ Json::array_t history_for(const Json& config, std::size_t layers) {
 
 }  // namespace
 
+std::string rfc3339(std::int64_t seconds) { return fmt::format("{:%FT%TZ}", fmt::gmtime(seconds)); }
+
 RawManifest RawManifest::of(std::string bytes) {
   auto type = read_json(bytes, "the manifest", [](const Json& json) {
     if (json.at("schemaVersion") != 2) {
@@ -108,24 +126,58 @@ Manifest Manifest::parse(const RawManifest& raw) {
   return read_json(raw.bytes, "the manifest", [](const Json& json) {
     return Manifest{.config = read_descriptor(json.at("config")),
                     .layers = read_descriptors(json, "layers"),
-                    .annotations = optional_field<Annotations>(json, "annotations")};
+                    .annotations = optional_field<Annotations>(json, "annotations"),
+                    .artifact_type = optional_field<std::string>(json, "artifactType"),
+                    .subject = read_subject(json)};
   });
 }
 
 RawManifest Manifest::serialise() const {
   Json json = {{"schemaVersion", 2},
                {"mediaType", media_type::manifest},
-               {"config", write_descriptor(config)},
+               {"config", write_as_oci(config)},
                {"layers", Json::array()}};
   for (const auto& layer : layers) {
-    json["layers"].push_back(write_descriptor(layer));
+    json["layers"].push_back(write_as_oci(layer));
   }
   set_unless_empty(json, "annotations", annotations);
+  set_unless_empty(json, "artifactType", artifact_type);
+  if (subject) {
+    json["subject"] = write_descriptor(*subject);
+  }
   return {std::string(media_type::manifest), to_text(json)};
 }
 
 std::vector<Descriptor> parse_index(const RawManifest& raw) {
   return read_json(raw.bytes, "the index", [](const Json& json) { return read_descriptors(json, "manifests"); });
+}
+
+std::string with_entries(std::string_view index, const std::vector<Descriptor>& entries) {
+  return read_json(index, "the index", [&](Json json) {
+    auto listed = optional_field<Json::array_t>(json, "manifests");
+    for (const Descriptor& entry : entries) {
+      add_entry(listed, write_descriptor(entry));
+    }
+    json["manifests"] = std::move(listed);
+    return to_text(json);
+  });
+}
+
+std::optional<Referrer> Referrer::parse(RawManifest manifest) {
+  return read_json(manifest.bytes, "the manifest", [&](const Json& json) -> std::optional<Referrer> {
+    const auto subject = read_subject(json);
+    if (!subject) {
+      return std::nullopt;
+    }
+    Descriptor listing = manifest.descriptor();
+    listing.annotations = optional_field<Annotations>(json, "annotations");
+    listing.annotations.erase(name_annotation);  // In a layout it would move a tag.
+    listing.artifact_type = optional_field<std::string>(json, "artifactType");
+    if (listing.artifact_type.empty() && !manifest.is_index()) {
+      listing.artifact_type = read_descriptor(json.at("config")).media_type;
+    }
+    return Referrer{std::move(manifest), subject->digest, std::move(listing)};
+  });
 }
 
 ImageConfig ImageConfig::parse(std::string_view bytes) {

@@ -7,6 +7,8 @@
 #include <mutex>
 
 #include "registry/download.h"
+#include "registry/image_tree.h"
+#include "registry/referrers.h"
 #include "registry/refusal.h"
 #include "registry/upload.h"
 #include "support/text.h"
@@ -18,6 +20,17 @@ namespace {
 Headers accept_manifests() {
   return {{"Accept", fmt::format("{}, {}, {}, {}", media_type::manifest, media_type::index, media_type::docker_manifest,
                                  media_type::docker_index)}};
+}
+
+/// The target of `Link: <...>; rel="next"`.
+std::optional<Url> next_page(const HttpResponse& response) {
+  const std::string links = response.header("Link").value_or("");
+  for (const std::string_view link : split(links, "<")) {
+    if (const auto parts = split_once(link, ">"); parts && contains(parts->second, "next")) {
+      return response.url.resolve(parts->first);
+    }
+  }
+  return std::nullopt;
 }
 
 class RemoteStore final : public Store {
@@ -57,15 +70,7 @@ class RemoteStore final : public Store {
 
   std::optional<RawManifest> get_manifest(const std::string& reference) override {
     const std::string wanted = reference.empty() ? "latest" : reference;
-    std::string bytes;
-    const Transport with_body = [&](const HttpRequest& request) {
-      auto answer = endpoint().transport(request);
-      if (answer.status == 200) {
-        bytes = read_all(*answer.body, RawManifest::max_size, fmt::format("manifest `{}` of `{}`", wanted, name_));
-      }
-      return answer;
-    };
-    auto response = with_retries(with_body, policy_)({.url = manifest_url(wanted), .headers = accept_manifests()});
+    auto [response, bytes] = get_document(manifest_url(wanted), fmt::format("manifest `{}` of `{}`", wanted, name_));
     if (response.status == 404) {
       return std::nullopt;
     }
@@ -79,7 +84,14 @@ class RemoteStore final : public Store {
     return RawManifest::of(std::move(bytes));
   }
 
-  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) override {
+  void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags,
+                    const Referrers& referrers) override {
+    if (!referrers.empty()) {
+      put_reference(manifest, manifest.digest().text());  // Some registries take no referrer before its subject.
+    }
+    for (const Referrer& referrer : referrers) {
+      attach(referrer);
+    }
     // Whichever tag is refused, the image can then be found under the one that never moves.
     auto references = tags.empty() ? std::vector{manifest.digest().text()} : tags;
     const auto derived = derived_tag(manifest.digest());
@@ -87,6 +99,11 @@ class RemoteStore final : public Store {
     for (const auto& reference : references) {
       put_reference(manifest, reference);
     }
+  }
+
+  std::vector<Digest> list_referrers(const Digest& subject) override {
+    auto listed = ask_referrers_api(subject);
+    return listed ? std::move(*listed) : read_referrers_tag(*this, subject);
   }
 
   [[nodiscard]] std::string image_name(const Digest& digest, const std::string& /*tag*/) const override {
@@ -120,6 +137,71 @@ class RemoteStore final : public Store {
   Url manifest_url(std::string_view reference) { return url("manifests/" + percent_encode(reference, ":")); }
 
   HttpResponse send(const HttpRequest& request) { return with_retries(endpoint().transport, policy_)(request); }
+
+  /// The answer, and its body if the status is 200. A body that breaks off is asked for again.
+  std::pair<HttpResponse, std::string> get_document(const Url& place, const std::string& what) {
+    std::string bytes;
+    const Transport with_body = [&](const HttpRequest& request) {
+      auto answer = endpoint().transport(request);
+      if (answer.status == 200) {
+        bytes = read_all(*answer.body, RawManifest::max_size, what);
+      }
+      return answer;
+    };
+    auto response = with_retries(with_body, policy_)({.url = place, .headers = accept_manifests()});
+    return {std::move(response), std::move(bytes)};
+  }
+
+  /// Nothing where the registry lacks that API. It should say so with 404, but may refuse the login or send a web page.
+  std::optional<std::vector<Digest>> ask_referrers_api(const Digest& subject) {
+    try {
+      return read_referrer_pages(subject);
+    } catch (const Error& error) {
+      if (error.code() != "unauthorized") {
+        throw;
+      }
+      return std::nullopt;
+    }
+  }
+
+  std::optional<std::vector<Digest>> read_referrer_pages(const Digest& subject) {
+    const std::string what = fmt::format("the referrers of `{}` in `{}`", subject.text(), name_);
+    std::vector<Digest> digests;
+    std::optional<Url> page = url("referrers/" + subject.text());
+    for (std::size_t pages = 0; page; ++pages) {
+      auto [response, bytes] = get_document(*page, what);
+      if (response.status != 200 && (pages > 0 || is_transient(response.status))) {
+        throw refusal(response, "list " + what);
+      }
+      if (response.status != 200 || !contains(response.header("Content-Type").value_or(""), media_type::index)) {
+        return std::nullopt;
+      }
+      std::ranges::transform(parse_index({.bytes = std::move(bytes)}), std::back_inserter(digests),
+                             &Descriptor::digest);
+      if (std::max(pages, digests.size()) > ImageTree::max_manifests) {
+        throw Error::malformed(fmt::format("{} are more than {}", what, ImageTree::max_manifests));
+      }
+      page = next_page(response);
+    }
+    return digests;
+  }
+
+  void attach(const Referrer& referrer) {
+    try {
+      put_reference(referrer.manifest, referrer.listing.digest.text());
+      if (!ask_referrers_api(referrer.subject)) {
+        add_to_referrers_tag(*this, referrer);
+      }
+    } catch (const Error& error) {
+      if (error.code() == "blob-missing" || error.code() == "network") {
+        throw;
+      }
+      throw Error(error.failure(),
+                  fmt::format("cannot attach the `{}` to the image: {}", referrer.listing.artifact_type, error.what()),
+                  "ask the registry's administrator to allow OCI artifacts, or build without `--sbom`",
+                  "referrer-refused");
+    }
+  }
 
   void put_reference(const RawManifest& manifest, const std::string& reference) {
     const auto target = manifest_url(reference);

@@ -54,6 +54,11 @@ ImageConfig read_config(Store& store, const Manifest& manifest) {
 
 }  // namespace
 
+Blob Blob::of(std::string_view media_type, std::string bytes) {
+  Descriptor descriptor{std::string(media_type), Digest::of(bytes), bytes.size()};
+  return {.descriptor = std::move(descriptor), .open = bytes_opener(std::move(bytes)), .is_lasting = true};
+}
+
 std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options) {
   if (location.kind == Location::Kind::layout) {
     return open_layout(location.path, options.access);
@@ -66,6 +71,10 @@ std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& 
   }
   return open_remote(location, [=] { return connect_to_registry(location, options); },
                      {.attempts = options.retries + 1});
+}
+
+FindManifest manifests_of(Store& store) {
+  return [&store](const Digest& digest) { return store.get_manifest(digest.text()); };
 }
 
 RawManifest require_manifest(Store& store, const Location& location) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "registry/image_tree.h"
 #include "registry/location.h"
 #include "registry/oci.h"
 #include "support/finding.h"
@@ -19,6 +20,8 @@ struct Blob {
   Opener open;
   std::optional<Location> home;  ///< Where it is stored already, so that a registry can mount it from there.
   bool is_lasting = false;       ///< `open` works until the manifest is put, so a store may wait until then to call it.
+
+  static Blob of(std::string_view media_type, std::string bytes);
 };
 
 /// How a blob came to be in a store.
@@ -46,12 +49,17 @@ class Store {
   /// By tag or by digest. An empty one means `latest`, or a layout's only image.
   virtual std::optional<RawManifest> get_manifest(const std::string& reference) = 0;
 
-  /// Makes the image visible, under its digest and each tag. Its blobs must be there already: a registry that
-  /// has lost one answers with an error whose code is `blob-missing`.
-  virtual void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags) = 0;
+  /// Makes the image visible, under its digest and each tag. No tag leads to it before its `referrers` are attached.
+  /// All their blobs must be there already: a store that has lost one answers with an error whose code is
+  /// `blob-missing`. The code is `referrer-refused` where a registry does not take a referrer.
+  virtual void put_manifest(const RawManifest& manifest, const std::vector<std::string>& tags,
+                            const Referrers& referrers) = 0;
+
+  /// The manifests that may refer to `subject`. `find_referrers` reads them, and keeps those that do.
+  virtual std::vector<Digest> list_referrers(const Digest& /*subject*/) { return {}; }
 
   /// Stores a manifest that an index is about to list.
-  virtual void put_child_manifest(const RawManifest& manifest) { put_manifest(manifest, {}); }
+  virtual void put_child_manifest(const RawManifest& manifest) { put_manifest(manifest, {}, {}); }
 
   /// The tags that a layout or an archive has for an image. A registry is not asked.
   virtual std::vector<std::string> tags_of(const Digest& /*digest*/) { return {}; }
@@ -62,6 +70,19 @@ class Store {
   /// The text by which podman and skopeo find an image here: `HOST/REPO@sha256:...`, `oci:DIR:TAG` and so on.
   [[nodiscard]] virtual std::string image_name(const Digest& digest, const std::string& tag) const = 0;
 };
+
+/// A store may collect a blob after it has said that it has it. Then `publish` runs once more.
+template <class Publish>
+auto again_if_blob_missing(const Publish& publish) {
+  try {
+    return publish();
+  } catch (const Error& error) {
+    if (error.code() != "blob-missing") {
+      throw;
+    }
+    return publish();
+  }
+}
 
 enum class Access { pull, push };
 
@@ -81,6 +102,9 @@ struct StoreOptions {
 
 /// Contacts nothing and writes nothing yet.
 std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options);
+
+/// For `ImageTree::walk`. The store must outlive it.
+FindManifest manifests_of(Store& store);
 
 /// The manifest or index at `location`. If there is none, that is a usage error.
 RawManifest require_manifest(Store& store, const Location& location);

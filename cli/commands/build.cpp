@@ -21,7 +21,8 @@ std::string describe_layers(const imagebuild::PublishedImage& image) {
   const std::string work =
       packed + sent == 0 ? "none rebuilt or sent"
                          : fmt::format("{} rebuilt, {} sent ({})", packed, sent, human_size(image.uploaded_bytes));
-  return fmt::format("{} in {}; {}", human_size(size), count_of(image.layers.size(), "layer"), work);
+  return fmt::format("{} in {}; {}{}", human_size(size), count_of(image.layers.size(), "layer"), work,
+                     image.referrers.empty() ? "" : "; SBOM attached");
 }
 
 /// "origins: 60 index, 2 local".

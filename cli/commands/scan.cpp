@@ -51,7 +51,7 @@ void list_venv(const VenvRequest& request, const std::vector<std::string>& exclu
     unowned.push_back(environment.files[index].path);
   }
   report.fields["unowned"] = unowned;
-  look_for_edits(environment, pipeline);
+  look_for_edits(environment, {}, pipeline);
 
   const bool list_all = pipeline.console.verbosity() == Verbosity::verbose;
   report.text = package_table(environment, *report.packages) +

@@ -5,11 +5,11 @@
 #include <forward_list>
 #include <future>
 
-#include "cli/outputs.h"
 #include "cli/pipeline/origins.h"
+#include "cli/pipeline/outputs.h"
 #include "cli/settings/allowances.h"
 #include "cli/spelling.h"
-#include "explain/summary.h"
+#include "explain/rehearsal.h"
 #include "export/sif/base.h"
 #include "support/cache_size.h"
 #include "support/finally.h"
@@ -196,20 +196,20 @@ imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpre
   return inspect_requested_base(request, open_base(request), interpreter, pipeline.workspace);
 }
 
-void report_edits(scanner::Edits edits, Report& report) {
+void report_edits(const scanner::Edits& edits, Report& report) {
   for (ReportedPackage& package : *report.packages) {
     if (package.from_wheel) {
-      edits.erase(package.name);
-      package.modified.reset();
+      package.modified.reset();  // What `--verify` found in the venv's copy.
     }
     add_edits(edits, package);
   }
   append(report.findings, scanner::describe_edits(edits));
 }
 
-void look_for_edits(const scanner::Environment& environment, Pipeline& pipeline) {
+void look_for_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
+                    Pipeline& pipeline) {
   pipeline.status.begin("looking for edits");
-  report_edits(scanner::find_edits(environment, pipeline.workspace.memo, pipeline.workspace.jobs), pipeline.report);
+  report_edits(imagebuild::find_shipped_edits(environment, from_wheels, pipeline.workspace), pipeline.report);
 }
 
 BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline) {
@@ -232,7 +232,7 @@ std::size_t run_check(const BuildRequest& request, Console& console, Report& rep
   std::size_t allowed = 0;
   run_pipeline(request.venv, console, report, [&](Pipeline& pipeline) {
     with_draft("checking", request, pipeline, [&](DraftedVenv venv) {
-      look_for_edits(venv.environment, pipeline);
+      look_for_edits(venv.environment, venv.draft.from_wheels, pipeline);
       allowed = require_no_errors(request, report.findings);
       imagebuild::plan_image(venv.draft, request.build.max_layers);
     });
@@ -244,7 +244,6 @@ imagebuild::PublishedImage run_rehearsal(const BuildRequest& request, Console& c
   imagebuild::PublishedImage image;
   run_pipeline(request.venv, console, report, [&](Pipeline& pipeline) {
     with_draft("reading", request, pipeline, [&](DraftedVenv venv) {
-      require_no_errors(request, report.findings);
       pipeline.status.begin("packing");
       image = imagebuild::publish(std::move(venv.draft), venv.environment, venv.interpreter,
                                   {{.store = explain::rehearsal_store()}}, request.build, pipeline.workspace);

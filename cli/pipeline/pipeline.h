@@ -40,11 +40,11 @@ Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
 
 imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
-/// Leaves out those of the packages that ship from wheels.
-void report_edits(scanner::Edits edits, Report& report);
+void report_edits(const scanner::Edits& edits, Report& report);
 
-/// Finds the edits, and reports them.
-void look_for_edits(const scanner::Environment& environment, Pipeline& pipeline);
+/// Finds the edits that ship, and reports them.
+void look_for_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
+                    Pipeline& pipeline);
 
 /// All that is known before anything is packed. It lasts only for the stages that it is given to.
 struct DraftedVenv {
@@ -70,7 +70,7 @@ struct BuiltVenv {
 /// All the stages of a build.
 BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline);
 
-// Each of these is a whole pipeline. It fails with `Failure::checks` if it finds an error that is not allowed.
+// Each of these is a whole pipeline. The first two fail with `Failure::checks` on an error that is not allowed.
 
 Outputs run_build(const BuildRequest& request, Console& console, Report& report);
 
@@ -78,7 +78,7 @@ Outputs run_build(const BuildRequest& request, Console& console, Report& report)
 /// Returns how many errors were allowed.
 std::size_t run_check(const BuildRequest& request, Console& console, Report& report);
 
-/// A build whose only output is the cache.
+/// A build whose only output is the cache. It goes on whatever the checks find.
 imagebuild::PublishedImage run_rehearsal(const BuildRequest& request, Console& console, Report& report);
 
 }  // namespace cswbuild::cli

@@ -24,6 +24,10 @@ Json package_json(const ReportedPackage& package) {
   return json;
 }
 
+Json referrer_json(const registry::Descriptor& referrer) {
+  return {{"digest", referrer.digest.text()}, {"type", referrer.artifact_type}};
+}
+
 Json finding_json(const Finding& finding) {
   return {{"level", level_name(finding.level)},
           {"code", finding.code},
@@ -58,6 +62,7 @@ void report_image(const std::string& name, const imagebuild::PublishedImage& ima
   report.fields["tag"] = image.tag;
   report.fields["uploaded_bytes"] = image.uploaded_bytes;
   report.fields["layers"] = json_array(image.layers, layer_json);
+  report.fields["referrers"] = json_array(image.referrers, referrer_json);
 }
 
 std::string report_json(const Report& report) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/publish.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
 #include "support/json.h"

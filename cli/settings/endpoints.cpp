@@ -46,6 +46,35 @@ Location output_location(const std::string& text) {
               "or use `--registry HOST/REPO` to push");
 }
 
+/// An image to be read. What people often give in place of one gets an answer of its own.
+Location image_location(const std::string& text) {
+  try {
+    return Location::parse(text);
+  } catch (const Error&) {
+    if (contains(text, "@")) {
+      throw;  // It may hold a password, which that error hides.
+    }
+    if (text.starts_with("sif:") || text.ends_with(".sif") || text.starts_with("dir:")) {
+      throw Error(Failure::usage, fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", text),
+                  "build the venv with `--registry` or `--output oci:DIR`, and name that image", "malformed");
+    }
+    if (const auto stat = stat_path(text)) {
+      const bool is_folder = stat->kind == FileKind::directory;
+      throw Error(
+          Failure::usage,
+          fmt::format("`{}` is a {}, and an image's name starts with its kind", text, is_folder ? "folder" : "file"),
+          is_folder ? fmt::format("for an OCI layout, write `oci:{}`", text)
+                    : fmt::format("write `oci-archive:{0}` or `docker-archive:{0}`", text),
+          "malformed");
+    }
+    if (text.starts_with('/') || text.starts_with('.')) {
+      throw Error(Failure::usage, fmt::format("`{}` does not exist", text),
+                  "check the path; an image is `HOST/REPO:TAG`, `oci:DIR[:TAG]` or `oci-archive:FILE`", "malformed");
+    }
+    throw;
+  }
+}
+
 std::optional<Credentials> login_from_variables() {
   const auto username = environment_variable("CSWBUILD_USERNAME");
   const auto password = environment_variable("CSWBUILD_PASSWORD");
@@ -109,7 +138,7 @@ registry::Platform this_platform() {
 std::vector<std::string> tags_of(const Settings& settings) { return each_of(settings, "tag", checked_tag); }
 
 Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
-  return endpoint_at(settings, Location::parse(operand), login_host_of(settings));
+  return endpoint_at(settings, image_location(operand), login_host_of(settings));
 }
 
 Endpoint registry_endpoint(const Settings& settings) {
@@ -121,7 +150,7 @@ Endpoint registry_endpoint(const Settings& settings) {
 }
 
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
-  const Location from = Location::parse(source);
+  const Location from = image_location(source);
   const Location to = without_digest(Location::parse(destination));
   CopyRequest request{endpoint_at(settings, from, to.host), endpoint_at(settings, to, to.host), tags_of(settings)};
   request.destination.options.access = registry::Access::push;

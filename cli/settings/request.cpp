@@ -87,6 +87,7 @@ BuildRequest request_of(const Settings& settings, VenvRequest venv) {
   request.base = base_of(settings);
   request.sif_base = sif_base_of(settings);
   request.tags = tags_of(settings);
+  request.sbom = settings.enabled("sbom");
   request.excluded = exclusions_of(settings);
   request.allowed = each_of(settings, "allow", allowable_code);
   request.resolve = {.index_url = value_of(settings, "index-url", index_address),

@@ -29,6 +29,7 @@ struct BuildRequest {
   std::vector<Endpoint> targets;     ///< The first names the image in the result.
   std::optional<Export> exported;    ///< A build has this, or a target, or both.
   std::vector<std::string> tags;
+  bool sbom = false;
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<std::string> allowed;   ///< Codes of errors.
   resolver::ResolveOptions resolve;

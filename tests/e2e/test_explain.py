@@ -1,10 +1,14 @@
-"""`inspect`, `diff` and `sbom` answer from an image's manifest and config."""
+"""`inspect` and `diff` answer from an image's manifest and config."""
 
 import json
+import os
+import shutil
 
 import pytest
 
+from rig.bases import derive_base
 from rig.images import read_image
+from rig.wheels import make_wheel
 
 
 @pytest.fixture
@@ -29,7 +33,10 @@ def test_inspect_tells_what_the_build_did(cswbuild, venv, build, debian_base):
     assert facts(seen) == facts(built)
     assert "`greeter/__init__.py`" in cswbuild("inspect", built.image).stdout
     base_digest = cswbuild("inspect", debian_base, "--json").report["digest"]
-    assert read_image(built.image).manifest["annotations"]["org.opencontainers.image.base.digest"] == base_digest
+    annotations = read_image(built.image).manifest["annotations"]
+    assert annotations == seen.report["annotations"]
+    assert annotations["org.opencontainers.image.base.digest"] == seen.report["base"] == base_digest
+    assert annotations["org.opencontainers.image.created"] == "2000-01-01T00:00:00Z"
 
 
 def test_diff_names_the_edited_file_and_pulls_no_layer(cswbuild, venv, build, registry, debian_base):
@@ -54,15 +61,85 @@ def test_diff_names_the_edited_file_and_pulls_no_layer(cswbuild, venv, build, re
     assert cswbuild("diff", first.image, first.image).stdout == "they are the same image\n"
 
 
-def test_the_sbom_lists_every_package(cswbuild, build):
+def test_diff_tells_versions_and_builds_apart(cswbuild, venv, build, tmp_path):
+    first = build()
+    venv.install(make_wheel(tmp_path, "greeter", "1.10"))
+    (venv.site / "word_table/table.bin").unlink()
+    found = cswbuild("diff", first.image, build().image, "--json")
+    assert changes(found) == [("upgraded", "greeter", ""), ("changed", "word-table", "")]
+    assert "1.0 to 1.10" in cswbuild("diff", first.image, venv).stdout
+
+
+def test_diff_compares_a_venv_that_no_longer_builds(cswbuild, venv, build, debian_base):
+    first = build()
+    (venv.site / "greeter/__init__.py").unlink()
+    cswbuild.build(venv, "--base", debian_base, status=3)
+    found = cswbuild("diff", first.image, venv, "--base", debian_base, "--json")
+    assert changes(found) == [("changed", "greeter", "")]
+    assert "would stop a build" in found.findings("missing-module", "warning")[0]["message"]
+
+
+def test_diff_names_the_files_of_an_editable_and_unowned_ones(cswbuild, venv, build, registry, tmp_path):
+    source = tmp_path / "app"
+    (source / "app").mkdir(parents=True)
+    odd = os.fsdecode(b"app/caf\xe9 100%.txt")
+    for name in ("app/__init__.py", "app/old.py", odd):
+        (source / name).write_text("")
+    url = json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}})
+    files = {"app.pth": str(source), "app-1.0.dist-info/direct_url.json": url}
+    shutil.unpack_archive(make_wheel(tmp_path, "app", files=files), venv.site, "zip")
+    first = build()
+    assert "editable" in cswbuild("inspect", first.image).stdout
+
+    (source / "app/__init__.py").write_text("RATE = 2")
+    (source / "app/old.py").rename(source / "app/new.py")
+    (venv.site / "extra.py").write_text("")
+    second = build()
+    registry.take_requests()
+    expected = [
+        ("edited", "app", "app/__init__.py"),
+        ("file-added", "app", "app/new.py"),
+        ("file-removed", "app", "app/old.py"),
+        ("file-added", "(unowned)", str((venv.site / "extra.py").relative_to(venv))),
+    ]
+    assert changes(cswbuild("diff", first.image, second.image, "--json")) == expected
+    assert len([request for request in registry.take_requests() if request.fetches_blob]) == 2  # The configs.
+
+
+def test_diff_says_when_a_venv_was_given_another_base(cswbuild, venv, build):
     built = build()
-    bom = json.loads(cswbuild("sbom", built.image).stdout)
-    urls = {f"pkg:pypi/{name}@{each['version']}" for name, each in built.packages.items()}
-    assert {component["purl"] for component in bom["components"]} == urls
-    assert cswbuild("sbom", built.image, "--json").report["sbom"] == bom
+    result = cswbuild("diff", built.image, venv, "--json")
+    assert changes(result) == [("changed", "(base)", "")]
+    assert "--base" in result.findings("other-base")[0]["hint"]
 
 
-def test_an_image_from_elsewhere(cswbuild, debian_base):
+@pytest.mark.parametrize("store", ["oci", "oci-archive", "docker-archive"])
+def test_inspect_reads_any_store(cswbuild, venv, debian_base, tmp_path, store):
+    built = cswbuild.build(venv, "--base", debian_base, "--output", f"{store}:{tmp_path}/image")
+    seen = cswbuild("inspect", f"{store}:{tmp_path}/image", "--json")
+    assert (seen.report["digest"], seen.packages.keys()) == (built.report["digest"], built.packages.keys())
+    assert seen.packages["word-table"]["size"] > 100_000
+
+
+def test_an_image_from_elsewhere(cswbuild, debian_base, build):
     seen = cswbuild("inspect", debian_base, "--json")
     assert (len(seen.report["layers"]), len(seen.findings("foreign-image"))) == (1, 1)
     assert "did not make" in cswbuild("sbom", debian_base, status=2).error
+    built = build()
+    found = cswbuild("diff", debian_base, built.image, "--json")
+    assert (found.report["changes"], len(found.report["new_layers"])) == ([], len(built.report["layers"]) - 1)
+
+
+def test_an_image_that_another_tool_added_to(cswbuild, venv, debian_base, tmp_path):
+    built = cswbuild.build(venv, "--base", debian_base, "--output", f"oci:{tmp_path}/ours")
+    derived = derive_base(tmp_path / "theirs", built.image, {"etc/motd": b"hello"})
+    for command in ("inspect", "sbom"):
+        assert len(cswbuild(command, derived, "--json").findings("derived-image", "warning")) == 1
+
+
+@pytest.mark.parametrize(
+    ("operand", "advice"),
+    [("sif:worker.sif", "SIF"), ("dir:snapshot", "dir:"), ("./missing", "does not exist"), (".", "oci:")],
+)
+def test_an_operand_that_is_no_image(cswbuild, operand, advice):
+    assert advice in cswbuild("inspect", operand, status=2).stderr

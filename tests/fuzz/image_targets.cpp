@@ -6,6 +6,7 @@
 #include "imagebuild/base/layer_reader.h"
 #include "imagebuild/editable/git.h"
 #include "imagebuild/elf/elf.h"
+#include "imagebuild/inventory.h"
 #include "registry/archive_contents.h"
 #include "registry/challenge.h"
 #include "targets.h"
@@ -30,6 +31,7 @@ void fuzz_location(std::string_view input) {
 
 void fuzz_manifest(std::string_view input) {
   const auto raw = registry::RawManifest::of(std::string(input));
+  registry::Referrer::parse(raw);
   if (raw.is_index()) {
     registry::parse_index(raw);
     return;
@@ -43,6 +45,14 @@ void fuzz_image_config(std::string_view input) {
   config.add_layer(registry::Digest::of(""), "a", 0);
   const std::string written = config.serialise();
   check_law("it reads back", [&] { return registry::ImageConfig::parse(written).diff_ids == config.diff_ids; });
+}
+
+void fuzz_inventory(std::string_view input) {
+  registry::ImageConfig config{.labels = {{"cswbuild.inventory.v1", std::string(input)}}};
+  const imagebuild::Inventory inventory = imagebuild::Inventory::read(config).value();
+  inventory.write(config);
+  check_law("it reads back",
+            [&] { return imagebuild::Inventory::read(config)->layers.size() == inventory.layers.size(); });
 }
 
 void fuzz_layer(std::string_view input) {
@@ -99,6 +109,9 @@ std::vector<Target> image_targets() {
                              R"("config":{"Env":["A=b"],"Cmd":["c"],"Labels":{"d":"e"}},)"
                              R"("rootfs":{"type":"layers","diff_ids":[")" +
                              digest + "\"]}}";
+  const std::string inventory = R"({"python":"3.11","base":"host","base_layers":1,"unowned":{"a":{"b":"00"}},)"
+                                R"("packages":{"a":{"version":"1","license":"","needs":[],"modified":{"a.py":"00"}}},)"
+                                R"("layers":[{"name":"a","packages":["a"]}]})";
   return {
       {"gitignore", fuzz_gitignore, {"# a\n!/b/\n**/a/**/[!c-e]?\\ \n*.o\n"}},
       {"git-index", fuzz_git_index, {}},
@@ -107,6 +120,7 @@ std::vector<Target> image_targets() {
       {"location", fuzz_location, {"docker://a.example:5000/b/c:1@" + digest, "oci:a:1", "docker-archive:a.tar:b:1"}},
       {"manifest", fuzz_manifest, {manifest, index}},
       {"image-config", fuzz_image_config, {config}},
+      {"inventory", fuzz_inventory, {inventory}},
       {"layer", fuzz_layer, {}},
       {"sif", fuzz_sif, {sif_seed()}},
       {"squashfs-listing",

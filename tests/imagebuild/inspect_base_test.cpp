@@ -52,7 +52,8 @@ class LayersInMemory final : public registry::Store {
     return registry::verified(open_bytes(blobs.at(blob.digest)), blob, "memory");
   }
   std::optional<registry::RawManifest> get_manifest(const std::string& /*reference*/) override { return {}; }
-  void put_manifest(const registry::RawManifest& /*manifest*/, const std::vector<std::string>& /*tags*/) override {}
+  void put_manifest(const registry::RawManifest& /*manifest*/, const std::vector<std::string>& /*tags*/,
+                    const registry::Referrers& /*referrers*/) override {}
   [[nodiscard]] std::string image_name(const registry::Digest& /*digest*/, const std::string& tag) const override {
     return tag;
   }

@@ -21,7 +21,7 @@ struct Layout : testing::Test {
     const auto own_store = open_layout(folder, Access::push);
     own_store->put_blob({descriptor, bytes_opener(config)});
     auto manifest = Manifest{.config = descriptor}.serialise();
-    own_store->put_manifest(manifest, tags);
+    own_store->put_manifest(manifest, tags, {});
     return manifest;
   }
 
@@ -76,7 +76,7 @@ TEST_F(Layout, AnIndexGivesThePlatformOrElseTheFirstRealImage) {
   store->put_manifest(
       RawManifest::of(fmt::format(R"({{"schemaVersion":2,"manifests":[{},{},{}]}})", entry("unknown", "unknown"),
                                   entry("linux", "arm64"), entry("linux", "amd64"))),
-      {"all"});
+      {"all"}, {});
   EXPECT_EQ(architecture_of("all", "amd64"), "amd64");
   EXPECT_EQ(architecture_of("all", "s390x"), "arm64");
 }

@@ -53,21 +53,21 @@ TEST_F(Remote, OnlyATagThatMovesIsPut) {
   server.answers = {{200, {{"Docker-Content-Digest", manifest.digest().text()}}},
                     {200, {{"Docker-Content-Digest", Digest::of("old").text()}}},
                     {201}};
-  store->put_manifest(manifest, {"same", "moved"});
+  store->put_manifest(manifest, {"same", "moved"}, {});
   EXPECT_THAT(server.requests,
               ElementsAre(StartsWith("HEAD"), StartsWith("HEAD"), "PUT https://r.example/v2/a/manifests/moved"));
 }
 
 TEST_F(Remote, ARefusalCarriesTheRegistrysWords) {
   server.answers = {{404}, {400, {}, R"({"errors":[{"code":"TAG_INVALID","message":"tag is\nimmutable"}]})"}, {404}};
-  const auto error = error_of([&] { store->put_manifest(manifest, {"v1"}); });
+  const auto error = error_of([&] { store->put_manifest(manifest, {"v1"}, {}); });
   EXPECT_THAT(error.what(), HasSubstr("status 400 (TAG_INVALID: tag is immutable)"));
   EXPECT_THAT(error.hint(), HasSubstr("--tag"));
 }
 
 TEST_F(Remote, TheDerivedTagGoesFirst) {
   server.answers = {{404}, {201}, {404}, {201}};
-  store->put_manifest(manifest, {"v1", derived_tag(manifest.digest())});
+  store->put_manifest(manifest, {"v1", derived_tag(manifest.digest())}, {});
   EXPECT_THAT(server.requests.at(1), HasSubstr("/manifests/csw-"));
 }
 

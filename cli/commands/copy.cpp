@@ -1,3 +1,5 @@
+#include "registry/copy.h"
+
 #include <fmt/core.h>
 
 #include "cli/commands.h"
@@ -5,7 +7,6 @@
 #include "cli/report/report.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
-#include "registry/copy.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -31,10 +32,9 @@ std::vector<std::string> tags_for_copy(const CopyRequest& request, const registr
   return tags;
 }
 
-imagebuild::PublishedImage as_published(const registry::Digest& digest,
-                                        const std::vector<registry::CopiedLayer>& layers) {
-  imagebuild::PublishedImage image{.digest = digest, .tag = registry::derived_tag(digest)};
-  for (const auto& [descriptor, transfer] : layers) {
+imagebuild::PublishedImage as_published(const registry::Digest& digest, const registry::Copy& copy) {
+  imagebuild::PublishedImage image{.digest = digest, .tag = registry::derived_tag(digest), .referrers = copy.referrers};
+  for (const auto& [descriptor, transfer] : copy.layers) {
     image.layers.push_back({.descriptor = descriptor, .transfer = transfer});
     image.uploaded_bytes += transfer == registry::Transfer::uploaded ? descriptor.size : 0;
   }
@@ -46,8 +46,10 @@ std::string describe_copy(const imagebuild::PublishedImage& image) {
   const auto count = [&](registry::Transfer transfer) {
     return std::ranges::count(image.layers, transfer, &imagebuild::PublishedLayer::transfer);
   };
-  return fmt::format("{}; {} sent ({}), {} mounted, {} already there", count_of(image.layers.size(), "layer"),
-                     count(uploaded), human_size(image.uploaded_bytes), count(mounted), count(present));
+  const std::string attached =
+      image.referrers.empty() ? "" : fmt::format("; {} attached", count_of(image.referrers.size(), "referrer"));
+  return fmt::format("{}; {} sent ({}), {} mounted, {} already there{}", count_of(image.layers.size(), "layer"),
+                     count(uploaded), human_size(image.uploaded_bytes), count(mounted), count(present), attached);
 }
 
 }  // namespace
@@ -70,10 +72,12 @@ void copy_command(const Call& call) {
 
   status.begin("copying");
   const auto tags = tags_for_copy(request, source);
-  const auto layers = registry::copy_image(source, *destination, tags, {progress.bytes_to_send, progress.bytes_sent});
+  const registry::Copy copy =
+      registry::copy_image(source, *destination, tags, {progress.bytes_to_send, progress.bytes_sent});
   append(report.findings, destination->findings());
+  append(report.findings, copy.findings);
 
-  const imagebuild::PublishedImage image = as_published(source.tree.root.digest(), layers);
+  const imagebuild::PublishedImage image = as_published(source.tree.root.digest(), copy);
   const std::string name = destination->image_name(image.digest, tags.front());
   report_image(name, image, report);
   report.summary.push_back(fmt::format("done in {}: {}", human_duration(time.seconds()), describe_copy(image)));

@@ -1,5 +1,6 @@
-#include "cli/outputs.h"
+#include "cli/pipeline/outputs.h"
 
+#include "explain/sbom.h"
 #include "export/dir/output.h"
 #include "export/sif/output.h"
 
@@ -78,12 +79,18 @@ std::vector<imagebuild::Destination> prepare_outputs(const BuildRequest& request
 Outputs write_outputs(const BuildRequest& request, DraftedVenv venv, Pipeline& pipeline) {
   Outputs outputs = request.exported ? write_export(request, venv, pipeline) : Outputs{};
   if (venv.destinations.empty()) {
-    look_for_edits(venv.environment, pipeline);
+    look_for_edits(venv.environment, venv.draft.from_wheels, pipeline);
+    if (request.sbom) {
+      pipeline.report.findings.push_back({.code = "sbom-not-attached",
+                                          .message = "`--sbom` has no effect: a SIF or a folder cannot carry an SBOM",
+                                          .hint = "add `--registry`, or write an `oci:` output"});
+    }
     return outputs;
   }
   pipeline.status.begin("publishing");
-  const imagebuild::PublishedImage& image = outputs.published.emplace(imagebuild::publish(
-      std::move(venv.draft), venv.environment, venv.interpreter, venv.destinations, request.build, pipeline.workspace));
+  const imagebuild::PublishedImage& image = outputs.published.emplace(
+      imagebuild::publish(std::move(venv.draft), venv.environment, venv.interpreter, venv.destinations, request.build,
+                          pipeline.workspace, request.sbom ? explain::sbom_attachment : imagebuild::Describe()));
   const registry::Store& store = *venv.destinations.front().store;
   const std::string& named_tag = request.targets.front().location.tag;
   outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);

@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include "cli/commands/image_operand.h"
+#include "cli/pipeline/pipeline.h"
+#include "cli/report/render.h"
+#include "cli/settings/allowances.h"
+#include "explain/difference.h"
+#include "support/finally.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+using imagebuild::PublishedImage;
+
+bool is_venv_operand(const std::string& operand) {
+  const bool is_folder = stat_path(operand).value_or(FileStat{}).kind == FileKind::directory;
+  return is_folder && !stat_path(fs::path(operand) / "oci-layout");
+}
+
+/// The image that a build with these settings would make. What would stop that build is only a warning here, since a
+/// venv that has stopped working is the one to compare.
+PublishedImage rehearse(const Call& call, const std::string& venv) {
+  BuildRequest request = check_request(call.settings.with("venv", venv, fmt::format("`{}`", venv)));
+  request.resolve.revalidate = false;
+  Report own;
+  PublishedImage image;
+  finally([&] { image = run_rehearsal(request, call.console, own); },
+          [&] {
+            apply_allowances(request.allowed, own.findings);
+            for (Finding& finding : own.findings) {
+              if (finding.level == Level::error) {
+                finding.level = Level::warning;
+                finding.message += fmt::format("; this would stop a build of `{}`", venv);
+                call.report.findings.push_back(std::move(finding));
+              }
+            }
+          });
+  return image;
+}
+
+PublishedImage summarise_side(const Call& call, const std::string& operand) {
+  return is_venv_operand(operand) ? rehearse(call, operand)
+                                  : summarise_operand(call, operand, read_operand(call, operand));
+}
+
+/// A venv has no base of its own, so a forgotten `--base` would pass for a change.
+Findings check_bases(const std::vector<std::string>& operands, const PublishedImage& before,
+                     const PublishedImage& after) {
+  if (!before.inventory || !after.inventory || before.inventory->base == after.inventory->base ||
+      is_venv_operand(operands.at(0)) == is_venv_operand(operands.at(1))) {
+    return {};
+  }
+  return {{.level = Level::note,
+           .code = "other-base",
+           .message = "the image has another base than the one that the settings give the venv",
+           .hint = "to compare the packages alone, pass the `--base` that the image was built with"}};
+}
+
+/// "sha256:" and 12 digits.
+std::string abridged(const std::string& text) { return text.starts_with("sha256:") ? text.substr(0, 19) : text; }
+
+std::string detail_of(const explain::Change& change) {
+  if (change.before.empty() || change.after.empty()) {
+    return change.before + change.after + change.file;
+  }
+  const bool is_other_build = change.before.starts_with("sha256:") && !change.subject.starts_with('(');
+  return is_other_build ? "the same version, with other files"
+                        : fmt::format("{} to {}", abridged(change.before), abridged(change.after));
+}
+
+std::string describe_difference(const explain::Difference& difference, bool knows_packages) {
+  std::vector<Row> rows;
+  rows.reserve(difference.changes.size());
+  for (const explain::Change& change : difference.changes) {
+    rows.push_back({std::string(explain::kind_name(change.kind)), change.subject, detail_of(change)});
+  }
+  std::string text;
+  if (!rows.empty()) {
+    text = render_table({{"Change"}, {"Package"}, {"Detail"}}, std::move(rows)) + "\n";
+  } else if (knows_packages) {
+    text = "no package differs\n";
+  }
+  const auto& layers = difference.new_layers;
+  if (layers.empty()) {
+    return text + "a push would send no layer\n";
+  }
+  return fmt::format("{}a push would send {} in {}\n\n{}", text, human_size(difference.push_bytes),
+                     count_of(layers.size(), "layer"), layer_table(layers));
+}
+
+Json change_json(const explain::Change& change) {
+  return {{"kind", explain::kind_name(change.kind)},
+          {"package", change.subject},
+          {"before", change.before},
+          {"after", change.after},
+          {"file", change.file}};
+}
+
+}  // namespace
+
+void diff_command(const Call& call) {
+  const PublishedImage before = summarise_side(call, call.operands.at(0));
+  const PublishedImage after = summarise_side(call, call.operands.at(1));
+  const explain::Difference difference = explain::compare(before, after);
+
+  Report& report = call.report;
+  append(report.findings, check_bases(call.operands, before, after));
+  report.fields["changes"] = json_array(difference.changes, change_json);
+  report.fields["new_layers"] = json_array(difference.new_layers, layer_json);
+  report.fields["push_bytes"] = difference.push_bytes;
+  report.text = before.digest == after.digest ? "they are the same image\n"
+                                              : describe_difference(difference, before.inventory && after.inventory);
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,52 @@
+#include "cli/commands/image_operand.h"
+
+#include <fmt/format.h>
+
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "cli/settings/endpoints.h"
+#include "explain/summary.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+/// Nothing where the layer's name says it all.
+std::string packages_in(const imagebuild::PublishedLayer& layer) {
+  const bool is_obvious = layer.packages.size() == 1 && layer.name.starts_with(layer.packages.front());
+  return is_obvious ? "" : replace_all(quoted_list(layer.packages), "`", "");
+}
+
+}  // namespace
+
+registry::Image read_operand(const Call& call, const std::string& operand) {
+  const Endpoint place = image_endpoint(call.settings, operand);
+  return registry::read_image(place.location, place.options, this_platform());
+}
+
+imagebuild::PublishedImage summarise_operand(const Call& call, const std::string& operand,
+                                             const registry::Image& image) {
+  imagebuild::PublishedImage summary = explain::summarise(image);
+  if (auto doubt = explain::doubt_inventory(summary, operand)) {
+    call.report.findings.push_back(std::move(*doubt));
+  }
+  return summary;
+}
+
+std::string layer_table(const std::vector<imagebuild::PublishedLayer>& layers) {
+  constexpr std::uint64_t longest_bar = 20;
+  std::uint64_t largest = 0;
+  for (const imagebuild::PublishedLayer& layer : layers) {
+    largest = std::max(largest, layer.descriptor.size);
+  }
+  std::vector<Row> rows;
+  rows.reserve(layers.size());
+  for (const imagebuild::PublishedLayer& layer : layers) {
+    const std::uint64_t size = layer.descriptor.size;
+    rows.push_back({layer.name.empty() ? layer.descriptor.digest.text().substr(0, 19) : layer.name, human_size(size),
+                    std::string(size / (largest / longest_bar + 1) + 1, '#'), packages_in(layer)});
+  }
+  return render_table({{"Layer"}, {"Size", true}, {""}, {"Holds"}}, std::move(rows));
+}
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include "cli/commands/image_operand.h"
+#include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "support/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::vector<std::string> edited_files(const imagebuild::InventoryPackage& package) {
+  std::vector<std::string> files;
+  files.reserve(package.modified.size());
+  for (const auto& [file, hash] : package.modified) {
+    files.push_back(file);
+  }
+  return files;
+}
+
+std::string describe_image(const registry::Image& image, const imagebuild::PublishedImage& summary) {
+  std::string text;
+  const auto add = [&](std::string_view name, const std::string& value) {
+    text += fmt::format("{:<10}{}\n", fmt::format("{}:", name), printable(value));
+  };
+  std::uint64_t size = 0;
+  for (const registry::Descriptor& layer : image.manifest.layers) {
+    size += layer.size;
+  }
+  add("digest", summary.digest.text());
+  add("platform", image.config.platform.os + '/' + image.config.platform.architecture);
+  add("size", fmt::format("{} in {}", human_size(size), count_of(summary.layers.size(), "layer")));
+  if (summary.inventory) {
+    add("python", summary.inventory->python);
+    add("base", summary.inventory->base);
+  }
+  for (const registry::Descriptor& referrer : summary.referrers) {
+    add("attached", fmt::format("{} {}", referrer.artifact_type, referrer.digest.text()));
+  }
+  return text;
+}
+
+std::string package_table(const imagebuild::Inventory& inventory) {
+  std::vector<Row> rows;
+  rows.reserve(inventory.packages.size());
+  for (const auto& [name, package] : inventory.packages) {
+    rows.push_back({name, package.version + (package.editable ? " (editable)" : ""),
+                    package.hash.empty() ? "" : human_size(package.size),
+                    quoted_list(edited_files(package), SIZE_MAX)});
+  }
+  return render_table({{"Package"}, {"Version"}, {"Size", true}, {"Hand edits"}}, std::move(rows));
+}
+
+void report_inventory(const imagebuild::Inventory& inventory, Report& report) {
+  report.fields["python"] = inventory.python;
+  report.fields["base"] = inventory.base;
+  auto& packages = report.packages.emplace();
+  for (const auto& [name, package] : inventory.packages) {
+    packages.push_back({.name = name,
+                        .version = package.version,
+                        .files = package.files,
+                        .size = package.size,
+                        .modified = edited_files(package)});
+  }
+}
+
+}  // namespace
+
+void inspect_command(const Call& call) {
+  const std::string& operand = call.operands.at(0);
+  const registry::Image image = read_operand(call, operand);
+  imagebuild::PublishedImage summary = summarise_operand(call, operand, image);
+  for (registry::Referrer& referrer : registry::find_referrers(*image.store, {summary.digest})) {
+    summary.referrers.push_back(std::move(referrer.listing));
+  }
+
+  Report& report = call.report;
+  report_image(operand, summary, report);
+  report.fields["annotations"] = image.manifest.annotations;
+  report.text = describe_image(image, summary) + "\n";
+  if (summary.inventory) {
+    report_inventory(*summary.inventory, report);
+    report.text += package_table(*summary.inventory) + "\n";
+  }
+  report.text += layer_table(summary.layers);
+}
+
+}  // namespace cswbuild::cli

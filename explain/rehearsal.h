@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "registry/store.h"
+
+namespace cswbuild::explain {
+
+/// A store that claims every blob and keeps nothing: publishing to it tells what an image would be.
+std::shared_ptr<registry::Store> rehearsal_store();
+
+}  // namespace cswbuild::explain

@@ -1,0 +1,260 @@
+#include "imagebuild/take_inventory.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "imagebuild/entries.h"
+#include "imagebuild/lookup.h"
+#include "imagebuild/prefix.h"
+#include "pyspec/name.h"
+#include "pyspec/requirement.h"
+#include "support/encoding.h"
+#include "support/parallel.h"
+#include "support/path.h"
+#include "support/sha256.h"
+#include "support/text.h"
+
+namespace cswbuild::imagebuild {
+namespace {
+
+/// Beyond this many, an editable's files or the unowned ones would swell the image's config.
+constexpr std::size_t most_listed_files = 5000;
+constexpr std::size_t listed_hash_digits = 12;
+
+/// Files that ship, by the names that people know them by.
+using NamedFiles = std::map<std::string, const Entry*>;
+
+/// Some projects put the licence's whole text where its name belongs.
+std::string license_of(const pyspec::Metadata& metadata) {
+  constexpr std::size_t longest_name = 80;
+  if (!metadata.license_expression.empty()) {
+    return metadata.license_expression;
+  }
+  if (!metadata.license.empty() && metadata.license.size() <= longest_name && metadata.license != "UNKNOWN") {
+    return metadata.license;
+  }
+  const auto classifier = std::ranges::find_if(metadata.classifiers,
+                                               [](const std::string& text) { return text.starts_with("License :: "); });
+  return classifier != metadata.classifiers.end() ? std::string(trim(classifier->substr(classifier->rfind(':') + 1)))
+                                                  : "";
+}
+
+using Shipped = std::map<std::string, const scanner::Distribution*>;
+
+/// What a package needs for an extra counts only if another package asks for that extra.
+std::map<std::string, std::set<std::string>> find_needs(const Shipped& shipped, const pyspec::Target& target) {
+  using Demand = std::pair<std::string, std::string>;
+  std::vector<Demand> demands;
+  demands.reserve(shipped.size());
+  for (const auto& [name, distribution] : shipped) {
+    demands.emplace_back(name, "");
+  }
+  std::map<std::string, std::set<std::string>> needs;
+  for (std::size_t i = 0; i < demands.size(); ++i) {
+    const auto [owner, extra] = Demand(demands[i]);
+    for (const std::string& line : shipped.at(owner)->metadata.requires_dist) {
+      const bool is_relevant = extra.empty() != contains(line, "extra ==");
+      const auto requirement = is_relevant ? pyspec::Requirement::parse(line) : std::nullopt;
+      if (!requirement || !shipped.contains(requirement->name) || !requirement->applies(target, extra)) {
+        continue;
+      }
+      if (requirement->name != owner) {
+        needs[owner].insert(requirement->name);
+      }
+      for (const std::string& wanted : requirement->extras) {
+        if (std::ranges::count(demands, Demand(requirement->name, wanted)) == 0) {
+          demands.emplace_back(requirement->name, wanted);
+        }
+      }
+    }
+  }
+  return needs;
+}
+
+/// By their paths from that folder.
+NamedFiles files_under(const Entries& sorted, std::string_view folder) {
+  const std::string start = fmt::format("{}/", folder);
+  NamedFiles files;
+  for (const Entry& entry : entries_starting(sorted, start)) {
+    if (entry.kind != FileKind::directory) {
+      files[entry.path.substr(start.size())] = &entry;
+    }
+  }
+  return files;
+}
+
+/// Looks files up in the layer plans.
+class PlannedFiles {
+ public:
+  explicit PlannedFiles(const std::vector<LayerPlan>& plans) : plans_(plans) {}
+
+  /// Null unless a file or a link ships at this path under the prefix.
+  [[nodiscard]] const Entry* find(std::string_view path) const {
+    const std::string wanted = join_path(image_prefix, path);
+    for (const LayerPlan& plan : plans_) {
+      if (const Entry* found = find_entry(plan.entries, wanted);
+          found != nullptr && found->kind != FileKind::directory) {
+        return found;
+      }
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] NamedFiles under(std::string_view folder) const {
+    NamedFiles files;
+    for (const LayerPlan& plan : plans_) {
+      files.merge(files_under(plan.entries, join_path(image_prefix, folder)));
+    }
+    return files;
+  }
+
+  /// A wheel that ships in place of a distribution may spell its dist-info otherwise.
+  [[nodiscard]] const Entry* record_of(const scanner::Distribution& distribution) const {
+    if (!distribution.info_path.ends_with(".dist-info")) {
+      return nullptr;
+    }
+    if (const Entry* record = find(distribution.info_path + "/RECORD")) {
+      return record;
+    }
+    for (const auto& [path, entry] : under(parent_of(distribution.info_path))) {
+      if (path.ends_with(".dist-info/RECORD") &&
+          pyspec::normalise_name(path.substr(0, path.find('-'))) == distribution.name) {
+        return entry;
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  const std::vector<LayerPlan>& plans_;
+};
+
+/// A link counts as the text of its target.
+FileHashes hash_files(const NamedFiles& files, Memo& memo) {
+  FileHashes hashes;
+  for (const auto& [name, file] : files) {
+    hashes[name] = file->kind == FileKind::symlink ? to_hex(sha256(file->link_target)) : to_hex(memo.sha256_of(*file));
+  }
+  return hashes;
+}
+
+std::optional<FileHashes> list_briefly(const NamedFiles& files, Memo& memo) {
+  if (files.size() > most_listed_files) {
+    return std::nullopt;
+  }
+  FileHashes hashes = hash_files(files, memo);
+  for (auto& [name, hash] : hashes) {
+    hash.resize(listed_hash_digits);
+  }
+  return hashes;
+}
+
+/// Whether pip's vendored files count as edited depends on their dates, which must not reach the image.
+NamedFiles edited_files(const scanner::Distribution& distribution, const scanner::Edits& edits,
+                        const PlannedFiles& planned) {
+  NamedFiles files;
+  if (const auto* rows = value_at(edits, distribution.name)) {
+    for (const std::string& row : *rows) {
+      const Entry* file = planned.find(join_path(parent_of(distribution.info_path), row));
+      if (file != nullptr && !row.starts_with("pip/_vendor/")) {
+        files[row] = file;
+      }
+    }
+  }
+  return files;
+}
+
+NamedFiles owned_files(const scanner::Distribution& distribution, const scanner::Environment& environment,
+                       const PlannedFiles& planned) {
+  NamedFiles files;
+  for (const scanner::OwnedFile& owned : distribution.files) {
+    const std::string& path = environment.files[owned.index].path;
+    if (const Entry* file = planned.find(path)) {
+      files[path] = file;
+    }
+  }
+  return files;
+}
+
+/// Sets a package's `hash`, `files` and `size`. Formatting its RECORD is slow, so the memo keeps them.
+void measure(InventoryPackage& package, const Entry* record, const NamedFiles& unrecorded, Memo& memo) {
+  std::string listing;
+  for (const FileHashes& hashes : {package.modified, hash_files(unrecorded, memo)}) {
+    for (const auto& [name, hash] : hashes) {
+      listing += fmt::format("{}  {}\n", hash, name);
+    }
+  }
+  const Fingerprint key = (record != nullptr ? record->fingerprint : Fingerprint()).with("package-1").with(listing);
+  const auto compute = [&] {
+    const std::string text =
+        record != nullptr ? read_all(*record->open(), pyspec::record_size_limit, record->path) : "";
+    const std::vector<pyspec::RecordRow> rows = pyspec::parse_record(text);
+    std::uint64_t size = 0;
+    for (const pyspec::RecordRow& row : rows) {
+      size += row.size.value_or(0);
+    }
+    for (const auto& [name, file] : unrecorded) {
+      size += file->size;
+    }
+    return fmt::format("{} {} {}", to_hex(sha256(text + listing)), rows.size() + unrecorded.size(), size);
+  };
+  const std::vector<std::string_view> fields = split(memo.get(key, compute), " ");
+  package.hash = fields.at(0);
+  package.files = parse_unsigned(fields.at(1)).value_or(0);
+  package.size = parse_unsigned(fields.at(2)).value_or(0);
+}
+
+InventoryPackage describe_package(const scanner::Distribution& distribution, const scanner::Environment& environment,
+                                  const scanner::Edits& edits, const PlannedFiles& planned, Memo& memo) {
+  const pyspec::Metadata& metadata = distribution.metadata;
+  InventoryPackage package{.version = metadata.version,
+                           .license = license_of(metadata),
+                           .is_spdx = !metadata.license_expression.empty(),
+                           .modified = hash_files(edited_files(distribution, edits, planned), memo),
+                           .editable = distribution.editable()};
+  NamedFiles unrecorded;
+  if (package.editable) {
+    unrecorded = planned.under("src/" + distribution.name);
+    package.sources = list_briefly(unrecorded, memo);
+  }
+  const Entry* record = planned.record_of(distribution);
+  if (record == nullptr) {
+    unrecorded.merge(owned_files(distribution, environment, planned));
+  }
+  measure(package, record, unrecorded, memo);
+  return package;
+}
+
+}  // namespace
+
+Inventory take_inventory(const scanner::Environment& environment, const scanner::Edits& edits,
+                         const std::vector<LayerPlan>& plans, const Entries& unowned, const pyspec::Target& target,
+                         Workspace& workspace) {
+  const PlannedFiles planned(plans);
+  Inventory inventory{.python = target.python.text(),
+                      .unowned = list_briefly(files_under(unowned, image_prefix), workspace.memo)};
+  for (const LayerPlan& plan : plans) {
+    inventory.layers.push_back({plan.name, plan.packages});
+    for (const std::string& name : plan.packages) {
+      inventory.packages[name];
+    }
+  }
+  Shipped shipped;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (inventory.packages.contains(distribution.name)) {
+      shipped[distribution.name] = &distribution;
+    }
+  }
+  const std::vector<Shipped::value_type> each(shipped.begin(), shipped.end());
+  parallel_for(each.size(), workspace.jobs, [&](std::size_t i) {
+    const auto& [name, distribution] = each[i];
+    inventory.packages.at(name) = describe_package(*distribution, environment, edits, planned, workspace.memo);
+  });
+  for (const auto& [name, needs] : find_needs(shipped, target)) {
+    inventory.packages.at(name).needs.assign(needs.begin(), needs.end());
+  }
+  return inventory;
+}
+
+}  // namespace cswbuild::imagebuild

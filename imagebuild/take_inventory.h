@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "imagebuild/inventory.h"
+#include "imagebuild/plan.h"
+#include "imagebuild/workspace.h"
+#include "scanner/edits.h"
+
+namespace cswbuild::imagebuild {
+
+/// All of an inventory but its base. Once the layers are packed, this opens no file.
+Inventory take_inventory(const scanner::Environment& environment, const scanner::Edits& edits,
+                         const std::vector<LayerPlan>& plans, const Entries& unowned, const pyspec::Target& target,
+                         Workspace& workspace);
+
+}  // namespace cswbuild::imagebuild

@@ -1,0 +1,77 @@
+#include "registry/referrers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "registry/image_tree.h"
+
+namespace cswbuild::registry {
+namespace {
+
+std::string referrers_tag(const Digest& subject) { return "sha256-" + subject.hex(); }
+
+}  // namespace
+
+Attachment Attachment::of(std::string_view media_type, const std::string& file_name, std::string bytes,
+                          const RawManifest& subject) {
+  Blob config = Blob::of(media_type::empty, "{}");
+  Blob document = Blob::of(media_type, std::move(bytes));
+  document.descriptor.annotations["org.opencontainers.image.title"] = file_name;
+  const Manifest manifest{.config = config.descriptor,
+                          .layers = {document.descriptor},
+                          .artifact_type = std::string(media_type),
+                          .subject = subject.descriptor()};
+  return {Referrer::parse(manifest.serialise()).value(), {std::move(config), std::move(document)}};
+}
+
+Referrers find_referrers(Store& store, std::vector<Digest> subjects) {
+  Referrers referrers;
+  std::set<Digest> seen(subjects.begin(), subjects.end());
+  for (std::size_t i = 0; i < subjects.size(); ++i) {
+    for (const Digest& digest : store.list_referrers(subjects[i])) {
+      // A list may outlive a manifest that was deleted.
+      auto manifest = seen.contains(digest) ? std::nullopt : store.get_manifest(digest.text());
+      auto referrer = manifest ? Referrer::parse(std::move(*manifest)) : std::nullopt;
+      if (referrer && referrer->subject == subjects[i]) {
+        referrers.push_back(std::move(*referrer));
+        subjects.push_back(digest);
+        seen.insert(digest);
+      }
+      if (referrers.size() > ImageTree::max_manifests) {
+        throw Error::malformed(fmt::format("more than {} manifests refer to it", ImageTree::max_manifests));
+      }
+    }
+  }
+  return referrers;
+}
+
+std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject) {
+  std::vector<Digest> digests;
+  if (const auto index = store.get_manifest(referrers_tag(subject)); index && index->is_index()) {
+    std::ranges::transform(parse_index(*index), std::back_inserter(digests), &Descriptor::digest);
+  }
+  return digests;
+}
+
+void add_to_referrers_tag(Store& store, const Referrer& referrer) {
+  // A tag cannot be locked, so another client's write may undo ours: each write is read back.
+  constexpr int most_writes = 3;
+  const std::string tag = referrers_tag(referrer.subject);
+  for (int writes = 0;; ++writes) {
+    const RawManifest index = store.get_manifest(tag).value_or(RawManifest::of(std::string(empty_index)));
+    if (!index.is_index()) {
+      throw Error(Failure::unfinished, fmt::format("the tag `{}` is taken by an image", tag));
+    }
+    if (std::ranges::count(parse_index(index), referrer.listing.digest, &Descriptor::digest) > 0) {
+      return;
+    }
+    if (writes == most_writes) {
+      throw Error(Failure::unfinished, fmt::format("another client keeps replacing the tag `{}`", tag));
+    }
+    store.put_manifest({index.media_type, with_entries(index.bytes, {referrer.listing})}, {tag}, {});
+  }
+}
+
+}  // namespace cswbuild::registry

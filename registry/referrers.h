@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "registry/store.h"
+
+namespace cswbuild::registry {
+
+/// A document that is to be attached to an image.
+struct Attachment {
+  Referrer referrer;
+  std::vector<Blob> blobs;
+
+  /// The same bytes about the same subject give the same digest.
+  static Attachment of(std::string_view media_type, const std::string& file_name, std::string bytes,
+                       const RawManifest& subject);
+};
+
+/// What refers to one of `subjects`, then what refers to that, and so on.
+Referrers find_referrers(Store& store, std::vector<Digest> subjects);
+
+// A registry without the referrers API has them in an index that clients keep, under the tag `sha256-<hex>`.
+
+std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject);
+void add_to_referrers_tag(Store& store, const Referrer& referrer);
+
+}  // namespace cswbuild::registry

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cli/allowances.h"
+#include "cli/settings/allowances.h"
 #include "cli/spelling.h"
 
 namespace cswbuild::cli {

@@ -24,6 +24,7 @@ cswbuild_library(imagebuild USES resolver registry
                  LINKS PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::elf)
 cswbuild_embed(imagebuild bytecode/compile_sources.py)
 cswbuild_embed(imagebuild contents/site_hook.py)
+cswbuild_embed(imagebuild host/built_in_paths.py)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::yaml PkgConfig::crypto)
 cswbuild_embed(cluster job/hook.py)
 cswbuild_embed(cluster client/client_probe.py)

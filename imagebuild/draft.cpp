@@ -73,7 +73,8 @@ Draft draft_image(const scanner::Environment& environment, const Exclusions& exc
     draft.from_wheels.push_back(name);
   }
   if (!draft.base.image) {
-    draft.host_layers = host_base_layers(interpreter, contents, workspace.memo, workspace.jobs);
+    const BuiltInPaths built_in = probe_built_in_paths(interpreter, workspace.memo);
+    draft.host_layers = host_base_layers(interpreter, built_in, contents, workspace.memo, workspace.jobs);
   }
   draft.bundles = std::move(contents.bundles);
   draft.findings = std::move(contents.findings);

@@ -8,8 +8,9 @@
 #include "imagebuild/base/site.h"
 #include "imagebuild/elf/contents_view.h"
 #include "imagebuild/host/libraries.h"
+#include "imagebuild/host/system_files.h"
+#include "imagebuild/host/tree.h"
 #include "support/path.h"
-#include "support/walk.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -22,58 +23,8 @@ constexpr std::array glibc_parts = {"libm.so.6", "libdl.so.2", "libpthread.so.0"
 
 bool is_left_out_of_stdlib(std::string_view path) {
   const std::string_view name = name_of(path);
-  return name == "__pycache__" || name == "test" || name == "tests" || path == "site-packages" ||
-         path == "dist-packages" || path == "idlelib" || path == "lib-dynload" || path.starts_with("config-");
-}
-
-/// Other spellings of the same zones, and this machine's own.
-bool is_left_out_of_zoneinfo(std::string_view path) {
-  return path == "posix" || path == "right" || path == "localtime";
-}
-
-bool is_bytecode_folder(std::string_view path) { return name_of(path) == "__pycache__"; }
-
-/// The files under `folder`, if there is one, as entries under `place`. Links become what they lead to.
-Entries host_tree(const std::string& folder, const std::string& place, const SkipPath& skip, unsigned jobs,
-                  int links_left = 2) {
-  Entries entries;
-  if (stat_path(folder).value_or(FileStat{}).kind != FileKind::directory) {
-    return entries;
-  }
-  for (const TreeFile& file : walk(folder, jobs, skip).files) {
-    std::string host_path = folder + "/" + file.path;
-    const FileStat stat = file.stat.kind == FileKind::symlink ? stat_path(host_path).value_or(FileStat{}) : file.stat;
-    if (stat.kind == FileKind::regular) {
-      entries.push_back(Entry::file(place + "/" + file.path, std::move(host_path), stat));
-    } else if (stat.kind == FileKind::directory && links_left > 0 &&
-               !relative_to(fs::canonical(parent_of(host_path)).native(), fs::canonical(host_path).native())) {
-      append(entries, host_tree(host_path, place + "/" + file.path, is_bytecode_folder, jobs, links_left - 1));
-    }
-  }
-  return entries;
-}
-
-Entries system_skeleton() {
-  Entries entries = {
-      Entry::bytes("etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/sh\n"),
-      Entry::bytes("etc/group", "root:x:0:\nnogroup:x:65534:\n"),
-      Entry::bytes("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
-      Entry::directory("root"),
-      Entry::directory("tmp", 01777),
-      Entry::directory("var/tmp", 01777)};
-  for (const std::string_view folder : merged_folders) {
-    entries.push_back(Entry::directory(fmt::format("usr/{}", folder)));
-    entries.push_back(Entry::symlink(std::string(folder), fmt::format("usr/{}", folder)));
-  }
-  return entries;
-}
-
-Entries system_data(unsigned jobs) {
-  Entries entries = host_tree("/usr/share/zoneinfo", "usr/share/zoneinfo", is_left_out_of_zoneinfo, jobs);
-  for (const std::string folder : {"usr/lib/locale/C.utf8", "usr/lib/locale/C.UTF-8"}) {
-    append(entries, host_tree("/" + folder, folder, {}, 1));
-  }
-  return entries;
+  return name == "test" || name == "tests" || path == "site-packages" || path == "dist-packages" || path == "idlelib" ||
+         path == "lib-dynload" || path.starts_with("config-");
 }
 
 Entries python_links(const HostLayout& layout, pyspec::MinorVersion version) {
@@ -102,9 +53,9 @@ class HostBase {
         search_(host_.search_path(layout_.program)),
         libraries_(layout_, host_) {}
 
-  Entries interpreter_entries() {
+  Entries interpreter_entries(const BuiltInPaths& built_in) {
     Loader loader(host_, search_);
-    Entries entries = system_skeleton();
+    Entries entries = system_files(built_in, jobs_);
     const auto add_program = [&](const std::string& path, const std::string& host_path) {
       if (auto program = host_.entry(path, host_path)) {
         entries.push_back(std::move(*program));
@@ -113,7 +64,7 @@ class HostBase {
     };
     add_program(layout_.executable, interpreter_.executable);
     const LinkMap python = loader.start(interpreter_.executable);
-    for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder, is_bytecode_folder, 1)) {
+    for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder)) {
       libraries_.add(loader.open(python, extension.host_path));
       entries.push_back(std::move(extension));
     }
@@ -127,7 +78,6 @@ class HostBase {
     add_program("usr/bin/env", "/usr/bin/env");
     append(entries, python_links(layout_, interpreter_.target.python));
     append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
-    append(entries, system_data(jobs_));
     append(entries, libraries_.take());
     return unclaimed(std::move(entries));
   }
@@ -180,11 +130,11 @@ BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo) {
   return facts;
 }
 
-std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const Contents& contents, Memo& memo,
-                                        unsigned jobs) {
+std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
+                                        const Contents& contents, Memo& memo, unsigned jobs) {
   HostBase base(interpreter, memo, jobs);
   std::vector<HostLayer> layers;
-  layers.push_back({"python", base.interpreter_entries()});
+  layers.push_back({"python", base.interpreter_entries(built_in)});
   if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
     layers.push_back({"libraries", std::move(libraries)});
   }

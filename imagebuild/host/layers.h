@@ -3,13 +3,14 @@
 #include <vector>
 
 #include "imagebuild/base.h"
+#include "imagebuild/host/built_in_paths.h"
 
 namespace cswbuild::imagebuild {
 
-/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, a minimal `/etc` and
-/// `/tmp`, and the shared libraries that these and the venv's extensions load.
-std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const Contents& contents, Memo& memo,
-                                        unsigned jobs);
+/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, the shared libraries
+/// that these and the venv's extensions load, and the `system_files`.
+std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
+                                        const Contents& contents, Memo& memo, unsigned jobs);
 
 /// The facts of the base that `host_base_layers` makes.
 BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);

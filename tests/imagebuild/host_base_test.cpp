@@ -2,6 +2,7 @@
 
 #include "elf_file.h"
 #include "imagebuild/host/layers.h"
+#include "imagebuild/host/trust_roots.h"
 #include "scratch.h"
 #include "support/path.h"
 
@@ -24,7 +25,8 @@ class HomePython : public testing::Test {
   std::map<std::string, std::string> build(Entries venv = {}) {
     std::map<std::string, std::string> files;
     std::set<std::string, std::less<>> links;
-    for (const HostLayer& layer : host_base_layers(interpreter, {.bundles = {{.entries = std::move(venv)}}}, memo, 1)) {
+    const Contents contents{.bundles = {{.entries = std::move(venv)}}};
+    for (const HostLayer& layer : host_base_layers(interpreter, built_in, contents, memo, 1)) {
       EXPECT_TRUE(std::ranges::is_sorted(layer.entries, {}, &Entry::path));
       EXPECT_FALSE(layer.entries.empty());
       for (const Entry& entry : layer.entries) {
@@ -47,6 +49,7 @@ class HomePython : public testing::Test {
 
   Scratch scratch;
   Memo memo;
+  BuiltInPaths built_in;
   scanner::Interpreter interpreter{.executable = scratch / "py/bin/python3.11",
                                    .prefix = scratch / "py",
                                    .stdlib = scratch / "py/lib/python3.11",
@@ -114,6 +117,39 @@ TEST_F(HomePython, TheSecondLayerHasWhatOnlyTheVenvNeeds) {
   EXPECT_EQ(files, (decltype(files){{by_soname("libmpi.so.4"), "libraries:~/module/libmpi.so.4"},
                                     {by_soname("libcudart.so.12"), "libraries:~/module/libcudart.so.12"},
                                     {by_soname("libnn.so"), "libraries:/opt/cswbuild/nn/libnn.so"}}));
+}
+
+TEST_F(HomePython, ItsOwnTimeZonesAreWhereItLooksForThem) {
+  scratch.write("py/zones/Mars/Olympus", "TZif");
+  scratch.write("py/zones/localtime", "TZif");
+  built_in.zone_folders = {scratch / "py/absent", scratch / "py/zones", "/usr/share/zoneinfo"};
+  auto files = build();
+  std::erase_if(files,
+                [](const auto& file) { return !contains(file.first, "zone") && !contains(file.first, "absent"); });
+  EXPECT_EQ(files, (decltype(files){{"usr/share/zoneinfo/Mars/Olympus", "python:~/py/zones/Mars/Olympus"},
+                                    {(scratch / "py/zones").relative_path(), "python:/usr/share/zoneinfo"}}));
+}
+
+TEST_F(HomePython, OnlyWholeCertificatesThatOpenSslTrustsAreBundled) {
+  const auto pem = [](const std::string& label, const std::string& body) {
+    return "-----BEGIN " + label + "-----\n" + body + "\n-----END " + label + "-----\n";
+  };
+  const std::string first = pem("CERTIFICATE", "AAAA");
+  const std::string second = pem("TRUSTED CERTIFICATE", "BBBB");
+  const std::string key = pem("PRIVATE KEY", "KKKK");
+  built_in = {.ca_file = scratch / "ssl/cert.pem", .ca_folder = scratch / "ssl/certs"};
+  EXPECT_FALSE(trust_bundle("bundle", built_in));
+
+  scratch.write("ssl/cert.pem", "# A name\n" + replace_all(first, "\n", "\r\n") + key);
+  scratch.write("ssl/certs/0a1b2c3d.0", key + second + first);
+  scratch.write("ssl/certs/0a1b2c3d.1", "-----BEGIN CERTIFICATE-----\nCUT\n" + key + "-----END CERTIFICATE-----\n");
+  scratch.write("ssl/certs/server.pem", pem("CERTIFICATE", "CCCC"));
+  const Entry bundle = trust_bundle("bundle", built_in).value();
+  EXPECT_EQ(read_all(*bundle.open(), MiB, "bundle"), first + second);
+  EXPECT_EQ(build()[(scratch / "ssl/cert.pem").relative_path()], "python:/etc/ssl/certs/ca-certificates.crt");
+
+  scratch.write("ssl/certs/0a1b2c3d.0", first);
+  EXPECT_NE(trust_bundle("bundle", built_in)->fingerprint, bundle.fingerprint);
 }
 
 TEST_F(HomePython, AScriptMakesNoBase) {

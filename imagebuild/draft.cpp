@@ -5,6 +5,7 @@
 #include "imagebuild/check/requirements.h"
 #include "imagebuild/host/layers.h"
 #include "imagebuild/wheels/choice.h"
+#include "imagebuild/contents/scaffolding.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -50,6 +51,7 @@ TriedContents choose_contents(const scanner::Environment& environment, const sca
 Exclusions narrow_to_shipped(scanner::Environment& environment, const std::vector<std::string>& excluded,
                              Workspace& workspace) {
   Exclusions exclusions = exclude_distributions(environment, excluded);
+  exclude_distributions(environment, {std::string(own_distribution)});
   append(environment.findings, check_missing_modules(environment));
   append(environment.findings, set_aside_unreadable_files(environment, workspace.memo, workspace.jobs));
   return exclusions;

@@ -10,6 +10,7 @@
 #include "imagebuild/lookup.h"
 #include "pyspec/requirement.h"
 #include "support/text.h"
+#include "imagebuild/contents/scaffolding.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -90,7 +91,7 @@ class RequirementWalk {
       if (!requirement) {
         judged_.insert(&line);
         report_malformed(owner, line);
-      } else if (requirement->applies(target_, extra)) {
+      } else if (requirement->name != own_distribution && requirement->applies(target_, extra)) {
         judged_.insert(&line);
         judge(demand, *requirement);
       }

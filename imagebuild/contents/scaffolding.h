@@ -6,6 +6,9 @@
 
 namespace cswbuild::imagebuild {
 
+/// This program's distribution, which may be in the venv that it packs. No worker runs it, so it never ships.
+constexpr std::string_view own_distribution = "cswbuild";
+
 /// Whether a file is the host's own scaffolding: made anew for the image, of no use there, or apt to hold a password.
 bool is_host_scaffolding(const scanner::Environment& environment, std::string_view path);
 

@@ -15,19 +15,18 @@ namespace {
 
 using Owners = std::vector<const scanner::Distribution*>;
 
-/// The distributions that ship, with those that share a file in one group. All is in the order of their names.
+/// The distributions, with those that share a file in one group. All is in the order of their names.
 std::vector<Owners> group_by_shared_files(const scanner::Environment& environment) {
   const std::size_t count = environment.distributions.size();
   std::vector<std::size_t> leaders(count);
   std::iota(leaders.begin(), leaders.end(), 0);
   std::vector<std::size_t> first_owners(environment.files.size(), count);
-  const auto ships = [&](std::size_t i) { return environment.distributions[i].name != "cswbuild"; };
   for (std::size_t i = 0; i < count; ++i) {
     for (const scanner::OwnedFile& owned : environment.distributions[i].files) {
       std::size_t& first = first_owners[owned.index];
-      if (ships(i) && first == count) {
+      if (first == count) {
         first = i;
-      } else if (ships(i) && leaders[first] != leaders[i]) {
+      } else if (leaders[first] != leaders[i]) {
         const auto [kept, merged] = std::minmax({leaders[first], leaders[i]});
         std::ranges::replace(leaders, merged, kept);
       }
@@ -35,9 +34,7 @@ std::vector<Owners> group_by_shared_files(const scanner::Environment& environmen
   }
   std::vector<Owners> groups(count);
   for (std::size_t i = 0; i < count; ++i) {
-    if (ships(i)) {
-      groups[leaders[i]].push_back(&environment.distributions[i]);
-    }
+    groups[leaders[i]].push_back(&environment.distributions[i]);
   }
   std::erase(groups, Owners());
   return groups;

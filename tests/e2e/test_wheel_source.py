@@ -200,3 +200,16 @@ def test_an_unsound_wheel_is_refused_by_name(cswbuild, sample_venv, wheels, tmp_
     assert cause in refusal["message"]
     shutil.copy(wheels["greeter"], wheel)
     assert sources(cswbuild(*check))["greeter"] == "wheel"
+
+
+def test_cswbuild_itself_neither_ships_nor_needs_a_wheel(cswbuild, debian_layout, tmp_path):
+    (tmp_path / "wheels").mkdir()
+    job = make_wheel(tmp_path / "wheels", "job", requires=["cswbuild"])
+    own = make_wheel(tmp_path, "cswbuild", files={"cswbuild-1.0.data/scripts/cswbuild": "program"})
+    venv = Venv.make(tmp_path / "venv", job)
+    options = ["--base", debian_layout, "--source", "wheels", "--require-published", "--wheel-cache", job.parent]
+    without = cswbuild.build(venv, *options)
+    venv.install(own)
+    result = cswbuild.build(venv, *options)
+    assert result.report["digest"] == without.report["digest"]
+    assert (list(result.packages), result.findings(level="warning")) == (["job"], [])

@@ -63,7 +63,6 @@ TEST_F(SelectContents, IsTheSameForAnyPathAndInstaller) {
     other.write(name, "host");
   }
   other.write(site + "/_virtualenv.pth", "import _virtualenv");
-  other.install("cswbuild-1", {{"../../../bin/cswbuild", "program"}});
   EXPECT_EQ(Shipment(venv).texts, Shipment(other).texts);
 }
 

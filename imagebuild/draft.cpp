@@ -3,9 +3,9 @@
 #include "imagebuild/check/files.h"
 #include "imagebuild/check/libraries.h"
 #include "imagebuild/check/requirements.h"
+#include "imagebuild/contents/scaffolding.h"
 #include "imagebuild/host/layers.h"
 #include "imagebuild/wheels/choice.h"
-#include "imagebuild/contents/scaffolding.h"
 
 namespace cswbuild::imagebuild {
 namespace {

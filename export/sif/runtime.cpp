@@ -31,9 +31,8 @@ std::string script_words(const std::vector<std::string>& words) {
 }
 
 bool is_shell_variable(std::string_view name) {
-  constexpr std::string_view letters = "0123456789_abcdefghijklmnopqrstuvwxyz";
-  return !name.empty() && letters.find(name.front()) > 9 &&
-         to_lower(name).find_first_not_of(letters) == std::string::npos;
+  return !name.empty() && !contains("0123456789", name.substr(0, 1)) &&
+         to_lower(name).find_first_not_of("0123456789_abcdefghijklmnopqrstuvwxyz") == std::string::npos;
 }
 
 /// As in any SIF that was made of an OCI image, the host's variables win, but for `PATH`.

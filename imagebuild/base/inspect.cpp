@@ -33,6 +33,7 @@ inline constexpr auto serialised_members<BaseFacts> =
 
 BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
                        bool free_threaded, Cache& cache, const std::function<void(RootFilesystem&)>& fill) {
+  // Raise the version whenever the same image would give other facts.
   constexpr std::string_view section = "bases-v1";
   const std::string name = fmt::format("{}-{}{}", identity, python.text(), free_threaded ? "t" : "");
   if (const auto packed = cache.get(section, name)) {

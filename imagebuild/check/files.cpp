@@ -62,7 +62,7 @@ bool is_lost_module(const scanner::Environment& environment, std::string_view si
   if (row.ends_with(".py")) {
     return find_file(environment.files, join_path(site, row + "c")) == nullptr;
   }
-  return row.ends_with(".so") || contains(name_of(row), ".so.");
+  return is_library_name(row);
 }
 
 /// The links among some bundles, by their absolute paths in the image.

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "imagebuild/check/system_site.h"
+#include "imagebuild/contents/scaffolding.h"
 #include "imagebuild/lookup.h"
 #include "pyspec/requirement.h"
 #include "support/text.h"
-#include "imagebuild/contents/scaffolding.h"
 
 namespace cswbuild::imagebuild {
 namespace {

@@ -99,8 +99,8 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
   Bundle bundle{.kind = Bundle::Kind::unowned};
   for (const std::size_t index : environment.unowned) {
     const std::string& path = environment.files[index].path;
-    const bool is_scaffolding = is_host_scaffolding(environment, path);
-    if ((is_scaffolding && path != ".env") || is_in_checkout(environment, placements, path)) {
+    // The user wrote `.env`, so it goes on to be reported as a secret.
+    if ((is_host_scaffolding(environment, path) && path != ".env") || is_in_checkout(environment, placements, path)) {
       continue;
     }
     if (Entry entry = relocated_entry(environment, index, rewrites); is_secret(entry, memo)) {

@@ -21,6 +21,7 @@ bool glob_matches(const std::string& pattern, std::string_view name) {
   return ::fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
 }
 
+/// Whether a pattern's parts match a path's. `**` stands for any number of names: at the end, for one or more.
 bool globs_match(const std::vector<std::string>& parts, const std::vector<std::string_view>& names) {
   std::vector<bool> reached(names.size() + 1);  // Whether the parts so far can match this many names.
   reached[0] = true;
@@ -37,6 +38,7 @@ bool globs_match(const std::vector<std::string>& parts, const std::vector<std::s
   return reached.back();
 }
 
+/// Reads a git index from front to back. Numbers are big-endian.
 struct IndexCursor {
   std::string_view rest;
 
@@ -55,7 +57,7 @@ struct IndexCursor {
     return value;
   }
 
-  std::size_t varying_number() {
+  std::size_t varint() {
     std::size_t byte = number(1);
     std::size_t value = byte & 0x7fU;
     while (byte >= 0x80) {
@@ -135,7 +137,7 @@ std::vector<std::string> parse_git_index(std::string_view bytes, std::size_t has
     const std::size_t before = cursor.rest.size();
     cursor.take(stat_size + hash_size);
     cursor.take((cursor.number(2) & has_more_flags) != 0 ? 2 : 0);
-    path.resize(version == 4 ? path.size() - std::min(path.size(), cursor.varying_number()) : 0);
+    path.resize(version == 4 ? path.size() - std::min(path.size(), cursor.varint()) : 0);
     path += cursor.take(cursor.rest.find('\0'));
     cursor.take(version == 4 ? 1 : 8 - (before - cursor.rest.size()) % 8);
     if (path.size() > 4096) {

@@ -157,6 +157,11 @@ class SourceWalk {
       }
       return;
     }
+    if (name_of(path).starts_with(".wh.")) {
+      warn("unshippable-file", fmt::format("`{}` is left out: in a layer its name would order a deletion", path),
+           "rename it");
+      return;
+    }
     if (in_root && path.ends_with(".egg-info")) {
       scope = {.heeds_git = false};
     }

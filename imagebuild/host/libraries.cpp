@@ -11,17 +11,18 @@ void HostLibraries::note_shipped(const Entry& entry) { shipped_.emplace(entry.ho
 
 void HostLibraries::add(const LinkMap& process) {
   // Whether an object moves along with the prefix, so that its `$ORIGIN` leads to the same files in the image.
-  std::vector<bool> with_prefix(process.objects.size());
+  std::vector<bool> moves_with_prefix(process.objects.size());
   std::vector<bool> left_out(process.objects.size());
   for (std::size_t i = 0; i < process.objects.size(); ++i) {
     const LoadedObject& object = process.objects[i];
     const bool is_caller = object.found_by == FoundBy::caller;
-    const bool follows_prefix = is_caller || (object.found_by == FoundBy::origin && with_prefix[object.origin_of]);
-    with_prefix[i] = follows_prefix && relative_to(object.path, layout_.host_prefix);
+    const bool follows_prefix =
+        is_caller || (object.found_by == FoundBy::origin && moves_with_prefix[object.origin_of]);
+    moves_with_prefix[i] = follows_prefix && relative_to(object.path, layout_.host_prefix);
     left_out[i] =
         !is_caller && (is_gpu_driver(object.path) || is_gpu_driver(object.real_path) || left_out[object.needed_by]);
     if (!is_caller && !left_out[i] && !relative_to(object.path, venv_mount)) {
-      put(with_prefix[i] ? *layout_.relocated(object.path) : place_of(object), object.real_path);
+      put(moves_with_prefix[i] ? *layout_.relocated(object.path) : place_of(object), object.real_path);
     }
   }
 }

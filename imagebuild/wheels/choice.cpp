@@ -102,8 +102,9 @@ class WheelChooser {
     if (!installed.info_path.ends_with(".dist-info")) {
       return "it has no RECORD that would show an edit";
     }
-    return fmt::format("no {} of version {} {}", published(installed).empty() ? "wheel" : "published wheel",
-                       installed.metadata.version, published(installed).empty() ? "was found" : "fits the base");
+    const std::string& version = installed.metadata.version;
+    return published(installed).empty() ? fmt::format("no wheel of version {} was found", version)
+                                        : fmt::format("no published wheel of version {} fits the base", version);
   }
 
   [[nodiscard]] std::vector<std::string> paths_of_others(const WheelInstall& install,
@@ -236,14 +237,14 @@ WheelChoice choose_swaps(const Findings& faults, const scanner::Environment& env
 }
 
 bool undo_failed_swaps(WheelChoice& choice, const Findings& faults) {
-  return 0 < std::erase_if(choice.installs, [&](const auto& named) {
-           const Finding* fault = first_error_of(named.first, faults);
-           if (fault != nullptr) {
-             const auto cause = fmt::format("in `{}`, {}", named.second.file_name, fault->message);
-             choice.findings.push_back(not_swapped(named.first, cause, fault->hint));
-           }
-           return fault != nullptr;
-         });
+  const auto has_failed = [&](const auto& named) { return first_error_of(named.first, faults) != nullptr; };
+  for (const auto& [name, install] : choice.installs) {
+    if (const Finding* fault = first_error_of(name, faults)) {
+      const auto cause = fmt::format("in `{}`, {}", install.file_name, fault->message);
+      choice.findings.push_back(not_swapped(name, cause, fault->hint));
+    }
+  }
+  return std::erase_if(choice.installs, has_failed) > 0;
 }
 
 Findings describe_swaps(const WheelInstalls& installs, const Findings& faults) {

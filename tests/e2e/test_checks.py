@@ -198,6 +198,12 @@ def test_a_missing_module(predicted, cswbuild, venv):
     assert "cannot import name 'part'" in failure
 
 
+def test_what_only_resembles_a_library_is_no_lost_module(cswbuild, venv):
+    with next(venv.site.glob("core-*.dist-info/RECORD")).open("a") as record:
+        record.write("core/libpart.so.debug,,\n")
+    assert summary(check(cswbuild, venv)) == [("warning", "missing-files", "core")]
+
+
 def test_an_unreadable_file(predicted, venv, public_path):
     user = Cswbuild(public_path / "home").unprivileged()
     (venv.site / "core/part.py").chmod(0)

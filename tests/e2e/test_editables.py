@@ -179,3 +179,11 @@ def test_a_dangling_path_stops_the_build_and_really_fails(cswbuild, bare_venv, t
     allowed = cswbuild.build(bare_venv, "--registry", repository, "--allow", "dangling-path")
     failure = podman.run(allowed.image, "python", "-c", "import inside, outside", status=1)
     assert "No module named 'outside'" in failure.stderr
+
+
+def test_a_name_that_would_order_a_deletion_is_left_out_with_a_warning(cswbuild, bare_venv, tmp_path):
+    plain_editable(bare_venv, write(tmp_path / "app", {"app.py": "", ".wh.app.py": ""}))
+    result = cswbuild.build(bare_venv)
+    assert list(shipped(result, SOURCES)) == ["app/app.py"]
+    [finding] = result.findings("unshippable-file")
+    assert ".wh.app.py" in finding["message"]

@@ -54,7 +54,9 @@ def test_a_conda_python_has_its_own(cswbuild, repository, podman, certificate, t
 
     image = cswbuild.build(venv, "--registry", repository).image
     assert podman.python(image, SUMMER_IN_PARIS) == "2:00:00"
-    assert "CERTIFICATE_VERIFY_FAILED" in podman.run(image, "python", "-c", FETCH_FROM_ITSELF, status=1, **serving).stderr
+    assert (
+        "CERTIFICATE_VERIFY_FAILED" in podman.run(image, "python", "-c", FETCH_FROM_ITSELF, status=1, **serving).stderr
+    )
 
     # The cache knows the old roots. The new one comes with its key, as a server's file may.
     name = run("openssl", "x509", "-noout", "-subject_hash", "-in", certificate.path).strip()

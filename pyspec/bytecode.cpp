@@ -4,9 +4,10 @@
 
 #include <bit>
 
-#include "pyspec/little_endian.h"
 #include "pyspec/marshal.h"
+#include "support/encoding.h"
 #include "support/error.h"
+#include "support/little_endian.h"
 #include "support/text.h"
 
 namespace cswbuild::pyspec {
@@ -44,27 +45,6 @@ std::uint64_t siphash(std::string_view bytes, std::uint64_t key, int word_rounds
   c ^= 0xff;
   mix(final_rounds);
   return a ^ b ^ c ^ d;
-}
-
-// The size of the UTF-8 character that starts `text`, or 0 where it starts with none.
-std::size_t utf8_character_size(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto size = static_cast<std::size_t>(std::countl_one(lead));
-  if (size == 0) {
-    return 1;
-  }
-  if (size == 1 || size > 4 || size > text.size()) {
-    return 0;
-  }
-  std::uint32_t point = lead & (0x7FU >> size);
-  for (const char next : text.substr(1, size - 1)) {
-    if ((next & 0xC0) != 0x80) {
-      return 0;
-    }
-    point = (point << 6) | (next & 0x3FU);
-  }
-  constexpr std::array<std::uint32_t, 3> least{0x80, 0x800, 0x10000};
-  return point >= least.at(size - 2) && point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF) ? size : 0;
 }
 
 // Python reads a byte of a path that is not UTF-8 as the surrogate U+DC00 plus that byte.

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "pyspec/lexing.h"
 #include "pyspec/name.h"
-#include "pyspec/scan.h"
 #include "pyspec/specifier.h"
 #include "support/text.h"
 
@@ -81,7 +81,9 @@ class MarkerEvaluation {
   MarkerEvaluation(std::string_view text, const Target& target, std::string_view extra)
       : rest_(text), target_(target), extra_(extra) {}
 
-  std::optional<bool> result() && {
+  [[nodiscard]] bool has_met_nesting_limit() const { return too_deep_; }
+
+  std::optional<bool> result() {
     const bool value = read_or(0);
     return well_formed_ && rest_.empty() ? std::optional(value) : std::nullopt;
   }
@@ -104,9 +106,10 @@ class MarkerEvaluation {
   }
 
   bool read_term(std::size_t depth) {
-    if (depth < marker_nesting_limit && take_token(rest_, "(")) {
-      const bool value = read_or(depth + 1);
-      well_formed_ &= take_token(rest_, ")");
+    if (take_token(rest_, "(")) {
+      too_deep_ |= depth == marker_nesting_limit;
+      const bool value = !too_deep_ && read_or(depth + 1);
+      well_formed_ &= !too_deep_ && take_token(rest_, ")");
       return value;
     }
     const auto left = take_operand();
@@ -143,6 +146,7 @@ class MarkerEvaluation {
   const Target& target_;
   std::string_view extra_;
   bool well_formed_ = true;
+  bool too_deep_ = false;
 };
 
 }  // namespace
@@ -150,6 +154,12 @@ class MarkerEvaluation {
 std::optional<Marker> Marker::parse(std::string_view text) {
   text = trim(text);
   return MarkerEvaluation(text, Target{}, {}).result().has_value() ? std::optional(Marker(text)) : std::nullopt;
+}
+
+bool Marker::nests_too_deeply(std::string_view text) {
+  const Target any;
+  MarkerEvaluation evaluation(text, any, {});
+  return !evaluation.result().has_value() && evaluation.has_met_nesting_limit();
 }
 
 bool Marker::holds(const Target& target, std::string_view extra) const {

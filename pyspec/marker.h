@@ -15,6 +15,9 @@ class Marker {
  public:
   static std::optional<Marker> parse(std::string_view text);
 
+  /// Whether it is the nesting limit that keeps `parse` from taking the text.
+  static bool nests_too_deeply(std::string_view text);
+
   /// `extra` is the one extra that was asked for, or empty. A target has no kernel, so `platform_release` and
   /// `platform_version` are empty. A comparison that has no meaning, such as `os_name ~= "posix"`, is false.
   [[nodiscard]] bool holds(const Target& target, std::string_view extra = {}) const;

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "pyspec/little_endian.h"
 #include "pyspec/marshal.h"
 #include "support/error.h"
+#include "support/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "pyspec/little_endian.h"
+#include "pyspec/lexing.h"
 #include "pyspec/marshal.h"
-#include "pyspec/scan.h"
+#include "support/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pyspec/scan.h"
+#include "pyspec/lexing.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -72,5 +72,7 @@ Metadata Metadata::parse(std::string_view text) {
 }
 
 std::vector<std::string> parse_wheel_tags(std::string_view text) { return all_values(parse_headers(text), "tag"); }
+
+std::string parse_wheel_build(std::string_view text) { return first_value(parse_headers(text), "build"); }
 
 }  // namespace cswbuild::pyspec

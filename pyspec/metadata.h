@@ -28,4 +28,7 @@ struct Metadata {
 /// The `Tag` lines of a WHEEL file: "cp311-cp311-manylinux_2_17_x86_64".
 std::vector<std::string> parse_wheel_tags(std::string_view text);
 
+/// Its `Build` line, or empty.
+std::string parse_wheel_build(std::string_view text);
+
 }  // namespace cswbuild::pyspec

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "pyspec/little_endian.h"
+#include "support/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

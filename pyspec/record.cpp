@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "pyspec/scan.h"
+#include <array>
+
+#include "pyspec/lexing.h"
 #include "support/encoding.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -105,6 +107,12 @@ std::optional<std::string> recorded_sha256(const RecordRow& row) {
   }
   auto hash = text.size() == 2 * sha256_bytes ? from_hex(text) : from_base64(text);
   return hash && hash->size() == sha256_bytes ? std::move(hash) : std::nullopt;
+}
+
+bool is_installers_file(std::string_view name) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"INSTALLER", "RECORD", "REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.json"});
+  return std::ranges::count(names, name) > 0;
 }
 
 }  // namespace cswbuild::pyspec

@@ -29,4 +29,7 @@ std::string record_hash(std::string_view sha256);
 /// The raw SHA-256 in a row, be it padded or in hex as some build tools write it. Nothing for another algorithm.
 std::optional<std::string> recorded_sha256(const RecordRow& row);
 
+/// Whether a file of a dist-info, such as "INSTALLER", tells of one install and not of the distribution.
+bool is_installers_file(std::string_view name);
+
 }  // namespace cswbuild::pyspec

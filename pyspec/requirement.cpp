@@ -1,9 +1,11 @@
 #include "pyspec/requirement.h"
 
+#include <fmt/core.h>
+
 #include <set>
 
+#include "pyspec/lexing.h"
 #include "pyspec/name.h"
-#include "pyspec/scan.h"
 #include "support/text.h"
 
 namespace cswbuild::pyspec {
@@ -68,6 +70,13 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
     return requirement.marker ? std::optional(std::move(requirement)) : std::nullopt;
   }
   return text.empty() ? std::optional(std::move(requirement)) : std::nullopt;
+}
+
+std::string Requirement::limit_passed_by(std::string_view text) {
+  const auto sides = split_once(text, ";");
+  return sides && Marker::nests_too_deeply(sides->second)
+             ? fmt::format(": its marker nests deeper than the limit of {} levels", marker_nesting_limit)
+             : "";
 }
 
 }  // namespace cswbuild::pyspec

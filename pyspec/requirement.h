@@ -20,6 +20,9 @@ struct Requirement {
 
   static std::optional<Requirement> parse(std::string_view text);
 
+  /// For a message about text that `parse` refuses: the limit that it passes, after a colon. Empty if it passes none.
+  static std::string limit_passed_by(std::string_view text);
+
   /// Whether it is needed on `target` when its owner was installed with `extra`, or with none.
   [[nodiscard]] bool applies(const Target& target, std::string_view extra = {}) const {
     return !marker || marker->holds(target, extra);

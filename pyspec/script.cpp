@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pyspec/scan.h"
+#include "pyspec/lexing.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
 #include "pyspec/specifier.h"
 
-#include "pyspec/scan.h"
+#include "pyspec/lexing.h"
 #include "support/text.h"
 
 namespace cswbuild::pyspec {

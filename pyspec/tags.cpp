@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "pyspec/lexing.h"
 #include "pyspec/name.h"
-#include "pyspec/scan.h"
 #include "support/text.h"
 
 namespace cswbuild::pyspec {
@@ -106,6 +108,10 @@ std::optional<WheelName> WheelName::parse(std::string_view filename) {
   }
   return WheelName{normalise_name(parts[0]), std::move(*version), std::string(has_build ? parts[2] : ""),
                    std::move(tags)};
+}
+
+bool WheelName::has_tags(const std::vector<std::string>& others) const {
+  return std::set(tags.begin(), tags.end()) == std::set(others.begin(), others.end());
 }
 
 SupportedTags::SupportedTags(const Target& target) {

@@ -26,6 +26,9 @@ struct WheelName {
 
   /// A file name that this takes is safe as one part of a path.
   static std::optional<WheelName> parse(std::string_view filename);
+
+  /// Whether it has just these tags, in any order.
+  [[nodiscard]] bool has_tags(const std::vector<std::string>& others) const;
 };
 
 /// The tags that a target can run, best first. Make it once and ask it about many wheels.

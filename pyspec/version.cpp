@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <tuple>
 
-#include "pyspec/scan.h"
+#include "pyspec/lexing.h"
 #include "support/text.h"
 
 namespace cswbuild::pyspec {

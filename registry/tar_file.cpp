@@ -1,22 +1,17 @@
 #include "registry/tar_file.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
+#include "support/archive/tar_reader.h"
+#include "support/archive/writer.h"
 #include "support/path.h"
 
 namespace cswbuild::registry {
 namespace {
 
 constexpr int max_tar_link_depth = 8;
-constexpr std::size_t tar_block_size = 512;
-
-using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;
 
 class ExtentReader final : public Reader {
  public:
@@ -51,12 +46,20 @@ Error foreign_tar(const File& file) {
           "name a file that `cswbuild copy`, `skopeo copy`, `podman save` or `docker save` wrote", "malformed"};
 }
 
-la_ssize_t write_to_descriptor(archive* tar, void* descriptor, const void* data, std::size_t size) {
-  const ssize_t count = ::write(*static_cast<int*>(descriptor), data, size);
-  if (count < 0) {
-    archive_set_error(tar, errno, "cannot write");
+TarReader open_plain_tar(const File& file) {
+  try {
+    return TarReader(file);
+  } catch (const Error&) {
+    throw foreign_tar(file);
   }
-  return count;
+}
+
+std::optional<ArchiveMember> next_tar_member(TarReader& tar) {
+  try {
+    return tar.next();
+  } catch (const Error&) {
+    throw damaged_tar();
+  }
 }
 
 std::string tar_member_name(std::string_view name) { return join_path("", name); }
@@ -67,32 +70,23 @@ TarFile::TarFile(const fs::path& path) : file_(std::make_shared<File>(File::open
 
 void TarFile::read_headers() {
   const std::uint64_t file_size = file_->stat().size;
-  const ArchiveHandle tar(archive_read_new(), archive_read_free);
-  archive_read_support_format_tar(tar.get());
-  if (archive_read_open_fd(tar.get(), file_->descriptor(), tar_block_size) != ARCHIVE_OK) {
-    throw foreign_tar(*file_);
-  }
+  TarReader tar = open_plain_tar(*file_);
   std::map<std::string, std::string> links;
-  archive_entry* header = nullptr;
-  for (int status = 0; (status = archive_read_next_header(tar.get(), &header)) != ARCHIVE_EOF;) {
-    if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || archive_entry_pathname(header) == nullptr) {
-      throw damaged_tar();
-    }
-    if (static_cast<std::size_t>(archive_file_count(tar.get())) > max_members) {
+  std::size_t count = 0;
+  while (const auto member = next_tar_member(tar)) {
+    if (++count > max_members) {
       throw Error::malformed(fmt::format("it has more than {} members", max_members));
     }
-    const std::string name = tar_member_name(archive_entry_pathname(header));
-    if (const char* original = archive_entry_hardlink(header)) {
-      links[name] = tar_member_name(original);
-    } else if (const char* target = archive_entry_symlink(header)) {
-      links[name] = join_path(parent_of(name), target);
-    } else if (archive_entry_filetype(header) == AE_IFREG && archive_entry_sparse_count(header) == 0) {
-      const Extent extent{static_cast<std::uint64_t>(archive_filter_bytes(tar.get(), 0)),
-                          static_cast<std::uint64_t>(archive_entry_size(header))};
-      if (extent.size > file_size || extent.offset > file_size - extent.size) {
+    const std::string name = tar_member_name(member->path);
+    if (member->hard_link) {
+      links[name] = tar_member_name(*member->hard_link);
+    } else if (member->kind == FileKind::symlink) {
+      links[name] = join_path(parent_of(name), member->link_target);
+    } else if (const auto offset = tar.body_offset(); offset && member->kind == FileKind::regular) {
+      if (member->size > file_size || *offset > file_size - member->size) {
         throw damaged_tar();
       }
-      members_[name] = extent;
+      members_[name] = {*offset, member->size};
     }
   }
   follow(links);
@@ -127,31 +121,15 @@ std::string TarFile::read(const std::string& name, std::uint64_t limit) const {
 }
 
 void write_tar_file(File& file, const std::vector<TarMember>& members) {
-  // Freeing an unfinished archive pads its last member to the full size, so by then there is nowhere to write.
-  int descriptor = file.descriptor();
-  const ArchiveHandle tar(archive_write_new(), archive_write_free);
-  const std::unique_ptr<int, void (*)(int*)> disconnect(&descriptor, [](int* number) { *number = -1; });
-  const auto check = [&](la_ssize_t status) {
-    if (status < 0) {
-      throw Error::system("write in", fs::path(file.path()).parent_path(), archive_errno(tar.get()));
-    }
-  };
-  check(archive_write_set_format_gnutar(tar.get()));
-  check(archive_write_set_bytes_per_block(tar.get(), 0));
-  check(archive_write_open2(tar.get(), &descriptor, nullptr, write_to_descriptor, nullptr, nullptr));
+  ArchiveWriter tar(ArchiveWriter::Format::tar, [&](std::string_view bytes) { file.write(bytes); });
   for (const TarMember& member : members) {
-    const bool is_folder = member.name.ends_with('/');
-    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> header(archive_entry_new(), archive_entry_free);
-    archive_entry_copy_pathname(header.get(), member.name.c_str());
-    archive_entry_set_mode(header.get(), is_folder ? AE_IFDIR | 0755 : AE_IFREG | 0644);
-    archive_entry_set_size(header.get(), static_cast<la_int64_t>(member.size));
-    check(archive_write_header(tar.get(), header.get()));
-    if (!is_folder) {
-      drain(*member.open(),
-            [&](std::string_view piece) { check(archive_write_data(tar.get(), piece.data(), piece.size())); });
+    if (member.name.ends_with('/')) {
+      tar.add({.path = member.name, .kind = FileKind::directory, .mode = 0755});
+    } else {
+      tar.add({.path = member.name, .size = member.size}, *member.open());
     }
   }
-  check(archive_write_close(tar.get()));
+  tar.finish();
 }
 
 std::string_view compression_of(std::string_view start) {

@@ -1,15 +1,14 @@
 #include "resolver/download.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
-#include "pyspec/tags.h"
-#include "resolver/download_check.h"
-#include "resolver/remote_index.h"
-#include "resolver/saved_answers.h"
+#include "resolver/download/arrival.h"
+#include "resolver/download/check.h"
+#include "resolver/index/remote.h"
+#include "resolver/index/saved_answers.h"
 #include "support/encoding.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -17,10 +16,7 @@
 namespace cswbuild::resolver {
 namespace {
 
-std::optional<fs::path> path_on_this_machine(const PublishedFile& file) {
-  const Url url = Url::parse(file.url);
-  return url.scheme == "file" ? std::optional<fs::path>(percent_decode(url.path)) : std::nullopt;
-}
+std::optional<fs::path> path_on_this_machine(const PublishedFile& file) { return Url::parse(file.url).local_path(); }
 
 /// Runs `action`, and puts the file's address in front of whatever goes wrong.
 template <class Action>
@@ -35,7 +31,7 @@ auto naming_download(const PublishedFile& file, const Action& action) {
 Error download_refused(int status) {
   const std::string message = fmt::format("the server answered with status {}", status);
   if (status == 401 || status == 403) {
-    return {Failure::unfinished, message, "check the user name and password, in the index's URL or in `~/.netrc`"};
+    return {Failure::unfinished, message, index_login_hint};
   }
   return {Failure::unfinished, message};
 }
@@ -91,62 +87,6 @@ void check_file_at(const PublishedFile& file, const fs::path& path, Memo& memo) 
 }
 
 }  // namespace
-
-/// A file on its way into a folder. Its bytes so far have a second name, which outlasts a failed or killed run.
-/// A later run copies from that name and never writes to it, so two runs at once need no lock.
-class Downloader::Arrival {
- public:
-  Arrival(const PublishedFile& file, const fs::path& folder)
-      : file_(file), destination_(folder / file.name), part_(folder / ("." + file.name + ".part")), check_(file) {
-    restart();
-  }
-
-  /// Takes over what an earlier run left. Without a hash, nothing would show that it is of another file.
-  bool resume() {
-    if (file_.hash.empty() || !stat_path(part_)) {
-      return false;
-    }
-    try {
-      drain(*open_file(part_), [this](std::string_view bytes) { write(bytes); });
-    } catch (const Error&) {
-      restart();
-    }
-    return size() > 0;
-  }
-
-  void keep_if_cut_off() {
-    ::unlink(part_.c_str());
-    if (!file_.hash.empty()) {
-      std::ignore = ::link(output_->file().path().c_str(), part_.c_str());
-    }
-  }
-
-  void restart() {
-    output_.emplace(destination_.parent_path());
-    check_ = DownloadCheck(file_);
-  }
-
-  void write(std::string_view bytes) {
-    check_.update(bytes);
-    output_->write(bytes);
-  }
-
-  void commit() {
-    check_.finish();
-    output_->commit(destination_);
-    forget_part();
-  }
-
-  void forget_part() { ::unlink(part_.c_str()); }
-  [[nodiscard]] std::uint64_t size() const { return check_.size(); }
-
- private:
-  const PublishedFile& file_;
-  fs::path destination_;
-  fs::path part_;
-  DownloadCheck check_;
-  std::optional<AtomicFile> output_;
-};
 
 Downloader::Downloader(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                        const ResolveOptions& options, Cache& cache, Memo& memo, Connect connect, RetryPolicy retries)
@@ -347,29 +287,6 @@ void Downloader::retrying(const std::function<void()>& attempt) const {
 fs::path Downloader::place_in_cache(const PublishedFile& file) const {
   const std::string key = file.hash.empty() ? Url::parse(file.url).shown() : to_lower(file.hash);
   return cache_.folder("wheels-v1") / to_hex(sha256(key)).substr(0, 32);
-}
-
-const PublishedFile* best_wheel(const PublishedFiles& files, const pyspec::Target& target,
-                                const std::vector<std::string>& preferred_tags) {
-  const pyspec::SupportedTags supported(target);
-  const std::set preferred(preferred_tags.begin(), preferred_tags.end());
-  const PublishedFile* best = nullptr;
-  std::tuple<bool, bool, std::int64_t, std::uint64_t, std::string> best_merit;
-  for (const PublishedFile& file : files) {
-    const auto wheel = pyspec::WheelName::parse(file.name);
-    const auto rank = wheel ? supported.rank(wheel->tags) : std::nullopt;
-    if (!rank) {
-      continue;
-    }
-    const std::string build_number = wheel->build.substr(0, wheel->build.find_first_not_of("0123456789"));
-    const std::tuple merit(std::set(wheel->tags.begin(), wheel->tags.end()) == preferred, !file.yanked,
-                           -static_cast<std::int64_t>(*rank), parse_unsigned(build_number).value_or(0), wheel->build);
-    if (best == nullptr || merit > best_merit) {
-      best = &file;
-      best_merit = merit;
-    }
-  }
-  return best;
 }
 
 }  // namespace cswbuild::resolver

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 
 #include "resolver/indexes.h"
-#include "resolver/zip.h"
+#include "resolver/release.h"
+#include "support/random_access.h"
 #include "support/retry.h"
 
 namespace cswbuild::resolver {
+
+class Arrival;
 
 /// Fetches what `resolve` found, with each index's login, certificates and proxy. A login goes only to its own
 /// index's origin. Errors name the URL, without password or query. Safe to share between threads.
@@ -36,8 +40,6 @@ class Downloader {
   [[nodiscard]] std::uint64_t bytes_fetched() const { return bytes_fetched_; }
 
  private:
-  class Arrival;
-
   HttpResponse send(Url url, const std::string& range);
   HttpResponse request(const PublishedFile& file, const std::string& range);
   std::optional<std::string> ask_for_link(const PublishedFile& file);
@@ -57,10 +59,5 @@ class Downloader {
   std::map<std::string, Transport> transports_;     ///< By origin.
   std::map<std::string, std::string> fresh_links_;  ///< By the link that was refused.
 };
-
-/// The wheel among `files` that suits `target` best, or null. One with just the `preferred_tags`, such as an
-/// installed distribution's, wins if it fits at all; otherwise a yanked one comes last.
-const PublishedFile* best_wheel(const PublishedFiles& files, const pyspec::Target& target,
-                                const std::vector<std::string>& preferred_tags = {});
 
 }  // namespace cswbuild::resolver

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "resolver/folder.h"
-#include "resolver/netrc.h"
-#include "resolver/pip_default.h"
-#include "resolver/pip_settings.h"
-#include "resolver/uv_settings.h"
+#include "resolver/settings/netrc.h"
+#include "resolver/settings/pip.h"
+#include "resolver/settings/pip_default.h"
+#include "resolver/settings/uv.h"
+#include "support/file.h"
 #include "support/text.h"
 
 namespace cswbuild::resolver {
@@ -16,7 +16,7 @@ namespace {
 
 Url parse_index_url(const std::string& text, std::string_view setting) {
   try {
-    return !contains(text, "://") && is_folder(text) ? Url::from_path(fs::absolute(text)) : Url::parse(text);
+    return !contains(text, "://") && is_folder(text) ? Url::from_path(text) : Url::parse(text);
   } catch (const Error& error) {
     throw Error(Failure::usage, fmt::format("`{}`: {}", setting, error.what()),
                 "give a URL such as `https://index.example/simple`, or a folder");
@@ -90,8 +90,7 @@ class IndexList {
 
   /// Throws for a malformed URL.
   void add_from_uv(const UvIndex& index, bool offline) {
-    Url url =
-        contains(index.url, "://") ? parse_index_url(index.url, "index") : Url::from_path(fs::absolute(index.url));
+    Url url = contains(index.url, "://") ? parse_index_url(index.url, "index") : Url::from_path(index.url);
     if (index.login) {
       url.credentials = index.login;
     }
@@ -120,7 +119,7 @@ class IndexList {
     if (contains(text, "://") || text.starts_with("file:")) {
       add_from_pip(text, "find-links", Index::Layout::links);
     } else if (stat_path(text)) {  // pip, too, passes over a path that is not there.
-      add(Url::from_path(fs::absolute(text)), Index::Layout::links);
+      add(Url::from_path(text), Index::Layout::links);
     }
   }
 

@@ -3,9 +3,12 @@
 #include <set>
 #include <vector>
 
-#include "resolver/resolution.h"
+#include "resolver/options.h"
+#include "scanner/interpreter.h"
 
 namespace cswbuild::resolver {
+
+constexpr const char* index_login_hint = "check the user name and password, in the index's URL or in `~/.netrc`";
 
 /// A place that publishes packages, and how to connect to it.
 struct Index {

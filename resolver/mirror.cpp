@@ -3,16 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <map>
 
 #include "pyspec/version.h"
 #include "resolver/download.h"
-#include "resolver/folder.h"
-#include "resolver/mirror_index.h"
-#include "resolver/mirror_plan.h"
-#include "resolver/repack.h"
+#include "resolver/mirror/index.h"
+#include "resolver/mirror/plan.h"
+#include "resolver/mirror/repack.h"
+#include "resolver/wheel_choice.h"
 #include "scanner/edits.h"
 #include "support/encoding.h"
+#include "support/file.h"
 #include "support/parallel.h"
 #include "support/temporary.h"
 #include "support/text.h"
@@ -125,7 +128,10 @@ class MirrorFiller {
     if (!is_zip(path)) {
       throw Error(Failure::unfinished, fmt::format("`{}` is no whole wheel", Url::parse(need.wheel->url).shown()));
     }
-    fs::rename(path, folder_ / need.wheel->name);
+    const fs::path destination = folder_ / need.wheel->name;
+    if (std::rename(path.c_str(), destination.c_str()) != 0) {
+      throw Error::system("write", destination, errno);
+    }
   }
 
   MirrorOutcome do_without_index(const WheelNeed& need) {
@@ -175,10 +181,9 @@ class MirrorFiller {
   }
 
   bool has_pinned_hash(const fs::path& path, const WheelNeed& need) {
-    const auto stat = stat_path(path);
+    const auto file = Entry::on_disk(path);
     return need.hashes.empty() ||
-           (stat &&
-            std::ranges::count(need.hashes, "sha256=" + to_hex(memo_.sha256_of(Entry::file({}, path, *stat)))) > 0);
+           (file && std::ranges::count(need.hashes, "sha256=" + to_hex(memo_.sha256_of(*file))) > 0);
   }
 
   static bool is_zip(const fs::path& path) {

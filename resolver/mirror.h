@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "resolver/requirements_file.h"
+#include "resolver/mirror/requirements_file.h"
 #include "resolver/resolution.h"
 
 namespace cswbuild::resolver {

@@ -72,6 +72,11 @@ std::vector<std::string> Release::folder_names() const {
   return names;
 }
 
+bool is_repacked(std::string_view file_name) {
+  const auto wheel = contains(file_name, repacked_build_tag) ? pyspec::WheelName::parse(file_name) : std::nullopt;
+  return wheel && wheel->build == repacked_build_tag;
+}
+
 Answers sort_into_answers(const PublishedFiles& files, const Releases& releases) {
   Answers answers;
   std::map<std::string_view, std::string_view> versions;

@@ -44,6 +44,11 @@ struct PublishedFile {
 
 using PublishedFiles = std::vector<PublishedFile>;
 
+constexpr std::string_view repacked_build_tag = "0repacked";
+
+/// Whether a file's name says that `mirror --repack` made it. Such a wheel is no proof that a package is published.
+bool is_repacked(std::string_view file_name);
+
 /// What one place says, by normalised name. No files means "not here"; no entry means that it could not say.
 using Answers = std::map<std::string, PublishedFiles>;
 

@@ -6,10 +6,9 @@
 #include <set>
 
 #include "pyspec/name.h"
-#include "resolver/folder.h"
-#include "resolver/remote_index.h"
-#include "resolver/repack.h"
-#include "resolver/saved_answers.h"
+#include "resolver/index/local.h"
+#include "resolver/index/remote.h"
+#include "resolver/index/saved_answers.h"
 #include "resolver/verdicts.h"
 #include "support/text.h"
 
@@ -17,7 +16,7 @@ namespace cswbuild::resolver {
 namespace {
 
 IndexReply ask_local_index(const Index& index, const Releases& releases) {
-  const fs::path path = percent_decode(index.url.path);
+  const fs::path path = index.url.local_path().value();
   try {
     return {.answers =
                 (index.layout == Index::Layout::simple ? search_local_index : search_local_links)(path, releases)};
@@ -83,16 +82,7 @@ Finding index_unavailable(const std::string& place, std::size_t count, const Err
 /// Takes the replies of one place after another. A release that is found is put to no later place.
 class Search {
  public:
-  Search(const scanner::Environment& environment, const pyspec::Target& target) : tags_(target) {
-    for (const scanner::Distribution& distribution : environment.distributions) {
-      Origin& origin = resolution_.packages[distribution.name].origin;
-      if (distribution.direct_url) {
-        origin = distribution.editable() ? Origin::editable : Origin::url;
-      } else if (pyspec::is_valid_name(distribution.name)) {
-        pending_.push_back({distribution.name, distribution.metadata.version, distribution.metadata.name});
-      }
-    }
-  }
+  Search(Releases releases, const pyspec::Target& target) : tags_(target), pending_(std::move(releases)) {}
 
   [[nodiscard]] const Releases& pending() const { return pending_; }
 
@@ -113,9 +103,9 @@ class Search {
       const auto answer = reply.answers.find(release.name);
       if (answer != reply.answers.end() && !answer->second.empty()) {
         settle(release, {.origin = origin, .place = place, .files = std::move(answer->second)});
-        continue;
+      } else {
+        still_pending.push_back(std::move(release));
       }
-      still_pending.push_back(std::move(release));
     }
     pending_ = std::move(still_pending);
   }
@@ -160,13 +150,11 @@ class Search {
 
 /// A site with no internet gives pip the same folder, and its wheels are the wheel cache's all the same.
 bool is_the_wheel_cache(const Index& index, const ResolveOptions& options) {
-  if (index.url.scheme != "file" || !options.wheel_cache) {
-    return false;
-  }
-  const fs::path path = percent_decode(index.url.path);
+  const auto path = index.url.local_path();
   std::error_code missing;
-  return fs::equivalent(path, *options.wheel_cache, missing) ||
-         fs::equivalent(path, *options.wheel_cache / "simple", missing);
+  return path && options.wheel_cache &&
+         (fs::equivalent(*path, *options.wheel_cache, missing) ||
+          fs::equivalent(*path, *options.wheel_cache / "simple", missing));
 }
 
 /// Those of `releases` that uv's pins let `index` hear of.
@@ -218,11 +206,31 @@ std::string_view origin_name(Origin origin) {
 Resolution resolve(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                    const pyspec::Target& target, const ResolveOptions& options, Cache& cache, Memo& memo,
                    const Connect& connect) {
+  Releases releases;
+  std::map<std::string, Provenance> unasked;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (distribution.direct_url) {
+      unasked[distribution.name].origin = distribution.editable() ? Origin::editable : Origin::url;
+    } else if (pyspec::is_valid_name(distribution.name)) {
+      releases.push_back({distribution.name, distribution.metadata.version, distribution.metadata.name});
+    } else {
+      unasked[distribution.name].origin = Origin::unchecked;
+    }
+  }
+  Resolution resolution =
+      resolve_releases(std::move(releases), environment, interpreter, target, options, cache, memo, connect);
+  resolution.packages.merge(unasked);
+  return resolution;
+}
+
+Resolution resolve_releases(Releases releases, const scanner::Environment& environment,
+                            const scanner::Interpreter& interpreter, const pyspec::Target& target,
+                            const ResolveOptions& options, Cache& cache, Memo& memo, const Connect& connect) {
   if (options.wheel_cache && !is_folder(*options.wheel_cache)) {
     throw Error(Failure::usage, fmt::format("the wheel cache `{}` is no folder", options.wheel_cache->native()),
                 "give `--wheel-cache` a folder of wheels, such as one that `pip download` has filled");
   }
-  Search search(environment, target);
+  Search search(std::move(releases), target);
   IndexChoice choice = options.offline ? IndexChoice() : choose_indexes(environment, interpreter, options, memo);
   if (!search.pending().empty()) {
     search.miss(std::move(choice.findings));

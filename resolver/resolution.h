@@ -1,16 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "resolver/options.h"
 #include "resolver/release.h"
 #include "scanner/interpreter.h"
 #include "support/cache.h"
-#include "support/http.h"
 
 namespace cswbuild::resolver {
 
@@ -39,22 +36,14 @@ struct Resolution {
   Findings findings;
 };
 
-/// What the user said to cswbuild itself. It outranks pip's and uv's settings.
-struct ResolveOptions {
-  std::optional<std::string> index_url;  ///< Sets aside all of pip's indexes and find-links, not only its main one.
-  std::vector<std::string> extra_index_urls;
-  std::optional<fs::path> wheel_cache;
-  bool offline = false;
-  bool revalidate = false;         ///< Ask again, even where the cache has a fresh answer.
-  bool require_published = false;  ///< An origin of `local` or `unchecked` is an error.
-  bool ask_wheel_cache = true;     ///< Not while it is being filled: it cannot say what is published.
-};
-
-using Connect = std::function<Transport(const HttpOptions&)>;
-
 /// Says where each distribution is published. An index that fails is a warning, never an error.
 Resolution resolve(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                    const pyspec::Target& target, const ResolveOptions& options, Cache& cache, Memo& memo,
                    const Connect& connect = make_transport);
+
+/// The same for releases that need not be installed, one of each project. The venv only lends its installers' settings.
+Resolution resolve_releases(Releases releases, const scanner::Environment& environment,
+                            const scanner::Interpreter& interpreter, const pyspec::Target& target,
+                            const ResolveOptions& options, Cache& cache, Memo& memo, const Connect& connect);
 
 }  // namespace cswbuild::resolver

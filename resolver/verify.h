@@ -1,6 +1,7 @@
 #pragma once
 
 #include "resolver/download.h"
+#include "resolver/resolution.h"
 #include "scanner/edits.h"
 
 namespace cswbuild::resolver {

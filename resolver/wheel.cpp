@@ -19,24 +19,24 @@ std::string find_dist_info(const Zip& zip) {
     const auto parts = split_once(member.name, "/");
     if (parts && parts->first.ends_with(".dist-info") && parts->first != found) {
       if (!found.empty()) {
-        throw bad_archive(zip.name(), fmt::format("it holds both `{}` and `{}`", found, parts->first));
+        throw zip.refusal(fmt::format("it holds both `{}` and `{}`", found, parts->first));
       }
       found = parts->first;
     }
   }
   for (const char* name : {"METADATA", "WHEEL", "RECORD"}) {
     if (zip.find(fmt::format("{}/{}", found, name)) == nullptr || found.empty()) {
-      throw bad_archive(zip.name(), fmt::format("it has no dist-info with a `{}`", name));
+      throw zip.refusal(fmt::format("it has no dist-info with a `{}`", name));
     }
   }
   return std::string(found);
 }
 
-WheelFile place_member(const ZipMember& member, std::string_view wheel) {
+WheelFile place_member(const ZipMember& member, const Zip& zip) {
   const std::string name = join_path("", member.name);
   if (member.name.starts_with('/') || contains("/" + member.name + "/", "/../") || name.empty() ||
       name.find('\0') != std::string::npos) {
-    throw bad_archive(wheel, fmt::format("`{}` would leave its folder", member.name.c_str()));
+    throw zip.refusal(fmt::format("`{}` would leave its folder", member.name.c_str()));
   }
   const auto top = split_once(name, "/");
   if (!top || !top->first.ends_with(".data")) {
@@ -52,21 +52,21 @@ WheelFile place_member(const ZipMember& member, std::string_view wheel) {
       return {.member = member, .scheme = scheme, .path = std::string(top->second.substr(folder.size()))};
     }
   }
-  throw bad_archive(wheel, fmt::format("`{}` is in no folder that a wheel installs", member.name));
+  throw zip.refusal(fmt::format("`{}` is in no folder that a wheel installs", member.name));
 }
 
-void refuse_shared_places(const std::vector<WheelFile>& files, std::string_view wheel) {
+void refuse_shared_places(const std::vector<WheelFile>& files, const Zip& zip) {
   const InstallFolders folders{"lib/python/site-packages", "include/site/python/package"};
   std::unordered_set<std::string> places;
   for (const WheelFile& file : files) {
     if (!places.insert(folders.path_of(file)).second) {
-      throw bad_archive(wheel, fmt::format("it installs `{}` twice", file.path));
+      throw zip.refusal(fmt::format("it installs `{}` twice", file.path));
     }
   }
   for (const std::string& place : places) {
     for (std::string_view folder = parent_of(place); !folder.empty(); folder = parent_of(folder)) {
       if (places.contains(std::string(folder))) {
-        throw bad_archive(wheel, fmt::format("it installs `{}` as a file and as a folder", name_of(folder)));
+        throw zip.refusal(fmt::format("it installs `{}` as a file and as a folder", name_of(folder)));
       }
     }
   }
@@ -74,7 +74,7 @@ void refuse_shared_places(const std::vector<WheelFile>& files, std::string_view 
 
 std::string read_member(std::unique_ptr<Reader> reader, std::uint64_t limit, std::string_view name, const Zip& zip) {
   if (reader->size() > limit) {
-    throw bad_archive(zip.name(), fmt::format("`{}` is larger than the limit of {} MiB", name, limit / MiB));
+    throw zip.refusal(fmt::format("`{}` is larger than the limit of {} MiB", name, limit / MiB));
   }
   return read_all(*reader, limit, name);
 }
@@ -86,25 +86,25 @@ void attach_record(std::vector<WheelFile>& files, const Zip& zip, const std::str
   try {
     rows = pyspec::parse_record(text);
   } catch (const Error& error) {
-    throw bad_archive(zip.name(), error.within("its RECORD").what());
+    throw zip.refusal(error.within("its RECORD").what());
   }
   std::erase_if(rows, [&](const pyspec::RecordRow& row) { return row.path.ends_with('/') || row.path == record; });
   for (pyspec::RecordRow& row : rows) {
     const ZipMember* member = zip.find(row.path);
     if (member == nullptr) {
-      throw bad_archive(zip.name(), fmt::format("it lacks `{}`, which its RECORD lists", row.path));
+      throw zip.refusal(fmt::format("it lacks `{}`, which its RECORD lists", row.path));
     }
     pyspec::RecordRow& attached = files[member - zip.members().data()].row;
     const bool is_garbled = row.hash.starts_with("sha256=") && !pyspec::recorded_sha256(row);
     if (is_garbled || row.size.value_or(member->size) != member->size || (!attached.path.empty() && attached != row)) {
-      throw bad_archive(zip.name(), fmt::format("`{}` disagrees with its RECORD", row.path));
+      throw zip.refusal(fmt::format("`{}` disagrees with its RECORD", row.path));
     }
     attached = std::move(row);
   }
   for (WheelFile& file : files) {
     const std::string& name = file.member.name;
     if (file.row.path.empty() && name != record && name != record + ".jws" && name != record + ".p7s") {
-      throw bad_archive(zip.name(), fmt::format("it holds `{}`, which its RECORD does not list", name));
+      throw zip.refusal(fmt::format("it holds `{}`, which its RECORD does not list", name));
     }
     file.row.path = name;
   }
@@ -154,12 +154,12 @@ std::string InstallFolders::path_of(const WheelFile& file) const {
   return file.path;
 }
 
-Wheel::Wheel(RandomAccess source) : zip_(std::move(source)), dist_info_(find_dist_info(zip_)) {
+Wheel::Wheel(RandomAccess source) : zip_(std::move(source), "bad-wheel"), dist_info_(find_dist_info(zip_)) {
   files_.reserve(zip_.members().size());
   for (const ZipMember& member : zip_.members()) {
-    files_.push_back(place_member(member, name()));
+    files_.push_back(place_member(member, zip_));
   }
-  refuse_shared_places(files_, name());
+  refuse_shared_places(files_, zip_);
   attach_record(files_, zip_, dist_info_ + "/RECORD");
 }
 
@@ -175,7 +175,7 @@ std::unique_ptr<Reader> Wheel::open(const WheelFile& file) const {
   }
   return std::make_unique<RecordedReader>(
       zip_.open(file.member), std::move(*expected),
-      bad_archive(name(), fmt::format("`{}` does not have the hash that its RECORD gives", file.member.name)));
+      refusal(fmt::format("`{}` does not have the hash that its RECORD gives", file.member.name)));
 }
 
 std::string Wheel::read_info(std::string_view name) const {
@@ -184,15 +184,9 @@ std::string Wheel::read_info(std::string_view name) const {
   return file != nullptr ? read_member(open(*file), limit, file->member.name, zip_) : "";
 }
 
-std::vector<std::string> Wheel::read_tags() const { return pyspec::parse_wheel_tags(read_info("WHEEL")); }
-
-std::vector<pyspec::EntryPoint> Wheel::read_entry_points() const {
-  return pyspec::parse_entry_points(read_info("entry_points.txt"));
-}
-
 void Wheel::check_contents() const {
   for (const WheelFile& file : files_) {
-    drain(*open(file), [](std::string_view /*piece*/) {});
+    skip_to_end(*open(file));
   }
 }
 

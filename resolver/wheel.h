@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "pyspec/record.h"
-#include "pyspec/script.h"
-#include "resolver/zip.h"
+#include "support/archive/zip.h"
 
 namespace cswbuild::resolver {
 
@@ -31,7 +30,7 @@ struct InstallFolders {
 };
 
 /// A wheel whose members are just those of its RECORD. Opening it reads the zip's directory and RECORD alone.
-/// What it refuses is a `bad_archive` error.
+/// What it refuses is an error with the code `bad-wheel`.
 class Wheel {
  public:
   explicit Wheel(RandomAccess source);
@@ -39,6 +38,9 @@ class Wheel {
   /// "numpy-2.1.0.dist-info".
   [[nodiscard]] const std::string& dist_info() const { return dist_info_; }
   [[nodiscard]] const std::string& name() const { return zip_.name(); }
+
+  /// "`a.whl` is refused: cause".
+  [[nodiscard]] Error refusal(std::string_view cause) const { return zip_.refusal(cause); }
 
   /// Sorted by the members' names. No two install to one place.
   [[nodiscard]] const std::vector<WheelFile>& files() const { return files_; }
@@ -49,8 +51,6 @@ class Wheel {
 
   /// Reads a file of the dist-info, such as "METADATA". Empty where there is none.
   [[nodiscard]] std::string read_info(std::string_view name) const;
-  [[nodiscard]] std::vector<std::string> read_tags() const;
-  [[nodiscard]] std::vector<pyspec::EntryPoint> read_entry_points() const;
 
   /// Reads every member, and so throws if any is corrupt.
   void check_contents() const;

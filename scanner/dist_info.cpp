@@ -6,20 +6,16 @@
 #include "pyspec/version.h"
 #include "scanner/direct_url.h"
 #include "scanner/ownership.h"
-#include "support/json.h"
+#include "support/encoding.h"
 #include "support/path.h"
 #include "support/text.h"
 
 namespace cswbuild::scanner {
 namespace {
 
-bool is_utf8(std::string_view text) {
-  try {
-    return !Json(text).dump().empty();
-  } catch (const Json::type_error&) {
-    return false;
-  }
-}
+// The memo's first byte of a METADATA says whether all of the file is UTF-8.
+constexpr char utf8_mark = '+';
+constexpr char not_utf8_mark = '-';
 
 /// One dist-info, while it is read. A damaged file costs a warning; one that cannot be read is an error.
 class DistInfo {
@@ -29,12 +25,11 @@ class DistInfo {
 
   [[nodiscard]] std::optional<Entry> file(std::string_view name) const {
     const TreeFile* found = find_file(environment_.files, join_path(path_, name));
-    if (found == nullptr || found->stat.kind == FileKind::regular) {
-      return found != nullptr ? std::optional(environment_.entry(*found)) : std::nullopt;
+    if (found == nullptr) {
+      return std::nullopt;
     }
-    const fs::path link = environment_.root / found->path;
-    const auto stat = stat_path(link);
-    return stat ? std::optional(Entry::file({}, link, *stat)) : std::nullopt;
+    return found->stat.kind == FileKind::regular ? environment_.entry(*found)
+                                                 : Entry::on_disk(environment_.root / found->path);
   }
 
   [[nodiscard]] std::string_view text(std::string_view name, std::uint64_t limit = MiB) const {
@@ -110,9 +105,10 @@ class DistInfo {
     const std::string_view marked = memo_.get(entry.fingerprint.with("metadata-headers-1"), [&] {
       const std::string all =
           read_all(*entry.open(), pyspec::metadata_size_limit, fmt::format("`{}`", entry.host_path));
-      return (is_utf8(all) ? "+" : "-") + all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n")));
+      return (is_utf8(all) ? utf8_mark : not_utf8_mark) +
+             all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n")));
     });
-    if (marked.starts_with('-')) {
+    if (marked.starts_with(not_utf8_mark)) {
       warn("METADATA", "it is not valid UTF-8");
     }
     return marked.substr(1);

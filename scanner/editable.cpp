@@ -56,9 +56,8 @@ std::vector<std::string> files_meant_by(const std::string& path) {
     return {path};
   }
   std::vector<std::string> modules;
-  std::error_code error;
-  for (fs::directory_iterator it(parent_of(path), error), end; !error && it != end; it.increment(error)) {
-    const std::string& sibling = it->path().native();
+  for (const std::string& name : names_in_if_readable(parent_of(path))) {
+    const std::string sibling = join_path(parent_of(path), name);
     if (sibling == path + ".py" || (sibling.starts_with(path + ".") && sibling.ends_with(".so"))) {
       modules.push_back(sibling);
     }

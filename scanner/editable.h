@@ -34,7 +34,4 @@ EditableSource find_editable_source(const Environment& environment, const Distri
 /// Whether `setup.py develop` installed it. Its `info_path` is then the link, and its egg-info lies in its source.
 inline bool is_egg_link(const Distribution& distribution) { return distribution.info_path.ends_with(".egg-link"); }
 
-/// Adds a distribution for each `.egg-link`, unless one of that name is there.
-void add_egg_links(Environment& environment, Memo& memo);
-
 }  // namespace cswbuild::scanner

@@ -1,14 +1,12 @@
 #include "scanner/egg.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "pyspec/name.h"
-#include "scanner/listing.h"
 #include "scanner/ownership.h"
+#include "support/archive/zip.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -17,25 +15,14 @@ namespace {
 
 /// Empty if the zip lacks the member, or is damaged.
 std::string read_zipped(const std::string& path, std::string_view name) {
-  const std::unique_ptr<archive, int (*)(archive*)> zip(archive_read_new(), archive_read_free);
-  archive_read_support_format_zip_seekable(zip.get());
-  if (archive_read_open_filename(zip.get(), path.c_str(), 16 * KiB) != ARCHIVE_OK) {
+  try {
+    return Zip(RandomAccess::file(path)).read(name, pyspec::metadata_size_limit);
+  } catch (const Error&) {
     return {};
   }
-  for (archive_entry* member = nullptr; archive_read_next_header(zip.get(), &member) >= ARCHIVE_WARN;) {
-    if (const char* found = archive_entry_pathname(member); found != nullptr && found == name) {
-      std::string text(std::clamp<la_int64_t>(archive_entry_size(member), 0, pyspec::metadata_size_limit), '\0');
-      text.resize(std::max<la_ssize_t>(archive_read_data(zip.get(), text.data(), text.size()), 0));
-      return text;
-    }
-    if (archive_read_data_skip(zip.get()) < ARCHIVE_WARN) {
-      break;
-    }
-  }
-  return {};
 }
 
-/// Reads the four forms alike.
+/// An `.egg-info`, folder or file, or an `.egg`, folder or zip.
 class Egg {
  public:
   Egg(const Environment& environment, const std::string& path, Memo& memo)
@@ -131,19 +118,9 @@ bool is_activated(const Environment& environment, const std::string& egg, Memo& 
 
 }  // namespace
 
-std::vector<std::string> find_eggs(const Environment& environment, Memo& memo) {
-  std::vector<std::string> eggs;
-  for (const std::string& site : environment.site_folders) {
-    for (auto rest = environment.files_under(site); !rest.empty();) {
-      std::string top = rest.front().path.substr(0, rest.front().path.find('/', site.size() + 1));
-      rest = rest.subspan(top == rest.front().path ? 1 : environment.files_under(top).size());
-      if (!name_of(top).starts_with('~') &&
-          (top.ends_with(".egg-info") || (top.ends_with(".egg") && is_activated(environment, top, memo)))) {
-        eggs.push_back(std::move(top));
-      }
-    }
-  }
-  return eggs;
+bool is_egg(const Environment& environment, const std::string& path, Memo& memo) {
+  return !name_of(path).starts_with('~') &&
+         (path.ends_with(".egg-info") || (path.ends_with(".egg") && is_activated(environment, path, memo)));
 }
 
 std::optional<Distribution> read_egg(const Environment& environment, const std::string& path, Memo& memo,

@@ -9,9 +9,9 @@
 
 namespace cswbuild::scanner {
 
-/// What `setup.py install` and easy_install left in the site folders, as the paths that `read_egg` takes: each
-/// `.egg-info`, folder or file, and each `.egg`, folder or zip, that `easy-install.pth` puts on Python's path.
-std::vector<std::string> find_eggs(const Environment& environment, Memo& memo);
+/// Whether `setup.py install` or easy_install left this child of a site folder: an `.egg-info`, or an `.egg` that
+/// `easy-install.pth` puts on Python's path.
+bool is_egg(const Environment& environment, const std::string& path, Memo& memo);
 
 /// The distribution at `path`; nothing if it has no usable PKG-INFO. What is odd about it is added to `findings`.
 std::optional<Distribution> read_egg(const Environment& environment, const std::string& path, Memo& memo,

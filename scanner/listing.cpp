@@ -152,16 +152,4 @@ Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
   return tree;
 }
 
-std::string path_from(std::string_view folder, std::string_view path) {
-  std::string spelled;
-  for (; !relative_to(path, folder); folder = parent_of(folder)) {
-    spelled += "../";
-  }
-  spelled += *relative_to(path, folder);
-  if (spelled.ends_with('/')) {
-    spelled.pop_back();
-  }
-  return spelled.empty() ? "." : spelled;
-}
-
 }  // namespace cswbuild::scanner

@@ -16,7 +16,4 @@ constexpr std::string_view hook_file_name = "cswbuild_hook.pth";
 /// What cannot be listed or shipped is added to `findings`.
 Tree list_files(const fs::path& root, unsigned jobs, Findings& findings);
 
-/// `path` as a link or a RECORD in `folder` spells it: ("lib/a", "bin/x") gives "../../bin/x".
-std::string path_from(std::string_view folder, std::string_view path);
-
 }  // namespace cswbuild::scanner

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "scanner/listing.h"
 #include "support/path.h"
 #include "support/text.h"
 

@@ -76,11 +76,11 @@ pyspec::MinorVersion supported_python(PyvenvKeys& keys, const fs::path& config) 
 Environment read_pyvenv(const fs::path& venv, Memo& memo) {
   const fs::path root = real_root(venv);
   const fs::path config = root / "pyvenv.cfg";
-  const auto stat = stat_path(config);
-  if (!stat || stat->kind != FileKind::regular) {
+  const auto file = Entry::on_disk(config);
+  if (!file) {
     throw not_a_venv(venv, root);
   }
-  PyvenvKeys keys = parse_pyvenv(memo.text_of(Entry::file({}, config, *stat), MiB));
+  PyvenvKeys keys = parse_pyvenv(memo.text_of(*file, MiB));
   return {.root = root,
           .python = supported_python(keys, config),
           .home = keys["home"],

@@ -5,9 +5,9 @@
 
 #include "pyspec/version.h"
 #include "scanner/dist_info.h"
-#include "scanner/editable.h"
 #include "scanner/edits.h"
 #include "scanner/egg.h"
+#include "scanner/egg_link.h"
 #include "scanner/environment.h"
 #include "scanner/listing.h"
 #include "scanner/ownership.h"
@@ -43,21 +43,17 @@ std::vector<std::string> find_site_folders(const Environment& environment) {
   return folders;
 }
 
-/// The folders that are directly in the site folders.
-std::vector<std::string> top_folders(const Environment& environment) {
-  std::vector<std::string> folders;
+/// The files and folders that are directly in the site folders.
+std::vector<std::string> top_level_paths(const Environment& environment) {
+  std::vector<std::string> paths;
   for (const std::string& site : environment.site_folders) {
     for (auto rest = environment.files_under(site); !rest.empty();) {
-      const std::size_t slash = rest.front().path.find('/', site.size() + 1);
-      if (slash == std::string::npos) {
-        rest = rest.subspan(1);
-      } else {
-        folders.push_back(rest.front().path.substr(0, slash));
-        rest = rest.subspan(environment.files_under(folders.back()).size());
-      }
+      const std::string& first = rest.front().path;
+      const std::string& top = paths.emplace_back(first.substr(0, first.find('/', site.size() + 1)));
+      rest = rest.subspan(top == first ? 1 : environment.files_under(top).size());
     }
   }
-  return folders;
+  return paths;
 }
 
 bool matches_disk(const Environment& environment, const Distribution& distribution, Memo& memo) {
@@ -121,10 +117,10 @@ bool is_in_a_wheel(const Environment& environment, const std::string& egg) {
 
 /// An egg has no hashes to match against the disk, so it counts only where nothing else has its name. The files of
 /// one that does not count still ship.
-void add_eggs(Environment& environment, Memo& memo) {
+void add_eggs(Environment& environment, const std::vector<std::string>& top_level, Memo& memo) {
   std::vector<Distribution>& known = environment.distributions;
-  for (const std::string& path : find_eggs(environment, memo)) {
-    if (is_in_a_wheel(environment, path)) {
+  for (const std::string& path : top_level) {
+    if (!is_egg(environment, path, memo) || is_in_a_wheel(environment, path)) {
       continue;
     }
     Findings findings;
@@ -180,7 +176,11 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
 
   std::vector<std::string> installers_folders;
   std::vector<Candidate> candidates;
-  for (const std::string& folder : top_folders(environment)) {
+  const std::vector<std::string> top_level = top_level_paths(environment);
+  for (const std::string& folder : top_level) {
+    if (find_file(environment.files, folder) != nullptr) {
+      continue;
+    }
     if (name_of(folder).starts_with('~')) {
       installers_folders.push_back(folder);
       environment.findings.push_back(
@@ -193,7 +193,7 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
     }
   }
   read_distributions(environment, std::move(candidates), memo, jobs);
-  add_eggs(environment, memo);
+  add_eggs(environment, top_level, memo);
   add_egg_links(environment, memo);
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);

@@ -16,13 +16,11 @@ constexpr std::chrono::days longest_stay(90);
 
 std::vector<fs::path> find_sections(const fs::path& root) {
   std::vector<fs::path> sections;
-  std::error_code no_cache;
-  for (const fs::directory_entry& child : fs::directory_iterator(root, no_cache)) {
-    if (stat_path(child.path() / cache_section_marker)) {
-      sections.push_back(child.path());
+  for (const std::string& name : names_in_if_readable(root)) {
+    if (stat_path(root / name / cache_section_marker)) {
+      sections.push_back(root / name);
     }
   }
-  std::ranges::sort(sections);
   return sections;
 }
 

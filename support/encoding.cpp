@@ -3,7 +3,10 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <charconv>
+#include <cstdint>
 
 #include "support/text.h"
 
@@ -64,6 +67,33 @@ std::optional<std::string> from_base64(std::string_view text) {
   }
   bytes.resize(size);
   return bytes;
+}
+
+std::size_t utf8_character_size(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto size = static_cast<std::size_t>(std::countl_one(lead));
+  if (size == 0) {
+    return 1;
+  }
+  if (size == 1 || size > 4 || size > text.size()) {
+    return 0;
+  }
+  std::uint32_t point = lead & (0x7FU >> size);
+  for (const char next : text.substr(1, size - 1)) {
+    if ((next & 0xC0) != 0x80) {
+      return 0;
+    }
+    point = (point << 6) | (next & 0x3FU);
+  }
+  constexpr std::array<std::uint32_t, 3> least{0x80, 0x800, 0x10000};
+  return point >= least.at(size - 2) && point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF) ? size : 0;
+}
+
+bool is_utf8(std::string_view text) {
+  for (std::size_t size = 1; size > 0 && !text.empty(); text.remove_prefix(size)) {
+    size = utf8_character_size(text);
+  }
+  return text.empty();
 }
 
 }  // namespace cswbuild::inline support

@@ -69,6 +69,11 @@ Entry Entry::directory(std::string path, std::uint32_t mode) {
   return {.path = std::move(path), .kind = FileKind::directory, .mode = mode};
 }
 
+std::optional<Entry> Entry::on_disk(const fs::path& host_path) {
+  const auto stat = stat_file(host_path);
+  return stat ? std::optional(file({}, host_path, *stat)) : std::nullopt;
+}
+
 std::unique_ptr<Reader> Entry::open() const {
   if (host_path.empty()) {
     return make_bytes();

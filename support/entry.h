@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct Entry {
   static Entry bytes(std::string path, std::string content, std::uint32_t mode = 0644);
   static Entry symlink(std::string path, std::string target);
   static Entry directory(std::string path, std::uint32_t mode = 0755);
+
+  /// A file of this machine, only to be read. Nothing unless the path leads to a regular one.
+  static std::optional<Entry> on_disk(const fs::path& host_path);
 
   /// A file that is no longer as it was listed is an error with the code `file-changed`.
   /// Null where nothing ships after all, as for the bytecode of a source that does not compile.

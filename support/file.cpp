@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace cswbuild::inline support {
@@ -39,6 +40,15 @@ FileKind kind_of(mode_t mode) {
   }
 }
 
+std::vector<std::string> list_names(const fs::path& folder, std::error_code& error) {
+  std::vector<std::string> names;
+  for (fs::directory_iterator child(folder, error), end; !error && child != end; child.increment(error)) {
+    names.push_back(child->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 class FileReader final : public Reader {
  public:
   explicit FileReader(File file) : file_(std::move(file)), stat_(file_.stat()) {}
@@ -69,6 +79,30 @@ FileStat FileStat::from(const struct stat& raw) {
 std::optional<FileStat> stat_path(const fs::path& path) {
   struct stat raw{};
   return ::stat(path.c_str(), &raw) == 0 ? std::optional(FileStat::from(raw)) : std::nullopt;
+}
+
+std::optional<FileStat> stat_file(const fs::path& path) {
+  const auto stat = stat_path(path);
+  return stat && stat->kind == FileKind::regular ? stat : std::nullopt;
+}
+
+bool is_folder(const fs::path& path) {
+  const auto stat = stat_path(path);
+  return stat && stat->kind == FileKind::directory;
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::error_code error;
+  std::vector<std::string> names = list_names(folder, error);
+  if (error) {
+    throw Error::system("list", folder, error.value());
+  }
+  return names;
+}
+
+std::vector<std::string> names_in_if_readable(const fs::path& folder) {
+  std::error_code ignored;
+  return list_names(folder, ignored);
 }
 
 File File::open(const fs::path& path) { return open(path, O_RDONLY | O_NONBLOCK); }
@@ -140,13 +174,12 @@ std::optional<std::string> read_file_if_present(const fs::path& path, std::uint6
 }
 
 void make_directories(const fs::path& path, unsigned mode) {
-  const auto is_there = [&] { return stat_path(path).value_or(FileStat{}).kind == FileKind::directory; };
-  if (path.empty() || is_there()) {
+  if (path.empty() || is_folder(path)) {
     return;
   }
   make_directories(path.parent_path(), mode);
   if (::mkdir(path.c_str(), mode) != 0) {
-    if (const int cause = errno; !is_there()) {
+    if (const int cause = errno; !is_folder(path)) {
       throw Error::system("make the folder", path, cause);
     }
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "support/error.h"
 #include "support/stream.h"
@@ -31,6 +32,17 @@ struct FileStat {
 
 /// Follows links. Nothing if the path leads nowhere or cannot be reached.
 std::optional<FileStat> stat_path(const fs::path& path);
+
+/// The same, but nothing unless it is a regular file.
+std::optional<FileStat> stat_file(const fs::path& path);
+
+bool is_folder(const fs::path& path);
+
+/// What a folder holds, sorted.
+std::vector<std::string> names_in(const fs::path& folder);
+
+/// The same, but a folder that is missing or cannot be listed holds nothing.
+std::vector<std::string> names_in_if_readable(const fs::path& folder);
 
 /// An open descriptor. Every failure is an `Error` that names the path.
 class File {

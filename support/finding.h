@@ -21,10 +21,6 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-inline bool has_errors(const Findings& findings) {
-  return std::ranges::find(findings, Level::error, &Finding::level) != findings.end();
-}
-
 /// Moves `more` to the end of `all`.
 template <class T>
 void append(std::vector<T>& all, std::vector<T> more) {

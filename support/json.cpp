@@ -5,8 +5,6 @@
 namespace cswbuild::inline support {
 namespace {
 
-constexpr int json_depth_limit = 64;
-
 /// The library's parser copes with any depth, but copying and printing its values recurse.
 bool nests_too_deeply(std::string_view text) {
   int depth = 0;
@@ -28,7 +26,8 @@ bool nests_too_deeply(std::string_view text) {
 
 Json parse_json(std::string_view text, std::string_view what) {
   if (nests_too_deeply(text)) {
-    throw Error::malformed(fmt::format("{} nests deeper than the limit of {} levels", what, json_depth_limit));
+    throw Error(Failure::usage, fmt::format("{} nests deeper than the limit of {} levels", what, json_depth_limit),
+                "check that it is what you meant to name; if it is, have it written again", "malformed");
   }
   try {
     return Json::parse(text);

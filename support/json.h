@@ -14,7 +14,9 @@ namespace cswbuild::inline support {
 
 using Json = nlohmann::json;
 
-/// Refuses nesting deeper than 64 levels. Errors name `what`.
+constexpr int json_depth_limit = 64;
+
+/// Refuses nesting deeper than the limit. Errors name `what`.
 Json parse_json(std::string_view text, std::string_view what);
 
 /// Keys are sorted, and bytes that are no UTF-8 are replaced, so the result is always valid.

@@ -54,6 +54,18 @@ std::optional<std::string_view> relative_to(std::string_view path, std::string_v
   return rest.starts_with('/') ? std::optional(rest.substr(1)) : std::nullopt;
 }
 
+std::string path_from(std::string_view folder, std::string_view path) {
+  std::string spelled;
+  for (; !relative_to(path, folder); folder = parent_of(folder)) {
+    spelled += "../";
+  }
+  spelled += *relative_to(path, folder);
+  if (spelled.ends_with('/')) {
+    spelled.pop_back();
+  }
+  return spelled.empty() ? "." : spelled;
+}
+
 std::optional<fs::path> home_directory() {
   if (auto home = environment_variable("HOME")) {
     return home;

@@ -23,6 +23,9 @@ std::string join_path(std::string_view folder, std::string_view path);
 /// "b/c" of ("a/b/c", "a"); "" of ("a", "a"); nothing of ("ab", "a").
 std::optional<std::string_view> relative_to(std::string_view path, std::string_view folder);
 
+/// `path` as a link in `folder` spells it: ("lib/a", "bin/x") gives "../../bin/x".
+std::string path_from(std::string_view folder, std::string_view path);
+
 /// `$HOME`, else what the user database says.
 std::optional<fs::path> home_directory();
 

@@ -162,7 +162,7 @@ std::optional<fs::path> find_program(std::string_view name) {
   const std::string search_path = environment_variable("PATH").value_or("/usr/bin:/bin");
   for (const std::string_view folder : split(search_path, ":")) {
     fs::path candidate = fs::path(folder) / name;
-    if (::access(candidate.c_str(), X_OK) == 0 && stat_path(candidate).value_or(FileStat{}).kind == FileKind::regular) {
+    if (::access(candidate.c_str(), X_OK) == 0 && stat_file(candidate)) {
       return candidate;
     }
   }

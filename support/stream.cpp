@@ -72,6 +72,10 @@ void drain(Reader& reader, const Sink& sink) {
   }
 }
 
+void skip_to_end(Reader& reader) {
+  drain(reader, [](std::string_view /*piece*/) {});
+}
+
 std::string read_all(Reader& reader, std::uint64_t limit, std::string_view what) {
   const auto enforce_limit = [&](std::uint64_t size) {
     if (size > limit) {

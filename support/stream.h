@@ -40,6 +40,9 @@ std::unique_ptr<Reader> observed(std::unique_ptr<Reader> reader, Sink observe);
 
 void drain(Reader& reader, const Sink& sink);
 
+/// Reads the rest for the sake of the reader's own checks.
+void skip_to_end(Reader& reader);
+
 /// The rest of the bytes. More than `limit` of them is an error that names `what` and the limit.
 std::string read_all(Reader& reader, std::uint64_t limit, std::string_view what);
 

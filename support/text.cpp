@@ -25,6 +25,14 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string to_upper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) {
+    c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  }
+  return upper;
+}
+
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
   while (const auto parts = from.empty() ? std::nullopt : split_once(text, from)) {
@@ -73,6 +81,18 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   std::uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   return error == std::errc{} && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> opposites{
+      {{"1", "0"}, {"true", "false"}, {"t", "f"}, {"yes", "no"}, {"y", "n"}, {"on", "off"}}};
+  const std::string word = to_lower(text);
+  for (const auto& [yes, no] : opposites) {
+    if (word == yes || word == no) {
+      return word == yes;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string human_size(std::uint64_t bytes) {

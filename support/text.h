@@ -13,6 +13,7 @@ namespace cswbuild::inline support {
 
 std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
 std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -28,6 +29,9 @@ std::vector<std::string_view> lines(std::string_view text);
 
 /// Decimal digits and nothing else.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// "1", "true", "t", "yes", "y", "on" and their opposites, in any case.
+std::optional<bool> parse_boolean(std::string_view text);
 
 /// "12.3 MB", in powers of 1000.
 std::string human_size(std::uint64_t bytes);

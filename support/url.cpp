@@ -149,6 +149,10 @@ bool Url::is_loopback() const {
   return inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24 == 127;
 }
 
+std::optional<fs::path> Url::local_path() const {
+  return scheme == "file" ? std::optional<fs::path>(percent_decode(path)) : std::nullopt;
+}
+
 std::string percent_encode(std::string_view text, std::string_view keep) {
   std::string encoded;
   encoded.reserve(text.size());
@@ -166,7 +170,7 @@ std::string percent_decode(std::string_view text) {
   std::string decoded;
   decoded.reserve(text.size());
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(to_lower(text.substr(i + 1, 2))) : std::nullopt;
+    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(text.substr(i + 1, 2)) : std::nullopt;
     decoded += byte ? byte->front() : text[i];
     if (byte) {
       i += 2;

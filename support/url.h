@@ -38,6 +38,9 @@ class Url {
   [[nodiscard]] std::string origin() const;
   [[nodiscard]] bool is_loopback() const;
 
+  /// What a `file` URL names. Nothing for another scheme.
+  [[nodiscard]] std::optional<fs::path> local_path() const;
+
   std::string scheme;
   std::optional<Credentials> credentials;  ///< Percent-decoded.
   std::string host;                        ///< Lower case; an IPv6 address has its brackets.

@@ -165,7 +165,7 @@ std::string try_folder(const fs::path& folder) {
 /// It asks for pip's page, which gives away no name of the venv's, and then for the index's own.
 std::string try_index(const resolver::Index& index) {
   if (index.url.scheme == "file") {
-    return try_folder(percent_decode(index.url.path));
+    return try_folder(index.url.local_path().value());
   }
   const Transport transport = make_transport(index.http);
   Url page = index.url;

@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
-#include "resolver/mirror_index.h"
+#include "resolver/mirror/index.h"
 #include "support/process.h"
 #include "support/temporary.h"
 #include "support/text.h"

@@ -6,7 +6,6 @@
 
 #include "imagebuild/entries.h"
 #include "imagebuild/prefix.h"
-#include "scanner/listing.h"
 #include "support/json.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -146,7 +145,7 @@ class PythonPathPlanner {
     }
     links_.emplace(name, target);
     const std::string path = join_path(links_folder_, name);
-    python_path_.entries.push_back(Entry::symlink(path, scanner::path_from(parent_of(path), target)));
+    python_path_.entries.push_back(Entry::symlink(path, path_from(parent_of(path), target)));
     return true;
   }
 

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "imagebuild/base.h"
-#include "imagebuild/base/gunzip.h"
 #include "imagebuild/base/image_facts.h"
 #include "imagebuild/base/layer_reader.h"
 #include "imagebuild/serialise.h"
@@ -51,7 +50,7 @@ BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python
                       [&](RootFilesystem& tree) {
                         for (const registry::Descriptor& layer : image.manifest.layers) {
                           try {
-                            apply_layer(*gunzipped(image.store->open_blob(layer)), tree);
+                            apply_layer(*image.store->open_blob(layer), tree);
                           } catch (const Error& error) {
                             throw error.within(fmt::format("layer `{}` of the base", layer.digest.text()));
                           }

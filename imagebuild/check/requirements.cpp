@@ -148,8 +148,9 @@ class RequirementWalk {
   void report_malformed(const std::string& owner, std::string_view line) {
     findings_.push_back({.code = "invalid-requirement",
                          .package = owner,
-                         .message = fmt::format("its requirement `{}` is malformed, and was not checked",
-                                                trim(line.substr(0, line.find_first_of("@:")))),
+                         .message = fmt::format("its requirement `{}` is malformed, and was not checked{}",
+                                                trim(line.substr(0, line.find_first_of("@:"))),
+                                                pyspec::Requirement::limit_passed_by(line)),
                          .hint = fmt::format("move to a newer release of `{}`", owner)});
   }
 

@@ -1,11 +1,9 @@
 #include "imagebuild/contents/installed.h"
 
 #include <algorithm>
-#include <array>
 
 #include "imagebuild/contents/scaffolding.h"
 #include "scanner/direct_url.h"
-#include "scanner/listing.h"
 #include "support/path.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -15,9 +13,7 @@ namespace {
 
 /// Whether a file tells how the distribution was installed, and not what it is.
 bool is_installers_note(std::string_view info_path, std::string_view path) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"RECORD", "INSTALLER", "REQUESTED", "REPACKED", "direct_url.json", "uv_cache.json", "uv_build.json"});
-  return parent_of(path) == info_path && std::ranges::count(names, name_of(path)) > 0;
+  return parent_of(path) == info_path && (pyspec::is_installers_file(name_of(path)) || name_of(path) == "REPACKED");
 }
 
 /// A path on this machine, be it a folder, an archive or a repository, means nothing in the image.
@@ -67,7 +63,7 @@ class RecordDraft {
       rows.push_back({file->path, row->hash, row->size});
     }
     for (pyspec::RecordRow& row : rows) {
-      row.path = scanner::path_from(site_, row.path);
+      row.path = path_from(site_, row.path);
       if (const auto hash = pyspec::recorded_sha256(row)) {
         row.hash = pyspec::record_hash(*hash);
       }
@@ -164,7 +160,7 @@ Entries egg_entries(const scanner::Environment& environment, const scanner::Dist
     const std::string& path = environment.files[owned.index].path;
     if (path != list_path && !is_installers_note(egg.info_path, path) && !is_host_scaffolding(environment, path)) {
       entries.push_back(relocated_entry(environment, owned.index, rewrites));
-      list += scanner::path_from(egg.info_path, path) + "\n";
+      list += path_from(egg.info_path, path) + "\n";
     }
   }
   if (find_file(environment.files, list_path) != nullptr) {

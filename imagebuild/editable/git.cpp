@@ -13,8 +13,8 @@ namespace cswbuild::imagebuild {
 namespace {
 
 std::string_view git_file_text(const std::string& path, Memo& memo) {
-  const auto stat = stat_path(path);
-  return stat && stat->kind == FileKind::regular ? memo.text_of(Entry::file({}, path, *stat), 16 * MiB) : "";
+  const auto file = Entry::on_disk(path);
+  return file ? memo.text_of(*file, 16 * MiB) : "";
 }
 
 bool glob_matches(const std::string& pattern, std::string_view name) {

@@ -8,7 +8,6 @@
 
 #include "imagebuild/editable/git.h"
 #include "imagebuild/secrets.h"
-#include "scanner/listing.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -238,7 +237,7 @@ class SourceWalk {
   }
 
   static Entry link_between(const std::string& path, const std::string& target) {
-    return Entry::symlink(path, scanner::path_from(parent_of(path), target));
+    return Entry::symlink(path, path_from(parent_of(path), target));
   }
 
   /// A link to a file was listed as a copy. It stays a link if that file ships too.

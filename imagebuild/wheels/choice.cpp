@@ -9,7 +9,7 @@
 #include "imagebuild/elf/elf.h"
 #include "imagebuild/wheels/listing.h"
 #include "pyspec/tags.h"
-#include "resolver/download.h"
+#include "resolver/wheel_choice.h"
 #include "support/parallel.h"
 #include "support/path.h"
 #include "support/text.h"

@@ -40,7 +40,7 @@ inline constexpr auto serialised_members<SavedWheel> =
 namespace {
 
 /// Holds no descriptor between reads: a venv may have more wheels than a process may have open files.
-resolver::RandomAccess reopening_file(const fs::path& path) {
+RandomAccess reopening_file(const fs::path& path) {
   return {path.native(), File::open(path).stat().size,
           [path](std::uint64_t offset, std::size_t count) { return File::open(path).read_at(offset, count); }};
 }
@@ -59,7 +59,7 @@ class WheelOnDemand {
     const resolver::Wheel& wheel = get();
     const resolver::WheelFile* file = wheel.find(member);
     if (file == nullptr) {
-      throw resolver::bad_archive(wheel.name(), "it changed during the build");
+      throw wheel.refusal("it changed during the build");
     }
     return wheel.open(*file);
   }
@@ -85,12 +85,12 @@ void refuse_other_release(const resolver::Wheel& wheel, std::string_view file_na
   try {
     metadata = pyspec::Metadata::parse(text);
   } catch (const Error& error) {
-    throw resolver::bad_archive(wheel.name(), error.within("its METADATA").what());
+    throw wheel.refusal(error.within("its METADATA").what());
   }
   const auto named = pyspec::WheelName::parse(file_name);
   if (!named || named->name != pyspec::normalise_name(metadata.name) ||
       pyspec::Version::parse(metadata.version) != named->version) {
-    throw resolver::bad_archive(wheel.name(), fmt::format("it holds `{}` {}", metadata.name, metadata.version));
+    throw wheel.refusal(fmt::format("it holds `{}` {}", metadata.name, metadata.version));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "pyspec/script.h"
 #include "resolver/release.h"
 #include "resolver/wheel.h"
 #include "support/memo.h"

@@ -10,6 +10,8 @@ TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|.', re.DOTALL)
 
 # The resolver tells its own failures apart by these, and reports them all as `index-unavailable`.
 INTERNAL = {"bucket-denied", "busy", "too-slow"}
+# Whoever reads a tar words this one anew.
+INTERNAL |= {"bad-archive"}
 
 
 def sources():

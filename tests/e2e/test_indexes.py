@@ -254,6 +254,16 @@ def test_an_explicit_index_of_uv_hears_only_of_its_pins(cswbuild, uv_venv, files
     assert "/simple/secret/" not in index.requests
 
 
+def test_mirror_asks_uvs_index_about_pins_too(cswbuild, uv_venv, files, index, private, tmp_path):
+    index.publish(files["public"], files["zope.interface"])
+    (uv_venv.path.parent / "uv.toml").write_text(f'[[index]]\nurl = "{private.url}"\n')
+    (pins := tmp_path / "pins.txt").write_text("secret==1.0\n")
+    mirror = ["mirror", "--venv", uv_venv, "-r", pins, "--wheel-cache", tmp_path / "mirror"]
+    cswbuild(*mirror, env=ONLINE, index=index.url)
+    assert (tmp_path / "mirror" / files["secret"].name).is_file()
+    assert "/simple/secret/" not in index.requests
+
+
 def test_uvs_variables_outrank_its_files_and_log_in(cswbuild, uv_venv, small_venv, files, index, tmp_path):
     (cswbuild.home / ".config/uv").mkdir()
     (cswbuild.home / ".config/uv/uv.toml").write_text(f'index-url = "{index.url}"\n')
@@ -266,8 +276,11 @@ def test_uvs_variables_outrank_its_files_and_log_in(cswbuild, uv_venv, small_ven
         assert origins(check(cswbuild, small_venv, env=env, index=index.url)) == "local local local"
 
 
+DEEP_TOML = ("a." * 999 + "a = [\n{") * 120 + "}]" * 120
+
+
 @pytest.mark.parametrize(
-    "text", ['index-url = "https://ann:sesame@a.example', "index = 3", "a." * 50_000 + "a = 1"], ids=len
+    "text", ['index-url = "https://ann:sesame@a.example', "index = 3", "a." * 50_000 + "a = 1", DEEP_TOML], ids=len
 )
 def test_broken_settings_of_uv_send_no_name_anywhere(cswbuild, uv_venv, index, text):
     (uv_venv.path.parent / "uv.toml").write_text(text)

@@ -77,6 +77,15 @@ def test_a_failed_download_stops_no_other(mirror, sample_venv, wheels, index, fo
     assert len(wheels_in(folder)) == len(list(folder.glob("simple/*/index.html"))) == 2
 
 
+def test_a_wheel_that_cannot_be_put_in_place_stops_no_other(mirror, sample_venv, wheels, index, folder):
+    index.publish(*wheels.values())
+    (index.folder / "simple/greeter/index.html").unlink()  # The server lists the folder, without hashes.
+    (folder / wheels["greeter"].name).mkdir(parents=True)
+    result = mirror("--venv", sample_venv, status=1)
+    assert actions(result) == {"doubler": "fetched", "greeter": "failed", "word-table": "fetched"}
+    assert "Is a directory" in result.findings("not-mirrored")[0]["message"]
+
+
 def test_the_folder_never_says_what_is_published(mirror, sample_venv, wheels, index, folder, dead_host):
     index.publish(*wheels.values())
     mirror("--venv", sample_venv)

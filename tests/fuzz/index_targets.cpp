@@ -1,10 +1,12 @@
 // What an index serves, and the files that say how to reach one.
 
-#include "resolver/netrc.h"
-#include "resolver/page.h"
-#include "resolver/pip_settings.h"
-#include "resolver/requirements_file.h"
+#include "resolver/index/page.h"
+#include "resolver/mirror/requirements_file.h"
+#include "resolver/settings/netrc.h"
+#include "resolver/settings/pip.h"
+#include "resolver/settings/uv.h"
 #include "resolver/wheel.h"
+#include "support/archive/gunzip.h"
 #include "support/text.h"
 #include "targets.h"
 
@@ -17,6 +19,7 @@ bool any_file(std::string_view /*name*/) { return true; }
 void fuzz_html_page(std::string_view input) { resolver::parse_html_page(input, page_url(), any_file); }
 void fuzz_json_page(std::string_view input) { resolver::parse_json_page(input, page_url(), any_file); }
 void fuzz_pip_conf(std::string_view input) { resolver::read_pip_settings({as_file("pip.conf", input)}); }
+void fuzz_uv_toml(std::string_view input) { resolver::read_uv_settings(as_file("uv.toml", input).parent_path()); }
 void fuzz_netrc(std::string_view input) { expect_parsed(resolver::find_netrc_login(input, "a.example").has_value()); }
 
 /// Without slashes, `-r` cannot name a file outside the folder.
@@ -25,15 +28,22 @@ void fuzz_requirements_file(std::string_view input) {
 }
 
 void fuzz_zip(std::string_view input) {
-  const resolver::Zip zip(resolver::RandomAccess::bytes("a.zip", std::string(input)));
+  const Zip zip(RandomAccess::bytes("a.zip", std::string(input)));
   for (const auto& member : zip.members()) {
     const std::size_t size = read_all(*zip.open(member), 16 * MiB, member.name).size();
     check_law("a member has its stated size", [&] { return size == member.size; });
   }
 }
 
+void fuzz_gzip(std::string_view input) {
+  const auto source = open_bytes(std::string(input));
+  const std::string bytes = read_all(*gunzipped(*source), 16 * MiB, "it");
+  check_law("the source is read to its end", [&] { return read_some(*source, 1).empty(); });
+  check_law("what is no gzip stays as it is", [&] { return input.starts_with("\x1f\x8b") || bytes == input; });
+}
+
 void fuzz_wheel(std::string_view input) {
-  const resolver::Wheel wheel(resolver::RandomAccess::bytes("a-1-py3-none-any.whl", std::string(input)));
+  const resolver::Wheel wheel(RandomAccess::bytes("a-1-py3-none-any.whl", std::string(input)));
   for (const auto& file : wheel.files()) {
     check_law("a file stays in its folder", [&] { return !contains("/" + file.path + "/", "/../"); });
   }
@@ -59,10 +69,15 @@ std::vector<Target> index_targets() {
        {R"({"meta":{"api-version":"1.1"},"files":[{"filename":"a-1-py3-none-any.whl","url":"a-1-py3-none-any.whl",)"
         R"("hashes":{"sha256":"00"},"size":1,"yanked":"b","requires-python":null}]})"}},
       {"pip-conf", fuzz_pip_conf, {"[global]\nno-index = no\n; a\nfind_links:\n  ~/a\n  b\n[DEFAULT]\ncert=c\n"}},
+      {"uv-toml",
+       fuzz_uv_toml,
+       {"offline = true\nfind-links = ['a']\npip.index-url = 'b'\n[[index]]\nname = 'c'\nurl = 'd'\n"
+        "explicit = true\n[sources]\ne = [{index = 'c'}]\n"}},
       {"netrc", fuzz_netrc, {"# a\nmacdef b\nc\n\nmachine a.example login u password \"p\\\" q\"\ndefault user v"}},
       {"requirements-file",
        fuzz_requirements_file,
        {"-r r.txt\na[b]==1; os_name == 'posix' \\\n --hash=sha256:" + std::string(64, '0') + " # c\n"}},
+      {"gzip", fuzz_gzip, {"plain"}},
       {"zip", fuzz_zip, {}},
       {"wheel", fuzz_wheel, {}},
       {"url", fuzz_url, {"https://u:p%40@[::1]:8443/a/../b?c=d#e", "//a.example/./b", "file:///a%20b", "../a"}},

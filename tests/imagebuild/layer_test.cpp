@@ -1,6 +1,5 @@
 #include <random>
 
-#include "imagebuild/base/gunzip.h"
 #include "imagebuild/bytecode/code_cache.h"
 #include "imagebuild/layer/compressor.h"
 #include "imagebuild/layer/tar.h"
@@ -60,25 +59,6 @@ TEST(Cores, TheRestOfAShareIsSpare) {
   EXPECT_FALSE(cores.take_spare());
   spare.reset();
   EXPECT_TRUE(cores.take_spare());
-}
-
-TEST(Gunzip, ReadsWhatGzipWritesAndPassesTheRestOn) {
-  const auto unpack = [](const std::string& bytes) { return read_all(*gunzipped(open_bytes(bytes)), GiB, "test"); };
-  const std::string bytes = compressible_bytes(3 * MiB);
-  const std::string packed = run({"gzip", "-1"}, bytes).output;
-  EXPECT_TRUE(unpack(packed + run({"gzip"}, "").output + run({"gzip"}, "more").output + std::string(9, '\0')) ==
-              bytes + "more");
-  EXPECT_TRUE(unpack(bytes) == bytes);
-  EXPECT_EQ(unpack("x"), "x");
-  EXPECT_EQ(unpack(""), "");
-  std::mt19937 random(3);
-  for (int round = 0; round < 10; ++round) {
-    const std::size_t at = 10 + random() % (packed.size() - 10);
-    std::string damaged = packed;
-    damaged[at] ^= 0x55;
-    EXPECT_THROW(unpack(damaged), Error);
-    EXPECT_THROW(unpack(packed.substr(0, at)), Error);
-  }
 }
 
 std::vector<std::string> tar_listing(const Entries& entries, const BaseFacts& base) {

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
-#include "pyspec/little_endian.h"
 #include "pyspec/marshal.h"
+#include "support/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

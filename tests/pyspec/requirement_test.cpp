@@ -40,5 +40,15 @@ TEST(Requirement, AlwaysHasAValidName) {
   EXPECT_GT(valid, 100);
 }
 
+TEST(Requirement, NamesTheNestingLimit) {
+  const auto nested = [](std::size_t depth) {
+    return "a; " + std::string(depth, '(') + "os_name == 'posix'" + std::string(depth, ')');
+  };
+  EXPECT_TRUE(Requirement::parse(nested(64)));
+  EXPECT_FALSE(Requirement::parse(nested(65)));
+  EXPECT_EQ(Requirement::limit_passed_by(nested(65)), ": its marker nests deeper than the limit of 64 levels");
+  EXPECT_EQ(Requirement::limit_passed_by(nested(64) + "("), "");
+}
+
 }  // namespace
 }  // namespace cswbuild::pyspec

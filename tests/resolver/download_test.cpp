@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "resolver/folder.h"
+#include "resolver/wheel_choice.h"
 #include "resolver_site.h"
 #include "support/encoding.h"
 #include "support/sha256.h"

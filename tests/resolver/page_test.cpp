@@ -1,4 +1,4 @@
-#include "resolver/page.h"
+#include "resolver/index/page.h"
 
 #include <random>
 

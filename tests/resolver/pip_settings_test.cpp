@@ -1,6 +1,5 @@
-#include "resolver/pip_settings.h"
-
-#include "resolver/netrc.h"
+#include "resolver/settings/netrc.h"
+#include "resolver/settings/pip.h"
 #include "resolver_site.h"
 
 namespace cswbuild::resolver {

@@ -1,4 +1,4 @@
-#include "resolver/requirements_file.h"
+#include "resolver/mirror/requirements_file.h"
 
 #include <random>
 

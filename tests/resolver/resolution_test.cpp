@@ -1,5 +1,5 @@
-#include "resolver/remote_index.h"
-#include "resolver/saved_answers.h"
+#include "resolver/index/remote.h"
+#include "resolver/index/saved_answers.h"
 #include "resolver_site.h"
 #include "support/file.h"
 

@@ -1,5 +1,6 @@
 #include "scanner/egg.h"
 
+#include "support/archive/writer.h"
 #include "venv.h"
 
 namespace cswbuild::scanner {
@@ -60,6 +61,25 @@ TEST_F(Eggs, CountOnlyOnPythonsPath) {
   put("easy-install.pth", "./Old-1.2.egg\n");
   EXPECT_THAT(owned(), ElementsAre("Old-1.2.egg/EGG-INFO/PKG-INFO"));
   EXPECT_THAT(environment.findings, IsEmpty());
+}
+
+TEST_F(Eggs, MayBeZipped) {
+  std::string bytes;
+  ArchiveWriter zip(ArchiveWriter::Format::zip, [&](std::string_view piece) { bytes += piece; });
+  zip.add({.path = "EGG-INFO/PKG-INFO", .size = pkg_info.size()}, *open_bytes(pkg_info));
+  zip.finish();
+  put("Old-1.2.egg", bytes);
+  put("easy-install.pth", "./Old-1.2.egg\n");
+  EXPECT_THAT(owned(), ElementsAre("Old-1.2.egg"));
+}
+
+TEST_F(Eggs, ThatAreLinkedPassOverCommentsAmongTheirRequirements) {
+  const Scratch project;
+  project.write("Old.egg-info/PKG-INFO", pkg_info);
+  project.write("Old.egg-info/requires.txt", "# note\nsix\n \n");
+  put("Old.egg-link", project.path().native() + "\n.");
+  EXPECT_THAT(owned(), ElementsAre("Old.egg-link"));
+  EXPECT_THAT(environment.distributions[0].metadata.requires_dist, ElementsAre("six"));
 }
 
 TEST_F(Eggs, YieldToADistInfo) {

@@ -103,7 +103,7 @@ TEST_F(Scan, OfTwoDistInfosTakesTheOneThatMatchesTheDisk) {
   venv.write(site + "/a.py", "neither");
   const Findings findings = venv.scan().findings;
   ASSERT_THAT(codes_of(findings), ElementsAre("duplicate-distribution"));
-  EXPECT_TRUE(has_errors(findings));
+  EXPECT_THAT(findings, testing::Contains(testing::Field(&Finding::level, Level::error)));
   EXPECT_THAT(findings[0].message, testing::AllOf(HasSubstr("a-1.dist-info"), HasSubstr("a-2.dist-info")));
 }
 

@@ -70,6 +70,13 @@ TEST(Encoding, RefusesWhatIsNotEncoded) {
   }
 }
 
+TEST(Encoding, TellsUtf8FromOtherBytes) {
+  EXPECT_TRUE(is_utf8("a\u00e9\u20ac\U0001D70B"));
+  for (const char* other : {"caf\xE9", "\x80", "\xC0\xAF", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82"}) {
+    EXPECT_FALSE(is_utf8(other)) << other;
+  }
+}
+
 TEST(Encoding, AnyBytesComeBack) {
   std::mt19937 random(1);
   for (std::string bytes; bytes.size() < 200; bytes += static_cast<char>(random())) {
@@ -120,7 +127,9 @@ TEST(Path, XdgFolderMustBeAbsolute) {
 TEST(Json, LimitsNestingButNotBracketsInStrings) {
   const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   EXPECT_TRUE(parse_json(nested(64), "it").is_array());
-  EXPECT_THAT(error_of([&] { parse_json(nested(65), "it"); }).what(), HasSubstr("limit of 64"));
+  const Error deep = error_of([&] { parse_json(nested(65), "it"); });
+  EXPECT_THAT(deep.what(), HasSubstr("limit of 64"));
+  EXPECT_THAT(deep.hint(), HasSubstr("what you meant to name"));
   EXPECT_TRUE(parse_json(R"("\")" + nested(100) + '"', "it").is_string());
 }
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+
+#include "resolver/indexes.h"
+#include "resolver/release.h"
+
+namespace cswbuild::resolver {
+
+/// An index that has sent nothing of any page for this long is dead.
+constexpr std::chrono::milliseconds silence_limit{2500};
+
+/// What one run may lose on all dead indexes together.
+constexpr std::chrono::milliseconds silence_budget{2900};
+
+struct IndexReply {
+  Answers answers;
+  std::optional<Error> failure;            ///< Why some releases have no answer.
+  std::chrono::milliseconds time_lost{0};  ///< Spent waiting in vain.
+};
+
+/// Asks an index over HTTP about many releases at once. What goes wrong is in the reply, and is never thrown.
+/// `answered_before` says that it has lately answered this user about other releases.
+IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect,
+                            std::chrono::milliseconds patience = silence_limit);
+
+}  // namespace cswbuild::resolver

@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/report/report.h"
 #include "cli/settings/sources.h"
+#include "support/text.h"
 
 namespace cswbuild::cli {
 namespace {

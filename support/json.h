@@ -10,7 +10,7 @@
 
 namespace cswbuild::inline support {
 
-// For source files alone: JSON becomes a struct at the edge, and no other header includes this one.
+// JSON becomes a struct at the edge: no header includes this one, but that of the command line's report.
 
 using Json = nlohmann::json;
 

@@ -3,38 +3,29 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
+
+#include "support/encoding.h"
 
 namespace cswbuild::cli {
 namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
-bool is_harmless(char32_t c) {
-  const auto within = [c](char32_t first, char32_t last) { return c >= first && c <= last; };
-  return within(0x20, 0x10ffff) && !within(0x7f, 0x9f) && !within(0xd800, 0xdfff) && !within(0x2028, 0x202e) &&
-         !within(0x2066, 0x2069);
+/// Control characters are not, nor marks that part lines or reorder text. UTF-8 sorts as its code points do.
+bool is_harmless(std::string_view character) {
+  const auto within = [&](std::string_view first, std::string_view last) {
+    return character >= first && character <= last;
+  };
+  return character >= " " && !within("\x7f", "\xc2\x9f") &&  // U+007F to U+009F
+         !within("\xe2\x80\xa8", "\xe2\x80\xae") &&          // U+2028 to U+202E
+         !within("\xe2\x81\xa6", "\xe2\x81\xa9");            // U+2066 to U+2069
 }
 
 /// The length of the first character, or 0 if it must be spelt out.
 std::size_t harmless_length(std::string_view text) {
-  constexpr std::array<char32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto ones = static_cast<std::size_t>(std::countl_one(lead));
-  const std::size_t length = std::max<std::size_t>(ones, 1);
-  if (ones == 1 || length > 4 || length > text.size()) {
-    return 0;
-  }
-  char32_t character = lead & (0x7fU >> ones);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) {
-      return 0;
-    }
-    character = character << 6U | (static_cast<unsigned char>(byte) & 0x3fU);
-  }
-  return character >= least_of_length.at(length) && is_harmless(character) ? length : 0;
+  const std::size_t length = utf8_character_size(text);
+  return is_harmless(text.substr(0, length)) ? length : 0;
 }
 
 std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }

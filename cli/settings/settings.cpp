@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "cluster/yaml.h"
 #include "support/path.h"
 #include "support/text.h"
 
@@ -123,9 +122,5 @@ Settings Settings::as_if_flag(std::string_view name) const {
 }
 
 bool Settings::outranks(std::string_view name, std::string_view other) const { return at(name).rank < at(other).rank; }
-
-std::optional<bool> parse_boolean(std::string_view text) {
-  return text == "1" || text == "0" ? std::optional(text == "1") : cluster::yaml_boolean(text);
-}
 
 }  // namespace cswbuild::cli

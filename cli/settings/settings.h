@@ -67,9 +67,6 @@ class Settings {
   cluster::Site site_;
 };
 
-/// Takes "true", "yes", "on", "1" and their opposites, in any case.
-std::optional<bool> parse_boolean(std::string_view text);
-
 /// Calls `action`, and puts `source` in front of the error that it may throw.
 template <class Action>
 auto attributed_to(const std::string& source, Action action) {

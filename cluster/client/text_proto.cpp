@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 
+#include "support/encoding.h"
 #include "support/text.h"
 
 namespace cswbuild::cluster {
@@ -14,27 +14,6 @@ namespace {
 bool is_proto_word_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
          contains("_.+-", std::string_view(&c, 1));
-}
-
-/// The length of the UTF-8 character that `text` starts with; 0 if it starts with none.
-std::size_t utf8_length_at_start(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
-  const unsigned first = byte(0);
-  if (first < 0x80) {
-    return 1;
-  }
-  const std::size_t length = std::countl_one(static_cast<unsigned char>(first));
-  const bool needless = (first == 0xE0 && byte(1) < 0xA0) || (first == 0xF0 && byte(1) < 0x90);
-  const bool unassignable = (first == 0xED && byte(1) > 0x9F) || (first == 0xF4 && byte(1) > 0x8F);
-  if (first < 0xC2 || first > 0xF4 || needless || unassignable) {
-    return 0;
-  }
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) {
-      return 0;
-    }
-  }
-  return length;
 }
 
 void append_code_point(std::string& text, std::uint32_t point) {
@@ -59,7 +38,7 @@ void require_utf8_proto(std::string_view text) {
     throw Error(Failure::usage, "line 1: the text is UTF-16", "save it as UTF-8");
   }
   for (std::size_t at = 0; at < text.size();) {
-    const std::size_t length = utf8_length_at_start(text.substr(at));
+    const std::size_t length = utf8_character_size(text.substr(at));
     if (length == 0 || text[at] == '\0') {
       throw malformed_at(text, at, fmt::format("the byte 0x{:02x} is not UTF-8 text", text[at] & 0xFF));
     }
@@ -113,7 +92,7 @@ class TextProtoParser {
       return malformed_at(text_, taken_, fmt::format("expected {}, but the text ends", what));
     }
     const std::size_t place = at_;
-    const std::size_t length = utf8_length_at_start(text_.substr(place));
+    const std::size_t length = utf8_character_size(text_.substr(place));
     const std::string_view found = is_proto_word_character(text_[place]) ? word() : text_.substr(place, length);
     return malformed_at(
         text_, place,

@@ -19,12 +19,7 @@ void require_pairs(const Yaml& document, const fs::path& file) {
   }
 }
 
-std::string admin_key(std::string_view key) {
-  std::string name = replace_all(trim(key), "-", "_");
-  std::ranges::transform(name, name.begin(),
-                         [](char c) { return static_cast<char>(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c); });
-  return name;
-}
+std::string admin_key(std::string_view key) { return to_upper(replace_all(trim(key), "-", "_")); }
 
 void warn_of_unused(const Error& error, Site& site) {
   site.findings.push_back({.code = "cluster-file",

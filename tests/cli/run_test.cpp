@@ -125,6 +125,8 @@ TEST(Render, SpellsOutWhatCouldSteerATerminal) {
   EXPECT_EQ(printable("café 日本 \xf0\x9f\x90\x8d"), "café 日本 \xf0\x9f\x90\x8d");
   EXPECT_EQ(printable("a\nerror\r\x7f"), R"(a\nerror\x0d\x7f)");
   EXPECT_EQ(printable("\xc2\x9b \xe2\x80\xa8"), R"(\xc2\x9b \xe2\x80\xa8)");
+  EXPECT_EQ(printable("\xe2\x81\xa6\xe2\x81\xa9"), R"(\xe2\x81\xa6\xe2\x81\xa9)");
+  EXPECT_EQ(printable("~\u00a0\u2027\u202f\u206a"), "~\u00a0\u2027\u202f\u206a");
   EXPECT_EQ(printable("\xc0\xaf \xed\xa0\x80 \xe6\x97"), R"(\xc0\xaf \xed\xa0\x80 \xe6\x97)");
 }
 

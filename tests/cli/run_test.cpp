@@ -159,7 +159,7 @@ TEST(Render, ABuildHasTheDocumentedJson) {
   Report report;
   report_image("oci:/o:t", {.digest = digest, .tag = "t", .layers = {layer}}, report);
   const std::string expected = R"({"schema": 1, "image": "oci:/o:t", "digest": "DIGEST", "tag": "t",
-    "uploaded_bytes": 0, "findings": [],
+    "uploaded_bytes": 0, "findings": [], "referrers": [],
     "layers": [{"digest": "DIGEST", "size": 7, "name": "tqdm", "packages": ["tqdm"], "action": "mounted"}]})";
   EXPECT_EQ(Json::parse(report_json(report)), Json::parse(replace_all(expected, "DIGEST", digest.text())));
 }

@@ -1,5 +1,8 @@
 #include "support/http_connection.h"
 
+#include <algorithm>
+#include <array>
+
 #include "support/text.h"
 
 namespace cswbuild::inline support {
@@ -19,6 +22,32 @@ std::string hosts_without_proxy() {
     hosts += host.starts_with("*.") ? host.substr(1) : host;
   }
   return hosts;
+}
+
+bool may_use_tls_proxy(const HttpOptions& options) {
+  const auto is_tls = [](const std::optional<std::string>& proxy) {
+    return proxy && to_lower(*proxy).starts_with("https:");
+  };
+  constexpr std::array variables = {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
+  return is_tls(options.proxy) ||
+         std::ranges::any_of(variables, [&](const char* name) { return is_tls(environment_variable(name)); });
+}
+
+/// The options that tell libcurl the roots for a server, or for a proxy.
+struct RootOptions {
+  CURLoption file;
+  CURLoption pem;
+  CURLoption folders;
+};
+
+void trust(const Connection& connection, const RootOptions& options, TrustRoots& roots) {
+  // The paths that libcurl was built with, if any, need not exist on this machine.
+  connection.set(options.file, nullptr);
+  connection.set(options.folders, roots.folders.empty() ? nullptr : roots.folders.c_str());
+  if (!roots.pem.empty()) {
+    curl_blob pem{.data = roots.pem.data(), .len = roots.pem.size(), .flags = CURL_BLOB_NOCOPY};
+    connection.set(options.pem, &pem);
+  }
 }
 
 }  // namespace
@@ -43,6 +72,9 @@ Connection ConnectionPool::take(const Url& url) {
   }
   if (url.scheme == "https") {
     set_tls(connection);
+  }
+  if (may_use_tls_proxy(options_)) {
+    set_proxy_tls(connection);
   }
   return connection;
 }
@@ -76,10 +108,9 @@ void ConnectionPool::set_tls(const Connection& connection) {
     connection.set(CURLOPT_SSLKEY, options_.client_key->c_str());
   }
 
-  // The paths that libcurl was built with need not exist on this machine.
-  connection.set(CURLOPT_CAINFO, nullptr);
-  connection.set(CURLOPT_CAPATH, nullptr);
   if (!options_.verify_tls) {
+    connection.set(CURLOPT_CAINFO, nullptr);
+    connection.set(CURLOPT_CAPATH, nullptr);
     connection.set(CURLOPT_SSL_VERIFYPEER, 0L);
     connection.set(CURLOPT_SSL_VERIFYHOST, 0L);
     return;
@@ -88,13 +119,15 @@ void ConnectionPool::set_tls(const Connection& connection) {
   if (!roots_) {
     roots_ = find_trust_roots(options_.extra_roots, options_.extra_pem);
   }
-  curl_blob pem{.data = roots_->pem.data(), .len = roots_->pem.size(), .flags = CURL_BLOB_NOCOPY};
-  if (!roots_->pem.empty()) {
-    connection.set(CURLOPT_CAINFO_BLOB, &pem);
+  trust(connection, {CURLOPT_CAINFO, CURLOPT_CAINFO_BLOB, CURLOPT_CAPATH}, *roots_);
+}
+
+void ConnectionPool::set_proxy_tls(const Connection& connection) {
+  const std::scoped_lock lock(mutex_);
+  if (!proxy_roots_) {
+    proxy_roots_ = find_trust_roots({}, {});
   }
-  if (!roots_->folders.empty()) {
-    connection.set(CURLOPT_CAPATH, roots_->folders.c_str());
-  }
+  trust(connection, {CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAINFO_BLOB, CURLOPT_PROXY_CAPATH}, *proxy_roots_);
 }
 
 }  // namespace cswbuild::inline support

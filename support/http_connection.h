@@ -37,11 +37,13 @@ class ConnectionPool {
  private:
   Connection idle_or_new();
   void set_tls(const Connection& connection);
+  void set_proxy_tls(const Connection& connection);
 
   HttpOptions options_;
   std::mutex mutex_;
   std::vector<Connection> idle_;
   std::optional<TrustRoots> roots_;
+  std::optional<TrustRoots> proxy_roots_;
 };
 
 /// One request and its answer, on the thread that asks and reads. It follows no redirect.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <set>
@@ -120,7 +121,9 @@ void copy_start(const File& from, File& to, std::uint64_t size) {
   off64_t done = 0;
   while (std::cmp_less(done, size)) {
     const std::uint64_t left = size - static_cast<std::uint64_t>(done);
-    if (::copy_file_range(from.descriptor(), &done, to.descriptor(), nullptr, std::min(left, 256 * MiB), 0) <= 0) {
+    const std::uint64_t step = std::min(left, 256 * MiB);
+    // glibc has no wrapper for this call before 2.27.
+    if (::syscall(SYS_copy_file_range, from.descriptor(), &done, to.descriptor(), nullptr, step, 0U) <= 0) {
       const std::string bytes = from.read_at(static_cast<std::uint64_t>(done), std::min(left, 4 * MiB));
       if (bytes.empty()) {
         throw Error(Failure::unfinished, fmt::format("`{}` changed while it was read", from.path()), "run it again");

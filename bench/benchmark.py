@@ -19,6 +19,7 @@ from figures import Figure, table
 from rig.commands import RIG_CACHE, ROOT, run
 from rig.images import write_layout
 from rig.index import serving_index
+from versus import compare_programs
 from workloads import PIP_OPTIONS, install, link_copy, preread, publish
 
 CASES = ["first", *(case.__name__ for case in cases.AFTER_FIRST), "scaling"]
@@ -34,11 +35,16 @@ def parse_options() -> argparse.Namespace:
     add("--buildah-repeats", type=int, default=1)
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--cases", nargs="+", choices=CASES, default=CASES, help="without `first`, no peer is timed")
+    add("--against", type=Path, metavar="PROGRAM", help="compare with another cswbuild, in place of peers and cases")
     add("--scratch", type=Path, help="a folder on the file system of the venvs")
     add("--out", type=Path, default=ROOT / "build/bench")
     options = parser.parse_args()
     if options.repeats < 1 or not all(re.fullmatch(r"\w[\w.-]*=.+", each) for each in options.venv or []):
         parser.error("`--repeats` takes 1 or more, and `--venv` takes NAME=PATH")
+    if options.against:
+        if not options.against.is_file() or not os.access(options.against, os.X_OK):
+            parser.error(f"`{options.against}` is not a program")
+        options.peers, options.cases = [], []
     for tool in (TOOLS[name] for name in options.peers + options.cases if name in TOOLS):
         if not shutil.which(tool):
             parser.error(f"`{tool}` is not on PATH; Debian has it in buildah, isal, podman or strace")
@@ -55,6 +61,9 @@ def try_workload(stage: Stage, name: str, source: str, options: argparse.Namespa
             install(name, venv)
         publish(venv, stage.index)
         files, size = preread(venv)
+        if options.against:
+            yield from compare_programs(stage, name, venv, options.against.resolve(), options.repeats)
+            return
         trial = cases.Trial(name, venv, files, target, options.repeats)
         repeats = {"crane": options.crane_repeats or options.repeats, "buildah": options.buildah_repeats}
         yield from cases.first(trial, {peer: repeats[peer] for peer in options.peers if "first" in options.cases})

@@ -61,6 +61,7 @@ class Target:
     stage: Stage
     host: str
     folder: Path
+    program: Path = field(default_factory=lambda: Path(os.environ["CSWBUILD"]))
 
     @property
     def base(self) -> str:
@@ -69,7 +70,7 @@ class Target:
     def command(self, venv: Path, cache: str = "cache") -> list[Word]:
         places: list[Word] = ["--venv", venv, "--base", self.base, "--registry", f"{self.host}/cswbuild"]
         checks = ["--index-url", self.stage.index_url, *(f"--allow={code}" for code in sorted(self.stage.allowed))]
-        return [os.environ["CSWBUILD"], *places, *checks, "--cache-dir", self.folder / cache]
+        return [self.program, *places, *checks, "--cache-dir", self.folder / cache]
 
     def cswbuild(self, venv: Path, cache: str = "cache", under: Sequence[Word] = ()) -> Push:
         time.sleep(0.1)  # cswbuild does not trust the stat data of files that were written just now.

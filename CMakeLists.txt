@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cswbuild VERSION 0.1.0 LANGUAGES C CXX
+project(cswbuild VERSION 0.1.0 LANGUAGES NONE
         DESCRIPTION "Build a Cerebras worker image from a Python venv")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,3 +1,8 @@
+# A wheel has one folder for the programs that pip puts on PATH, and one that pip unpacks at the venv's top.
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+  set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+endif()
 include(GNUInstallDirs)
 
 # The program writes its own man page and completion script, from the tables that it parses its command line with.
@@ -15,3 +20,8 @@ install(TARGETS cswbuild)
 install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME cswbuild)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CSWBUILD_LINKED_LICENCES "" CACHE PATH "A folder with the licences of the libraries that are linked in")
+if(CSWBUILD_LINKED_LICENCES)
+  install(DIRECTORY ${CSWBUILD_LINKED_LICENCES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/linked)
+endif()

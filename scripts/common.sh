@@ -22,6 +22,13 @@ build_release() {
   cmake --build "$root/build/release" --parallel "$(nproc)"
 }
 
+# The Debian 12 mirrors that this machine's apt uses, as lines of a sources.list.
+debian_mirrors() {
+  # shellcheck disable=SC2016  # apt fills these in.
+  apt-get indextargets --format 'deb $(REPO_URI) $(CODENAME) main' 'Origin: Debian' 'Component: main' |
+    sed -nE '/ bookworm(-security|-updates)? /p' | sort -u
+}
+
 # Runs a command that mostly waits on the network, while this script goes on. `finish_background` shows its output.
 start_background() {
   background_log=$(mktemp)

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "registry/archive_store.h"
+#include "registry/local/archive_store.h"
 #include "registry/image_tree.h"
-#include "registry/layout.h"
-#include "registry/remote.h"
+#include "registry/local/layout_store.h"
+#include "registry/remote/remote_store.h"
 #include "support/http_roots.h"
 
 namespace cswbuild::registry {

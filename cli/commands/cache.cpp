@@ -6,7 +6,7 @@
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
-#include "registry/layout_upkeep.h"
+#include "registry/local/layout_upkeep.h"
 #include "support/cache_size.h"
 #include "support/text.h"
 

@@ -6,7 +6,7 @@
 #include "cli/settings/request.h"
 #include "export/sif/base.h"
 #include "imagebuild/base.h"
-#include "registry/endpoint.h"
+#include "registry/remote/endpoint.h"
 #include "resolver/indexes.h"
 #include "support/text.h"
 

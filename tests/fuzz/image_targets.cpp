@@ -7,8 +7,8 @@
 #include "imagebuild/editable/git.h"
 #include "imagebuild/elf/elf.h"
 #include "imagebuild/inventory.h"
-#include "registry/archive_contents.h"
-#include "registry/challenge.h"
+#include "registry/local/archive_contents.h"
+#include "registry/remote/challenge.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {

@@ -1,4 +1,4 @@
-#include "registry/auth.h"
+#include "registry/remote/auth.h"
 
 #include "scratch.h"
 #include "scripted_transport.h"

@@ -1,4 +1,4 @@
-#include "registry/layout.h"
+#include "registry/local/layout_store.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "registry/referrers.h"
 
-#include "registry/remote.h"
+#include "registry/remote/remote_store.h"
 #include "scratch.h"
 #include "scripted_transport.h"
 

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "registry/challenge.h"
+#include "registry/remote/challenge.h"
 #include "registry/location.h"
 #include "scratch.h"
 #include "support/json.h"

@@ -1,4 +1,4 @@
-#include "registry/challenge.h"
+#include "registry/remote/challenge.h"
 
 #include <algorithm>
 

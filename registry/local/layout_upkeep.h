@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "registry/catalogue.h"
+#include "registry/local/catalogue.h"
 #include "support/cache_size.h"
 
 namespace cswbuild::registry {

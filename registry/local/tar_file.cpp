@@ -1,4 +1,4 @@
-#include "registry/tar_file.h"
+#include "registry/local/tar_file.h"
 
 #include <fmt/core.h>
 

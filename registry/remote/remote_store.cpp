@@ -1,4 +1,4 @@
-#include "registry/remote.h"
+#include "registry/remote/remote_store.h"
 
 #include <fmt/core.h>
 
@@ -6,11 +6,11 @@
 #include <exception>
 #include <mutex>
 
-#include "registry/download.h"
+#include "registry/remote/download.h"
 #include "registry/image_tree.h"
 #include "registry/referrers.h"
-#include "registry/refusal.h"
-#include "registry/upload.h"
+#include "registry/remote/refusal.h"
+#include "registry/remote/upload.h"
 #include "support/text.h"
 
 namespace cswbuild::registry {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "registry/endpoint.h"
+#include "registry/remote/endpoint.h"
 #include "registry/store.h"
 #include "support/retry.h"
 

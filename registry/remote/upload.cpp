@@ -1,4 +1,4 @@
-#include "registry/upload.h"
+#include "registry/remote/upload.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <exception>
 #include <utility>
 
-#include "registry/refusal.h"
+#include "registry/remote/refusal.h"
 
 namespace cswbuild::registry {
 namespace {

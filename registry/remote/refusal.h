@@ -17,6 +17,6 @@ std::string address_of(const Url& url);
 std::string login_hint(std::string_view address);
 
 /// A server's text as one short line without control characters.
-std::string printable(std::string_view text);
+std::string short_line(std::string_view text);
 
 }  // namespace cswbuild::registry

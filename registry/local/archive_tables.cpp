@@ -1,6 +1,6 @@
-#include "registry/archive_tables.h"
+#include "registry/local/archive_tables.h"
 
-#include "registry/archive_contents.h"
+#include "registry/local/archive_contents.h"
 #include "registry/store.h"
 #include "support/json.h"
 

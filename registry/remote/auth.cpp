@@ -1,4 +1,4 @@
-#include "registry/auth.h"
+#include "registry/remote/auth.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <mutex>
 #include <utility>
 
-#include "registry/challenge.h"
-#include "registry/refusal.h"
+#include "registry/remote/challenge.h"
+#include "registry/remote/refusal.h"
 #include "support/json.h"
 #include "support/retry.h"
 #include "support/text.h"
@@ -183,7 +183,7 @@ class Authenticator {
     }
     throw Error(Failure::unfinished,
                 fmt::format("the registry `{}` sends logins to `{}`, which is not an `https` address",
-                            address_of(options_.registry), printable(text)),
+                            address_of(options_.registry), short_line(text)),
                 "ask the registry's administrator to correct its token realm");
   }
 

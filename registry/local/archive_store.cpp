@@ -1,11 +1,11 @@
-#include "registry/archive_store.h"
+#include "registry/local/archive_store.h"
 
 #include <fmt/core.h>
 
 #include <mutex>
 
-#include "registry/archive_contents.h"
-#include "registry/archive_tables.h"
+#include "registry/local/archive_contents.h"
+#include "registry/local/archive_tables.h"
 #include "registry/referrers.h"
 #include "support/temporary.h"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "registry/login.h"
+#include "registry/remote/login.h"
 #include "support/http.h"
 
 namespace cswbuild::registry {

@@ -1,4 +1,4 @@
-#include "registry/certificates.h"
+#include "registry/remote/certificates.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
-#include "registry/download.h"
+#include "registry/remote/download.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "registry/refusal.h"
+#include "registry/remote/refusal.h"
 
 namespace cswbuild::registry {
 namespace {

@@ -1,11 +1,11 @@
-#include "registry/layout.h"
+#include "registry/local/layout_store.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <mutex>
 
-#include "registry/catalogue.h"
+#include "registry/local/catalogue.h"
 #include "registry/image_tree.h"
 #include "registry/referrers.h"
 #include "support/leftovers.h"

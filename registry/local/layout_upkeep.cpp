@@ -1,4 +1,4 @@
-#include "registry/layout_upkeep.h"
+#include "registry/local/layout_upkeep.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "registry/image_tree.h"
-#include "registry/layout.h"
+#include "registry/local/layout_store.h"
 #include "registry/referrers.h"
 #include "support/json.h"
 #include "support/lock.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "registry/login.h"
+#include "registry/remote/login.h"
 #include "registry/store.h"
 #include "support/http.h"
 

@@ -1,4 +1,4 @@
-#include "registry/archive_contents.h"
+#include "registry/local/archive_contents.h"
 
 #include <fmt/core.h>
 

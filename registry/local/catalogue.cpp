@@ -1,4 +1,4 @@
-#include "registry/catalogue.h"
+#include "registry/local/catalogue.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "registry/login.h"
+#include "registry/remote/login.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "registry/refusal.h"
+#include "registry/remote/refusal.h"
 
 #include <fmt/core.h>
 
@@ -50,7 +50,7 @@ std::string refusal_hint(const HttpResponse& response, std::string_view cause) {
 }  // namespace
 
 Error refusal(HttpResponse& response, std::string_view action) {
-  const auto cause = printable(stated_cause(response));
+  const auto cause = short_line(stated_cause(response));
   const auto message = fmt::format("cannot {}: the registry answered with status {}{}", action, response.status,
                                    cause.empty() ? "" : " (" + cause + ")");
   if (cause.starts_with("DIGEST_INVALID")) {
@@ -72,7 +72,7 @@ std::string login_hint(std::string_view address) {
       address);
 }
 
-std::string printable(std::string_view text) {
+std::string short_line(std::string_view text) {
   std::string line(trim(text).substr(0, 300));
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c > '~'; }, ' ');
   return line;

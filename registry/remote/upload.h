@@ -3,7 +3,7 @@
 #include <atomic>
 #include <limits>
 
-#include "registry/endpoint.h"
+#include "registry/remote/endpoint.h"
 #include "support/retry.h"
 
 namespace cswbuild::registry {

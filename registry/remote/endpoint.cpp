@@ -1,15 +1,15 @@
-#include "registry/endpoint.h"
+#include "registry/remote/endpoint.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "registry/auth.h"
-#include "registry/certificates.h"
+#include "registry/remote/auth.h"
+#include "registry/remote/certificates.h"
 #include "registry/docker_hub.h"
-#include "registry/refusal.h"
-#include "registry/upload.h"
+#include "registry/remote/refusal.h"
+#include "registry/remote/upload.h"
 #include "support/retry.h"
 #include "support/text.h"
 

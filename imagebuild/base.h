@@ -43,6 +43,12 @@ struct BaseFacts {
   std::vector<BaseDistribution> distributions;                ///< Sorted by name.
 };
 
+/// What the venv goes on top of.
+struct Base {
+  std::optional<registry::Image> image;  ///< Unset for `host`.
+  BaseFacts facts;
+};
+
 /// Inspects an image's layers once for each digest; later calls download nothing. Of two Pythons of the version,
 /// it takes the one that agrees with `free_threaded`.
 BaseFacts inspect_base(const registry::Image& image, pyspec::MinorVersion python, Cache& cache,

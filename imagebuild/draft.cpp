@@ -1,4 +1,5 @@
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
+
 #include "imagebuild/check/base_python.h"
 #include "imagebuild/check/files.h"
 #include "imagebuild/check/libraries.h"

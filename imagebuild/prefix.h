@@ -10,6 +10,9 @@ namespace cswbuild::imagebuild {
 /// Where the venv is in the image, as an entry spells it: without the leading slash.
 constexpr std::string_view image_prefix = "opt/cswbuild";
 
+/// What runtimes give an image that sets no `PATH`.
+constexpr std::string_view default_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 /// "opt/cswbuild/lib/a" of "lib/a".
 inline std::string under_prefix(std::string_view path) {
   std::string full;

@@ -11,14 +11,18 @@ namespace {
 
 std::size_t image_layer_count(const Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
 
+/// A base may set it twice, and runtimes differ in which they take.
 void put_prefix_on_path(std::vector<std::string>& environment) {
   constexpr std::string_view name = "PATH=";
-  auto path =
-      std::ranges::find_if(environment, [&](const std::string& variable) { return variable.starts_with(name); });
-  if (path == environment.end()) {
-    path = environment.insert(path, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  const auto is_path = [&](const std::string& variable) { return variable.starts_with(name); };
+  if (std::ranges::none_of(environment, is_path)) {
+    environment.push_back(fmt::format("{}{}", name, default_path));
   }
-  path->insert(name.size(), fmt::format("/{}/bin:", image_prefix));
+  for (std::string& variable : environment) {
+    if (is_path(variable)) {
+      variable.insert(name.size(), fmt::format("/{}/bin:", image_prefix));
+    }
+  }
 }
 
 registry::ImageConfig configure(const Base& base, const std::vector<DeliveredLayer>& layers, std::int64_t epoch) {

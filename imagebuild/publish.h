@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 #include "imagebuild/inventory.h"
 #include "registry/referrers.h"
 

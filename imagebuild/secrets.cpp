@@ -61,9 +61,8 @@ bool is_secret(const Entry& entry, Memo& memo) {
       is_python_code(entry.path)) {
     return false;
   }
-  return memo.get(entry.fingerprint.with("private-key-1"), [&] {
-    return std::string(holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path)) ? "yes" : "no");
-  }) == "yes";
+  return memo.holds(entry.fingerprint.with("private-key-1"),
+                    [&] { return holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path)); });
 }
 
 Finding secret_left_out(std::string_view host_path, std::string package) {

@@ -54,8 +54,7 @@ std::map<std::string, std::set<std::string>> find_needs(const Shipped& shipped, 
   for (std::size_t i = 0; i < demands.size(); ++i) {
     const auto [owner, extra] = Demand(demands[i]);
     for (const std::string& line : shipped.at(owner)->metadata.requires_dist) {
-      const bool is_relevant = extra.empty() != contains(line, "extra ==");
-      const auto requirement = is_relevant ? pyspec::Requirement::parse(line) : std::nullopt;
+      const auto requirement = pyspec::may_apply(line, extra) ? pyspec::Requirement::parse(line) : std::nullopt;
       if (!requirement || !shipped.contains(requirement->name) || !requirement->applies(target, extra)) {
         continue;
       }

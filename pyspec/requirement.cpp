@@ -40,6 +40,21 @@ std::optional<SpecifierSet> take_specifiers(std::string_view& text) {
   return closed && !trim(clauses).starts_with(',') ? SpecifierSet::parse(clauses) : std::nullopt;
 }
 
+/// Whether the line's marker is a conjunction with `extra == ...` in it.
+bool is_only_for_an_extra(std::string_view line) {
+  bool found = false;
+  int depth = 0;
+  for (std::size_t i = line.rfind(';'); i < line.size(); ++i) {
+    depth += line[i] == '(' ? 1 : (line[i] == ')' ? -1 : 0);
+    if (depth == 0 && line[i] == 'o' && line.substr(i).starts_with("or") &&
+        contains(" \t)'\"", line.substr(i - 1, 1))) {
+      return false;
+    }
+    found = found || (depth == 0 && line[i] == 'e' && line.substr(i).starts_with("extra =="));
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<Requirement> Requirement::parse(std::string_view text) {
@@ -77,6 +92,10 @@ std::string Requirement::limit_passed_by(std::string_view text) {
   return sides && Marker::nests_too_deeply(sides->second)
              ? fmt::format(": its marker nests deeper than the limit of {} levels", marker_nesting_limit)
              : "";
+}
+
+bool may_apply(std::string_view line, std::string_view extra) {
+  return extra.empty() ? !is_only_for_an_extra(line) : contains(line, "extra");
 }
 
 }  // namespace cswbuild::pyspec

@@ -29,4 +29,8 @@ struct Requirement {
   }
 };
 
+/// False where a `Requires-Dist` line surely adds nothing for `extra`, or for none. Most lines need no parsing for
+/// that.
+bool may_apply(std::string_view line, std::string_view extra);
+
 }  // namespace cswbuild::pyspec

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "registry/local/archive_store.h"
 #include "registry/image_tree.h"
+#include "registry/local/archive_store.h"
 #include "registry/local/layout_store.h"
 #include "registry/remote/remote_store.h"
 #include "support/http_roots.h"

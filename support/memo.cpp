@@ -61,6 +61,10 @@ std::string_view Memo::get(const Fingerprint& key, const std::function<std::stri
   return known ? *known : put(key, compute());
 }
 
+bool Memo::holds(const Fingerprint& key, const std::function<bool()>& decide) {
+  return get(key, [&] { return std::string(decide() ? "yes" : "no"); }) == "yes";
+}
+
 std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
   return get(entry.fingerprint.with("text"), [&] {
     return read_all(*entry.open(), limit, fmt::format("`{}`", entry.host_path.empty() ? entry.path : entry.host_path));

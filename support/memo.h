@@ -31,6 +31,9 @@ class Memo {
   std::optional<std::string_view> find(const Fingerprint& key);
   std::string_view put(const Fingerprint& key, std::string value);
 
+  /// As `get`, for a question with the answer yes or no.
+  bool holds(const Fingerprint& key, const std::function<bool()>& decide);
+
   /// The bytes of a small file.
   std::string_view text_of(const Entry& entry, std::uint64_t limit);
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/settings/endpoints.h"
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 #include "resolver/resolution.h"
 
 namespace cswbuild::cli {

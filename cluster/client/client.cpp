@@ -99,10 +99,9 @@ bool allows_no_venv_mount(const fs::path& folder, Memo& memo) {
   const fs::path file = folder / job_starter_module;
   const auto decide = [&] {
     const std::string source = read_file_if_present(file, 16 * MiB).value_or("");
-    const bool allows = contains(source, "self._mount_user_venv") && !contains(source, "venv mounting are disabled");
-    return std::string(allows ? "yes" : "no");
+    return contains(source, "self._mount_user_venv") && !contains(source, "venv mounting are disabled");
   };
-  return memo.get(client_file_fingerprint(file).with("venv-mount-1"), decide) == "yes";
+  return memo.holds(client_file_fingerprint(file).with("venv-mount-1"), decide);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 
 namespace cswbuild::exports {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "export/sif/format.h"
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 
 namespace cswbuild::exports {
 

@@ -155,15 +155,14 @@ void enclose_partition(File& file, const SifBase* copied, SifTable table, SifPar
 
 void write_entries(const Entries& entries, const imagebuild::BaseFacts& base, std::int64_t epoch,
                    imagebuild::Workspace& workspace, const Sink& output) {
-  std::uint64_t expected = total_size(entries);
-  workspace.progress.bytes_to_pack += expected;
+  const std::uint64_t size = total_size(entries);
+  workspace.progress.bytes_to_pack += size;
+  imagebuild::PackingMeter meter(workspace.progress, size);
   imagebuild::write_tar(entries, base, epoch, workspace.memo, [&](std::string_view bytes) {
     output(bytes);
-    const std::uint64_t step = std::min<std::uint64_t>(bytes.size(), expected);
-    workspace.progress.bytes_packed += step;
-    expected -= step;
+    meter.count(bytes.size());
   });
-  workspace.progress.bytes_packed += expected;
+  meter.finish();
 }
 
 }  // namespace

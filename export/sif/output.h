@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 
 namespace cswbuild::exports {
 

@@ -37,7 +37,7 @@ bool is_shell_variable(std::string_view name) {
 
 /// As in any SIF that was made of an OCI image, the host's variables win, but for `PATH`.
 std::string variables_script(const std::vector<std::string>& environment) {
-  std::string script = "export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n";
+  std::string script = fmt::format("export PATH={}\n", imagebuild::default_path);
   for (const std::string& variable : environment) {
     if (const auto parts = split_once(variable, "="); parts && is_shell_variable(parts->first)) {
       const std::string guard = parts->first == "PATH" ? "" : fmt::format("[ -n \"${{{}:-}}\" ] || ", parts->first);

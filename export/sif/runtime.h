@@ -1,6 +1,6 @@
 #pragma once
 
-#include "imagebuild/build.h"
+#include "imagebuild/draft.h"
 
 namespace cswbuild::exports {
 

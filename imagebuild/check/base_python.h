@@ -1,6 +1,6 @@
 #pragma once
 
-#include "imagebuild/build.h"
+#include "imagebuild/base.h"
 
 namespace cswbuild::imagebuild {
 

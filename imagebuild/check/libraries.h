@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/base.h"
+#include "imagebuild/workspace.h"
 
 namespace cswbuild::imagebuild {
 

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/build.h"
+#include "imagebuild/base.h"
+#include "imagebuild/workspace.h"
 
 namespace cswbuild::imagebuild {
 

@@ -26,21 +26,6 @@ struct InstalledCopy {
 
 using InstalledCopies = std::map<std::string_view, InstalledCopy>;
 
-/// Whether the line's marker is a conjunction with `extra == ...` in it. Most are, and need no parsing.
-bool is_only_for_an_extra(std::string_view line) {
-  bool found = false;
-  int depth = 0;
-  for (std::size_t i = line.rfind(';'); i < line.size(); ++i) {
-    depth += line[i] == '(' ? 1 : (line[i] == ')' ? -1 : 0);
-    if (depth == 0 && line[i] == 'o' && line.substr(i).starts_with("or") &&
-        contains(" \t)'\"", line.substr(i - 1, 1))) {
-      return false;
-    }
-    found = found || (depth == 0 && line[i] == 'e' && line.substr(i).starts_with("extra =="));
-  }
-  return found;
-}
-
 /// Follows requirements through the image, from each distribution of the venv.
 class RequirementWalk {
  public:
@@ -84,7 +69,7 @@ class RequirementWalk {
   void visit(const Demand& demand) {
     const auto& [owner, extra] = demand;
     for (const std::string& line : *image_.at(owner).requirements) {
-      if ((extra.empty() ? is_only_for_an_extra(line) : !contains(line, "extra")) || judged_.contains(&line)) {
+      if (!pyspec::may_apply(line, extra) || judged_.contains(&line)) {
         continue;
       }
       const auto requirement = pyspec::Requirement::parse(line);

@@ -56,12 +56,10 @@ bool is_build_product(std::string_view name) {
 
 bool is_image_file(const Entry& entry, Memo& memo) {
   return (entry.path.ends_with(".tar") || entry.path.ends_with(".sif")) &&
-         memo.get(entry.fingerprint.with("image-file-1"), [&] {
+         memo.holds(entry.fingerprint.with("image-file-1"), [&] {
            const std::string start = File::open(entry.host_path).read_at(0, 64);
-           const bool is_image =
-               start.starts_with("oci-layout") || start.starts_with("blobs/") || contains(start, "SIF_MAGIC");
-           return std::string(is_image ? "yes" : "no");
-         }) == "yes";
+           return start.starts_with("oci-layout") || start.starts_with("blobs/") || contains(start, "SIF_MAGIC");
+         });
 }
 
 class SourceWalk {

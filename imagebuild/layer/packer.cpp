@@ -83,16 +83,14 @@ PackedLayer Packer::pack(const LayerPlan& plan) {
   });
 
   Sha256 tar_hash;
-  std::uint64_t expected = Bytecode::size_with_bytecode(plan.entries);
+  PackingMeter meter(workspace_.progress, Bytecode::size_with_bytecode(plan.entries));
   write_tar(entries, base_, options_.epoch, workspace_.memo, [&](std::string_view bytes) {
     tar_hash.update(bytes);
     compressor.write(bytes);
-    const std::uint64_t step = std::min<std::uint64_t>(bytes.size(), expected);
-    workspace_.progress.bytes_packed += step;
-    expected -= step;
+    meter.count(bytes.size());
   });
   compressor.finish();
-  workspace_.progress.bytes_packed += expected;
+  meter.finish();
 
   PackedLayer layer = describe(registry::Digest::from_sha256(blob_hash.finish()), blob_size,
                                registry::Digest::from_sha256(tar_hash.finish()));

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "imagebuild/build.h"
 #include "imagebuild/wheels/install.h"
+#include "imagebuild/wheels/supply.h"
+#include "imagebuild/workspace.h"
 
 namespace cswbuild::imagebuild {
 

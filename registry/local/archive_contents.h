@@ -3,10 +3,10 @@
 #include <map>
 #include <string>
 
-#include "registry/local/catalogue.h"
 #include "registry/image_tree.h"
-#include "registry/location.h"
+#include "registry/local/catalogue.h"
 #include "registry/local/tar_file.h"
+#include "registry/location.h"
 
 namespace cswbuild::registry {
 

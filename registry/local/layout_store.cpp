@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "registry/local/catalogue.h"
 #include "registry/image_tree.h"
+#include "registry/local/catalogue.h"
 #include "registry/referrers.h"
 #include "support/leftovers.h"
 #include "support/lock.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "registry/docker_hub.h"
 #include "registry/remote/auth.h"
 #include "registry/remote/certificates.h"
-#include "registry/docker_hub.h"
 #include "registry/remote/refusal.h"
 #include "registry/remote/upload.h"
 #include "support/retry.h"

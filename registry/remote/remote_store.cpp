@@ -6,9 +6,9 @@
 #include <exception>
 #include <mutex>
 
-#include "registry/remote/download.h"
 #include "registry/image_tree.h"
 #include "registry/referrers.h"
+#include "registry/remote/download.h"
 #include "registry/remote/refusal.h"
 #include "registry/remote/upload.h"
 #include "support/text.h"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.bases import derive_base
 from rig.commands import PYTHON, run
 from rig.images import read_image
 from rig.product import Cswbuild
@@ -131,3 +132,9 @@ def test_an_unprivileged_user_builds_and_the_venv_is_untouched(public_path, samp
 def test_an_empty_venv_builds(cswbuild, tmp_path):
     run(PYTHON, "-m", "venv", "--without-pip", tmp_path / "empty")
     assert cswbuild.build(tmp_path / "empty").findings(level="error") == []
+
+
+def test_a_base_that_sets_path_twice(cswbuild, sample_venv, debian_layout, repository, podman, tmp_path):
+    base = derive_base(tmp_path / "base", debian_layout, env=["PATH=/usr/bin"])
+    image = cswbuild.build(sample_venv, "--base", base, "--registry", repository).image
+    assert podman.run(image, "sh", "-c", "echo $PATH").stdout == "/opt/cswbuild/bin:/usr/bin\n"

@@ -28,7 +28,15 @@ def attached(result):
 def test_licences_and_dependencies(cswbuild, venv, build, tmp_path):
     venv.install(
         make_wheel(tmp_path, "app", "1.0+cpu", requires=["lib[words]", "doubler; extra == 'fast'"]),
-        make_wheel(tmp_path, "lib", requires=["greeter", "Word_Table; extra == 'words'", "doubler; os_name == 'nt'"]),
+        make_wheel(
+            tmp_path,
+            "lib",
+            requires=[
+                "greeter; extra == 'x' or os_name == 'posix'",
+                "Word_Table; extra == 'words'",
+                "doubler; os_name == 'nt'",
+            ],
+        ),
     )
     venv.edit("app-1.0+cpu.dist-info/METADATA", "Version: 1.0", "License-Expression: MIT OR 0BSD\nVersion: 1.0")
     venv.edit("lib-1.0.dist-info/METADATA", "Version: 1.0", "Classifier: License :: Public Domain\nVersion: 1.0")

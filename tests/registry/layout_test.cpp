@@ -1,7 +1,6 @@
-#include "registry/local/layout_store.h"
-
 #include <fmt/core.h>
 
+#include "registry/local/layout_store.h"
 #include "scratch.h"
 #include "support/parallel.h"
 

@@ -1,5 +1,4 @@
 #include "registry/remote/remote_store.h"
-
 #include "scratch.h"
 #include "scripted_transport.h"
 

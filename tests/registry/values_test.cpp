@@ -1,7 +1,7 @@
 #include <random>
 
-#include "registry/remote/challenge.h"
 #include "registry/location.h"
+#include "registry/remote/challenge.h"
 #include "scratch.h"
 #include "support/json.h"
 

@@ -15,6 +15,7 @@ from rig.podman import Podman
 from rig.product import Cswbuild
 from rig.registry import Registry, htpasswd_auth
 from rig.servers import Certificate, refusing
+from rig.sifs import make_site_sif
 from rig.tokens import token_auth
 from rig.venvs import Venv
 from rig.wheels import make_samples
@@ -146,3 +147,9 @@ def crane():
 def apptainer():
     """The program's path. Mark the test `conda`."""
     return conda_program("apptainer")
+
+
+@pytest.fixture(scope="session")
+def site_sif(apptainer, tmp_path_factory):
+    """Stands for a site's image. Mark the test `conda`."""
+    return make_site_sif(apptainer, tmp_path_factory.mktemp("site-sif"))

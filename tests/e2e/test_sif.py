@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from rig.bases import derive_base, whiteout
-from rig.commands import RIG_CACHE, run
+from rig.commands import run
 from rig.venvs import Venv
 
 pytestmark = pytest.mark.conda
@@ -31,25 +31,6 @@ def contained(apptainer, tmp_path):
         return run(apptainer, action, "--userns", "--home", tmp_path, *words, env=env, cwd=tmp_path, input=typed)
 
     return act
-
-
-@pytest.fixture(scope="module")
-def site_sif(apptainer, tmp_path_factory):
-    """Debian with Python, in a SIF that Apptainer put together."""
-    folder = tmp_path_factory.mktemp("site-sif")
-    with (RIG_CACHE / "debian.tar").open("rb") as tar:
-        uncompressed = ["-noI", "-noD", "-noF", "-no-xattrs", "-mem", "128M"]
-        run("mksquashfs", "-", folder / "root", "-tar", "-root-mode", "755", *uncompressed, stdin=tar)
-    (folder / "more/.singularity.d/env").mkdir(parents=True)
-    (folder / "more/.singularity.d/env/90-environment.sh").write_text('export PATH="/site/bin:/usr/bin:/bin"\n')
-    (folder / "more/site").mkdir()
-    with (folder / "more/site/libhuge.so").open("wb") as huge:  # Only its start is read.
-        huge.truncate(40_000_000)
-    run("mksquashfs", folder / "more", folder / "root", "-no-recovery", "-mem", "128M")
-    run(apptainer, "sif", "new", folder / "site.sif")
-    primary = ["--datatype=4", "--partfs=1", "--parttype=2", "--partarch=2", "--groupid=1"]
-    run(apptainer, "sif", "add", *primary, folder / "site.sif", folder / "root")
-    return folder / "site.sif"
 
 
 def test_a_host_base_runs_and_the_packages_beat_the_hosts(cswbuild, sample_venv, contained, tmp_path):

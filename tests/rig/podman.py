@@ -23,7 +23,12 @@ class Podman:
     def __enter__(self):
         # Not under pytest's folder: podman limits the length of these paths.
         self.folder = Path(tempfile.mkdtemp(prefix="podman-"))
-        self.command = ["podman", "--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]
+        self.command = [
+            shutil.which("podman") or "podman",
+            "--runtime=runc",
+            "--cgroup-manager=cgroupfs",
+            "--events-backend=none",
+        ]
         self.command += [f"--{name}={self.folder / name}" for name in ("root", "runroot", "tmpdir")]
         if run("stat", "--file-system", "--format=%T", self.folder).strip() == "overlayfs":
             self.command += ["--storage-driver=vfs"]

@@ -19,3 +19,9 @@ def options_of(cswbuild, command):
 
 def examples_of(cswbuild, command):
     return re.findall(r"^  # .*\n  (.*)", cswbuild(command, "--help").stdout, re.MULTILINE)
+
+
+def described_options(cswbuild, command):
+    """For each option that the command's help describes: its short flag, its flag and value, and the description."""
+    text = re.sub(r"\n {30,}", " ", cswbuild(command, "--help").stdout)
+    return re.findall(r"^  (?:(-\w),|   ) (--[\w-]+(?: [^\s]+)?) {2,}(.*)", text, re.MULTILINE)

@@ -13,7 +13,7 @@ from rig.conda import conda_program
 
 
 def apptainer_build(image: str, sif: Path) -> float:
-    program = conda_program("apptainer").resolve()
+    program = conda_program("apptainer")
     path = f"PATH={program.parent}:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory(dir=sif.parent) as home:
         return measure("env", path, program, "build", "--no-https", sif, f"docker://{image}", home=Path(home)).seconds

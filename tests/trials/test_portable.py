@@ -99,7 +99,8 @@ def test_a_user_with_only_python_installs_the_wheel_and_pushes(bare_root, wheel,
 def test_a_user_with_only_python_is_told_not_to_build_it(bare_root, sdist):
     run(sys.executable, "-m", "pip", "download", "-d", bare_root / "source", "scikit-build-core", "cmake", "ninja")
     shutil.copy(sdist, bare_root / "source")
-    script = "python3 -m venv other; other/bin/pip install --no-index --find-links=/source cswbuild"
+    shutil.copy(run("g++", "-print-file-name=libstdc++.so.6").strip(), bare_root / "source")  # CMake's wheel needs it.
+    script = "python3 -m venv other; LD_LIBRARY_PATH=/source other/bin/pip install --no-index -f /source cswbuild"
     told = as_user(bare_root, script, status=1).stderr
     assert told.count("CMake Error") == 1, told
     assert "a C++20 compiler" in told and "Install the portable wheel" in told

@@ -17,10 +17,8 @@ namespace {
 
 /// What another build is just writing does not count.
 bool holds_other_files(const fs::path& folder) {
-  std::error_code ignored;
-  return std::ranges::any_of(fs::directory_iterator(folder, ignored), [](const fs::directory_entry& entry) {
-    return !entry.path().filename().native().starts_with(".cswbuild-");
-  });
+  return !std::ranges::all_of(names_in_if_readable(folder),
+                              [](const std::string& name) { return name.starts_with(".cswbuild-"); });
 }
 
 class LayoutStore final : public Store {
@@ -44,8 +42,8 @@ class LayoutStore final : public Store {
   }
 
   bool has_blob(const Descriptor& descriptor) override {
-    const auto stat = stat_path(blobs_ / descriptor.digest.hex());
-    return stat && stat->kind == FileKind::regular && stat->size == descriptor.size;
+    const auto stat = stat_file(blobs_ / descriptor.digest.hex());
+    return stat && stat->size == descriptor.size;
   }
 
   Transfer put_blob(const Blob& blob) override {

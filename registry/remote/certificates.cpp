@@ -28,13 +28,11 @@ bool may_read_file(const fs::path& file) { return ::access(file.c_str(), R_OK) =
 
 std::vector<fs::path> readable_files_in(const fs::path& folder) {
   std::vector<fs::path> files;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (may_read_file(entry.path())) {
-      files.push_back(entry.path());
+  for (const std::string& name : names_in_if_readable(folder)) {
+    if (may_read_file(folder / name)) {
+      files.push_back(folder / name);
     }
   }
-  std::ranges::sort(files);
   return files;
 }
 

@@ -6,9 +6,9 @@
 #include <exception>
 #include <mutex>
 
-#include "registry/image_tree.h"
 #include "registry/referrers.h"
 #include "registry/remote/download.h"
+#include "registry/remote/referrers_api.h"
 #include "registry/remote/refusal.h"
 #include "registry/remote/upload.h"
 #include "support/text.h"
@@ -20,17 +20,6 @@ namespace {
 Headers accept_manifests() {
   return {{"Accept", fmt::format("{}, {}, {}, {}", media_type::manifest, media_type::index, media_type::docker_manifest,
                                  media_type::docker_index)}};
-}
-
-/// The target of `Link: <...>; rel="next"`.
-std::optional<Url> next_page(const HttpResponse& response) {
-  const std::string links = response.header("Link").value_or("");
-  for (const std::string_view link : split(links, "<")) {
-    if (const auto parts = split_once(link, ">"); parts && contains(parts->second, "next")) {
-      return response.url.resolve(parts->first);
-    }
-  }
-  return std::nullopt;
 }
 
 class RemoteStore final : public Store {
@@ -152,38 +141,10 @@ class RemoteStore final : public Store {
     return {std::move(response), std::move(bytes)};
   }
 
-  /// Nothing where the registry lacks that API. It should say so with 404, but may refuse the login or send a web page.
   std::optional<std::vector<Digest>> ask_referrers_api(const Digest& subject) {
-    try {
-      return read_referrer_pages(subject);
-    } catch (const Error& error) {
-      if (error.code() != "unauthorized") {
-        throw;
-      }
-      return std::nullopt;
-    }
-  }
-
-  std::optional<std::vector<Digest>> read_referrer_pages(const Digest& subject) {
     const std::string what = fmt::format("the referrers of `{}` in `{}`", subject.text(), name_);
-    std::vector<Digest> digests;
-    std::optional<Url> page = url("referrers/" + subject.text());
-    for (std::size_t pages = 0; page; ++pages) {
-      auto [response, bytes] = get_document(*page, what);
-      if (response.status != 200 && (pages > 0 || is_transient(response.status))) {
-        throw refusal(response, "list " + what);
-      }
-      if (response.status != 200 || !contains(response.header("Content-Type").value_or(""), media_type::index)) {
-        return std::nullopt;
-      }
-      std::ranges::transform(parse_index({.bytes = std::move(bytes)}), std::back_inserter(digests),
-                             &Descriptor::digest);
-      if (std::max(pages, digests.size()) > ImageTree::max_manifests) {
-        throw Error::malformed(fmt::format("{} are more than {}", what, ImageTree::max_manifests));
-      }
-      page = next_page(response);
-    }
-    return digests;
+    return read_referrers_api([&](const Url& page) { return get_document(page, what); },
+                              url("referrers/" + subject.text()), what);
   }
 
   void attach(const Referrer& referrer) {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "registry/oci.h"
+#include "support/http.h"
+
+namespace cswbuild::registry {
+
+/// The answer to a GET, and its body if the status is 200.
+using GetDocument = std::function<std::pair<HttpResponse, std::string>(const Url&)>;
+
+/// What the referrers API lists, from `first_page` on. Errors name `what`.
+/// Nothing where the registry lacks that API. It should say so with 404, but may refuse the login or send a web page.
+std::optional<std::vector<Digest>> read_referrers_api(const GetDocument& get, const Url& first_page,
+                                                      const std::string& what);
+
+}  // namespace cswbuild::registry

@@ -49,6 +49,11 @@ Change::Kind direction(const std::string& before, const std::string& after) {
   return *old_version < *new_version ? upgraded : downgraded;
 }
 
+/// Under one version, and beyond an editable's source. No hand edit accounts for that.
+bool gained_or_lost_files(const InventoryPackage& before, const InventoryPackage& after) {
+  return before.version == after.version && !before.editable && !after.editable && before.files != after.files;
+}
+
 std::vector<Change> compare_package(const std::string& name, const InventoryPackage& before,
                                     const InventoryPackage& after) {
   std::vector<Change> changes;
@@ -57,7 +62,8 @@ std::vector<Change> compare_package(const std::string& name, const InventoryPack
   }
   append(changes, compare_files(name, before.modified, after.modified, {edited, restored}));
   append(changes, compare_trees(name, before.sources, after.sources));
-  if (changes.empty() && before.hash != after.hash && !before.hash.empty() && !after.hash.empty()) {
+  const bool files_differ = before.hash != after.hash && !before.hash.empty() && !after.hash.empty();
+  if (files_differ && (changes.empty() || gained_or_lost_files(before, after))) {
     changes.push_back({changed, name, "sha256:" + before.hash, "sha256:" + after.hash});
   }
   return changes;

@@ -1,6 +1,7 @@
 #include "explain/sbom.h"
 
 #include <set>
+#include <vector>
 
 #include "support/json.h"
 #include "support/url.h"
@@ -56,18 +57,32 @@ std::string serial_number(const registry::Digest& image) {
                      hex.substr(15, 3), hex.substr(18, 12));
 }
 
-/// Those that no other package needs.
-std::set<std::string> top_level_packages(const imagebuild::Inventory& inventory) {
-  std::set<std::string> names;
-  for (const auto& [name, package] : inventory.packages) {
-    names.insert(name);
-  }
-  for (const auto& [name, package] : inventory.packages) {
-    for (const std::string& needed : package.needs) {
-      names.erase(needed);
+/// The package, what it needs, what that needs, and so on.
+std::set<std::string> reached_from(const std::string& name, const imagebuild::Inventory& inventory) {
+  std::set<std::string> reached;
+  for (std::vector<std::string> due{name}; !due.empty();) {
+    const auto package = inventory.packages.find(due.back());
+    due.pop_back();
+    if (package != inventory.packages.end() && reached.insert(package->first).second) {
+      append(due, package->second.needs);
     }
   }
-  return names;
+  return reached;
+}
+
+/// Those that no other package needs, and one of each circle of packages that only need each other.
+std::set<std::string> top_level_packages(const imagebuild::Inventory& inventory) {
+  std::set<std::string> tops;
+  std::set<std::string> covered;
+  for (const auto& [name, package] : inventory.packages) {
+    if (!covered.contains(name)) {
+      std::set<std::string> reached = reached_from(name, inventory);
+      std::erase_if(tops, [&](const std::string& top) { return reached.contains(top); });
+      tops.insert(name);
+      covered.merge(reached);
+    }
+  }
+  return tops;
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace cswbuild::explain {
@@ -60,6 +62,18 @@ std::optional<Finding> doubt_inventory(const imagebuild::PublishedImage& image, 
                    .hint = hint};
   }
   return std::nullopt;
+}
+
+std::optional<Finding> doubt_hashes(const imagebuild::PublishedImage& image, std::string_view name) {
+  const auto lacks_hash = [](const auto& named) { return named.second.hash.empty(); };
+  if (!image.inventory || std::ranges::none_of(image.inventory->packages, lacks_hash)) {
+    return std::nullopt;
+  }
+  return Finding{
+      .level = Level::note,
+      .code = "older-image",
+      .message = fmt::format("an earlier cswbuild made `{}`, and recorded only versions and hand edits", name),
+      .hint = "any other change, such as one in an editable's source, shows only as a new layer"};
 }
 
 }  // namespace cswbuild::explain

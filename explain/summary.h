@@ -11,4 +11,7 @@ imagebuild::PublishedImage summarise(const registry::Image& image);
 /// the inventory of the one that it was made from.
 std::optional<Finding> doubt_inventory(const imagebuild::PublishedImage& image, std::string_view name);
 
+/// Says so if the inventory is from before packages had hashes.
+std::optional<Finding> doubt_hashes(const imagebuild::PublishedImage& image, std::string_view name);
+
 }  // namespace cswbuild::explain

@@ -1,6 +1,7 @@
 #include "imagebuild/take_inventory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -25,6 +26,18 @@ constexpr std::size_t listed_hash_digits = 12;
 /// Files that ship, by the names that people know them by.
 using NamedFiles = std::map<std::string, const Entry*>;
 
+/// "Apache Software License, BSD License". `OSI Approved` alone is a heading, and no licence.
+std::string classified_licenses(const std::vector<std::string>& classifiers) {
+  std::vector<std::string_view> names;
+  for (const std::string_view classifier : classifiers) {
+    const std::string_view name = trim(classifier.substr(classifier.rfind(':') + 1));
+    if (classifier.starts_with("License :: ") && name != "OSI Approved") {
+      names.push_back(name);
+    }
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 /// Some projects put the licence's whole text where its name belongs.
 std::string license_of(const pyspec::Metadata& metadata) {
   constexpr std::size_t longest_name = 80;
@@ -34,10 +47,7 @@ std::string license_of(const pyspec::Metadata& metadata) {
   if (!metadata.license.empty() && metadata.license.size() <= longest_name && metadata.license != "UNKNOWN") {
     return metadata.license;
   }
-  const auto classifier = std::ranges::find_if(metadata.classifiers,
-                                               [](const std::string& text) { return text.starts_with("License :: "); });
-  return classifier != metadata.classifiers.end() ? std::string(trim(classifier->substr(classifier->rfind(':') + 1)))
-                                                  : "";
+  return classified_licenses(metadata.classifiers);
 }
 
 using Shipped = std::map<std::string, const scanner::Distribution*>;

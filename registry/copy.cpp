@@ -74,11 +74,11 @@ Copy copy_tree_once(const CopySource& source, Store& destination, const std::vec
   return copy;
 }
 
-ImageTree read_tree(Store& store, const Location& location) {
+ImageTree read_tree(Store& store, const Location& location, Findings& findings) {
   ImageTree tree = ImageTree::walk(require_manifest(store, location), manifests_of(store));
   std::vector<Digest> subjects{tree.root.digest()};
   std::ranges::transform(tree.children, std::back_inserter(subjects), &RawManifest::digest);
-  tree.attach(find_referrers(store, std::move(subjects)), manifests_of(store));
+  tree.attach(find_referrers_or_warn(store, std::move(subjects), findings), manifests_of(store));
   return tree;
 }
 
@@ -88,7 +88,7 @@ CopySource CopySource::read(std::shared_ptr<Store> store, const Location& locati
   CopySource source{std::move(store), location};
   source.store->connect();
   try {
-    source.tree = read_tree(*source.store, location);
+    source.tree = read_tree(*source.store, location, source.findings);
   } catch (const Error& error) {
     throw error.code() == "malformed" ? error.within(fmt::format("`{}`", location.text())) : error;
   }
@@ -98,6 +98,7 @@ CopySource CopySource::read(std::shared_ptr<Store> store, const Location& locati
                             source.tree.missing.front().text()),
                 "copy the index from a place that has all its platforms, or name one image with `@sha256:...`");
   }
+  append(source.findings, source.store->findings());
   return source;
 }
 

@@ -15,6 +15,7 @@ struct CopySource {
   std::shared_ptr<Store> store;
   Location location;
   ImageTree tree;
+  Findings findings;  ///< What could not be read as it was stored.
 
   /// An image that is not there, or an index that lacks one of its images, is a usage error.
   static CopySource read(std::shared_ptr<Store> store, const Location& location);

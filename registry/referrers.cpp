@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "registry/image_tree.h"
@@ -11,6 +12,12 @@ namespace cswbuild::registry {
 namespace {
 
 std::string referrers_tag(const Digest& subject) { return "sha256-" + subject.hex(); }
+
+/// A list may outlive a manifest that was deleted.
+std::optional<Referrer> read_referrer(Store& store, const Digest& digest) {
+  auto manifest = store.get_manifest(digest.text());
+  return manifest ? Referrer::parse(std::move(*manifest)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -29,15 +36,16 @@ Attachment Attachment::of(std::string_view media_type, const std::string& file_n
 Referrers find_referrers(Store& store, std::vector<Digest> subjects) {
   Referrers referrers;
   std::set<Digest> seen(subjects.begin(), subjects.end());
+  std::map<Digest, std::optional<Referrer>> candidates;  // A layout lists the same ones for every subject.
   for (std::size_t i = 0; i < subjects.size(); ++i) {
     for (const Digest& digest : store.list_referrers(subjects[i])) {
-      // A list may outlive a manifest that was deleted.
-      auto manifest = seen.contains(digest) ? std::nullopt : store.get_manifest(digest.text());
-      auto referrer = manifest ? Referrer::parse(std::move(*manifest)) : std::nullopt;
-      if (referrer && referrer->subject == subjects[i]) {
-        referrers.push_back(std::move(*referrer));
+      if (!candidates.contains(digest)) {
+        candidates[digest] = read_referrer(store, digest);
+      }
+      const std::optional<Referrer>& candidate = candidates.at(digest);
+      if (candidate && candidate->subject == subjects[i] && seen.insert(digest).second) {
+        referrers.push_back(*candidate);
         subjects.push_back(digest);
-        seen.insert(digest);
       }
       if (referrers.size() > ImageTree::max_manifests) {
         throw Error::malformed(fmt::format("more than {} manifests refer to it", ImageTree::max_manifests));
@@ -45,6 +53,18 @@ Referrers find_referrers(Store& store, std::vector<Digest> subjects) {
     }
   }
   return referrers;
+}
+
+Referrers find_referrers_or_warn(Store& store, std::vector<Digest> subjects, Findings& findings) {
+  try {
+    return find_referrers(store, std::move(subjects));
+  } catch (const Error& error) {
+    findings.push_back(
+        {.code = "referrers-unread",
+         .message = fmt::format("whatever is attached to the image, such as an SBOM, is left out: {}", error.what()),
+         .hint = "the image itself is not affected; if you need what is attached, try again or tell whoever keeps it"});
+    return {};
+  }
 }
 
 std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject) {

@@ -20,6 +20,9 @@ struct Attachment {
 /// What refers to one of `subjects`, then what refers to that, and so on.
 Referrers find_referrers(Store& store, std::vector<Digest> subjects);
 
+/// The same for a command that is of use without them: if they cannot be read, there are none, and a warning.
+Referrers find_referrers_or_warn(Store& store, std::vector<Digest> subjects, Findings& findings);
+
 // A registry without the referrers API has them in an index that clients keep, under the tag `sha256-<hex>`.
 
 std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject);

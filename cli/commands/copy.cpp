@@ -64,7 +64,7 @@ void copy_command(const Call& call) {
   status.begin("reading the source");
   const Endpoint& from = request.source;
   const auto source = registry::CopySource::read(registry::open_store(from.location, from.options), from.location);
-  append(report.findings, source.store->findings());
+  append(report.findings, source.findings);
 
   status.begin("connecting");
   const auto destination = registry::open_store(request.destination.location, request.destination.options);

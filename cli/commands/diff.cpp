@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
+#include <array>
+
 #include "cli/commands/image_operand.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
 #include "cli/settings/allowances.h"
 #include "explain/difference.h"
+#include "explain/summary.h"
 #include "support/finally.h"
 #include "support/text.h"
 
@@ -12,11 +15,6 @@ namespace cswbuild::cli {
 namespace {
 
 using imagebuild::PublishedImage;
-
-bool is_venv_operand(const std::string& operand) {
-  const bool is_folder = stat_path(operand).value_or(FileStat{}).kind == FileKind::directory;
-  return is_folder && !stat_path(fs::path(operand) / "oci-layout");
-}
 
 /// The image that a build with these settings would make. What would stop that build is only a warning here, since a
 /// venv that has stopped working is the one to compare.
@@ -39,9 +37,25 @@ PublishedImage rehearse(const Call& call, const std::string& venv) {
   return image;
 }
 
-PublishedImage summarise_side(const Call& call, const std::string& operand) {
-  return is_venv_operand(operand) ? rehearse(call, operand)
-                                  : summarise_operand(call, operand, read_operand(call, operand));
+PublishedImage summarise_image(const Call& call, const std::string& operand) {
+  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout")) {
+    throw Error(Failure::usage, fmt::format("`{}` is neither an image nor a venv: it holds no `pyvenv.cfg`", operand),
+                "name the venv's own folder, or an image such as `HOST/REPO:TAG` or `oci:DIR:TAG`");
+  }
+  return summarise_operand(call, operand, read_operand(call, operand));
+}
+
+/// Images first, so that a mistyped name is found before a venv is packed.
+std::array<PublishedImage, 2> summarise_sides(const Call& call) {
+  std::array<PublishedImage, 2> sides;
+  for (const bool venvs : {false, true}) {
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+      if (const std::string& operand = call.operands.at(i); is_venv_operand(operand) == venvs) {
+        sides[i] = venvs ? rehearse(call, operand) : summarise_image(call, operand);
+      }
+    }
+  }
+  return sides;
 }
 
 /// A venv has no base of its own, so a forgotten `--base` would pass for a change.
@@ -100,17 +114,25 @@ Json change_json(const explain::Change& change) {
 }  // namespace
 
 void diff_command(const Call& call) {
-  const PublishedImage before = summarise_side(call, call.operands.at(0));
-  const PublishedImage after = summarise_side(call, call.operands.at(1));
+  const auto sides = summarise_sides(call);
+  const auto& [before, after] = sides;
   const explain::Difference difference = explain::compare(before, after);
 
   Report& report = call.report;
   append(report.findings, check_bases(call.operands, before, after));
+  bool knows_packages = true;
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    const auto doubt = explain::doubt_hashes(sides[i], call.operands.at(i));
+    if (doubt && !difference.new_layers.empty()) {
+      report.findings.push_back(*doubt);
+    }
+    knows_packages = knows_packages && !doubt && !explain::doubt_inventory(sides[i], call.operands.at(i));
+  }
   report.fields["changes"] = json_array(difference.changes, change_json);
   report.fields["new_layers"] = json_array(difference.new_layers, layer_json);
   report.fields["push_bytes"] = difference.push_bytes;
-  report.text = before.digest == after.digest ? "they are the same image\n"
-                                              : describe_difference(difference, before.inventory && after.inventory);
+  report.text =
+      before.digest == after.digest ? "they are the same image\n" : describe_difference(difference, knows_packages);
 }
 
 }  // namespace cswbuild::cli

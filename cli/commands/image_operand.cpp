@@ -19,9 +19,19 @@ std::string packages_in(const imagebuild::PublishedLayer& layer) {
 
 }  // namespace
 
+bool is_venv_operand(const std::string& operand) {
+  return is_folder(operand) && stat_path(fs::path(operand) / "pyvenv.cfg");
+}
+
 registry::Image read_operand(const Call& call, const std::string& operand) {
+  if (is_venv_operand(operand)) {
+    throw Error(Failure::usage, fmt::format("`{}` is a venv, not an image", operand),
+                "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", "malformed");
+  }
   const Endpoint place = image_endpoint(call.settings, operand);
-  return registry::read_image(place.location, place.options, this_platform());
+  registry::Image image = registry::read_image(place.location, place.options, this_platform());
+  append(call.report.findings, image.store->findings());
+  return image;
 }
 
 imagebuild::PublishedImage summarise_operand(const Call& call, const std::string& operand,

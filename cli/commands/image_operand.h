@@ -10,6 +10,8 @@ namespace cswbuild::cli {
 
 // What `inspect`, `diff` and `sbom` share.
 
+bool is_venv_operand(const std::string& operand);
+
 /// The manifest and the config of an IMAGE operand.
 registry::Image read_operand(const Call& call, const std::string& operand);
 

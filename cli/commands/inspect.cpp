@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
@@ -39,13 +41,20 @@ std::string describe_image(const registry::Image& image, const imagebuild::Publi
   return text;
 }
 
+/// Each hand edit has a line.
 std::string package_table(const imagebuild::Inventory& inventory) {
   std::vector<Row> rows;
   rows.reserve(inventory.packages.size());
   for (const auto& [name, package] : inventory.packages) {
-    rows.push_back({name, package.version + (package.editable ? " (editable)" : ""),
-                    package.hash.empty() ? "" : human_size(package.size),
-                    quoted_list(edited_files(package), SIZE_MAX)});
+    Row row{name, package.version + (package.editable ? " (editable)" : ""),
+            package.hash.empty() ? "" : human_size(package.size), ""};
+    if (package.modified.empty()) {
+      rows.push_back(row);
+    }
+    for (const auto& [file, hash] : package.modified) {
+      row.back() = fmt::format("`{}`", file);
+      rows.push_back(std::exchange(row, Row(row.size())));
+    }
   }
   return render_table({{"Package"}, {"Version"}, {"Size", true}, {"Hand edits"}}, std::move(rows));
 }
@@ -69,11 +78,11 @@ void inspect_command(const Call& call) {
   const std::string& operand = call.operands.at(0);
   const registry::Image image = read_operand(call, operand);
   imagebuild::PublishedImage summary = summarise_operand(call, operand, image);
-  for (registry::Referrer& referrer : registry::find_referrers(*image.store, {summary.digest})) {
+  Report& report = call.report;
+  for (auto& referrer : registry::find_referrers_or_warn(*image.store, {summary.digest}, report.findings)) {
     summary.referrers.push_back(std::move(referrer.listing));
   }
 
-  Report& report = call.report;
   report_image(operand, summary, report);
   report.fields["annotations"] = image.manifest.annotations;
   report.text = describe_image(image, summary) + "\n";

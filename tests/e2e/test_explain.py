@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from rig.bases import derive_base
-from rig.images import read_image
+from rig.commands import run
+from rig.images import read_image, with_transport
 from rig.wheels import make_wheel
 
 
@@ -68,6 +69,22 @@ def test_diff_tells_versions_and_builds_apart(cswbuild, venv, build, tmp_path):
     found = cswbuild("diff", first.image, build().image, "--json")
     assert changes(found) == [("upgraded", "greeter", ""), ("changed", "word-table", "")]
     assert "1.0 to 1.10" in cswbuild("diff", first.image, venv).stdout
+
+
+def test_an_edit_does_not_hide_a_deleted_file(cswbuild, venv, build):
+    first = build()
+    (venv.site / "word_table/table.bin").unlink()
+    venv.edit("word_table/__init__.py", "", "ROWS = 0")
+    found = cswbuild("diff", first.image, build().image, "--json")
+    assert changes(found) == [("edited", "word-table", "word_table/__init__.py"), ("changed", "word-table", "")]
+
+
+def test_inspect_gives_each_edit_a_line(cswbuild, venv, build):
+    for name in ("__init__.py", "table.bin"):
+        (venv.site / "word_table" / name).write_text("0")
+    rows = [line.split() for line in cswbuild("inspect", build().image).stdout.splitlines() if "word_table/" in line]
+    assert (rows[0][0], rows[0][-1]) == ("word-table", "`word_table/__init__.py`")
+    assert rows[1:] == [["`word_table/table.bin`"]]
 
 
 def test_diff_compares_a_venv_that_no_longer_builds(cswbuild, venv, build, debian_base):
@@ -135,6 +152,38 @@ def test_an_image_that_another_tool_added_to(cswbuild, venv, debian_base, tmp_pa
     derived = derive_base(tmp_path / "theirs", built.image, {"etc/motd": b"hello"})
     for command in ("inspect", "sbom"):
         assert len(cswbuild(command, derived, "--json").findings("derived-image", "warning")) == 1
+    assert cswbuild("diff", built.image, derived).stdout.startswith("a push would send")
+
+
+def test_diff_says_what_an_older_image_cannot_tell(cswbuild, venv, debian_base, tmp_path):
+    arguments = [venv, "--base", debian_base, "--output", f"oci:{tmp_path}/ours"]
+    first = cswbuild.build(*arguments)
+    [(name, label)] = read_image(first.image).config["config"]["Labels"].items()
+    inventory = json.loads(label)
+    del inventory["unowned"]
+    for package in inventory["packages"].values():
+        del package["hash"], package["files"], package["size"]
+    older = derive_base(tmp_path / "older", first.image, config={"Labels": {name: json.dumps(inventory)}})
+    assert cswbuild("diff", older, first.image, "--json").report["findings"] == []
+
+    (venv.site / "word_table/table.bin").unlink()
+    found = cswbuild("diff", older, cswbuild.build(*arguments).image)
+    assert found.stdout.startswith("a push would send")
+    assert "older-image" in found.stderr
+
+
+def test_inspect_says_when_the_digest_is_not_the_original(cswbuild, debian_base, tmp_path):
+    archive = f"docker-archive:{tmp_path}/saved.tar"
+    run("skopeo", "copy", "--src-tls-verify=false", with_transport(debian_base), archive)
+    assert len(cswbuild("inspect", archive, "--json").findings("digest-changed")) == 1
+
+
+def test_a_folder_of_the_wrong_kind(cswbuild, venv):
+    for command in ("inspect", "sbom"):
+        assert "is a venv, not an image" in cswbuild(command, venv, status=2).stderr
+    refused = cswbuild("diff", venv, venv.site, status=2)
+    assert "neither an image nor a venv" in refused.stderr
+    assert "reading" not in refused.stderr
 
 
 @pytest.mark.parametrize(

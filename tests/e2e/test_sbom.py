@@ -52,6 +52,25 @@ def test_licences_and_dependencies(cswbuild, venv, build, tmp_path):
     assert cswbuild("sbom", built.image, "--json").report["sbom"] == bom
 
 
+def test_packages_that_need_each_other_belong_to_the_image(cswbuild, venv, build, tmp_path):
+    venv.install(
+        make_wheel(tmp_path, "tool", requires=["tool-plugin", "greeter"]),
+        make_wheel(tmp_path, "tool-plugin", requires=["tool"]),
+    )
+    built = build()
+    bom = valid_bom(cswbuild("sbom", built.image).stdout)
+    needs = {each["ref"]: each["dependsOn"] for each in bom["dependencies"]}
+    assert needs[built.report["digest"]] == ["doubler", "tool", "word-table"]
+
+
+def test_every_licence_classifier_counts(cswbuild, venv, build):
+    names = ["OSI Approved", "OSI Approved :: Apache Software License", "OSI Approved :: BSD License"]
+    classifiers = "".join(f"Classifier: License :: {name}\n" for name in names)
+    venv.edit("greeter-1.0.dist-info/METADATA", "Version: 1.0", f"{classifiers}Version: 1.0")
+    licenses = components(cswbuild, build().image)["greeter"]["licenses"]
+    assert licenses == [{"license": {"name": "Apache Software License, BSD License"}}]
+
+
 def test_a_hash_can_be_computed_in_the_image(cswbuild, venv, build, podman):
     venv.edit("greeter/__init__.py", "hello", "howdy")
     image = build().image
@@ -162,6 +181,16 @@ def test_a_registry_that_takes_no_artifacts(cswbuild, venv, debian_base, registr
         copied = cswbuild("copy", local.image, proxy.front(repository), "--json")
     assert len(copied.findings("referrer-refused", "warning")) == 1
     assert (attached(copied), registry.tags(repository)) == ({}, [local.report["tag"]])
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_registry_that_will_not_list_referrers(cswbuild, build, registry, tmp_path, status):
+    built = build("--sbom")
+    with proxying(registry, lambda request: Answer(status) if "/manifests/sha256-" in request.path else None) as proxy:
+        image = proxy.front(built.image)
+        for result in (cswbuild("inspect", image, "--json"), cswbuild("copy", image, f"oci:{tmp_path}/out", "--json")):
+            assert (result.report["digest"], attached(result)) == (built.report["digest"], {})
+            assert f"status {status}" in result.findings("referrers-unread", "warning")[0]["message"]
 
 
 def test_an_output_that_cannot_carry_it(cswbuild, venv, tmp_path):

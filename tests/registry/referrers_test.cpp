@@ -59,5 +59,12 @@ TEST_F(ReferrersTag, AnEntryThatWasDeletedIsPassedOver) {
   EXPECT_EQ(found[0].listing.artifact_type, "text/ours");
 }
 
+TEST_F(ReferrersTag, AManifestThatIsListedForTwoSubjectsIsReadOnce) {
+  const auto list = listing({ours.listing});
+  server.answers = {{404}, list, {200, {}, ours.manifest.bytes}, {404}, list, {404}, {404}};
+  EXPECT_EQ(find_referrers(*store, {Digest::of("another"), image.digest()}).size(), 1);
+  EXPECT_THAT(server.requests, testing::Contains(EndsWith("/manifests/" + ours.listing.digest.text())).Times(1));
+}
+
 }  // namespace
 }  // namespace cswbuild::registry

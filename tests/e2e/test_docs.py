@@ -32,6 +32,7 @@ NOT_RUN = {
     "scripts/fuzz": "it compiles the program again, and then takes minutes",
     "scripts/build-portable": "it compiles the program again",
     "sudo scripts/pytest": "it is a trial of what scripts/build-portable made",
+    "CSWBUILD=build/portable/objects/cswbuild bench/run": "it is the benchmark, which takes minutes and gigabytes",
     "pip install cswbuild-*.whl": "it needs what scripts/build-portable made; tests/trials/test_portable.py runs it",
 }
 

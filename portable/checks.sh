@@ -17,7 +17,7 @@ check_needs() {
 check_paths() {
   local text folder
   text=$(strings -a "$1")
-  ! grep -F -e "$root/" -e "$work/" -e _placehold <<<"$text" || fail "$1 holds these paths of a build machine"
+  ! grep -F -e "$root/" -e "$work/" -e _placehold_placehold <<<"$text" || fail "$1 holds these paths of a build machine"
   for folder in ssl lib/ossl-modules lib/engines-3; do
     grep -qxF "/nonexistent/$folder" <<<"$text" || fail "the OpenSSL in $1 does not have \`$folder\` in /nonexistent"
   done

@@ -7,6 +7,7 @@
 
 #include "cli/settings/allowances.h"
 #include "cli/spelling.h"
+#include "support/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -198,13 +199,7 @@ std::string Option::opposite_flag() const {
   return name.starts_with("no-") ? fmt::format("--{}", name.substr(3)) : fmt::format("--no-{}", name);
 }
 
-std::string Option::variable() const {
-  std::string variable = "CSWBUILD_";
-  for (const char c : name) {
-    variable += c == '-' ? '_' : static_cast<char>(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
-  }
-  return variable;
-}
+std::string Option::variable() const { return "CSWBUILD_" + to_upper(replace_all(name, "-", "_")); }
 
 std::string Option::shown_value() const {
   return choices.empty() ? std::string(value_name) : fmt::format("{}", fmt::join(choices, "|"));

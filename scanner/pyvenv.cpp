@@ -87,4 +87,28 @@ Environment read_pyvenv(const fs::path& venv, Memo& memo) {
           .system_site_packages = to_lower(keys["include-system-site-packages"]) == "true"};
 }
 
+std::vector<std::string> possible_site_folders(pyspec::MinorVersion python) {
+  std::vector<std::string> folders;
+  for (const std::string_view library : {"lib64", "lib"}) {
+    for (const std::string_view threading : {"", "t"}) {
+      folders.push_back(fmt::format("{}/python{}{}/site-packages", library, python.text(), threading));
+    }
+  }
+  return folders;
+}
+
+std::vector<fs::path> site_folders_on_disk(const Environment& environment) {
+  std::vector<fs::path> folders;
+  for (const std::string& folder : possible_site_folders(environment.python)) {
+    if (is_folder(environment.root / folder)) {
+      folders.insert(folders.begin(), environment.root / folder);
+    }
+  }
+  if (folders.empty()) {
+    throw Error(Failure::usage, fmt::format("the venv `{}` has no `site-packages`", environment.root.native()),
+                "make the venv again");
+  }
+  return folders;
+}
+
 }  // namespace cswbuild::scanner

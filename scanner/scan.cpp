@@ -28,15 +28,8 @@ struct Candidate {
 
 /// In the order in which Python searches them. A `lib64` that is a link has no files of its own.
 std::vector<std::string> find_site_folders(const Environment& environment) {
-  std::vector<std::string> folders;
-  for (const std::string_view library : {"lib64", "lib"}) {
-    for (const std::string_view threading : {"", "t"}) {
-      std::string folder = fmt::format("{}/python{}{}/site-packages", library, environment.python.text(), threading);
-      if (!environment.files_under(folder).empty()) {
-        folders.push_back(std::move(folder));
-      }
-    }
-  }
+  std::vector<std::string> folders = possible_site_folders(environment.python);
+  std::erase_if(folders, [&](const std::string& folder) { return environment.files_under(folder).empty(); });
   if (folders.empty()) {
     folders.push_back(fmt::format("lib/python{}/site-packages", environment.python.text()));
   }

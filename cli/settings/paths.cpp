@@ -31,7 +31,7 @@ fs::path existing_file(const std::string& path) {
 }
 
 fs::path existing_folder(const std::string& path) {
-  if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::directory) {
+  if (!is_folder(path)) {
     throw Error(Failure::usage, fmt::format("there is no folder `{}`", path), "check the path");
   }
   return path;

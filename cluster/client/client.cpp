@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "scanner/interpreter.h"
+#include "scanner/pyvenv.h"
 #include "support/json.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -22,24 +23,8 @@ struct ClientPackage {
   fs::path folder;
 };
 
-/// The site folders in a venv, at least one, found without a scan.
-std::vector<fs::path> own_site_folders(const scanner::Environment& environment) {
-  std::vector<fs::path> folders;
-  for (const std::string_view pattern : {"lib/python{}", "lib/python{}t", "lib64/python{}"}) {
-    const fs::path folder = environment.root / replace_all(pattern, "{}", environment.python.text()) / "site-packages";
-    if (stat_path(folder)) {
-      folders.push_back(folder);
-    }
-  }
-  if (folders.empty()) {
-    throw Error(Failure::usage, fmt::format("the venv `{}` has no `site-packages`", environment.root.string()),
-                "make the venv again");
-  }
-  return folders;
-}
-
 std::vector<fs::path> import_folders(const scanner::Environment& environment, Memo& memo) {
-  std::vector<fs::path> folders = own_site_folders(environment);
+  std::vector<fs::path> folders = scanner::site_folders_on_disk(environment);
   if (environment.system_site_packages) {
     scanner::Environment located{.root = environment.root, .python = environment.python, .home = environment.home};
     located.site_folders = {folders.front().lexically_relative(environment.root)};

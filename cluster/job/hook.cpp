@@ -77,11 +77,7 @@ std::optional<fs::path> program_for_hook(const fs::path& named, const fs::path& 
 
 fs::path hook_file_of(const fs::path& venv) {
   Memo memo;
-  const scanner::Environment environment = scanner::read_pyvenv(venv, memo);
-  const auto site = [&](std::string_view threading) {
-    return environment.root / fmt::format("lib/python{}{}/site-packages", environment.python.text(), threading);
-  };
-  return site(stat_path(site("t")) ? "t" : "") / scanner::hook_file_name;
+  return scanner::site_folders_on_disk(scanner::read_pyvenv(venv, memo)).front() / scanner::hook_file_name;
 }
 
 }  // namespace

@@ -35,13 +35,10 @@ std::string_view module_of_file(std::string_view name) {
 /// The modules and regular packages directly in `folder`. A folder without `__init__.py` hides nothing.
 std::set<std::string, std::less<>> importable_in(const std::string& folder) {
   std::set<std::string, std::less<>> names;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-       entry.increment(failure)) {
-    const std::string name = entry->path().filename();
+  for (const std::string& name : names_in_if_readable(folder)) {
     if (const std::string_view module = module_of_file(name); !module.empty()) {
       names.emplace(module);
-    } else if (!contains(name, ".") && stat_path(entry->path() / "__init__.py")) {
+    } else if (!contains(name, ".") && stat_path(fs::path(folder) / name / "__init__.py")) {
       names.insert(name);
     }
   }

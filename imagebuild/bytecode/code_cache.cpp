@@ -22,10 +22,10 @@ std::string decompress_frame(std::string_view frame) {
 }  // namespace
 
 void CodeCache::load_indexes() {
-  std::error_code no_folder;
-  for (const fs::directory_entry& file : fs::directory_iterator(cache_.root() / code_section, no_folder)) {
-    if (file.path().extension() == ".pack") {
-      packs_.push_back(file.path());
+  const fs::path folder = cache_.root() / code_section;
+  for (const std::string& name : names_in_if_readable(folder)) {
+    if (name.ends_with(".pack")) {
+      packs_.push_back(folder / name);
     }
   }
   for (const fs::path& pack : packs_) {

@@ -50,9 +50,8 @@ std::map<std::string, std::string> system_site_versions(const scanner::Interpret
   }
   std::map<std::string, std::string> versions;
   for (const fs::path& folder : folders) {
-    std::error_code error;
-    for (fs::directory_iterator item(folder, error); !error && item != fs::end(item); item.increment(error)) {
-      if (const auto parts = split_once(name_and_version_in(item->path(), memo), " ")) {
+    for (const std::string& name : names_in_if_readable(folder)) {
+      if (const auto parts = split_once(name_and_version_in(folder / name, memo), " ")) {
         versions.emplace(parts->first, parts->second);
       }
     }

@@ -69,7 +69,7 @@ class SourceWalk {
 
   Entries run() && {
     for (const std::string& root : placement_.source.roots) {
-      if (const auto stat = stat_path(root); stat && stat->kind == FileKind::directory) {
+      if (is_folder(root)) {
         add_folder(root, scope_above(root));
       } else {
         add_file(root);

@@ -34,8 +34,7 @@ Entries list_host_tree(const std::string& folder, const std::string& place, cons
 }  // namespace
 
 Entries host_tree(const std::string& folder, const std::string& place, const SkipPath& skip, unsigned jobs) {
-  const bool is_folder = stat_path(folder).value_or(FileStat{}).kind == FileKind::directory;
-  return is_folder ? list_host_tree(folder, place, skip, jobs, most_nested_folder_links) : Entries();
+  return is_folder(folder) ? list_host_tree(folder, place, skip, jobs, most_nested_folder_links) : Entries();
 }
 
 }  // namespace cswbuild::imagebuild

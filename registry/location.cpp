@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::string_view lower_alphanumerics = "abcdefghijklmnopqrstuvwxyz0123456789";
 constexpr std::string_view reference_hint =
-    "write `HOST[:PORT]/REPOSITORY[:TAG]`, such as `registry.example:5000/team/worker`, `oci:DIR[:TAG]`, "
-    "`oci-archive:FILE[:TAG]` or `docker-archive:FILE[:REPOSITORY:TAG]`";
+    "write `HOST[:PORT]/REPO[:TAG]`, such as `registry.example/team/worker`; an image on disk is `oci:DIR`, "
+    "`oci-archive:FILE` or `docker-archive:FILE`";
 
 constexpr std::pair<Location::Kind, std::string_view> local_prefixes[] = {
     {Location::Kind::layout, "oci:"},

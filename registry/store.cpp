@@ -81,7 +81,9 @@ RawManifest require_manifest(Store& store, const Location& location) {
   if (auto raw = store.get_manifest(location.digest ? location.digest->text() : location.tag)) {
     return std::move(*raw);
   }
-  throw Error(Failure::usage, fmt::format("there is no image `{}`", location.text()), "check its name and its tag");
+  throw Error(Failure::usage, fmt::format("there is no image `{}`", location.text()),
+              location.tag.empty() && !location.digest ? "check its name, and add its tag: no tag means `latest`"
+                                                       : "check its name and its tag");
 }
 
 Descriptor choose_platform(const std::vector<Descriptor>& entries, const Platform& platform) {

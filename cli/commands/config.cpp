@@ -99,8 +99,10 @@ ReportedConfig describe_config(const Settings& settings) {
 std::string settings_table(std::string_view heading, const std::vector<ReportedSetting>& settings) {
   std::vector<Row> rows;
   for (const auto& [name, values, source] : settings) {
-    rows.push_back(
-        {name, values.empty() ? "" : values.front(), source.empty() && !values.empty() ? "default" : source});
+    if (values.empty() && source.empty()) {
+      continue;
+    }
+    rows.push_back({name, values.empty() ? "" : values.front(), source.empty() ? "default" : source});
     for (std::size_t i = 1; i < values.size(); ++i) {
       rows.push_back({"", values[i], ""});
     }
@@ -146,8 +148,10 @@ std::string trials_table(const std::vector<Trial>& trials) {
   std::vector<Row> rows;
   rows.reserve(trials.size());
   for (const Trial& trial : trials) {
-    rows.push_back({trial.name, std::string(result_name(trial.result)),
-                    trial.hint.empty() ? trial.message : fmt::format("{} (hint: {})", trial.message, trial.hint)});
+    rows.push_back({trial.name, std::string(result_name(trial.result)), trial.message});
+    if (!trial.hint.empty()) {
+      rows.push_back({"", "", "hint: " + trial.hint});
+    }
   }
   return render_table({{"Check"}, {"Result"}, {"Detail"}}, std::move(rows));
 }

@@ -182,6 +182,18 @@ std::string try_index(const resolver::Index& index) {
   return fmt::format("`{}` answers", index.url.shown());
 }
 
+Trial index_trial(const resolver::Index& index) {
+  try {
+    return {"index", Trial::Result::ok, try_index(index)};
+  } catch (const Error& error) {
+    Trial trial = failed_trial("index", error);
+    if (error.code() == "tls") {
+      trial.hint = "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries";
+    }
+    return trial;
+  }
+}
+
 Trials try_indexes(const Settings& settings, const TrialVenv& venv, Memo& memo) {
   if (settings.enabled("offline")) {
     return {skipped_trial("index", "`offline` is set")};
@@ -195,7 +207,7 @@ Trials try_indexes(const Settings& settings, const TrialVenv& venv, Memo& memo) 
       trials.push_back({"index", Trial::Result::failed, finding.message, finding.hint});
     }
     for (const resolver::Index& index : choice.indexes) {
-      trials.push_back(trial_of("index", [&] { return try_index(index); }));
+      trials.push_back(index_trial(index));
     }
   } catch (const Error& error) {
     trials.push_back(failed_trial("index", error));
@@ -220,7 +232,7 @@ std::vector<Trial> try_site(const Settings& settings) {
     trials.push_back(trial_of("venv", [&] { return try_venv(settings, memo, venv); }));
   }
   trials.push_back(settings.text("base") == "host"
-                       ? skipped_trial("base", "it is `host`: each build makes one of its venv's Python")
+                       ? skipped_trial("base", "it is `host`, so each build makes a base from its venv's Python")
                        : trial_of("base", [&] { return try_base(settings, venv, cache); }));
   append(trials, try_indexes(settings, venv, memo));
   if (const auto folder = settings.text("wheel-cache")) {

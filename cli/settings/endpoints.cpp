@@ -27,6 +27,10 @@ Location without_digest(Location location) {
 }
 
 Location registry_location(const std::string& text) {
+  if (text.find_first_of("${") != std::string::npos && !contains(text, "@")) {  // A password may stand before an `@`.
+    throw Error(Failure::usage, fmt::format("`{}` holds a variable that is not filled in", text),
+                "write `{user}` for the login name; there is no other", "malformed");
+  }
   Location location = Location::parse(text);
   if (location.kind != Location::Kind::registry) {
     throw Error(Failure::usage, fmt::format("`{}` is no registry", text), fmt::format("write `--output {}`", text));
@@ -72,6 +76,19 @@ Location image_location(const std::string& text) {
                   "check the path; an image is `HOST/REPO:TAG`, `oci:DIR[:TAG]` or `oci-archive:FILE`", "malformed");
     }
     throw;
+  }
+}
+
+/// Unlike other images that are read, a base may be a SIF.
+Location base_location(const std::string& text) {
+  try {
+    return image_location(text);
+  } catch (const Error&) {
+    if (!text.ends_with(".sif") || text.find_first_of(":@") != std::string::npos) {
+      throw;
+    }
+    throw Error(Failure::usage, fmt::format("`{}` names a file, and an image's name starts with its kind", text),
+                fmt::format("write `sif:{}`", text), "malformed");
   }
 }
 
@@ -177,7 +194,7 @@ std::optional<Endpoint> base_of(const Settings& settings) {
   if (settings.text("base") == "host" || sif_base_of(settings)) {
     return std::nullopt;
   }
-  const Location location = *value_of(settings, "base", Location::parse);
+  const Location location = *value_of(settings, "base", base_location);
   Endpoint base = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
   base.source = settings.source("base");
   return base;

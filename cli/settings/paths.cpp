@@ -6,6 +6,13 @@
 #include "support/path.h"
 
 namespace cswbuild::cli {
+namespace {
+
+const char* missing_path_hint(std::string_view path) {
+  return path.starts_with('/') ? "check the path" : "check the path; a relative one starts at the current folder";
+}
+
+}  // namespace
 
 fs::path real_location(const fs::path& path) {
   std::error_code failure;
@@ -25,14 +32,14 @@ void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_
 
 fs::path existing_file(const std::string& path) {
   if (const auto stat = stat_path(path); !stat || stat->kind == FileKind::directory) {
-    throw Error(Failure::usage, fmt::format("there is no file `{}`", path), "check the path");
+    throw Error(Failure::usage, fmt::format("there is no file `{}`", path), missing_path_hint(path));
   }
   return path;
 }
 
 fs::path existing_folder(const std::string& path) {
   if (!is_folder(path)) {
-    throw Error(Failure::usage, fmt::format("there is no folder `{}`", path), "check the path");
+    throw Error(Failure::usage, fmt::format("there is no folder `{}`", path), missing_path_hint(path));
   }
   return path;
 }

@@ -25,6 +25,13 @@ std::string mount_scope(const Url& url) {
   return {};
 }
 
+/// "push to `team/worker`", for the scope `repository:team/worker:pull,push`.
+std::string purpose_of(std::string_view scope) {
+  const std::size_t start = scope.find(':') + 1;
+  return fmt::format("{} `{}`", scope.ends_with("push") ? "push to" : "pull from",
+                     scope.substr(start, scope.rfind(':') - start));
+}
+
 /// Bearer where it is offered, else Basic.
 std::optional<Challenge> best_challenge(const HttpResponse& response) {
   std::optional<Challenge> basic;
@@ -214,10 +221,10 @@ class Authenticator {
 
   [[nodiscard]] Error refused() const {
     const auto address = address_of(options_.registry);
+    const std::string purpose = purpose_of(options_.scope);
     return {Failure::unfinished,
-            login_ ? fmt::format("the registry `{}` refused {} for `{}`", address, login_->source, options_.scope)
-                   : fmt::format("the registry `{}` needs a login for `{}`, and no credentials were found", address,
-                                 options_.scope),
+            login_ ? fmt::format("cannot {}: the registry `{}` refused {}", purpose, address, login_->source)
+                   : fmt::format("cannot {}: the registry `{}` needs a login, and none was found", purpose, address),
             login_hint(address), "unauthorized"};
   }
 

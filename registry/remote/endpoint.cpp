@@ -57,7 +57,14 @@ const char* tls_hint(std::string_view cause) {
     return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no "
            "passphrase";
   }
-  return "if your site has its own certificate authority, pass its PEM file with `--ca-cert`";
+  if (contains(cause, "subject name")) {
+    return "call the registry by a name that its certificate lists";
+  }
+  if (contains(cause, "has expired") || contains(cause, "not yet valid")) {
+    return "check this machine's clock, or ask the registry's administrator to renew the certificate";
+  }
+  return "if your site has its own certificate authority, name its PEM file with `--ca-cert` or the setting "
+         "`ca-cert`";
 }
 
 Error unreachable(const Error& error, const Location& location) {

@@ -42,7 +42,10 @@ def test_each_setting_has_its_source(cswbuild):
     assert found["registry"] == (["registry.example/site"], f"`{cswbuild.site_config}`: line 2: `registry`")
     assert found["compression"] == (["gzip"], "")
     assert {"role": "user settings", "path": str(cswbuild.config), "state": "absent"} in result.report["files"]
-    assert ["compression", "gzip", "default"] in [line.split() for line in cswbuild("config").stdout.splitlines()]
+    rows = [line.split() for line in cswbuild("config").stdout.splitlines()]
+    assert ["compression", "gzip", "default"] in rows
+    assert found["loader"] == ([], "")
+    assert ["loader"] not in rows
 
 
 @pytest.mark.parametrize("check_flag", ["--check", "--no-check"])
@@ -175,6 +178,34 @@ def test_check_tells_a_bad_login_from_a_bad_registry(cswbuild, request, fixture)
     for password, expected in [(PASSWORD, ["ok", "ok", "ok"]), ("wrong", ["ok", "failed", "skipped"])]:
         outcomes, _ = check(cswbuild, *target, env={"CSWBUILD_USERNAME": USER, "CSWBUILD_PASSWORD": password})
         assert [outcomes[name] for name in ("registry", "login", "push")] == expected
+
+
+@pytest.mark.parametrize(
+    ("setting", "hint"),
+    [
+        ("registry: {host}/workers/$USER", "write `{user}`"),
+        ("base: /absent/cbcore.sif", "write `sif:/absent/cbcore.sif`"),
+        ("base: base.tar", "write `oci-archive:base.tar`"),
+        ("base: {host}/absent", "no tag means `latest`"),
+        ("registry: {host}/a\nca-cert: absent.pem", "starts at the current folder"),
+    ],
+)
+def test_check_says_how_to_mend_a_setting(cswbuild, registry, setting, hint):
+    (cswbuild.home / "base.tar").touch()
+    cswbuild.site_config.write_text(setting.format(host=registry.host))
+    assert hint in cswbuild("config", "--check", status=1).stdout
+
+
+def test_check_says_where_an_indexs_authority_goes(cswbuild, tls_registry, certificate):
+    index = f"https://{tls_registry.host}/simple"
+    assert "pip's `cert`" in cswbuild("config", "--check", "--ca-cert", certificate.path, index=index, status=1).stdout
+
+
+def test_check_says_what_a_login_is_needed_for(cswbuild, basic_registry):
+    host = basic_registry.host
+    _, detail = check(cswbuild, "--registry", f"{host}/team/worker", "--base", f"{host}/site/python:3")
+    assert "cannot push to `team/worker`" in detail
+    assert "cannot pull from `site/python`" in detail
 
 
 def test_check_finds_a_read_only_registry(cswbuild, tmp_path, sample_venv):

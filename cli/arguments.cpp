@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "cli/spelling.h"
 #include "support/file.h"
@@ -75,6 +76,19 @@ Words plain_words(const CLI::App& parser) {
   return words;
 }
 
+/// For a command or an option that pip or podman has, what does its job here.
+std::optional<std::string> hint_for_habit(std::string_view word) {
+  static const std::map<std::string_view, std::string> hints{
+      {"--dry-run", "`cswbuild check` runs a build's checks, and publishes nothing"},
+      {"--requirements", "a build packs what is installed: run `pip install -r FILE` in the venv first"},
+      {"images", "`cswbuild cache info` lists the images on this machine"},
+      {"list", "`cswbuild scan` lists a venv's packages, and `cswbuild cache info` the images on this machine"},
+      {"push", "`cswbuild --registry HOST/REPO` builds and pushes; `cswbuild copy` pushes an image that you have"},
+      {"run", "`cswbuild exec -- COMMAND` runs a command in the image"}};
+  const auto found = hints.find(word);
+  return found != hints.end() ? std::optional(found->second) : std::nullopt;
+}
+
 const Subcommand& command_named(const std::string& name) {
   std::vector<std::string_view> names;
   for (const Subcommand& command : all_commands()) {
@@ -88,6 +102,8 @@ const Subcommand& command_named(const std::string& name) {
     hint = fmt::format("to build a venv, write `--venv {}`", name);
   } else if (find_option(name) != nullptr || name == "version") {
     hint = fmt::format("did you mean `--{}`?", name);
+  } else if (const auto habit = hint_for_habit(name)) {
+    hint = *habit;
   } else if (const auto meant = nearest(name, names)) {
     hint = fmt::format("did you mean `{}`?", *meant);
   }
@@ -99,11 +115,13 @@ void check_fit(const Arguments& arguments) {
   const std::string hint = fmt::format("`cswbuild {} --help` shows how to call it", command.name);
   for (const Assignment& flag : arguments.flags) {
     if (!command.takes(*flag.option)) {
-      throw Error(Failure::usage, fmt::format("`{}` does not take {}", command.name, flag.source), hint);
+      throw Error(Failure::usage, fmt::format("`{}` does not take {}", command.name, flag.source),
+                  command.name == "build" ? hint_for_habit(flag.option->flag()).value_or(hint) : hint);
     }
   }
   if (arguments.operands.size() < command.least_operands) {
-    throw Error(Failure::usage, fmt::format("`{}` needs `{}`", command.name, command.operands), hint);
+    throw Error(Failure::usage, fmt::format("`{}` needs `{}`", command.name, command.operands),
+                fmt::format("for example, `{}`; {}", command.examples.at(0).command_line, hint));
   }
   if (arguments.operands.size() > command.most_operands) {
     const std::string& extra = arguments.operands[command.most_operands];

@@ -29,7 +29,7 @@ std::vector<Subcommand> command_table() {
        {"Push a venv to a registry", "cswbuild --venv ~/venv --registry registry.example/team/worker --tag latest"},
        {"Build on the site's base image, asking no index",
         "cswbuild --venv ~/venv --base registry.example/site/python:3.11 --offline"},
-       {"Try the image", "podman run --rm \"$(cswbuild -q --venv ~/venv -o oci:$HOME/images)\" python -c 'import numpy'"}},
+       {"Try the image; podman 4.3 cannot read the default folder, whose path has a `.local`", "podman run --rm \"$(cswbuild -q --venv ~/venv -o oci:$HOME/images)\" python -c 'import numpy'"}},
      .function = build_command},
     {.name = "check", .summary = "Say whether a venv would work on the workers, and publish nothing",
      .details = "Runs the checks of a build. Exits with status 3 if they find an error.",
@@ -41,7 +41,8 @@ std::vector<Subcommand> command_table() {
        {"Check it against the site's base image", "cswbuild check --base registry.example/site/python:3.11"}},
      .function = check_command},
     {.name = "scan", .summary = "List a venv's packages, its hand edits and the files that no package owns",
-     .details = "Uses no network. A hand edit is a file that differs from what was installed.",
+     .details = "Uses no network. A hand edit is a file that differs from what was installed. The "
+                "venv's own files, such as `bin/activate`, are listed only with `-v`.",
      .groups = build_options, .featured = {"venv"},
      .examples = {
        {"List the active venv", "cswbuild scan"},
@@ -143,7 +144,7 @@ std::vector<Subcommand> command_table() {
        {"Try a new site file", "CSWBUILD_SITE_CONFIG=site.yaml cswbuild config --check"}},
      .function = config_command},
     {.name = "cache", .summary = "Show or free the space that the cache and locally stored images take",
-     .details = "`info` shows the sizes, and the images in $XDG_DATA_HOME/cswbuild/images. `prune` empties the cache and "
+     .details = "`info` shows the sizes, and the images in ~/.local/share/cswbuild/images. `prune` empties the cache and "
                 "keeps those images. `prune TAG` removes one of them and keeps the cache.",
      .operands = "info|prune [TAG...]", .least_operands = 1, .most_operands = SIZE_MAX,
      .operand_forms = {{"info", "prune"}}, .groups = {Group::cache, Group::work, Group::output}, .featured = {"cache-dir"},

@@ -86,12 +86,12 @@ std::vector<Option> option_table() {
     {.name = "output", .short_flag = 'o', .value_name = "DEST",
      .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:REPO:TAG] or sif:FILE, "
              "or the packages alone to dir:DIR",
-     .default_note = "with no registry, oci:$XDG_DATA_HOME/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
+     .default_note = "with no registry, oci:~/.local/share/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
      .group = Group::destination},
     {.name = "sbom", .kind = boolean, .help = "Attach a CycloneDX list of the packages to the image",
      .group = Group::destination},
     {.name = "tag", .short_flag = 't', .kind = list, .value_name = "TAG",
-     .help = "Add this tag; one that is derived from the digest is always set", .group = Group::tags},
+     .help = "Also name the image with this tag, such as `latest`; it always gets one that starts with `csw-`", .group = Group::tags},
 
     {.name = "ca-cert", .kind = list, .value_name = "FILE", .help = "Also trust the CA certificates in this PEM file",
      .group = Group::connection},
@@ -130,7 +130,7 @@ std::vector<Option> option_table() {
      .group = Group::mirror},
 
     {.name = "cache-dir", .value_name = "DIR",
-     .help = "Where to keep work for later builds", .default_note = "$XDG_CACHE_HOME/cswbuild", .group = Group::work},
+     .help = "Where to keep work for later builds", .default_note = "~/.cache/cswbuild", .group = Group::work},
     {.name = "cache-size", .value_name = "SIZE", .help = "After a build, shrink the cache to this size",
      .default_value = "4GB", .group = Group::work},
     {.name = "no-cache", .kind = boolean, .help = "Reuse no earlier work, and keep none", .group = Group::work},

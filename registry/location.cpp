@@ -129,7 +129,8 @@ Location parse_registry_location(std::string_view text) {
     text.remove_prefix(std::string_view("docker://").size());
   }
   if (const auto scheme = split_once(text, "://")) {
-    throw Error::malformed(fmt::format("it must not start with `{}://`", scheme->first));
+    throw Error(Failure::usage, fmt::format("it must not start with `{}://`", scheme->first),
+                "leave that out, as in `registry.example/team/worker`", "malformed");
   }
   const auto parts = split_once(text, "/");
   if (!parts || parts->second.empty()) {

@@ -9,7 +9,7 @@
 namespace cswbuild::cli {
 namespace {
 
-std::string describe_layers(const imagebuild::PublishedImage& image) {
+std::string describe_layers(const imagebuild::PublishedImage& image, bool is_push) {
   std::uint64_t size = 0;
   std::size_t packed = 0;
   std::size_t sent = 0;
@@ -18,14 +18,33 @@ std::string describe_layers(const imagebuild::PublishedImage& image) {
     packed += layer.rebuilt_because.empty() ? 0 : 1;
     sent += layer.transfer == registry::Transfer::uploaded ? 1 : 0;
   }
+  const std::string_view verb = is_push ? "sent" : "written";
   const std::string work =
-      packed + sent == 0 ? "none rebuilt or sent"
-                         : fmt::format("{} rebuilt, {} sent ({})", packed, sent, human_size(image.uploaded_bytes));
+      packed + sent == 0 ? fmt::format("none rebuilt or {}", verb)
+                         : fmt::format("{} rebuilt, {} {} ({})", packed, sent, verb, human_size(image.uploaded_bytes));
   return fmt::format("{} in {}; {}{}", human_size(size), count_of(image.layers.size(), "layer"), work,
                      image.referrers.empty() ? "" : "; SBOM attached");
 }
 
-/// "origins: 60 index, 2 local".
+std::string_view origin_in_words(resolver::Origin origin) {
+  switch (origin) {
+    case resolver::Origin::index:
+      return "found in an index";
+    case resolver::Origin::wheel_cache:
+      return "found in the wheel cache";
+    case resolver::Origin::url:
+      return "installed from a URL or a path";
+    case resolver::Origin::editable:
+      return "editable";
+    case resolver::Origin::local:
+      return "in no index";
+    case resolver::Origin::unchecked:
+      break;
+  }
+  return "not checked against an index";
+}
+
+/// "packages: 60 found in an index, 2 editable".
 std::string describe_origins(const std::vector<ReportedPackage>& packages) {
   std::map<resolver::Origin, std::size_t> counts;
   for (const ReportedPackage& package : packages) {
@@ -33,7 +52,7 @@ std::string describe_origins(const std::vector<ReportedPackage>& packages) {
   }
   std::string text;
   for (const auto& [origin, count] : counts) {
-    text += fmt::format("{} {} {}", text.empty() ? "origins:" : ",", count, resolver::origin_name(origin));
+    text += fmt::format("{} {} {}", text.empty() ? "packages:" : ",", count, origin_in_words(origin));
   }
   return text;
 }
@@ -100,7 +119,11 @@ void build_command(const Call& call) {
   }
   if (outputs.published) {
     explain_rebuilds(*outputs.published, call.console);
-    report.summary.push_back(done + describe_layers(*outputs.published));
+    const bool is_push = !request.targets.empty() && !request.targets.front().location.host.empty();
+    report.summary.push_back(done + describe_layers(*outputs.published, is_push));
+    if (!call.settings.text("registry") && !call.settings.text("output")) {
+      report.summary.emplace_back("the image is only on this machine; for a job, push it with `--registry HOST/REPO`");
+    }
     report.text = outputs.image_name + "\n";
   }
 }

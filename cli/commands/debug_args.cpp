@@ -118,8 +118,9 @@ void debug_args_command(const Call& call) {
   if (after != before) {
     save_debug_args(place, after);
   }
-  call.report.summary.push_back(fmt::format("the flag is {} on; give `run.py` the option `--debug_args_path {}`",
-                                            after == before ? "already" : "now", cluster::shell_word(file.native())));
+  call.report.summary.push_back(
+      fmt::format("the flag `build_custom_worker` is {} on; give `run.py` the option `--debug_args_path {}`",
+                  after == before ? "already" : "now", cluster::shell_word(file.native())));
   call.report.text = printable(file.native()) + "\n";
 }
 

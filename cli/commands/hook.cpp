@@ -14,7 +14,8 @@ std::string describe_hook(const cluster::Hook& hook) {
   const std::string& file = hook.file.native();
   switch (hook.state) {
     case cluster::HookState::installed:
-      return fmt::format("`{}` hands `run.py` and `cszoo` to `{}`", file, hook.program.value_or("").native());
+      return fmt::format("the hook `{}` starts `run.py` and `cszoo` jobs through `{}`", file,
+                         hook.program.value_or("").native());
     case cluster::HookState::outdated:
       return fmt::format("`{}` is from another version, or was edited; `cswbuild hook install` renews it", file);
     case cluster::HookState::program_missing:
@@ -22,7 +23,7 @@ std::string describe_hook(const cluster::Hook& hook) {
     case cluster::HookState::absent:
       break;
   }
-  return fmt::format("there is no `{}`; `cswbuild hook install` writes it", file);
+  return fmt::format("the venv has no hook; `cswbuild hook install` writes `{}`", file);
 }
 
 }  // namespace

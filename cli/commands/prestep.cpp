@@ -73,7 +73,7 @@ BuildRequest request_for_cluster(const Settings& settings) {
     throw Error(
         Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
         "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
-        "or give `--registry HOST/REPO`, or `--output dir:DIR` on shared storage",
+        "or export `CSWBUILD_REGISTRY=HOST/REPO`, or `CSWBUILD_OUTPUT=dir:DIR` on shared storage",
         "no-registry");
   }
   return request;

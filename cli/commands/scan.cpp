@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
+#include "imagebuild/contents/scaffolding.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
@@ -54,6 +55,9 @@ void list_venv(const VenvRequest& request, const std::vector<std::string>& exclu
   look_for_edits(environment, {}, pipeline);
 
   const bool list_all = pipeline.console.verbosity() == Verbosity::verbose;
+  if (!list_all) {
+    std::erase_if(unowned, [&](const std::string& path) { return imagebuild::is_host_scaffolding(environment, path); });
+  }
   report.text = package_table(environment, *report.packages) +
                 unowned_list(unowned, list_all ? unowned.size() : unowned_files_shown);
 }

@@ -31,9 +31,14 @@ Location registry_location(const std::string& text) {
     throw Error(Failure::usage, fmt::format("`{}` holds a variable that is not filled in", text),
                 "write `{user}` for the login name; there is no other", "malformed");
   }
+  if (text.find_first_of("/@") == std::string::npos && !text.starts_with("oci") &&
+      !text.starts_with("docker-archive:")) {
+    throw Error(Failure::usage, fmt::format("`{}` needs both a registry's host and a repository", text),
+                "write `HOST[:PORT]/REPO`, such as `registry.example/team/worker`", "malformed");
+  }
   Location location = Location::parse(text);
   if (location.kind != Location::Kind::registry) {
-    throw Error(Failure::usage, fmt::format("`{}` is no registry", text), fmt::format("write `--output {}`", text));
+    throw Error(Failure::usage, fmt::format("`{}` is not a registry", text), fmt::format("write `--output {}`", text));
   }
   return without_digest(std::move(location));
 }
@@ -45,15 +50,28 @@ Location output_location(const std::string& text) {
       return without_digest(std::move(location));
     }
   }
+  if (!has_scheme && !contains(text, "@") && (text.ends_with(".tar") || text.ends_with(".sif"))) {
+    throw Error(Failure::usage, "an output starts with its kind",
+                fmt::format("write `{}:{}`", text.ends_with(".sif") ? "sif" : "oci-archive", text));
+  }
   throw Error(Failure::usage, "an output starts with its kind",
               "write `oci:DIR`, `oci-archive:FILE`, `docker-archive:FILE`, `sif:FILE` or `dir:DIR`, "
               "or use `--registry HOST/REPO` to push");
 }
 
+/// No shell fills in the `~/` of `oci:~/images`.
+Location operand_location(const std::string& text) {
+  Location location = Location::parse(text);
+  if (const auto home = home_directory(); home && location.path.native().starts_with("~/")) {
+    location.path = home->native() + location.path.native().substr(1);
+  }
+  return location;
+}
+
 /// An image to be read. What people often give in place of one gets an answer of its own.
 Location image_location(const std::string& text) {
   try {
-    return Location::parse(text);
+    return operand_location(text);
   } catch (const Error&) {
     if (contains(text, "@")) {
       throw;  // It may hold a password, which that error hides.
@@ -70,6 +88,12 @@ Location image_location(const std::string& text) {
           is_folder ? fmt::format("for an OCI layout, write `oci:{}`", text)
                     : fmt::format("write `oci-archive:{0}` or `docker-archive:{0}`", text),
           "malformed");
+    }
+    if (text.starts_with("csw-") && !contains(text, "/")) {
+      throw Error(Failure::usage, fmt::format("`{}` is a tag, and an image's name also says where it is", text),
+                  fmt::format("write `{0}:{1}` for an image on this machine, or `HOST/REPO:{1}`",
+                              default_layout().text(), text),
+                  "malformed");
     }
     if (text.starts_with('/') || text.starts_with('.')) {
       throw Error(Failure::usage, fmt::format("`{}` does not exist", text),
@@ -168,7 +192,7 @@ Endpoint registry_endpoint(const Settings& settings) {
 
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
   const Location from = image_location(source);
-  const Location to = without_digest(Location::parse(destination));
+  const Location to = without_digest(operand_location(destination));
   CopyRequest request{endpoint_at(settings, from, to.host), endpoint_at(settings, to, to.host), tags_of(settings)};
   request.destination.options.access = registry::Access::push;
   return request;

@@ -12,6 +12,19 @@
 namespace cswbuild::cli {
 namespace {
 
+std::string hint_for_no_venv() {
+  std::error_code ignored;
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  if (!prefix.empty() && stat_path(prefix / "pyvenv.cfg")) {
+    return fmt::format("give `--venv DIR`, or activate one; cswbuild itself is in the venv `{}`", prefix.native());
+  }
+  if (environment_variable("CONDA_PREFIX")) {
+    return "a conda environment does not count: make a venv with `python -m venv DIR`, install the packages there "
+           "with pip, and give `--venv DIR`";
+  }
+  return "give `--venv DIR`, or activate one with `source DIR/bin/activate`";
+}
+
 std::optional<fs::path> cache_folder_for(const Settings& settings, const fs::path& venv) {
   const bool is_wanted = !settings.enabled("no-cache") || settings.outranks("cache-dir", "no-cache");
   std::optional<fs::path> folder = is_wanted ? cache_folder_of(settings) : std::nullopt;
@@ -121,7 +134,7 @@ std::uint64_t cache_limit_of(const Settings& settings) {
     if (const auto size = parse_size(text)) {
       return *size;
     }
-    throw Error(Failure::usage, fmt::format("`{}` is no size", text),
+    throw Error(Failure::usage, fmt::format("`{}` is not a size", text),
                 "write a whole number and a unit, such as `500MB`");
   });
 }
@@ -129,7 +142,7 @@ std::uint64_t cache_limit_of(const Settings& settings) {
 VenvRequest venv_request(const Settings& settings) {
   const auto venv = settings.text("venv");
   if (!venv) {
-    throw Error(Failure::usage, "no venv is named, and none is active", "give `--venv DIR`, or activate one");
+    throw Error(Failure::usage, "no venv is named, and none is active", hint_for_no_venv());
   }
   return request_for_venv(settings, *venv);
 }

@@ -109,9 +109,8 @@ class RequirementWalk {
     if (local == nullptr || !requirement.specifier.contains(local->version)) {
       findings_.push_back({.code = "broken-requirement",
                            .package = owner,
-                           .message = fmt::format("{}, which is unmet here too: {}", need,
-                                                  local != nullptr ? fmt::format("{} is installed", local->version)
-                                                                   : "it is not installed"),
+                           .message = local != nullptr ? fmt::format("{}, but {} is installed", need, local->version)
+                                                       : fmt::format("{}, which is not installed", need),
                            .hint = fmt::format("install `{}` if the workers use that part of `{}`", wanted, owner)});
       return;
     }

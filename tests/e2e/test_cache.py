@@ -42,7 +42,7 @@ def test_the_cache_is_private_and_keeps_to_its_size(build, cold_cswbuild, venv, 
     second = build("--registry", repository, "--cache-size", "1MB")
     assert second.image == first.image
     assert "none rebuilt or sent" in second.stderr
-    assert "`2 bananas` is no size" in build("--cache-size", "2 bananas", status=2).error
+    assert "`2 bananas` is not a size" in build("--cache-size", "2 bananas", status=2).error
 
 
 def test_a_home_that_cannot_be_written_costs_one_warning(build, repository):

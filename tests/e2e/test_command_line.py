@@ -58,3 +58,35 @@ def test_a_terminal_shows_progress_and_a_log_plain_lines(cold_cswbuild, venv, tm
     assert logged.stdout == shown.stdout
     assert logged.stderr
     assert "\x1b" not in logged.stderr
+
+
+def test_a_build_that_pushes_nothing_says_so(cswbuild, sample_venv, repository):
+    kept = cswbuild("--venv", sample_venv).stderr
+    assert "packages: 3 not checked against an index" in kept
+    assert "only on this machine" in kept and " written (" in kept
+    pushed = cswbuild("--venv", sample_venv, "--registry", repository).stderr
+    assert "only on this machine" not in pushed and " sent" in pushed
+    assert "no tag means `latest`" in cswbuild("inspect", repository, status=2).stderr
+
+
+def test_scan_lists_the_venvs_own_files_only_on_request(cswbuild, sample_venv):
+    assert "pyvenv.cfg" not in cswbuild("scan", "--venv", sample_venv).stdout
+    assert "pyvenv.cfg" in cswbuild("scan", "--venv", sample_venv, "-v").stdout
+    assert "pyvenv.cfg" in cswbuild("scan", "--venv", sample_venv, "--json").report["unowned"]
+
+
+def test_an_image_operand_may_start_at_home(cswbuild, sample_venv):
+    tag = cswbuild("--venv", sample_venv, "--output", "oci:~/images").stdout.strip().rpartition(":")[2]
+    cswbuild("copy", f"oci:~/images:{tag}", "oci:~/copies")
+    assert (cswbuild.home / "copies/index.json").exists()
+    assert f"/cswbuild/images:{tag}`" in cswbuild("inspect", tag, status=2).stderr
+
+
+def test_a_first_attempt_is_told_what_to_write(cswbuild, sample_venv):
+    for option, value, hint in [
+        ("--output", "worker.tar", "write `oci-archive:worker.tar`"),
+        ("--output", "worker.sif", "write `sif:worker.sif`"),
+        ("--registry", "worker", "write `HOST[:PORT]/REPO`, such as"),
+        ("--registry", "https://127.0.0.1/worker", "leave that out"),
+    ]:
+        assert hint in cswbuild("--venv", sample_venv, option, value, status=2).stderr

@@ -36,4 +36,7 @@ struct IndexChoice {
 IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                            const ResolveOptions& options, Memo& memo);
 
+constexpr const char* index_tls_hint =
+    "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries";
+
 }  // namespace cswbuild::resolver

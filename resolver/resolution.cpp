@@ -71,12 +71,19 @@ class RemoteIndexes {
   std::chrono::milliseconds time_left_ = silence_budget;
 };
 
+std::string hint_for_index(const Error& cause) {
+  if (cause.code() == "tls" && contains(cause.what(), "certificate")) {
+    return index_tls_hint;
+  }
+  return cause.hint().empty() || cause.code() == "network"
+             ? "the image is not affected; where no index can be reached, pass `--offline` and `--wheel-cache`"
+             : cause.hint();
+}
+
 Finding index_unavailable(const std::string& place, std::size_t count, const Error& cause) {
   return {.code = "index-unavailable",
           .message = fmt::format("cannot ask `{}` about {}: {}", place, count_of(count, "package"), cause.what()),
-          .hint = cause.hint().empty() || cause.code() == "network"
-                      ? "the image is not affected; where no index can be reached, pass `--offline` and `--wheel-cache`"
-                      : cause.hint()};
+          .hint = hint_for_index(cause)};
 }
 
 /// Takes the replies of one place after another. A release that is found is put to no later place.

@@ -6,6 +6,7 @@
 #include "cli/settings/request.h"
 #include "export/sif/base.h"
 #include "imagebuild/base.h"
+#include "registry/local/catalogue.h"
 #include "registry/remote/endpoint.h"
 #include "resolver/indexes.h"
 #include "support/text.h"
@@ -91,16 +92,18 @@ bool is_one_file(const Output& output) {
                           : std::get<Export>(output).kind == Export::Kind::sif;
 }
 
+std::string try_writing_in(const fs::path& folder) {
+  if (contains(folder.native(), "$USER") || contains(folder.native(), "${USER}")) {
+    throw Error(Failure::usage,
+                fmt::format("`{}` is one folder for everyone: no variable is expanded", folder.native()),
+                "write `{user}` for the login name");
+  }
+  return fmt::format("`{}` can be written", registry::check_writable(fs::absolute(folder)).native());
+}
+
 std::string try_output(const Output& output) {
   const fs::path path = fs::absolute(path_of(output));
-  fs::path folder = is_one_file(output) ? path.parent_path() : path;
-  while (!stat_path(folder) && folder.has_relative_path()) {
-    folder = folder.parent_path();
-  }
-  if (::access((folder / "").c_str(), W_OK | X_OK) != 0) {
-    throw Error::system("write in", folder, errno);
-  }
-  return fmt::format("`{}` can be written", folder.native());
+  return try_writing_in(is_one_file(output) ? path.parent_path() : path);
 }
 
 /// Stands empty where there is no venv.
@@ -188,7 +191,7 @@ Trial index_trial(const resolver::Index& index) {
   } catch (const Error& error) {
     Trial trial = failed_trial("index", error);
     if (error.code() == "tls") {
-      trial.hint = "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries";
+      trial.hint = resolver::index_tls_hint;
     }
     return trial;
   }
@@ -222,6 +225,9 @@ std::vector<Trial> try_site(const Settings& settings) {
   append(trials, try_registry(settings));
   if (settings.text("output")) {
     trials.push_back(trial_of("output", [&] { return try_output(output_of(settings)); }));
+  }
+  if (settings.text("cache-dir")) {
+    trials.push_back(trial_of("cache-dir", [&] { return try_writing_in(cache_folder_of(settings).value()); }));
   }
 
   Cache cache(std::nullopt);

@@ -125,13 +125,14 @@ fs::path absolute_place(const fs::path& path) {
   return place.has_filename() ? place : place.parent_path();
 }
 
-void check_writable(fs::path folder) {
+fs::path check_writable(fs::path folder) {
   while (!stat_path(folder) && folder.has_relative_path()) {
     folder = folder.parent_path();
   }
   if (::access((folder / ".").c_str(), W_OK) != 0) {
     throw Error::system("write in", folder, errno);
   }
+  return folder;
 }
 
 }  // namespace cswbuild::registry

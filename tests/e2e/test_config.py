@@ -33,6 +33,14 @@ def check(cswbuild, *arguments, **options):
     return outcomes, " ".join(each["message"] for each in result.report["checks"])
 
 
+@pytest.mark.parametrize(("folder", "outcome"), [("{user}/cache", "ok"), ("$USER", "failed"), ("file/cache", "failed")])
+def test_the_cache_folder_is_tried_and_not_made(cswbuild, tmp_path, folder, outcome):
+    (tmp_path / "file").touch()
+    outcomes, _ = check(cswbuild, "--output", f"oci:{tmp_path}/out", "--cache-dir", tmp_path / folder)
+    assert outcomes["cache-dir"] == outcome
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "home"]
+
+
 def test_each_setting_has_its_source(cswbuild):
     cswbuild.site_config.write_text("jobs: 3\nregistry: registry.example/site\n")
     result = cswbuild("config", "--json", "--tag", "a", "--tag", "b", env={"CSWBUILD_JOBS": 5})
@@ -196,9 +204,11 @@ def test_check_says_how_to_mend_a_setting(cswbuild, registry, setting, hint):
     assert hint in cswbuild("config", "--check", status=1).stdout
 
 
-def test_check_says_where_an_indexs_authority_goes(cswbuild, tls_registry, certificate):
+def test_an_indexs_authority_goes_in_pips_settings(cswbuild, tls_registry, certificate, sample_venv):
     index = f"https://{tls_registry.host}/simple"
     assert "pip's `cert`" in cswbuild("config", "--check", "--ca-cert", certificate.path, index=index, status=1).stdout
+    [finding] = cswbuild("check", "--venv", sample_venv, "--json", index=index).findings("index-unavailable")
+    assert "pip's `cert`" in finding["hint"]
 
 
 def test_check_says_what_a_login_is_needed_for(cswbuild, basic_registry):

@@ -1,8 +1,7 @@
 #include "registry/referrers.h"
 
-#include "registry/remote/remote_store.h"
 #include "scratch.h"
-#include "scripted_transport.h"
+#include "scripted_registry.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -11,11 +10,7 @@ using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 
-struct ReferrersTag : testing::Test {
-  ScriptedTransport server;
-  std::unique_ptr<Store> store = open_remote(
-      Location::parse("r.example/a"),
-      [this] { return Endpoint{Url::parse("https://r.example/v2/a/"), server.transport()}; }, {.sleep = [](auto) {}});
+struct ReferrersTag : ScriptedRegistry {
   RawManifest image = RawManifest::of(R"({"schemaVersion":2})");
   Referrer ours = Attachment::of("text/ours", "ours", "1", image).referrer;
   Referrer theirs = Attachment::of("text/theirs", "theirs", "2", image).referrer;

@@ -1,6 +1,6 @@
 #include "registry/remote/remote_store.h"
 #include "scratch.h"
-#include "scripted_transport.h"
+#include "scripted_registry.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -9,11 +9,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-struct Remote : testing::Test {
-  ScriptedTransport server;
-  std::unique_ptr<Store> store = open_remote(
-      Location::parse("r.example/a"),
-      [this] { return Endpoint{Url::parse("https://r.example/v2/a/"), server.transport()}; }, {.sleep = [](auto) {}});
+struct Remote : ScriptedRegistry {
   Blob blob{{.digest = Digest::of("abc"), .size = 3}, bytes_opener("abc")};
   RawManifest manifest = RawManifest::of(R"({"schemaVersion":2})");
 

@@ -7,7 +7,13 @@
 
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_MAX_NESTED_VALUES 16  // Each level can bring another line of dotted keys.
+// toml++ asserts what a malformed file makes false, as of `[=`, and then reports that error well. So its assertions
+// must neither abort nor, as they would under NDEBUG, become assumptions.
+#define TOML_ASSERT(condition) static_cast<void>(0)
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include "pyspec/name.h"
 #include "support/file.h"

@@ -19,8 +19,11 @@ ArchiveWriter::ArchiveWriter(Format format, Sink output)
   check(archive_write_open2(archive_.get(), this, nullptr, write, nullptr, nullptr));
 }
 
-/// Freeing an unfinished archive would pad its last member to the full size, and end it as if it were whole.
-ArchiveWriter::~ArchiveWriter() { output_ = nullptr; }
+/// Freeing an unfinished archive ends it as if it were whole, so those bytes go nowhere. A tar is refused them, which
+/// stops the padding of its last member. A zip must get to the end, where it frees its compressor.
+ArchiveWriter::~ArchiveWriter() {
+  output_ = archive_format(archive_.get()) == ARCHIVE_FORMAT_ZIP ? Sink([](std::string_view) {}) : nullptr;
+}
 
 void ArchiveWriter::add(const ArchiveMember& member) {
   write_header(member);
@@ -65,17 +68,17 @@ void ArchiveWriter::write_header(const ArchiveMember& member) {
   check(archive_write_header(archive_.get(), header));
 }
 
-/// No exception may cross libarchive, so one waits in `failure_` until `check`.
+/// No exception may cross libarchive, so one waits in `failure_` until `check`. libarchive is not told of it: a writer
+/// that has failed leaks its buffer.
 bool ArchiveWriter::pass_on(std::string_view bytes) noexcept {
   try {
     if (output_ && !failure_) {
       output_(bytes);
-      return true;
     }
   } catch (...) {
     failure_ = std::current_exception();
   }
-  return false;
+  return output_ != nullptr;
 }
 
 void ArchiveWriter::check(std::int64_t status) const {

@@ -280,7 +280,9 @@ DEEP_TOML = ("a." * 999 + "a = [\n{") * 120 + "}]" * 120
 
 
 @pytest.mark.parametrize(
-    "text", ['index-url = "https://ann:sesame@a.example', "index = 3", "a." * 50_000 + "a = 1", DEEP_TOML], ids=len
+    "text",
+    ['index-url = "https://ann:sesame@a.example', "index = 3", "[=", "\u00e9 = 1", "a." * 50_000 + "a = 1", DEEP_TOML],
+    ids=len,
 )
 def test_broken_settings_of_uv_send_no_name_anywhere(cswbuild, uv_venv, index, text):
     (uv_venv.path.parent / "uv.toml").write_text(text)

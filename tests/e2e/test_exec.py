@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import shlex
 import signal
 import subprocess
@@ -74,9 +75,14 @@ def test_podman_runs_the_venv_and_so_does_the_printed_command(cswbuild, on_podma
 
 
 def test_signals_and_a_terminal_reach_the_command(cswbuild, on_podman):
-    code = "import os, time; print(os.isatty(0), flush=True); time.sleep(60)"
+    code = "import os, signal, time; signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b'heard\\n'))\n"
+    code += "print(os.isatty(0), flush=True); time.sleep(60)"
     with cswbuild.start(*on_podman, "python", "-c", code, stdin=subprocess.PIPE) as process:
         assert process.stdout.readline() == "False\n"
+        # podman passes signals on only a moment after the command starts. Until then it ignores this one.
+        while not select.select([process.stdout], [], [], 0.05)[0]:
+            process.send_signal(signal.SIGUSR1)
+        assert process.stdout.readline() == "heard\n"
         process.terminate()
         assert process.wait(30) == 128 + signal.SIGTERM
 

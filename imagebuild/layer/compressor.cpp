@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "imagebuild/layer/deflate_state.h"
 #include "support/error.h"
 
 namespace cswbuild::imagebuild {
@@ -31,7 +32,7 @@ std::string deflate_block(std::string_view bytes) {
   thread_local std::string output;
   output.resize(std::max(output.size(), bytes.size() + bytes.size() / 64 + KiB));
 
-  const auto stream = std::make_unique<isal_zstream>();
+  const auto stream = borrow_deflate_state();
   isal_deflate_stateless_init(stream.get());
   stream->level = 2;
   stream->level_buf = workspace.data();

@@ -1,0 +1,63 @@
+"""Starts server.py, and reads what it was asked."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from rig.cluster.execution import executions_in
+
+
+class StandInCluster:
+    """Serves for the length of a `with` block, from the client in `venv`. Its record can be read afterwards too.
+
+    Its image builder is off. `volume` is a folder to offer as an NFS volume. Client 2.0 asks the program `csctl` for
+    volumes instead: put `programs` on the job's PATH for that.
+    """
+
+    def __init__(self, venv, volume=None):
+        self.python = Path(venv, "bin/python")
+        self.volumes = [str(volume)] if volume else []
+        self.ended = None
+
+    def __enter__(self):
+        self.folder = tempfile.TemporaryDirectory(prefix="cluster-")
+        self.programs = Path(self.folder.name)
+        self.write_csctl()
+        self.log = self.programs / "calls.jsonl"
+        self.log.touch()
+        command = [self.python, "-I", "-B", Path(__file__).with_name("server.py"), self.log, *self.volumes]
+        self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        port = self.server.stdout.readline().strip()
+        assert port, f"the stand-in cluster did not start in {self.python}"
+        self.address = f"localhost:{port}"  # The client pings any other name.
+        return self
+
+    def __exit__(self, *_):
+        self.server.kill()
+        self.server.communicate()
+        self.ended = self.record()
+        self.folder.cleanup()
+
+    def write_csctl(self):
+        volumes = json.dumps({"items": [{"nfs": {"containerPath": folder}} for folder in self.volumes]})
+        csctl = self.programs / "csctl"
+        csctl.write_text(f"#!/bin/sh\nprintf %s {shlex.quote(volumes)}\n")
+        csctl.chmod(0o755)
+
+    def record(self):
+        if self.ended is not None:
+            return self.ended
+        *whole_lines, _ = self.log.read_text().split("\n")
+        return [json.loads(line) for line in whole_lines]
+
+    @property
+    def calls(self):
+        """The names of the methods called so far."""
+        return [call["method"] for call in self.record()]
+
+    @property
+    def executions(self):
+        """One for each InitExecuteJob so far."""
+        return executions_in(self.record())

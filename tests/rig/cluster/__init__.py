@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rig.cluster.execution import Execution
 from rig.cluster.stand_in import StandInCluster
-from rig.cluster.worker import first_batch
+from rig.cluster.worker import first_batch, live_batch, streamed_batch
 
 JOB = Path(__file__).with_name("job.py")
 
-__all__ = ["JOB", "Execution", "StandInCluster", "first_batch"]
+__all__ = ["JOB", "Execution", "StandInCluster", "first_batch", "live_batch", "streamed_batch"]

@@ -71,6 +71,10 @@ def heartbeats(_, context):
         time.sleep(0.05)
 
 
+def refuse(_, context):
+    context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the stand-in cluster computes nothing")
+
+
 class Cluster(grpc.GenericRpcHandler):
     def __init__(self, log, volume=None):
         self.log = log
@@ -84,6 +88,8 @@ class Cluster(grpc.GenericRpcHandler):
         method = self.methods[call.method]
         if method.name == "HeartbeatV2":
             return grpc.stream_stream_rpc_method_handler(heartbeats)
+        if method.name == "GetOutputStream":
+            return grpc.stream_stream_rpc_method_handler(refuse)
         return grpc.stream_stream_rpc_method_handler(lambda bodies, _: (self.handle(method, body) for body in bodies))
 
     def handle(self, method, body):

@@ -180,6 +180,23 @@ Words in_own_spelling(Words words) {
   return words;
 }
 
+/// The operands are the last `count` words that are neither an option nor its value.
+Words without_operands(const Words& words, std::size_t count) {
+  std::vector<std::size_t> plain;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with('-')) {
+      plain.push_back(i);
+    } else if (takes_next_word(words[i])) {
+      ++i;
+    }
+  }
+  Words rest = words;
+  for (; count > 0 && !plain.empty(); --count, plain.pop_back()) {
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(plain.back()));
+  }
+  return rest;
+}
+
 }  // namespace
 
 Arguments parse_arguments(const Words& given) {
@@ -199,7 +216,8 @@ Arguments parse_arguments(const Words& given) {
     arguments.command = &command_named(operands.front());
     operands.erase(operands.begin());
   }
-  operands.insert(operands.end(), separator + (separator != words.end() ? 1 : 0), words.end());
+  const auto after_separator = std::max<std::ptrdiff_t>(words.end() - separator - 1, 0);
+  operands.insert(operands.end(), words.end() - after_separator, words.end());
 
   if (help_word || parser.count("--help") > 0) {
     arguments.action = named ? Arguments::Action::show_help : Arguments::Action::show_overview;
@@ -207,6 +225,7 @@ Arguments parse_arguments(const Words& given) {
     arguments.action = Arguments::Action::show_version;
   } else {
     arguments.flags = flags_given(parser);
+    arguments.own_words = without_operands({words.begin(), separator}, operands.size() - after_separator);
     check_fit(arguments);
     arguments.action = arguments.command->text != nullptr ? Arguments::Action::show_text : Arguments::Action::run;
   }

@@ -16,6 +16,7 @@ struct Arguments {
   const Subcommand* command = nullptr;  ///< Never null.
   std::vector<std::string> operands;
   Assignments flags;
+  std::vector<std::string> own_words;  ///< The command and its options, as they were given.
 };
 
 /// `words` are those after the program's name. Options may stand on either side of the command; all that follows

@@ -53,14 +53,14 @@ std::vector<Subcommand> command_table() {
                 "the image is built and pushed, and the job is told to use it. This is called the pre-step. Otherwise "
                 "COMMAND just runs. `cswbuild debug-args` turns the flag on.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::launch, Group::image, Group::destination, Group::tags, Group::connection, Group::indexes,
+     .groups = {Group::launch, Group::job, Group::image, Group::destination, Group::tags, Group::connection, Group::indexes,
                 Group::work, Group::output},
      .featured = {"venv", "base", "registry", "output"},
      .examples = {
        {"Build, push and train", "cswbuild launch -- python run.py CSX -p params.yaml --debug_args_path debug_args.out"},
        {"Repeat a run on its old image",
         "cswbuild launch --image registry.example/team/worker:june -- cszoo fit params.yaml"}},
-     .function = launch_command, .passes_through = launch_passes_through},
+     .prepare = prepare_launch},
     {.name = "exec", .summary = "Run a command in the worker image, on a Slurm node or on this machine",
      .details = "Builds the image if the venv has changed, then runs COMMAND in it with Apptainer, Singularity or podman. "
                 "Uses `srun` if Slurm is installed. The exit status is that of COMMAND. It replaces `csrun_cpu`.",

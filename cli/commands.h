@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@ namespace cswbuild::cli {
 
 class Console;
 class Settings;
+struct Arguments;
 struct Report;
 
 /// What a command is given. It fills `report` as it goes, so that a failure still tells how far it got.
@@ -43,8 +45,8 @@ struct Subcommand {
   std::vector<Example> examples;
   void (*function)(const Call&) = nullptr;
 
-  /// For a command whose operands are another command: whether that is just to be run, with no settings read.
-  bool (*passes_through)(const std::vector<std::string>& operands) = nullptr;
+  /// In place of `function`, for a command that may be done before any setting is read, and then returns nothing.
+  std::function<void(const Call&)> (*prepare)(const Arguments& arguments, Report& report) = nullptr;
 
   /// In place of `function`, for a command that prints a fixed text whatever the settings say.
   std::string (*text)(const std::vector<std::string>& operands) = nullptr;
@@ -73,8 +75,7 @@ void diff_command(const Call& call);
 void inspect_command(const Call& call);
 void sbom_command(const Call& call);
 void hook_command(const Call& call);
-void launch_command(const Call& call);
-bool launch_passes_through(const std::vector<std::string>& operands);
+std::function<void(const Call&)> prepare_launch(const Arguments& arguments, Report& report);
 void mirror_command(const Call& call);
 void scan_command(const Call& call);
 

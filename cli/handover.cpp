@@ -32,13 +32,17 @@ void require_program(const std::string& program) {
   }
 }
 
-void hand_over(Command command) {
+void hand_over(cluster::JobStart start) {
+  Command& command = start.command;
   std::vector<char*> words;
   for (std::string& word : command) {
     words.push_back(word.data());
   }
   words.push_back(nullptr);
-  ::setenv(launched_variable, "1", 1);
+  start.variables[cluster::launched_variable] = "1";
+  for (const auto& [name, value] : start.variables) {
+    ::setenv(name.c_str(), value.c_str(), 1);
+  }
   ::execvp(words.front(), words.data());
   throw cannot_start(command.front(), errno);
 }

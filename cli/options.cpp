@@ -22,6 +22,9 @@ std::vector<Option> option_table() {
              "a layout, an archive or sif:FILE",
      .forms = image_forms({"sif:FILE"}), .group = Group::launch},
 
+    {.name = "keep-venv-mount", .kind = boolean,
+     .help = "Let the Cerebras client mount or copy the venv, as it does without cswbuild", .group = Group::job},
+
     {.name = "runtime", .value_name = "PROGRAM",
      .help = "The container runtime: apptainer, singularity or podman, by name or by path",
      .default_note = "the first of them on PATH", .forms = {"apptainer", "singularity", "podman", "FILE"},
@@ -157,6 +160,8 @@ std::string_view heading_of(Group group) {
   switch (group) {
     case Group::launch:
       return "Using an existing image";
+    case Group::job:
+      return "The job";
     case Group::worker:
       return "The container and the site";
     case Group::exec:

@@ -10,6 +10,7 @@ namespace cswbuild::cli {
 /// A heading of the help, and the unit in which commands take options.
 enum class Group {
   launch,
+  job,
   worker,
   exec,
   analyze,

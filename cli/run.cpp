@@ -58,8 +58,9 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
     report.text = information_for(arguments);
     return;
   }
-  if (const auto passes = arguments.command->passes_through; passes != nullptr && passes(arguments.operands)) {
-    report.successor = arguments.operands;
+  const auto prepare = arguments.command->prepare;
+  const auto function = prepare != nullptr ? prepare(arguments, report) : arguments.command->function;
+  if (!function) {
     return;
   }
   report.findings = find_misspelt_variables();
@@ -67,7 +68,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   append(report.findings, settings.site().findings);
   presentation = presentation_of(settings);
   Console console(streams, presentation->verbosity);
-  arguments.command->function({settings, arguments.operands, console, report});
+  function({settings, arguments.operands, console, report});
 }
 
 /// What `action` throws, as an `Error`.

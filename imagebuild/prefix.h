@@ -10,6 +10,9 @@ namespace cswbuild::imagebuild {
 /// Where the venv is in the image, as an entry spells it: without the leading slash.
 constexpr std::string_view image_prefix = "opt/cswbuild";
 
+/// In the prefix's site folder: keeps a venv on `PYTHONPATH` from hiding the packages.
+constexpr std::string_view guard_file_name = "00-mounted-venvs.pth";
+
 /// What runtimes give an image that sets no `PATH`.
 constexpr std::string_view default_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 

@@ -37,11 +37,6 @@ registry::ImageConfig configure(const Base& base, const std::vector<DeliveredLay
   return config;
 }
 
-Entries unowned_entries(const Draft& draft) {
-  const auto bundle = std::ranges::find(draft.bundles, Bundle::Kind::unowned, &Bundle::kind);
-  return bundle != draft.bundles.end() ? bundle->entries : Entries();
-}
-
 /// The base's name is left out: it depends on where the base was fetched, and the digest must not.
 registry::Annotations annotate(const Base& base, const Inventory& inventory, std::int64_t epoch) {
   registry::Annotations annotations{
@@ -123,7 +118,7 @@ std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                        const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe) {
-  const Entries unowned = unowned_entries(draft);
+  const Entries unowned = unowned_entries(draft.bundles);
   const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
   const Base& base = draft.base;
   Bytecode bytecode(environment, interpreter, options.epoch, workspace);

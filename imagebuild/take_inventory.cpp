@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "imagebuild/check/base_python.h"
 #include "imagebuild/entries.h"
 #include "imagebuild/lookup.h"
 #include "imagebuild/prefix.h"
@@ -264,6 +265,19 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
     inventory.packages.at(name).needs.assign(needs.begin(), needs.end());
   }
   return inventory;
+}
+
+Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace) {
+  Contents contents =
+      select_contents(environment, python_or_placeholder({}, target.python), workspace.memo, workspace.jobs, {});
+  const Entries unowned = unowned_entries(contents.bundles);
+  return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
+                        plan_layers(std::move(contents.bundles), 1), unowned, target, workspace);
+}
+
+Entries unowned_entries(const std::vector<Bundle>& bundles) {
+  const auto bundle = std::ranges::find(bundles, Bundle::Kind::unowned, &Bundle::kind);
+  return bundle != bundles.end() ? bundle->entries : Entries();
 }
 
 }  // namespace cswbuild::imagebuild

@@ -14,4 +14,9 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
                          const std::vector<LayerPlan>& plans, const Entries& unowned, const pyspec::Target& target,
                          Workspace& workspace);
 
+/// That of an image of the venv's own files, with nothing packed. It has no base.
+Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace);
+
+Entries unowned_entries(const std::vector<Bundle>& bundles);
+
 }  // namespace cswbuild::imagebuild

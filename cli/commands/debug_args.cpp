@@ -1,5 +1,3 @@
-#include "cluster/client/debug_args.h"
-
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,16 +5,20 @@
 #include <cerrno>
 
 #include "cli/commands.h"
-#include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
+#include "cli/report/report.h"
+#include "cli/settings/request.h"
 #include "cluster/job/hook.h"
+#include "cluster/job/questions.h"
 #include "cluster/shell.h"
-#include "scanner/pyvenv.h"
 #include "support/temporary.h"
 #include "support/text.h"
 
 namespace cswbuild::cli {
 namespace {
+
+constexpr std::string_view flag_path = "debug_usr.build_custom_worker";
+constexpr std::uint64_t debug_args_size_limit = MiB;
 
 /// Where a write to `file` lands, which need not exist yet.
 fs::path end_of_links(const fs::path& file) {
@@ -71,9 +73,9 @@ Finding rejection_notice(const cluster::Client& client, const std::vector<std::s
           .hint = "start jobs through the pre-step, which gives the client a copy that it accepts"};
 }
 
-/// A value that the client cannot take is an error, with its line in the text as it was `before`.
-Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std::string_view before,
-                          std::string_view after, Memo& memo) {
+/// A value in one of `files` that the client cannot take is an error.
+Findings findings_on_venv(const VenvRequest& request, const cluster::JobPython& python,
+                          const std::vector<std::string>& files, bool adds_field) {
   const cluster::HookState hook = cluster::find_hook(request.real_path).state;
   const bool hooked = hook == cluster::HookState::installed || hook == cluster::HookState::outdated;
   Findings findings;
@@ -82,13 +84,25 @@ Findings findings_on_venv(const VenvRequest& request, const fs::path& file, std:
         hook == cluster::HookState::absent ? "the venv has no hook" : "the venv's hook names a cswbuild that is gone",
         request.real_path));
   }
-  if (const auto client = cluster::find_client(scanner::read_pyvenv(request.real_path, memo), memo)) {
-    cluster::in_debug_args(file, [&] { return cluster::rejected_fields(before, client->schema); });
-    if (const auto rejected = cluster::rejected_fields(after, client->schema); !rejected.empty()) {
+  if (auto client = cluster::find_client(python, files)) {
+    std::vector<std::string>& rejected = client->unknown_fields;
+    if (adds_field && std::ranges::count(rejected, flag_path) == 0) {
+      rejected.emplace_back(flag_path);
+    }
+    if (!rejected.empty()) {
       findings.push_back(rejection_notice(*client, rejected, hooked));
     }
   }
   return findings;
+}
+
+/// A new file needs no Python.
+std::string with_flag(const std::optional<cluster::JobPython>& python, const fs::path& file, const std::string& text) {
+  if (text.empty()) {
+    return "debug_usr {\n  build_custom_worker: true\n}\n";
+  }
+  return attributed_to(fmt::format("`{}`", file.native()),
+                       [&] { return cluster::with_flag(python ? *python : cluster::JobPython::of_system(), text); });
 }
 
 }  // namespace
@@ -103,14 +117,22 @@ void debug_args_command(const Call& call) {
   if (stat && stat->kind != FileKind::regular) {
     throw Error(Failure::usage, fmt::format("`{}` is not a regular file", file.string()), "name a debug args file");
   }
-  const std::string before = stat ? cluster::read_debug_args(file) : "";
-  const std::string after = cluster::in_debug_args(file, [&] { return cluster::with_flag(before); });
+  if (stat && stat->size > debug_args_size_limit) {
+    throw Error(Failure::usage,
+                fmt::format("`{}`: it is larger than {}", file.native(), human_size(debug_args_size_limit)),
+                "name a debug args file");
+  }
+  const auto venv = call.settings.text("venv") ? std::optional(venv_request(call.settings)) : std::nullopt;
+  std::optional<cluster::JobPython> python;
+  if (venv) {
+    python = attributed_to(venv->source, [&] { return cluster::JobPython::of_venv(venv->path); });
+  }
+  const std::string before = stat ? read_file(file, debug_args_size_limit) : "";
+  const std::string after = with_flag(python, file, before);
 
-  if (call.settings.text("venv")) {
-    const VenvRequest request = venv_request(call.settings);
-    run_pipeline(request, call.console, call.report, [&](Pipeline& pipeline) {
-      append(call.report.findings, findings_on_venv(request, file, before, after, pipeline.workspace.memo));
-    });
+  if (venv) {
+    const auto files = stat ? std::vector{file.native()} : std::vector<std::string>();
+    append(call.report.findings, findings_on_venv(*venv, *python, files, after != before));
   } else {
     call.report.findings.push_back(no_hook_warning("it needs a hook in the job's venv, and no venv is active", "DIR"));
   }

@@ -47,7 +47,7 @@ void exec_command(const Call& call) {
     call.report.text = cluster::shell_line(command) + "\n";
     call.report.fields["command"] = command;
   } else {
-    call.report.successor = command;
+    call.report.successor = {command};
   }
 }
 

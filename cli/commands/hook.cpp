@@ -14,8 +14,7 @@ std::string describe_hook(const cluster::Hook& hook) {
   const std::string& file = hook.file.native();
   switch (hook.state) {
     case cluster::HookState::installed:
-      return fmt::format("the hook `{}` starts `run.py` and `cszoo` jobs through `{}`", file,
-                         hook.program.value_or("").native());
+      return fmt::format("the hook `{}` starts Cerebras jobs through `{}`", file, hook.program.value_or("").native());
     case cluster::HookState::outdated:
       return fmt::format("`{}` is from another version, or was edited; `cswbuild hook install` renews it", file);
     case cluster::HookState::program_missing:

@@ -3,10 +3,15 @@
 #include <ctime>
 #include <random>
 
-#include "cli/commands.h"
+#include "cli/arguments.h"
 #include "cli/commands/prestep.h"
 #include "cli/handover.h"
 #include "cli/report/report.h"
+#include "cli/settings/request.h"
+#include "cli/settings/sources.h"
+#include "cluster/job/command.h"
+#include "cluster/job/hook.h"
+#include "cluster/job/questions.h"
 #include "support/json.h"
 #include "support/temporary.h"
 #include "support/text.h"
@@ -14,62 +19,152 @@
 namespace cswbuild::cli {
 namespace {
 
+using cluster::Delivery;
+using cluster::JobPython;
+using cluster::JobRequest;
+
 constexpr int launch_record_schema = 1;
 
-/// Each launch has its own, since the tasks of a job array may share a model folder and start in the same second.
-fs::path make_launch_folder(const fs::path& model_dir, const std::tm& started) {
-  std::random_device random;
-  const fs::path folder = model_dir / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
-  make_directories(folder);
-  return folder;
+/// The job's own interpreter knows its venv better than `$VIRTUAL_ENV` does.
+Settings with_venv_of_job(const Settings& settings, const Command& job) {
+  const auto venv = settings.is_default("venv") ? cluster::venv_of_job(job) : std::nullopt;
+  return venv ? settings.with("venv", *venv, fmt::format("`{}`", job[cluster::find_job_program(job)])) : settings;
 }
 
-/// The command line is left out, since it may hold a secret.
-std::string launch_record(const Delivery& delivery, const std::tm& started) {
+/// Nothing that goes wrong here stops the job. If it does ask for an image, the adapter will see that.
+std::optional<JobRequest> look_for_request(const Arguments& arguments) {
+  try {
+    std::optional<fs::path> venv = cluster::venv_of_job(arguments.operands);
+    if (!venv) {
+      venv = load_settings(arguments.flags).text("venv");
+    }
+    return cluster::find_request(venv ? JobPython::of_venv(*venv) : JobPython::of_system(), arguments.operands);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// The client that will read the debug args is that of the job's interpreter, whichever venv ships.
+JobPython find_client_of_job(const Command& command, const Settings& settings, JobRequest& job) {
+  const VenvRequest venv = venv_request(settings);
+  for (const fs::path& path : {cluster::venv_of_job(command).value_or(venv.path), venv.path}) {
+    JobPython python = attributed_to(venv.source, [&] { return JobPython::of_venv(path); });
+    if (auto client = cluster::find_client(python, job.debug_args_files)) {
+      job.client = *std::move(client);
+      return python;
+    }
+  }
+  throw Error(Failure::usage,
+              fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
+              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", "no-client");
+}
+
+/// The adapter comes by `PYTHONPATH`, or by the hook.
+void require_adapter_loads(const Command& command, const Settings& settings) {
+  const std::string letters = cluster::isolating_options(command);
+  if (letters.empty() || settings.enabled("keep-venv-mount")) {
+    return;
+  }
+  const auto venv = cluster::venv_of_job(command);
+  if (contains(letters, "S") || !venv || cluster::find_hook(*venv).state != cluster::HookState::installed) {
+    throw Error(Failure::usage,
+                fmt::format("`python -{}` would not load what keeps the client from mounting the venv", letters),
+                contains(letters, "S") ? "leave that option out, or accept the mount with `--keep-venv-mount`"
+                                       : "run `cswbuild hook install`, or leave that option out");
+  }
+}
+
+/// Returns the folder of the record. Each launch has its own, since the tasks of a job array may share a model folder
+/// and start in the same second. The command line is left out, since it may hold a secret.
+fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
+  const std::tm started = fmt::gmtime(std::time(nullptr));
   Json record{{"schema", launch_record_schema},
               {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", started)},
-              {"client", delivery.client.version}};
-  if (const auto& image = delivery.image) {
-    record["image"] = *image;
-    record["digest"] = image->substr(image->rfind('@') + 1);
+              {"client", job.client.version}};
+  if (!delivery.image.empty()) {
+    record["image"] = delivery.image;
+    record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);
   } else {
-    record["mount_dirs"] = delivery.mounts.mount_dirs;
-    record["python_paths"] = delivery.mounts.python_paths;
+    record["mount_dirs"] = delivery.mount_dirs;
+    record["python_paths"] = delivery.python_paths;
   }
   for (const char* variable : {"SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"}) {
     if (const auto value = environment_variable(variable)) {
       record[to_lower(variable)] = *value;
     }
   }
-  return to_text(record, 2) + "\n";
+  std::random_device random;
+  const fs::path folder =
+      fs::path(job.model_dir) / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
+  make_directories(folder);
+  write_file(folder / "image.json", to_text(record, 2) + "\n");
+  return folder;
+}
+
+/// Where the adapter cannot give the client a snapshot's paths, the Model Zoo's options must.
+void add_snapshot_options(const JobRequest& job, const Delivery& delivery, Command& command) {
+  for (const Command& words : {Command{"--mount_dirs"}, job.mount_dirs, delivery.mount_dirs, Command{"--python_paths"},
+                               job.python_paths, delivery.python_paths}) {
+    append(command, words);
+  }
+}
+
+void start_flagged_job(JobRequest job, const std::vector<std::string>& own_words, const Call& call) {
+  Command command = call.operands;
+  require_program(command.front());
+  const Settings settings = with_venv_of_job(call.settings, command);
+  require_destination(settings);
+  const JobPython python = find_client_of_job(command, settings, job);
+  require_adapter_loads(command, settings);
+
+  const Delivery delivery = run_prestep(job, settings, call);
+  const fs::path folder = record_launch(job, delivery);
+  if (!job.debug_args_option.empty()) {
+    cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
+    write_file(folder / "debug_args.txt", derived.text);
+    command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");
+    append(call.report.findings, std::move(derived.findings));
+  }
+  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
+    add_snapshot_options(job, delivery, command);
+  }
+  call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`",
+                                            delivery.image + delivery.snapshot, folder.native()));
+  call.report.successor = cluster::with_adapter(command, own_words, delivery);
+}
+
+void serve_adapter(const JobRequest& job, const Call& call) {
+  const Settings settings = with_venv_of_job(call.settings, call.operands);
+  if (job.is_delivered) {
+    check_further_paths(job, settings, call);
+    return;
+  }
+  require_destination(settings);
+  const Delivery delivery = run_prestep(job, settings, call);
+  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
+    throw Error(Failure::usage,
+                fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
+                "name the debug args with `--debug_args_path`, or use a registry", "unknown-client");
+  }
+  record_launch(job, delivery);
+  call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
 }
 
 }  // namespace
 
-void launch_command(const Call& call) {
-  const auto flagged = cluster::find_flagged_job(call.operands);
-  if (!flagged) {
-    call.report.successor = call.operands;
-    return;
+std::function<void(const Call&)> prepare_launch(const Arguments& arguments, Report& report) {
+  if (auto job = cluster::request_of_adapter()) {
+    return [job = *std::move(job)](const Call& call) { serve_adapter(job, call); };
   }
-  require_program(call.operands.front());
-  const Delivery delivery = run_prestep(*flagged, call);
-
-  const std::tm started = fmt::gmtime(std::time(nullptr));
-  const fs::path folder = make_launch_folder(flagged->model_dir(), started);
-  cluster::DerivedJob derived = cluster::derive_job(*flagged, delivery.client, delivery.image, folder);
-  write_file(folder / "image.json", launch_record(delivery, started));
-
-  Report& report = call.report;
-  append(report.findings, std::move(derived.findings));
-  report.summary.push_back(fmt::format(
-      "starting the job with {}; its debug args are in `{}`",
-      quoted_list(delivery.image ? std::vector{*delivery.image} : delivery.mounts.python_paths), folder.native()));
-  report.successor = derived.job.with_more("mount_dirs", delivery.mounts.mount_dirs)
-                         .with_more("python_paths", delivery.mounts.python_paths)
-                         .command();
+  if (auto job = look_for_request(arguments)) {
+    return [job = *std::move(job), &arguments](const Call& call) { start_flagged_job(job, arguments.own_words, call); };
+  }
+  try {
+    report.successor = cluster::with_adapter(arguments.operands, arguments.own_words, std::nullopt);
+  } catch (const Error&) {
+    report.successor = {arguments.operands};  // A full disk is no reason to stop a job that asked for nothing.
+  }
+  return {};
 }
-
-bool launch_passes_through(const std::vector<std::string>& operands) { return !cluster::find_flagged_job(operands); }
 
 }  // namespace cswbuild::cli

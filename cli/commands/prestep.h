@@ -1,21 +1,18 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "cli/commands.h"
-#include "cluster/job/flagged_job.h"
+#include "cluster/job/request.h"
 
 namespace cswbuild::cli {
 
-/// How a job's packages reach its workers: in an image, or else by mounts.
-struct Delivery {
-  cluster::Client client;
-  std::optional<std::string> image;  ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
-  cluster::Mounts mounts;            ///< To be added to the job's own.
-};
+/// Checks the job's Python paths, then builds and publishes the venv, or takes the image that the settings name.
+/// `settings` name the venv.
+cluster::Delivery run_prestep(const cluster::JobRequest& job, const Settings& settings, const Call& call);
 
-/// Checks the job's mounts, then builds and publishes the venv, or takes the image that the settings name.
-Delivery run_prestep(const cluster::FlaggedJob& flagged, const Call& call);
+/// For a job that has its packages already: reports what its further Python paths hide.
+void check_further_paths(const cluster::JobRequest& job, const Settings& settings, const Call& call);
+
+/// What can be refused from the settings alone, before the client is asked anything.
+void require_destination(const Settings& settings);
 
 }  // namespace cswbuild::cli

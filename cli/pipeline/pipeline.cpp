@@ -117,8 +117,8 @@ void report_draft(const imagebuild::Draft& draft, Report& report) {
 
 /// The stages from the scan to the draft and its checks, and then `stages`, while the indexes are still being asked.
 /// `verb` tells the user what they are for.
-const scanner::Environment& with_draft(std::string_view verb, const BuildRequest& request, Pipeline& pipeline,
-                                       const std::function<void(DraftedVenv)>& stages) {
+void with_draft(std::string_view verb, const BuildRequest& request, Pipeline& pipeline,
+                const std::function<void(DraftedVenv)>& stages) {
   auto outputs = beside_the_scan(request, prepare_outputs);
   auto base_image = beside_the_scan(request, open_base);
   const Selection selection = select_venv(request, pipeline);
@@ -134,9 +134,8 @@ const scanner::Environment& with_draft(std::string_view verb, const BuildRequest
         imagebuild::Draft draft = imagebuild::draft_image(environment, selection.exclusions, interpreter,
                                                           std::move(base), pipeline.workspace, wheels);
         report_draft(draft, pipeline.report);
-        stages({environment, interpreter, std::move(destinations), std::move(draft)});
+        stages({environment, selection.exclusions, interpreter, std::move(destinations), std::move(draft)});
       });
-  return environment;
 }
 
 /// Fails if any finding so far is an error that is not allowed. Returns how many were allowed.
@@ -212,19 +211,22 @@ void look_for_edits(const scanner::Environment& environment, const std::vector<s
   report_edits(imagebuild::find_shipped_edits(environment, from_wheels, pipeline.workspace), pipeline.report);
 }
 
-BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline) {
+Outputs build_image(const BuildRequest& request, Pipeline& pipeline,
+                    const std::function<void(const DraftedVenv&)>& gate) {
   Outputs outputs;
-  const scanner::Environment& environment = with_draft("building", request, pipeline, [&](DraftedVenv venv) {
+  with_draft("building", request, pipeline, [&](DraftedVenv venv) {
+    if (gate) {
+      gate(venv);
+    }
     require_no_errors(request, pipeline.report.findings);
     outputs = write_outputs(request, std::move(venv), pipeline);
   });
-  return {environment, std::move(outputs)};
+  return outputs;
 }
 
 Outputs run_build(const BuildRequest& request, Console& console, Report& report) {
   Outputs outputs;
-  run_pipeline(request.venv, console, report,
-               [&](Pipeline& pipeline) { outputs = build_image(request, pipeline).outputs; });
+  run_pipeline(request.venv, console, report, [&](Pipeline& pipeline) { outputs = build_image(request, pipeline); });
   return outputs;
 }
 

@@ -49,6 +49,7 @@ void look_for_edits(const scanner::Environment& environment, const std::vector<s
 /// All that is known before anything is packed. It lasts only for the stages that it is given to.
 struct DraftedVenv {
   const scanner::Environment& environment;
+  const imagebuild::Exclusions& exclusions;
   const scanner::Interpreter& interpreter;
   std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
   imagebuild::Draft draft;
@@ -62,13 +63,9 @@ struct Outputs {
   std::optional<exports::Sif> sif;
 };
 
-struct BuiltVenv {
-  const scanner::Environment& environment;
-  Outputs outputs;
-};
-
-/// All the stages of a build.
-BuiltVenv build_image(const BuildRequest& request, Pipeline& pipeline);
+/// All the stages of a build. `gate` may stop it before anything is written.
+Outputs build_image(const BuildRequest& request, Pipeline& pipeline,
+                    const std::function<void(const DraftedVenv&)>& gate = {});
 
 // Each of these is a whole pipeline. The first two fail with `Failure::checks` on an error that is not allowed.
 

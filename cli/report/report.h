@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cluster/job/adapter.h"
 #include "imagebuild/publish.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
 #include "support/json.h"
-#include "support/process.h"
 
 namespace cswbuild::cli {
 
@@ -42,7 +42,7 @@ struct Report {
   Json fields = Json::object();  ///< The rest of the JSON, which each command adds for itself.
 
   /// Takes over the process once the findings are shown. Standard output is then its alone.
-  std::optional<Command> successor;
+  std::optional<cluster::JobStart> successor;
 };
 
 /// An array of what `convert` makes of each item.

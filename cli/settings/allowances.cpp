@@ -24,6 +24,7 @@ std::vector<std::string_view> allowable_codes() {
     "missing-link-target",
     "missing-module",
     "missing-python-path",
+    "missing-sidecar-package",
     "no-wheel",
     "publication-unchecked",
     "symbol-version",

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "cli/handover.h"
 #include "cli/settings/settings_file.h"
 #include "cli/spelling.h"
+#include "cluster/job/adapter.h"
 #include "support/file.h"
 #include "support/path.h"
 #include "support/text.h"
@@ -109,7 +109,8 @@ bool is_enabled_despite_errors(std::string_view name) {
 
 Findings find_misspelt_variables() {
   constexpr std::string_view prefix = "CSWBUILD_";
-  std::vector<std::string> known{"CSWBUILD_USERNAME", "CSWBUILD_PASSWORD", "CSWBUILD_SITE_CONFIG", launched_variable};
+  std::vector<std::string> known{"CSWBUILD_USERNAME",        "CSWBUILD_PASSWORD",   "CSWBUILD_SITE_CONFIG",
+                                 cluster::launched_variable, cluster::job_variable, cluster::request_variable};
   std::ranges::transform(all_options(), std::back_inserter(known), &Option::variable);
   Findings findings;
   for (char** entry = environ; *entry != nullptr; ++entry) {

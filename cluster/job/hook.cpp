@@ -5,61 +5,35 @@
 
 #include <cerrno>
 
+#include "cluster/job/program.h"
 #include "scanner/listing.h"
 #include "scanner/pyvenv.h"
-#include "support/encoding.h"
 #include "support/temporary.h"
 #include "support/text.h"
 
 namespace cswbuild::cluster {
 namespace {
 
-constexpr int hook_format = 1;
+constexpr int hook_format = 2;
 constexpr std::uint64_t largest_hook = 1U << 20U;
 
-constexpr std::string_view hook_source =
-#include "embedded/job/hook.py.inc"
-    ;
-
-/// All that other starts of Python run. Before 3.10 a module's name is only in `/proc`, so `CSX` must vouch for it.
-constexpr std::string_view hook_guard =
-    R"((sys.argv[0].rpartition("/")[2] in ("run.py", "cszoo") or sys.argv[0] == "-m" and )"
-    R"((sys.orig_argv[-len(sys.argv)].endswith(("run", ".cli.main")) if hasattr(sys, "orig_argv") )"
-    R"(else "CSX" in sys.argv)))";
-
-constexpr std::string_view program_opening = R"({"program": b")";
-
-/// The inside of a Python literal, on one line and in ASCII: `site` reads a `.pth` file in the locale's encoding.
-std::string python_escaped(std::string_view bytes) {
-  std::string text;
-  for (const char c : bytes) {
-    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-    text += plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-  }
-  return text;
-}
+/// Any start of Python may come to import the client, so all are watched. Only one that may be a job loads a module.
+/// Before 3.10 a module's name is only in `/proc`, so `CSX` must vouch for it.
+constexpr std::string_view hook_statement = R"(
+watch()
+if (sys.argv[0].rpartition("/")[2] in ("run.py", "cszoo") or "CSX" in sys.argv or " --debug_args" in " ".join(sys.argv)
+        or sys.argv[0] == "-m" and getattr(sys, "orig_argv", sys.argv)[-len(sys.argv)].endswith(("run", ".cli.main"))):
+    load("hook").start()
+)";
 
 std::string hook_text(const fs::path& program) {
   return fmt::format(
-      "# cswbuild hook, format {}: runs the pre-step of run.py and cszoo. `cswbuild hook remove` takes it away.\n"
-      "import sys; {} and exec(\"{}start(program)\", {}{}\"}})\n",
-      hook_format, hook_guard, python_escaped(hook_source), program_opening, python_escaped(program.native()));
+      "# cswbuild hook, format {}: runs the pre-step of a Cerebras job. `cswbuild hook remove` takes it away.\n"
+      "import sys; {}\n",
+      hook_format, program_expression(hook_statement, program));
 }
 
-/// Empty if the text names none.
-fs::path program_named_in(std::string_view text) {
-  const auto parts = split_once(text, program_opening);
-  std::string_view literal = parts ? parts->second.substr(0, parts->second.find('"')) : "";
-  std::string path;
-  while (const auto escape = split_once(literal, "\\x")) {
-    const std::string_view digits = escape->second.substr(0, 2);
-    path.append(escape->first).append(from_hex(digits).value_or(""));
-    literal = escape->second.substr(digits.size());
-  }
-  return path.append(literal);
-}
-
-/// In the order of `start` in hook.py.
+/// In the order of `programs` in hook.py.
 std::optional<fs::path> program_for_hook(const fs::path& named, const fs::path& venv) {
   std::vector<fs::path> candidates{named, fs::absolute(venv) / "bin/cswbuild"};
   const std::string search_path = environment_variable("PATH").value_or("");

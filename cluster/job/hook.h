@@ -7,7 +7,7 @@
 
 namespace cswbuild::cluster {
 
-// The hook is one `.pth` file in a venv. It makes `python run.py ...` and `cszoo ...` start as `cswbuild launch`.
+// The hook is one `.pth` file in a venv. It makes a job start as `cswbuild launch`, and gives every start the adapter.
 
 enum class HookState { absent, installed, outdated, program_missing };
 

@@ -8,16 +8,21 @@
 
 namespace cswbuild::cluster {
 
-/// The folders that a job's workers can see, and those that go on their `sys.path`.
-struct Mounts {
-  std::vector<std::string> mount_dirs;
-  std::vector<std::string> python_paths;
-};
+/// Empty where the path leads nowhere.
+std::string behind_links(const std::string& path);
 
 /// An error for each Python path that does not exist, or that lies under no mount.
-Findings check_python_paths(const Mounts& mounts);
+Findings check_python_paths(const std::vector<std::string>& python_paths, const std::vector<std::string>& mount_dirs);
 
-/// A warning for each package of `environment` that the workers would import from one of `python_paths` instead.
-Findings find_shadowed_packages(const std::vector<std::string>& python_paths, const scanner::Environment& environment);
+/// A job's Python paths, against the packages that its workers get.
+struct PathVerdict {
+  std::vector<std::string> bundled;  ///< Each import root of an editable, with no link in it, in the job or not.
+  std::vector<std::string> staying;  ///< The job's paths that are none of those.
+  Findings findings;                 ///< A note for each that gives way, and a warning for each package that is hidden.
+};
+
+/// `shipped` names the distributions of `environment` that the workers get. Without `give_way`, every path stays.
+PathVerdict judge_python_paths(const std::vector<std::string>& python_paths, const scanner::Environment& environment,
+                               const std::vector<std::string>& shipped, bool give_way, Memo& memo);
 
 }  // namespace cswbuild::cluster

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cluster/job/job.h"
+#include "cluster/job/command.h"
 #include "cluster/yaml.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -58,6 +58,36 @@ std::string model_folder_of(const Command& command) {
   return script != command.end() ? fs::path(*script).parent_path().native() : "";
 }
 
+/// Those of the last use of one of the Model Zoo's options, which may be abbreviated.
+std::vector<std::string> values_of(const Command& command, std::string_view option, std::string_view short_form = {}) {
+  std::vector<std::string> values;
+  bool is_open = false;
+  for (const std::string& word : std::span(command).subspan(find_job_program(command))) {
+    const std::string name = word.substr(0, word.find('='));
+    if (word.starts_with('-') && (name == short_form || (name.size() > 3 && option.starts_with(name)))) {
+      is_open = name == word;
+      values = is_open ? std::vector<std::string>() : std::vector{word.substr(name.size() + 1)};
+    } else if (word.starts_with('-')) {
+      is_open = false;
+    } else if (is_open) {
+      values.push_back(word);
+    }
+  }
+  return values;
+}
+
+/// `cszoo` takes them without an option.
+std::optional<fs::path> params_of(const Command& command) {
+  if (const auto named = values_of(command, "--params", "-p"); !named.empty()) {
+    return named.front();
+  }
+  const auto is_cszoo = [](const std::string& word) { return word.ends_with("cszoo") || contains(word, "cli.main"); };
+  const auto file = std::find_if(std::ranges::find_if(command, is_cszoo), command.end(), [](const std::string& word) {
+    return word.ends_with(".yaml") || word.ends_with(".yml");
+  });
+  return file != command.end() ? std::optional<fs::path>(*file) : std::nullopt;
+}
+
 }  // namespace
 
 std::string encode_plan(const LoaderPlan& plan) {
@@ -74,19 +104,19 @@ std::string encode_plan(const LoaderPlan& plan) {
       throw Error(Failure::usage, "there is no loader to measure",
                   fmt::format("{}, or give a Model Zoo run after `--`", name_the_loader));
     }
-    const Job job(plan.command);
-    if (const auto own = job.value("params"); own && !params) {
-      params = *own;
+    if (!params) {
+      params = params_of(plan.command);
     }
     if (!params) {
       throw Error(Failure::usage, "the command names no params, so its loader cannot be found",
                   std::string(name_the_loader));
     }
+    const auto mode = values_of(plan.command, "--mode", "-m");
     const bool evaluates =
-        job.value("mode").value_or("").starts_with("eval") || std::ranges::count(plan.command, "validate") > 0;
+        (!mode.empty() && mode.front().starts_with("eval")) || std::ranges::count(plan.command, "validate") > 0;
     json["mode"] = evaluates ? "eval" : "train";
     json["model_folder"] = model_folder_of(plan.command);
-    json["python_paths"] = job.list("python_paths");
+    json["python_paths"] = values_of(plan.command, "--python_paths");
   }
   if (params) {
     json["params"] = typed_params(read_yaml(*params));

@@ -1,11 +1,11 @@
 """Stands in for a Model Zoo run.py: it shows the debug args that it would send to the cluster."""
 
 import argparse
-from pathlib import Path
+
+from cerebras.appliance.utils.debug_args import get_debug_args
 
 parser = argparse.ArgumentParser()
 parser.add_argument("target_device", choices=["CSX", "CPU", "GPU"])
 parser.add_argument("--model_dir")
-parser.add_argument("--debug_args_path", type=Path, required=True)
-path = parser.parse_args().debug_args_path
-print(f"run.py holds these debug args, from {path}:\n{path.read_text()}")
+parser.add_argument("--debug_args_path")
+print(f"run.py holds these debug args:\n{get_debug_args(parser.parse_args().debug_args_path)}")

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: examples/pre-step/run.sh FOLDER [HOST/REPO]
 #
-# Shows the pre-step with no Cerebras software: plain `python run.py` builds an image, pushes it and is told its name.
+# Shows the pre-step with no cluster: plain `python run.py` builds an image, pushes it and is told its name.
 # All is written under FOLDER. With no HOST/REPO it starts `docker-registry` on loopback. CSWBUILD names the program.
 # docs/pre-step.md explains.
 set -euo pipefail
@@ -32,14 +32,13 @@ cd "$1"
 (($# == 2)) || start_registry
 export CSWBUILD_REGISTRY=${2:-$host/team/worker} CSWBUILD_BASE=host
 
-step "make a venv with a data loader, and a stand-in for the Cerebras client"
-python3 -m venv --without-pip venv
+step "make a venv with a data loader, and enough of the Cerebras client to load debug args (Python 3.11)"
+python3 -m venv venv
 # shellcheck source=/dev/null
 source venv/bin/activate
 site=$(python -c 'import site; print(site.getsitepackages()[0])')
 echo 'BATCH_SIZE = 4' >"$site/my_loader.py"
-install -D -m 644 "$here/schema.py" "$site/cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
-echo '__version__ = "stand-in"' >"$site/cerebras/appliance/_version.py"
+pip install --quiet --no-deps cerebras_appliance==2.10.0 grpcio==1.51.1 protobuf==4.21.12 psutil
 cp "$here/run.py" .
 
 step "once: install the hook, and turn the flag on"

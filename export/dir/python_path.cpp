@@ -66,9 +66,7 @@ class PythonPathPlanner {
     if (!links_.empty()) {
       python_path_.folders.push_back(links_folder_);
     }
-    if (has_code_) {
-      add_sitecustomize();
-    }
+    add_sitecustomize();
     if (!uncovered_.empty()) {
       report_uncovered();
     }
@@ -88,9 +86,9 @@ class PythonPathPlanner {
     bool covered = true;
     for (const std::string_view line : lines(memo_.text_of(file, MiB))) {
       if (line.starts_with("import ") || line.starts_with("import\t")) {
-        has_code_ = true;
         // Without their `-nspkg.pth`, such packages are native namespace packages.
-        covered = (name.ends_with("-nspkg.pth") || link_finder(site, line)) && covered;
+        covered =
+            (name.ends_with("-nspkg.pth") || name == imagebuild::guard_file_name || link_finder(site, line)) && covered;
       } else if (!line.starts_with('#') && !trim(line).empty()) {
         const std::string path = join_path("/" + site, trim(line)).substr(1);
         add_folder(path);
@@ -152,8 +150,11 @@ class PythonPathPlanner {
   void add_sitecustomize() {
     const std::string folder = join_path(image_prefix, "cswbuild-startup");
     python_path_.folders.insert(python_path_.folders.begin(), folder);
+    std::vector<std::string_view> order;
+    std::ranges::transform(python_path_.folders, std::back_inserter(order), imagebuild::without_prefix);
     python_path_.entries.push_back(Entry::bytes(
-        folder + "/sitecustomize.py", fmt::format("{}\n\nstart(*{})\n", sitecustomize_source, to_text(site_folders_))));
+        folder + "/sitecustomize.py",
+        fmt::format("{}\n\nstart({}, {})\n", sitecustomize_source, to_text(order), to_text(site_folders_))));
   }
 
   void report_uncovered() {
@@ -174,7 +175,6 @@ class PythonPathPlanner {
   const std::string links_folder_ = join_path(image_prefix, "cswbuild-editables");
   std::map<std::string, std::string> links_;
   std::vector<std::string> uncovered_;
-  bool has_code_ = false;
   PythonPath python_path_;
 };
 

@@ -1,4 +1,4 @@
-"""Runs the `.pth` files of a snapshot, which Python does not do for folders on PYTHONPATH."""
+"""Puts a snapshot's paths in order, and runs its `.pth` files, which Python does not do for folders on PYTHONPATH."""
 
 import importlib.machinery
 import importlib.util
@@ -7,8 +7,11 @@ import site
 import sys
 
 
-def start(*site_folders: str) -> None:
+def start(folders: "list[str]", site_folders: "list[str]") -> None:
     here = os.path.dirname(os.path.abspath(__file__))
+    order = [os.path.join(os.path.dirname(here), folder) for folder in folders]
+    ours = iter(sorted((path for path in sys.path if path in order), key=order.index))  # The client shuffles them.
+    sys.path[:] = [next(ours) if path in order else path for path in sys.path]
     for folder in site_folders:
         site.addsitedir(os.path.join(os.path.dirname(here), folder))
 

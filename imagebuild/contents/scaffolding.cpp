@@ -17,13 +17,16 @@ constexpr std::string_view site_hook_source =
     ;
 
 /// A `.pth` file runs only single lines that start with `import`. A JSON string is a Python string too.
-std::string site_hook(const scanner::Environment& environment) {
+std::string site_hook(std::string_view call) {
+  return fmt::format("import sys; exec({}, {{}})\n", to_text(fmt::format("{}{}\n", site_hook_source, call)));
+}
+
+std::string base_site_hook(const scanner::Environment& environment) {
   Json folders = Json::array();
   for (const std::string& site : environment.site_folders) {
     folders.push_back(fmt::format("/{}/{}", image_prefix, site));
   }
-  const std::string program = fmt::format("{}put_first(*{})\n", site_hook_source, to_text(folders));
-  return fmt::format("import sys; exec({}, {{}})\n", to_text(program));
+  return site_hook(fmt::format("put_first(*{})", to_text(folders)));
 }
 
 std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
@@ -69,12 +72,16 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
 bool is_seed_package(std::string_view name) { return name == "pip" || name == "setuptools" || name == "wheel"; }
 
 Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
-  Entries entries{Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
-                  Entry::bytes(under_prefix("bin/activate"), activate_script()),
-                  Entry::symlink(under_prefix("bin/python"), base.executable),
-                  Entry::symlink(under_prefix("bin/python3"), "python"),
-                  Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
-                  Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), site_hook(environment))};
+  Entries entries{
+      Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
+      Entry::bytes(under_prefix("bin/activate"), activate_script()),
+      Entry::symlink(under_prefix("bin/python"), base.executable),
+      Entry::symlink(under_prefix("bin/python3"), "python"),
+      Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
+      Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment))};
+  // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
+  entries.push_back(Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)),
+                                 site_hook("put_mounted_venvs_last()")));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));
   }

@@ -1,5 +1,22 @@
+import os
 import site
 import sys
+
+
+def put_mounted_venvs_last() -> None:
+    """The Cerebras client puts the job's live venv on PYTHONPATH, where it would hide the image's packages."""
+    given = {os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(":") if path}
+    given -= set(site.getsitepackages([sys.base_prefix, sys.base_exec_prefix]))
+    mounted = [path for path in sys.path if path in given and is_live_venv(path)]
+    sys.path[:] = [path for path in sys.path if path not in mounted] + mounted
+
+
+def is_live_venv(folder: str) -> bool:
+    """The image's own folder and a `dir:` snapshot have the same shape."""
+    *top, lib, python, name = ["", "", *folder.split("/")]
+    is_snapshot = top[-2:-1] == ["snapshots"] and os.path.exists(f"{folder}/../../../../../cswbuild-dir")
+    is_ours = is_snapshot or top[3:] == ["opt", "cswbuild"]
+    return lib in ("lib", "lib64") and python.startswith("python3") and name == "site-packages" and not is_ours
 
 
 def put_first(*folders: str) -> None:
@@ -12,3 +29,4 @@ def put_first(*folders: str) -> None:
     for folder in new:
         site.addsitedir(folder)
     sys.path += [folder for folder in behind if folder not in sys.path]
+    put_mounted_venvs_last()

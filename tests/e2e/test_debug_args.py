@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from rig.clients import JOB, USERS_FILE, launch_job, pushed_image, write_with_client
+from rig.clients import JOB, TO_LOAD, USERS_FILE, client_venv_at, launch_job, pushed_image, write_with_client
 from rig.commands import run
-from rig.product import settle
 from rig.venvs import Venv
 
 FLAG = "debug_usr {\n  build_custom_worker: true\n}\n"
@@ -17,11 +16,7 @@ SCHEMA = "cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
 
 @pytest.fixture(scope="module")
 def client_venv(tmp_path_factory):
-    """Only what `get_debug_args` needs."""
-    venv = Venv.make(tmp_path_factory.mktemp("client") / "venv")
-    pins = ["cerebras_appliance==2.10.0", "grpcio==1.51.1", "protobuf==4.21.12", "psutil==7.1.3"]
-    venv.pip("install", "--no-deps", "--no-compile", *pins)
-    return venv
+    return client_venv_at(tmp_path_factory.mktemp("client") / "venv", TO_LOAD)
 
 
 @pytest.fixture
@@ -64,7 +59,7 @@ def test_makes_the_target_of_a_dangling_link(cswbuild, file):
         (FLAG.encode("utf-16"), "line 1: the text is UTF-16"),
         (FLAG.replace("true", "yes").encode(), "line 2: `debug_usr.build_custom_worker` takes `true` or `false`"),
         (b"debug_usr: true\n", "line 1: `debug_usr` takes fields in braces"),
-        (b"debug_mgr {\n  labels: 3\n}\n", "line 2: `debug_mgr.labels` takes fields in braces"),
+        (b"debug_mgr {\n  labels: 3\n}\n", 'line 2: Expected "{"'),
     ],
 )
 def test_never_overwrites_a_malformed_file(cswbuild, client_venv, file, content, cause):
@@ -94,16 +89,12 @@ def test_says_that_the_client_alone_rejects_the_flag(cswbuild, client_venv, file
     assert 'no field named "build_custom_worker"' in alone.stderr
 
 
-def test_asks_the_client_once_and_runs_none_of_its_packages(cswbuild, client_venv, tmp_path):
+def test_runs_none_of_the_clients_packages(cswbuild, client_venv, tmp_path):
     venv = client_venv.copy(tmp_path / "venv")
     (venv.site / "cerebras/appliance/__init__.py").write_text("import torch")
     (venv.site / "exit.pth").write_text("import os; os._exit(9)")
     before = venv.snapshot()
-    settle()
-    log = tmp_path / "strace.log"
-    for programs in (2, 1):
-        cswbuild("debug-args", "--venv", venv, under=["strace", "-f", "-z", "-e", "trace=execve", "-o", log])
-        assert log.read_text().count("execve(") == programs
+    assert cswbuild("debug-args", "--venv", venv, "--json").findings("client-rejects-field")
     assert venv.snapshot() == before
 
     (venv.site / SCHEMA).write_text("raise ImportError('wrong protobuf')")

@@ -10,13 +10,13 @@ import sys
 
 import pytest
 
+from rig.clients import TO_LOAD, client_venv_at
 from rig.commands import ROOT, run
 from rig.images import copy_image
 from rig.manual import PAGES, Page
 from rig.product import Cswbuild
 from rig.slurm import Slurm
 from rig.usage import commands_of, described_options
-from rig.venvs import Venv
 from rig.wheels import make_wheel
 
 # A line of a `sh` block is run unless it starts with one of these.
@@ -64,11 +64,10 @@ def numpy_wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def readers_venv(tmp_path_factory, numpy_wheel):
-    venv = Venv.make(tmp_path_factory.mktemp("readers") / "venv", numpy_wheel)
-    schema = venv.site / "cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
-    schema.parent.mkdir(parents=True)
-    shutil.copy(ROOT / "examples/pre-step/schema.py", schema)
-    (venv.site / "cerebras/appliance/_version.py").write_text('__version__ = "stand-in"\n')
+    venv = client_venv_at(tmp_path_factory.mktemp("readers") / "venv", TO_LOAD)
+    for info in venv.site.glob("*.dist-info"):  # The tests' index does not have the client, so it is to be no package.
+        shutil.rmtree(info)
+    venv.install(numpy_wheel)
     return venv
 
 

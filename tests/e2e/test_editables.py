@@ -10,7 +10,7 @@ import pytest
 
 from rig.commands import run
 from rig.images import read_image
-from rig.venvs import Venv
+from rig.venvs import Venv, plain_editable
 from rig.wheels import make_wheel
 
 KEY = "-----BEGIN PRIVATE KEY-----\n" + "A" * 64 + "\n-----END PRIVATE KEY-----\n"
@@ -32,13 +32,6 @@ def project(folder, name, under="."):
     )
     code = {f"{under}/{name}/__init__.py": "def main():\n    print(__file__)\n", f"{under}/{name}_lone.py": ""}
     return write(folder / name, {"setup.py": setup, ".gitignore": "build/\n*.egg-info\n", **code})
-
-
-def plain_editable(venv, source):
-    """As hatchling, flit, poetry and pdm leave it."""
-    url = json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}})
-    files = {"app.pth": str(source), "app-1.0.dist-info/direct_url.json": url}
-    shutil.unpack_archive(make_wheel(venv.path.parent / "wheels", "app", files=files), venv.site, "zip")
 
 
 def shipped(result, folder):

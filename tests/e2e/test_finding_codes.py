@@ -12,11 +12,17 @@ TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|.', re.DOTALL)
 INTERNAL = {"bucket-denied", "busy", "too-slow"}
 # Whoever reads a tar words this one anew.
 INTERNAL |= {"bad-archive"}
+# The key under which the job's Python gives one.
+INTERNAL |= {"code"}
+
+
+def files_in(folder):
+    return [*folder.rglob("*.cpp"), *folder.rglob("debug_args.py")]
 
 
 def sources():
     folders = [folder for folder in ROOT.iterdir() if folder.name not in ("build", "tests") and any(folder.glob("*.h"))]
-    return "\n".join(file.read_text() for folder in folders for file in folder.rglob("*.cpp") if file != ALLOWANCES)
+    return "\n".join(file.read_text() for folder in folders for file in files_in(folder) if file != ALLOWANCES)
 
 
 def arguments_from(text, start):

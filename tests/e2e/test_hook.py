@@ -57,7 +57,7 @@ def test_status_follows_install_edit_and_remove(cswbuild, venv):
     report = cswbuild("hook", "status", "--venv", venv, "--json").report
     assert report["hook"] == {"state": "installed", "file": str(file), "program": str(cswbuild.program)}
 
-    for text in [file.read_text().replace("format 1", "format 0"), "", '{"program": b"/\\x']:
+    for text in [file.read_text().replace("format 2", "format 0"), "", '{"program": b"/\\x']:
         file.write_text(text)
         assert hook("status") == "outdated"
     assert [hook("install"), hook("remove")] == ["installed", "absent"]
@@ -93,7 +93,9 @@ def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
     stand_in(tmp_path / AWKWARD)
     assert cswbuild("hook", "status", "--venv", hooked, errors="replace").stdout == "installed\n"
     for words in [
-        ["run.py", "--par=params.yaml"],
+        ["run.py", "--params=params.yaml"],
+        ["rerun.py", "--debug_args_path", "on.out"],
+        ["rerun.py", "CSX", "-p", "params.yaml"],
         ["run.py", "--debug_args", "debug_usr.build_custom_worker=true"],
         ["-u", "-X", "utf8", "-Wignore", cswbuild.home / "run.py", "CSX", "", AWKWARD, "--", ""],
         ["-I", "cszoo", "fit", "params.yaml"],
@@ -129,6 +131,7 @@ def test_without_the_program_only_a_flagged_run_stops(cswbuild, hooked):
         "params.yaml": "runconfig:\n  debug_args_path: 'on.out'  # as always\n",
     }.items():
         (cswbuild.home / name).write_text(text)
+    hooked.pip("install", "--no-compile", "PyYAML")
 
     for line in [
         "",
@@ -201,7 +204,9 @@ def test_a_job_does_not_start_if_the_pre_step_fails(cswbuild, venv):
 
 
 def test_the_example_hands_its_job_an_image_that_is_in_the_registry(cswbuild, repository, tmp_path):
-    env = {name: str(value) for name, value in (cswbuild.env | {"CSWBUILD": cswbuild.program}).items()}
+    pips = {name: value for name, value in os.environ.items() if name.startswith("PIP_") or "proxy" in name.lower()}
+    own = cswbuild.env | {"CSWBUILD": cswbuild.program, "PIP_CONFIG_FILE": None} | pips
+    env = {name: str(value) for name, value in own.items() if value is not None}
     output = run(ROOT / "examples/pre-step/run.sh", tmp_path / "example", repository, env=env)
     [image] = set(re.findall(r'image: "(.*)"', output))
     assert image.startswith(f"{repository}@sha256:")

@@ -1,53 +1,31 @@
 """`cswbuild launch`: when it builds, what the job is given, and what passes through."""
 
 import json
+import re
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from rig.commands import ROOT
+from rig.clients import TO_LOAD, client_venv_at
+from rig.commands import ROOT, run
 from rig.images import read_image
 from rig.product import Cswbuild
 from rig.slurm import Slurm
-from rig.venvs import Venv
 from rig.wheels import make_wheel
 
 FLAG = "debug_usr { build_custom_worker: true }\n"
+SCHEMA = "cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
 FLAG_KEY = "debug_usr.build_custom_worker"
 FLAGGED = ("--debug_args_path", "on.txt")
-SIDECARS = {"worker_sidecar": {"image": "STRING"}}
-CONTAINER = {"task_spec_hints": [{"key": "STRING", "value": {"container_image": "STRING"}}]}
-
-SCHEMA_MODULE = """
-from types import SimpleNamespace as Plain
-
-def field(name, shape):
-    repeated = isinstance(shape, list)
-    shape = shape[0] if repeated else shape
-    nested = message(name, shape) if isinstance(shape, dict) else None
-    constant = {} if nested else {"TYPE_" + shape: 1}
-    return Plain(name=name, message_type=nested, enum_type=None, is_repeated=repeated, type=1, **constant)
-
-def message(name, shape):
-    return Plain(full_name=name, fields=[field(*item) for item in shape.items()])
-
-DebugArgs = Plain(DESCRIPTOR=message("DebugArgs", SHAPE))
-"""
-
-
-def venv_with_client(folder, wheels, manager_fields):
-    """The stand-in has a client's schema and nothing else."""
-    shape = {"debug_mgr": manager_fields, "debug_usr": {"skip_image_build": "BOOL", "note": "STRING"}}
-    module = "cerebras/appliance/pb/workflow/appliance/common/common_config_pb2.py"
-    wheel = make_wheel(folder, "cerebras_appliance", files={module: f"SHAPE = {shape}\n{SCHEMA_MODULE}"})
-    return Venv.make(folder / "venv", wheel, wheels["greeter"])
 
 
 @pytest.fixture(scope="module")
 def client_venv(tmp_path_factory, wheels):
-    return venv_with_client(tmp_path_factory.mktemp("client"), wheels, SIDECARS)
+    venv = client_venv_at(tmp_path_factory.mktemp("client") / "venv", TO_LOAD)
+    venv.install(wheels["greeter"])
+    return venv
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +40,7 @@ def old_image(tmp_path_factory, client_venv, registry):
 def home(cswbuild):
     (cswbuild.home / "run.py").write_text("import json, sys\nprint(json.dumps(sys.argv[1:]))\n")
     (cswbuild.home / "on.txt").write_text(FLAG)
-    (cswbuild.home / "plain.txt").write_text('debug_usr { note: "mine" }\n')
+    (cswbuild.home / "plain.txt").write_text("debug_usr { retry_small_payload: true }\n")
     return cswbuild.home
 
 
@@ -99,7 +77,7 @@ def loads(path):
 
 
 def test_a_flagged_job_gets_the_pushed_image_of_its_own_venv(launch, home, repository, sample_venv):
-    mine = '# kept\ndebug_usr { build_custom_worker: true note: "mine" typo: 1 }\n'
+    mine = "# kept\ndebug_usr { build_custom_worker: true max_transfer_bytes: 77 typo: 1 }\n"
     (home / "on.txt").write_text(mine)
     env = {"VIRTUAL_ENV": sample_venv.path, "SLURM_ARRAY_TASK_ID": 7}
     result = launch(*FLAGGED, "-o", "out", options=["--json", "--registry", repository], env=env)
@@ -109,7 +87,7 @@ def test_a_flagged_job_gets_the_pushed_image_of_its_own_venv(launch, home, repos
     assert derived.is_relative_to(home / "out")
     assert (record["schema"], record["slurm_array_task_id"]) == (1, "7")
     assert record["image"] == f"{repository}@{read_image(record['image']).digest}" == f"{repository}@{record['digest']}"
-    for part in (record["image"], "skip_image_build: true", "# kept", '"mine"'):
+    for part in (record["image"], "skip_image_build: true", "max_transfer_bytes: 77"):
         assert part in held(result)
     assert "build_custom_worker" not in held(result)
     assert "no debug arg `debug_usr.typo`" in result.stderr
@@ -128,6 +106,11 @@ def test_a_flagged_job_gets_the_pushed_image_of_its_own_venv(launch, home, repos
         ["-p", "absent.yaml", "", "a b"],
         ["-p", "compiles.yaml"],
         ["-p", "flagged.yaml", "--debug_args_path", "plain.txt"],
+        ["--debug", "info"],
+        ["--debug_args_path", "absent.txt"],
+        ["--debug_args_path", "run.py"],
+        ["--debug_args_path", "."],
+        ["--debug_args_path"],
     ],
 )
 def test_any_other_job_just_runs_even_with_broken_settings(cswbuild, launch, home, arguments):
@@ -137,6 +120,42 @@ def test_any_other_job_just_runs_even_with_broken_settings(cswbuild, launch, hom
     result = launch(*arguments, env={"CSWBUILD_JSON": 1})
     assert (result.report, result.stderr) == (["CSX", *arguments], "")
     assert not (home / "model_dir").exists()
+
+
+ODD_PARAMS = {
+    "no-break space": "a: \u00a0b\n",
+    "recursive alias": "a: &a [*a]\ntrainer: *a\nrunconfig: &r {debug_args: *r}\n",
+    "long list": "files:\n" + "- f\n" * 200_001,
+    "malformed": "runconfig:\n  a: 1\n b: 2\n",
+    "deep": "a: " + "[" * 100_000,
+    "wrong shapes": "runconfig: {model_dir: [], mount_dirs: {a: b}, debug_args: 3}\ntrainer: [1, {trainer: []}]\n",
+    "tags": "a: !!python/tuple [1]\nb: !mine c\n",
+    "two documents": "a: 1\n---\nb: 2\n",
+}
+
+
+@pytest.mark.parametrize("name", ODD_PARAMS)
+def test_with_the_flag_off_no_params_stop_a_job(launch, home, name):
+    (home / "params.yaml").write_text(ODD_PARAMS[name] + "# This makes the look read them: debug_args\n")
+    result = launch("-p", "params.yaml")
+    assert (result.report, result.stderr) == (["CSX", "-p", "params.yaml"], "")
+
+
+def test_a_scripts_own_options_are_the_scripts(relaunch, home, old_image):
+    own = ["--validate", "--model", "gpt2", "--debug", "info", "--mount", "absent", "--python", "3", "-output", "x"]
+    result = relaunch(*own, *FLAGGED)
+    assert result.report[1:-2] == own
+    assert old_image[1] in held(result)
+    assert [path.parts[-4] for path in home.glob("*/cswbuild/*/image.json")] == ["model_dir"]
+
+
+def test_python_is_as_it_would_have_been(cswbuild, home, client_venv):
+    (home / "mine").mkdir()
+    (home / "mine/sitecustomize.py").write_text("NAME = 'mine'")
+    code = "import sys, sitecustomize; print(sys.path, getattr(sitecustomize, 'NAME', sitecustomize.__file__))"
+    for variables in [{}, {"PYTHONPATH": f"{home}/mine"}, {"XDG_DATA_HOME": "/dev/null/full", "TMPDIR": str(home)}]:
+        alone = run(client_venv.python, "-c", code, env=variables)
+        assert cswbuild("launch", "--", client_venv.python, "-c", code, env=variables).stdout == alone
 
 
 @pytest.mark.parametrize("flagged", [False, True])
@@ -168,67 +187,37 @@ def test_a_command_that_cannot_start_has_a_shells_status(cswbuild, home, argumen
     [
         "runconfig:\n  debug_args_path: on.txt\n",
         "shared: &shared {debug_args_path: on.txt}\nrunconfig: {<<: *shared}\n",
+        "\ufeffa: !!python/tuple [1]\r\nrunconfig: {debug_args_path: on.txt}\r\n",
+        f"runconfig:\r  debug_args:\r    {FLAG_KEY}: True",
+        "runconfig: {debug_args: {debug_usr: {build_custom_worker: yes}}}",
+        "runconfig: {job_labels: [build_custom_worker=true]}",
+        callbacks({"GlobalFlags": {"csx.debug.debug_args": {FLAG_KEY: True}}}),
         callbacks({"CheckLoss": {}}, loads("on.txt")),
-        f'{{"trainer": [{callbacks(loads("on.txt"))}, {callbacks(loads("on.txt"))}]}}',
-    ],
-)
-def test_a_path_in_the_params_is_overruled_by_the_option(relaunch, home, old_image, params):
-    (home / "params.yaml").write_text(params)
-    result = relaunch("--params", "params.yaml")
-    assert old_image[1] in held(result)
-    assert given(result, "--params") == Path("params.yaml")
-
-
-def test_the_flag_is_found_on_the_command_line_and_taken_off_it(relaunch, old_image):
-    settings = [f"{FLAG_KEY}=true", "debug_usr.note=x", "debug_usr.skip_image_build=false"]
-    result = relaunch("--debug_args", *settings)
-    assert result.report[:-1] == ["CSX", "--debug_args", "debug_usr.note=x", "--debug_args_path"]
-    assert old_image[1] in held(result)
-
-
-def test_the_flag_is_found_through_the_defaults(relaunch, home, old_image):
-    (home / "defaults.yaml").write_text("debug_args_path: on.txt\n")
-    assert old_image[1] in held(relaunch(env={"CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS": "defaults.yaml"}))
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        "runconfig: {debug_args: {FLAG}}",
-        "runconfig:\r  debug_args:\r    FLAG",
-        "trainer: {init: {callbacks: [{GlobalFlags: {csx.debug.debug_args: {FLAG}}}]}}",
-    ],
-)
-def test_a_flag_in_the_params_is_left_out_of_a_copy(relaunch, home, old_image, form):
-    params = home / "params.yaml"
-    text = f"model: {{a: '1', b: !!str 2, c: &c 1e-3, d: *c}}\n{form}\n"
-    params.write_text(text.replace("FLAG", f"{FLAG_KEY}: True"))
-    params.chmod(0o600)
-    result = relaunch("-p", params)
-    copy = given(result, "-p").read_text()
-    assert copy.startswith('model:\n  a: "1"\n  b: !<tag:yaml.org,2002:str> 2\n  c: &1 1e-3\n  d: *1\n')
-    assert "".join(copy.split()).endswith("debug_args:{}")
-    assert given(result, "-p").stat().st_mode & 0o777 == 0o600
-    assert FLAG_KEY in params.read_text()
-    assert old_image[1] in held(result)
-
-
-@pytest.mark.parametrize(
-    "params",
-    [
         callbacks(loads("plain.txt"), loads("on.txt")),
         callbacks(loads("plain.txt"), {"GlobalFlags": {"csx.debug.debug_args": "on.txt"}}),
         f'{{"trainer": [{callbacks(loads("plain.txt"))}, {callbacks(loads("on.txt"))}]}}',
     ],
 )
-def test_callbacks_that_no_option_can_overrule_get_derived_files(relaunch, home, old_image, params):
-    (home / "params.yaml").write_text(params)
-    copy = given(relaunch("-p", "params.yaml"), "-p").read_text()
-    first, second = (Path(word).read_text() for word in copy.split('"') if word.endswith(".txt"))
-    assert old_image[1] in first
-    assert old_image[1] in second
-    assert "mine" in first
-    assert "build_custom_worker" not in second
+def test_a_request_in_the_params_is_seen_before_the_job_starts(relaunch, home, old_image, params):
+    (home / "params.yaml").write_bytes(params.encode())
+    result = relaunch("--params", "params.yaml")
+    assert f"starting the job with `{old_image[1]}`" in result.stderr
+    assert result.report == ["CSX", "--params", "params.yaml"]
+    assert (home / "params.yaml").read_bytes() == params.encode()
+
+
+@pytest.mark.parametrize(
+    "words", [["--debug_args", "a.b=c", f"{FLAG_KEY}=true"], ["--job_labels", "build_custom_worker=true"]]
+)
+def test_so_is_one_on_the_command_line(relaunch, old_image, words):
+    result = relaunch(*words)
+    assert f"starting the job with `{old_image[1]}`" in result.stderr
+    assert result.report == ["CSX", *words]
+
+
+def test_and_one_in_the_defaults(relaunch, home, old_image):
+    (home / "defaults.yaml").write_text("debug_args_path: on.txt\n")
+    assert old_image[1] in relaunch(env={"CEREBRAS_WAFER_SCALE_CLUSTER_DEFAULTS": "defaults.yaml"}).stderr
 
 
 def test_a_named_image_is_only_confirmed_and_each_launch_has_its_own_record(launch, home, registry, old_image):
@@ -240,8 +229,9 @@ def test_a_named_image_is_only_confirmed_and_each_launch_has_its_own_record(laun
 
 
 def test_a_job_does_not_start_without_its_image(launch, home, repository, dead_host, sample_venv):
-    (home / "bad.yaml").write_text("runconfig:\n  a: 1\n b: 2\n")
-    (home / "bad.txt").write_text("\ndebug_usr { ! }\n")
+    (home / "bad.txt").write_text(FLAG + "debug_usr { ! }\n")
+    (home / "wide.txt").write_text(FLAG, encoding="utf-16")
+    named = ["--registry", repository]
     no_registry = launch(*FLAGGED, status=2)
     assert "administrator for the `registry` setting" in no_registry.stderr
     for result, cause in [
@@ -251,8 +241,8 @@ def test_a_job_does_not_start_without_its_image(launch, home, repository, dead_h
         (launch(*FLAGGED, options=["--image", f"{repository}:gone"], status=2), "gone"),
         (launch(*FLAGGED, options=["--image", "oci:images"], status=2), "in no registry"),
         (launch(*FLAGGED, options=["--registry", repository], venv=sample_venv, status=2), "no Cerebras client"),
-        (launch("-p", "bad.yaml", status=2), "bad.yaml`: line 3"),
-        (launch("--debug_args_path", "bad.txt", status=2), "bad.txt`: line 2"),
+        (launch("--debug_args_path", "bad.txt", options=named, status=2), "bad.txt`: line 2"),
+        (launch("--debug_args_path", "wide.txt", options=named, status=2), "UTF-16"),
     ]:
         assert cause in result.error
         assert result.stdout == ""
@@ -260,10 +250,10 @@ def test_a_job_does_not_start_without_its_image(launch, home, repository, dead_h
 
 
 def test_a_debug_arg_of_the_wrong_type_is_named_before_the_build(launch, home, registry, repository):
-    (home / "on.txt").write_text(FLAG + "debug_usr { note: 7 }\n")
+    (home / "on.txt").write_text(FLAG + "debug_usr { max_transfer_bytes: many }\n")
     registry.take_requests()
     result = launch(*FLAGGED, options=["--registry", repository], status=2)
-    assert "`on.txt`: line 2: `debug_usr.note` takes a string" in result.error
+    assert "`on.txt`: line 2: Couldn't parse integer: many" in result.error
     assert not registry.take_requests()
 
 
@@ -284,8 +274,21 @@ def test_python_paths_must_exist_and_be_mounted(relaunch, home):
     relaunch(*FLAGGED, "-p", "params.yaml", options=["--allow", "unmounted-python-path"])
 
 
-def test_a_client_without_an_image_field_takes_the_folder_route(launch, home, wheels, repository, tmp_path):
-    venv = venv_with_client(tmp_path, wheels, {"other": "BOOL"})
+def rename_in_schema(venv, *names):
+    """The same client, as if its debug args had no such fields."""
+    file = venv.site / SCHEMA
+    text = file.read_text()
+    for name in names:
+        assert name in text
+        text = text.replace(name, name[:-1] + "X")
+    file.write_text(text)
+
+
+def test_a_client_without_an_image_field_takes_the_folder_route(launch, home, client_venv, repository, tmp_path):
+    venv = client_venv.copy(tmp_path / "venv")
+    rename_in_schema(venv, "_sidecar", "task_spec_hints")
+    venv.edit(SCHEMA, "TaskSpecHintsEntry", "TaskSpecHintXEntry")
+    venv.edit(SCHEMA, "TASKSPECHINTSENTRY", "TASKSPECHINTXENTRY")
     assert "dir:" in launch(*FLAGGED, options=["--registry", repository], venv=venv, status=2).stderr
 
     (home / "code").mkdir()
@@ -293,18 +296,37 @@ def test_a_client_without_an_image_field_takes_the_folder_route(launch, home, wh
     mine = ["--mount_dirs", "code", "--python_paths", "code"]
     result = launch(*FLAGGED, *mine, options=["--output", "dir:shared"], venv=venv)
     record = json.loads((given(result, "--debug_args_path").parent / "image.json").read_text())
-    assert result.report[3:] == [*mine[:2], *record["mount_dirs"], *mine[2:], *record["python_paths"]]
     assert any((Path(path) / "greeter").is_dir() for path in record["python_paths"])
     assert "build_custom_worker" not in held(result)
     assert "shadows the package `greeter`" in result.stderr
 
 
-def test_cbcore_is_the_base_only_where_the_image_must_derive_from_it(launch, home, wheels, repository, tmp_path):
+def test_cbcore_is_the_base_only_where_the_image_must_derive_from_it(launch, home, client_venv, repository, tmp_path):
     (home / "admin.yaml").write_text(f"CBCORE_IMAGE: {repository}:cbcore\n")
     options = ["--registry", repository, "--admin-defaults", "admin.yaml"]
-    old = venv_with_client(tmp_path, wheels, CONTAINER)
+    old = client_venv.copy(tmp_path / "venv")
+    rename_in_schema(old, "_sidecar")
     assert "`CBCORE_IMAGE`" in launch(*FLAGGED, options=options, venv=old, status=2).error
     assert "no `base` is set" in launch(*FLAGGED, options=options).stderr
+
+
+def test_the_workers_must_have_what_their_programs_start_from(
+    launch, client_venv, old_image, registry, repository, debian_base, tmp_path
+):
+    venv = client_venv.copy(tmp_path / "venv")
+    venv.install(make_wheel(tmp_path, "torch"), make_wheel(tmp_path, "cerebras-pytorch"))
+    registry.take_requests()
+    for options, packages in [
+        (["--registry", repository, "--exclude", "torch"], ["torch"]),
+        (["--output", "dir:shared", "--exclude", "cerebras_pytorch"], ["cerebras-pytorch"]),
+        (["--image", old_image[0]], ["cerebras-pytorch", "torch"]),
+        (["--image", debian_base], ["cerebras-pytorch", "torch"]),
+    ]:
+        result = launch(*FLAGGED, options=options, venv=venv, status=3)
+        assert re.findall(r"error\[missing-sidecar-package\]: `?([\w-]+)", result.stderr) == packages
+        assert result.stdout == ""
+    assert "PUT" not in {request.method for request in registry.take_requests()}
+    launch(*FLAGGED, options=["--image", old_image[0], "--allow", "missing-sidecar-package"], venv=venv)
 
 
 def test_the_pre_step_works_in_a_batch_script(cswbuild, home, client_venv, repository):

@@ -1,35 +1,17 @@
 // What a job is started with, and the settings of its site.
 
 #include "cli/settings/settings_file.h"
-#include "cluster/client/debug_args.h"
-#include "cluster/client/text_proto.h"
-#include "cluster/job/job.h"
-#include "cluster/job/params.h"
+#include "cluster/job/command.h"
 #include "cluster/site/cluster_config.h"
 #include "cluster/site/site_script.h"
+#include "cluster/yaml.h"
 #include "support/text.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
 namespace {
 
-void fuzz_text_proto(std::string_view input) {
-  check_law("a string reads back", [&] {
-    return cluster::parse_text_proto("a:" + cluster::text_proto_string(input)).fields.at(0).values.at(0).text == input;
-  });
-  cluster::parse_text_proto(input);
-}
-
-void fuzz_debug_args(std::string_view input) {
-  cluster::flag_in_text(input);
-  const std::string flagged = cluster::with_flag(input);
-  check_law("the flag is on", [&] { return cluster::flag_in_text(flagged) == true; });
-}
-
-void fuzz_yaml(std::string_view input) {
-  cluster::params_of(cluster::parse_yaml(input, "a.yaml"), "a.yaml");
-  cluster::derive_params(input, {{"a", "b"}}, {"c.d"});
-}
+void fuzz_yaml(std::string_view input) { cluster::parse_yaml(input, "a.yaml"); }
 
 void fuzz_cluster_config(std::string_view input) {
   Findings findings;
@@ -55,18 +37,16 @@ void fuzz_settings(std::string_view input) {
 void fuzz_job(std::string_view input) {
   const auto words = split(input, " ");
   expect_parsed(!words.empty());
-  const cluster::Job job(Command(words.begin(), words.end()));
-  cluster::flag_in_words(job.debug_settings());
-  const auto changed = job.with_value("model_dir", "m").with_more("mount_dirs", {"/a"}).without_debug_settings({"a.b"});
-  expect_parsed(!changed.program().empty() && !changed.starts_no_workers());
+  const Command command(words.begin(), words.end());
+  cluster::isolating_options(command);
+  check_law("no word is added or lost",
+            [&] { return cluster::with_option_value(command, "--params", "p").size() == command.size(); });
 }
 
 }  // namespace
 
 std::vector<Target> cluster_targets() {
   return {
-      {"text-proto", fuzz_text_proto, {"a { b: [1, -2.5e3]; c <d: 'e\\x41\\101\\u00e9' \"f\"> } # g\nh: [{}, {}]"}},
-      {"debug-args", fuzz_debug_args, {"debug_usr { build_custom_worker: false }\n", "a: 1 # b"}},
       {"yaml",
        fuzz_yaml,
        {"x: &x {model_dir: !!str a}\nrunconfig:\n  <<: *x\n  debug_args: {c.d: 1}\n  mount_dirs: ['/a']\n",

@@ -1,8 +1,17 @@
 """Real releases of the Cerebras client, and a job that reports the debug args that its client loads."""
 
+import fcntl
+import hashlib
 import json
+import shutil
 
-from rig.commands import run
+from rig.commands import RIG_CACHE, run
+from rig.venvs import Venv
+
+# Enough of the newest client to load debug args, and enough to ask a cluster for a job.
+TO_LOAD = ["cerebras_appliance==2.10.0", "grpcio==1.51.1", "protobuf==4.21.12", "psutil==7.1.3", "PyYAML==6.0.2"]
+TO_RUN = [*TO_LOAD, "dill==0.3.8", "grpcio-tools==1.51.1", "numpy==1.25.0", "packaging==25.0", "PyJWT==2.10.1"]
+TO_RUN += ["tblib==3.0.0", "tqdm==4.66.5", "typing_extensions==4.15.0", "pip==25.2"]
 
 # The Python of these scripts may be 3.8.
 IMPORTS = """
@@ -46,6 +55,18 @@ debug_usr { build_custom_worker: true }
 debug_mgr < labels { key: 'team' value: "caf\\303\\251 " 'a' } >
 debug_usr { skip_image_build: f, no_such_field: [1, 2] }
 """
+
+
+def client_venv_at(path, pins):
+    """A venv with the real client. pip installs each set of pins once."""
+    kept = RIG_CACHE / f"client-{hashlib.sha256(repr(pins).encode()).hexdigest()[:12]}"
+    with (RIG_CACHE / "client.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not kept.with_suffix(".done").exists():
+            shutil.rmtree(kept, ignore_errors=True)
+            Venv.make(kept).pip("install", "--no-deps", *pins)
+            kept.with_suffix(".done").touch()
+    return Venv(kept).copy(path)
 
 
 def launch_job(cswbuild, venv, debug_args, *options, **settings):

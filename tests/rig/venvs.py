@@ -1,5 +1,6 @@
 """Venvs that are quick to make and to copy."""
 
+import json
 import os
 import shutil
 import sys
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig.commands import PYTHON, ROOT, run
-from rig.wheels import record_row
+from rig.wheels import make_wheel, record_row
 
 
 @dataclass
@@ -74,6 +75,13 @@ class Venv:
         """Differs after any write to the venv, even one that was undone."""
         stats = {path: path.lstat() for path in [self.path, *self.path.rglob("*")]}
         return {path: (stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items()}
+
+
+def plain_editable(venv, source):
+    """As hatchling, flit, poetry and pdm leave it."""
+    url = json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}})
+    files = {"app.pth": str(source), "app-1.0.dist-info/direct_url.json": url}
+    shutil.unpack_archive(make_wheel(venv.path.parent / "wheels", "app", files=files), venv.site, "zip")
 
 
 def loader_venv(path):

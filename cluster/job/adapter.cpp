@@ -1,0 +1,106 @@
+#include "cluster/job/adapter.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "cluster/job/command.h"
+#include "cluster/job/program.h"
+#include "cluster/job/request_json.h"
+#include "support/encoding.h"
+#include "support/path.h"
+#include "support/sha256.h"
+#include "support/temporary.h"
+#include "support/text.h"
+
+namespace cswbuild::cluster {
+namespace {
+
+constexpr int adapter_format = 1;
+constexpr std::string_view startup_name = "sitecustomize.py";
+
+Json delivery_json(const Delivery& delivery) {
+  Json json = delivery;
+  json["format"] = adapter_format;
+  return json;
+}
+
+/// Not in the cache, which may be emptied while a job that will start more children still runs.
+std::optional<fs::path> keep_in_home(const std::string& text) {
+  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
+  if (!home || contains(home->native(), ":")) {
+    return std::nullopt;
+  }
+  const fs::path folder = *home / "cswbuild/adapters" / to_hex(sha256(text)).substr(0, 16);
+  try {
+    if (read_file_if_present(folder / startup_name, MiB) != text) {
+      make_directories(folder);
+      write_file(folder / startup_name, text);
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return folder;
+}
+
+fs::path write_adapter() {
+  const std::string statement = "\nwatch()\nload('startup').step_aside(sys.modules['sitecustomize'].__file__)\n";
+  const std::string text =
+      fmt::format("# cswbuild adapter, format {}: `cswbuild launch` writes this for its jobs.\n{}\n", adapter_format,
+                  program_expression(statement, fs::read_symlink("/proc/self/exe")));
+  if (const auto folder = keep_in_home(text)) {
+    return *folder;
+  }
+  std::string folder = fs::absolute(environment_variable("TMPDIR").value_or("/tmp")) / "cswbuild-adapter-XXXXXX";
+  if (::mkdtemp(folder.data()) == nullptr) {
+    throw Error::system("write the adapter in the home folder or in", parent_of(folder), errno);
+  }
+  write_file(fs::path(folder) / startup_name, text);
+  return folder;
+}
+
+/// Another launch's adapter is left out: a job may start one.
+std::string with_folder_first(const fs::path& folder, std::string_view python_path) {
+  const std::string_view first = python_path.substr(0, python_path.find(':'));
+  if (contains(first, "/cswbuild/adapters/") || contains(first, "/cswbuild-adapter-")) {
+    return folder.native() + std::string(python_path.substr(first.size()));
+  }
+  return python_path.empty() ? folder.native() : fmt::format("{}:{}", folder.native(), python_path);
+}
+
+}  // namespace
+
+JobStart with_adapter(Command job, const std::vector<std::string>& options, const std::optional<Delivery>& delivery) {
+  const fs::path folder = write_adapter();
+  constexpr std::string_view assignment = "PYTHONPATH=";
+  for (std::string& word : std::span(job).first(find_job_program(job))) {
+    if (word.starts_with(assignment)) {  // `env PYTHONPATH=src python run.py`.
+      word = std::string(assignment) + with_folder_first(folder, word.substr(assignment.size()));
+    }
+  }
+  std::error_code gone;
+  const Json told{{"options", options},
+                  {"folder", fs::current_path(gone).native()},
+                  {"delivery", delivery ? delivery_json(*delivery) : Json()}};
+  return {std::move(job),
+          {{job_variable, to_text(told)},
+           {"PYTHONPATH", with_folder_first(folder, environment_variable("PYTHONPATH").value_or(""))}}};
+}
+
+std::optional<JobRequest> request_of_adapter() {
+  const auto text = environment_variable(request_variable);
+  if (!text) {
+    return std::nullopt;
+  }
+  return read_json(*text, fmt::format("`{}`", request_variable), [](const Json& request) {
+    if (request.at("format") != adapter_format) {
+      throw Error(Failure::usage, "the venv's hook is from a later version", "run `cswbuild hook install` again");
+    }
+    return request.get<JobRequest>();
+  });
+}
+
+std::string answer_to_adapter(const Delivery& delivery) { return to_text(delivery_json(delivery)); }
+
+}  // namespace cswbuild::cluster

@@ -1,0 +1,73 @@
+"""The adapter's side of its talk with cswbuild. docs/pre-step.md has the format."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from .flag import Refusal
+from .hook import programs
+
+FORMAT = 1
+
+
+@dataclass
+class Delivery:
+    """How the job's packages reach its workers: in an image, or else in a snapshot that is mounted."""
+
+    image: str  # One of these two is empty.
+    snapshot: str
+    mount_dirs: list[str]
+    python_paths: list[str]
+    bundled_paths: list[str]  # The import roots of the editables that it holds.
+    checked_paths: list[str]  # The job's Python paths that cswbuild has seen.
+    keep_venv_mount: bool
+    quiet: bool
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Delivery:
+        if fields["format"] != FORMAT:
+            raise Refusal("the venv's hook is from another version", "run `cswbuild hook install` again")
+        return cls(**{name: fields[name] for name in cls.__annotations__})
+
+    def say(self, line: str) -> None:
+        if not self.quiet:
+            print(line, file=sys.stderr, flush=True)
+
+
+class Launch:
+    """What `cswbuild launch` told this process or one above it. A job that the hook let pass has none of it."""
+
+    def __init__(self) -> None:
+        told = json.loads(os.environ.get("CSWBUILD_LAUNCHED") and os.environ.get("CSWBUILD_JOB") or "{}")
+        self.options: list[str] = told.get("options", ["launch", "--venv", sys.prefix])
+        self.folder: str | None = told.get("folder")
+        self.delivery = Delivery.of(told["delivery"]) if told.get("delivery") else None
+
+    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Runs the pre-step now. Its findings go to the job's standard error."""
+        variables = {**os.environ, "CSWBUILD_REQUEST": json.dumps({"format": FORMAT, **request})}
+        options = [option for option in self.options if not option.startswith(("--json", "--no-json"))]
+        folder = self.folder if self.folder and os.path.isdir(self.folder) else None
+        for program in programs():
+            command = [program, *options, "--json", "--", sys.executable]
+            try:
+                done = subprocess.run(
+                    command, env=variables, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+                )
+            except OSError:
+                continue
+            if done.returncode != 0:
+                raise Refusal(
+                    f"the pre-step failed with status {done.returncode}, so the job asked for no workers",
+                    "follow the hint of the error above",
+                )
+            return dict(json.loads(done.stdout).get("delivery", {}))
+        raise Refusal(
+            f"this run sets `build_custom_worker`, but cswbuild cannot be run from `{programs()[0]}` or `PATH`",
+            "install cswbuild again, or turn the flag off",
+        )

@@ -1,0 +1,29 @@
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# These two are given with the text. Every start of Python compiles it, so it is short.
+sources: "dict[str, str]" = globals()["sources"]
+program: bytes = globals()["program"]
+
+
+def load(*names: str) -> "Any":  # noqa: ANN401
+    for name in names:
+        module = sys.modules.setdefault(f"cswbuild_job.{name}", type(sys)(f"cswbuild_job.{name}"))
+        if not module.__package__:
+            vars(module).update(__package__="cswbuild_job", PROGRAM=program, load=load)
+            exec(compile(sources[name], f"<cswbuild {name}>", "exec"), vars(module))
+    return module
+
+
+def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
+    if str(folder).endswith(("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance")):
+        return load("flag", "client", "debug_args", "look", "hook", "delivery", "adapter").ClientFinder(folder)
+    raise ImportError
+
+
+def watch() -> None:
+    others = [hook for hook in sys.path_hooks if getattr(hook, "__name__", "") != "cswbuild_finder"]
+    sys.path_hooks[:] = [cswbuild_finder, *others]

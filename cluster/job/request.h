@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/process.h"
+
+namespace cswbuild::cluster {
+
+/// The `cerebras_appliance` package of a venv.
+struct Client {
+  std::string version;
+  bool is_recognised = false;               ///< Whether the adapter knows how to keep it from mounting the venv.
+  bool takes_image = false;                 ///< Whether its debug args can name a worker image.
+  bool needs_cbcore_base = false;           ///< Whether that image replaces the container with Cerebras's own programs.
+  std::vector<std::string> unknown_fields;  ///< Those of the debug args files that it was asked about.
+};
+
+/// A job that starts workers and asks for an image: as seen in its command line, or by the adapter once it runs.
+struct JobRequest {
+  std::string model_dir;  ///< Absolute. It may not exist yet.
+  std::vector<std::string> mount_dirs;
+  std::vector<std::string> python_paths;
+
+  std::vector<std::string> debug_args_files;
+  std::string debug_args_option;  ///< The one of those that `--debug_args_path` names, if any.
+
+  Client client;              ///< Only the adapter knows it beforehand.
+  bool is_delivered = false;  ///< The job has its packages, and only these Python paths are new.
+};
+
+/// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
+struct Delivery {
+  std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
+  std::string snapshot;                 ///< Empty if there is an image.
+  std::vector<std::string> mount_dirs;  ///< These two are the snapshot's, to be added to the job's own.
+  std::vector<std::string> python_paths;
+
+  std::vector<std::string> bundled_paths;  ///< The import roots of its editables, which the job's paths are to lose.
+  std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.
+  bool keep_venv_mount = false;
+  bool quiet = false;
+};
+
+}  // namespace cswbuild::cluster

@@ -1,0 +1,88 @@
+"""A user who submits jobs to the stand-in cluster, with a real client."""
+
+import json
+import shutil
+import subprocess
+
+from rig.cluster import JOB, StandInCluster
+from rig.commands import ROOT
+from rig.product import Result, settle
+from rig.venvs import plain_editable
+from rig.wheels import make_wheel
+
+FIELD = "debug_usr { build_custom_worker: true }\n"
+LABEL = 'debug_mgr { labels { key: "build_custom_worker" value: "true" } }\n'
+FLAGGED = ("--debug_args_path", "field.txt")
+SUBMITTED = ["the venv as submitted", "the editable as submitted"]
+LOADER = """
+import tokens
+
+WORD = "the editable as submitted"
+
+
+def batches():
+    return [[tokens.WORD, WORD]]
+"""
+
+
+class Submitter:
+    """Adds a package and an editable to `venv`. The job's batch has a word from each."""
+
+    def __init__(self, cswbuild, venv, repository):
+        self.cswbuild, self.venv, self.home = cswbuild, venv, cswbuild.home
+        self.source = self.home / "project/src"
+        (self.source / "zoo").mkdir(parents=True)
+        (self.source / "zoo/loader.py").write_text(LOADER)
+        plain_editable(venv, self.source)
+        wheel = make_wheel(self.home / "wheels", "tokens", files={"tokens.py": f"WORD = {SUBMITTED[0]!r}\n"})
+        shutil.unpack_archive(wheel, venv.site, "zip")
+        for name in ("run.py", "train.py"):
+            shutil.copy(JOB, self.home / name)
+        (self.home / "field.txt").write_text(FIELD)
+        (self.home / "label.txt").write_text(LABEL)
+        cswbuild.config.write_text(f"registry: {repository}\nbase: host\n")
+
+    def install_hook(self):
+        self.cswbuild("hook", "install", "--venv", self.venv)
+
+    def install_released_hook(self):
+        text = (ROOT / "tests/released/cswbuild_hook.pth").read_text()
+        (self.venv.site / "cswbuild_hook.pth").write_text(
+            text.replace("/usr/local/bin/cswbuild", str(self.cswbuild.program))
+        )
+
+    def launch(self, *options):
+        """What to put in front of a job."""
+        return [self.cswbuild.program, "launch", *options, "--"]
+
+    def submit(self, *arguments, under=(), script=("run.py",), env=None, volume=None, status=0):
+        """The job's result, which has the cluster's `executions` and `calls` too."""
+        settle()
+        with StandInCluster(self.venv, volume) as cluster:
+            words = [*under, self.venv.python, *script, "CSX", "--mgmt_address", cluster.address, *arguments]
+            words += ["--input", "zoo.loader:batches"]
+            variables = self.cswbuild.env | {"PATH": f"{cluster.programs}:/usr/bin:/bin"} | (env or {})
+            variables = {name: str(value) for name, value in variables.items()}
+            done = subprocess.run(words, env=variables, cwd=self.home, capture_output=True, text=True, timeout=300)
+        assert done.returncode == status, done.stdout + done.stderr
+        result = Result(done.returncode, done.stdout, done.stderr)
+        result.executions, result.calls = cluster.executions, cluster.calls
+        return result
+
+    def record(self):
+        """That of the latest launch."""
+        return json.loads(max(self.home.glob("*/cswbuild/*/image.json"), key=lambda f: f.stat().st_mtime).read_text())
+
+    def edit_both(self):
+        self.venv.edit("tokens.py", "as submitted", "edited later")
+        (self.source / "zoo/loader.py").write_text(LOADER.replace("as submitted", "edited later"))
+
+    def assert_only_the_image(self, result):
+        image = self.record()["image"]
+        assert result.executions
+        assert "InitImageBuildJob" not in result.calls
+        for execution in result.executions:
+            assert execution.images == {image}
+            assert str(self.venv) not in execution.text
+            assert str(self.source) not in execution.text
+        assert result.stderr.count(f"cswbuild: the workers will run `{image}`, with no mount of the venv\n") == 1

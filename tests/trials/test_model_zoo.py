@@ -1,11 +1,12 @@
-"""A real Model Zoo job, started as always, pushes its venv and names that image to a stand-in for the cluster.
+"""Real Model Zoo jobs, started as always, ask a stand-in cluster for workers, which get the packages of that moment.
 
     CSWBUILD_TEST_BIN=build/release/cswbuild scripts/pytest -s tests/trials/test_model_zoo.py
 
-It needs venvs that it may change, and leaves them as it found them:
+It edits these venvs and the Model Zoo 2.10, and undoes its edits:
 
 - TRIAL_VENV_2_1: Python 3.8 with the requirements of the Model Zoo's Release_2.1.1, which is at TRIAL_MODELZOO_2_1.
-- TRIAL_VENV_2_10: Python 3.11 with the Model Zoo 2.10 installed as editable, and its requirements. It needs `ping`.
+- TRIAL_VENV_2_10: Python 3.11 with the Model Zoo 2.10 installed as editable, and its requirements. Those from GitHub
+  need only be there to import: `lm_eval` and `bigcode_eval`.
 """
 
 import gzip
@@ -18,8 +19,12 @@ import tarfile
 import time
 import urllib.request
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
+from rig.cluster import StandInCluster, live_batch, streamed_batch
 from rig.commands import run
 from rig.venvs import Venv
 
@@ -40,74 +45,130 @@ PARAMS_2_10 = {
             "loop": {"max_steps": 1},
             "logging": {"log_steps": 1},
         },
-        "fit": {"train_dataloader": DATA | {"data_processor": "MNISTDataProcessor"}},
+        "fit": {"train_dataloader": DATA | {"data_processor": "MNISTDataProcessor", "fake_data_seed": 1}},
     }
 }
+TENSORS = {"input_0": ["float16", [4, 1, 28, 28]], "input_1": ["int32", [4]]}
 STORAGE = "cerebras_pytorch/saver/storage.py"
 CLOCK_CHECK = "if stat.st_mtime_ns > self._stat.st_mtime_ns:"
 HAND_EDIT = "if False:  # The file server's clock differs from ours."
 
 
 @contextmanager
-def recording_cluster(venv):
-    """Its address, and a list that has its calls once the block ends."""
-    calls = []
-    command = [venv.python, Path(__file__).with_name("recording_cluster.py")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield f"127.0.0.1:{int(server.stdout.readline())}", calls
-        finally:
-            server.kill()
-        calls.extend(map(json.loads, server.stdout))
+def edited(file, old, new):
+    """In place, so that the edit would reach a hard link too."""
+    original, stat = file.read_bytes(), file.stat()
+    assert old.encode() in original
+    try:
+        file.write_bytes(original.replace(old.encode(), new.encode()))
+        yield
+    finally:
+        file.write_bytes(original)
+        os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+
+
+@dataclass
+class ModelZoo:
+    venv: Venv
+    source: Path
+
+    @property
+    def mnist(self):
+        return self.source / "cerebras/modelzoo/models/vision/fc_mnist"
+
+    def edited_code(self):
+        return edited(self.mnist / "data.py", "(self.config.fake_data_seed)", "(self.config.fake_data_seed + 1)")
+
+    def edited_venv(self):
+        return edited(self.venv.site / "torch/random.py", "seed = int(seed)", "seed = int(seed) + 2")
+
+    def commands(self):
+        """Both ways to train, with the paths that the sites' guides give."""
+        paths = ["--python_paths", self.source, "--mount_dirs", self.source.parent]
+        return [
+            ["python", self.mnist / "run.py", "CSX", "--params", "params.yaml", "--mode", "train", *paths],
+            ["cszoo", "fit", "params.yaml", "--target_device", "CSX", *paths],
+        ]
+
+
+@pytest.fixture
+def zoo(cswbuild):
+    venv = Venv(Path(os.environ["TRIAL_VENV_2_10"]).resolve())
+    package = run(venv.python, "-B", "-c", "import cerebras.modelzoo as zoo; print(zoo.__path__[0])").strip()
+    (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
+    cswbuild.config.write_text("allow: [unmet-requirement]\n")
+    return ModelZoo(venv, Path(package).resolve().parents[1])
 
 
 @contextmanager
-def edited(file, old, new):
-    original = file.rename(file.parents[3] / "original")
+def hooked(cswbuild, venv):
+    cswbuild("hook", "install", "--venv", venv)
     try:
-        assert old in original.read_text()
-        file.write_text(original.read_text().replace(old, new))
         yield
     finally:
-        original.replace(file)
+        cswbuild("hook", "remove", "--venv", venv)
 
 
-def submit(cswbuild, venv, repository, command, label):
-    """Runs a batch script that activates the venv and starts a job. Returns the image that the cluster was told of."""
-    home = cswbuild.home
-    cswbuild.config.write_text(f"registry: {repository}\n")
+def run_batch_script(cswbuild, venv, command, settings):
+    """All that it printed."""
+    activate = shlex.quote(f"{venv}/bin/activate")
+    (cswbuild.home / "job.sh").write_text(f"#SBATCH --gres=cs:1\nsource {activate}\n{shlex.join(map(str, command))}\n")
+    env = {name: str(value) for name, value in (cswbuild.env | settings).items()}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run(["bash", "job.sh"], env=env, cwd=cswbuild.home, timeout=1800, **streams).stdout
+
+
+def submit(cswbuild, venv, command, **settings):
+    """What the job asked of a cluster with no volume. The job itself fails, as the stand-in gives it no results."""
     cswbuild("debug-args", "debug_args.out", "--venv", venv)
-    flag_file = (home / "debug_args.out").read_text()
-    env = {name: str(value) for name, value in cswbuild.env.items()}
-    with recording_cluster(venv) as (address, calls):
-        words = [*command, "--debug_args_path", "debug_args.out", "--model_dir", label, "--logging", "DEBUG"]
-        words += ["--mgmt_address", address, "--disable_version_check", "--mount_dirs", home]
-        activate = shlex.quote(f"{venv}/bin/activate")
-        (home / "job.sh").write_text(f"#SBATCH --gres=cs:1\nsource {activate}\n{shlex.join(map(str, words))}\n")
-        cswbuild("hook", "install", "--venv", venv)
-        started = time.monotonic()
-        try:
-            job = subprocess.run(["bash", "job.sh"], env=env, cwd=home, capture_output=True, text=True, timeout=1800)
-        finally:
-            cswbuild("hook", "remove", "--venv", venv)
-    log = job.stdout + job.stderr
-    (home / f"{label}.log").write_text(log)
-    # From 2.4 the client wants a cluster volume for the venv before it asks for a job, and the stand-in has none.
-    wants_a_volume = "MissingVolumeError" in log
-    assert wants_a_volume or "this is not a cluster" in log, log[-5000:]
-    assert job.returncode != 0
-    assert (home / "debug_args.out").read_text() == flag_file
+    files = {file: file.read_bytes() for file in (cswbuild.home / "debug_args.out", cswbuild.home / "params.yaml")}
+    started = time.monotonic()
+    with StandInCluster(venv) as cluster, hooked(cswbuild, venv):
+        options = ["--debug_args_path", "debug_args.out", "--mgmt_address", cluster.address, "--disable_version_check"]
+        log = run_batch_script(cswbuild, venv, [*command, "--model_dir", "model", *options], settings)
+    (cswbuild.home / f"{command[0]}.log").write_text(log)
+    assert "UnaryRun" in cluster.calls, log[-5000:]
+    assert {file: file.read_bytes() for file in files} == files
+    (execution,) = cluster.executions
+    print(f"\n{command[0]}: {time.monotonic() - started:.0f} s")
+    print(f"images {execution.images}, mounts {execution.mounts}, Python paths {execution.python_paths}")
+    assert "InitImageBuildJob" not in cluster.calls
+    assert str(venv) not in execution.text
+    return execution
 
-    assert calls
-    assert "InitImageBuildJob" not in [method for method, _ in calls]
-    held = "\n".join(re.findall(r'^ *image: ".*"$', log, re.MULTILINE)) if wants_a_volume else calls[-1][1]
-    [image] = set(re.findall(re.escape(repository) + "@sha256:[0-9a-f]{64}", held))
-    assert re.search(r"skip_image_build: true", log)
-    layers = manifest_of(image)["layers"]
-    size = sum(layer["size"] for layer in layers) / 1e6
-    print(f"\n{label}: {time.monotonic() - started:.0f} s, {len(layers)} layers, {size:.0f} MB, {image}")
-    print(*re.findall(r"^done in.*", log, re.MULTILINE), [method for method, _ in calls])
+
+def named_image(execution, repository):
+    (image,) = execution.images
+    assert re.fullmatch(re.escape(repository) + "@sha256:[0-9a-f]{64}", image)
     return image
+
+
+def assert_edits_reach_no_worker(zoo, podman, executions, image=None):
+    wanted = live_batch(zoo.venv, executions[0], TENSORS)
+    for edit in (zoo.edited_code, zoo.edited_venv):
+        with edit():
+            assert live_batch(zoo.venv, executions[0], TENSORS) != wanted
+    with zoo.edited_code(), zoo.edited_venv():
+        assert live_batch(zoo.venv, executions[0], TENSORS) != wanted
+        for execution in executions:
+            assert streamed_batch(podman, execution, TENSORS, image) == wanted
+
+
+def test_workers_stream_from_the_image_whatever_is_edited_later(cswbuild, repository, podman, zoo):
+    executions = [submit(cswbuild, zoo.venv, command, CSWBUILD_REGISTRY=repository) for command in zoo.commands()]
+    assert len({named_image(execution, repository) for execution in executions}) == 1
+    assert [execution.python_paths for execution in executions] == [[], []]
+    assert_edits_reach_no_worker(zoo, podman, executions)
+
+
+def test_workers_stream_from_a_folder_whatever_is_edited_later(cswbuild, debian_base, podman, zoo, public_path):
+    settings = {"CSWBUILD_OUTPUT": f"dir:{public_path}", "CSWBUILD_BASE": debian_base}
+    executions = [submit(cswbuild, zoo.venv, command, **settings) for command in zoo.commands()]
+    for execution in executions:
+        assert not execution.images
+        assert execution.python_paths
+        assert all(Path(path).is_relative_to(public_path) for path in execution.python_paths)
+    assert_edits_reach_no_worker(zoo, podman, executions, debian_base)
 
 
 def fetch(image, kind, digest):
@@ -117,18 +178,14 @@ def fetch(image, kind, digest):
     return opener.open(urllib.request.Request(f"http://{host}/v2/{name}/{kind}/{digest}", headers=accept))
 
 
-def manifest_of(image):
-    with fetch(image, "manifests", image.partition("@")[2]) as answer:
-        return json.load(answer)
-
-
 def test_epccs_recipe_gives_the_job_an_image_with_the_hand_edit(cswbuild, repository):
     venv = Venv(Path(os.environ["TRIAL_VENV_2_1"]))
     script = Path(os.environ["TRIAL_MODELZOO_2_1"], "modelzoo/fc_mnist/pytorch/run.py")
     (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_1))
-    command = ["python", script, "CSX", "--params", "params.yaml", "--mode", "train"]
+    cswbuild.config.write_text(f"registry: {repository}\n")
+    command = ["python", script, "CSX", "--params", "params.yaml", "--mode", "train", "--mount_dirs", cswbuild.home]
     with edited(venv.site / STORAGE, CLOCK_CHECK, HAND_EDIT):
-        image = submit(cswbuild, venv, repository, command, "2.1.1")
+        image = named_image(submit(cswbuild, venv, command), repository)
         wanted = (venv.site / STORAGE).read_bytes()
         built = cswbuild.build(venv)
     assert built.image == image
@@ -144,16 +201,3 @@ def test_epccs_recipe_gives_the_job_an_image_with_the_hand_edit(cswbuild, reposi
                 shipped += [tar.extractfile(member).read() for member in tar if member.name.endswith(STORAGE)]
     assert shipped == [wanted]
     assert HAND_EDIT.encode() in wanted
-
-
-def test_run_py_and_cszoo_of_the_newest_release_name_one_image(cswbuild, repository):
-    venv = Venv(Path(os.environ["TRIAL_VENV_2_10"]))
-    zoo = run(venv.python, "-B", "-c", "import cerebras.modelzoo as zoo; print(zoo.__path__[0])").strip()
-    script = f"{zoo}/models/vision/fc_mnist/run.py"
-    (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
-    command = ["python", script, "CSX", "--params", "params.yaml", "--mode", "train"]
-    image = submit(cswbuild, venv, repository, command, "2.10-run.py")
-    assert (
-        submit(cswbuild, venv, repository, ["cszoo", "fit", "params.yaml", "--target_device", "CSX"], "2.10-cszoo")
-        == image
-    )

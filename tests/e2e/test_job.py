@@ -7,8 +7,10 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.cluster import first_batch
-from rig.jobs import FLAGGED, SUBMITTED, Submitter
+from rig.commands import run
+from rig.jobs import FLAGGED, LABEL, SUBMITTED, Submitter
 
+FLAG_KEY = "debug_usr.build_custom_worker"
 MANAGER = "cerebras/appliance/appliance_manager.py"
 
 
@@ -191,3 +193,53 @@ def test_a_job_that_loses_the_adapter_never_mounts_in_silence(user, tmp_path):
     result = user.submit(*FLAGGED, under=under, volume=tmp_path, status=1)
     assert "venv mounting are disabled" in result.stderr
     assert result.executions == []
+
+
+def test_a_mistyped_flag_stops_the_job(user):
+    user.install_hook()
+    (user.home / "typo.txt").write_text("debug_usr { build_custom_worker: ture }")
+    for arguments in [["--debug_args_path", "typo.txt"], ["--debug_args", f"{FLAG_KEY}=ture"]]:
+        result = user.submit(*arguments, status=1)
+        assert "`true` or `false`" in result.stderr
+        assert result.executions == []
+
+
+def test_a_script_that_saves_its_debug_args_keeps_its_file_and_its_flag(user):
+    user.install_hook()
+    (user.home / "save.py").write_text(
+        "import sys\nfrom cerebras.appliance.utils.debug_args import *\n"
+        "write_debug_args(get_debug_args(sys.argv[2]), sys.argv[2])"
+    )
+    run(user.venv.python, "save.py", *FLAGGED, cwd=user.home, env=user.cswbuild.env)
+    assert (user.home / "field.txt").read_text().split() == LABEL.split()
+
+
+def test_each_job_of_a_driver_has_its_own_say(user, tmp_path):
+    user.install_hook()
+    (user.home / "twice.py").write_text(
+        f"import sys, train\nwords = sys.argv[:]\nsys.argv += ['--debug_args', '{FLAG_KEY}=false']\ntrain.main()\n"
+        "sys.argv[:] = [*words, '--debug_args_path', 'field.txt']\ntrain.main()"
+    )
+    for arguments in [[], FLAGGED]:
+        off, on = user.submit(*arguments, script=["twice.py"], volume=tmp_path).executions
+        assert str(user.venv.site) in off.python_paths
+        assert (on.images, on.python_paths) == ({user.record()["image"]}, [])
+
+    first = user.record()["image"]
+    other = user.venv.copy(tmp_path / "other")
+    other.edit("tokens.py", "as submitted", "of the other venv")
+    (user.home / "driver.py").write_text(
+        f"import subprocess, sys\nsubprocess.run([{str(other.python)!r}, 'train.py', *sys.argv[1:], *{FLAGGED}])"
+    )
+    (execution,) = user.submit(*FLAGGED, script=["driver.py"]).executions
+    assert execution.images == {user.record()["image"]} != {first}
+
+
+def test_an_earlier_jobs_debug_args_run_its_image_again(user):
+    user.install_hook()
+    (first,) = user.submit(*FLAGGED).executions
+    (copy,) = user.home.glob("model_dir/cswbuild/*/debug_args.txt")
+    user.edit_both()
+    result = user.submit("--debug_args_path", copy)
+    user.assert_only_the_image(result)
+    assert result.executions[0].images == first.images

@@ -149,6 +149,12 @@ def test_a_scripts_own_options_are_the_scripts(relaunch, home, old_image):
     assert [path.parts[-4] for path in home.glob("*/cswbuild/*/image.json")] == ["model_dir"]
 
 
+def test_only_the_model_zoos_scripts_have_a_model_folder_after_o(cswbuild, home, client_venv, old_image):
+    (home / "train.py").touch()
+    cswbuild("launch", "--image", old_image[0], "--", client_venv.python, "train.py", "CSX", "-o", "adam", *FLAGGED)
+    assert not (home / "adam").exists()
+
+
 def test_python_is_as_it_would_have_been(cswbuild, home, client_venv):
     (home / "mine").mkdir()
     (home / "mine/sitecustomize.py").write_text("NAME = 'mine'")

@@ -57,10 +57,11 @@ def test_the_request_has_the_image_and_nothing_live(user, podman):
 
 
 def test_a_snapshot_takes_the_venvs_place(user):
-    (execution,) = user.submit(*FLAGGED, under=user.launch("--output", "dir:shared")).executions
+    (shared := user.home / "shared").mkdir()
+    (execution,) = user.submit(*FLAGGED, under=user.launch("--output", "dir:shared"), volume=shared).executions
     assert execution.python_paths
     assert all(path.startswith(f"{user.home}/shared/snapshots/") for path in execution.python_paths)
-    assert execution.mounts == [(f"{user.home}/shared",) * 2]
+    assert set(execution.mounts) == {(str(shared), str(shared))}
 
 
 def test_the_mount_can_be_kept(user, tmp_path):

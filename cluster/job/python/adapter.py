@@ -10,15 +10,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 import sys
 from importlib import machinery
 from types import ModuleType
 from typing import Any, Callable
 
 from .client import Client
-from .debug_args import describe_changes, drop_unknown_keys, has_label, impose, merge_text, without
+from .debug_args import COPY_MARK, describe_changes, drop_unknown_keys, has_label, impose, merge_text, without
 from .delivery import Delivery, Launch
-from .flag import FLAG, Refusal, is_on, outline_of
+from .flag import FLAG, Refusal, is_off, is_on, outline_of
 from .look import Params, at, model_dir_of, read_words, read_yaml
 
 
@@ -29,11 +30,11 @@ class Job:
         self.client = Client(package)
         self.launch = Launch()
         self.delivery = self.launch.delivery
-        self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off.
+        self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off for the next job.
         self.said: set[str] = set()
 
     def asks(self, debug_args: Any) -> bool:
-        return self.launch.delivery is not None or (has_label(debug_args) and not self.is_overruled)
+        return self.launch.delivery is not None or has_label(debug_args)
 
     def say(self, line: str) -> None:
         if self.delivery and line not in self.said:
@@ -71,8 +72,6 @@ class Job:
         """A client that is not recognised may never come to `take_over`, so it is dealt with at the first sight."""
         if self.asks(debug_args) and not self.client.is_recognised:
             self.name_image(debug_args, self.deliver([], []))
-        elif self.launch.delivery:
-            self.name_image(debug_args, self.launch.delivery)
 
 
 class Parsers:
@@ -89,30 +88,48 @@ class Parsers:
 
     def Parse(self, text: Any, debug_args: Any, *more: Any, **named: Any) -> Any:
         is_ours = self.real.__name__.endswith("text_format") and isinstance(text, str)
-        if not is_ours or not (FLAG in text or self.job.launch.delivery):
+        if not is_ours or not (FLAG in text or self.job.launch.delivery or text.startswith(COPY_MARK)):
             return self.real.Parse(text, debug_args, *more, **named)
-        outline = outline_of(text)
-        if self.job.launch.delivery or outline.is_flagged():
+        outline, is_copy = outline_of(text), text.startswith(COPY_MARK)
+        fields = outline.find("debug_usr", FLAG)
+        if self.job.launch.delivery or outline.is_flagged() or not all(is_off(field.value) for field in fields):
             self.job.warn(merge_text(outline, debug_args), [])
         else:
-            self.real.Parse(without(outline, outline.find("debug_usr", FLAG)), debug_args, *more, **named)
-        if not self.job.launch.delivery and (outline.is_flagged() or has_label(debug_args)):
-            debug_args.debug_mgr.labels[FLAG] = str(outline.is_flagged()).lower()
+            self.real.Parse(without(outline, fields), debug_args, *more, **named)
+        if is_copy:
+            self.take_copy(text, debug_args)
+        else:
+            set_label(debug_args, outline.is_flagged() and not self.job.is_overruled)
         self.job.loaded(debug_args)
         return debug_args
 
+    def take_copy(self, text: str, debug_args: Any) -> None:
+        """Lifts the ban on the mount that is there for a job without the adapter. Another job gets the same image."""
+        if not self.job.client.obeys_debug_arg and hasattr(debug_args.debug_usr, "skip_user_venv_mount"):
+            debug_args.debug_usr.skip_user_venv_mount = False
+        if not self.job.launch.delivery and not self.job.is_overruled:
+            self.job.launch.image = "".join(re.findall(r'image: "(.*@sha256:.*)"', text)[:1])
+            set_label(debug_args, True)
+
     def ParseDict(self, settings: Any, debug_args: Any, *more: Any, **named: Any) -> Any:
         holders = [at(settings, "debug_mgr", "labels"), at(settings, "debug_usr")]
-        flags = [is_on(holder.pop(FLAG)) for holder in holders if isinstance(holder, dict) and FLAG in holder]
-        if flags:
-            self.job.is_overruled = not flags[-1]
-        if flags[-1:] == [True] and not self.job.launch.delivery:
-            debug_args.debug_mgr.labels[FLAG] = "true"
+        for flag in [holder.pop(FLAG) for holder in holders if isinstance(holder, dict) and FLAG in holder][-1:]:
+            if not is_on(flag) and not is_off(flag):
+                raise Refusal(f"the debug arg `{FLAG}` is `{flag}`", "write `true` or `false`")
+            self.job.is_overruled = is_off(flag)
+            set_label(debug_args, is_on(flag))
+            if is_off(flag):
+                self.job.launch.delivery = None
         if self.job.asks(debug_args):
             self.job.warn(list(drop_unknown_keys(settings, debug_args.DESCRIPTOR)), [])
         self.real.ParseDict(settings, debug_args, *more, **named)
         self.job.loaded(debug_args)
         return debug_args
+
+
+def set_label(debug_args: Any, is_flagged: bool) -> None:
+    if is_flagged or has_label(debug_args):
+        debug_args.debug_mgr.labels[FLAG] = str(is_flagged).lower()
 
 
 def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -141,7 +158,7 @@ class Manager:
             wrap(self.module, "pip_list")(self.pip_list)
 
     def take_over(self, manager: Any) -> None:
-        self.replaces_venv = False
+        self.replaces_venv = self.job.is_overruled = False
         if not self.job.asks(manager._debug_args):
             return
         config = config_of(manager)
@@ -165,6 +182,7 @@ class Manager:
         mounts = [self.module.MountDir(path=folder, container_path=folder) for folder in delivery.mount_dirs]
         config.mount_dirs.extend([mount for mount in mounts if mount not in config.mount_dirs])
         if delivery.snapshot and self.replaces_venv and hasattr(self.module, "UserSidecarEnv"):
+            # The weight servers' sidecars are told of the venv in this way alone.
             site = next(path for path in delivery.python_paths if path.endswith("site-packages"))
             manager._user_sidecar_env = self.module.UserSidecarEnv(mount_dir=None, python_path=site)
         if not hasattr(manager, "_cswbuild_paths"):

@@ -10,6 +10,7 @@ from .client import Client
 from .flag import FLAG, Field, Outline, Refusal, is_on, outline_of, read_text
 
 FLAG_PATH = f"debug_usr.{FLAG}"
+COPY_MARK = "# cswbuild wrote these debug args for a job. They need its hook, or `cswbuild launch`.\n"
 
 
 def unknown_fields(message: Field, descriptor: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
@@ -125,4 +126,5 @@ def derive(file: str, image: str, keep_venv_mount: bool) -> dict[str, Any]:
     replaced = impose(debug_args, client, image, skips_mount=not keep_venv_mount)
     if FLAG in debug_args.debug_mgr.labels:
         debug_args.debug_mgr.labels[FLAG] = "false"
-    return {"text": text_format.MessageToString(debug_args), "findings": describe_changes(client, dropped, replaced)}
+    text = COPY_MARK + text_format.MessageToString(debug_args)
+    return {"text": text, "findings": describe_changes(client, dropped, replaced)}

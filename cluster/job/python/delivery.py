@@ -44,6 +44,9 @@ class Launch:
 
     def __init__(self) -> None:
         told = json.loads(os.environ.get("CSWBUILD_LAUNCHED") and os.environ.get("CSWBUILD_JOB") or "{}")
+        if told.get("venv") not in (None, "", os.path.realpath(sys.prefix)):
+            told = {}  # A job in another venv is another job.
+        self.image = ""  # That of an earlier job whose debug args this one has loaded.
         self.options: list[str] = told.get("options", ["launch", "--venv", sys.prefix])
         self.folder: str | None = told.get("folder")
         self.delivery = Delivery.of(told["delivery"]) if told.get("delivery") else None
@@ -52,6 +55,8 @@ class Launch:
         """Runs the pre-step now. Its findings go to the job's standard error."""
         variables = {**os.environ, "CSWBUILD_REQUEST": json.dumps({"format": FORMAT, **request})}
         options = [option for option in self.options if not option.startswith(("--json", "--no-json"))]
+        if self.image:
+            variables["CSWBUILD_IMAGE"] = self.image
         folder = self.folder if self.folder and os.path.isdir(self.folder) else None
         for program in programs():
             command = [program, *options, "--json", "--", sys.executable]

@@ -120,6 +120,10 @@ def is_on(value: object) -> bool:
     return str(value).strip("\"' ").lower() in ("true", "t", "1", "yes", "on")
 
 
+def is_off(value: object) -> bool:
+    return str(value).strip("\"' ").lower() in ("false", "f", "0", "no", "off")
+
+
 def read_text(file: str) -> str:
     """Line ends and odd bytes stay as they are."""
     with open(file, "rb") as stream:

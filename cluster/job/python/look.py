@@ -28,8 +28,10 @@ def read_words(words: list[str]) -> argparse.Namespace:
     """`words` start at Python or the script."""
     words = words[: words.index("--")] if "--" in words else words
     cszoo = [i for i, word in enumerate(words) if word.replace("/", ".").endswith(("cszoo", "cli.main", "cli.main.py"))]
-    if cszoo or "CSX" in words:
-        words = [{"-p": "--params", "-o": "--model_dir"}.get(word, word) for word in words]
+    is_model_zoos = bool(cszoo) or any(re.search(r"(^|/)run\.py$|\.run$", word) for word in words)
+    is_plain = is_model_zoos or "CSX" in words
+    letters = {"-p": "--params" if is_plain else "-p", "-o": "--model_dir" if is_model_zoos else "-o"}
+    words = [letters.get(word, word) for word in words]
     parser = Parser(add_help=False, allow_abbrev=False)
     for name in ("params", "model_dir", "target_device", "debug_args_path"):
         parser.add_argument(f"--{name}", nargs="?")
@@ -38,6 +40,7 @@ def read_words(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--debug_args", nargs="*", action="extend", default=[])
     job, rest = parser.parse_known_args(words[cszoo[0] + 1 :] if cszoo else words)
     job.target_device = job.target_device or next((word for word in rest if word in ("CSX", "CPU", "GPU")), None)
+    job.is_plain = is_plain
     job.is_idle = bool({"-h", "--help", "--compile_only", "--validate_only"}.intersection(rest))
     if cszoo:
         job.is_idle |= not rest or rest[0] not in RUNNING_VERBS
@@ -159,6 +162,7 @@ def find_request(words: list[str]) -> dict[str, Any] | None:
         "model_dir": model_dir_of(job, params),
         "mount_dirs": job.mount_dirs + params.mount_dirs,
         "python_paths": job.python_paths + params.python_paths,
+        "is_plain": job.is_plain,
         "debug_args_files": files,
         "debug_args_option": job.debug_args_path if job.debug_args_path in files else "",
     }

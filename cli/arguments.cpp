@@ -7,8 +7,8 @@
 #include <map>
 
 #include "cli/spelling.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

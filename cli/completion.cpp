@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

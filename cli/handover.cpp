@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -15,10 +15,10 @@ namespace {
 Error cannot_start(const std::string& program, int error_number) {
   if (error_number == ENOENT || error_number == ENOTDIR) {
     return {Failure::usage, fmt::format("cannot find the command `{}`", program),
-            "check its spelling and `PATH`, or activate the venv", "command-not-found"};
+            "check its spelling and `PATH`, or activate the venv", Code::command_not_found};
   }
   return {Failure::usage, fmt::format("cannot run `{}`: {}", program, std::generic_category().message(error_number)),
-          "make it executable, or put its interpreter in front of it", "command-not-runnable"};
+          "make it executable, or put its interpreter in front of it", Code::command_not_runnable};
 }
 
 }  // namespace
@@ -48,10 +48,10 @@ void hand_over(cluster::JobStart start) {
 }
 
 int exit_status_of(const Error& error) {
-  if (error.code() == "command-not-found") {
+  if (error.code() == Code::command_not_found) {
     return 127;
   }
-  return error.code() == "command-not-runnable" ? 126 : static_cast<int>(error.failure());
+  return error.code() == Code::command_not_runnable ? 126 : static_cast<int>(error.failure());
 }
 
 }  // namespace cswbuild::cli

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

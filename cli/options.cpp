@@ -7,7 +7,7 @@
 
 #include "cli/settings/allowances.h"
 #include "cli/spelling.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/help.h"
 #include "cli/report/report.h"
 #include "cli/settings/sources.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -83,7 +83,8 @@ std::optional<Error> failure_of(const std::function<void()>& action) {
   } catch (const std::system_error& error) {
     return Error(Failure::unfinished, error.what());
   } catch (const std::exception& error) {
-    return Error(Failure::unfinished, error.what(), "this is a bug in cswbuild: please report it", "internal-error");
+    return Error(Failure::unfinished, error.what(), "this is a bug in cswbuild: please report it",
+                 Code::internal_error);
   }
 }
 

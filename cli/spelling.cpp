@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

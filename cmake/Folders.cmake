@@ -1,6 +1,9 @@
 # Designated initialisers leave the other members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 
+# Cached results are kept under the program's build id.
+add_link_options(-Wl,--build-id)
+
 # In a unity build a folder is one unit: the compiler and clang-tidy read the library headers once, not once a file.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
@@ -24,6 +27,11 @@ function(cswbuild_library folder)
     PUBLIC ${arg_USES} fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE ${arg_LINKS})
   set_property(GLOBAL APPEND PROPERTY CSWBUILD_FOLDERS ${folder})
+
+  file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*.py ${folder}/*.sh)
+  foreach(script IN LISTS scripts)
+    cswbuild_embed(${folder} ${script})
+  endforeach()
 endfunction()
 
 # Makes the text of a file available to a folder as `#include "embedded/<name>.inc"`: one raw string literal.

@@ -3,8 +3,8 @@
 #include <set>
 #include <vector>
 
-#include "support/json.h"
-#include "support/url.h"
+#include "support/http/url.h"
+#include "support/text/json.h"
 
 namespace cswbuild::explain {
 namespace {

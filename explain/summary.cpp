@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::explain {
 namespace {
@@ -49,13 +49,12 @@ imagebuild::PublishedImage summarise(const registry::Image& image) {
 std::optional<Finding> doubt_inventory(const imagebuild::PublishedImage& image, std::string_view name) {
   const std::string hint = "a tool that reads the layers, such as syft, can list what it holds";
   if (!image.inventory) {
-    return Finding{.level = Level::note,
-                   .code = "foreign-image",
+    return Finding{.code = Code::foreign_image,
                    .message = fmt::format("cswbuild did not make `{}`, so its packages are not known", name),
                    .hint = hint};
   }
   if (layers_told(*image.inventory) != image.layers.size()) {
-    return Finding{.code = "derived-image",
+    return Finding{.code = Code::derived_image,
                    .message = fmt::format("`{}` has {} where cswbuild made {}, so another tool has changed it; the "
                                           "packages are those from before that change",
                                           name, count_of(image.layers.size(), "layer"), layers_told(*image.inventory)),
@@ -70,8 +69,7 @@ std::optional<Finding> doubt_hashes(const imagebuild::PublishedImage& image, std
     return std::nullopt;
   }
   return Finding{
-      .level = Level::note,
-      .code = "older-image",
+      .code = Code::older_image,
       .message = fmt::format("an earlier cswbuild made `{}`, and recorded only versions and hand edits", name),
       .hint = "any other change, such as one in an editable's source, shows only as a new layer"};
 }

@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "support/encoding.h"
-#include "support/parallel.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::exports {
 
 std::string key_of(std::string_view facts) { return to_hex(sha256(facts)).substr(0, 32); }
 
-std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, imagebuild::Workspace& workspace) {
+std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   std::vector<std::string> keys(entries.size());
   parallel_for(entries.size(), workspace.jobs, [&](std::size_t i) {
     const Entry& entry = entries[i];

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "imagebuild/workspace.h"
+#include "support/workspace.h"
 
 namespace cswbuild::exports {
 
@@ -17,7 +17,7 @@ struct Stamp {
 };
 
 /// For each entry, what stands for its bytes, mode and date on any machine.
-std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, imagebuild::Workspace& workspace);
+std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp, Workspace& workspace);
 
 /// The key of a file that is wholly decided by `facts`.
 std::string key_of(std::string_view facts);

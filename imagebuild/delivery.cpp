@@ -1,14 +1,12 @@
 #include "imagebuild/delivery.h"
 
 #include <algorithm>
+#include <condition_variable>
 
-#include "support/parallel.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::imagebuild {
 namespace {
-
-constexpr unsigned concurrent_transfers = 4;
-constexpr unsigned concurrent_questions = 8;
 
 /// One layer on its way.
 struct Shipment {
@@ -21,7 +19,7 @@ struct Shipment {
 
 class Delivery {
  public:
-  Delivery(const Base& base, Packer& packer, const std::vector<Destination>& destinations, Progress& progress)
+  Delivery(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Progress& progress)
       : base_(base), packer_(packer), destinations_(destinations), progress_(progress) {}
 
   /// Finds out what a layer needs, and does none of it.
@@ -40,15 +38,18 @@ class Delivery {
     }
   }
 
+  void pack(Shipment& shipment) { shipment.packed = packer_.pack(*shipment.plan); }
+
   void deliver(Shipment& shipment) {
     try {
-      pack_and_send(shipment);
+      send_where_lacking(shipment);
     } catch (const Error&) {
-      if (shipment.plan == nullptr || !shipment.packed || packer_.check_blob(*shipment.packed)) {
+      if (shipment.plan == nullptr || packer_.check_blob(*shipment.packed)) {
         throw;
       }
       plan_to_pack(shipment, "its blob in the cache was damaged or removed");
-      pack_and_send(shipment);
+      pack(shipment);
+      send_where_lacking(shipment);
     }
     ++progress_.layers_done;
   }
@@ -57,7 +58,7 @@ class Delivery {
   void plan_to_pack(Shipment& shipment, std::string reason) {
     shipment.packed.reset();
     shipment.published.rebuilt_because = std::move(reason);
-    shipment.work = Bytecode::size_with_bytecode(shipment.plan->entries);
+    shipment.work = contents::Bytecode::size_with_bytecode(shipment.plan->entries);
     progress_.bytes_to_pack += shipment.work;
   }
 
@@ -70,9 +71,8 @@ class Delivery {
     }
   }
 
-  void pack_and_send(Shipment& shipment) {
-    if (!shipment.packed) {
-      shipment.packed = packer_.pack(*shipment.plan);
+  void send_where_lacking(Shipment& shipment) {
+    if (!shipment.published.rebuilt_because.empty()) {
       ask_destinations(shipment);
     }
     const PackedLayer& layer = *shipment.packed;
@@ -98,13 +98,80 @@ class Delivery {
     return transfer;
   }
 
-  const Base& base_;
+  const base::Base& base_;
   Packer& packer_;
   const std::vector<Destination>& destinations_;
   Progress& progress_;
 };
 
-std::vector<Shipment> list_shipments(const Base& base, const std::vector<LayerPlan>& plans) {
+/// Packed layers that wait for a transfer.
+class Outbox {
+ public:
+  void add(Shipment& shipment) {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back(&shipment);
+    changed_.notify_one();
+  }
+
+  /// Null once it is closed.
+  Shipment* take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_closed_ || taken_ < waiting_.size(); });
+    return is_closed_ ? nullptr : waiting_[taken_++];
+  }
+
+  void close() {
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+    changed_.notify_all();
+  }
+
+  [[nodiscard]] bool is_closed() const { return is_closed_; }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Shipment*> waiting_;
+  std::size_t taken_ = 0;
+  std::atomic<bool> is_closed_ = false;
+};
+
+/// Packs on `jobs` threads, while a few others send. A failure on either side stops both.
+void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsigned jobs) {
+  Outbox outbox;
+  std::vector<Shipment*> unpacked;
+  for (Shipment* shipment : due) {
+    shipment->packed ? outbox.add(*shipment) : unpacked.push_back(shipment);
+  }
+  const auto or_close = [&](auto step) {
+    return [&outbox, step](std::size_t i) {
+      try {
+        step(i);
+      } catch (...) {
+        outbox.close();
+        throw;
+      }
+    };
+  };
+  const auto pack = or_close([&](std::size_t i) {
+    if (!outbox.is_closed()) {
+      delivery.pack(*unpacked[i]);
+      outbox.add(*unpacked[i]);
+    }
+  });
+  const auto send = or_close([&](std::size_t) {
+    if (Shipment* shipment = outbox.take()) {
+      delivery.deliver(*shipment);
+    }
+  });
+  // Where no thread can be started, the sending follows the packing.
+  auto sending = std::async(std::launch::async | std::launch::deferred,
+                            [&] { parallel_for(due.size(), concurrent_transfers, send); });
+  parallel_for(unpacked.size(), jobs, pack);
+  sending.get();
+}
+
+std::vector<Shipment> list_shipments(const base::Base& base, const std::vector<LayerPlan>& plans) {
   std::vector<Shipment> shipments;
   for (std::size_t i = 0; base.image && i < base.image->manifest.layers.size(); ++i) {
     shipments.push_back({.packed = PackedLayer{base.image->manifest.layers[i], base.image->config.diff_ids.at(i)},
@@ -118,14 +185,14 @@ std::vector<Shipment> list_shipments(const Base& base, const std::vector<LayerPl
 
 }  // namespace
 
-std::vector<DeliveredLayer> deliver_layers(const Base& base, const std::vector<LayerPlan>& plans, Bytecode& bytecode,
-                                           const std::vector<Destination>& destinations, const BuildOptions& options,
-                                           Workspace& workspace) {
+std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans,
+                                           contents::Bytecode& bytecode, const std::vector<Destination>& destinations,
+                                           const BuildOptions& options, Workspace& workspace) {
   Packer packer(base.facts, bytecode, options, workspace);
   Delivery delivery(base, packer, destinations, workspace.progress);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   workspace.progress.layers += shipments.size();
-  parallel_for(shipments.size(), concurrent_questions, [&](std::size_t i) { delivery.survey(shipments[i]); });
+  parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
 
   std::vector<Shipment*> due;
   std::vector<const Entries*> to_pack;
@@ -142,7 +209,7 @@ std::vector<DeliveredLayer> deliver_layers(const Base& base, const std::vector<L
 
   // The largest go first, so that no core is left alone with one at the end.
   std::ranges::stable_sort(due, std::greater(), &Shipment::work);
-  parallel_for(due.size(), workspace.jobs + concurrent_transfers, [&](std::size_t i) { delivery.deliver(*due[i]); });
+  pack_and_send(due, delivery, workspace.jobs);
   bytecode.save();
 
   std::vector<DeliveredLayer> delivered;

@@ -1,8 +1,8 @@
 #include "imagebuild/inventory.h"
 
-#include "support/json.h"
-#include "support/path.h"
-#include "support/url.h"
+#include "support/fs/path.h"
+#include "support/http/url.h"
+#include "support/text/json.h"
 
 namespace cswbuild::imagebuild {
 namespace {

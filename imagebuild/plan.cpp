@@ -18,21 +18,21 @@ constexpr std::uint64_t binary_size = 1 * MiB;
 constexpr std::uint64_t binaries_layer_size = 512 * MiB;
 constexpr std::size_t most_shards = 32;
 
-std::string layer_name(const Bundle& bundle) {
+std::string layer_name(const contents::Bundle& bundle) {
   switch (bundle.kind) {
-    case Bundle::Kind::scaffolding:
+    case contents::Bundle::Kind::scaffolding:
       return "scaffolding";
-    case Bundle::Kind::unowned:
+    case contents::Bundle::Kind::unowned:
       return "unowned files";
-    case Bundle::Kind::editable:
+    case contents::Bundle::Kind::editable:
       return bundle.packages.front() + " (editable)";
-    case Bundle::Kind::package:
+    case contents::Bundle::Kind::package:
       break;
   }
   return bundle.packages.front();
 }
 
-LayerPlan layer_of(Bundle bundle) {
+LayerPlan layer_of(contents::Bundle bundle) {
   return {layer_name(bundle), std::move(bundle.packages), std::move(bundle.entries)};
 }
 
@@ -133,14 +133,14 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
 
 }  // namespace
 
-std::vector<LayerPlan> plan_layers(std::vector<Bundle> bundles, std::size_t most_layers) {
-  std::erase_if(bundles, [](const Bundle& bundle) { return bundle.entries.empty(); });
-  std::ranges::sort(bundles, {}, [](const Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
+std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers) {
+  std::erase_if(bundles, [](const contents::Bundle& bundle) { return bundle.entries.empty(); });
+  std::ranges::sort(bundles, {}, [](const contents::Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
 
   std::vector<LayerPlan> packages;
   std::vector<LayerPlan> others;
-  for (Bundle& bundle : bundles) {
-    auto& group = bundle.kind == Bundle::Kind::package ? packages : others;
+  for (contents::Bundle& bundle : bundles) {
+    auto& group = bundle.kind == contents::Bundle::Kind::package ? packages : others;
     group.push_back(layer_of(std::move(bundle)));
   }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/contents.h"
+#include "contents/contents.h"
 
 namespace cswbuild::imagebuild {
 
@@ -17,6 +17,6 @@ struct LayerPlan {
 /// Deals the bundles into at most `most_layers` layers, which must be one or more, from the least to the most
 /// likely to change. While there is room, a package's layer depends on its own name and size alone, so adding a
 /// package moves no other.
-std::vector<LayerPlan> plan_layers(std::vector<Bundle> bundles, std::size_t most_layers);
+std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers);
 
 }  // namespace cswbuild::imagebuild

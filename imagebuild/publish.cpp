@@ -4,28 +4,28 @@
 
 #include "imagebuild/delivery.h"
 #include "imagebuild/take_inventory.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
-std::size_t image_layer_count(const Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
+std::size_t image_layer_count(const base::Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
 
 /// A base may set it twice, and runtimes differ in which they take.
 void put_prefix_on_path(std::vector<std::string>& environment) {
   constexpr std::string_view name = "PATH=";
   const auto is_path = [&](const std::string& variable) { return variable.starts_with(name); };
   if (std::ranges::none_of(environment, is_path)) {
-    environment.push_back(fmt::format("{}{}", name, default_path));
+    environment.push_back(fmt::format("{}{}", name, contents::default_path));
   }
   for (std::string& variable : environment) {
     if (is_path(variable)) {
-      variable.insert(name.size(), fmt::format("/{}/bin:", image_prefix));
+      variable.insert(name.size(), fmt::format("/{}/bin:", contents::image_prefix));
     }
   }
 }
 
-registry::ImageConfig configure(const Base& base, const std::vector<DeliveredLayer>& layers, std::int64_t epoch) {
+registry::ImageConfig configure(const base::Base& base, const std::vector<DeliveredLayer>& layers, std::int64_t epoch) {
   registry::ImageConfig config =
       base.image ? base.image->config
                  : registry::ImageConfig{.platform = registry::Platform::of_machine(base.facts.target.machine),
@@ -38,7 +38,7 @@ registry::ImageConfig configure(const Base& base, const std::vector<DeliveredLay
 }
 
 /// The base's name is left out: it depends on where the base was fetched, and the digest must not.
-registry::Annotations annotate(const Base& base, const Inventory& inventory, std::int64_t epoch) {
+registry::Annotations annotate(const base::Base& base, const Inventory& inventory, std::int64_t epoch) {
   registry::Annotations annotations{
       {"org.opencontainers.image.created", registry::rfc3339(epoch)},
       {"org.opencontainers.image.title", "Cerebras worker image"},
@@ -57,7 +57,7 @@ struct Assembly {
   registry::Referrers referrers;
 };
 
-Assembly assemble(const Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
+Assembly assemble(const base::Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
                   std::int64_t epoch, const Describe& describe) {
   registry::ImageConfig settings = configure(base, layers, epoch);
   inventory.write(settings);
@@ -108,7 +108,7 @@ std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
   }
   std::vector<LayerPlan> plans;
   plans.reserve(draft.host_layers.size());
-  for (HostLayer& layer : draft.host_layers) {
+  for (base::HostLayer& layer : draft.host_layers) {
     plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
   }
   append(plans, plan_layers(std::move(draft.bundles), max_layers - base_layers));
@@ -120,8 +120,8 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
                        const Describe& describe) {
   const Entries unowned = unowned_entries(draft.bundles);
   const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
-  const Base& base = draft.base;
-  Bytecode bytecode(environment, interpreter, options.epoch, workspace);
+  const base::Base& base = draft.base;
+  contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);
   return registry::again_if_blob_missing([&] {
     const auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
     scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);

@@ -9,6 +9,7 @@
 
 #include "imagebuild/draft.h"
 #include "imagebuild/inventory.h"
+#include "imagebuild/options.h"
 #include "registry/referrers.h"
 
 namespace cswbuild::imagebuild {

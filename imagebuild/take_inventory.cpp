@@ -5,17 +5,18 @@
 
 #include <set>
 
-#include "imagebuild/check/base_python.h"
-#include "imagebuild/entries.h"
-#include "imagebuild/lookup.h"
-#include "imagebuild/prefix.h"
+#include "base/base.h"
+#include "contents/entries.h"
+#include "contents/prefix.h"
+#include "contents/select.h"
 #include "pyspec/name.h"
 #include "pyspec/requirement.h"
-#include "support/encoding.h"
-#include "support/parallel.h"
-#include "support/path.h"
+#include "support/fs/path.h"
+#include "support/lookup.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -86,7 +87,7 @@ std::map<std::string, std::set<std::string>> find_needs(const Shipped& shipped, 
 NamedFiles files_under(const Entries& sorted, std::string_view folder) {
   const std::string start = fmt::format("{}/", folder);
   NamedFiles files;
-  for (const Entry& entry : entries_starting(sorted, start)) {
+  for (const Entry& entry : contents::entries_starting(sorted, start)) {
     if (entry.kind != FileKind::directory) {
       files[entry.path.substr(start.size())] = &entry;
     }
@@ -101,9 +102,9 @@ class PlannedFiles {
 
   /// Null unless a file or a link ships at this path under the prefix.
   [[nodiscard]] const Entry* find(std::string_view path) const {
-    const std::string wanted = join_path(image_prefix, path);
+    const std::string wanted = join_path(contents::image_prefix, path);
     for (const LayerPlan& plan : plans_) {
-      if (const Entry* found = find_entry(plan.entries, wanted);
+      if (const Entry* found = contents::find_entry(plan.entries, wanted);
           found != nullptr && found->kind != FileKind::directory) {
         return found;
       }
@@ -114,7 +115,7 @@ class PlannedFiles {
   [[nodiscard]] NamedFiles under(std::string_view folder) const {
     NamedFiles files;
     for (const LayerPlan& plan : plans_) {
-      files.merge(files_under(plan.entries, join_path(image_prefix, folder)));
+      files.merge(files_under(plan.entries, join_path(contents::image_prefix, folder)));
     }
     return files;
   }
@@ -187,6 +188,12 @@ NamedFiles owned_files(const scanner::Distribution& distribution, const scanner:
   return files;
 }
 
+struct Measures {
+  std::string hash;
+  std::uint64_t files = 0;
+  std::uint64_t size = 0;
+};
+
 /// Sets a package's `hash`, `files` and `size`. Formatting its RECORD is slow, so the memo keeps them.
 void measure(InventoryPackage& package, const Entry* record, const NamedFiles& unrecorded, Memo& memo) {
   std::string listing;
@@ -195,7 +202,7 @@ void measure(InventoryPackage& package, const Entry* record, const NamedFiles& u
       listing += fmt::format("{}  {}\n", hash, name);
     }
   }
-  const Fingerprint key = (record != nullptr ? record->fingerprint : Fingerprint()).with("package-1").with(listing);
+  const Fingerprint key = (record != nullptr ? record->fingerprint : Fingerprint()).with(listing);
   const auto compute = [&] {
     const std::string text =
         record != nullptr ? read_all(*record->open(), pyspec::record_size_limit, record->path) : "";
@@ -207,12 +214,12 @@ void measure(InventoryPackage& package, const Entry* record, const NamedFiles& u
     for (const auto& [name, file] : unrecorded) {
       size += file->size;
     }
-    return fmt::format("{} {} {}", to_hex(sha256(text + listing)), rows.size() + unrecorded.size(), size);
+    return Measures{to_hex(sha256(text + listing)), rows.size() + unrecorded.size(), size};
   };
-  const std::vector<std::string_view> fields = split(memo.get(key, compute), " ");
-  package.hash = fields.at(0);
-  package.files = parse_unsigned(fields.at(1)).value_or(0);
-  package.size = parse_unsigned(fields.at(2)).value_or(0);
+  const auto measures = memo.get<Measures>("package", key, compute);
+  package.hash = measures.hash;
+  package.files = measures.files;
+  package.size = measures.size;
 }
 
 InventoryPackage describe_package(const scanner::Distribution& distribution, const scanner::Environment& environment,
@@ -243,7 +250,7 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
                          Workspace& workspace) {
   const PlannedFiles planned(plans);
   Inventory inventory{.python = target.python.text(),
-                      .unowned = list_briefly(files_under(unowned, image_prefix), workspace.memo)};
+                      .unowned = list_briefly(files_under(unowned, contents::image_prefix), workspace.memo)};
   for (const LayerPlan& plan : plans) {
     inventory.layers.push_back({plan.name, plan.packages});
     for (const std::string& name : plan.packages) {
@@ -268,15 +275,15 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
 }
 
 Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace) {
-  Contents contents =
-      select_contents(environment, python_or_placeholder({}, target.python), workspace.memo, workspace.jobs, {});
+  contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
+                                                          workspace.memo, workspace.jobs, {});
   const Entries unowned = unowned_entries(contents.bundles);
   return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
                         plan_layers(std::move(contents.bundles), 1), unowned, target, workspace);
 }
 
-Entries unowned_entries(const std::vector<Bundle>& bundles) {
-  const auto bundle = std::ranges::find(bundles, Bundle::Kind::unowned, &Bundle::kind);
+Entries unowned_entries(const std::vector<contents::Bundle>& bundles) {
+  const auto bundle = std::ranges::find(bundles, contents::Bundle::Kind::unowned, &contents::Bundle::kind);
   return bundle != bundles.end() ? bundle->entries : Entries();
 }
 

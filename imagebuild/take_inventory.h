@@ -4,8 +4,8 @@
 
 #include "imagebuild/inventory.h"
 #include "imagebuild/plan.h"
-#include "imagebuild/workspace.h"
 #include "scanner/edits.h"
+#include "support/workspace.h"
 
 namespace cswbuild::imagebuild {
 
@@ -17,6 +17,6 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
 /// That of an image of the venv's own files, with nothing packed. It has no base.
 Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace);
 
-Entries unowned_entries(const std::vector<Bundle>& bundles);
+Entries unowned_entries(const std::vector<contents::Bundle>& bundles);
 
 }  // namespace cswbuild::imagebuild

@@ -103,7 +103,7 @@ build_elfutils() {
   describe_library libelf "-lelf -lz"
 }
 
-# It gets no certificate paths: support/http_roots.cpp finds those of the machine that it runs on.
+# It gets no certificate paths: support/http/roots.cpp finds those of the machine that it runs on.
 build_curl() {
   cmake_install -DBUILD_CURL_EXE=OFF -DHTTP_ONLY=ON -DCURL_USE_OPENSSL=ON -DCURL_CA_{BUNDLE,PATH}=none \
     -D{USE_LIBIDN2,CURL_USE_LIBPSL,CURL_USE_LIBSSH2,ENABLE_MANUAL,PICKY_COMPILER}=OFF \

@@ -5,10 +5,10 @@
 #include <bit>
 
 #include "pyspec/marshal.h"
-#include "support/encoding.h"
+#include "support/archive/little_endian.h"
 #include "support/error.h"
-#include "support/little_endian.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -5,7 +5,7 @@
 #include "pyspec/lexing.h"
 #include "pyspec/name.h"
 #include "pyspec/specifier.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "pyspec/marshal.h"
+#include "support/archive/little_endian.h"
 #include "support/error.h"
-#include "support/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

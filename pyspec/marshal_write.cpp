@@ -2,7 +2,7 @@
 
 #include "pyspec/lexing.h"
 #include "pyspec/marshal.h"
-#include "support/little_endian.h"
+#include "support/archive/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -1,7 +1,7 @@
 #include "pyspec/name.h"
 
 #include "pyspec/lexing.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 

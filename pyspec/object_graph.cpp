@@ -7,7 +7,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "support/little_endian.h"
+#include "support/archive/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

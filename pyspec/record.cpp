@@ -5,9 +5,9 @@
 #include <array>
 
 #include "pyspec/lexing.h"
-#include "support/encoding.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "pyspec/lexing.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

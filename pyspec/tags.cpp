@@ -6,7 +6,7 @@
 
 #include "pyspec/lexing.h"
 #include "pyspec/name.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

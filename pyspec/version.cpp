@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "pyspec/lexing.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pyspec {
 namespace {

@@ -5,13 +5,10 @@
 #include <utility>
 
 #include "registry/referrers.h"
-#include "support/parallel.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::registry {
 namespace {
-
-constexpr unsigned concurrent_copies = 6;
-constexpr unsigned concurrent_lookups = 8;
 
 /// A blob that is opened again is counted again from its start.
 Blob counted_blob(const CopySource& source, const Descriptor& descriptor, CopyProgress progress) {
@@ -31,7 +28,7 @@ std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination
   for (Descriptor& descriptor : source.tree.blobs()) {
     blobs.push_back({std::move(descriptor)});
   }
-  parallel_for(blobs.size(), concurrent_lookups, [&](std::size_t i) {
+  parallel_for(blobs.size(), concurrent_requests, [&](std::size_t i) {
     blobs[i].transfer = destination.has_blob(blobs[i].descriptor) ? Transfer::present : Transfer::uploaded;
   });
 
@@ -43,7 +40,7 @@ std::vector<CopiedLayer> copy_blobs(const CopySource& source, Store& destination
     }
   }
   std::ranges::stable_sort(due, std::greater(), [](const CopiedLayer* blob) { return blob->descriptor.size; });
-  parallel_for(due.size(), concurrent_copies, [&](std::size_t i) {
+  parallel_for(due.size(), concurrent_transfers, [&](std::size_t i) {
     CopiedLayer& blob = *due[i];
     blob.transfer = destination.put_blob(counted_blob(source, blob.descriptor, progress));
     progress.bytes_to_send -= blob.transfer == Transfer::mounted ? blob.descriptor.size : 0;
@@ -63,11 +60,12 @@ Copy copy_tree_once(const CopySource& source, Store& destination, const std::vec
     destination.put_manifest(tree.root, tags, tree.referrers);
     std::ranges::transform(tree.referrers, std::back_inserter(copy.referrers), &Referrer::listing);
   } catch (const Error& error) {
-    if (error.code() != "referrer-refused") {
+    if (error.code() != Code::referrer_refused) {
       throw;
     }
     destination.put_manifest(tree.root, tags, {});
     copy.findings.push_back({.code = error.code(),
+                             .level = Level::warning,
                              .message = fmt::format("{}; the image itself is copied", error.what()),
                              .hint = "ask the registry's administrator to allow OCI artifacts, and copy again"});
   }
@@ -90,7 +88,7 @@ CopySource CopySource::read(std::shared_ptr<Store> store, const Location& locati
   try {
     source.tree = read_tree(*source.store, location, source.findings);
   } catch (const Error& error) {
-    throw error.code() == "malformed" ? error.within(fmt::format("`{}`", location.text())) : error;
+    throw error.code() == Code::malformed ? error.within(fmt::format("`{}`", location.text())) : error;
   }
   if (!source.tree.missing.empty()) {
     throw Error(Failure::usage,

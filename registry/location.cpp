@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "registry/docker_hub.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -130,7 +130,7 @@ Location parse_registry_location(std::string_view text) {
   }
   if (const auto scheme = split_once(text, "://")) {
     throw Error(Failure::usage, fmt::format("it must not start with `{}://`", scheme->first),
-                "leave that out, as in `registry.example/team/worker`", "malformed");
+                "leave that out, as in `registry.example/team/worker`", Code::malformed);
   }
   const auto parts = split_once(text, "/");
   if (!parts || parts->second.empty()) {
@@ -154,14 +154,14 @@ Location Location::parse(std::string_view text) {
       !is_local && contains(text, "/") && at != text.npos) {
     throw Error(Failure::usage,
                 fmt::format("`***{}` is not a valid image reference: it holds a login", text.substr(at)),
-                "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", "malformed");
+                "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", Code::malformed);
   }
   try {
     return is_local ? parse_local_location(local->first, text.substr(local->second.size()))
                     : parse_registry_location(text);
   } catch (const Error& error) {
     throw Error(Failure::usage, fmt::format("`{}` is not a valid image reference: {}", text, error.what()),
-                error.hint().empty() ? std::string(reference_hint) : error.hint(), "malformed");
+                error.hint().empty() ? std::string(reference_hint) : error.hint(), Code::malformed);
   }
 }
 
@@ -198,7 +198,7 @@ void validate_tag(std::string_view tag) {
   }
   throw Error(Failure::usage, fmt::format("`{}` is not a valid tag", tag),
               "a tag is up to 128 letters, digits, `_`, `.` and `-`, and starts with neither of the last two",
-              "malformed");
+              Code::malformed);
 }
 
 }  // namespace cswbuild::registry

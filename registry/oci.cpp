@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "support/encoding.h"
 #include "support/error.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -43,7 +43,7 @@ class VerifiedReader final : public Reader {
  private:
   [[nodiscard]] Error mismatch(std::string_view cause) const {
     return {Failure::unfinished, fmt::format("blob `{}` from `{}` {}", digest_.text(), source_, cause),
-            "that copy is damaged: try again, and replace it if the error stays", "digest-mismatch"};
+            "that copy is damaged: try again, and replace it if the error stays", Code::digest_mismatch};
   }
 
   std::unique_ptr<Reader> reader_;

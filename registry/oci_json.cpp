@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "registry/oci.h"
-#include "support/json.h"
+#include "support/text/json.h"
 
 namespace cswbuild::registry {
 namespace {

@@ -60,7 +60,7 @@ Referrers find_referrers_or_warn(Store& store, std::vector<Digest> subjects, Fin
     return find_referrers(store, std::move(subjects));
   } catch (const Error& error) {
     findings.push_back(
-        {.code = "referrers-unread",
+        {.code = Code::referrers_unread,
          .message = fmt::format("whatever is attached to the image, such as an SBOM, is left out: {}", error.what()),
          .hint = "the image itself is not affected; if you need what is attached, try again or tell whoever keeps it"});
     return {};

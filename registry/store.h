@@ -10,7 +10,7 @@
 #include "registry/location.h"
 #include "registry/oci.h"
 #include "support/finding.h"
-#include "support/url.h"
+#include "support/http/url.h"
 
 namespace cswbuild::registry {
 
@@ -77,7 +77,7 @@ auto again_if_blob_missing(const Publish& publish) {
   try {
     return publish();
   } catch (const Error& error) {
-    if (error.code() != "blob-missing") {
+    if (error.code() != Code::blob_missing) {
       throw;
     }
     return publish();
@@ -99,9 +99,6 @@ struct StoreOptions {
   int retries = 3;
   std::optional<Credentials> credentials;  ///< Outranks the auth files.
 };
-
-/// Contacts nothing and writes nothing yet.
-std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options);
 
 /// For `ImageTree::walk`. The store must outlive it.
 FindManifest manifests_of(Store& store);
@@ -125,9 +122,5 @@ struct Image {
 
   [[nodiscard]] Blob blob(const Descriptor& descriptor) const;
 };
-
-/// From an index it takes the image for `platform`, or the first real one if there is none such, for the caller to
-/// judge. An image that is not there is a usage error.
-Image read_image(const Location& location, const StoreOptions& options, const Platform& platform);
 
 }  // namespace cswbuild::registry

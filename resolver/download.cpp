@@ -9,9 +9,9 @@
 #include "resolver/download/check.h"
 #include "resolver/index/remote.h"
 #include "resolver/index/saved_answers.h"
-#include "support/encoding.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -78,11 +78,11 @@ HttpOptions options_for_file_host(const std::vector<Index>& indexes) {
 void check_file_at(const PublishedFile& file, const fs::path& path, Memo& memo) {
   const auto reader = open_file(path);
   const Fingerprint key = Fingerprint::of_file(path.native(), stat_path(path).value_or(FileStat()));
-  memo.get(key.with("download-1").with(file.hash).with(file.size.value_or(0)), [&] {
+  memo.get<bool>("is-whole", key.with(file.hash).with(file.size.value_or(0)), [&] {
     DownloadCheck check(file);
     drain(*reader, [&](std::string_view bytes) { check.update(bytes); });
     check.finish();
-    return "whole";
+    return true;
   });
 }
 
@@ -124,7 +124,7 @@ fs::path Downloader::fetch_into(const PublishedFile& file, const fs::path& folde
         arrival.commit();
         return folder / file.name;
       } catch (const Error& error) {
-        if (error.code() != "bad-download") {
+        if (error.code() != Code::bad_download) {
           throw;
         }
         arrival.forget_part();
@@ -195,7 +195,7 @@ HttpResponse Downloader::send(Url url, const std::string& range) {
         observed(std::move(response.body), [this](std::string_view bytes) { bytes_fetched_ += bytes.size(); });
     return response;
   } catch (const Error& error) {  // It has had its retries.
-    throw Error(error.failure(), error.what(), error.hint(), "unreachable");
+    throw Error(error.failure(), error.what(), error.hint(), Code::unreachable);
   }
 }
 
@@ -276,7 +276,7 @@ void Downloader::retrying(const std::function<void()>& attempt) const {
       attempt();
       return;
     } catch (const Error& error) {
-      if (error.code() != "network" || count >= retries_.attempts) {
+      if (error.code() != Code::network || count >= retries_.attempts) {
         throw;
       }
     }

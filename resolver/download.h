@@ -7,8 +7,8 @@
 
 #include "resolver/indexes.h"
 #include "resolver/release.h"
-#include "support/random_access.h"
-#include "support/retry.h"
+#include "support/fs/random_access.h"
+#include "support/http/retry.h"
 
 namespace cswbuild::resolver {
 

@@ -8,8 +8,8 @@
 #include "resolver/settings/pip.h"
 #include "resolver/settings/pip_default.h"
 #include "resolver/settings/uv.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -24,13 +24,13 @@ Url parse_index_url(const std::string& text, std::string_view setting) {
 }
 
 Finding pip_settings_unusable(std::string_view cause) {
-  return {.code = "pip-settings",
+  return {.code = Code::pip_settings,
           .message = fmt::format("cannot follow pip's settings: {}", cause),
           .hint = "`pip config debug` shows where they come from; `--index-url` sets them aside"};
 }
 
 Finding uv_settings_unusable(std::string_view cause) {
-  return {.code = "uv-settings",
+  return {.code = Code::uv_settings,
           .message = fmt::format("cannot follow uv's settings: {}", cause),
           .hint = "correct them, or set them aside with `--index-url`"};
 }
@@ -219,7 +219,7 @@ IndexChoice choose_indexes(const scanner::Environment& environment, const scanne
     if (const auto main = pip_default_index(environment, interpreter, memo)) {
       list.add_from_pip(*main, "index-url");
     } else {
-      list.warn({.code = "no-default-index",
+      list.warn({.code = Code::no_default_index,
                  .message = "no package index is set, and there is no pip to take the default from",
                  .hint = "name one with `--index-url`, or pass `--offline`"});
     }

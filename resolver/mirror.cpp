@@ -14,16 +14,14 @@
 #include "resolver/mirror/repack.h"
 #include "resolver/wheel_choice.h"
 #include "scanner/edits.h"
-#include "support/encoding.h"
-#include "support/file.h"
-#include "support/parallel.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/temporary.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::resolver {
 namespace {
-
-constexpr unsigned mirror_downloads_at_once = 6;
 
 struct MirrorOutcome {
   MirrorAction action = MirrorAction::lacking;
@@ -56,7 +54,7 @@ MirrorOutcome lacking_wheel(const WheelNeed& need, std::string_view obstacle) {
                                     ? "`--repack` makes one of its installed files"
                                     : "build one with `pip wheel`, put it in the folder, and run this again";
   return {.finding = Finding{
-              .code = "no-wheel-to-mirror",
+              .code = Code::no_wheel_to_mirror,
               .package = need.release.name,
               .message = fmt::format("there is no wheel of {}: {}{}{}", need.release.version, why_no_wheel(need),
                                      obstacle.empty() || editable ? "" : ", and ", editable ? "" : obstacle),
@@ -67,7 +65,7 @@ MirrorOutcome failed_wheel(const WheelNeed& need, const Error& cause) {
   return {.action = MirrorAction::failed,
           .file = need.wheel ? need.wheel->name : "",
           .finding = Finding{
-              .code = "not-mirrored", .package = need.release.name, .message = cause.what(), .hint = cause.hint()}};
+              .code = Code::not_mirrored, .package = need.release.name, .message = cause.what(), .hint = cause.hint()}};
 }
 
 Error pinned_hash_differs(const WheelNeed& need) {
@@ -110,7 +108,7 @@ class MirrorFiller {
     MirrorOutcome outcome{there ? MirrorAction::kept : MirrorAction::fetched, file.name};
     if (need.installed != nullptr && !recreates(path, *need.installed).value_or(true)) {
       outcome.finding =
-          Finding{.code = "wheel-differs",
+          Finding{.code = Code::wheel_differs,
                   .package = need.release.name,
                   .message = fmt::format("the published `{}` is another build than the installed one", file.name),
                   .hint = "a venv made from the folder gets the published files; reinstall it here to have the same"};
@@ -220,7 +218,7 @@ void note_outcome(const WheelNeed& need, MirrorOutcome outcome, Mirror& mirror) 
 Findings edits_left_behind(const scanner::Edits& edits) {
   Findings findings;
   for (const auto& [name, paths] : edits) {
-    findings.push_back({.code = "edits-not-mirrored",
+    findings.push_back({.code = Code::edits_not_mirrored,
                         .package = name,
                         .message = fmt::format("no wheel holds the hand edits to {}", quoted_list(paths)),
                         .hint = "make them again in the new venv, or carry the image over with `cswbuild copy`"});
@@ -261,7 +259,7 @@ Mirror fill_mirror(const scanner::Environment& environment, const scanner::Inter
   Downloader downloader(environment, interpreter, options.resolve, cache, memo, connect);
   MirrorFiller filler(environment, options, downloader, memo);
   std::vector<MirrorOutcome> outcomes(plan.needs.size());
-  parallel_for(projects.size(), mirror_downloads_at_once, [&](std::size_t project) {
+  parallel_for(projects.size(), concurrent_transfers, [&](std::size_t project) {
     for (const std::size_t i : projects[project].second) {
       outcomes[i] = filler.meet(plan.needs[i]);
     }

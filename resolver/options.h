@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::resolver {
 

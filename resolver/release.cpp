@@ -5,7 +5,7 @@
 
 #include "pyspec/name.h"
 #include "pyspec/tags.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

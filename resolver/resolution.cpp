@@ -9,8 +9,8 @@
 #include "resolver/index/local.h"
 #include "resolver/index/remote.h"
 #include "resolver/index/saved_answers.h"
-#include "resolver/verdicts.h"
-#include "support/text.h"
+#include "resolver/resolution/verdicts.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -71,17 +71,23 @@ class RemoteIndexes {
   std::chrono::milliseconds time_left_ = silence_budget;
 };
 
+bool is_about_certificate(const Error& error) {
+  using enum Unanswered::Tls;
+  const Unanswered::Tls fault = error.unanswered() != nullptr ? error.unanswered()->tls : sound;
+  return fault != sound && fault != absent && fault != other;
+}
+
 std::string hint_for_index(const Error& cause) {
-  if (cause.code() == "tls" && contains(cause.what(), "certificate")) {
+  if (is_about_certificate(cause)) {
     return index_tls_hint;
   }
-  return cause.hint().empty() || cause.code() == "network"
+  return cause.hint().empty() || cause.code() == Code::network
              ? "the image is not affected; where no index can be reached, pass `--offline` and `--wheel-cache`"
              : cause.hint();
 }
 
 Finding index_unavailable(const std::string& place, std::size_t count, const Error& cause) {
-  return {.code = "index-unavailable",
+  return {.code = Code::index_unavailable,
           .message = fmt::format("cannot ask `{}` about {}: {}", place, count_of(count, "package"), cause.what()),
           .hint = hint_for_index(cause)};
 }
@@ -174,8 +180,7 @@ Releases meant_for(const Index& index, const std::vector<Index>& all, Releases r
 }
 
 Finding pip_downloads_unusable(const fs::path& folder) {
-  return {.level = Level::note,
-          .code = "pip-cache",
+  return {.code = Code::pip_cache,
           .message = fmt::format("`{}` is pip's own cache: the wheels that pip built count, but its downloads are "
                                  "stored as HTTP answers, not as wheels by name",
                                  folder.native()),

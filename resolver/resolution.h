@@ -7,7 +7,7 @@
 #include "resolver/options.h"
 #include "resolver/release.h"
 #include "scanner/interpreter.h"
-#include "support/cache.h"
+#include "support/cache/cache.h"
 
 namespace cswbuild::resolver {
 

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "resolver/verify/comparison.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -51,7 +51,7 @@ std::vector<std::string> hidden_edits_of(const Environment& environment, const s
 }
 
 Finding record_was_modified(const std::string& name, const std::string& wheel, const std::vector<std::string>& paths) {
-  return {.code = "modified-record",
+  return {.code = Code::modified_record,
           .package = name,
           .message = fmt::format("it differs from the published `{}` in {}, and its RECORD was changed too: {}", wheel,
                                  count_of(paths.size(), "file"), quoted_list(paths)),
@@ -67,7 +67,7 @@ Findings describe_unverified(const std::map<std::string, Error>& obstacles) {
   Findings findings;
   for (const auto& [cause, names] : names_by_cause) {
     const std::string& hint = obstacles.at(names.front()).hint();
-    findings.push_back({.code = "unverified",
+    findings.push_back({.code = Code::unverified,
                         .package = names.size() == 1 ? names.front() : "",
                         .message = fmt::format("cannot verify {}: {}", quoted_list(names, names.size()), cause),
                         .hint = hint.empty() ? "try again, or name a `--wheel-cache` and pass `--offline`" : hint});
@@ -101,8 +101,7 @@ Verification verify(const Environment& environment, const scanner::Interpreter& 
   append(verification.findings, describe_unverified(obstacles));
   const std::uint64_t fetched = downloader.bytes_fetched() - fetched_before;
   verification.findings.push_back(
-      {.level = Level::note,
-       .code = "verified",
+      {.code = Code::verified,
        .message = fmt::format("compared {} of {} with published wheels, and fetched {} of the wheels' {} ({:.2f} %)",
                               verdicts.size() - obstacles.size(), count_of(verdicts.size(), "package"),
                               human_size(fetched), human_size(wheels_size),

@@ -6,9 +6,9 @@
 #include <unordered_set>
 
 #include "pyspec/metadata.h"
-#include "support/path.h"
+#include "support/fs/path.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -154,7 +154,7 @@ std::string InstallFolders::path_of(const WheelFile& file) const {
   return file.path;
 }
 
-Wheel::Wheel(RandomAccess source) : zip_(std::move(source), "bad-wheel"), dist_info_(find_dist_info(zip_)) {
+Wheel::Wheel(RandomAccess source) : zip_(std::move(source), Code::bad_wheel), dist_info_(find_dist_info(zip_)) {
   files_.reserve(zip_.members().size());
   for (const ZipMember& member : zip_.members()) {
     files_.push_back(place_member(member, zip_));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 

@@ -1,7 +1,7 @@
 #include "scanner/direct_url.h"
 
-#include "support/json.h"
-#include "support/text.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {

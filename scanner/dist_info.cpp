@@ -6,16 +6,14 @@
 #include "pyspec/version.h"
 #include "scanner/direct_url.h"
 #include "scanner/ownership.h"
-#include "support/encoding.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
 
 // The memo's first byte of a METADATA says whether all of the file is UTF-8.
-constexpr char utf8_mark = '+';
-constexpr char not_utf8_mark = '-';
 
 /// One dist-info, while it is read. A damaged file costs a warning; one that cannot be read is an error.
 class DistInfo {
@@ -39,7 +37,7 @@ class DistInfo {
 
   /// Where METADATA gives no usable name and version, the folder's name does.
   pyspec::Metadata metadata(const Entry& entry) {
-    const std::string_view headers = metadata_headers(entry);
+    const std::string headers = metadata_headers(entry);
     try {
       pyspec::Metadata metadata = pyspec::Metadata::parse(headers);
       if (!pyspec::is_valid_name(metadata.name)) {
@@ -76,7 +74,7 @@ class DistInfo {
     if (!entry) {
       return std::nullopt;
     }
-    const std::string_view canonical = memo_.get(entry->fingerprint.with("direct-url-1"), [&] {
+    const auto canonical = memo_.get<std::string_view>("direct-url", entry->fingerprint, [&] {
       const std::string original = read_all(*entry->open(), MiB, fmt::format("`{}`", entry->host_path));
       try {
         return format_direct_url(parse_direct_url(original));
@@ -101,21 +99,24 @@ class DistInfo {
 
  private:
   /// The description that follows the headers is most of the file, so the memo is spared it.
-  std::string_view metadata_headers(const Entry& entry) {
-    const std::string_view marked = memo_.get(entry.fingerprint.with("metadata-headers-1"), [&] {
+  std::string metadata_headers(const Entry& entry) {
+    struct Headers {
+      std::string text;
+      bool is_utf8 = true;
+    };
+    auto headers = memo_.get<Headers>("metadata-headers", entry.fingerprint, [&] {
       const std::string all =
           read_all(*entry.open(), pyspec::metadata_size_limit, fmt::format("`{}`", entry.host_path));
-      return (is_utf8(all) ? utf8_mark : not_utf8_mark) +
-             all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n")));
+      return Headers{all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n"))), is_utf8(all)};
     });
-    if (marked.starts_with(not_utf8_mark)) {
+    if (!headers.is_utf8) {
       warn("METADATA", "it is not valid UTF-8");
     }
-    return marked.substr(1);
+    return std::move(headers.text);
   }
 
   void warn(std::string_view name, std::string_view cause) {
-    findings_.push_back({.code = "invalid-metadata",
+    findings_.push_back({.code = Code::invalid_metadata,
                          .message = fmt::format("`{}/{}`: {}", path_, name, cause),
                          .hint = "reinstall the package, or move to a newer release of it"});
   }
@@ -133,7 +134,7 @@ std::optional<Distribution> read_dist_info(const Environment& environment, const
   DistInfo info(environment, info_path, memo);
   const auto metadata = info.file("METADATA");
   if (!metadata) {
-    findings.push_back({.code = "leftover-folder",
+    findings.push_back({.code = Code::leftover_folder,
                         .message = fmt::format("`{}` has no `METADATA`, and is left out", info_path),
                         .hint = "delete it: an upgrade or an uninstall left it behind"});
     return std::nullopt;

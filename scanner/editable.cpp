@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "scanner/script.h"
-#include "support/path.h"
-#include "support/text.h"
-#include "support/url.h"
+#include "support/fs/path.h"
+#include "support/http/url.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "scanner/script.h"
-#include "support/parallel.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -83,7 +83,7 @@ Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {
 Findings describe_edits(const Edits& edits) {
   Findings findings;
   for (const auto& [name, paths] : edits) {
-    findings.push_back({.code = "modified-files",
+    findings.push_back({.code = Code::modified_files,
                         .package = name,
                         .message = fmt::format("{} changed after the install, and will ship as edited: {}",
                                                count_of(paths.size(), "file"), quoted_list(paths)),

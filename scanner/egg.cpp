@@ -7,8 +7,8 @@
 #include "pyspec/name.h"
 #include "scanner/ownership.h"
 #include "support/archive/zip.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -37,8 +37,8 @@ class Egg {
       return text_of(name == "PKG-INFO" ? single_file_ : nullptr);
     }
     const Entry zip = environment_.entry(*single_file_);
-    return memo_.get(zip.fingerprint.with("egg-member-1").with(name),
-                     [&] { return read_zipped(zip.host_path, join_path("EGG-INFO", name)); });
+    return memo_.get<std::string_view>("egg-member", zip.fingerprint.with(name),
+                                       [&] { return read_zipped(zip.host_path, join_path("EGG-INFO", name)); });
   }
 
   /// Its files as a RECORD would list them, without hashes.
@@ -134,7 +134,7 @@ std::optional<Distribution> read_egg(const Environment& environment, const std::
       throw Error::malformed("its `Name` is no valid project name");
     }
   } catch (const Error& error) {
-    findings.push_back({.code = "invalid-metadata",
+    findings.push_back({.code = Code::invalid_metadata,
                         .message = fmt::format("`{}` has no usable `PKG-INFO`: {}; its files ship as no package's",
                                                path, error.what()),
                         .hint = "reinstall the package with pip, or delete what is left of it"});

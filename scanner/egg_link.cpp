@@ -8,9 +8,9 @@
 #include "scanner/editable.h"
 #include "scanner/egg.h"
 #include "scanner/script.h"
-#include "support/path.h"
-#include "support/text.h"
-#include "support/url.h"
+#include "support/fs/path.h"
+#include "support/http/url.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -77,7 +77,7 @@ void add_egg_link(Environment& environment, const TreeFile& link, Memo& memo) {
       environment.distributions.insert(place, std::move(distribution));
     }
   } catch (const Error& error) {
-    environment.findings.push_back({.code = "invalid-metadata",
+    environment.findings.push_back({.code = Code::invalid_metadata,
                                     .message = fmt::format("`{}`: {}", link.path, error.what()),
                                     .hint = "run `pip install -e` on the project again"});
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/path.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::scanner {
 

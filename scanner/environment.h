@@ -10,8 +10,8 @@
 #include "pyspec/record.h"
 #include "pyspec/script.h"
 #include "pyspec/target.h"
+#include "support/cache/memo.h"
 #include "support/finding.h"
-#include "support/memo.h"
 #include "support/walk.h"
 
 namespace cswbuild::scanner {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "support/json.h"
-#include "support/path.h"
+#include "support/fs/path.h"
 #include "support/process.h"
-#include "support/text.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -92,12 +92,13 @@ Fingerprint fingerprint_if_present(const fs::path& path) {
 Interpreter probe_interpreter(const Environment& environment, Memo& memo) {
   const fs::path executable = find_executable(environment);
   // The answer names the C library too, and the loader's cache changes whenever that does.
-  const Fingerprint key =
-      fingerprint_if_present(executable).with(fingerprint_if_present("/etc/ld.so.cache")).with(probe_source);
-  const auto known = memo.find(key);
-  const std::string answer = known ? std::string(*known) : run_probe(executable);
+  const Fingerprint key = fingerprint_if_present(executable).with(fingerprint_if_present("/etc/ld.so.cache"));
+  const auto answer = memo.get<std::string>("interpreter", key, [&] {
+    std::string text = run_probe(executable);
+    parse_probe(text, executable);  // An answer that is refused is not kept.
+    return text;
+  });
   Interpreter interpreter = parse_probe(answer, executable);
-  memo.put(key, answer);
   if (interpreter.target.python != environment.python) {
     throw Error(Failure::usage,
                 fmt::format("the venv was made for Python {}, but its `{}` is now Python {}", environment.python.text(),

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "scanner/environment.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -137,14 +137,13 @@ Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
   drop_hook(tree);
   std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });
   if (!omissions.unreadable.empty()) {
-    findings.push_back({.level = Level::error,
-                        .code = "unreadable-folder",
+    findings.push_back({.code = Code::unreadable_folder,
                         .message = fmt::format("cannot list {}", quoted_list(omissions.unreadable)),
                         .hint = "ask the owner to run `chmod -R a+rX` on the venv"});
   }
   if (!omissions.unshippable.empty()) {
     findings.push_back(
-        {.code = "unshippable-file",
+        {.code = Code::unshippable_file,
          .message = fmt::format("left out as a broken or circular link, a socket, a pipe or a `.wh.` name: {}",
                                 quoted_list(omissions.unshippable)),
          .hint = "remove or rename it, or restore what the link leads to"});

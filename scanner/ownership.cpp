@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -72,14 +72,14 @@ Findings describe_gaps(const Distribution& distribution, const std::vector<std::
   Findings findings;
   if (!distribution.missing.empty()) {
     findings.push_back(
-        {.code = "missing-files",
+        {.code = Code::missing_files,
          .package = distribution.name,
          .message = fmt::format("the venv lacks {} that RECORD lists: {}",
                                 count_of(distribution.missing.size(), "file"), quoted_list(distribution.missing)),
          .hint = fmt::format("reinstall `{}`, unless that is on purpose", distribution.name)});
   }
   if (!outside.empty()) {
-    findings.push_back({.code = "files-outside-venv",
+    findings.push_back({.code = Code::files_outside_venv,
                         .package = distribution.name,
                         .message = fmt::format("the image will lack {} that RECORD lists outside the venv: {}",
                                                count_of(outside.size(), "file"), quoted_list(outside)),
@@ -146,7 +146,7 @@ Findings find_conflicts(const Environment& environment) {
   Findings findings;
   for (const auto& [owners, paths] : conflicts) {
     findings.push_back(
-        {.code = "conflicting-files",
+        {.code = Code::conflicting_files,
          .package = owners.first,
          .message = fmt::format("`{}` and `{}` both install {}, with different contents; what is on disk ships",
                                 owners.first, owners.second, quoted_list(paths)),

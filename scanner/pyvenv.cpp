@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {

@@ -12,9 +12,9 @@
 #include "scanner/listing.h"
 #include "scanner/ownership.h"
 #include "scanner/pyvenv.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -69,8 +69,7 @@ Candidate& choose_among(std::vector<Candidate*> rivals, Environment& environment
   std::ranges::transform(rivals, std::back_inserter(paths), &Candidate::info_path);
   const std::string& name = rivals.front()->distribution->name;
   environment.findings.push_back(
-      {.level = settled ? Level::warning : Level::error,
-       .code = settled ? "stale-dist-info" : "duplicate-distribution",
+      {.code = settled ? Code::stale_dist_info : Code::duplicate_distribution,
        .package = name,
        .message = fmt::format("installed more than once, as {}; {}", quoted_list(paths),
                               settled ? "the first matches the files on disk, and is used"
@@ -123,7 +122,7 @@ void add_eggs(Environment& environment, const std::vector<std::string>& top_leve
         known.insert(place, std::move(*egg));
       } else {
         findings = {
-            {.code = "stale-dist-info",
+            {.code = Code::stale_dist_info,
              .package = egg->name,
              .message = fmt::format("installed more than once, as `{}` and `{}`; both ship, and the first is "
                                     "the one that is listed and checked",
@@ -177,7 +176,7 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
     if (name_of(folder).starts_with('~')) {
       installers_folders.push_back(folder);
       environment.findings.push_back(
-          {.code = "leftover-folder",
+          {.code = Code::leftover_folder,
            .message = fmt::format("`{}` is from an interrupted pip, and is left out", folder),
            .hint = "delete it"});
     } else if (folder.ends_with(".dist-info")) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -27,7 +27,7 @@ std::optional<pyspec::Shebang> read_script(const Environment& environment, const
     return std::nullopt;
   }
   const Entry entry = environment.entry(file);
-  const std::string_view text = memo.get(entry.fingerprint.with("script-1"), [&] {
+  const auto text = memo.get<std::string_view>("script", entry.fingerprint, [&] {
     const auto reader = entry.open();
     return read_some(*reader, 2) == "#!" ? "#!" + read_all(*reader, script_size_limit, entry.host_path) : "";
   });

@@ -7,7 +7,7 @@ namespace {
 
 Error file_changed(const std::string& path) {
   return {Failure::unfinished, fmt::format("`{}` changed during the build", path),
-          "wait for whatever writes to it, such as a running pip, and build again", "file-changed"};
+          "wait for whatever writes to it, such as a running pip, and build again", Code::file_changed};
 }
 
 /// Gives the bytes that a file had when it was listed, or fails.

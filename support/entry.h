@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "support/file.h"
-#include "support/fingerprint.h"
+#include "support/fs/file.h"
+#include "support/fs/fingerprint.h"
 #include "support/stream.h"
 
 namespace cswbuild::inline support {

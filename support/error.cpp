@@ -26,18 +26,26 @@ std::string hint_for(int error_number) {
 
 }  // namespace
 
-Error::Error(Failure failure, const std::string& message, std::string hint, std::string code)
-    : std::runtime_error(message), failure_(failure), hint_(std::move(hint)), code_(std::move(code)) {}
+Error::Error(Failure failure, const std::string& message, std::string hint, Code code)
+    : std::runtime_error(message), failure_(failure), hint_(std::move(hint)), code_(code) {}
+
+Error::Error(const std::string& message, std::string hint, Unanswered request)
+    : Error(Failure::unfinished, message, std::move(hint),
+            request.tls == Unanswered::Tls::sound ? Code::network : Code::tls) {
+  unanswered_ = std::make_shared<const Unanswered>(std::move(request));
+}
 
 Error Error::system(std::string_view action, const fs::path& path, int error_number) {
   const std::string cause = std::generic_category().message(error_number);
   return {Failure::unfinished, fmt::format("cannot {} `{}`: {}", action, path.native(), cause), hint_for(error_number)};
 }
 
-Error Error::malformed(const std::string& message) { return {Failure::usage, message, {}, "malformed"}; }
+Error Error::malformed(const std::string& message) { return {Failure::usage, message, {}, Code::malformed}; }
 
 Error Error::within(std::string_view place) const {
-  return {failure_, fmt::format("{}: {}", place, what()), hint_, code_};
+  Error placed(failure_, fmt::format("{}: {}", place, what()), hint_, code_);
+  placed.unanswered_ = unanswered_;
+  return placed;
 }
 
 }  // namespace cswbuild::inline support

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "support/code.h"
+
 namespace cswbuild::inline support {
 
-enum class Level { note, warning, error };
-
-/// Something that a stage has to tell the user. It is worded as an `Error` is; docs/findings.md lists the codes.
+/// Something that a stage has to tell the user. It is worded as an `Error` is.
 struct Finding {
-  Level level = Level::warning;
-  std::string code;
+  Code code = Code::none;
+  Level level = facts_of(code).level;
   std::string package;  ///< The normalised name, or empty.
   std::string message;
   std::string hint;

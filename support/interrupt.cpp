@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::inline support {
 namespace {

@@ -13,7 +13,7 @@
 #include <csignal>
 
 #include "support/interrupt.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::inline support {
 namespace {
@@ -110,7 +110,7 @@ void Process::exchange(std::string_view input, Done done) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
     if (left.count() <= 0 || ::poll(streams.data(), streams.size(), static_cast<int>(left.count())) == 0) {
       throw Error(Failure::unfinished, fmt::format("`{}` gave no answer within {} s", program_, timeout_.count()),
-                  "run it by hand to see what it waits for", "timeout");
+                  "run it by hand to see what it waits for", Code::timeout);
     }
     if (streams[0].revents != 0) {
       const ssize_t sent = ::send(streams[0].fd, input.data(), input.size(), MSG_NOSIGNAL | MSG_DONTWAIT);

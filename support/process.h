@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/file.h"
+#include "support/fs/file.h"
 
 namespace cswbuild::inline support {
 

@@ -81,7 +81,7 @@ std::string read_all(Reader& reader, std::uint64_t limit, std::string_view what)
     if (size > limit) {
       const std::string amount = limit % MiB == 0 ? fmt::format("{} MiB", limit / MiB) : fmt::format("{} bytes", limit);
       throw Error(Failure::usage, fmt::format("{} is larger than the limit of {}", what, amount),
-                  "check that it is what you meant to name", "too-large");
+                  "check that it is what you meant to name", Code::too_large);
     }
   };
   enforce_limit(reader.size().value_or(0));

@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "support/parallel.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::inline support {
 namespace {

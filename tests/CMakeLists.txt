@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 # The tests themselves gain nothing from optimisation, and compile several times faster without it.
 add_compile_options(-O0)
+add_compile_definitions(CSWBUILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 get_property(folders GLOBAL PROPERTY CSWBUILD_FOLDERS)
 foreach(folder IN LISTS folders)
@@ -14,7 +15,6 @@ foreach(folder IN LISTS folders)
     set_tests_properties(${folder} PROPERTIES LABELS unit)
   endif()
 endforeach()
-target_compile_definitions(cli_test PRIVATE CSWBUILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Every tests/**/test_*.py but the trials. Programs that those tests call are in this folder of the build.
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile

@@ -6,17 +6,17 @@
 #include <cmath>
 
 #include "cli/report/render.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
 
 constexpr double longest_rate_bar = 24;
 
-std::string measurement_table(const std::vector<cluster::Measurement>& measurements) {
-  const double best = std::ranges::max(measurements, {}, &cluster::Measurement::samples_per_second).samples_per_second;
+std::string measurement_table(const std::vector<worker::Measurement>& measurements) {
+  const double best = std::ranges::max(measurements, {}, &worker::Measurement::samples_per_second).samples_per_second;
   std::vector<Row> rows;
-  for (const cluster::Measurement& each : measurements) {
+  for (const worker::Measurement& each : measurements) {
     const double bar = best > 0 ? std::round(longest_rate_bar * each.samples_per_second / best) : 0;
     rows.push_back({std::to_string(each.tasks), std::to_string(each.cpus), human_rate(each.samples_per_second),
                     human_rate(each.spread), human_size(each.peak_memory),
@@ -27,7 +27,7 @@ std::string measurement_table(const std::vector<cluster::Measurement>& measureme
       std::move(rows));
 }
 
-std::string recommendation_heading(const cluster::Analysis& analysis) {
+std::string recommendation_heading(const worker::Analysis& analysis) {
   if (!analysis.target_rate) {
     return "Recommended:";
   }
@@ -46,9 +46,9 @@ std::string describe_tasks(std::uint64_t tasks, std::uint64_t cpus) {
 
 std::string human_rate(double rate) { return fmt::format("{:.{}f}", rate, rate < 10 ? 2 : (rate < 1000 ? 1 : 0)); }
 
-std::string render_analysis(const cluster::Analysis& analysis) {
-  const cluster::JobSize& estimate = analysis.estimate;
-  const cluster::JobSize& recommended = analysis.recommended;
+std::string render_analysis(const worker::Analysis& analysis) {
+  const worker::JobSize& estimate = analysis.estimate;
+  const worker::JobSize& recommended = analysis.recommended;
   std::string text = measurement_table(analysis.measurements);
   text += fmt::format("\nSamples in a batch: {:.0f}.\n", analysis.measurements.front().samples_per_batch);
   if (analysis.levels_off) {

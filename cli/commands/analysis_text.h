@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cluster/loader/analysis.h"
+#include "worker/loader/analysis.h"
 
 namespace cswbuild::cli {
 
@@ -13,6 +13,6 @@ std::string describe_tasks(std::uint64_t tasks, std::uint64_t cpus);
 std::string human_rate(double rate);
 
 /// The table with its chart, the estimate, and the flags to use.
-std::string render_analysis(const cluster::Analysis& analysis);
+std::string render_analysis(const worker::Analysis& analysis);
 
 }  // namespace cswbuild::cli

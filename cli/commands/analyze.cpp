@@ -8,9 +8,9 @@
 #include "cli/report/console.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
-#include "cluster/loader/measuring.h"
-#include "cluster/loader/plan.h"
-#include "support/text.h"
+#include "support/text/text.h"
+#include "worker/loader/measuring.h"
+#include "worker/loader/plan.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -26,7 +26,7 @@ double measuring_duration(const Settings& settings) {
               "give a number of seconds from 0.1 to 3600");
 }
 
-cluster::LoaderPlan loader_plan_of(const Call& call) {
+worker::LoaderPlan loader_plan_of(const Call& call) {
   return {.loader = call.settings.text("loader").value_or(""),
           .params = call.settings.text("params"),
           .command = call.operands,
@@ -34,28 +34,28 @@ cluster::LoaderPlan loader_plan_of(const Call& call) {
           .timeout = call.settings.number("loader-timeout").value_or(0)};
 }
 
-cluster::MeasuringListener listener_on(Console& console) {
+worker::MeasuringListener listener_on(Console& console) {
   return {.output = [&](std::string_view line) { console.say(line); },
           .evidence = [&](std::string_view line) { console.say(line, Verbosity::quiet); },
           .measured =
-              [&](const cluster::Measurement& each) {
+              [&](const worker::Measurement& each) {
                 console.say(fmt::format("{}: {} samples/s", describe_tasks(each.tasks, each.cpus),
                                         human_rate(each.samples_per_second)));
               },
           .skipped =
-              [&](const cluster::Measurement& each) {
+              [&](const worker::Measurement& each) {
                 console.say(fmt::format("{}: left out, for want of memory", describe_tasks(each.tasks, each.cpus)));
               }};
 }
 
-Finding target_out_of_reach(const cluster::Analysis& analysis) {
-  return {.code = "target-not-reached",
+Finding target_out_of_reach(const worker::Analysis& analysis) {
+  return {.code = Code::target_not_reached,
           .message = fmt::format("no setting gives {:.0f} samples/s on {}", analysis.target_rate.value_or(0),
                                  count_of(analysis.estimate.total_nodes, "node")),
           .hint = "raise `--available-nodes`, or make the loader faster"};
 }
 
-Json measurement_json(const cluster::Measurement& measurement) {
+Json measurement_json(const worker::Measurement& measurement) {
   return {{"tasks", measurement.tasks},
           {"cpus", measurement.cpus},
           {"samples_per_second", measurement.samples_per_second},
@@ -64,14 +64,14 @@ Json measurement_json(const cluster::Measurement& measurement) {
           {"peak_memory", measurement.peak_memory}};
 }
 
-Json job_size_json(const cluster::JobSize& size) {
+Json job_size_json(const worker::JobSize& size) {
   return {{"total_nodes", size.total_nodes},
           {"tasks_per_node", size.tasks_per_node},
           {"cpus_per_task", size.cpus_per_task},
           {"estimated_samples_per_second", size.samples_per_second}};
 }
 
-void report_analysis(const cluster::Analysis& analysis, Report& report) {
+void report_analysis(const worker::Analysis& analysis, Report& report) {
   report.text = render_analysis(analysis);
   report.fields["measurements"] = json_array(analysis.measurements, measurement_json);
   report.fields["estimate"] = job_size_json(analysis.estimate);
@@ -88,16 +88,16 @@ void report_analysis(const cluster::Analysis& analysis, Report& report) {
 }  // namespace
 
 void analyze_command(const Call& call) {
-  const std::string plan = cluster::encode_plan(loader_plan_of(call));
+  const std::string plan = worker::encode_plan(loader_plan_of(call));
   const Worker worker = ready_worker(call);
   call.console.say(worker.allocation ? "measuring the loader, once Slurm has reserved a node"
                                      : "measuring the loader on this machine");
   auto measurements =
-      cluster::measure_loader(on_worker(worker, cluster::measuring_command()), plan, listener_on(call.console));
+      worker::measure_loader(on_worker(worker, worker::measuring_command()), plan, listener_on(call.console));
 
   const auto target = call.settings.number("target-rate");
-  report_analysis(cluster::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
-                                   target ? std::optional(static_cast<double>(*target)) : std::nullopt),
+  report_analysis(worker::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
+                                  target ? std::optional(static_cast<double>(*target)) : std::nullopt),
                   call.report);
 }
 

@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
-#include "cluster/shell.h"
-#include "support/text.h"
+#include "support/text/shell.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -79,7 +79,7 @@ std::string describe_snapshot(const exports::Snapshot& snapshot) {
 /// An option and its paths, as a shell reads them.
 std::string option_with_paths(std::string option, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    option += " " + cluster::shell_word(path);
+    option += " " + shell_word(path);
   }
   return option;
 }

@@ -7,8 +7,8 @@
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "registry/local/layout_upkeep.h"
-#include "support/cache_size.h"
-#include "support/text.h"
+#include "support/cache/cache_size.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

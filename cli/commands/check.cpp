@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

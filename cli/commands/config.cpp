@@ -4,7 +4,7 @@
 #include "cli/commands/config_trials.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -65,12 +65,12 @@ std::vector<ReportedSetting> cluster_values(const cluster::Site& site) {
     const bool is_known = std::ranges::count(cluster::admin_keys, key) > 0;  // Any other may be a secret.
     values.push_back(shown_setting(
         key, key == "MOUNT_DIRS" ? site.admin.mount_dirs() : std::vector{is_known ? value.text : "(not used)"},
-        cluster::place_in(site.admin.file, value.line)));
+        place_in(site.admin.file, value.line)));
   }
   const cluster::JobDefaults& defaults = site.defaults;
   const auto add_default = [&](const std::string& key, const std::vector<std::string>& paths) {
     if (const auto line = defaults.key_lines.find(key); line != defaults.key_lines.end()) {
-      values.push_back(shown_setting(key, paths, cluster::place_in(defaults.file, line->second)));
+      values.push_back(shown_setting(key, paths, place_in(defaults.file, line->second)));
     }
   };
   add_default("mount_dirs", defaults.mount_dirs);
@@ -171,7 +171,7 @@ void config_command(const Call& call) {
   report.text = trials_table(trials);
   if (const auto failures = std::ranges::count(trials, Trial::Result::failed, &Trial::result); failures > 0) {
     throw Error(Failure::unfinished, fmt::format("{} of the site's set-up failed", count_of(failures, "check")),
-                "`cswbuild config` shows where each setting comes from", "site-check");
+                "`cswbuild config` shows where each setting comes from", Code::site_check);
   }
 }
 

@@ -3,13 +3,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/base.h"
+#include "base/image/inspect.h"
 #include "cli/settings/request.h"
 #include "export/sif/base.h"
-#include "imagebuild/base.h"
 #include "registry/local/catalogue.h"
+#include "registry/open.h"
 #include "registry/remote/endpoint.h"
 #include "resolver/indexes.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -36,7 +38,7 @@ Trial trial_of(const std::string& name, const std::function<std::string()>& acti
 Trials try_cluster_files(const cluster::Site& site) {
   Trials trials;
   for (const Finding& finding : site.findings) {
-    if (finding.code == "cluster-file") {
+    if (finding.code == Code::cluster_file) {
       trials.push_back({"cluster", Trial::Result::failed, finding.message, finding.hint});
     }
   }
@@ -60,7 +62,7 @@ Trials try_pushing_to(const Endpoint& target) {
   try {
     endpoint = registry::connect_to_registry(location, target.options);
   } catch (const Error& error) {
-    if (error.code() != "unauthorized" && error.what() != login.message) {
+    if (error.code() != Code::unauthorized && error.what() != login.message) {
       throw;
     }
     return {answers, failed_trial("login", error), skipped_trial("push", "it needs the login")};
@@ -122,8 +124,8 @@ std::string try_venv(const Settings& settings, Memo& memo, TrialVenv& venv) {
 }
 
 /// The base's name and its facts.
-std::pair<std::string, imagebuild::BaseFacts> read_trial_base(const Settings& settings, const pyspec::Target& venv,
-                                                              Cache& cache) {
+std::pair<std::string, base::BaseFacts> read_trial_base(const Settings& settings, const pyspec::Target& venv,
+                                                        Cache& cache) {
   if (const auto sif = sif_base_of(settings)) {
     return {sif->native(), exports::read_sif_base(*sif, venv, cache).facts};
   }
@@ -135,7 +137,7 @@ std::pair<std::string, imagebuild::BaseFacts> read_trial_base(const Settings& se
     throw Error(Failure::checks, fmt::format("`{}` is for `{}`", name, image.config.platform.architecture),
                 fmt::format("choose a base for `{}`", platform.architecture));
   }
-  return {name, imagebuild::inspect_base(image, venv.python, cache)};
+  return {name, base::inspect_base(image, venv.python, cache)};
 }
 
 std::string try_base(const Settings& settings, const TrialVenv& venv, Cache& cache) {
@@ -190,7 +192,7 @@ Trial index_trial(const resolver::Index& index) {
     return {"index", Trial::Result::ok, try_index(index)};
   } catch (const Error& error) {
     Trial trial = failed_trial("index", error);
-    if (error.code() == "tls") {
+    if (error.code() == Code::tls) {
       trial.hint = resolver::index_tls_hint;
     }
     return trial;

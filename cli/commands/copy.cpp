@@ -7,7 +7,8 @@
 #include "cli/report/report.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
-#include "support/text.h"
+#include "registry/open.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -58,7 +59,7 @@ void copy_command(const Call& call) {
   const Stopwatch time;
   const CopyRequest request = copy_request(call.settings, call.operands.at(0), call.operands.at(1));
   Report& report = call.report;
-  imagebuild::Progress progress;
+  Progress progress;
   Status status(call.console, progress);
 
   status.begin("reading the source");

@@ -10,9 +10,9 @@
 #include "cli/settings/request.h"
 #include "cluster/job/hook.h"
 #include "cluster/job/questions.h"
-#include "cluster/shell.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/fs/temporary.h"
+#include "support/text/shell.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -58,16 +58,15 @@ void save_debug_args(const fs::path& place, std::string_view text) {
 }
 
 Finding no_hook_warning(std::string_view reason, const std::string& venv) {
-  return {.level = Level::warning,
-          .code = "no-hook",
+  return {.code = Code::no_hook,
           .message = fmt::format("the flag alone does nothing: {}", reason),
           .hint = fmt::format("run `cswbuild hook install --venv {}`, or start each job with `cswbuild launch -- ...`",
-                              cluster::shell_word(venv))};
+                              shell_word(venv))};
 }
 
 Finding rejection_notice(const cluster::Client& client, const std::vector<std::string>& rejected, bool hooked) {
-  return {.level = hooked ? Level::note : Level::warning,
-          .code = "client-rejects-field",
+  return {.code = Code::client_rejects_field,
+          .level = hooked ? Level::note : Level::warning,
           .message = fmt::format("Cerebras client {} does not know {}, and rejects this file without the pre-step",
                                  client.version, quoted_list(rejected)),
           .hint = "start jobs through the pre-step, which gives the client a copy that it accepts"};
@@ -142,7 +141,7 @@ void debug_args_command(const Call& call) {
   }
   call.report.summary.push_back(
       fmt::format("the flag `build_custom_worker` is {} on; give `run.py` the option `--debug_args_path {}`",
-                  after == before ? "already" : "now", cluster::shell_word(file.native())));
+                  after == before ? "already" : "now", shell_word(file.native())));
   call.report.text = printable(file.native()) + "\n";
 }
 

@@ -9,7 +9,7 @@
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "support/finally.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -65,8 +65,7 @@ Findings check_bases(const std::vector<std::string>& operands, const PublishedIm
       is_venv_operand(operands.at(0)) == is_venv_operand(operands.at(1))) {
     return {};
   }
-  return {{.level = Level::note,
-           .code = "other-base",
+  return {{.code = Code::other_base,
            .message = "the image has another base than the one that the settings give the venv",
            .hint = "to compare the packages alone, pass the `--base` that the image was built with"}};
 }

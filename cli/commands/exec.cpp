@@ -8,7 +8,7 @@
 #include "cli/commands/worker.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
-#include "cluster/shell.h"
+#include "support/text/shell.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -16,11 +16,11 @@ namespace {
 Command batch_submission(const Worker& worker, const Call& call) {
   const std::string stem = fmt::format("CS_{:%Y-%m-%d_%H%M%S}", fmt::localtime(std::time(nullptr)));
   Command command =
-      cluster::under_sbatch(*worker.allocation, cluster::in_container(worker.container, call.operands), stem);
+      worker::under_sbatch(*worker.allocation, worker::in_container(worker.container, call.operands), stem);
   if (!call.settings.enabled("dry-run")) {
     // Jobs that are submitted in the same second share the log.
     File log = File::open(stem + ".log", O_WRONLY | O_CREAT | O_APPEND);
-    log.write(cluster::shell_line(command) + "\n");
+    log.write(shell_line(command) + "\n");
     log.close();
     call.report.summary.push_back(
         fmt::format("the command is in `{0}.log`, and its output will be in `{0}_<job id>.out`", stem));
@@ -44,7 +44,7 @@ void exec_command(const Call& call) {
 
   const Command command = is_batch ? batch_submission(worker, call) : on_worker(worker, call.operands);
   if (settings.enabled("dry-run")) {
-    call.report.text = cluster::shell_line(command) + "\n";
+    call.report.text = shell_line(command) + "\n";
     call.report.fields["command"] = command;
   } else {
     call.report.successor = {command};

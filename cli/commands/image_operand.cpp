@@ -6,7 +6,8 @@
 #include "cli/report/report.h"
 #include "cli/settings/endpoints.h"
 #include "explain/summary.h"
-#include "support/text.h"
+#include "registry/open.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -26,7 +27,7 @@ bool is_venv_operand(const std::string& operand) {
 registry::Image read_operand(const Call& call, const std::string& operand) {
   if (is_venv_operand(operand)) {
     throw Error(Failure::usage, fmt::format("`{}` is a venv, not an image", operand),
-                "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", "malformed");
+                "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", Code::malformed);
   }
   const Endpoint place = image_endpoint(call.settings, operand);
   registry::Image image = registry::read_image(place.location, place.options, this_platform());

@@ -12,9 +12,9 @@
 #include "cluster/job/command.h"
 #include "cluster/job/hook.h"
 #include "cluster/job/questions.h"
-#include "support/json.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/fs/temporary.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -56,7 +56,12 @@ JobPython find_client_of_job(const Command& command, const Settings& settings, J
   }
   throw Error(Failure::usage,
               fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
-              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", "no-client");
+              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", Code::no_client);
+}
+
+bool has_hook(const Command& command) {
+  const auto venv = cluster::venv_of_job(command);
+  return venv && cluster::find_hook(*venv).state == cluster::HookState::installed;
 }
 
 /// The adapter comes by `PYTHONPATH`, or by the hook.
@@ -65,8 +70,7 @@ void require_adapter_loads(const Command& command, const Settings& settings) {
   if (letters.empty() || settings.enabled("keep-venv-mount")) {
     return;
   }
-  const auto venv = cluster::venv_of_job(command);
-  if (contains(letters, "S") || !venv || cluster::find_hook(*venv).state != cluster::HookState::installed) {
+  if (contains(letters, "S") || !has_hook(command)) {
     throw Error(Failure::usage,
                 fmt::format("`python -{}` would not load what keeps the client from mounting the venv", letters),
                 contains(letters, "S") ? "leave that option out, or accept the mount with `--keep-venv-mount`"
@@ -119,7 +123,8 @@ void start_flagged_job(JobRequest job, const std::vector<std::string>& own_words
 
   const Delivery delivery = run_prestep(job, settings, call);
   const fs::path folder = record_launch(job, delivery);
-  if (!job.debug_args_option.empty()) {
+  // With the hook the adapter is sure to load, so a script that may be no job keeps its own file.
+  if (!job.debug_args_option.empty() && (job.is_plain || !has_hook(command))) {
     cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
     write_file(folder / "debug_args.txt", derived.text);
     command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");
@@ -144,7 +149,7 @@ void serve_adapter(const JobRequest& job, const Call& call) {
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     throw Error(Failure::usage,
                 fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
-                "name the debug args with `--debug_args_path`, or use a registry", "unknown-client");
+                "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
   }
   record_launch(job, delivery);
   call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));

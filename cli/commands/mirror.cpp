@@ -5,9 +5,9 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "resolver/mirror/index.h"
+#include "support/fs/temporary.h"
 #include "support/process.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -40,7 +40,7 @@ resolver::MirrorOptions mirror_options(const Settings& settings, const BuildRequ
 resolver::Mirror mirror_venv(const BuildRequest& request, resolver::MirrorOptions options, Pipeline& pipeline) {
   const scanner::Environment& environment = select_venv(request, pipeline).environment;
   pipeline.report.packages.reset();
-  imagebuild::Workspace& workspace = pipeline.workspace;
+  Workspace& workspace = pipeline.workspace;
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, workspace.memo);
   options.base = request.base ? fetch_base(request, interpreter, pipeline).facts.target : interpreter.target;
   resolver::claim_mirror_folder(*options.resolve.wheel_cache);

@@ -5,7 +5,8 @@
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "imagebuild/take_inventory.h"
-#include "support/text.h"
+#include "registry/open.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -28,8 +29,7 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
   std::vector<std::string> named;
   std::ranges::transform(std::span(changes).first(std::min(changes.size(), most_named)), std::back_inserter(named),
                          change_in_words);
-  return {.level = Level::note,
-          .code = "venv-differs",
+  return {.code = Code::venv_differs,
           .message = fmt::format(
               "the workers get the image's packages, and the venv has changed since: {}{}", fmt::join(named, ", "),
               changes.size() > most_named ? fmt::format(" and {} more", changes.size() - most_named) : ""),
@@ -38,13 +38,11 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
 
 }  // namespace
 
-Findings find_missing_sidecar_packages(const imagebuild::Exclusions& left_out, const imagebuild::BaseFacts& base) {
+Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, const base::BaseFacts& base) {
   Findings findings;
   for (const auto& [name, version] : left_out) {
-    if (starts_sidecars(name) &&
-        std::ranges::count(base.distributions, name, &imagebuild::BaseDistribution::name) == 0) {
-      findings.push_back({.level = Level::error,
-                          .code = "missing-sidecar-package",
+    if (starts_sidecars(name) && std::ranges::count(base.distributions, name, &base::BaseDistribution::name) == 0) {
+      findings.push_back({.code = Code::missing_sidecar_package,
                           .package = name,
                           .message = "the venv has it and the workers would not, but their programs start from it",
                           .hint = "do not exclude it, or use a base or an `--image` that has it"});
@@ -68,7 +66,7 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
   for (const auto& [name, package] : inventory.packages) {
     old.packages.push_back(name);
   }
-  imagebuild::Exclusions lacking = exclusions;
+  contents::Exclusions lacking = exclusions;
   for (const scanner::Distribution& distribution : environment.distributions) {
     lacking.push_back({distribution.name, distribution.metadata.version});
   }
@@ -77,7 +75,7 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
   if (!lacking.empty()) {
     pipeline.status.begin("reading the image");
     old.findings = find_missing_sidecar_packages(
-        lacking, inventory.base == "host" ? imagebuild::BaseFacts()
+        lacking, inventory.base == "host" ? base::BaseFacts()
                                           : imagebuild::read_base(image, interpreter, pipeline.workspace).facts);
   }
   if (const auto doubt = explain::doubt_inventory(summary, place.location.text())) {

@@ -5,7 +5,7 @@
 namespace cswbuild::cli {
 
 /// An error for each package that the sidecars start from, that is `left_out` of an image, and that `base` lacks too.
-Findings find_missing_sidecar_packages(const imagebuild::Exclusions& left_out, const imagebuild::BaseFacts& base);
+Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, const base::BaseFacts& base);
 
 /// An image that a job is to run in place of a build.
 struct OldImage {

@@ -7,7 +7,8 @@
 #include "cli/settings/allowances.h"
 #include "cluster/job/mounts.h"
 #include "cluster/site/site.h"
-#include "support/text.h"
+#include "registry/open.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -18,7 +19,7 @@ using cluster::JobRequest;
 void require_fit_for_workers(Findings findings, const Settings& settings, Report& report) {
   apply_allowances(settings.list("allow"), findings);
   const auto errors = std::ranges::count(findings, Level::error, &Finding::level);
-  const bool is_unmounted = std::ranges::count(findings, "unmounted-python-path", &Finding::code) > 0;
+  const bool is_unmounted = std::ranges::count(findings, Code::unmounted_python_path, &Finding::code) > 0;
   append(report.findings, std::move(findings));
   if (errors > 0) {
     throw Error(Failure::checks,
@@ -76,7 +77,7 @@ BuildRequest request_for_cluster(const Settings& settings) {
         Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
         "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
         "or export `CSWBUILD_REGISTRY=HOST/REPO`, or `CSWBUILD_OUTPUT=dir:DIR` on shared storage",
-        "no-registry");
+        Code::no_registry);
   }
   return request;
 }
@@ -91,7 +92,7 @@ Settings with_base_for(const cluster::Client& client, const Settings& settings, 
     return settings.with("base", *cbcore, fmt::format("`{}`: `CBCORE_IMAGE`", site.admin.file.native()));
   }
   report.findings.push_back(
-      {.code = "no-base",
+      {.code = Code::no_base,
        .message = "no `base` is set, so the image is built on `host`, this machine's Python",
        .hint = client.needs_cbcore_base
                    ? fmt::format("the workers of release {} must derive from cbcore: set `base`, or give "
@@ -126,7 +127,7 @@ void build_for_job(const JobRequest& job, const Settings& settings, Delivery& de
         settle_paths(job, venv.environment, names_of(venv.environment), site, delivery, pipeline.workspace.memo);
     // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
     if (by_image || !job.client.needs_cbcore_base) {
-      const imagebuild::BaseFacts none;
+      const base::BaseFacts none;
       append(findings, find_missing_sidecar_packages(venv.exclusions, by_image ? venv.draft.base.facts : none));
     }
     require_fit_for_workers(std::move(findings), settings, pipeline.report);
@@ -172,7 +173,7 @@ Delivery run_prestep(const JobRequest& job, const Settings& settings, const Call
         fmt::format("Cerebras client {} is not one that cswbuild can keep from mounting the venv over the image",
                     job.client.version),
         "update cswbuild, or accept the mount with `--keep-venv-mount` or `CSWBUILD_KEEP_VENV_MOUNT=1`",
-        "unknown-client");
+        Code::unknown_client);
   }
   run_pipeline(venv_request(settings), call.console, call.report, [&](Pipeline& pipeline) {
     (settings.text("image") ? take_old_image : build_for_job)(job, settings, delivery, pipeline);

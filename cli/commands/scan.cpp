@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
-#include "imagebuild/contents/scaffolding.h"
-#include "support/text.h"
+#include "contents/scaffolding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -56,7 +56,7 @@ void list_venv(const VenvRequest& request, const std::vector<std::string>& exclu
 
   const bool list_all = pipeline.console.verbosity() == Verbosity::verbose;
   if (!list_all) {
-    std::erase_if(unowned, [&](const std::string& path) { return imagebuild::is_host_scaffolding(environment, path); });
+    std::erase_if(unowned, [&](const std::string& path) { return contents::is_host_scaffolding(environment, path); });
   }
   report.text = package_table(environment, *report.packages) +
                 unowned_list(unowned, list_all ? unowned.size() : unowned_files_shown);

@@ -10,8 +10,8 @@
 #include "cli/settings/paths.h"
 #include "cli/settings/settings.h"
 #include "cluster/site/site_script.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -48,18 +48,18 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
 Worker ready_worker(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker{.site = read_site_values(settings, call.report.findings)};
-  if (cluster::can_allocate()) {
+  if (worker::can_allocate()) {
     const auto node = settings.text("gres-node");
     worker.allocation = {.avoided_node = node ? node : worker.site.text("GRES_NODE")};
   }
-  cluster::Container& container = worker.container;
+  worker::Container& container = worker.container;
   container.runtime =
-      attributed_to(settings.source("runtime"), [&] { return cluster::find_runtime(settings.text("runtime")); });
+      attributed_to(settings.source("runtime"), [&] { return worker::find_runtime(settings.text("runtime")); });
   container.mounts = mounts_for_worker(settings, worker.site);
   container.folder = fs::current_path();
 
   // No build is spent on what cannot start.
-  cluster::in_container(container, {});
+  worker::in_container(container, {});
   if (!worker.allocation && !settings.enabled("dry-run")) {
     require_program(container.runtime.program);
   }
@@ -69,8 +69,8 @@ Worker ready_worker(const Call& call) {
 }
 
 Command on_worker(const Worker& worker, const Command& command) {
-  const Command contained = cluster::in_container(worker.container, command);
-  return worker.allocation ? cluster::under_srun(*worker.allocation, contained) : contained;
+  const Command contained = worker::in_container(worker.container, command);
+  return worker.allocation ? worker::under_srun(*worker.allocation, contained) : contained;
 }
 
 }  // namespace cswbuild::cli

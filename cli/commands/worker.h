@@ -4,16 +4,16 @@
 
 #include "cli/commands.h"
 #include "cluster/site/site.h"
-#include "cluster/worker/runtime.h"
-#include "cluster/worker/slurm.h"
+#include "worker/runtime.h"
+#include "worker/slurm.h"
 
 namespace cswbuild::cli {
 
 /// Where a command runs as the workers would run it. Neither part has a terminal until the caller says so.
 struct Worker {
-  cluster::Container container;
-  std::optional<cluster::Allocation> allocation;  ///< Unset without Slurm, and inside a job.
-  cluster::AdminDefaults site;                    ///< `DEF_NODES` and so on: the admin defaults over the site's script.
+  worker::Container container;
+  std::optional<worker::Allocation> allocation;  ///< Unset without Slurm, and inside a job.
+  cluster::AdminDefaults site;                   ///< `DEF_NODES` and so on: the admin defaults over the site's script.
 };
 
 /// Finds the runtime and the site's values, and builds the venv's image unless `image` names one or `dry-run` is set.

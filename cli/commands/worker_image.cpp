@@ -6,18 +6,18 @@
 
 #include "cli/pipeline/pipeline.h"
 #include "export/sif/base.h"
-#include "support/encoding.h"
+#include "support/http/url.h"
 #include "support/sha256.h"
-#include "support/url.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::cli {
 namespace {
 
-using cluster::Container;
+using worker::Container;
 
 constexpr std::string_view sif_prefix = "sif:";
 
-bool runs_on_podman(const Container& container) { return container.runtime.kind == cluster::Runtime::Kind::podman; }
+bool runs_on_podman(const Container& container) { return container.runtime.kind == worker::Runtime::Kind::podman; }
 
 void take_location(registry::Location location, const Settings& settings, Container& container) {
   using Kind = registry::Location::Kind;

@@ -32,7 +32,7 @@ resolver::Resolution resolve_or_warn(const scanner::Environment& environment, co
     if (options.require_published) {
       throw;
     }
-    return {.findings = {{.code = "origins-unchecked",
+    return {.findings = {{.code = Code::origins_unchecked,
                           .message = fmt::format("no package's origin was checked: {}", error.what()),
                           .hint = error.hint()}}};
   }
@@ -87,9 +87,9 @@ class DownloaderOnDemand {
 };
 
 /// The result must not outlive the arguments.
-imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner::Environment& environment,
-                                      const scanner::Interpreter& interpreter, const Origins& origins,
-                                      Pipeline& pipeline) {
+contents::WheelSupply supply_wheels(const BuildRequest& request, const scanner::Environment& environment,
+                                    const scanner::Interpreter& interpreter, const Origins& origins,
+                                    Pipeline& pipeline) {
   const auto downloader = std::make_shared<DownloaderOnDemand>([&] {
     return std::make_unique<resolver::Downloader>(environment, interpreter, request.resolve, pipeline.workspace.cache,
                                                   pipeline.workspace.memo);
@@ -107,11 +107,11 @@ imagebuild::WheelSupply supply_wheels(const BuildRequest& request, const scanner
 
 void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
                            const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
-                           const std::function<void(const imagebuild::WheelSupply&)>& stages) {
+                           const std::function<void(const contents::WheelSupply&)>& stages) {
   const Origins resolution = std::async(std::launch::async | std::launch::deferred, [&, target] {
     return resolve_or_warn(environment, interpreter, target, request.resolve, pipeline);
   });
-  imagebuild::WheelSupply supply = supply_wheels(request, environment, interpreter, resolution, pipeline);
+  contents::WheelSupply supply = supply_wheels(request, environment, interpreter, resolution, pipeline);
   const auto wait = [&] {
     pipeline.status.begin("waiting for the index");
     const resolver::Resolution& found = resolution.get();

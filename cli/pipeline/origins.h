@@ -8,6 +8,6 @@ namespace cswbuild::cli {
 /// `--require-published` the answers come first. The supply of wheels, which waits for them, lasts as long as `stages`.
 void while_finding_origins(const BuildRequest& request, const scanner::Environment& environment,
                            const scanner::Interpreter& interpreter, const pyspec::Target& target, Pipeline& pipeline,
-                           const std::function<void(const imagebuild::WheelSupply&)>& stages);
+                           const std::function<void(const contents::WheelSupply&)>& stages);
 
 }  // namespace cswbuild::cli

@@ -3,6 +3,7 @@
 #include "explain/sbom.h"
 #include "export/dir/output.h"
 #include "export/sif/output.h"
+#include "registry/open.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -81,7 +82,7 @@ Outputs write_outputs(const BuildRequest& request, DraftedVenv venv, Pipeline& p
   if (venv.destinations.empty()) {
     look_for_edits(venv.environment, venv.draft.from_wheels, pipeline);
     if (request.sbom) {
-      pipeline.report.findings.push_back({.code = "sbom-not-attached",
+      pipeline.report.findings.push_back({.code = Code::sbom_not_attached,
                                           .message = "`--sbom` has no effect: a SIF or a folder cannot carry an SBOM",
                                           .hint = "add `--registry`, or write an `oci:` output"});
     }

@@ -11,11 +11,12 @@
 #include "cli/spelling.h"
 #include "explain/rehearsal.h"
 #include "export/sif/base.h"
-#include "support/cache_size.h"
+#include "registry/open.h"
+#include "support/cache/cache_size.h"
 #include "support/finally.h"
-#include "support/fingerprint.h"
-#include "support/lock.h"
-#include "support/text.h"
+#include "support/fs/fingerprint.h"
+#include "support/fs/lock.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -57,7 +58,7 @@ Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const
   for (const std::string& name : excluded) {
     if (std::ranges::find(installed, name) == installed.end()) {
       const auto meant = nearest(name, installed);
-      findings.push_back({.code = "unknown-exclusion",
+      findings.push_back({.code = Code::unknown_exclusion,
                           .message = fmt::format("`{}` is excluded, but is not in the venv", name),
                           .hint = meant ? fmt::format("did you mean `{}`?", *meant) : "`cswbuild scan` lists what is"});
     }
@@ -75,8 +76,8 @@ std::optional<registry::Image> open_base(const BuildRequest& request) {
   });
 }
 
-imagebuild::Base inspect_requested_base(const BuildRequest& request, std::optional<registry::Image> image,
-                                        const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace) {
+base::Base inspect_requested_base(const BuildRequest& request, std::optional<registry::Image> image,
+                                  const scanner::Interpreter& interpreter, Workspace& workspace) {
   return request.sif_base ? exports::read_sif_base(*request.sif_base, interpreter.target, workspace.cache)
                           : imagebuild::read_base(std::move(image), interpreter, workspace);
 }
@@ -127,9 +128,9 @@ void with_draft(std::string_view verb, const BuildRequest& request, Pipeline& pi
   pipeline.status.begin("connecting");
   std::vector<imagebuild::Destination> destinations = outputs.get();
   pipeline.status.begin("reading the base");
-  imagebuild::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
+  base::Base base = inspect_requested_base(request, base_image.get(), interpreter, pipeline.workspace);
   while_finding_origins(
-      request, environment, interpreter, base.facts.target, pipeline, [&](const imagebuild::WheelSupply& wheels) {
+      request, environment, interpreter, base.facts.target, pipeline, [&](const contents::WheelSupply& wheels) {
         pipeline.status.begin("planning the image");
         imagebuild::Draft draft = imagebuild::draft_image(environment, selection.exclusions, interpreter,
                                                           std::move(base), pipeline.workspace, wheels);
@@ -155,13 +156,13 @@ std::size_t require_no_errors(const BuildRequest& request, Findings& findings) {
 
 void run_pipeline(const VenvRequest& request, Console& console, Report& report,
                   const std::function<void(Pipeline&)>& stages) {
-  imagebuild::Progress progress;
+  Progress progress;
   Status status(console, progress);
   status.begin("opening the cache");
   Cache cache(request.cache_folder);
   const FileLock turn = wait_for_turn(request, cache, console, status);
   Memo memo(cache, request.real_path.native());
-  imagebuild::Workspace workspace{cache, memo, progress, request.jobs};
+  Workspace workspace{cache, memo, progress, request.jobs};
   Pipeline pipeline{workspace, status, console, report};
   finally([&] { stages(pipeline); },
           [&] {
@@ -177,7 +178,7 @@ const scanner::Environment& scan_venv(const VenvRequest& request, const std::vec
                                       Pipeline& pipeline) {
   scanner::Environment& environment = scan_for_good(request, pipeline);
   append(pipeline.report.findings, find_unknown_exclusions(excluded, environment));
-  imagebuild::exclude_distributions(environment, excluded);
+  contents::exclude_distributions(environment, excluded);
   report_scan(environment, pipeline.report);
   return environment;
 }
@@ -190,7 +191,7 @@ Selection select_venv(const BuildRequest& request, Pipeline& pipeline) {
   return selection;
 }
 
-imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
+base::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline) {
   pipeline.status.begin("reading the base");
   return inspect_requested_base(request, open_base(request), interpreter, pipeline.workspace);
 }

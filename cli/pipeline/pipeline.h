@@ -15,7 +15,7 @@ namespace cswbuild::cli {
 
 /// What every stage works with.
 struct Pipeline {
-  imagebuild::Workspace& workspace;
+  Workspace& workspace;
   Status& status;
   Console& console;
   Report& report;
@@ -32,13 +32,13 @@ const scanner::Environment& scan_venv(const VenvRequest& request, const std::vec
 /// A venv as it is to ship.
 struct Selection {
   const scanner::Environment& environment;
-  imagebuild::Exclusions exclusions;
+  contents::Exclusions exclusions;
 };
 
 /// As `scan_venv`, but also without what cannot be read.
 Selection select_venv(const BuildRequest& request, Pipeline& pipeline);
 
-imagebuild::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
+base::Base fetch_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Pipeline& pipeline);
 
 void report_edits(const scanner::Edits& edits, Report& report);
 
@@ -49,7 +49,7 @@ void look_for_edits(const scanner::Environment& environment, const std::vector<s
 /// All that is known before anything is packed. It lasts only for the stages that it is given to.
 struct DraftedVenv {
   const scanner::Environment& environment;
-  const imagebuild::Exclusions& exclusions;
+  const contents::Exclusions& exclusions;
   const scanner::Interpreter& interpreter;
   std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
   imagebuild::Draft draft;

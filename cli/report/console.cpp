@@ -11,7 +11,7 @@
 
 #include "cli/report/render.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -64,7 +64,7 @@ void Console::say(std::string_view line, Verbosity least) {
 
 void Console::show(const Finding& finding) {
   if (verbosity_ > Verbosity::quiet || finding.level == Level::error) {
-    const auto render = finding.code == "checks-failed" ? render_verdict : render_finding;
+    const auto render = finding.code == Code::checks_failed ? render_verdict : render_finding;
     replace_live_line(render(finding, streams_.colour), false);
   }
 }

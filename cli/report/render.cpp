@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/encoding.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -68,7 +68,7 @@ std::string_view level_name(Level level) {
 }
 
 std::string render_finding(const Finding& finding, bool colour) {
-  return render_under(fmt::format("{}[{}]", level_name(finding.level), finding.code), finding, colour);
+  return render_under(fmt::format("{}[{}]", level_name(finding.level), facts_of(finding.code).name), finding, colour);
 }
 
 std::string render_verdict(const Finding& finding, bool colour) { return render_under("failed", finding, colour); }

@@ -30,7 +30,7 @@ Json referrer_json(const registry::Descriptor& referrer) {
 
 Json finding_json(const Finding& finding) {
   return {{"level", level_name(finding.level)},
-          {"code", finding.code},
+          {"code", facts_of(finding.code).name},
           {"package", finding.package},
           {"message", finding.message},
           {"hint", finding.hint}};
@@ -77,10 +77,10 @@ std::string report_json(const Report& report) {
 
 Finding as_finding(const Error& error) {
   using enum Failure;
-  const char* general =
-      error.failure() == usage ? "usage" : (error.failure() == checks ? "checks-failed" : "unfinished");
-  return {.level = Level::error,
-          .code = error.code().empty() ? general : error.code(),
+  const Code general =
+      error.failure() == usage ? Code::usage : (error.failure() == checks ? Code::checks_failed : Code::unfinished);
+  return {.code = error.code() == Code::none ? general : error.code(),
+          .level = Level::error,
           .message = error.what(),
           .hint = error.hint()};
 }

@@ -9,7 +9,7 @@
 #include "imagebuild/publish.h"
 #include "resolver/resolution.h"
 #include "support/finding.h"
-#include "support/json.h"
+#include "support/text/json.h"
 
 namespace cswbuild::cli {
 

@@ -7,7 +7,7 @@
 #include <condition_variable>
 
 #include "cli/report/render.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -25,7 +25,7 @@ std::string describe_bytes(std::string_view verb, std::uint64_t done, std::uint6
 
 }  // namespace
 
-std::string describe_progress(const imagebuild::Progress& progress, double seconds) {
+std::string describe_progress(const Progress& progress, double seconds) {
   const std::uint64_t packed = progress.bytes_packed;
   const std::uint64_t sent = progress.bytes_sent;
   const std::uint64_t to_pack = progress.bytes_to_pack;
@@ -46,7 +46,7 @@ std::string describe_progress(const imagebuild::Progress& progress, double secon
   return layers > 0 ? layer_count : "";
 }
 
-Status::Status(Console& console, const imagebuild::Progress& progress) : console_(console), progress_(progress) {
+Status::Status(Console& console, const Progress& progress) : console_(console), progress_(progress) {
   if (console.verbosity() > Verbosity::quiet) {
     try {
       refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });

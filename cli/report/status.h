@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "cli/report/console.h"
-#include "imagebuild/progress.h"
+#include "support/progress.h"
 
 namespace cswbuild::cli {
 
@@ -20,13 +20,13 @@ class Stopwatch {
 };
 
 /// "packed 120.0 MB of 1.0 GB, 60.0 MB/s, 15 s left, ...", after `seconds` of work. Empty before there is any.
-std::string describe_progress(const imagebuild::Progress& progress, double seconds);
+std::string describe_progress(const Progress& progress, double seconds);
 
 /// While it lives, shows what the program is doing: as one live line on a terminal, and as a plain line every ten
 /// seconds in a log.
 class Status {
  public:
-  Status(Console& console, const imagebuild::Progress& progress);
+  Status(Console& console, const Progress& progress);
   Status(const Status&) = delete;
   Status& operator=(const Status&) = delete;
   ~Status();
@@ -38,7 +38,7 @@ class Status {
   void refresh_until_stopped(const std::stop_token& stop);
 
   Console& console_;
-  const imagebuild::Progress& progress_;
+  const Progress& progress_;
   std::mutex mutex_;
   std::string stage_;
   Stopwatch stage_time_;

@@ -4,37 +4,18 @@
 
 #include "cli/spelling.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 
 std::vector<std::string_view> allowable_codes() {
-  // clang-format off
-  return {
-    "absolute-rpath",
-    "base-libc",
-    "base-no-python",
-    "base-platform",
-    "base-python-version",
-    "dangling-path",
-    "duplicate-distribution",
-    "editable-unreadable",
-    "edits-lost",
-    "missing-library",
-    "missing-link-target",
-    "missing-module",
-    "missing-python-path",
-    "missing-sidecar-package",
-    "no-wheel",
-    "publication-unchecked",
-    "symbol-version",
-    "unmet-requirement",
-    "unmounted-python-path",
-    "unpublished",
-    "unreadable-file",
-    "unreadable-folder",
-  };
-  // clang-format on
+  std::vector<std::string_view> names;
+  for (const CodeFacts& code : all_codes()) {
+    if (code.use == CodeFacts::Use::allowable) {
+      names.push_back(code.name);
+    }
+  }
+  return names;
 }
 
 std::string allowable_code(const std::string& code) {
@@ -51,7 +32,7 @@ std::string allowable_code(const std::string& code) {
 std::size_t apply_allowances(const std::vector<std::string>& allowed, Findings& findings) {
   std::size_t count = 0;
   for (Finding& finding : findings) {
-    if (finding.level == Level::error && std::ranges::find(allowed, finding.code) != allowed.end()) {
+    if (finding.level == Level::error && std::ranges::find(allowed, facts_of(finding.code).name) != allowed.end()) {
       finding.level = Level::warning;
       ++count;
     }

@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "cli/settings/paths.h"
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -29,12 +29,12 @@ Location without_digest(Location location) {
 Location registry_location(const std::string& text) {
   if (text.find_first_of("${") != std::string::npos && !contains(text, "@")) {  // A password may stand before an `@`.
     throw Error(Failure::usage, fmt::format("`{}` holds a variable that is not filled in", text),
-                "write `{user}` for the login name; there is no other", "malformed");
+                "write `{user}` for the login name; there is no other", Code::malformed);
   }
   if (text.find_first_of("/@") == std::string::npos && !text.starts_with("oci") &&
       !text.starts_with("docker-archive:")) {
     throw Error(Failure::usage, fmt::format("`{}` needs both a registry's host and a repository", text),
-                "write `HOST[:PORT]/REPO`, such as `registry.example/team/worker`", "malformed");
+                "write `HOST[:PORT]/REPO`, such as `registry.example/team/worker`", Code::malformed);
   }
   Location location = Location::parse(text);
   if (location.kind != Location::Kind::registry) {
@@ -78,7 +78,7 @@ Location image_location(const std::string& text) {
     }
     if (text.starts_with("sif:") || text.ends_with(".sif") || text.starts_with("dir:")) {
       throw Error(Failure::usage, fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", text),
-                  "build the venv with `--registry` or `--output oci:DIR`, and name that image", "malformed");
+                  "build the venv with `--registry` or `--output oci:DIR`, and name that image", Code::malformed);
     }
     if (const auto stat = stat_path(text)) {
       const bool is_folder = stat->kind == FileKind::directory;
@@ -87,17 +87,18 @@ Location image_location(const std::string& text) {
           fmt::format("`{}` is a {}, and an image's name starts with its kind", text, is_folder ? "folder" : "file"),
           is_folder ? fmt::format("for an OCI layout, write `oci:{}`", text)
                     : fmt::format("write `oci-archive:{0}` or `docker-archive:{0}`", text),
-          "malformed");
+          Code::malformed);
     }
     if (text.starts_with("csw-") && !contains(text, "/")) {
       throw Error(Failure::usage, fmt::format("`{}` is a tag, and an image's name also says where it is", text),
                   fmt::format("write `{0}:{1}` for an image on this machine, or `HOST/REPO:{1}`",
                               default_layout().text(), text),
-                  "malformed");
+                  Code::malformed);
     }
     if (text.starts_with('/') || text.starts_with('.')) {
       throw Error(Failure::usage, fmt::format("`{}` does not exist", text),
-                  "check the path; an image is `HOST/REPO:TAG`, `oci:DIR[:TAG]` or `oci-archive:FILE`", "malformed");
+                  "check the path; an image is `HOST/REPO:TAG`, `oci:DIR[:TAG]` or `oci-archive:FILE`",
+                  Code::malformed);
     }
     throw;
   }
@@ -112,7 +113,7 @@ Location base_location(const std::string& text) {
       throw;
     }
     throw Error(Failure::usage, fmt::format("`{}` names a file, and an image's name starts with its kind", text),
-                fmt::format("write `sif:{}`", text), "malformed");
+                fmt::format("write `sif:{}`", text), Code::malformed);
   }
 }
 

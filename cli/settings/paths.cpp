@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/file.h"
-#include "support/path.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include "cli/settings/allowances.h"
 #include "cli/settings/paths.h"
 #include "pyspec/name.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -110,9 +110,8 @@ BuildRequest request_of(const Settings& settings, VenvRequest venv) {
                      .require_published = settings.enabled("require-published")};
   request.verify = settings.enabled("verify");
   if (const auto source = settings.text("source"); source != "auto") {
-    request.source = source == "wheels" ? imagebuild::Source::wheels : imagebuild::Source::venv;
+    request.source = source == "wheels" ? contents::Source::wheels : contents::Source::venv;
   }
-  using imagebuild::Compression;
   request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
                    .max_layers = *settings.number("max-layers"),
                    .epoch = static_cast<std::int64_t>(*settings.number("source-date-epoch"))};

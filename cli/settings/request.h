@@ -6,6 +6,7 @@
 
 #include "cli/settings/endpoints.h"
 #include "imagebuild/draft.h"
+#include "imagebuild/options.h"
 #include "resolver/resolution.h"
 
 namespace cswbuild::cli {
@@ -34,7 +35,7 @@ struct BuildRequest {
   std::vector<std::string> allowed;   ///< Codes of errors.
   resolver::ResolveOptions resolve;
   bool verify = false;
-  imagebuild::Source source = imagebuild::Source::automatic;
+  contents::Source source = contents::Source::automatic;
   imagebuild::BuildOptions build;
 };
 

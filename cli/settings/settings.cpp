@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {

@@ -4,15 +4,12 @@
 
 #include <set>
 
-#include "cluster/yaml.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/text/text.h"
+#include "support/yaml.h"
 
 namespace cswbuild::cli {
 namespace {
-
-using cluster::error_at;
-using cluster::Yaml;
 
 constexpr std::string_view settings_shape = "write one `name: value` on each line, such as `jobs: 4`";
 constexpr std::string_view quoting_hint = "put quotes around a value that starts with `{` or holds `: `";
@@ -41,7 +38,7 @@ std::vector<std::string> values_in(const Yaml& pair, const Option& option, const
     throw error_at(file, item->line, "a list is never closed, or holds a mapping", quoting_hint);
   }
   std::vector<std::string> values;
-  for (const std::string& text : cluster::strings_of(pair, file)) {
+  for (const std::string& text : strings_of(pair, file)) {
     const std::string_view value = trim(text);
     if (std::ranges::any_of(value, [](unsigned char c) { return c < ' '; })) {
       throw error_at(file, pair.line, "a value holds a line break or a control character", settings_shape);
@@ -68,8 +65,7 @@ Assignments assignments_in(const Yaml& document, const fs::path& file) {
       throw error_at(file, pair.line, fmt::format("`{}` is set twice", pair.key), "keep one of the two");
     }
     if (auto values = values_in(pair, option, file); !values.empty() || pair.kind == Yaml::Kind::list) {
-      assignments.push_back(
-          {&option, std::move(values), fmt::format("{}: `{}`", cluster::place_in(file, pair.line), pair.key)});
+      assignments.push_back({&option, std::move(values), fmt::format("{}: `{}`", place_in(file, pair.line), pair.key)});
     }
   }
   return assignments;
@@ -78,11 +74,11 @@ Assignments assignments_in(const Yaml& document, const fs::path& file) {
 }  // namespace
 
 Assignments parse_settings(std::string_view yaml, const fs::path& file) {
-  return assignments_in(cluster::parse_yaml(yaml, file), file);
+  return assignments_in(parse_yaml(yaml, file), file);
 }
 
 Assignments read_settings_file(const fs::path& file) {
-  return stat_path(file) ? assignments_in(cluster::read_yaml(file, settings_size_limit), file) : Assignments{};
+  return stat_path(file) ? assignments_in(read_yaml(file, settings_size_limit), file) : Assignments{};
 }
 
 }  // namespace cswbuild::cli

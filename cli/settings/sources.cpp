@@ -8,9 +8,9 @@
 #include "cli/settings/settings_file.h"
 #include "cli/spelling.h"
 #include "cluster/job/adapter.h"
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -66,8 +66,8 @@ void warn_of_misspelt_keys(cluster::Site& site) {
       return to_lower(key) == to_lower(name) || is_misspelling(to_lower(key), to_lower(name));
     });
     if (meant != known.end() && std::ranges::count(known, key) == 0) {
-      site.findings.push_back({.code = "cluster-key",
-                               .message = fmt::format("{}: `{}` has no effect", cluster::place_in(file, line), key),
+      site.findings.push_back({.code = Code::cluster_key,
+                               .message = fmt::format("{}: `{}` has no effect", place_in(file, line), key),
                                .hint = fmt::format("did you mean `{}`?", *meant)});
     }
   };
@@ -122,7 +122,7 @@ Findings find_misspelt_variables() {
       return is_misspelling(to_lower(name.substr(prefix.size())), to_lower(candidate.substr(prefix.size())));
     });
     if (meant != known.end()) {
-      findings.push_back({.code = "unknown-variable",
+      findings.push_back({.code = Code::unknown_variable,
                           .message = fmt::format("`{}` is no setting, and has no effect", name),
                           .hint = fmt::format("did you mean `{}`?", *meant)});
     }

@@ -8,11 +8,11 @@
 #include "cluster/job/command.h"
 #include "cluster/job/program.h"
 #include "cluster/job/request_json.h"
-#include "support/encoding.h"
-#include "support/path.h"
+#include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/sha256.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -81,6 +81,7 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
   }
   std::error_code gone;
   const Json told{{"options", options},
+                  {"venv", venv_of_job(job).value_or("").native()},
                   {"folder", fs::current_path(gone).native()},
                   {"delivery", delivery ? delivery_json(*delivery) : Json()}};
   return {std::move(job),

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {

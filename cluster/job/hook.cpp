@@ -8,8 +8,8 @@
 #include "cluster/job/program.h"
 #include "scanner/listing.h"
 #include "scanner/pyvenv.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/fs/temporary.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "scanner/editable.h"
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -104,7 +104,7 @@ Findings find_shadowed_packages(const std::string& path, const ModuleOwners& own
   for (const std::string& name : importable_in(path)) {
     const auto owner = owners.find(name);
     if (owner != owners.end() && std::ranges::count(findings, owner->second, &Finding::package) == 0) {
-      findings.push_back({.code = "shadowed-package",
+      findings.push_back({.code = Code::shadowed_package,
                           .package = owner->second,
                           .message = fmt::format("`{}` in the Python path `{}` shadows the package `{}` of the image",
                                                  replace_all(name, "/", "."), path, owner->second),
@@ -127,13 +127,11 @@ Findings check_python_paths(const std::vector<std::string>& python_paths, const 
   for (const std::string& path : std::set(python_paths.begin(), python_paths.end())) {
     const std::string real = behind_links(path);
     if (real.empty()) {
-      findings.push_back({.level = Level::error,
-                          .code = "missing-python-path",
+      findings.push_back({.code = Code::missing_python_path,
                           .message = fmt::format("the Python path `{}` does not exist", path),
                           .hint = "correct `--python_paths`, or `python_paths` in the params or the defaults"});
     } else if (!is_mounted(path, mount_dirs)) {
-      findings.push_back({.level = Level::error,
-                          .code = "unmounted-python-path",
+      findings.push_back({.code = Code::unmounted_python_path,
                           .message = fmt::format("the Python path `{}`{} lies under no mount, so workers cannot see it",
                                                  path, real == path ? "" : fmt::format(", which is `{}`,", real)),
                           .hint = fmt::format("add `{}` to `--mount_dirs`", real)});
@@ -167,8 +165,7 @@ PathVerdict judge_python_paths(const std::vector<std::string>& python_paths, con
   for (const std::string& path : std::set(python_paths.begin(), python_paths.end())) {
     if (const auto root = import_roots.find(behind_links(path)); root != import_roots.end()) {
       verdict.findings.push_back(
-          {.level = Level::note,
-           .code = "python-path-bundled",
+          {.code = Code::python_path_bundled,
            .package = root->second,
            .message = fmt::format("the Python path `{}` gives way to the copy that was made of this editable", path),
            .hint = "workers will not see later edits there; you can leave it out of `--python_paths`"});

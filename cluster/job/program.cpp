@@ -5,8 +5,8 @@
 #include <array>
 #include <utility>
 
-#include "support/encoding.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {

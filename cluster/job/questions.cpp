@@ -7,8 +7,8 @@
 #include "cluster/job/request_json.h"
 #include "scanner/interpreter.h"
 #include "scanner/pyvenv.h"
-#include "support/encoding.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -78,8 +78,9 @@ DerivedArgs derive_debug_args(const JobPython& python, const std::string& file, 
                  {{"file", file}, {"image", delivery.image}, {"keep_venv_mount", delivery.keep_venv_mount}});
   DerivedArgs derived{answer.at("text")};
   for (const Json& finding : answer.at("findings")) {
-    derived.findings.push_back(
-        {.code = finding.at("code"), .message = finding.at("message"), .hint = finding.at("hint")});
+    derived.findings.push_back({.code = find_code(finding.at("code").get<std::string>()).value(),
+                                .message = finding.at("message"),
+                                .hint = finding.at("hint")});
   }
   return derived;
 }

@@ -23,6 +23,7 @@ struct JobRequest {
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;
 
+  bool is_plain = false;  ///< Whether the command has the Model Zoo's shape, and so is surely a job.
   std::vector<std::string> debug_args_files;
   std::string debug_args_option;  ///< The one of those that `--debug_args_path` names, if any.
 

@@ -3,10 +3,10 @@
 #include <openssl/err.h>
 #include <openssl/x509.h>
 
-#include "support/encoding.h"
-#include "support/http_roots.h"
-#include "support/json.h"
-#include "support/text.h"
+#include "support/http/roots.h"
+#include "support/text/encoding.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -61,7 +61,7 @@ Json current_cluster(const Json& config, const fs::path& file, Findings& finding
   if (clusters.size() > 1) {
     throw Error::malformed(fault);
   }
-  findings.push_back({.code = "cluster-context",
+  findings.push_back({.code = Code::cluster_context,
                       .message = fmt::format("`{}`: {}; its only cluster, `{}`, is taken", file.native(), fault,
                                              config_text(clusters.front(), "name")),
                       .hint = "ask the site's administrator to correct the context"});
@@ -153,7 +153,8 @@ ClusterConfig parse_cluster_config(std::string_view json, const fs::path& file, 
   try {
     return config_of(current_cluster(parse_json(json, "this"), file, findings), file);
   } catch (const Error& error) {
-    throw Error(Failure::usage, error.what(), "ask the site's administrator to correct the cluster config", "malformed")
+    throw Error(Failure::usage, error.what(), "ask the site's administrator to correct the cluster config",
+                Code::malformed)
         .within(fmt::format("`{}`", file.native()));
   }
 }

@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "support/file.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -22,7 +22,7 @@ void require_pairs(const Yaml& document, const fs::path& file) {
 std::string admin_key(std::string_view key) { return to_upper(replace_all(trim(key), "-", "_")); }
 
 void warn_of_unused(const Error& error, Site& site) {
-  site.findings.push_back({.code = "cluster-file",
+  site.findings.push_back({.code = Code::cluster_file,
                            .message = fmt::format("{}; cswbuild goes on without it", error.what()),
                            .hint = error.hint()});
 }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cluster/site/cluster_config.h"
-#include "cluster/yaml.h"
 #include "support/finding.h"
+#include "support/yaml.h"
 
 namespace cswbuild::cluster {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cluster {
 namespace {
@@ -116,7 +116,7 @@ AdminDefaults parse_site_script(std::string_view text, const fs::path& file, Fin
     has_begun = true;
     site.values[name] = {value.value_or(""), number};
     if (!value) {
-      findings.push_back({.code = "site-script",
+      findings.push_back({.code = Code::site_script,
                           .message = fmt::format("{}: only a shell could tell the value of `{}`, so it is not used",
                                                  place_in(file, number), name),
                           .hint = "give the value in the file of `--admin-defaults`"});

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/text.h"
-#include "support/url.h"
+#include "support/http/url.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {

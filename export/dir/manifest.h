@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "support/file.h"
+#include "support/fs/file.h"
 
 namespace cswbuild::exports {
 

@@ -6,12 +6,12 @@
 #include "export/dir/python_path.h"
 #include "export/dir/relocation.h"
 #include "export/dir/snapshot.h"
-#include "support/encoding.h"
-#include "support/leftovers.h"
-#include "support/lock.h"
-#include "support/path.h"
+#include "support/fs/leftovers.h"
+#include "support/fs/lock.h"
+#include "support/fs/path.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
@@ -66,8 +66,7 @@ unsigned current_umask() {
 }
 
 /// Stands for all that a snapshot is made from.
-std::string content_digest(const fs::path& folder, const Entries& entries, const Stamp& stamp,
-                           imagebuild::Workspace& workspace) {
+std::string content_digest(const fs::path& folder, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   Sha256 hash;
   hash.update(fmt::format("{}{}\n{}\n", marker_text, folder.native(), stamp.bytecode));
@@ -96,7 +95,7 @@ Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch,
       return place;
     }
     place.findings.push_back(
-        {.code = "snapshot-damaged",
+        {.code = Code::snapshot_damaged,
          .message = fmt::format("`{}` is missing or was changed, so another snapshot is used", *damage),
          .hint = fmt::format("remove `{}` once no job uses it", place.path.native())});
   }
@@ -105,7 +104,7 @@ Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch,
 Findings check_readable(const fs::path& folder, const fs::path& snapshot) {
   for (const fs::path& path : {folder, snapshot.parent_path(), snapshot}) {
     if (const auto stat = stat_path(path); stat && (stat->mode & S_IXOTH) == 0) {
-      return {{.code = "snapshot-private",
+      return {{.code = Code::snapshot_private,
                .message = fmt::format("`{}` is closed to other users", path.native()),
                .hint = "if the workers run as another user, build with `umask 022` and open the folder with `chmod`"}};
     }
@@ -137,13 +136,13 @@ void check_directory(const fs::path& folder) {
 
 Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, imagebuild::Workspace& workspace) {
+                         std::int64_t epoch, Workspace& workspace) {
   Entries entries = entries_in_prefix(draft.bundles);
   PythonPath python_path = plan_python_path(entries, environment.site_folders, workspace.memo);
   append(entries, std::move(python_path.entries));
   std::ranges::sort(entries, {}, &Entry::path);
 
-  imagebuild::Bytecode bytecode(environment, interpreter, epoch, workspace);
+  contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
   const Stamp stamp{epoch, current_umask(), bytecode.fingerprint().hex()};
   const std::string digest = content_digest(folder, entries, stamp, workspace);
 
@@ -166,7 +165,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
 
   snapshot.path = place.path.native();
   for (const std::string& path : python_path.folders) {
-    snapshot.python_paths.push_back(join_path(snapshot.path, imagebuild::without_prefix(path)));
+    snapshot.python_paths.push_back(join_path(snapshot.path, contents::without_prefix(path)));
   }
   append(snapshot.findings, std::move(place.findings));
   append(snapshot.findings, check_readable(folder, place.path));

@@ -29,6 +29,6 @@ void check_directory(const fs::path& folder);
 /// `folder` is absolute. Safe beside other runs, and if killed.
 Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, imagebuild::Workspace& workspace);
+                         std::int64_t epoch, Workspace& workspace);
 
 }  // namespace cswbuild::exports

@@ -4,16 +4,16 @@
 
 #include <map>
 
-#include "imagebuild/entries.h"
-#include "imagebuild/prefix.h"
-#include "support/json.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "contents/entries.h"
+#include "contents/prefix.h"
+#include "support/fs/path.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
 
-using imagebuild::image_prefix;
+using contents::image_prefix;
 
 constexpr std::string_view sitecustomize_source =
 #include "embedded/dir/sitecustomize.py.inc"
@@ -56,7 +56,7 @@ class PythonPathPlanner {
     for (const std::string& site : site_folders_) {
       const std::string folder = join_path(image_prefix, site);
       add_folder(folder);
-      for (const Entry& entry : imagebuild::entries_starting(entries_, folder + "/")) {
+      for (const Entry& entry : contents::entries_starting(entries_, folder + "/")) {
         if (entry.path.ends_with(".pth") && parent_of(entry.path) == folder && entry.kind == FileKind::regular &&
             entry.size <= MiB && !name_of(entry.path).starts_with('.')) {
           read_path_file(entry);
@@ -75,7 +75,7 @@ class PythonPathPlanner {
 
  private:
   void add_folder(const std::string& path) {
-    if (imagebuild::has_path(entries_, path) && std::ranges::count(python_path_.folders, path) == 0) {
+    if (contents::has_path(entries_, path) && std::ranges::count(python_path_.folders, path) == 0) {
       python_path_.folders.push_back(path);
     }
   }
@@ -88,7 +88,7 @@ class PythonPathPlanner {
       if (line.starts_with("import ") || line.starts_with("import\t")) {
         // Without their `-nspkg.pth`, such packages are native namespace packages.
         covered =
-            (name.ends_with("-nspkg.pth") || name == imagebuild::guard_file_name || link_finder(site, line)) && covered;
+            (name.ends_with("-nspkg.pth") || name == contents::guard_file_name || link_finder(site, line)) && covered;
       } else if (!line.starts_with('#') && !trim(line).empty()) {
         const std::string path = join_path("/" + site, trim(line)).substr(1);
         add_folder(path);
@@ -104,7 +104,7 @@ class PythonPathPlanner {
   bool link_finder(const std::string& site, std::string_view line) {
     const auto words = split(line, " \t;");
     const Entry* finder =
-        words.size() < 2 ? nullptr : imagebuild::find_entry(entries_, fmt::format("{}/{}.py", site, words[1]));
+        words.size() < 2 ? nullptr : contents::find_entry(entries_, fmt::format("{}/{}.py", site, words[1]));
     if (finder == nullptr || finder->kind != FileKind::regular || finder->size > MiB) {
       return false;
     }
@@ -117,11 +117,11 @@ class PythonPathPlanner {
   }
 
   bool link_module(const std::string& name, const std::string& path) {
-    if (!imagebuild::entries_starting(entries_, path + "/").empty()) {
+    if (!contents::entries_starting(entries_, path + "/").empty()) {
       return add_link(name, path);
     }
     bool found = false;  // setuptools leaves out a module's suffix.
-    for (const Entry& entry : imagebuild::entries_starting(entries_, path)) {
+    for (const Entry& entry : contents::entries_starting(entries_, path)) {
       const std::string_view rest = std::string_view(entry.path).substr(path.size());
       const std::string_view file = name_of(entry.path);
       if ((rest.empty() || rest.starts_with('.')) && !contains(rest, "/") && contains(file, ".")) {
@@ -151,7 +151,7 @@ class PythonPathPlanner {
     const std::string folder = join_path(image_prefix, "cswbuild-startup");
     python_path_.folders.insert(python_path_.folders.begin(), folder);
     std::vector<std::string_view> order;
-    std::ranges::transform(python_path_.folders, std::back_inserter(order), imagebuild::without_prefix);
+    std::ranges::transform(python_path_.folders, std::back_inserter(order), contents::without_prefix);
     python_path_.entries.push_back(Entry::bytes(
         folder + "/sitecustomize.py",
         fmt::format("{}\n\nstart({}, {})\n", sitecustomize_source, to_text(order), to_text(site_folders_))));
@@ -160,8 +160,8 @@ class PythonPathPlanner {
   void report_uncovered() {
     const bool is_usual = uncovered_ == std::vector<std::string>{"distutils-precedence.pth"};
     python_path_.findings.push_back(
-        {.level = is_usual ? Level::note : Level::warning,
-         .code = "pth-not-run",
+        {.code = Code::pth_not_run,
+         .level = is_usual ? Level::note : Level::warning,
          .message = fmt::format("the Python paths cannot stand in for {}: code in a `.pth` file runs only if they are "
                                 "in `PYTHONPATH` as Python starts, and its folders outside the venv are left out",
                                 quoted_list(uncovered_)),

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "support/cache/memo.h"
 #include "support/entry.h"
 #include "support/finding.h"
-#include "support/memo.h"
 
 namespace cswbuild::exports {
 

@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "support/path.h"
-#include "support/text.h"
-#include "support/url.h"
+#include "support/fs/path.h"
+#include "support/http/url.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
 
-using imagebuild::image_prefix;
+using contents::image_prefix;
 
 bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_folders) {
-  const std::string_view path = imagebuild::without_prefix(entry.path);
+  const std::string_view path = contents::without_prefix(entry.path);
   if (entry.kind != FileKind::regular || entry.size > MiB) {
     return false;
   }
@@ -25,11 +25,11 @@ bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_fo
 
 }  // namespace
 
-Entries entries_in_prefix(const std::vector<imagebuild::Bundle>& bundles) {
+Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles) {
   Entries entries;
-  for (const imagebuild::Bundle& bundle : bundles) {
+  for (const contents::Bundle& bundle : bundles) {
     std::ranges::copy_if(bundle.entries, std::back_inserter(entries),
-                         [](const Entry& entry) { return !imagebuild::without_prefix(entry.path).empty(); });
+                         [](const Entry& entry) { return !contents::without_prefix(entry.path).empty(); });
   }
   std::ranges::sort(entries, {}, &Entry::path);
   return entries;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "imagebuild/contents.h"
+#include "contents/contents.h"
 
 namespace cswbuild::exports {
 
 // Entries keep the paths that they have in an image. A snapshot's root stands for the prefix.
 
 /// Sorted by path.
-Entries entries_in_prefix(const std::vector<imagebuild::Bundle>& bundles);
+Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles);
 
 /// Makes the scripts, `.pth` files, editable installs and links that name the prefix name `root` instead.
 void relocate(Entries& entries, const std::vector<std::string>& site_folders, const std::string& root, Memo& memo);

@@ -9,11 +9,11 @@
 #include <cerrno>
 #include <set>
 
+#include "contents/entries.h"
+#include "contents/prefix.h"
 #include "export/dir/manifest.h"
-#include "imagebuild/entries.h"
-#include "imagebuild/prefix.h"
-#include "support/parallel.h"
-#include "support/path.h"
+#include "support/fs/path.h"
+#include "support/threads/parallel.h"
 #include "support/walk.h"
 
 namespace cswbuild::exports {
@@ -36,7 +36,7 @@ struct SnapshotItem {
 
 /// `all` is `entries` with their bytecode, whose keys follow from those of its sources.
 std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries, const Stamp& stamp,
-                                     imagebuild::Workspace& workspace) {
+                                     Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   std::vector<SnapshotItem> items;
   std::size_t next = 0;
@@ -47,7 +47,7 @@ std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries,
       std::string_view stem = name_of(entry.path);
       stem = stem.substr(0, stem.rfind('.', stem.rfind('.') - 1));
       const std::string path = fmt::format("{}/{}.py", parent_of(parent_of(entry.path)), stem);
-      const Entry* source = imagebuild::find_entry(entries, path);
+      const Entry* source = contents::find_entry(entries, path);
       SnapshotItem& item = items.emplace_back(SnapshotItem{.entry = &entry, .row = {std::string(no_key)}});
       if (source != nullptr && source->kind == FileKind::regular) {
         item.source = source;
@@ -61,7 +61,7 @@ std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries,
 void make_entry_folders(const std::string& root, const Entries& entries) {
   std::set<std::string_view> folders{""};
   for (const Entry& entry : entries) {
-    const std::string_view path = imagebuild::without_prefix(entry.path);
+    const std::string_view path = contents::without_prefix(entry.path);
     std::string_view folder = entry.kind == FileKind::directory ? path : parent_of(path);
     while (folders.insert(folder).second) {
       folder = parent_of(folder);
@@ -78,7 +78,7 @@ void make_entry_folders(const std::string& root, const Entries& entries) {
 /// Leaves the item due where the old file differs, or links are refused.
 void link_unchanged(SnapshotItem& item, const std::string& root, const std::string& old_root, const Manifest& old,
                     std::int64_t epoch) {
-  const std::string_view path = imagebuild::without_prefix(item.entry->path);
+  const std::string_view path = contents::without_prefix(item.entry->path);
   const auto found = old.find(path);
   if (item.entry->kind != FileKind::regular || found == old.end() || found->second.key != item.row.key ||
       item.row.key == no_key) {
@@ -113,7 +113,7 @@ std::uint64_t write_dated(const std::string& path, Reader& reader, unsigned mode
 
 void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch) {
   const Entry& entry = *item.entry;
-  const std::string path = fmt::format("{}/{}", root, imagebuild::without_prefix(entry.path));
+  const std::string path = fmt::format("{}/{}", root, contents::without_prefix(entry.path));
   item.state = SnapshotItem::State::written;
   if (entry.kind == FileKind::symlink) {
     if (::symlink(entry.link_target.c_str(), path.c_str()) != 0) {
@@ -126,8 +126,8 @@ void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch)
   }
 }
 
-void write_due(std::vector<SnapshotItem>& items, const std::string& root, imagebuild::Bytecode& bytecode,
-               std::int64_t epoch, imagebuild::Workspace& workspace) {
+void write_due(std::vector<SnapshotItem>& items, const std::string& root, contents::Bytecode& bytecode,
+               std::int64_t epoch, Workspace& workspace) {
   std::vector<SnapshotItem*> due;
   Entries sources;
   for (SnapshotItem& item : items) {
@@ -165,7 +165,7 @@ std::optional<std::string> find_damage(const fs::path& snapshot, std::int64_t ep
 }
 
 Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Entries& entries,
-                     imagebuild::Bytecode& bytecode, const Stamp& stamp, imagebuild::Workspace& workspace) {
+                     contents::Bytecode& bytecode, const Stamp& stamp, Workspace& workspace) {
   const Entries all = bytecode.add_to(entries);
   std::vector<SnapshotItem> items = list_items(all, entries, stamp, workspace);
   const TemporaryDirectory staging(folder);
@@ -183,7 +183,7 @@ Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Ent
   Tally tally;
   for (const SnapshotItem& item : items) {
     if (item.state != SnapshotItem::State::dropped) {
-      manifest.emplace_hint(manifest.end(), imagebuild::without_prefix(item.entry->path), item.row);
+      manifest.emplace_hint(manifest.end(), contents::without_prefix(item.entry->path), item.row);
       const bool linked = item.state == SnapshotItem::State::linked;
       ++(linked ? tally.linked_files : tally.written_files);
       tally.written_bytes += linked ? 0 : item.row.size;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "contents/bytecode/bytecode.h"
 #include "export/content_key.h"
-#include "imagebuild/bytecode/bytecode.h"
 
 namespace cswbuild::exports {
 
@@ -17,6 +17,6 @@ struct Tally {
 /// Makes `snapshot` appear in `folder` by one rename, with the sorted `entries` and their bytecode. What the current
 /// snapshot has already is hard-linked.
 Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Entries& entries,
-                     imagebuild::Bytecode& bytecode, const Stamp& stamp, imagebuild::Workspace& workspace);
+                     contents::Bytecode& bytecode, const Stamp& stamp, Workspace& workspace);
 
 }  // namespace cswbuild::exports

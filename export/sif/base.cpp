@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/image/image_facts.h"
 #include "export/sif/squashfs.h"
-#include "imagebuild/base/image_facts.h"
-#include "imagebuild/serialise.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/cache/serialise.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
@@ -64,17 +64,17 @@ std::vector<std::string> sif_variables(const SquashfsPlace& place) {
   return variables;
 }
 
-void fill_from_squashfs(const SquashfsPlace& place, imagebuild::RootFilesystem& tree) {
+void fill_from_squashfs(const SquashfsPlace& place, base::RootFilesystem& tree) {
   const SquashfsReader reader(place);
   std::vector<SquashfsMember> members = reader.list("");
   std::vector<SquashfsMember*> wanted;
   for (SquashfsMember& member : members) {
-    if (member.file.kind == FileKind::regular && imagebuild::is_worth_summary(member.path)) {
+    if (member.file.kind == FileKind::regular && base::is_worth_summary(member.path)) {
       wanted.push_back(&member);
     }
   }
   reader.read(wanted, [](SquashfsMember& member, std::string_view bytes) {
-    member.file.summary = imagebuild::summarise_file(member.path, member.size, *open_bytes(std::string(bytes)));
+    member.file.summary = base::summarise_file(member.path, member.size, *open_bytes(std::string(bytes)));
   });
   tree.add_layer();
   for (SquashfsMember& member : members) {
@@ -96,21 +96,21 @@ SifBase SifBase::open(const fs::path& path) {
   }
 }
 
-imagebuild::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache& cache) {
+base::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache& cache) {
   constexpr std::string_view section = "sif-variables-v1";
   const SifBase base = SifBase::open(path);
   const SquashfsPlace place{path, base.root.offset};
-  const std::string name = Fingerprint::of_file(path.native(), base.file.stat()).hex();
+  const std::string name = Fingerprint::of_file(path.native(), base.file.stat()).with(program_salt()).hex();
   try {
     std::optional<std::string> variables = cache.get(section, name);
     if (!variables) {
-      variables = imagebuild::serialise(sif_variables(place));
+      variables = serialise(sif_variables(place));
       cache.put(section, name, *variables);
     }
     registry::ImageConfig config{.platform = {.architecture = base.table.architecture()},
-                                 .environment = imagebuild::deserialise<std::vector<std::string>>(*variables)};
-    imagebuild::BaseFacts facts = imagebuild::cached_facts(name, config, venv.python, venv.free_threaded, cache,
-                                                           [&](auto& tree) { fill_from_squashfs(place, tree); });
+                                 .environment = deserialise<std::vector<std::string>>(*variables)};
+    base::BaseFacts facts = base::cached_facts(name, config, venv.python, venv.free_threaded, cache,
+                                               [&](auto& tree) { fill_from_squashfs(place, tree); });
     return {registry::Image{.config = std::move(config)}, std::move(facts)};
   } catch (const Error& error) {
     throw error.within(fmt::format("the base `{}`", path.native()));

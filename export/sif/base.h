@@ -15,6 +15,6 @@ struct SifBase {
 };
 
 /// Its `image` has a config and no layers. The filesystem is read once for each state of the file.
-imagebuild::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache& cache);
+base::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache& cache);
 
 }  // namespace cswbuild::exports

@@ -7,19 +7,18 @@
 
 #include <set>
 
+#include "base/image/flatten.h"
+#include "contents/bytecode/bytecode.h"
+#include "contents/entries.h"
 #include "export/content_key.h"
 #include "export/sif/base.h"
 #include "export/sif/runtime.h"
 #include "export/sif/squashfs.h"
-#include "imagebuild/base/flatten.h"
-#include "imagebuild/bytecode/bytecode.h"
-#include "imagebuild/check/base_python.h"
-#include "imagebuild/entries.h"
 #include "imagebuild/layer/tar.h"
-#include "support/encoding.h"
-#include "support/path.h"
+#include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/sha256.h"
-#include "support/temporary.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::exports {
 namespace {
@@ -66,21 +65,21 @@ std::optional<std::string> own_partition_name(const fs::path& path) {
 /// Sorted, and without bytecode.
 Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python, bool is_overlay) {
   Entries entries;
-  for (const imagebuild::HostLayer& layer : draft.host_layers) {
+  for (const base::HostLayer& layer : draft.host_layers) {
     append(entries, layer.entries);
   }
-  for (const imagebuild::Bundle& bundle : draft.bundles) {
+  for (const contents::Bundle& bundle : draft.bundles) {
     append(entries, bundle.entries);
   }
-  append(entries, precedence_entries(imagebuild::python_or_placeholder(draft.base.facts, python)));
+  append(entries, precedence_entries(base::python_or_placeholder(draft.base.facts, python)));
   if (!is_overlay) {
     append(entries, runtime_entries(draft.base));
   }
-  imagebuild::sort_without_repeats(entries);
+  contents::sort_without_repeats(entries);
   return entries;
 }
 
-std::string base_identity(const imagebuild::Base& base, const std::optional<SifBase>& sif) {
+std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif) {
   if (sif) {
     // A reproducible build leaves neither a UUID nor a date in the table.
     return fmt::format("{} {}", sif->file.stat().mtime_ns, sif->table.bytes());
@@ -88,8 +87,7 @@ std::string base_identity(const imagebuild::Base& base, const std::optional<SifB
   return base.image ? base.image->raw_manifest.digest().text() : "host";
 }
 
-std::string partition_name(const std::string& base, const Entries& entries, const Stamp& stamp,
-                           imagebuild::Workspace& workspace) {
+std::string partition_name(const std::string& base, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   Sha256 hash;
   hash.update(fmt::format("sif-1 {} {} {}", stamp.epoch, stamp.bytecode, base));
@@ -100,11 +98,11 @@ std::string partition_name(const std::string& base, const Entries& entries, cons
 }
 
 /// The start of a tar: what `entries` leave to be seen of an OCI base.
-void write_base_beneath(const Entries& entries, const imagebuild::Base& base, std::int64_t epoch, Cache& cache,
+void write_base_beneath(const Entries& entries, const base::Base& base, std::int64_t epoch, Cache& cache,
                         const Sink& output) {
   std::set<std::string_view> taken;
   for (const Entry& entry : entries) {
-    std::string_view path = relative_to(entry.path, imagebuild::image_prefix) ? base.facts.real_prefix : entry.path;
+    std::string_view path = relative_to(entry.path, contents::image_prefix) ? base.facts.real_prefix : entry.path;
     while (!path.empty() && taken.insert(path).second) {
       path = parent_of(path);
     }
@@ -113,7 +111,7 @@ void write_base_beneath(const Entries& entries, const imagebuild::Base& base, st
   const auto is_hidden = [&](std::string_view path) {
     return taken.contains(path) || relative_to(path, base.facts.real_prefix);
   };
-  imagebuild::flatten_image(*base.image, spool.path(), epoch, is_hidden, output);
+  base::flatten_image(*base.image, spool.path(), epoch, is_hidden, output);
 }
 
 /// The kernel or the file server does the copying where it can, and may share the blocks.
@@ -153,11 +151,11 @@ void enclose_partition(File& file, const SifBase* copied, SifTable table, SifPar
   file.write(table.bytes());
 }
 
-void write_entries(const Entries& entries, const imagebuild::BaseFacts& base, std::int64_t epoch,
-                   imagebuild::Workspace& workspace, const Sink& output) {
+void write_entries(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Workspace& workspace,
+                   const Sink& output) {
   const std::uint64_t size = total_size(entries);
   workspace.progress.bytes_to_pack += size;
-  imagebuild::PackingMeter meter(workspace.progress, size);
+  PackingMeter meter(workspace.progress, size);
   imagebuild::write_tar(entries, base, epoch, workspace.memo, [&](std::string_view bytes) {
     output(bytes);
     meter.count(bytes.size());
@@ -175,13 +173,13 @@ void check_sif(const fs::path& path) {
 }
 
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
-              const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace) {
+              const scanner::Interpreter& interpreter, Workspace& workspace) {
   const auto& [path, base_path, epoch] = options;
   const auto base = base_path ? std::optional(SifBase::open(*base_path)) : std::nullopt;
   const SifBase* copied = base && !base->table.is_signed() && !base->table.is_full() ? &*base : nullptr;
   Sif sif = base && copied == nullptr ? Sif{.path = base->file.path(), .overlay = path} : Sif{.path = path};
 
-  imagebuild::Bytecode bytecode(environment, interpreter, epoch, workspace);
+  contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
   const Entries sources = sif_entries(draft, interpreter.target.python, base.has_value());
   const Stamp stamp{.epoch = epoch, .bytecode = bytecode.fingerprint().hex()};
   const std::string name = partition_name(base_identity(draft.base, base), sources, stamp, workspace);

@@ -29,6 +29,6 @@ void check_sif(const fs::path& path);
 /// Makes the file appear by one rename, unless it holds this build already. On a SIF base the packages are an overlay
 /// partition: in a copy of the base or, if that is signed or has no free descriptor, alone in the file.
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
-              const scanner::Interpreter& interpreter, imagebuild::Workspace& workspace);
+              const scanner::Interpreter& interpreter, Workspace& workspace);
 
 }  // namespace cswbuild::exports

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "support/json.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
@@ -37,7 +37,7 @@ bool is_shell_variable(std::string_view name) {
 
 /// As in any SIF that was made of an OCI image, the host's variables win, but for `PATH`.
 std::string variables_script(const std::vector<std::string>& environment) {
-  std::string script = fmt::format("export PATH={}\n", imagebuild::default_path);
+  std::string script = fmt::format("export PATH={}\n", contents::default_path);
   for (const std::string& variable : environment) {
     if (const auto parts = split_once(variable, "="); parts && is_shell_variable(parts->first)) {
       const std::string guard = parts->first == "PATH" ? "" : fmt::format("[ -n \"${{{}:-}}\" ] || ", parts->first);
@@ -61,21 +61,21 @@ std::string run_script(const registry::ImageConfig& config) {
 
 }  // namespace
 
-Entries precedence_entries(const imagebuild::BasePython& python) {
+Entries precedence_entries(const contents::BasePython& python) {
   // The runtime gives the host's value back to a variable that is unset, but not to one that is empty.
   const std::string variables =
       fmt::format("export PATH=\"/{}/bin${{PATH:+:$PATH}}\"\nexport PYTHONHOME=\nexport PYTHONNOUSERSITE=1\n",
-                  imagebuild::image_prefix);
+                  contents::image_prefix);
   // Jobs find their own code through `PYTHONPATH`, so its folders go last and not away.
   const std::string reorder = fmt::format(
       "import os, sys; sys.path.sort(key={{os.path.abspath(folder) for folder in "
       "os.environ.get('PYTHONPATH', '').split(':') if not folder.startswith('/{}/')}}.__contains__)\n",
-      imagebuild::image_prefix);
+      contents::image_prefix);
   return {runtime_script("env/98-cswbuild.sh", variables),
           Entry::bytes(join_path("/" + python.site_folder, "00-cswbuild-sif.pth").substr(1), reorder)};
 }
 
-Entries runtime_entries(const imagebuild::Base& base) {
+Entries runtime_entries(const base::Base& base) {
   const registry::ImageConfig config = base.image ? base.image->config : registry::ImageConfig{.command = {"python"}};
   Entries entries{
       action_script("exec", R"("$@")"),

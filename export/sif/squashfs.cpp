@@ -5,7 +5,7 @@
 
 #include "support/error.h"
 #include "support/finding.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {

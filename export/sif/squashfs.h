@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "imagebuild/base/root_filesystem.h"
+#include "base/image/root_filesystem.h"
 #include "support/process.h"
 
 namespace cswbuild::exports {
@@ -33,7 +33,7 @@ void make_squashfs(const fs::path& mksquashfs, const SquashfsPlace& place, const
 struct SquashfsMember {
   std::string path;  ///< Absolute.
   std::uint64_t size = 0;
-  imagebuild::ImageFile file;
+  base::ImageFile file;
 };
 
 /// Reads what `unsquashfs -lln` prints. Devices, and lines that are no member's, are passed over.

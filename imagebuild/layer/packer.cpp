@@ -4,30 +4,27 @@
 
 #include "imagebuild/layer/tar.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
-/// Raise this version whenever equal entries would give another tar.
 constexpr std::string_view layer_records = "layers-v1";
 constexpr std::string_view layer_blobs = "blobs-v1";
 
-/// A huge layer gets two cores, so that its long upload starts early and runs beside the packing of the others.
-unsigned share_of_cores(const LayerPlan& plan) { return total_size(plan.entries) >= 256 * MiB ? 2 : 1; }
-
 }  // namespace
 
-Packer::Packer(const BaseFacts& base, Bytecode& bytecode, const BuildOptions& options, Workspace& workspace)
+Packer::Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options,
+               Workspace& workspace)
     : base_(base),
       bytecode_(bytecode),
       options_(options),
       workspace_(workspace),
-      settings_(placement_fingerprint(base)
+      settings_(program_salt()
+                    .with(placement_fingerprint(base))
                     .with(bytecode.fingerprint())
                     .with(static_cast<std::uint64_t>(options.epoch))
-                    .with(static_cast<std::uint64_t>(options.compression))),
-      cores_(workspace.jobs) {}
+                    .with(static_cast<std::uint64_t>(options.compression))) {}
 
 std::string Packer::record_name(const LayerPlan& plan) const {
   Fingerprint fingerprint = settings_;
@@ -70,20 +67,19 @@ std::string Packer::explain(const LayerPlan& plan) {
 }
 
 PackedLayer Packer::pack(const LayerPlan& plan) {
-  const Cores::Lease core = cores_.take(share_of_cores(plan));
   const Entries entries = bytecode_.add_to(plan.entries);
 
   AtomicFile file(workspace_.cache.folder(layer_blobs), 0600);
   Sha256 blob_hash;
   std::uint64_t blob_size = 0;
-  Compressor compressor(options_.compression, cores_, [&](std::string_view block) {
+  Compressor compressor(options_.compression, [&](std::string_view block) {
     blob_hash.update(block);
     blob_size += block.size();
     file.write(block);
   });
 
   Sha256 tar_hash;
-  PackingMeter meter(workspace_.progress, Bytecode::size_with_bytecode(plan.entries));
+  PackingMeter meter(workspace_.progress, contents::Bytecode::size_with_bytecode(plan.entries));
   write_tar(entries, base_, options_.epoch, workspace_.memo, [&](std::string_view bytes) {
     tar_hash.update(bytes);
     compressor.write(bytes);

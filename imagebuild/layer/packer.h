@@ -3,11 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "imagebuild/base.h"
-#include "imagebuild/bytecode/bytecode.h"
+#include "base/base.h"
+#include "contents/bytecode/bytecode.h"
+#include "imagebuild/options.h"
 #include "imagebuild/plan.h"
-#include "imagebuild/workspace.h"
 #include "registry/store.h"
+#include "support/workspace.h"
 
 namespace cswbuild::imagebuild {
 
@@ -19,7 +20,7 @@ struct PackedLayer {
 /// Turns layer plans into blobs in the cache, and remembers which plan gave which. Safe to share between threads.
 class Packer {
  public:
-  Packer(const BaseFacts& base, Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
+  Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
 
   /// What an equal plan gave before. No file of the plan is opened; the blob itself may have left the cache since.
   std::optional<PackedLayer> recall(const LayerPlan& plan);
@@ -27,7 +28,6 @@ class Packer {
   /// Why `recall` found nothing, for people.
   std::string explain(const LayerPlan& plan);
 
-  /// Waits for a free core.
   PackedLayer pack(const LayerPlan& plan);
 
   [[nodiscard]] bool has_blob(const PackedLayer& layer) const;
@@ -41,12 +41,11 @@ class Packer {
   [[nodiscard]] fs::path blob_path(const PackedLayer& layer) const;
   [[nodiscard]] PackedLayer describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const;
 
-  const BaseFacts& base_;
-  Bytecode& bytecode_;
+  const base::BaseFacts& base_;
+  contents::Bytecode& bytecode_;
   BuildOptions options_;
   Workspace& workspace_;
   Fingerprint settings_;
-  Cores cores_;
 };
 
 }  // namespace cswbuild::imagebuild

@@ -5,25 +5,27 @@
 #include <unordered_set>
 
 #include "support/archive/writer.h"
-#include "support/path.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
-std::string real_path(const std::string& path, const BaseFacts& base) {
-  return relative_to(path, image_prefix) ? base.real_prefix + path.substr(image_prefix.size()) : path;
+std::string real_path(const std::string& path, const base::BaseFacts& base) {
+  return relative_to(path, contents::image_prefix) ? base.real_prefix + path.substr(contents::image_prefix.size())
+                                                   : path;
 }
 
 }  // namespace
 
-void write_tar(const Entries& entries, const BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output) {
+void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Memo& memo,
+               const Sink& output) {
   ArchiveWriter tar(ArchiveWriter::Format::tar, output);
   std::unordered_set<std::string> written_folders{""};
   const auto add_folder = [&](const auto& self, const std::string& path, std::uint32_t mode) -> void {
     if (written_folders.insert(path).second) {
       self(self, std::string(parent_of(path)), 0755);
       const auto in_base = base.folders.find(path);
-      const BaseFolder folder = in_base != base.folders.end() ? in_base->second : BaseFolder{.mode = mode};
+      const base::BaseFolder folder = in_base != base.folders.end() ? in_base->second : base::BaseFolder{.mode = mode};
       tar.add({.path = path,
                .kind = FileKind::directory,
                .mode = folder.mode,
@@ -49,7 +51,7 @@ void write_tar(const Entries& entries, const BaseFacts& base, std::int64_t epoch
   tar.finish();
 }
 
-Fingerprint placement_fingerprint(const BaseFacts& base) {
+Fingerprint placement_fingerprint(const base::BaseFacts& base) {
   Fingerprint fingerprint = Fingerprint::of(base.real_prefix);
   for (const auto& [path, folder] : base.folders) {
     if (folder.mode != 0755 || folder.uid != 0 || folder.gid != 0) {

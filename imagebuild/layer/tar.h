@@ -2,17 +2,17 @@
 
 #include <cstdint>
 
-#include "imagebuild/base.h"
-#include "support/memo.h"
+#include "base/base.h"
+#include "support/cache/memo.h"
 
 namespace cswbuild::imagebuild {
 
 /// Writes sorted entries, and the folders above them, as a tar that depends on nothing else: owner 0:0 and one date.
 /// Folders that the base has keep its attributes, and the prefix goes where the base's links lead.
 /// `memo` learns the hash of each file in passing.
-void write_tar(const Entries& entries, const BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output);
+void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output);
 
 /// Stands for all of `base` that `write_tar` looks at.
-Fingerprint placement_fingerprint(const BaseFacts& base);
+Fingerprint placement_fingerprint(const base::BaseFacts& base);
 
 }  // namespace cswbuild::imagebuild

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/json.h"
 #include "support/sha256.h"
+#include "support/text/json.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -15,7 +15,7 @@ Error not_that_archive(const TarFile& tar, bool wants_docker) {
                        : "it is not an OCI archive, as it has no `index.json`",
           is_the_other ? fmt::format("write `{}-archive:` in front of it", wants_docker ? "oci" : "docker")
                        : "name a whole file that `cswbuild copy`, `skopeo copy`, `podman save` or `docker save` wrote",
-          "malformed"};
+          Code::malformed};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "registry/local/archive_contents.h"
 #include "registry/local/archive_tables.h"
 #include "registry/referrers.h"
-#include "support/temporary.h"
+#include "support/fs/temporary.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -16,8 +16,7 @@ namespace {
 constexpr std::string_view default_archive_repository = "localhost/cswbuild";
 
 Finding docker_archive_caveat(const RawManifest& manifest) {
-  return {.level = Level::note,
-          .code = "digest-not-portable",
+  return {.code = Code::digest_not_portable,
           .message = fmt::format("cswbuild reads this Docker archive with its digest intact, but podman, skopeo and "
                                  "Docker's classic store give the image another{}",
                                  manifest.is_index() ? ", and see one platform only" : ""),
@@ -77,7 +76,7 @@ class ArchiveStore final : public Store {
                             : find_listed(old->catalogue(), name_in_archive(location_, reference), path());
     if (digest && old->is_reconstructed(*digest)) {
       const std::scoped_lock lock(mutex_);
-      findings_ = {{.code = "digest-changed",
+      findings_ = {{.code = Code::digest_changed,
                     .message = fmt::format("`{}` holds no manifest, so the image has a new digest", path().native()),
                     .hint = "to keep a digest, make the archive with `cswbuild copy`, or as an `oci-archive:`"}};
     }
@@ -166,7 +165,7 @@ class ArchiveStore final : public Store {
     try {
       return std::make_unique<ArchiveContents>(path(), location_.kind);
     } catch (const Error& error) {
-      if (error.code() != "malformed") {
+      if (error.code() != Code::malformed) {
         throw;
       }
       throw Error(Failure::usage, fmt::format("`{}`: {}", path().native(), error.what()),

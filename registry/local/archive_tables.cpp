@@ -2,7 +2,7 @@
 
 #include "registry/local/archive_contents.h"
 #include "registry/store.h"
-#include "support/json.h"
+#include "support/text/json.h"
 
 namespace cswbuild::registry {
 namespace {

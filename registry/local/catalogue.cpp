@@ -7,8 +7,8 @@
 #include <set>
 
 #include "registry/location.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -108,7 +108,7 @@ Findings judge_for_layout(const RawManifest& manifest) {
   if (as_oci_media_type(manifest.media_type) == manifest.media_type) {
     return {};
   }
-  return {{.code = "docker-manifest",
+  return {{.code = Code::docker_manifest,
            .message = "the manifest keeps Docker's media type, and so its digest, but skopeo and podman may not find "
                       "such an image in an OCI layout or archive",
            .hint = "cswbuild reads it; for those tools, copy it to a registry or a `docker-archive:`"}};

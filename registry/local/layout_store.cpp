@@ -8,9 +8,9 @@
 #include "registry/image_tree.h"
 #include "registry/local/catalogue.h"
 #include "registry/referrers.h"
-#include "support/leftovers.h"
-#include "support/lock.h"
-#include "support/temporary.h"
+#include "support/fs/leftovers.h"
+#include "support/fs/lock.h"
+#include "support/fs/temporary.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -144,7 +144,7 @@ class LayoutStore final : public Store {
     for (const Descriptor& blob : tree.blobs()) {
       if (!has_blob(blob)) {
         throw Error(Failure::unfinished, fmt::format("`{}` has lost blob `{}`", root_.native(), blob.digest.text()),
-                    "run the command again", "blob-missing");
+                    "run the command again", Code::blob_missing);
       }
     }
   }

@@ -8,9 +8,9 @@
 #include "registry/image_tree.h"
 #include "registry/local/layout_store.h"
 #include "registry/referrers.h"
-#include "support/json.h"
-#include "support/lock.h"
-#include "support/temporary.h"
+#include "support/fs/lock.h"
+#include "support/fs/temporary.h"
+#include "support/text/json.h"
 #include "support/walk.h"
 
 namespace cswbuild::registry {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "registry/local/catalogue.h"
-#include "support/cache_size.h"
+#include "support/cache/cache_size.h"
 
 namespace cswbuild::registry {
 

@@ -6,7 +6,7 @@
 
 #include "support/archive/tar_reader.h"
 #include "support/archive/writer.h"
-#include "support/path.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -34,16 +34,16 @@ class ExtentReader final : public Reader {
 };
 
 Error damaged_tar() {
-  return {Failure::usage, "it is cut short or damaged", "make or transfer the archive again", "malformed"};
+  return {Failure::usage, "it is cut short or damaged", "make or transfer the archive again", Code::malformed};
 }
 
 Error foreign_tar(const File& file) {
   if (const auto compression = compression_of(file.read_at(0, 6)); !compression.empty()) {
     return {Failure::usage, fmt::format("it is compressed with {}", compression),
-            fmt::format("unpack it with `{} -d`, and name the tar", compression), "malformed"};
+            fmt::format("unpack it with `{} -d`, and name the tar", compression), Code::malformed};
   }
   return {Failure::usage, "it is not a tar archive",
-          "name a file that `cswbuild copy`, `skopeo copy`, `podman save` or `docker save` wrote", "malformed"};
+          "name a file that `cswbuild copy`, `skopeo copy`, `podman save` or `docker save` wrote", Code::malformed};
 }
 
 TarReader open_plain_tar(const File& file) {
@@ -111,7 +111,7 @@ std::unique_ptr<Reader> TarFile::open(const std::string& name) const {
   const auto found = members_.find(tar_member_name(name));
   if (found == members_.end()) {
     throw Error(Failure::usage, fmt::format("it lacks the member `{}`", name), "make or transfer the archive again",
-                "malformed");
+                Code::malformed);
   }
   return std::make_unique<ExtentReader>(file_, found->second.offset, found->second.size);
 }

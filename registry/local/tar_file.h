@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/file.h"
+#include "support/fs/file.h"
 
 namespace cswbuild::registry {
 

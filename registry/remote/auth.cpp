@@ -8,9 +8,9 @@
 
 #include "registry/remote/challenge.h"
 #include "registry/remote/refusal.h"
-#include "support/json.h"
-#include "support/retry.h"
-#include "support/text.h"
+#include "support/http/retry.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -96,7 +96,8 @@ std::string read_token(HttpResponse& response) {
     }
   }
   throw Error(Failure::unfinished, fmt::format("the token server `{}` answered with no token", response.url.shown()),
-              "tell the registry's administrator", json.is_discarded() ? "network" : "");  // It may be cut short.
+              "tell the registry's administrator",
+              json.is_discarded() ? Code::network : Code::none);  // It may be cut short.
 }
 
 class Authenticator {
@@ -216,7 +217,7 @@ class Authenticator {
     throw Error(Failure::unfinished,
                 fmt::format("the token server `{}` answered with status {}", response.url.shown(), response.status),
                 "try again later, or tell the registry's administrator",
-                is_transient(response.status) ? "network" : "");
+                is_transient(response.status) ? Code::network : Code::none);
   }
 
   [[nodiscard]] Error refused() const {
@@ -225,7 +226,7 @@ class Authenticator {
     return {Failure::unfinished,
             login_ ? fmt::format("cannot {}: the registry `{}` refused {}", purpose, address, login_->source)
                    : fmt::format("cannot {}: the registry `{}` needs a login, and none was found", purpose, address),
-            login_hint(address), "unauthorized"};
+            login_hint(address), Code::unauthorized};
   }
 
   const Transport next_;

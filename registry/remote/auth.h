@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "registry/remote/login.h"
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::registry {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "support/file.h"
-#include "support/path.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::registry {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "registry/store.h"
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::registry {
 

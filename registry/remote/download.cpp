@@ -23,7 +23,7 @@ class ResumingDownload final : public Reader {
       try {
         return read_on(buffer);
       } catch (const Error& error) {
-        if (error.code() != "network") {
+        if (error.code() != Code::network) {
           throw;
         }
         if (response_.body && delivered_ == size_) {
@@ -60,7 +60,7 @@ class ResumingDownload final : public Reader {
     if (count == 0 && position_ < size_ && (response_.status == 206 || !response_.header("Content-Length"))) {
       throw Error(Failure::unfinished,
                   fmt::format("cannot {}: it ends after {} of {} bytes", action_, position_, size_),
-                  "try again later, or tell the registry's administrator", "network");
+                  "try again later, or tell the registry's administrator", Code::network);
     }
     return count;
   }
@@ -83,7 +83,7 @@ class ResumingDownload final : public Reader {
     if (response_.status != 200) {
       const Error error = refusal(response_, action_);
       response_.body.reset();
-      throw is_transient(response_.status) ? Error(error.failure(), error.what(), error.hint(), "network") : error;
+      throw is_transient(response_.status) ? Error(error.failure(), error.what(), error.hint(), Code::network) : error;
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/retry.h"
+#include "support/http/retry.h"
 
 namespace cswbuild::registry {
 

@@ -10,8 +10,8 @@
 #include "registry/remote/certificates.h"
 #include "registry/remote/refusal.h"
 #include "registry/remote/upload.h"
-#include "support/retry.h"
-#include "support/text.h"
+#include "support/http/retry.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -41,7 +41,7 @@ bool speaks_tls(const Url& root, const StoreOptions& options) {
     if (server_lacks_tls(error)) {
       return false;
     }
-    if (error.code() != "network") {
+    if (error.code() != Code::network) {
       return true;
     }
     // Port 443 may be closed while 80 is open, and a proxy may refuse to tunnel.
@@ -52,36 +52,31 @@ bool speaks_tls(const Url& root, const StoreOptions& options) {
   }
 }
 
-const char* tls_hint(std::string_view cause) {
-  if (contains(cause, " alert ") || contains(cause, "client certificate") || contains(cause, "private key")) {
-    return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no "
-           "passphrase";
+const char* hint_for_registry(Unanswered::Tls fault) {
+  switch (fault) {
+    case Unanswered::Tls::sound:
+      return "check the host and the port, that the registry is running, and the `https_proxy` and `no_proxy` "
+             "variables";
+    case Unanswered::Tls::absent:
+      return "pass `--plain-http` if you trust the network between here and there";
+    case Unanswered::Tls::client_certificate:
+      return "if the registry wants a client certificate, pass `--client-cert` and `--client-key`: PEM, with no "
+             "passphrase";
+    case Unanswered::Tls::wrong_name:
+      return "call the registry by a name that its certificate lists";
+    case Unanswered::Tls::expired:
+      return "check this machine's clock, or ask the registry's administrator to renew the certificate";
+    default:
+      return "if your site has its own certificate authority, name its PEM file with `--ca-cert` or the setting "
+             "`ca-cert`";
   }
-  if (contains(cause, "subject name")) {
-    return "call the registry by a name that its certificate lists";
-  }
-  if (contains(cause, "has expired") || contains(cause, "not yet valid")) {
-    return "check this machine's clock, or ask the registry's administrator to renew the certificate";
-  }
-  return "if your site has its own certificate authority, name its PEM file with `--ca-cert` or the setting "
-         "`ca-cert`";
 }
 
-Error unreachable(const Error& error, const Location& location) {
-  if (server_lacks_tls(error)) {
-    return {Failure::unfinished, fmt::format("the registry `{}` does not speak TLS", location.host),
-            "pass `--plain-http` if you trust the network between here and there", "tls"};
-  }
-  const auto cause = split_once(error.what(), "`: ");
-  if (!cause) {
-    return error;
-  }
-  return {
-      Failure::unfinished, fmt::format("cannot reach the registry `{}`: {}", location.host, cause->second),
-      error.code() == "tls"
-          ? tls_hint(cause->second)
-          : "check the host and the port, that the registry is running, and the `https_proxy` and `no_proxy` variables",
-      error.code()};
+Error unreachable(const Unanswered& greeting, const Location& location) {
+  return {greeting.tls == Unanswered::Tls::absent
+              ? fmt::format("the registry `{}` does not speak TLS", location.host)
+              : fmt::format("cannot reach the registry `{}`: {}", location.host, greeting.cause),
+          hint_for_registry(greeting.tls), greeting};
 }
 
 Endpoint reach(const Location& location, const StoreOptions& options) {
@@ -134,7 +129,7 @@ bool try_upload(const Endpoint& endpoint, const Location& location) {
   try {
     return endpoint.transport({.method = "DELETE", .url = target}).status / 100 == 2;
   } catch (const Error& error) {
-    if (error.code() != "unauthorized") {  // A token service may keep the right to delete from those who push.
+    if (error.code() != Code::unauthorized) {  // A token service may keep the right to delete from those who push.
       throw;
     }
     return false;
@@ -145,9 +140,8 @@ Endpoint connect_to_registry(const Location& location, const StoreOptions& optio
   try {
     return reach(location, options);
   } catch (const Error& error) {
-    const bool is_about_registry = contains(error.what(), "/v2/`: ");
-    if (is_about_registry && (error.code() == "network" || error.code() == "tls")) {
-      throw unreachable(error, location);
+    if (const Unanswered* request = error.unanswered(); request != nullptr && request->path.ends_with("/v2/")) {
+      throw unreachable(*request, location);
     }
     throw;
   }

@@ -2,7 +2,7 @@
 
 #include "registry/remote/login.h"
 #include "registry/store.h"
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::registry {
 

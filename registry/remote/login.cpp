@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "registry/docker_hub.h"
-#include "support/encoding.h"
-#include "support/json.h"
-#include "support/path.h"
+#include "support/fs/path.h"
 #include "support/process.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -45,7 +45,7 @@ std::optional<Login> read_secret_json(std::string_view text, const std::string& 
   try {
     return read_json(text, what, convert);
   } catch (const Error& error) {
-    if (error.code() != "malformed") {
+    if (error.code() != Code::malformed) {
       throw;
     }
     throw Error(Failure::usage, fmt::format("{} is not the JSON of a registry login", what),

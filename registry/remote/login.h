@@ -4,7 +4,7 @@
 #include <string>
 
 #include "registry/location.h"
-#include "support/url.h"
+#include "support/http/url.h"
 
 namespace cswbuild::registry {
 

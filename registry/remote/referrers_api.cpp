@@ -7,8 +7,8 @@
 
 #include "registry/image_tree.h"
 #include "registry/remote/refusal.h"
-#include "support/retry.h"
-#include "support/text.h"
+#include "support/http/retry.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -51,7 +51,7 @@ std::optional<std::vector<Digest>> read_referrers_api(const GetDocument& get, co
   try {
     return read_referrer_pages(get, first_page, what);
   } catch (const Error& error) {
-    if (error.code() != "unauthorized") {
+    if (error.code() != Code::unauthorized) {
       throw;
     }
     return std::nullopt;

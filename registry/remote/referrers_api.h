@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "registry/oci.h"
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::registry {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "support/json.h"
-#include "support/text.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -54,13 +54,14 @@ Error refusal(HttpResponse& response, std::string_view action) {
   const auto message = fmt::format("cannot {}: the registry answered with status {}{}", action, response.status,
                                    cause.empty() ? "" : " (" + cause + ")");
   if (cause.starts_with("DIGEST_INVALID")) {
-    return {Failure::unfinished, message, "the bytes were damaged: try again with `--no-cache`", "digest-mismatch"};
+    return {Failure::unfinished, message, "the bytes were damaged: try again with `--no-cache`", Code::digest_mismatch};
   }
   if (cause.starts_with("MANIFEST_BLOB_UNKNOWN") || (response.status == 400 && cause.starts_with("BLOB_UNKNOWN"))) {
-    return {Failure::unfinished, message, "the registry may be collecting garbage: try again later", "blob-missing"};
+    return {Failure::unfinished, message, "the registry may be collecting garbage: try again later",
+            Code::blob_missing};
   }
   const bool is_denied = response.status == 401 || response.status == 403;
-  return {Failure::unfinished, message, refusal_hint(response, cause), is_denied ? "unauthorized" : ""};
+  return {Failure::unfinished, message, refusal_hint(response, cause), is_denied ? Code::unauthorized : Code::none};
 }
 
 std::string address_of(const Url& url) { return url.port.empty() ? url.host : url.host + ':' + url.port; }

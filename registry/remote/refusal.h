@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/http.h"
+#include "support/http/http.h"
 
 namespace cswbuild::registry {
 

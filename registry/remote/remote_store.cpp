@@ -11,7 +11,7 @@
 #include "registry/remote/referrers_api.h"
 #include "registry/remote/refusal.h"
 #include "registry/remote/upload.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -68,7 +68,7 @@ class RemoteStore final : public Store {
     }
     if (contains(wanted, ":") && Digest::of(bytes).text() != wanted) {
       throw Error(Failure::unfinished, fmt::format("manifest `{}` of `{}` has another digest", wanted, name_),
-                  "tell the registry's administrator", "digest-mismatch");
+                  "tell the registry's administrator", Code::digest_mismatch);
     }
     return RawManifest::of(std::move(bytes));
   }
@@ -154,13 +154,13 @@ class RemoteStore final : public Store {
         add_to_referrers_tag(*this, referrer);
       }
     } catch (const Error& error) {
-      if (error.code() == "blob-missing" || error.code() == "network") {
+      if (error.code() == Code::blob_missing || error.code() == Code::network) {
         throw;
       }
       throw Error(error.failure(),
                   fmt::format("cannot attach the `{}` to the image: {}", referrer.listing.artifact_type, error.what()),
                   "ask the registry's administrator to allow OCI artifacts, or build without `--sbom`",
-                  "referrer-refused");
+                  Code::referrer_refused);
     }
   }
 
@@ -179,7 +179,7 @@ class RemoteStore final : public Store {
       return;
     }
     const Error error = refusal(response, fmt::format("publish `{}` in `{}`", reference, name_));
-    if (is_transient(response.status) || error.code() == "blob-missing") {
+    if (is_transient(response.status) || error.code() == Code::blob_missing) {
       throw Error(error);
     }
     // An immutable tag refuses even its own image, which an attempt whose answer was lost may have put there.

@@ -4,7 +4,7 @@
 
 #include "registry/remote/endpoint.h"
 #include "registry/store.h"
-#include "support/retry.h"
+#include "support/http/retry.h"
 
 namespace cswbuild::registry {
 

@@ -98,7 +98,7 @@ Url upload_address(const HttpResponse& answer) {
     throw Error(
         Failure::unfinished,
         fmt::format("`{}` wants uploads at `{}`, which is not encrypted", address_of(answer.url), address.origin()),
-        "ask the registry's administrator to have its proxy set `X-Forwarded-Proto`", "tls");
+        "ask the registry's administrator to have its proxy set `X-Forwarded-Proto`", Code::tls);
   }
   return address;
 }
@@ -154,7 +154,7 @@ HttpResponse Uploader::fill(const Transport& transport, const HttpResponse& sess
     throw Error(Failure::unfinished,
                 fmt::format("`{}` lost the upload of blob `{}`, with status {}", name_, blob.descriptor.digest.text(),
                             response.status),
-                "try again later, or tell the registry's administrator", "network");
+                "try again later, or tell the registry's administrator", Code::network);
   }
   return response;
 }

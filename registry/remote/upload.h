@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "registry/remote/endpoint.h"
-#include "support/retry.h"
+#include "support/http/retry.h"
 
 namespace cswbuild::registry {
 

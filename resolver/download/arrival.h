@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "resolver/download/check.h"
-#include "support/temporary.h"
+#include "support/fs/temporary.h"
 
 namespace cswbuild::resolver {
 

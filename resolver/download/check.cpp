@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "support/encoding.h"
 #include "support/error.h"
 #include "support/stream.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::size_t download_tail_size = 65 * KiB;  // A zip's end record, and
 
 Error bad_download(const std::string& message) {
   return {Failure::unfinished, message, "the copy there is damaged or was replaced; tell whoever keeps it",
-          "bad-download"};
+          Code::bad_download};
 }
 
 /// Indexes name an algorithm as Python's `hashlib` does.
@@ -44,7 +44,7 @@ void DownloadCheck::update(std::string_view bytes) {
   head_ += bytes.substr(0, download_head_size - head_.size());
   if (trim(head_, " \t\r\n\xef\xbb\xbf").starts_with('<')) {
     throw Error(Failure::unfinished, "it is a web page, not an archive",
-                "a proxy or the index may want a login: check the user name and password", "bad-download");
+                "a proxy or the index may want a login: check the user name and password", Code::bad_download);
   }
   if (const std::uint64_t limit = file_->size.value_or(download_size_limit); size_ > limit) {
     throw bad_download(fmt::format("it has more than the {} bytes that it may have", limit));

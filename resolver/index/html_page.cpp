@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "resolver/index/page.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

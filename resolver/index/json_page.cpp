@@ -1,5 +1,5 @@
 #include "resolver/index/page.h"
-#include "support/json.h"
+#include "support/text/json.h"
 
 namespace cswbuild::resolver {
 namespace {

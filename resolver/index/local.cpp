@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "resolver/index/page.h"
-#include "support/file.h"
 #include "support/finding.h"
+#include "support/fs/file.h"
 
 namespace cswbuild::resolver {
 namespace {

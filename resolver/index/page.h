@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "resolver/release.h"
+#include "support/http/url.h"
 #include "support/stream.h"
-#include "support/url.h"
 
 namespace cswbuild::resolver {
 

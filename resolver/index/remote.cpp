@@ -6,8 +6,8 @@
 #include <atomic>
 
 #include "resolver/index/page.h"
-#include "support/parallel.h"
-#include "support/text.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -41,7 +41,7 @@ Error status_error(int status) {
   if (status == 401 || status == 403) {
     return {Failure::unfinished, message, index_login_hint};
   }
-  return {Failure::unfinished, message, {}, status >= 500 || status == 429 ? "busy" : ""};
+  return {Failure::unfinished, message, {}, status >= 500 || status == 429 ? Code::busy : Code::none};
 }
 
 std::string read_page(HttpResponse& response, Silence& silence) {
@@ -49,7 +49,7 @@ std::string read_page(HttpResponse& response, Silence& silence) {
   const auto body = observed(std::move(response.body), [deadline, &silence](std::string_view) {
     silence.end();
     if (std::chrono::steady_clock::now() > deadline) {
-      throw Error(Failure::unfinished, "it sends its pages too slowly", {}, "too-slow");
+      throw Error(Failure::unfinished, "it sends its pages too slowly", {}, Code::too_slow);
     }
   });
   return read_all(*body, page_size_limit, "the page");
@@ -69,7 +69,7 @@ std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& 
   }
   if (response.status == 403 && contains(read_some(*response.body, 4 * KiB), "<Code>AccessDenied</Code>")) {
     silence.end();
-    throw Error(Failure::unfinished, "it answered with status 403", index_login_hint, "bucket-denied");
+    throw Error(Failure::unfinished, "it answered with status 403", index_login_hint, Code::bucket_denied);
   }
   if (response.status != 200) {
     throw status_error(response.status);
@@ -91,7 +91,7 @@ PublishedFiles fetch_release(const Transport& transport, const Url& index, const
 }
 
 bool is_silence(const Error& error) {
-  return error.code() == "network" || error.code() == "tls" || error.code() == "too-slow";
+  return error.code() == Code::network || error.code() == Code::tls || error.code() == Code::too_slow;
 }
 
 /// One run's questions to one index.
@@ -119,7 +119,7 @@ class Inquiry {
     IndexReply reply;
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
-      if (slot.files || (bucket_is_open && slot.error && slot.error->code() == "bucket-denied")) {
+      if (slot.files || (bucket_is_open && slot.error && slot.error->code() == Code::bucket_denied)) {
         reply.answers[releases_[i].name] = std::move(slot.files).value_or(PublishedFiles());
       } else if (!reply.failure) {
         reply.failure = slot.error;
@@ -137,7 +137,7 @@ class Inquiry {
     std::optional<Error> error;
 
     [[nodiscard]] bool is_open() const {
-      return !files && (!error || error->code() == "network" || error->code() == "busy");
+      return !files && (!error || error->code() == Code::network || error->code() == Code::busy);
     }
   };
 
@@ -155,7 +155,7 @@ class Inquiry {
       if (!is_silence(error)) {
         heard_ = true;
       }
-      if (error.code() != "bucket-denied") {
+      if (error.code() != Code::bucket_denied) {
         ++failures_in_a_row_;
       }
     }

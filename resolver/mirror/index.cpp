@@ -6,12 +6,12 @@
 
 #include "pyspec/name.h"
 #include "resolver/index/page.h"
-#include "support/encoding.h"
-#include "support/file.h"
-#include "support/lock.h"
-#include "support/parallel.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/lock.h"
+#include "support/fs/temporary.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::resolver {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "support/cache/memo.h"
 #include "support/error.h"
-#include "support/memo.h"
 
 namespace cswbuild::resolver {
 

@@ -5,7 +5,7 @@
 
 #include "pyspec/tags.h"
 #include "resolver/wheel_choice.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -125,7 +125,7 @@ class MirrorPlanner {
   }
 
   std::map<std::string, Provenance> take_answers(Resolution resolution) {
-    std::erase_if(resolution.findings, [](const Finding& finding) { return finding.code == "wheels-unfit"; });
+    std::erase_if(resolution.findings, [](const Finding& finding) { return finding.code == Code::wheels_unfit; });
     append(plan.findings, std::move(resolution.findings));
     return std::move(resolution.packages);
   }

@@ -13,11 +13,11 @@
 #include "scanner/edits.h"
 #include "scanner/script.h"
 #include "support/archive/writer.h"
-#include "support/lock.h"
-#include "support/path.h"
+#include "support/fs/lock.h"
+#include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/sha256.h"
-#include "support/temporary.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

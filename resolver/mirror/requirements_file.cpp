@@ -7,10 +7,10 @@
 #include <set>
 
 #include "pyspec/requirement.h"
-#include "support/encoding.h"
-#include "support/file.h"
-#include "support/text.h"
-#include "support/url.h"
+#include "support/fs/file.h"
+#include "support/http/url.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/url.h"
+#include "support/http/url.h"
 
 namespace cswbuild::resolver {
 

@@ -1,9 +1,9 @@
 #include "resolver/settings/pip_default.h"
 
 #include "support/archive/zip.h"
-#include "support/file.h"
+#include "support/fs/file.h"
 #include "support/process.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -48,13 +48,10 @@ std::optional<std::string> remembered_index(const fs::path& file, std::string (*
   if (!stat) {
     return std::nullopt;
   }
-  const Fingerprint key = Fingerprint::of_file(file.native(), *stat).with("pip-default-index-1");
-  if (const auto known = memo.find(key)) {
-    return std::string(*known);
-  }
   try {
-    const std::string index = read(file);
-    return index.empty() ? std::nullopt : std::optional<std::string>(memo.put(key, index));
+    const auto index = memo.get<std::string>("pip-default-index", Fingerprint::of_file(file.native(), *stat),
+                                             [&] { return read(file); });
+    return index.empty() ? std::nullopt : std::optional(index);
   } catch (const Error&) {
     return std::nullopt;  // A broken pip is passed over for the next one.
   }

@@ -16,9 +16,9 @@
 #pragma pop_macro("NDEBUG")
 
 #include "pyspec/name.h"
-#include "support/file.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/file.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/url.h"
+#include "support/http/url.h"
 
 namespace cswbuild::resolver {
 

@@ -11,9 +11,9 @@
 #include "resolver/wheel_choice.h"
 #include "scanner/edits.h"
 #include "scanner/script.h"
-#include "support/parallel.h"
-#include "support/path.h"
-#include "support/text.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -117,7 +117,7 @@ class Verifier {
     try {
       return fetch_record(wheel, folders, downloader_, cache_);
     } catch (const Error& error) {
-      if (error.code() != "unreachable") {
+      if (error.code() != Code::unreachable) {
         throw;
       }
       const std::scoped_lock lock(mutex_);

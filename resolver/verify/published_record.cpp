@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "support/encoding.h"
 #include "support/sha256.h"
-#include "support/text.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {

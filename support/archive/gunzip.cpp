@@ -47,7 +47,7 @@ class GunzipReader final : public Reader {
     const auto count = inflater_.inflate(input_, buffer);
     if (!count) {
       skip_the_rest();
-      throw Error(Failure::usage, "its gzip stream is damaged", {}, "bad-archive");
+      throw Error(Failure::usage, "its gzip stream is damaged", {}, Code::bad_archive);
     }
     if (inflater_.has_ended() && is_at_member()) {
       inflater_.restart();

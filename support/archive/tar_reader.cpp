@@ -114,7 +114,7 @@ void TarReader::check(std::int64_t status) {
   if (status < 0) {
     finish_source();  // A broken download or a wrong digest is the truer cause.
     const char* cause = archive_error_string(archive_.get());
-    throw Error(Failure::usage, cause != nullptr ? cause : "it is damaged", {}, "bad-archive");
+    throw Error(Failure::usage, cause != nullptr ? cause : "it is damaged", {}, Code::bad_archive);
   }
 }
 

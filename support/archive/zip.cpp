@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "support/archive/inflater.h"
-#include "support/little_endian.h"
+#include "support/archive/little_endian.h"
 
 namespace cswbuild::inline support {
 namespace {
@@ -234,8 +234,8 @@ Error ZipSource::refusal(std::string_view cause) const {
           "replace it with a sound copy, or tell whoever published it", error_code};
 }
 
-Zip::Zip(RandomAccess source, std::string error_code)
-    : source_(std::make_shared<const ZipSource>(ZipSource{std::move(source), std::move(error_code)})) {
+Zip::Zip(RandomAccess source, Code error_code)
+    : source_(std::make_shared<const ZipSource>(ZipSource{std::move(source), error_code})) {
   ZipTail tail(*source_);
   const ZipDirectory directory = locate_directory(*source_, tail);
   std::string_view records = tail.from(directory.offset).substr(0, directory.size);

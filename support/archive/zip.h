@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "support/error.h"
-#include "support/random_access.h"
+#include "support/fs/random_access.h"
 #include "support/stream.h"
 
 namespace cswbuild::inline support {
@@ -29,7 +29,7 @@ struct ZipMember {
 
 /// The bytes of a zip archive, and how it is refused.
 struct ZipSource : RandomAccess {
-  std::string error_code;
+  Code error_code = Code::malformed;
 
   /// "`name` is refused: cause".
   [[nodiscard]] Error refusal(std::string_view cause) const;
@@ -40,7 +40,7 @@ struct ZipSource : RandomAccess {
 class Zip {
  public:
   /// What it refuses, now or when a member is read, is an error with `error_code`.
-  explicit Zip(RandomAccess source, std::string error_code = "malformed");
+  explicit Zip(RandomAccess source, Code error_code = Code::malformed);
 
   /// Sorted by name, each once, without the folders.
   [[nodiscard]] const std::vector<ZipMember>& members() const { return members_; }

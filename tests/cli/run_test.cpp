@@ -4,9 +4,9 @@
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/report/status.h"
-#include "support/encoding.h"
-#include "support/json.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
+#include "support/text/json.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -131,13 +131,13 @@ TEST(Render, SpellsOutWhatCouldSteerATerminal) {
 }
 
 TEST(Render, ColoursOnlyWhenAsked) {
-  const Finding finding{.level = Level::note, .code = "c", .package = "p\x1b", .message = "m"};
-  EXPECT_EQ(render_finding(finding, false), "note[c]: p\\x1b: m\n");
+  const Finding finding{.code = Code::excluded, .package = "p\x1b", .message = "m"};
+  EXPECT_EQ(render_finding(finding, false), "note[excluded]: p\\x1b: m\n");
   EXPECT_THAT(render_finding(finding, true), testing::StartsWith("\x1b["));
 }
 
 TEST(Render, ProgressHasBytesRateAndTimeLeft) {
-  imagebuild::Progress progress;
+  Progress progress;
   EXPECT_EQ(describe_progress(progress, 0), "");
   progress.layers = 9;
   progress.layers_done = 2;

@@ -4,8 +4,7 @@
 
 #include <random>
 
-#include "cluster/shell.h"
-#include "cluster/worker/slurm.h"
+#include "support/text/shell.h"
 
 namespace cswbuild::cluster {
 namespace {

@@ -1,4 +1,4 @@
-#include "cluster/yaml.h"
+#include "support/yaml.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

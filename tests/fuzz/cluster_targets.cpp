@@ -4,14 +4,14 @@
 #include "cluster/job/command.h"
 #include "cluster/site/cluster_config.h"
 #include "cluster/site/site_script.h"
-#include "cluster/yaml.h"
-#include "support/text.h"
+#include "support/text/text.h"
+#include "support/yaml.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
 namespace {
 
-void fuzz_yaml(std::string_view input) { cluster::parse_yaml(input, "a.yaml"); }
+void fuzz_yaml(std::string_view input) { parse_yaml(input, "a.yaml"); }
 
 void fuzz_cluster_config(std::string_view input) {
   Findings findings;

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "targets.h"
 
 namespace {

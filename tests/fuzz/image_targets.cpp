@@ -1,11 +1,11 @@
 // What a registry serves, and what goes into an image.
 
+#include "base/image/layer_reader.h"
+#include "contents/editable/git.h"
+#include "elf/elf.h"
 #include "elf_file.h"
 #include "export/sif/format.h"
 #include "export/sif/squashfs.h"
-#include "imagebuild/base/layer_reader.h"
-#include "imagebuild/editable/git.h"
-#include "imagebuild/elf/elf.h"
 #include "imagebuild/inventory.h"
 #include "registry/local/archive_contents.h"
 #include "registry/remote/challenge.h"
@@ -15,13 +15,13 @@ namespace cswbuild::fuzz {
 namespace {
 
 void fuzz_gitignore(std::string_view input) {
-  imagebuild::IgnoreRules rules;
+  contents::IgnoreRules rules;
   rules.add("/p", input);
   expect_parsed(rules.match("/p/a/a/a/a/a/a/a/a/" + std::string(40, 'a'), true) || rules.match("/p/a/b.o", false));
 }
 
-void fuzz_git_index(std::string_view input) { imagebuild::parse_git_index(input, 20); }
-void fuzz_elf(std::string_view input) { expect_parsed(imagebuild::parse_elf(input).has_value()); }
+void fuzz_git_index(std::string_view input) { contents::parse_git_index(input, 20); }
+void fuzz_elf(std::string_view input) { expect_parsed(elf::parse_elf(input).has_value()); }
 void fuzz_challenge(std::string_view input) { expect_parsed(!registry::parse_challenges(input).empty()); }
 
 void fuzz_location(std::string_view input) {
@@ -56,10 +56,10 @@ void fuzz_inventory(std::string_view input) {
 }
 
 void fuzz_layer(std::string_view input) {
-  imagebuild::RootFilesystem tree;
+  base::RootFilesystem tree;
   for (int layer = 0; layer < 2; ++layer) {
     tree.add_layer();
-    imagebuild::apply_layer(*open_bytes(std::string(input)), tree);
+    base::apply_layer(*open_bytes(std::string(input)), tree);
   }
 }
 

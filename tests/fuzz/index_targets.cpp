@@ -7,7 +7,7 @@
 #include "resolver/settings/uv.h"
 #include "resolver/wheel.h"
 #include "support/archive/gunzip.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/file.h"
+#include "support/fs/file.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "support/temporary.h"
+#include "support/fs/temporary.h"
 
 namespace cswbuild::fuzz {
 

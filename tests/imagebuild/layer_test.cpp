@@ -1,9 +1,9 @@
 #include <random>
 
-#include "imagebuild/bytecode/code_cache.h"
-#include "imagebuild/layer/compressor.h"
+#include "contents/bytecode/code_cache.h"
 #include "imagebuild/layer/tar.h"
 #include "scratch.h"
+#include "support/archive/compressor.h"
 #include "support/process.h"
 
 namespace cswbuild::imagebuild {
@@ -19,14 +19,14 @@ std::string compressible_bytes(std::size_t size) {
 }
 
 std::string compress_on(unsigned core_count, Compression compression, std::string_view bytes, std::size_t piece) {
-  Cores cores(core_count);
-  const Cores::Lease own = cores.take();
   std::string output;
-  Compressor compressor(compression, cores, [&](std::string_view block) { output += block; });
-  for (std::size_t at = 0; at < bytes.size(); at += piece) {
-    compressor.write(bytes.substr(at, piece));
-  }
-  compressor.finish();
+  parallel_for(1, core_count, [&](std::size_t) {
+    Compressor compressor(compression, [&](std::string_view block) { output += block; });
+    for (std::size_t at = 0; at < bytes.size(); at += piece) {
+      compressor.write(bytes.substr(at, piece));
+    }
+    compressor.finish();
+  });
   return output;
 }
 
@@ -51,17 +51,7 @@ TEST(Compressor, BytesThatDoNotCompressStillFit) {
   }
 }
 
-TEST(Cores, TheRestOfAShareIsSpare) {
-  Cores cores(2);
-  const Cores::Lease both = cores.take(5);
-  Cores::Lease spare = cores.take_spare();
-  EXPECT_TRUE(spare);
-  EXPECT_FALSE(cores.take_spare());
-  spare.reset();
-  EXPECT_TRUE(cores.take_spare());
-}
-
-std::vector<std::string> tar_listing(const Entries& entries, const BaseFacts& base) {
+std::vector<std::string> tar_listing(const Entries& entries, const base::BaseFacts& base) {
   std::string tar;
   Memo memo;
   write_tar(entries, base, 946'684'800, memo, [&](std::string_view bytes) { tar += bytes; });
@@ -85,7 +75,7 @@ TEST(Tar, ParentsAreWrittenOnceAndNamesStayBytes) {
 }
 
 TEST(Tar, TheBaseKeepsItsLinksAndModes) {
-  BaseFacts base;
+  base::BaseFacts base;
   base.real_prefix = "var/opt/cswbuild";
   base.folders = {{"var/opt", {.mode = 02775, .gid = 50}}};
   EXPECT_THAT(tar_listing({Entry::bytes("opt/cswbuild/x", "", 0755)}, base),
@@ -104,28 +94,28 @@ TEST(Tar, AFileThatChangedSinceItWasListedIsAnError) {
   const fs::path file = scratch.write("x", "before");
   const Entries entries{Entry::file("x", file, *stat_path(file))};
   scratch.write("x", "afterwards");
-  EXPECT_EQ(error_of([&] { tar_listing(entries, {}); }).code(), "file-changed");
+  EXPECT_EQ(error_of([&] { tar_listing(entries, {}); }).code(), Code::file_changed);
 }
 
 TEST(CodeCache, CodeOutlivesTheRunAndDamageHeals) {
   Scratch scratch;
   Cache cache(scratch.path());
   const Fingerprint key = Fingerprint::of("source");
-  CodeCache first(cache);
+  contents::CodeCache first(cache);
   EXPECT_EQ(first.find(key), std::nullopt);
   first.add(key, "code");
   first.add(key.with("bad"), "");
   first.save();
   EXPECT_EQ(first.find(key), "code");
-  EXPECT_EQ(CodeCache(cache).find(key.with("bad")), "");
+  EXPECT_EQ(contents::CodeCache(cache).find(key.with("bad")), "");
 
   for (const auto& file : fs::directory_iterator(scratch / "bytecode-v1")) {
     if (file.path().extension() == ".pack") {
       scratch.write(file.path(), "rubbish, and enough of it");
     }
   }
-  EXPECT_EQ(CodeCache(cache).find(key), std::nullopt);
-  EXPECT_THAT(cache.take_findings(), testing::ElementsAre(testing::Field(&Finding::code, "cache-damaged")));
+  EXPECT_EQ(contents::CodeCache(cache).find(key), std::nullopt);
+  EXPECT_THAT(cache.take_findings(), testing::ElementsAre(testing::Field(&Finding::code, Code::cache_damaged)));
 }
 
 }  // namespace

@@ -7,14 +7,15 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-Bundle sized_bundle(const std::string& name, std::uint64_t size, Bundle::Kind kind = Bundle::Kind::package) {
+contents::Bundle sized_bundle(const std::string& name, std::uint64_t size,
+                              contents::Bundle::Kind kind = contents::Bundle::Kind::package) {
   return {kind, {name}, {Entry{.path = name + "/file", .size = size}}};
 }
 
-std::vector<Bundle> mixed_bundles(int small, int large) {
-  std::vector<Bundle> bundles{sized_bundle("stray", 1, Bundle::Kind::unowned),
-                              sized_bundle("zoo", 1, Bundle::Kind::editable),
-                              sized_bundle("pip", 1, Bundle::Kind::scaffolding)};
+std::vector<contents::Bundle> mixed_bundles(int small, int large) {
+  std::vector<contents::Bundle> bundles{sized_bundle("stray", 1, contents::Bundle::Kind::unowned),
+                                        sized_bundle("zoo", 1, contents::Bundle::Kind::editable),
+                                        sized_bundle("pip", 1, contents::Bundle::Kind::scaffolding)};
   for (int i = 0; i < small + large; ++i) {
     bundles.push_back(i < small ? sized_bundle("small" + std::to_string(i), KiB)
                                 : sized_bundle("large" + std::to_string(i - small), (50 + i - small) * MiB));
@@ -67,7 +68,8 @@ TEST(Plan, WhenRoomIsShortTheLargestKeepTheirOwnLayers) {
 
 TEST(Plan, AHugePackageKeepsItsSourcesInSmallLayersAwayFromItsBinaries) {
   const auto torch = [] {
-    Bundle bundle{Bundle::Kind::package, {"torch"}, {Entry{.path = "torch/lib.so", .size = 450 * MiB}}};
+    contents::Bundle bundle{
+        contents::Bundle::Kind::package, {"torch"}, {Entry{.path = "torch/lib.so", .size = 450 * MiB}}};
     for (int i = 1000; i < 4000; ++i) {
       bundle.entries.push_back({.path = "torch/m" + std::to_string(i) + ".py", .size = 20 * KiB});
     }

@@ -4,7 +4,7 @@
 
 #include "pieces.h"
 #include "pyspec/marshal.h"
-#include "support/little_endian.h"
+#include "support/archive/little_endian.h"
 
 namespace cswbuild::pyspec {
 namespace {

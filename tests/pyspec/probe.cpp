@@ -11,8 +11,8 @@
 #include "pyspec/bytecode.h"
 #include "pyspec/requirement.h"
 #include "pyspec/tags.h"
-#include "support/encoding.h"
 #include "support/error.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::pyspec {
 namespace {

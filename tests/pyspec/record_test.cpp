@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
-#include "support/encoding.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::pyspec {
 namespace {

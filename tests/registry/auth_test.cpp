@@ -58,7 +58,7 @@ TEST_F(Auth, AnIdentityTokenIsPosted) {
 TEST_F(Auth, ARefusedLoginIsTriedOnce) {
   server.answers = {basic, basic};
   const auto error = error_of([&] { get(); });
-  EXPECT_EQ(error.code(), "unauthorized");
+  EXPECT_EQ(error.code(), Code::unauthorized);
   EXPECT_THAT(error.what(), HasSubstr("`r.example` refused the login"));
 }
 

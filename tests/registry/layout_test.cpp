@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
 #include "registry/local/layout_store.h"
+#include "registry/open.h"
 #include "scratch.h"
-#include "support/parallel.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -49,7 +50,7 @@ TEST_F(Layout, ConcurrentWritersLoseNoTag) {
 
 TEST_F(Layout, AWrongBlobLeavesNothing) {
   const Blob blob{{.digest = Digest::of("abc"), .size = 3}, bytes_opener("abd")};
-  EXPECT_EQ(error_of([&] { store->put_blob(blob); }).code(), "digest-mismatch");
+  EXPECT_EQ(error_of([&] { store->put_blob(blob); }).code(), Code::digest_mismatch);
   EXPECT_TRUE(fs::is_empty(folder / "blobs/sha256"));
 }
 

@@ -41,7 +41,7 @@ TEST_F(Remote, AMountThatFailsBecomesAnUpload) {
 
 TEST_F(Remote, AnUploadStaysEncrypted) {
   server.answers = {session("http://r.example/1")};
-  EXPECT_EQ(error_of([&] { store->put_blob(blob); }).code(), "tls");
+  EXPECT_EQ(error_of([&] { store->put_blob(blob); }).code(), Code::tls);
 }
 
 TEST_F(Remote, OnlyATagThatMovesIsPut) {
@@ -73,7 +73,7 @@ TEST_F(Remote, ADownloadGoesOnByRangeOrFromTheStart) {
 }
 
 TEST_F(Remote, AFailingSourceIsNotRetriedByTheUpload) {
-  blob.open = []() -> std::unique_ptr<Reader> { throw Error(Failure::unfinished, "source away", "", "network"); };
+  blob.open = []() -> std::unique_ptr<Reader> { throw Error(Failure::unfinished, "source away", "", Code::network); };
   server.answers = {session("/1")};
   EXPECT_STREQ(error_of([&] { store->put_blob(blob); }).what(), "source away");
 }
@@ -88,8 +88,8 @@ TEST_F(Remote, RefusedChunksGiveWayToOneRequest) {
 
 TEST_F(Remote, WhatIsAskedForByDigestIsChecked) {
   server.answers = {{200, {}, manifest.bytes}, {200, {}, "abd"}};
-  EXPECT_EQ(error_of([&] { store->get_manifest(Digest::of("other").text()); }).code(), "digest-mismatch");
-  EXPECT_EQ(error_of([&] { read_all(*store->open_blob(blob.descriptor), 9, "it"); }).code(), "digest-mismatch");
+  EXPECT_EQ(error_of([&] { store->get_manifest(Digest::of("other").text()); }).code(), Code::digest_mismatch);
+  EXPECT_EQ(error_of([&] { read_all(*store->open_blob(blob.descriptor), 9, "it"); }).code(), Code::digest_mismatch);
 }
 
 }  // namespace

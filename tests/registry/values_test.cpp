@@ -3,7 +3,7 @@
 #include "registry/location.h"
 #include "registry/remote/challenge.h"
 #include "scratch.h"
-#include "support/json.h"
+#include "support/text/json.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -86,7 +86,7 @@ TEST(Verified, RefusesOtherBytes) {
   const auto read = [&](const char* bytes) { return read_all(*verified(open_bytes(bytes), expected, "x"), 9, "it"); };
   EXPECT_EQ(read("abc"), "abc");
   for (const auto* bytes : {"ab", "abd", "abcd"}) {
-    EXPECT_EQ(error_of([&] { read(bytes); }).code(), "digest-mismatch");
+    EXPECT_EQ(error_of([&] { read(bytes); }).code(), Code::digest_mismatch);
   }
 }
 

@@ -5,8 +5,8 @@
 
 #include "resolver/wheel_choice.h"
 #include "resolver_site.h"
-#include "support/encoding.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -25,7 +25,7 @@ class Downloads : public ResolverSite {
     starts.push_back(first);
     auto reader = observed(open_bytes(body.substr(first, patience)), [this, first](std::string_view piece) {
       if (piece.empty() && first + patience < body.size()) {
-        throw Error(Failure::unfinished, "it broke off", {}, "network");
+        throw Error(Failure::unfinished, "it broke off", {}, Code::network);
       }
     });
     const std::string range = fmt::format("bytes {}-{}/{}", first, body.size() - 1, body.size());

@@ -42,7 +42,7 @@ TEST_F(IndexChoiceTest, TheMostPrivateComeFirstAndEachComesOnce) {
 
 TEST_F(IndexChoiceTest, TheDefaultComesFromTheNearestPip) {
   EXPECT_THAT(urls(), ElementsAre());
-  EXPECT_EQ(choice.findings.at(0).code, "no-default-index");
+  EXPECT_EQ(choice.findings.at(0).code, Code::no_default_index);
 
   install_pip("else where", "path.example");
   const auto program = scratch.write(

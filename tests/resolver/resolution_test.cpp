@@ -1,7 +1,7 @@
 #include "resolver/index/remote.h"
 #include "resolver/index/saved_answers.h"
 #include "resolver_site.h"
-#include "support/file.h"
+#include "support/fs/file.h"
 
 namespace cswbuild::resolver {
 namespace {

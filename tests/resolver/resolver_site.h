@@ -61,7 +61,7 @@ class ResolverSite : public testing::Test {
   /// The one finding, as "code: message".
   [[nodiscard]] std::string only_finding() const {
     EXPECT_EQ(resolution.findings.size(), 1U);
-    return resolution.findings.at(0).code + ": " + resolution.findings.at(0).message;
+    return facts_of(resolution.findings.at(0).code).name + ": " + resolution.findings.at(0).message;
   }
 
   Scratch scratch;
@@ -84,7 +84,7 @@ class ResolverSite : public testing::Test {
     requests.emplace(request.url.text(), request.url.credentials);
     const Page& page = pages.contains(request.url.text()) ? pages[request.url.text()] : other_pages;
     if (page.status == 0) {
-      throw Error(Failure::unfinished, "connection refused", {}, "network");
+      throw Error(Failure::unfinished, "connection refused", {}, Code::network);
     }
     return {page.status, request.url, {{"content-type", page.type}}, open_bytes(page.body)};
   }

@@ -43,7 +43,7 @@ TEST(FindEdits, TellsAConflictFromAnEdit) {
   venv.install("b-1", {{"cv2.py", "b"}});
   venv.install("c-1", {{"same.py", ""}});
   EXPECT_EQ(edits_in(venv), Edits());
-  EXPECT_THAT(codes_of(venv.scan().findings), testing::ElementsAre("conflicting-files"));
+  EXPECT_THAT(codes_of(venv.scan().findings), testing::ElementsAre(Code::conflicting_files));
   venv.write(HandmadeVenv::site + "/cv2.py", "mine");
   EXPECT_EQ(edits_in(venv), (Edits{{"a", {"cv2.py"}}, {"b", {"cv2.py"}}}));
 }

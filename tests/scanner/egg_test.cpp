@@ -86,7 +86,7 @@ TEST_F(Eggs, YieldToADistInfo) {
   venv.install("old-1.2", {{"carried.egg-info/PKG-INFO", "Name: carried\nVersion: 1\n"}});
   put("Old.egg-info", "Name: Old\nVersion: 1.1\n");
   EXPECT_EQ(owned().size(), 3);
-  EXPECT_THAT(codes_of(environment.findings), ElementsAre("stale-dist-info"));
+  EXPECT_THAT(codes_of(environment.findings), ElementsAre(Code::stale_dist_info));
 }
 
 TEST_F(Eggs, ShipUnownedWhenDamaged) {
@@ -94,7 +94,7 @@ TEST_F(Eggs, ShipUnownedWhenDamaged) {
   put("easy-install.pth", "./Old.egg\n");
   environment = venv.scan();
   EXPECT_EQ(environment.unowned.size(), 3);
-  EXPECT_THAT(codes_of(environment.findings), ElementsAre("invalid-metadata"));
+  EXPECT_THAT(codes_of(environment.findings), ElementsAre(Code::invalid_metadata));
 }
 
 TEST(ParseEggRequirements, TurnsSectionsIntoMarkers) {

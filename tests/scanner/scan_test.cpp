@@ -89,7 +89,7 @@ TEST_F(Scan, LeavesOutLeftovers) {
   ASSERT_EQ(environment.distributions.size(), 1);
   EXPECT_EQ(environment.distributions[0].metadata.version, "2");
   EXPECT_THAT(unowned_names(environment), ElementsAre("pyvenv.cfg"));
-  EXPECT_EQ(codes_of(environment.findings), std::vector<std::string>(3, "leftover-folder"));
+  EXPECT_EQ(codes_of(environment.findings), std::vector<Code>(3, Code::leftover_folder));
 }
 
 TEST_F(Scan, OfTwoDistInfosTakesTheOneThatMatchesTheDisk) {
@@ -98,11 +98,11 @@ TEST_F(Scan, OfTwoDistInfosTakesTheOneThatMatchesTheDisk) {
   const Environment settled = venv.scan();
   ASSERT_EQ(settled.distributions.size(), 1);
   EXPECT_EQ(settled.distributions[0].metadata.version, "1");
-  EXPECT_THAT(codes_of(settled.findings), ElementsAre("stale-dist-info"));
+  EXPECT_THAT(codes_of(settled.findings), ElementsAre(Code::stale_dist_info));
 
   venv.write(site + "/a.py", "neither");
   const Findings findings = venv.scan().findings;
-  ASSERT_THAT(codes_of(findings), ElementsAre("duplicate-distribution"));
+  ASSERT_THAT(codes_of(findings), ElementsAre(Code::duplicate_distribution));
   EXPECT_THAT(findings, testing::Contains(testing::Field(&Finding::level, Level::error)));
   EXPECT_THAT(findings[0].message, testing::AllOf(HasSubstr("a-1.dist-info"), HasSubstr("a-2.dist-info")));
 }
@@ -118,7 +118,7 @@ TEST_F(Scan, CarriesOnPastOddMetadata) {
   ASSERT_EQ(environment.distributions.size(), 5);
   EXPECT_EQ(environment.distributions[2].metadata.version, "3");
   EXPECT_THAT(unowned_names(environment), ElementsAre("e.py", "pyvenv.cfg"));
-  EXPECT_EQ(codes_of(environment.findings), std::vector<std::string>(5, "invalid-metadata"));
+  EXPECT_EQ(codes_of(environment.findings), std::vector<Code>(5, Code::invalid_metadata));
   for (const Finding& finding : environment.findings) {
     EXPECT_THAT(finding.message, HasSubstr(site + "/" + finding.package + "-"));
     EXPECT_THAT(finding.message, testing::Not(HasSubstr("secret")));
@@ -130,7 +130,7 @@ TEST_F(Scan, ReportsOnlyTheRowsThatShouldHaveAFile) {
                "a-1.data/scripts/y,,\na/x.pyc,,\na,,\ngone.py,,\n/etc/a.conf,,\n../../../../b,,\n");
   const Environment environment = venv.scan();
   EXPECT_THAT(environment.distributions.at(0).missing, ElementsAre("gone.py"));
-  ASSERT_THAT(codes_of(environment.findings), ElementsAre("missing-files", "files-outside-venv"));
+  ASSERT_THAT(codes_of(environment.findings), ElementsAre(Code::missing_files, Code::files_outside_venv));
   EXPECT_THAT(environment.findings[1].message, HasSubstr("2 files"));
 }
 
@@ -175,7 +175,7 @@ TEST_F(Scan, LeavesOutWhatCannotShip) {
   ASSERT_EQ(::mkfifo((venv / "pipe").c_str(), 0600), 0);
   const Environment environment = venv.scan();
   EXPECT_THAT(unowned_names(environment), ElementsAre("pyvenv.cfg"));
-  EXPECT_THAT(codes_of(environment.findings), ElementsAre("unshippable-file"));
+  EXPECT_THAT(codes_of(environment.findings), ElementsAre(Code::unshippable_file));
 }
 
 TEST_F(Scan, DropsCredentialsFromADirectUrl) {

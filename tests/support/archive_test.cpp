@@ -97,8 +97,8 @@ TEST(ArchiveWriter, RefusesABodyOfAnotherSizeAndNeverPadsIt) {
 
 TEST(ArchiveWriter, PassesOnTheSinksError) {
   for (const auto format : {ArchiveWriter::Format::tar, ArchiveWriter::Format::zip}) {
-    ArchiveWriter writer(format, [](std::string_view) { throw Error(Failure::unfinished, "full", {}, "own"); });
-    EXPECT_EQ(error_of([&] { writer.add({.path = "a", .size = 2}, *open_bytes("hi")); }).code(), "own");
+    ArchiveWriter writer(format, [](std::string_view) { throw Error(Failure::unfinished, "full", {}, Code::too_large); });
+    EXPECT_EQ(error_of([&] { writer.add({.path = "a", .size = 2}, *open_bytes("hi")); }).code(), Code::too_large);
   }
 }
 

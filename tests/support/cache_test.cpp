@@ -1,15 +1,15 @@
-#include "support/cache.h"
+#include "support/cache/cache.h"
 
 #include <set>
 
 #include "scratch.h"
-#include "support/memo.h"
+#include "support/cache/memo.h"
 #include "support/sha256.h"
 
 namespace cswbuild {
 namespace {
 
-auto is_one_finding(const std::string& code) { return testing::ElementsAre(testing::Field(&Finding::code, code)); }
+auto is_one_finding(Code code) { return testing::ElementsAre(testing::Field(&Finding::code, code)); }
 
 TEST(Fingerprint, FollowsThePathAndEachPartOfTheStatData) {
   const std::set<Fingerprint> all{
@@ -63,7 +63,7 @@ TEST(Cache, AnyDamageHealsWithOneWarning) {
   }
   scratch.write("things-v1/misplaced", whole);
   EXPECT_FALSE(cache.get("things-v1", "misplaced"));
-  EXPECT_THAT(cache.take_findings(), is_one_finding("cache-damaged"));
+  EXPECT_THAT(cache.take_findings(), is_one_finding(Code::cache_damaged));
   EXPECT_TRUE(cache.take_findings().empty());
 }
 
@@ -72,7 +72,7 @@ TEST(Cache, AnUnusableRootGivesWayToATemporaryOne) {
   Cache cache(scratch.write("file", "") / "cache");
   cache.put("things-v1", "a", "value");
   EXPECT_EQ(cache.get("things-v1", "a"), "value");
-  EXPECT_THAT(cache.take_findings(), is_one_finding("cache-unusable"));
+  EXPECT_THAT(cache.take_findings(), is_one_finding(Code::cache_unusable));
 }
 
 TEST(Cache, AFailedWriteIsOnlyAWarning) {
@@ -80,7 +80,7 @@ TEST(Cache, AFailedWriteIsOnlyAWarning) {
   scratch.write("things-v1", "");
   Cache cache(scratch.path());
   cache.put("things-v1", "a", "value");
-  EXPECT_THAT(cache.take_findings(), is_one_finding("cache-unusable"));
+  EXPECT_THAT(cache.take_findings(), is_one_finding(Code::cache_unusable));
 }
 
 TEST(Memo, ComputesEachValueOnceOverManyRuns) {
@@ -90,12 +90,13 @@ TEST(Memo, ComputesEachValueOnceOverManyRuns) {
     Memo memo(cache, "venv");
     for (int i = 0; i < known; ++i) {
       const std::string value(i, 'x');
-      EXPECT_EQ(memo.get(Fingerprint::of(value), [&] { return ++computed, std::string(value); }), value);
+      EXPECT_EQ(memo.get<std::string>("echo", Fingerprint::of(value), [&] { return ++computed, std::string(value); }),
+                value);
     }
     memo.save();
     EXPECT_EQ(computed, known);
   }
-  EXPECT_FALSE(Memo(cache, "another venv").find(Fingerprint::of("x")));
+  EXPECT_EQ(Memo(cache, "another venv").get<std::string>("echo", Fingerprint::of("x"), [] { return "anew"; }), "anew");
 }
 
 TEST(Memo, WritesNothingWhenItLearntNothing) {

@@ -1,13 +1,13 @@
-#include "support/file.h"
+#include "support/fs/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "scratch.h"
-#include "support/encoding.h"
 #include "support/entry.h"
-#include "support/lock.h"
+#include "support/fs/lock.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
 #include "support/walk.h"
 
 namespace cswbuild {
@@ -17,17 +17,17 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 TEST(Error, KeepsItsKindWhenGivenAPlace) {
-  const Error error = Error(Failure::checks, "bad", "mend it", "code").within("`RECORD`");
+  const Error error = Error(Failure::checks, "bad", "mend it", Code::bad_wheel).within("`RECORD`");
   EXPECT_STREQ(error.what(), "`RECORD`: bad");
   EXPECT_EQ(error.failure(), Failure::checks);
   EXPECT_EQ(error.hint(), "mend it");
-  EXPECT_EQ(error.code(), "code");
+  EXPECT_EQ(error.code(), Code::bad_wheel);
   EXPECT_THAT(Error::system("write", "/a", ENOSPC).hint(), HasSubstr("space"));
 }
 
 TEST(Stream, ReadAllStopsAtItsLimit) {
   EXPECT_EQ(read_all(*open_bytes("12345"), 5, "it"), "12345");
-  EXPECT_EQ(error_of([] { read_all(*open_bytes("12345"), 4, "it"); }).code(), "too-large");
+  EXPECT_EQ(error_of([] { read_all(*open_bytes("12345"), 4, "it"); }).code(), Code::too_large);
   EXPECT_THAT(error_of([] { read_file("/dev/zero", MiB); }).what(), HasSubstr("limit of 1 MiB"));
 }
 
@@ -139,9 +139,9 @@ TEST(Entry, NoticesAFileThatChangedSinceItWasListed) {
     const Entry entry = listed(path);
     EXPECT_EQ(read_all(*entry.open(), KiB, "it"), "four");
     scratch.write("a", later);
-    EXPECT_EQ(error_of([&] { read_all(*entry.open(), KiB, "it"); }).code(), "file-changed") << later;
+    EXPECT_EQ(error_of([&] { read_all(*entry.open(), KiB, "it"); }).code(), Code::file_changed) << later;
     fs::remove(path);
-    EXPECT_EQ(error_of([&] { return entry.open(); }).code(), "file-changed");
+    EXPECT_EQ(error_of([&] { return entry.open(); }).code(), Code::file_changed);
   }
 }
 

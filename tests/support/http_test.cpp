@@ -1,4 +1,4 @@
-#include "support/http.h"
+#include "support/http/http.h"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "scratch.h"
-#include "support/file.h"
+#include "support/fs/file.h"
 
 namespace cswbuild {
 namespace {
@@ -138,13 +138,13 @@ TEST(Http, EndsARedirectLoop) {
 
 TEST(Http, ABodyCutShortIsANetworkError) {
   const CannedServer server({std::string("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf") + CannedServer::hang_up});
-  EXPECT_EQ(error_of([&] { body_of(make_transport({})({.url = server.url})); }).code(), "network");
+  EXPECT_EQ(error_of([&] { body_of(make_transport({})({.url = server.url})); }).code(), Code::network);
 }
 
 TEST(Http, SilenceIsANetworkError) {
   const CannedServer server({});
   const HttpOptions options{.stall_timeout = std::chrono::milliseconds(30)};
-  EXPECT_EQ(error_of([&] { make_transport(options)({.url = server.url}); }).code(), "network");
+  EXPECT_EQ(error_of([&] { make_transport(options)({.url = server.url}); }).code(), Code::network);
 }
 
 TEST(Http, TheBodysOwnErrorReachesTheCaller) {
@@ -152,12 +152,12 @@ TEST(Http, TheBodysOwnErrorReachesTheCaller) {
   const auto fails_at_end = [] {
     return observed(open_bytes("abc"), [](std::string_view piece) {
       if (piece.empty()) {
-        throw Error(Failure::unfinished, "damaged", "", "mine");
+        throw Error(Failure::unfinished, "damaged", "", Code::digest_mismatch);
       }
     });
   };
   const HttpRequest request{.method = "PUT", .url = server.url, .body = fails_at_end, .body_size = 3};
-  EXPECT_EQ(error_of([&] { make_transport({})(request); }).code(), "mine");
+  EXPECT_EQ(error_of([&] { make_transport({})(request); }).code(), Code::digest_mismatch);
 }
 
 TEST(Http, RefusesALineBreakInAHeader) {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "support/allotment.h"
-#include "support/lock.h"
-#include "support/temporary.h"
+#include "support/fs/lock.h"
+#include "support/fs/temporary.h"
+#include "support/threads/allotment.h"
 
 namespace cswbuild {
 namespace {

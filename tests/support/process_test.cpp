@@ -5,7 +5,7 @@
 #include <latch>
 
 #include "scratch.h"
-#include "support/parallel.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild {
 namespace {
@@ -35,7 +35,7 @@ TEST(Process, Converses) {
 
 TEST(Process, FailuresNameTheProgramAndTheCause) {
   EXPECT_THAT(error_of([] { run({"/no/such/program"}); }).what(), HasSubstr("`/no/such/program`"));
-  EXPECT_EQ(error_of([] { run({"sleep", "600"}, {}, std::chrono::seconds(0)); }).code(), "timeout");
+  EXPECT_EQ(error_of([] { run({"sleep", "600"}, {}, std::chrono::seconds(0)); }).code(), Code::timeout);
   Process process({"sh", "-c", "echo oops >&2; exit 4"}, std::chrono::seconds(60));
   EXPECT_THAT(error_of([&] { process.receive(1); }).what(), HasSubstr("status 4: oops"));
 }

@@ -1,4 +1,4 @@
-#include "support/retry.h"
+#include "support/http/retry.h"
 
 #include "scratch.h"
 #include "scripted_transport.h"
@@ -32,15 +32,15 @@ TEST_F(Retry, HonoursRetryAfterWithinItsBound) {
 TEST_F(Retry, GivesUpWhenItIsLate) {
   policy.give_up_after = {};
   server.answers = {{0}};
-  EXPECT_EQ(error_of([&] { status(); }).code(), "network");
+  EXPECT_EQ(error_of([&] { status(); }).code(), Code::network);
   EXPECT_THAT(pauses, testing::IsEmpty());
 }
 
 TEST_F(Retry, PassesOtherErrorsOnAtOnce) {
   const Transport broken = [](const HttpRequest&) -> HttpResponse {
-    throw Error(Failure::unfinished, "bad", "", "tls");
+    throw Error(Failure::unfinished, "bad", "", Code::tls);
   };
-  EXPECT_EQ(error_of([&] { with_retries(broken, policy)({}); }).code(), "tls");
+  EXPECT_EQ(error_of([&] { with_retries(broken, policy)({}); }).code(), Code::tls);
   EXPECT_THAT(pauses, testing::IsEmpty());
 }
 

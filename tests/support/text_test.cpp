@@ -1,11 +1,11 @@
-#include "support/text.h"
+#include "support/text/text.h"
 
 #include <random>
 
 #include "scratch.h"
-#include "support/encoding.h"
-#include "support/json.h"
-#include "support/path.h"
+#include "support/fs/path.h"
+#include "support/text/encoding.h"
+#include "support/text/json.h"
 
 namespace cswbuild {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/url.h"
+#include "support/http/url.h"
 
 #include <random>
 

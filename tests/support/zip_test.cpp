@@ -37,7 +37,7 @@ std::string zipped_with(const char* options) {
 }
 
 UnzippedFiles unzip_all(std::string bytes) {
-  const Zip zip(RandomAccess::bytes("a.zip", std::move(bytes)), "bad-wheel");
+  const Zip zip(RandomAccess::bytes("a.zip", std::move(bytes)), Code::bad_wheel);
   UnzippedFiles files;
   for (const ZipMember& member : zip.members()) {
     files[member.name] = "";
@@ -86,7 +86,7 @@ TEST(Zip, DamageIsRefusedOrHarmless) {
       try {
         EXPECT_TRUE(unzip_all(bytes) == zipped_files()) << options << " at " << at;
       } catch (const Error& error) {
-        EXPECT_EQ(error.code(), "bad-wheel") << error.what();
+        EXPECT_EQ(error.code(), Code::bad_wheel) << error.what();
       }
     }
   }

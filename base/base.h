@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "contents/contents.h"
+#include "elf/file_view.h"
+#include "registry/store.h"
+#include "scanner/interpreter.h"
+
+namespace cswbuild::base {
+
+/// A folder of the base, as a layer must repeat it to leave it unchanged.
+struct BaseFolder {
+  std::uint32_t mode = 0755;
+  std::int64_t uid = 0;
+  std::int64_t gid = 0;
+};
+
+/// A distribution that the base's Python sees by itself.
+struct BaseDistribution {
+  std::string name;  ///< Normalised.
+  std::string version;
+  std::vector<std::string> requirements;  ///< As `Requires-Dist` spells them.
+};
+
+/// What a build needs to know of the base's files.
+struct BaseFacts {
+  pyspec::Target target;  ///< Without `python`, it has the version of one of `other_pythons`, or 0.0.
+  std::optional<contents::BasePython>
+      python;  ///< One of the venv's minor version. Its `site_folder` has no link in it.
+
+  /// Where `image_prefix` really is, should the base make one of its parents a link. No leading slash.
+  std::string real_prefix{contents::image_prefix};
+
+  /// Those parents of `real_prefix` and of the site folder, and that folder, that the base has. No leading slash.
+  std::map<std::string, BaseFolder> folders;
+
+  std::map<std::string, pyspec::MinorVersion> other_pythons;  ///< Those of other minor versions, by executable.
+  elf::LibraryTree libraries;                                 ///< The host base gives only the folders.
+  std::vector<BaseDistribution> distributions;                ///< Sorted by name.
+};
+
+/// What the venv goes on top of.
+struct Base {
+  std::optional<registry::Image> image;  ///< Unset for `host`.
+  BaseFacts facts;
+};
+
+/// The base's Python or, for a build that is allowed to go on without one, the place where it would be.
+contents::BasePython python_or_placeholder(const BaseFacts& base, pyspec::MinorVersion version);
+
+/// Entries that make one layer of the host base, sorted by path. They hold no bytecode.
+struct HostLayer {
+  std::string name;
+  Entries entries;
+};
+
+}  // namespace cswbuild::base

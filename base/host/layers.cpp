@@ -1,0 +1,144 @@
+#include "base/host/layers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/host/libraries.h"
+#include "base/host/system_files.h"
+#include "base/host/tree.h"
+#include "base/site.h"
+#include "contents/contents_view.h"
+#include "support/fs/path.h"
+
+namespace cswbuild::base {
+namespace {
+
+/// What glibc opens by itself, so that no ELF header names it.
+constexpr std::array glibc_companions = {"libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2"};
+
+/// What `ctypes` users ask for by name, and what older wheels need although glibc has since absorbed it.
+constexpr std::array glibc_parts = {"libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"};
+
+bool is_left_out_of_stdlib(std::string_view path) {
+  const std::string_view name = name_of(path);
+  return name == "test" || name == "tests" || path == "site-packages" || path == "dist-packages" || path == "idlelib" ||
+         path == "lib-dynload" || path.starts_with("config-");
+}
+
+Entries python_links(const HostLayout& layout, pyspec::MinorVersion version) {
+  Entries entries;
+  const std::string program(name_of(layout.executable));
+  for (const std::string& name : {std::string("python"), std::string("python3"), "python" + version.text()}) {
+    if (name != program) {
+      entries.push_back(Entry::symlink(fmt::format("{}/bin/{}", layout.prefix, name), program));
+    }
+    if (layout.prefix != "usr") {
+      entries.push_back(Entry::symlink("usr/bin/" + name, "/" + layout.executable));
+    }
+  }
+  return entries;
+}
+
+/// Gathers the files of the host base, layer by layer.
+class HostBase {
+ public:
+  HostBase(const scanner::Interpreter& interpreter, Memo& memo, unsigned jobs)
+      : interpreter_(interpreter),
+        memo_(memo),
+        jobs_(jobs),
+        host_(memo),
+        layout_(HostLayout::of(interpreter, host_)),
+        search_(host_.search_path(layout_.program)),
+        libraries_(layout_, host_) {}
+
+  Entries interpreter_entries(const BuiltInPaths& built_in) {
+    elf::Loader loader(host_, search_);
+    Entries entries = system_files(built_in, jobs_);
+    const auto add_program = [&](const std::string& path, const std::string& host_path) {
+      if (auto program = host_.entry(path, host_path)) {
+        entries.push_back(std::move(*program));
+        libraries_.add(loader.start(host_path));
+      }
+    };
+    add_program(layout_.executable, interpreter_.executable);
+    const elf::LinkMap python = loader.start(interpreter_.executable);
+    for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder)) {
+      libraries_.add(loader.open(python, extension.host_path));
+      entries.push_back(std::move(extension));
+    }
+    for (const char* name : glibc_companions) {
+      libraries_.add(loader.open(python, name));
+    }
+    for (const char* name : glibc_parts) {
+      libraries_.add(loader.open(python, name));
+    }
+    add_program("usr/bin/sh", "/bin/sh");
+    add_program("usr/bin/env", "/usr/bin/env");
+    append(entries, python_links(layout_, interpreter_.target.python));
+    append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
+    append(entries, libraries_.take());
+    return unclaimed(std::move(entries));
+  }
+
+  Entries library_entries(const contents::Contents& contents) {
+    contents::ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
+    elf::Loader loader(venv, search_);
+    const elf::LinkMap python = loader.start(interpreter_.executable);
+    for (const auto& [path, binary] : venv.binaries()) {
+      libraries_.note_shipped(*binary.entry);
+    }
+    for (const auto& [path, binary] : venv.binaries()) {
+      if (binary.facts.fits(layout_.program)) {
+        libraries_.add(loader.open_or_start(python, path));
+      }
+    }
+    return unclaimed(libraries_.take());
+  }
+
+ private:
+  /// Sorted, and without those whose path an earlier entry has, in this layer or in one before it.
+  Entries unclaimed(Entries entries) {
+    std::erase_if(entries, [&](const Entry& entry) { return !claimed_.insert(entry.path).second; });
+    std::ranges::sort(entries, {}, &Entry::path);
+    return entries;
+  }
+
+  const scanner::Interpreter& interpreter_;
+  Memo& memo_;
+  unsigned jobs_;
+  elf::HostView host_;
+  HostLayout layout_;
+  elf::SearchPath search_;
+  HostLibraries libraries_;
+  std::unordered_set<std::string> claimed_;
+};
+
+}  // namespace
+
+BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo) {
+  elf::HostView host(memo);
+  const HostLayout layout = HostLayout::of(interpreter, host);
+  const auto site_py = host.entry({}, (interpreter.stdlib / "site.py").native());
+  const SiteStyle style = site_style(site_py ? memo.text_of(*site_py, MiB) : "");
+  BaseFacts facts{
+      .target = interpreter.target,
+      .python = contents::BasePython{.executable = "/" + layout.executable,
+                                     .site_folder = own_site_folder(style, "/" + layout.prefix, "/" + layout.stdlib)}};
+  facts.libraries.folders = {"/" + layout.library_folder};
+  return facts;
+}
+
+std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
+                                        const contents::Contents& contents, Memo& memo, unsigned jobs) {
+  HostBase base(interpreter, memo, jobs);
+  std::vector<HostLayer> layers;
+  layers.push_back({"python", base.interpreter_entries(built_in)});
+  if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
+    layers.push_back({"libraries", std::move(libraries)});
+  }
+  return layers;
+}
+
+}  // namespace cswbuild::base

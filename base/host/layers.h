@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "base/base.h"
+#include "base/host/built_in_paths.h"
+
+namespace cswbuild::base {
+
+/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, the shared libraries
+/// that these and the venv's extensions load, and the `system_files`.
+std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
+                                        const contents::Contents& contents, Memo& memo, unsigned jobs);
+
+/// The facts of the base that `host_base_layers` makes.
+BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);
+
+}  // namespace cswbuild::base

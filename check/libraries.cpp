@@ -1,0 +1,148 @@
+#include "check/libraries.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "check/base_python.h"
+#include "check/load_faults.h"
+#include "contents/entries.h"
+#include "elf/symbol_versions.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+
+namespace cswbuild::check {
+namespace {
+
+/// The faults that one finding tells of.
+struct FaultGroup {
+  const LoadFault* worst = nullptr;
+  std::set<const Entry*> files;
+};
+
+bool lists_host_file(const scanner::Environment& environment, const scanner::Distribution& distribution,
+                     std::string_view host_path) {
+  const auto path = relative_to(host_path, environment.root.native());
+  return path && std::ranges::any_of(distribution.files, [&](const scanner::OwnedFile& file) {
+           return environment.files[file.index].path == *path;
+         });
+}
+
+std::string package_of_entry(const Entry& entry, const std::vector<contents::Bundle>& bundles,
+                             const scanner::Environment& environment) {
+  const auto bundle = std::ranges::find_if(bundles, [&](const contents::Bundle& candidate) {
+    return contents::find_entry(candidate.entries, entry.path) != nullptr;
+  });
+  if (bundle == bundles.end() || bundle->packages.empty()) {
+    return "";
+  }
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (bundle->packages.size() > 1 && std::ranges::binary_search(bundle->packages, distribution.name) &&
+        lists_host_file(environment, distribution, installed_path_of(entry, environment.root))) {
+      return distribution.name;
+    }
+  }
+  return bundle->packages.front();
+}
+
+/// Whether the library is of a package that was left out in favour of the base's copy, which loads its own.
+bool comes_with_base_package(const LoadFault& fault, const base::BaseFacts& base,
+                             const scanner::Environment& environment) {
+  return fault.kind == LoadFault::Kind::missing_library &&
+         std::ranges::any_of(environment.distributions, [&](const scanner::Distribution& distribution) {
+           return std::ranges::binary_search(base.distributions, distribution.name, {},
+                                             &base::BaseDistribution::name) &&
+                  lists_host_file(environment, distribution, fault.host_path);
+         });
+}
+
+/// "`numpy/core/_umath.so` (like 3 other files)".
+std::string subject_of_group(const FaultGroup& group) {
+  const std::string_view path = group.worst->file->path;
+  const auto in_site = split_once(path, "/site-packages/");
+  const std::size_t others = group.files.size() - 1;
+  return fmt::format("`{}`{}", in_site ? in_site->second : relative_to(path, contents::image_prefix).value_or(path),
+                     others > 0 ? fmt::format(" (like {})", count_of(others, "other file")) : "");
+}
+
+Finding describe_lacking_version(const LoadFault& fault, const std::string& subject, const base::BaseFacts& base) {
+  const bool is_glibc = elf::version_family(fault.version_needed) == "GLIBC" && base.target.glibc;
+  const std::string given =
+      fault.version_given.empty() ? "has no such version" : fmt::format("goes up to `{}`", fault.version_given);
+  return {.code = Code::symbol_version,
+          .message = fmt::format("{} needs `{}` of `{}`, but the image's copy {}", subject, fault.version_needed,
+                                 fault.library, given),
+          .hint = is_glibc ? fmt::format("install a wheel for `manylinux_{}_{}` or older, choose a base with a newer "
+                                         "glibc, or use `--base host`",
+                                         base.target.glibc->major, base.target.glibc->minor)
+                           : fmt::format("install a build for older systems, choose a base with a newer `{}`, or use "
+                                         "`--base host`",
+                                         fault.library)};
+}
+
+Finding describe_other_c_library(std::string_view consequence, const pyspec::Target& venv) {
+  const std::string_view ours = venv.glibc ? "glibc" : "musl";
+  return {.code = Code::base_libc,
+          .message = fmt::format("the base image's Python uses {} and the venv's uses {}, so {}",
+                                 venv.glibc ? "musl" : "glibc", ours, consequence),
+          .hint = fmt::format("choose a base with {}, or use `--base host`", ours)};
+}
+
+Finding describe_fault_group(const FaultGroup& group, const base::BaseFacts& base, const pyspec::Target& venv) {
+  const LoadFault& fault = *group.worst;
+  const std::string subject = subject_of_group(group);
+  if (fault.kind == LoadFault::Kind::c_library) {
+    return describe_other_c_library(subject + " would not load", venv);
+  }
+  if (fault.kind == LoadFault::Kind::symbol_version) {
+    return describe_lacking_version(fault, subject, base);
+  }
+  if (fault.kind == LoadFault::Kind::host_rpath) {
+    return {.code = Code::absolute_rpath,
+            .message = fmt::format("{} finds `{}` by the fixed path `{}`, but the image has that folder elsewhere",
+                                   subject, name_of(fault.library), parent_of(fault.host_path)),
+            .hint = "link it with an RPATH that starts with `$ORIGIN`, or use `--base host`"};
+  }
+  return {.code = Code::missing_library,
+          .message =
+              fmt::format("{} needs `{}`, which the image would lack{}", subject, fault.library,
+                          fault.host_path.empty() ? "" : fmt::format("; this machine has it at `{}`", fault.host_path)),
+          .hint = "choose a base that has it, install a wheel that brings it along, or use `--base host`"};
+}
+
+}  // namespace
+
+Findings check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+                         const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                         Workspace& workspace) {
+  if (!base.image || !check_base_python(base, interpreter.target).empty()) {
+    return {};
+  }
+  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment.root, interpreter, workspace);
+  std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
+  for (const LoadFault& fault : faults) {
+    if (comes_with_base_package(fault, base.facts, environment)) {
+      continue;
+    }
+    const std::string_view cause =
+        fault.version_needed.empty() ? std::string_view(fault.library) : elf::version_family(fault.version_needed);
+    FaultGroup& group = groups[{package_of_entry(*fault.file, bundles, environment), fault.kind, cause}];
+    group.files.insert(fault.file);
+    if (group.worst == nullptr || elf::is_older_version(group.worst->version_needed, fault.version_needed)) {
+      group.worst = &fault;
+    }
+  }
+  Findings findings;
+  for (const auto& [key, group] : groups) {
+    Finding& finding = findings.emplace_back(describe_fault_group(group, base.facts, interpreter.target));
+    finding.package = std::get<std::string>(key);
+  }
+  if (findings.empty() && has_other_c_library(base.facts, interpreter.target)) {
+    findings.push_back(describe_other_c_library("only packages of pure Python will work", interpreter.target));
+    findings.back().level = Level::warning;
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::check

@@ -1,0 +1,200 @@
+#include "check/load_faults.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/image/image_facts.h"
+#include "contents/contents_view.h"
+#include "elf/host_view.h"
+#include "elf/symbol_versions.h"
+#include "support/fs/path.h"
+#include "support/lookup.h"
+#include "support/text/text.h"
+
+namespace cswbuild::check {
+namespace {
+
+elf::SearchPath search_path_of_image(const base::Base& base) {
+  const auto folders = split(base::image_variable(base.image->config, "LD_LIBRARY_PATH"), ":;");
+  return {.library_path = {folders.begin(), folders.end()}, .system = base.facts.libraries.folders};
+}
+
+/// A system on which Python has started.
+class RunningPython {
+ public:
+  RunningPython(elf::FileView& files, elf::SearchPath search, const std::string& executable)
+      : loader_(files, std::move(search)), python_(loader_.start(executable)) {}
+
+  elf::LinkMap load(const std::string& path) { return loader_.open_or_start(python_, path); }
+
+ private:
+  elf::Loader loader_;
+  elf::LinkMap python_;
+};
+
+class LoadTrial {
+ public:
+  LoadTrial(const std::vector<contents::Bundle>& bundles, const base::Base& base, const fs::path& venv,
+            const scanner::Interpreter& interpreter, Workspace& workspace)
+      : venv_(venv),
+        interpreter_(interpreter),
+        other_c_library_(has_other_c_library(base.facts, interpreter.target)),
+        base_files_(base.facts.libraries),
+        image_files_(bundles, "/" + base.facts.real_prefix, base_files_, workspace.memo, workspace.jobs),
+        image_(image_files_, search_path_of_image(base), base.facts.python->executable),
+        host_files_(workspace.memo) {
+    for (const auto& [path, binary] : image_files_.binaries()) {
+      venv_names_.insert({name_of(path), binary.facts.soname});
+    }
+  }
+
+  std::vector<LoadFault> run() {
+    std::vector<LoadFault> faults;
+    for (const auto& [path, binary] : image_files_.binaries()) {
+      if (binary.facts.machine_name() == interpreter_.target.machine) {
+        append(faults, other_c_library_ ? c_library_faults(path, binary) : faults_of(path, *binary.entry));
+      }
+    }
+    return faults;
+  }
+
+ private:
+  /// Python does not even look at the extensions of another C library, whatever they are linked with.
+  std::vector<LoadFault> c_library_faults(const std::string& path, const contents::ContentsView::Binary& binary) {
+    const bool is_bound = !binary.facts.needed.empty() || contains(name_of(path), ".cpython-");
+    if (is_bound && would_load(load_on_host(*binary.entry))) {
+      return {{.kind = LoadFault::Kind::c_library, .file = binary.entry}};
+    }
+    return {};
+  }
+
+  std::vector<LoadFault> faults_of(const std::string& path, const Entry& entry) {
+    const elf::LinkMap process = image_.load(path);
+    std::vector<LoadFault> faults = version_faults(process);
+    if (faults.empty() && process.missing.empty()) {
+      return {};
+    }
+    const elf::LinkMap on_host = load_on_host(entry);
+    if (!would_load(on_host)) {
+      return {};
+    }
+    for (const elf::MissingLibrary& missing : process.missing) {
+      if (auto fault = missing_fault(missing.name, on_host, entry)) {
+        fault->file = entry_of(process.objects[missing.needed_by]);
+        faults.push_back(std::move(*fault));
+      }
+    }
+    for (LoadFault& fault : faults) {
+      fault.file = fault.file != nullptr ? fault.file : &entry;  // What a library of the base needs for its sake.
+    }
+    return faults;
+  }
+
+  [[nodiscard]] std::optional<LoadFault> missing_fault(const std::string& name, const elf::LinkMap& on_host,
+                                                       const Entry& entry) const {
+    if (elf::is_gpu_driver(name)) {
+      return std::nullopt;
+    }
+    const elf::LoadedObject* found = on_host.find(name);
+    if (found == nullptr) {
+      const bool is_wheels_own_need = entry.host_path.empty() && !venv_names_.contains(name);
+      return is_wheels_own_need ? std::optional(LoadFault{.library = name}) : std::nullopt;
+    }
+    if (!venv_names_.contains(name_of(name))) {
+      return LoadFault{.library = name, .host_path = found->real_path};
+    }
+    const bool by_fixed_path = found->found_by == elf::FoundBy::rpath || found->found_by == elf::FoundBy::own_path;
+    if (by_fixed_path && ships(*found)) {
+      return LoadFault{.kind = LoadFault::Kind::host_rpath, .library = name, .host_path = found->real_path};
+    }
+    // A package may have loaded its copy beforehand, but that does not answer to a path.
+    return contains(name, "/") ? std::optional(LoadFault{.library = name, .host_path = found->real_path})
+                               : std::nullopt;
+  }
+
+  std::vector<LoadFault> version_faults(const elf::LinkMap& process) {
+    std::vector<LoadFault> faults;
+    for (const elf::LoadedObject& object : process.objects) {
+      for (const auto& [name, needed] : object.elf->versions_needed) {
+        const elf::LoadedObject* library = process.find(name);
+        if (library == nullptr || elf::is_gpu_driver(name)) {
+          continue;
+        }
+        const auto [place, is_new] = lacking_.try_emplace({&needed, library->elf});
+        if (is_new) {
+          place->second = elf::lacking_versions(needed, *library->elf);
+        }
+        for (const std::string& version : place->second) {
+          faults.push_back({.kind = LoadFault::Kind::symbol_version,
+                            .file = entry_of(object),
+                            .library = name,
+                            .version_needed = version,
+                            .version_given = elf::newest_version(*library->elf, elf::version_family(version))});
+        }
+      }
+    }
+    return faults;
+  }
+
+  /// An entry from a wheel is judged by the installed file at its path. With none this is empty, and excuses nothing.
+  elf::LinkMap load_on_host(const Entry& entry) {
+    if (!host_) {
+      const elf::ElfFacts* program =
+          host_files_.elf_at(host_files_.real_path(interpreter_.executable.native()).value_or(""));
+      host_.emplace(host_files_, host_files_.search_path(program != nullptr ? *program : elf::ElfFacts{}),
+                    interpreter_.executable);
+    }
+    const std::string path = installed_path_of(entry, venv_);
+    return !entry.host_path.empty() || stat_path(path) ? host_->load(path) : elf::LinkMap{};
+  }
+
+  /// Any library of the venv counts as present, since packages load theirs before the extensions that need them.
+  bool would_load(const elf::LinkMap& process) {
+    const auto is_in_venv = [&](const elf::MissingLibrary& missing) { return venv_names_.contains(missing.name); };
+    return std::ranges::all_of(process.missing, is_in_venv) && version_faults(process).empty();
+  }
+
+  [[nodiscard]] bool ships(const elf::LoadedObject& on_host) const {
+    return std::ranges::any_of(image_files_.binaries(), [&](const auto& binary) {
+      return binary.second.entry->host_path == on_host.real_path || binary.second.entry->host_path == on_host.path;
+    });
+  }
+
+  [[nodiscard]] const Entry* entry_of(const elf::LoadedObject& object) const {
+    const contents::ContentsView::Binary* binary = value_at(image_files_.binaries(), object.real_path);
+    return binary != nullptr ? binary->entry : nullptr;
+  }
+
+  const fs::path& venv_;
+  const scanner::Interpreter& interpreter_;
+  bool other_c_library_;
+  elf::LibraryView base_files_;
+  contents::ContentsView image_files_;
+  RunningPython image_;
+  elf::HostView host_files_;
+  std::optional<RunningPython> host_;
+  std::unordered_set<std::string_view> venv_names_;
+  std::map<std::pair<const std::vector<std::string>*, const elf::ElfFacts*>, std::vector<std::string>> lacking_;
+};
+
+}  // namespace
+
+std::string installed_path_of(const Entry& entry, const fs::path& venv) {
+  return entry.host_path.empty() ? join_path(venv.native(), contents::without_prefix(entry.path)) : entry.host_path;
+}
+
+bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv) {
+  const elf::ElfFacts* python = base.python ? value_at(base.libraries.files, base.python->executable) : nullptr;
+  if (python == nullptr || python->interpreter.empty()) {
+    return false;
+  }
+  return contains(python->interpreter, "ld-musl") == venv.glibc.has_value();
+}
+
+std::vector<LoadFault> find_load_faults(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+                                        const fs::path& venv, const scanner::Interpreter& interpreter,
+                                        Workspace& workspace) {
+  return LoadTrial(bundles, base, venv, interpreter, workspace).run();
+}
+
+}  // namespace cswbuild::check

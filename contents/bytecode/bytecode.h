@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "contents/bytecode/code_cache.h"
+#include "contents/bytecode/compiler.h"
+#include "scanner/interpreter.h"
+#include "support/workspace.h"
+
+namespace cswbuild::contents {
+
+/// Gives every Python source a `.pyc` that is valid in the image and depends on that source and its path alone.
+/// The code comes from the `.pyc` on disk where that is sure to be current, and from the interpreter otherwise;
+/// either way it is made canonical. Safe to share between threads.
+class Bytecode {
+ public:
+  Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
+           Workspace& workspace);
+
+  /// Stands for all that decides the bytecode, other than the sources.
+  [[nodiscard]] Fingerprint fingerprint() const { return fingerprint_; }
+
+  /// The entries and their bytecode, sorted. The result points into `entries`, and into this object.
+  Entries add_to(const Entries& entries);
+
+  /// A guess, for progress.
+  static std::uint64_t size_with_bytecode(const Entries& entries);
+
+  /// Compiles, on all cores, the sources that are sure to need it. Opening an entry would do so on one.
+  void prepare(const std::vector<const Entries*>& layers);
+
+  /// Keeps what was compiled for later runs.
+  void save() { code_cache_.save(); }
+
+ private:
+  [[nodiscard]] std::string pyc_path(std::string_view source_path) const;
+  [[nodiscard]] const TreeFile* venv_file(std::string_view host_path) const;
+  bool is_original(const Entry& source);
+  std::optional<Entry> trusted_pyc(const Entry& source);
+  std::optional<std::string> installed_code(const Entry& source, const std::string& filename);
+  std::string compiled_code(const Entry& source);
+  std::unique_ptr<Reader> open_pyc(const Entry& source, const std::string& filename);
+
+  const scanner::Environment& environment_;
+  const scanner::Interpreter& interpreter_;
+  std::int64_t epoch_;
+  Workspace& workspace_;
+  Fingerprint fingerprint_;
+  std::vector<const pyspec::RecordRow*> rows_;  ///< For each of the venv's files, or null.
+  Compiler compiler_;
+  CodeCache code_cache_;
+};
+
+}  // namespace cswbuild::contents

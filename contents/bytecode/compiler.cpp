@@ -1,0 +1,37 @@
+#include "contents/bytecode/compiler.h"
+
+#include <cstring>
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr const char* compile_sources_py =
+#include "embedded/bytecode/compile_sources.py.inc"
+    ;
+
+}  // namespace
+
+std::unique_ptr<Process> Compiler::take_process() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) {
+    const Command command{interpreter_, "-I", "-S", "-B", "-W", "ignore", "-c", compile_sources_py};
+    return std::make_unique<Process>(command, std::chrono::minutes(10));
+  }
+  auto process = std::move(idle_.back());
+  idle_.pop_back();
+  return process;
+}
+
+std::string Compiler::compile(std::string_view source) {
+  std::unique_ptr<Process> process = take_process();
+  std::uint64_t length = source.size();
+  process->send(std::string(reinterpret_cast<const char*>(&length), sizeof length).append(source));
+  std::memcpy(&length, process->receive(sizeof length).data(), sizeof length);
+  std::string code = process->receive(length);
+
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(std::move(process));
+  return code;
+}
+
+}  // namespace cswbuild::contents

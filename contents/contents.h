@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "contents/prefix.h"
+#include "scanner/environment.h"
+#include "support/entry.h"
+
+namespace cswbuild::contents {
+
+/// Entries that belong together. No path is in two bundles.
+struct Bundle {
+  enum class Kind {
+    package,      ///< One distribution, or several that share a file.
+    scaffolding,  ///< What makes it a venv, and the seed packages: all that differs by installer.
+    editable,     ///< One editable install with its source.
+    unowned,
+  };
+
+  Kind kind = Kind::package;
+  std::vector<std::string> packages;  ///< Normalised names, sorted.
+  Entries entries;                    ///< Sorted by path. Parent folders are implied.
+};
+
+/// What ships of a venv, relocated to the prefix. It holds no bytecode: that is derived from the sources.
+struct Contents {
+  std::vector<Bundle> bundles;  ///< In the order of their kinds, then of their names. None is empty.
+  Findings findings;
+};
+
+/// The base's Python, by absolute paths in the image.
+struct BasePython {
+  std::string executable;   ///< "/usr/bin/python3.11".
+  std::string site_folder;  ///< One whose `.pth` files it runs.
+};
+
+}  // namespace cswbuild::contents

@@ -1,0 +1,54 @@
+#include "contents/contents_view.h"
+
+#include "support/fs/path.h"
+#include "support/lookup.h"
+#include "support/threads/parallel.h"
+
+namespace cswbuild::contents {
+
+ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount, elf::FileView& below, Memo& memo,
+                           unsigned jobs)
+    : mount_(std::move(mount)), below_(below) {
+  const auto mounted = [&](std::string_view path) {
+    const auto inside = relative_to(path, image_prefix);
+    return inside ? join_path(mount_, *inside) : join_path("/", path);
+  };
+  std::vector<const Entry*> candidates;
+  for (const Bundle& bundle : bundles) {
+    for (const Entry& entry : bundle.entries) {
+      if (entry.kind == FileKind::symlink) {
+        const std::string& target = entry.link_target;
+        links_.emplace(mounted(entry.path), target.starts_with('/') ? mounted(target.substr(1)) : target);
+      } else if (elf::may_be_elf(entry)) {
+        candidates.push_back(&entry);
+      }
+    }
+  }
+  std::vector<std::optional<elf::ElfFacts>> facts(candidates.size());
+  parallel_for(candidates.size(), jobs, [&](std::size_t i) {
+    try {
+      facts[i] = elf::elf_facts(*candidates[i], memo);
+    } catch (const Error&) {
+      facts[i].reset();
+    }
+  });
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    if (facts[i]) {
+      binaries_.emplace(mounted(candidates[i]->path), Binary{candidates[i], std::move(*facts[i])});
+    }
+  }
+}
+
+const std::string* ContentsView::link_at(const std::string& path) {
+  return relative_to(path, mount_) ? value_at(links_, path) : below_.link_at(path);
+}
+
+const elf::ElfFacts* ContentsView::elf_at(const std::string& path) {
+  if (!relative_to(path, mount_)) {
+    return below_.elf_at(path);
+  }
+  const Binary* binary = value_at(binaries_, path);
+  return binary != nullptr ? &binary->facts : nullptr;
+}
+
+}  // namespace cswbuild::contents

@@ -1,0 +1,97 @@
+#include "contents/editable/sources.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "contents/prefix.h"
+#include "pyspec/name.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::uint64_t huge_source_size = 100'000'000;
+
+std::string folder_holding(const scanner::EditableSource& source) {
+  std::string folder = source.project;
+  for (const std::string& root : source.roots) {
+    while (!folder.empty() && !relative_to(root, folder)) {
+      folder = parent_of(folder);
+    }
+  }
+  return folder;
+}
+
+Finding describe_huge_source(const Entries& entries) {
+  std::vector<const Entry*> largest;
+  std::ranges::transform(entries, std::back_inserter(largest), [](const Entry& entry) { return &entry; });
+  std::ranges::stable_sort(largest, std::greater(), &Entry::size);
+  largest.resize(std::min<std::size_t>(largest.size(), 3));
+  std::string names;
+  for (const Entry* entry : largest) {
+    names += fmt::format("{}`{}` ({})", names.empty() ? "" : ", ", entry->host_path, human_size(entry->size));
+  }
+  return {
+      .code = Code::editable_large,
+      .message = fmt::format("its source takes {}; the largest files are {}", human_size(total_size(entries)), names),
+      .hint = "move data and checkpoints out of the source, or list them in `.gitignore`"};
+}
+
+/// An egg-link's egg-info is its metadata. Any other install has a dist-info, and an egg-info is a build's leftover.
+void drop_leftover_egg_info(const Placement& placement, Entries& entries) {
+  std::erase_if(entries, [&](const Entry& entry) {
+    const std::string_view folder = parent_of(entry.host_path);
+    return folder.ends_with(".egg-info") && std::ranges::count(placement.source.roots, parent_of(folder)) > 0;
+  });
+}
+
+}  // namespace
+
+Placements place_editables(const scanner::Environment& environment, Memo& memo) {
+  Placements placements;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (distribution.editable() && pyspec::is_valid_name(distribution.name)) {
+      Placement& placement = placements[distribution.name];
+      placement.source = scanner::find_editable_source(environment, distribution, memo);
+      placement.host_folder = folder_holding(placement.source);
+      placement.image_folder = under_prefix("src/" + distribution.name);
+    }
+  }
+  return placements;
+}
+
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
+                      Findings& findings) {
+  const scanner::EditableSource& source = placement.source;
+  Findings own;
+  Entries entries = list_source(placement, memo, own);
+  if (!scanner::is_egg_link(distribution)) {
+    drop_leftover_egg_info(placement, entries);
+  }
+  if (!source.missing.empty() || source.roots.empty()) {
+    own.push_back(
+        {.code = Code::editable_missing,
+         .message = fmt::format("it is an editable install, but its source is not found at {}",
+                                quoted_list(source.missing.empty() ? std::vector{source.project} : source.missing)),
+         .hint = "run `pip install -e` where the project is now, or install it without `-e`"});
+  }
+  if (!source.roots.empty()) {
+    own.push_back(
+        {.code = Code::editable_bundled,
+         .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(entries.size(), "file"),
+                                human_size(total_size(entries)), quoted_list(source.roots), placement.image_folder),
+         .hint = "to leave a file out, list it in `.gitignore`"});
+  }
+  if (total_size(entries) >= huge_source_size) {
+    own.push_back(describe_huge_source(entries));
+  }
+  for (Finding& finding : own) {
+    finding.package = distribution.name;
+  }
+  append(findings, std::move(own));
+  return entries;
+}
+
+}  // namespace cswbuild::contents

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+
+#include "contents/editable/source_walk.h"
+
+namespace cswbuild::contents {
+
+/// By the names of the editable installs.
+using Placements = std::map<std::string, Placement>;
+
+Placements place_editables(const scanner::Environment& environment, Memo& memo);
+
+/// The source of one editable install, with findings that say what was bundled and what was not.
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
+                      Findings& findings);
+
+}  // namespace cswbuild::contents

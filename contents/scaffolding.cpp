@@ -1,0 +1,101 @@
+#include "contents/scaffolding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/fs/path.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::string_view site_hook_source =
+#include "embedded/site_hook.py.inc"
+    ;
+
+/// A `.pth` file runs only single lines that start with `import`. A JSON string is a Python string too.
+std::string site_hook(std::string_view call) {
+  return fmt::format("import sys; exec({}, {{}})\n", to_text(fmt::format("{}{}\n", site_hook_source, call)));
+}
+
+std::string base_site_hook(const scanner::Environment& environment) {
+  Json folders = Json::array();
+  for (const std::string& site : environment.site_folders) {
+    folders.push_back(fmt::format("/{}/{}", image_prefix, site));
+  }
+  return site_hook(fmt::format("put_first(*{})", to_text(folders)));
+}
+
+std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
+  return fmt::format("home = {}\ninclude-system-site-packages = true\nversion = {}\n", parent_of(base.executable),
+                     environment.python.text());
+}
+
+std::string activate_script() {
+  return fmt::format("export VIRTUAL_ENV=/{}\nexport PATH=\"$VIRTUAL_ENV/bin${{PATH:+:$PATH}}\"\nunset PYTHONHOME\n",
+                     image_prefix);
+}
+
+/// Code may look for a folder with nothing in it, but not for those that come with a venv or that installers forget.
+bool may_be_needed(std::string_view empty_folder) {
+  return !relative_to(empty_folder, "include") && name_of(empty_folder) != "__pycache__" &&
+         name_of(empty_folder) != "site-packages" && !contains(empty_folder, ".dist-info") &&
+         !contains(empty_folder, "/site-packages/~");
+}
+
+}  // namespace
+
+bool is_host_scaffolding(const scanner::Environment& environment, std::string_view path) {
+  static constexpr auto in_root = std::to_array<std::string_view>(
+      {"pyvenv.cfg", "lib64", "pip.conf", "uv.toml", ".env", "CACHEDIR.TAG", ".gitignore", ".lock"});
+  static constexpr auto in_bin =
+      std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
+  const std::string_view folder = parent_of(path);
+  const std::string_view name = name_of(path);
+  if (folder.empty()) {
+    return std::ranges::count(in_root, name) > 0;
+  }
+  if (folder == "bin") {
+    return std::ranges::count(in_bin, name) > 0 || name.starts_with("activate.") || name.starts_with("deactivate.") ||
+           scanner::is_interpreter(path);
+  }
+  if (folder == "lib") {
+    return name.starts_with("libpython3") && contains(name, ".so");  // virtualenv copies it with the interpreter.
+  }
+  return (name.starts_with("_virtualenv.") || name.ends_with(".virtualenv") || name == ".lock") &&
+         std::ranges::count(environment.site_folders, folder) > 0;
+}
+
+bool is_seed_package(std::string_view name) { return name == "pip" || name == "setuptools" || name == "wheel"; }
+
+Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
+  Entries entries{
+      Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
+      Entry::bytes(under_prefix("bin/activate"), activate_script()),
+      Entry::symlink(under_prefix("bin/python"), base.executable),
+      Entry::symlink(under_prefix("bin/python3"), "python"),
+      Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
+      Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment))};
+  // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
+  entries.push_back(Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)),
+                                 site_hook("put_mounted_venvs_last()")));
+  for (const std::string& site : environment.site_folders) {
+    entries.push_back(Entry::directory(under_prefix(site)));
+  }
+  const bool has_lib64 = !environment.files_under("lib64").empty();
+  // They are here, and not with their packages, because uv makes a wheel's empty folders and pip does not.
+  for (const std::string& folder : environment.empty_folders) {
+    if (may_be_needed(folder) && (has_lib64 || !relative_to(folder, "lib64"))) {
+      entries.push_back(Entry::directory(under_prefix(folder)));
+    }
+  }
+  if (!has_lib64) {
+    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
+  }
+  return entries;
+}
+
+}  // namespace cswbuild::contents

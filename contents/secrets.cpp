@@ -1,0 +1,75 @@
+#include "contents/secrets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/fs/path.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::uint64_t largest_key_file = 64 << 10;
+
+bool is_python_code(std::string_view name) {
+  return name.ends_with(".py") || name.ends_with(".pyi") || name.ends_with(".pyc") || name.ends_with(".so");
+}
+
+bool is_secret_name(std::string_view name) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {".aws", ".azure", ".docker", ".dockercfg", ".git-credentials", ".gnupg", ".htpasswd", ".kube", ".netrc",
+       ".npmrc", ".pgpass", ".pypirc", ".s3cfg", ".ssh", ".vault-token", "_netrc", "kaggle.json", "pip.conf"});
+  static constexpr auto ssh_keys = std::to_array<std::string_view>({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"});
+  static constexpr auto suffixes = std::to_array<std::string_view>({".env", ".keytab", ".p12", ".pfx", ".ppk"});
+  return name.starts_with(".env") || std::ranges::count(names, name) > 0 ||
+         std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); }) ||
+         (std::ranges::any_of(ssh_keys, [&](std::string_view key) { return name.starts_with(key); }) &&
+          !name.ends_with(".pub") && !is_python_code(name));
+}
+
+}  // namespace
+
+bool has_secret_name(std::string_view path) { return std::ranges::any_of(split(path, "/"), is_secret_name); }
+
+bool holds_private_key(std::string_view text) {
+  constexpr std::string_view opening = "-----BEGIN ";
+  constexpr std::string_view base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  for (std::size_t at = text.find(opening); at != std::string_view::npos; at = text.find(opening, at + 1)) {
+    const auto label_and_body = split_once(text.substr(at + opening.size(), 400), "-----");
+    if (!label_and_body || !contains(label_and_body->first, "PRIVATE KEY")) {
+      continue;
+    }
+    std::size_t run = 0;
+    for (const char character : label_and_body->second) {
+      run = base64.find(character) == std::string_view::npos ? 0 : run + 1;
+      if (run == 16) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_secret(const Entry& entry, Memo& memo) {
+  if (has_secret_name(entry.path)) {
+    return true;
+  }
+  const bool is_key_name = entry.path.ends_with(".pem") || entry.path.ends_with(".key");
+  if (entry.host_path.empty() || entry.size > (is_key_name ? 4 * MiB : largest_key_file) ||
+      is_python_code(entry.path)) {
+    return false;
+  }
+  return memo.get<bool>("private-key", entry.fingerprint,
+                        [&] { return holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path)); });
+}
+
+Finding secret_left_out(std::string_view host_path, std::string package) {
+  return {.code = Code::secret_left_out,
+          .package = std::move(package),
+          .message = fmt::format("`{}` may hold credentials, and is left out", host_path),
+          .hint = "if the workers need it, give it to them through a mount or the job's environment"};
+}
+
+}  // namespace cswbuild::contents

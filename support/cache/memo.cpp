@@ -1,0 +1,115 @@
+#include "support/cache/memo.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cstring>
+
+#include "support/sha256.h"
+
+namespace cswbuild::inline support {
+namespace {
+
+constexpr std::string_view memo_section = "files-v1";
+constexpr std::uint32_t days_kept = 30;
+
+/// The file is a run of these in the order of their keys, each followed by its value.
+struct MemoHeader {
+  Fingerprint key;
+  std::uint32_t last_used_day = 0;
+  std::uint32_t size = 0;
+};
+
+/// A file's hash and its text are the same for every program, so their keys have no salt.
+Fingerprint sha256_key(const Entry& entry) { return entry.fingerprint.with("sha256"); }
+
+}  // namespace
+
+Memo::Memo(Cache& cache, std::string_view subject)
+    : cache_(&cache),
+      name_(Fingerprint::of(subject).hex()),
+      file_(cache.get(memo_section, name_).value_or("")),
+      today_(std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()).time_since_epoch().count()) {
+  for (std::string_view rest = file_; rest.size() >= sizeof(MemoHeader);) {
+    MemoHeader header;
+    std::memcpy(&header, rest.data(), sizeof header);
+    saved_.push_back({header.key, rest.substr(sizeof header, header.size), header.last_used_day});
+    rest.remove_prefix(sizeof header + saved_.back().value.size());
+  }
+}
+
+std::optional<std::string_view> Memo::find(const Fingerprint& key) {
+  const auto saved = std::ranges::lower_bound(saved_, key, {}, &Saved::key);
+  const std::scoped_lock lock(mutex_);
+  if (saved != saved_.end() && saved->key == key) {
+    saved->last_used_day = today_;
+    return saved->value;
+  }
+  const auto added = added_.find(key);
+  return added != added_.end() ? std::optional<std::string_view>(added->second) : std::nullopt;
+}
+
+std::string_view Memo::put(const Fingerprint& key, std::string value) {
+  if (const auto known = find(key)) {
+    return *known;
+  }
+  const std::scoped_lock lock(mutex_);
+  return added_.emplace(key, std::move(value)).first->second;
+}
+
+std::string_view Memo::bytes_under(const Fingerprint& key, const std::function<std::string()>& compute) {
+  const auto known = find(key);
+  return known ? *known : put(key, compute());
+}
+
+std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
+  return bytes_under(entry.fingerprint.with("text"), [&] {
+    return read_all(*entry.open(), limit, fmt::format("`{}`", entry.host_path.empty() ? entry.path : entry.host_path));
+  });
+}
+
+std::string_view Memo::sha256_of(const Entry& entry) {
+  return bytes_under(sha256_key(entry), [&] { return sha256(*entry.open()); });
+}
+
+bool Memo::knows_sha256_of(const Entry& entry) { return find(sha256_key(entry)).has_value(); }
+
+std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
+  const Fingerprint key = sha256_key(entry);
+  if (find(key)) {
+    return entry.open();
+  }
+  return observed(entry.open(), [this, key, hash = std::make_shared<Sha256>()](std::string_view piece) {
+    if (piece.empty()) {
+      put(key, hash->finish());
+    } else {
+      hash->update(piece);
+    }
+  });
+}
+
+bool Memo::save() {
+  const std::scoped_lock lock(mutex_);
+  if (cache_ == nullptr || added_.empty()) {
+    return false;
+  }
+  std::vector<Saved> all = saved_;
+  std::erase_if(all, [&](const Saved& saved) { return saved.last_used_day + days_kept < today_; });
+  const auto kept = std::ssize(all);
+  for (const auto& [key, value] : added_) {
+    all.push_back({key, value, today_});
+  }
+  std::ranges::sort(all.begin() + kept, all.end(), {}, &Saved::key);
+  std::ranges::inplace_merge(all, all.begin() + kept, {}, &Saved::key);
+
+  std::string file;
+  file.reserve(file_.size() + MiB);
+  for (const Saved& saved : all) {
+    const MemoHeader header{saved.key, saved.last_used_day, static_cast<std::uint32_t>(saved.value.size())};
+    file.append(reinterpret_cast<const char*>(&header), sizeof header).append(saved.value);
+  }
+  cache_->put(memo_section, name_, file);
+  return true;
+}
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "support/cache/cache.h"
+#include "support/cache/salt.h"
+#include "support/cache/serialise.h"
+#include "support/entry.h"
+#include "support/fs/fingerprint.h"
+
+namespace cswbuild::inline support {
+
+/// What earlier runs learnt by reading files, kept under the files' fingerprints so that an unchanged file is never
+/// opened again. It is one file in the cache, which is one round trip on a network filesystem. Safe to share
+/// between threads; the views that it returns last as long as it does.
+class Memo {
+ public:
+  /// Remembers nothing beyond its own life.
+  Memo() = default;
+
+  /// Loads what was saved under `subject`, such as a venv's path.
+  Memo(Cache& cache, std::string_view subject);
+
+  /// What `compute` gave for this `question` about this `subject`, now or in an earlier run of the same program.
+  /// `T` is whatever `serialise` takes, or `std::string_view` for a string that is to stay in the memo.
+  template <class T, class Compute>
+  T get(std::string_view question, const Fingerprint& subject, Compute compute) {
+    const Fingerprint key = subject.with(question).with(program_salt());
+    if constexpr (std::is_same_v<T, std::string_view>) {
+      return bytes_under(key, compute);
+    } else {
+      return deserialise<T>(bytes_under(key, [&] { return serialise<T>(compute()); }));
+    }
+  }
+
+  /// The bytes of a small file.
+  std::string_view text_of(const Entry& entry, std::uint64_t limit);
+
+  /// The raw SHA-256 of a file.
+  std::string_view sha256_of(const Entry& entry);
+  bool knows_sha256_of(const Entry& entry);
+
+  /// Opens a file, and learns its SHA-256 in passing if it is read to the end.
+  std::unique_ptr<Reader> open_hashing(const Entry& entry);
+
+  /// Stores the values if any is new, and says whether one was. Those that no run has used for a month are dropped.
+  bool save();
+
+ private:
+  std::string_view bytes_under(const Fingerprint& key, const std::function<std::string()>& compute);
+  std::optional<std::string_view> find(const Fingerprint& key);
+  std::string_view put(const Fingerprint& key, std::string value);
+
+  struct Saved {
+    Fingerprint key;
+    std::string_view value;
+    std::uint32_t last_used_day = 0;
+  };
+
+  Cache* cache_ = nullptr;
+  std::string name_;
+  std::string file_;
+  std::uint32_t today_ = 0;
+  std::mutex mutex_;
+  std::vector<Saved> saved_;  ///< Sorted by key; points into `file_`.
+  std::unordered_map<Fingerprint, std::string> added_;
+};
+
+}  // namespace cswbuild::inline support

@@ -1,0 +1,45 @@
+#include "support/threads/parallel.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "support/error.h"
+
+namespace cswbuild {
+namespace {
+
+TEST(Piece, ManyAreMadeByNoMoreThreadsThanTheLoopHas) {
+  std::mutex mutex;
+  std::set<pid_t> threads;
+  parallel_for(5, 3, [&](std::size_t task) {
+    std::deque<Piece> pieces;
+    for (std::size_t i = 0; i < 200; ++i) {
+      pieces.emplace_back([&, i] {
+        const std::scoped_lock lock(mutex);
+        threads.insert(::gettid());
+        return std::to_string(task * 1000 + i);
+      });
+    }
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      EXPECT_EQ(pieces[i].take(), std::to_string(task * 1000 + i));
+    }
+  });
+  EXPECT_LE(threads.size(), 3);
+}
+
+TEST(Piece, ItsErrorReachesItsOwnerWithOrWithoutALoop) {
+  const auto fail = [](std::size_t) {
+    Piece failing([]() -> std::string { throw Error::malformed("no"); });
+    const Piece dropped([] { return std::string(); });
+    failing.take();
+  };
+  EXPECT_THROW(parallel_for(4, 2, fail), Error);
+  EXPECT_THROW(fail(0), Error);
+}
+
+}  // namespace
+}  // namespace cswbuild

@@ -1,0 +1,113 @@
+#include "worker/loader/measuring.h"
+
+#include <algorithm>
+
+#include "support/text/json.h"
+#include "support/text/text.h"
+#include "worker/loader/plan.h"
+
+namespace cswbuild::worker {
+namespace {
+
+constexpr const char* start_source =
+#include "embedded/loader/program/__init__.py.inc"
+    ;
+constexpr const char* loaders_source =
+#include "embedded/loader/program/loaders.py.inc"
+    ;
+constexpr const char* processes_source =
+#include "embedded/loader/program/processes.py.inc"
+    ;
+constexpr const char* measure_source =
+#include "embedded/loader/program/measure.py.inc"
+    ;
+
+constexpr std::string_view event_mark = "cswbuild-event ";
+
+/// Slurm's queue and the user's command may take days. The measuring program itself limits the loader's time.
+constexpr std::chrono::hours longest_silence{14 * 24};
+
+/// Shows the details, which have many lines, and returns the error.
+Error measuring_failure(const std::string& kind, std::string_view details, const MeasuringListener& listener) {
+  if (kind == "missing") {
+    return {Failure::usage, fmt::format("cannot find the loader: {}", details),
+            fmt::format("{}; its module must be in the venv or the current folder", name_the_loader)};
+  }
+  if (kind == "command") {
+    return {Failure::unfinished, fmt::format("the command failed, so nothing was measured: {}", details),
+            "correct it, or leave it out and pass `--loader`", Code::command_failed};
+  }
+  const auto all = lines(trim(details, "\n"));
+  std::ranges::for_each(all.begin() + (kind == "died" && !all.empty() ? 1 : 0), all.end(), listener.evidence);
+  if (kind == "hung") {
+    return {Failure::unfinished, "the loader gave no sample within the time limit",
+            "see above where it waits; if it is only slow, raise `--loader-timeout`", Code::loader_timeout};
+  }
+  if (kind == "empty") {
+    return {Failure::unfinished, "the loader yields nothing",
+            "check that `--mount-dirs` has its data, and that each call makes a new loader", Code::loader_empty};
+  }
+  const std::string_view cause = all.empty() ? "" : (kind == "died" ? all.front() : all.back());
+  return {Failure::unfinished,
+          fmt::format("{} {}", kind == "died" ? "the loader's process ended with" : "the loader raised:", cause),
+          "correct the loader; `cswbuild exec` runs Python in the same image", Code::loader_failed};
+}
+
+/// Passes over what else the container prints, such as a banner.
+Json next_event(Process& process) {
+  for (std::string line;; line.clear()) {
+    while (!line.ends_with('\n')) {
+      line += process.receive(1);
+    }
+    if (line.starts_with(event_mark)) {
+      return parse_json(line.substr(event_mark.size()), "the measuring program's report");
+    }
+  }
+}
+
+Json next_event_or_explain(Process& process) {
+  try {
+    return next_event(process);
+  } catch (const Error& error) {
+    throw Error(Failure::unfinished, fmt::format("cannot measure in the worker image: {}", error.what()),
+                "see whether `cswbuild exec -- python -V` works");
+  }
+}
+
+}  // namespace
+
+Command measuring_command() {
+  return {"python",         "-c",      start_source,  "loaders", loaders_source, "processes",
+          processes_source, "measure", measure_source};
+}
+
+std::vector<Measurement> measure_loader(const Command& wrapped, const std::string& encoded_plan,
+                                        const MeasuringListener& listener) {
+  Process process(wrapped, longest_silence);
+  process.send(encoded_plan);
+  std::vector<Measurement> measurements;
+  while (true) {
+    const Json event = next_event_or_explain(process);
+    const std::string kind = event.at("event");
+    if (kind == "output") {
+      listener.output(event.at("text").get<std::string>());
+    } else if (kind == "skipped") {
+      listener.skipped({.tasks = event.at("tasks"), .cpus = event.at("cpus")});
+    } else if (kind == "measured") {
+      measurements.push_back(with_rates({.tasks = event.at("tasks"),
+                                         .cpus = event.at("cpus"),
+                                         .samples_per_batch = event.at("batch"),
+                                         .peak_memory = event.at("memory")},
+                                        event.at("rates").get<std::vector<double>>()));
+      listener.measured(measurements.back());
+    } else {
+      process.finish();
+      if (kind == "failed") {
+        throw measuring_failure(event.at("kind"), event.at("details").get<std::string>(), listener);
+      }
+      return measurements;
+    }
+  }
+}
+
+}  // namespace cswbuild::worker

@@ -1,0 +1,88 @@
+#include "worker/runtime.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/text/text.h"
+
+namespace cswbuild::worker {
+namespace {
+
+/// Both runtimes part the fields of such a path with these characters, and no escape works in every release.
+std::string mountable(const std::string& path) {
+  if (path.find_first_of(":,\\\n") != std::string::npos) {
+    throw Error(Failure::usage,
+                fmt::format("cannot mount `{}`, since it has a colon, a comma, a backslash or a line end", path),
+                "rename it, or use a folder above it");
+  }
+  return path;
+}
+
+std::vector<std::string> mounted_folders(const Container& container) {
+  std::vector<std::string> folders;
+  std::ranges::transform(container.mounts, std::back_inserter(folders), mountable);
+  folders.push_back(mountable(container.folder));
+  std::ranges::sort(folders);  // A folder comes before those inside it.
+  folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
+  std::erase(folders, "/");  // It would hide the image.
+  return folders;
+}
+
+Command apptainer_words(const Container& container) {
+  Command words{container.runtime.program, "exec"};
+  for (const std::string& folder : mounted_folders(container)) {
+    words.insert(words.end(), {"--bind", folder});
+  }
+  if (container.overlay) {
+    words.insert(words.end(), {"--overlay", mountable(*container.overlay) + ":ro"});
+  }
+  words.insert(words.end(), {"--pwd", container.folder, container.image});
+  return words;
+}
+
+Command podman_words(const Container& container) {
+  // Podman 4.3 names an image after its layout's path, and refuses a capital or a dot-folder there.
+  Command words = container.layout ? Command{"-C", *container.layout} : Command{};
+  // The namespaces are shared as with Apptainer: as process 1 the command would ignore signals, and loaders need more
+  // shared memory than a container gets.
+  words.insert(words.end(),
+               {container.runtime.program, "run", "--rm", "--quiet", container.terminal ? "-it" : "-i", "--pid=host",
+                "--ipc=host", "--network=host", "--security-opt=label=disable", "--entrypoint="});
+  if (!container.verify_tls) {
+    words.emplace_back("--tls-verify=false");
+  }
+  for (const std::string& folder : mounted_folders(container)) {
+    words.insert(words.end(), {"--volume", fmt::format("{0}:{0}", folder)});
+  }
+  words.insert(words.end(), {"--workdir", container.folder,
+                             container.layout ? "oci:/proc/self/cwd:" + container.image : container.image});
+  return words;
+}
+
+}  // namespace
+
+Runtime find_runtime(const std::optional<std::string>& named) {
+  for (const std::string name : {"apptainer", "singularity", "podman"}) {
+    if (named ? contains(fs::path(*named).filename().native(), name) : find_program(name).has_value()) {
+      const std::string program = named.value_or(name);
+      return {name == "podman" ? Runtime::Kind::podman : Runtime::Kind::apptainer,
+              contains(program, "/") ? fs::absolute(program).native() : program};
+    }
+  }
+  throw Error(Failure::usage,
+              named ? fmt::format("`{}` is not a runtime that cswbuild knows", *named)
+                    : "there is no container runtime on `PATH`",
+              "give `--runtime` the name or the path of `apptainer`, `singularity` or `podman`, or load its module");
+}
+
+Command in_container(const Container& container, const Command& command) {
+  Command words{"env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH"};
+  const Command runtime =
+      container.runtime.kind == Runtime::Kind::podman ? podman_words(container) : apptainer_words(container);
+  words.insert(words.end(), runtime.begin(), runtime.end());
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+}  // namespace cswbuild::worker

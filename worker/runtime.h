@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/process.h"
+
+namespace cswbuild::worker {
+
+/// A program that runs containers.
+struct Runtime {
+  enum class Kind { apptainer, podman };  ///< Singularity is called as Apptainer is.
+
+  Kind kind = Kind::apptainer;
+  std::string program;
+};
+
+/// The runtime that `named` is the name or the path of; else the first of Apptainer, Singularity and Podman on `PATH`.
+Runtime find_runtime(const std::optional<std::string>& named);
+
+/// An image, and what it sees of this machine.
+struct Container {
+  Runtime runtime;
+  std::string image;               ///< As the runtime names it; with `layout`, only the tag.
+  std::optional<fs::path> layout;  ///< For Podman.
+  bool verify_tls = true;          ///< For Podman.
+  std::optional<fs::path> overlay;
+  std::vector<std::string> mounts;  ///< Absolute. Each appears at its own path.
+  fs::path folder;                  ///< Mounted too, and entered.
+  bool terminal = false;            ///< Whether the command is to get one.
+};
+
+/// What runs `command` in `container`, without this machine's `PYTHONPATH` and `LD_LIBRARY_PATH`. Input, output and
+/// the exit status pass through. A mount that the runtime cannot be told of is a usage error.
+Command in_container(const Container& container, const Command& command);
+
+}  // namespace cswbuild::worker

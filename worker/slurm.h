@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "support/process.h"
+
+namespace cswbuild::worker {
+
+/// What to ask of Slurm, for one task on one node.
+struct Allocation {
+  bool whole_node = true;
+  std::optional<std::string> avoided_node;  ///< The one that holds the Cerebras system.
+  bool terminal = false;                    ///< Whether the task is to get one.
+};
+
+/// Whether this machine has Slurm, and this process is in no job yet.
+bool can_allocate();
+
+/// What runs `command` on a node, and waits for it. A whole node's CPUs are all the task's.
+Command under_srun(const Allocation& allocation, const Command& command);
+
+/// What submits `command` as a batch job. The output goes to `<log_stem>_<job id>.out`.
+Command under_sbatch(const Allocation& allocation, const Command& command, const std::string& log_stem);
+
+}  // namespace cswbuild::worker

@@ -24,15 +24,19 @@ cswbuild_library(elf USES support LINKS PkgConfig::elf)
 cswbuild_library(contents USES resolver elf LINKS PkgConfig::zstd)
 cswbuild_library(base USES contents registry LINKS PkgConfig::zstd)
 cswbuild_library(check USES base)
-cswbuild_library(imagebuild USES check)
+cswbuild_library(imagebuild USES base)
 cswbuild_library(export USES imagebuild)
 cswbuild_library(explain USES imagebuild)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::crypto)
 cswbuild_library(worker USES cluster)
-cswbuild_library(cli USES export explain worker LINKS CLI11::CLI11)
+cswbuild_library(pipeline USES check export explain worker)
+cswbuild_library(cli USES pipeline LINKS CLI11::CLI11)
 
 add_executable(cswbuild cli/main.cpp)
 target_link_libraries(cswbuild PRIVATE cswbuild_cli)
+
+add_executable(build_image EXCLUDE_FROM_ALL examples/library/build_image.cpp)
+target_link_libraries(build_image PRIVATE cswbuild_pipeline)
 
 include(cmake/Install.cmake)
 

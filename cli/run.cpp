@@ -2,9 +2,9 @@
 
 #include <system_error>
 
-#include "cli/arguments.h"
+#include "cli/command_line/arguments.h"
+#include "cli/command_line/help.h"
 #include "cli/handover.h"
-#include "cli/help.h"
 #include "cli/report/report.h"
 #include "cli/settings/sources.h"
 #include "support/text/text.h"
@@ -18,9 +18,9 @@ struct Presentation {
 };
 
 Presentation presentation_of(const Settings& settings) {
-  const bool verbose = settings.enabled("verbose");
-  const bool quiet = settings.enabled("quiet") && (!verbose || settings.outranks("quiet", "verbose"));
-  return {settings.enabled("json"), quiet ? Verbosity::quiet : (verbose ? Verbosity::verbose : Verbosity::normal)};
+  const bool verbose = settings.verbose.value;
+  const bool quiet = settings.quiet.value && (!verbose || settings.quiet.outranks(settings.verbose));
+  return {settings.json.value, quiet ? Verbosity::quiet : (verbose ? Verbosity::verbose : Verbosity::normal)};
 }
 
 /// Whether JSON is wanted, as far as can be told when the command line or the settings are wrong.
@@ -65,7 +65,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   }
   report.findings = find_misspelt_variables();
   const Settings settings = load_settings(arguments.flags);
-  append(report.findings, settings.site().findings);
+  append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
   Console console(streams, presentation->verbosity);
   function({settings, arguments.operands, console, report});

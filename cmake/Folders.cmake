@@ -7,6 +7,19 @@ add_link_options(-Wl,--build-id)
 # In a unity build a folder is one unit: the compiler and clang-tidy read the library headers once, not once a file.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
+option(CSWBUILD_PRECOMPILE "Precompile the libraries' headers, which makes a build file by file several times quicker" OFF)
+
+# The first target of a `group` makes the header, and the others share it. None of the project's own headers is in it.
+function(cswbuild_precompile target group)
+  get_property(first GLOBAL PROPERTY CSWBUILD_PRECOMPILED_${group})
+  if(CSWBUILD_PRECOMPILE AND first)
+    target_precompile_headers(${target} REUSE_FROM ${first})
+  elseif(CSWBUILD_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <filesystem> <fmt/core.h> <functional> <future> <nlohmann/json.hpp> ${ARGN})
+    set_property(GLOBAL PROPERTY CSWBUILD_PRECOMPILED_${group} ${target})
+  endif()
+endfunction()
+
 # Makes the library of one folder. Its include path holds only itself and the folders that it USES,
 # so an include across the architecture does not compile.
 function(cswbuild_library folder)
@@ -27,6 +40,7 @@ function(cswbuild_library folder)
     PUBLIC ${arg_USES} fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE ${arg_LINKS})
   set_property(GLOBAL APPEND PROPERTY CSWBUILD_FOLDERS ${folder})
+  cswbuild_precompile(cswbuild_${folder} libraries)
 
   file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*.py ${folder}/*.sh)
   foreach(script IN LISTS scripts)

@@ -27,6 +27,9 @@ inline std::string under_prefix(std::string_view path) {
 /// "lib/a" of "opt/cswbuild/lib/a"; empty for a path outside the prefix.
 inline std::string_view without_prefix(std::string_view path) { return relative_to(path, image_prefix).value_or(""); }
 
+/// Where an editable's source is, under the prefix.
+inline std::string editable_folder(const std::string& name) { return "src/" + name; }
+
 /// What the `#!` lines of the image's scripts name.
 inline std::string prefix_python() { return "/" + under_prefix("bin/python"); }
 

@@ -118,7 +118,7 @@ std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                        const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe) {
-  const Entries unowned = unowned_entries(draft.bundles);
+  const auto unowned = unowned_entries(draft.bundles);
   const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
   const base::Base& base = draft.base;
   contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);

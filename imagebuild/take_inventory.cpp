@@ -232,7 +232,7 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
                            .editable = distribution.editable()};
   NamedFiles unrecorded;
   if (package.editable) {
-    unrecorded = planned.under("src/" + distribution.name);
+    unrecorded = planned.under(contents::editable_folder(distribution.name));
     package.sources = list_briefly(unrecorded, memo);
   }
   const Entry* record = planned.record_of(distribution);
@@ -246,11 +246,12 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
 }  // namespace
 
 Inventory take_inventory(const scanner::Environment& environment, const scanner::Edits& edits,
-                         const std::vector<LayerPlan>& plans, const Entries& unowned, const pyspec::Target& target,
-                         Workspace& workspace) {
+                         const std::vector<LayerPlan>& plans, const std::optional<Entries>& unowned,
+                         const pyspec::Target& target, Workspace& workspace) {
   const PlannedFiles planned(plans);
-  Inventory inventory{.python = target.python.text(),
-                      .unowned = list_briefly(files_under(unowned, contents::image_prefix), workspace.memo)};
+  Inventory inventory{
+      .python = target.python.text(),
+      .unowned = unowned ? list_briefly(files_under(*unowned, contents::image_prefix), workspace.memo) : std::nullopt};
   for (const LayerPlan& plan : plans) {
     inventory.layers.push_back({plan.name, plan.packages});
     for (const std::string& name : plan.packages) {
@@ -277,14 +278,19 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
 Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace) {
   contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
                                                           workspace.memo, workspace.jobs, {});
-  const Entries unowned = unowned_entries(contents.bundles);
+  const auto unowned = unowned_entries(contents.bundles);
   return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
                         plan_layers(std::move(contents.bundles), 1), unowned, target, workspace);
 }
 
-Entries unowned_entries(const std::vector<contents::Bundle>& bundles) {
+std::optional<Entries> unowned_entries(const std::vector<contents::Bundle>& bundles) {
   const auto bundle = std::ranges::find(bundles, contents::Bundle::Kind::unowned, &contents::Bundle::kind);
-  return bundle != bundles.end() ? bundle->entries : Entries();
+  if (bundle == bundles.end()) {
+    return Entries();
+  }
+  const auto files =
+      std::ranges::count_if(bundle->entries, [](const Entry& entry) { return entry.kind != FileKind::directory; });
+  return std::cmp_greater(files, most_listed_files) ? std::nullopt : std::optional(bundle->entries);
 }
 
 }  // namespace cswbuild::imagebuild

@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 add_compile_options(-O0)
 add_compile_definitions(CSWBUILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_custom_target(unit_tests)
 get_property(folders GLOBAL PROPERTY CSWBUILD_FOLDERS)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
@@ -11,6 +12,8 @@ foreach(folder IN LISTS folders)
     add_executable(${folder}_test ${sources})
     target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/fixtures)
     target_link_libraries(${folder}_test PRIVATE cswbuild_${folder} GTest::gmock GTest::gtest_main)
+    cswbuild_precompile(${folder}_test tests <gmock/gmock.h>)
+    add_dependencies(unit_tests ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
     set_tests_properties(${folder} PROPERTIES LABELS unit)
   endif()
@@ -24,5 +27,8 @@ set_tests_properties(e2e PROPERTIES LABELS e2e ENVIRONMENT CSWBUILD_TEST_BIN=$<T
 # Answers the questions of pyspec/test_against_python.py.
 add_executable(pyspec_probe pyspec/probe.cpp)
 target_link_libraries(pyspec_probe PRIVATE cswbuild_pyspec)
+
+# e2e/test_library.py runs it.
+set_target_properties(build_image PROPERTIES EXCLUDE_FROM_ALL OFF RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_subdirectory(fuzz)

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "cli/commands.h"
 #include "cli/commands/analysis_text.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/worker.h"
 #include "cli/report/console.h"
 #include "cli/report/report.h"
@@ -16,22 +16,22 @@ namespace cswbuild::cli {
 namespace {
 
 double measuring_duration(const Settings& settings) {
-  const std::string text = settings.text("duration").value_or("");
+  const std::string text = settings.duration.value.value_or("");
   double seconds = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
   if (end == text.data() + text.size() && seconds >= 0.1 && seconds <= 3600) {
     return seconds;
   }
-  throw Error(Failure::usage, fmt::format("{} is `{}`, which is no duration", settings.source("duration"), text),
+  throw Error(Failure::usage, fmt::format("{} is `{}`, which is no duration", settings.duration.source, text),
               "give a number of seconds from 0.1 to 3600");
 }
 
 worker::LoaderPlan loader_plan_of(const Call& call) {
-  return {.loader = call.settings.text("loader").value_or(""),
-          .params = call.settings.text("params"),
+  return {.loader = call.settings.loader.value.value_or(""),
+          .params = call.settings.params.value,
           .command = call.operands,
           .duration = measuring_duration(call.settings),
-          .timeout = call.settings.number("loader-timeout").value_or(0)};
+          .timeout = call.settings.loader_timeout.value.value_or(0)};
 }
 
 worker::MeasuringListener listener_on(Console& console) {
@@ -95,8 +95,8 @@ void analyze_command(const Call& call) {
   auto measurements =
       worker::measure_loader(on_worker(worker, worker::measuring_command()), plan, listener_on(call.console));
 
-  const auto target = call.settings.number("target-rate");
-  report_analysis(worker::analyze(std::move(measurements), call.settings.number("available-nodes").value_or(1),
+  const auto target = call.settings.target_rate.value;
+  report_analysis(worker::analyze(std::move(measurements), call.settings.available_nodes.value.value_or(1),
                                   target ? std::optional(static_cast<double>(*target)) : std::nullopt),
                   call.report);
 }

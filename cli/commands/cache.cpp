@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
@@ -94,7 +94,7 @@ void cache_command(const Call& call) {
                   .layout_folder = default_layout().path};
   std::uint64_t freed_bytes = 0;
   if (action == "prune") {
-    freed_bytes = prune_storage(storage, tags, call.settings.enabled("all-images"));
+    freed_bytes = prune_storage(storage, tags, call.settings.all_images.value);
     call.report.summary.push_back("freed " + human_size(freed_bytes));
   }
   storage.sections = measure_cache(storage.cache_folder);

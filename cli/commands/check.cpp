@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/pipeline/pipeline.h"
+#include "cli/commands/commands.h"
+#include "cli/report/status.h"
+#include "cli/settings/request.h"
+#include "pipeline/build.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -10,7 +12,7 @@ namespace {
 std::string verdict_on(const Report& report, std::size_t allowed) {
   const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
   const std::string_view noun = allowed > 0 ? "other warning" : "warning";
-  return fmt::format("passed: {}, {}, {}\n", count_of(report.packages->size(), "package"),
+  return fmt::format("passed: {}, {}, {}\n", count_of(report.packages.value().size(), "package"),
                      allowed > 0 ? count_of(allowed, "error") + " allowed" : "no errors",
                      all > allowed ? count_of(all - allowed, noun) : fmt::format("no {}s", noun));
 }
@@ -18,8 +20,9 @@ std::string verdict_on(const Report& report, std::size_t allowed) {
 }  // namespace
 
 void check_command(const Call& call) {
-  const BuildRequest request = check_request(call.settings);
-  const std::size_t allowed = run_check(request, call.console, call.report);
+  const BuildRequest request = check_request(call.settings, call.settings.venv);
+  Status status(call.console, call.report);
+  const std::size_t allowed = pipeline::check_venv(request, status);
   call.report.text = verdict_on(call.report, allowed);
 }
 

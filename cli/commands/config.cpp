@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/commands/config_trials.h"
+#include "cli/commands/commands.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
+#include "cli/settings/request.h"
+#include "pipeline/site_check.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -86,13 +87,13 @@ ReportedFile shown_file(const cluster::SoughtFile& file) {
 }
 
 ReportedConfig describe_config(const Settings& settings) {
-  ReportedConfig config{.cluster = cluster_values(settings.site())};
+  ReportedConfig config{.cluster = cluster_values(settings.site)};
   for (const Option& option : all_options()) {
     if (option.group != Group::config) {
-      config.settings.push_back(shown_setting(option.name, settings.list(option.name), settings.source(option.name)));
+      config.settings.push_back(shown_setting(option.name, option.in(settings).words, option.in(settings).source));
     }
   }
-  std::ranges::transform(settings.site().files, std::back_inserter(config.files), shown_file);
+  std::ranges::transform(settings.site.files, std::back_inserter(config.files), shown_file);
   return config;
 }
 
@@ -135,6 +136,33 @@ Json config_json(const ReportedConfig& config) {
           {"cluster", json_array(config.cluster, setting_json)}};
 }
 
+using pipeline::Trial;
+
+/// Unset unless the user or the site has set it.
+template <class Make>
+auto tried_if(const Text& setting, Make make) {
+  return setting.value ? std::optional(pipeline::Tried<decltype(make())>::of(make)) : std::nullopt;
+}
+
+pipeline::SiteRequest site_request(const Settings& settings) {
+  const auto base = [&]() -> std::variant<Endpoint, fs::path> {
+    if (const auto sif = sif_base_of(settings.base)) {
+      return *sif;
+    }
+    return base_endpoint(settings, settings.base);
+  };
+  return {.cluster_files = settings.site.findings,
+          .registry = tried_if(settings.registry, [&] { return registry_endpoint(settings); }),
+          .output = tried_if(settings.output, [&] { return output_of(settings.output); }),
+          .cache_folder = tried_if(settings.cache_dir, [&] { return cache_folder_of(settings).value(); }),
+          .venv = tried_if(settings.venv, [&] { return venv_request(settings); }),
+          .base = tried_if(settings.base.value == "host" ? Text() : settings.base, base),
+          .resolve = {.index_url = settings.index_url.value,
+                      .extra_index_urls = settings.extra_index_url.value,
+                      .wheel_cache = settings.wheel_cache.value,
+                      .offline = settings.offline.value}};
+}
+
 std::string_view result_name(Trial::Result result) {
   return result == Trial::Result::ok ? "ok" : (result == Trial::Result::failed ? "failed" : "skipped");
 }
@@ -162,11 +190,11 @@ void config_command(const Call& call) {
   Report& report = call.report;
   const ReportedConfig config = describe_config(call.settings);
   report.fields = config_json(config);
-  if (!call.settings.enabled("check")) {
+  if (!call.settings.check.value) {
     report.text = config_tables(config);
     return;
   }
-  const std::vector<Trial> trials = try_site(call.settings);
+  const std::vector<Trial> trials = pipeline::try_site(site_request(call.settings));
   report.fields["checks"] = json_array(trials, trial_json);
   report.text = trials_table(trials);
   if (const auto failures = std::ranges::count(trials, Trial::Result::failed, &Trial::result); failures > 0) {

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
@@ -121,7 +121,7 @@ void debug_args_command(const Call& call) {
                 fmt::format("`{}`: it is larger than {}", file.native(), human_size(debug_args_size_limit)),
                 "name a debug args file");
   }
-  const auto venv = call.settings.text("venv") ? std::optional(venv_request(call.settings)) : std::nullopt;
+  const auto venv = call.settings.venv.value ? std::optional(venv_request(call.settings)) : std::nullopt;
   std::optional<cluster::JobPython> python;
   if (venv) {
     python = attributed_to(venv->source, [&] { return cluster::JobPython::of_venv(venv->path); });

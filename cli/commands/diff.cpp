@@ -3,11 +3,12 @@
 #include <array>
 
 #include "cli/commands/image_operand.h"
-#include "cli/pipeline/pipeline.h"
 #include "cli/report/render.h"
-#include "cli/settings/allowances.h"
+#include "cli/report/status.h"
+#include "cli/settings/request.h"
 #include "explain/difference.h"
 #include "explain/summary.h"
+#include "pipeline/build.h"
 #include "support/finally.h"
 #include "support/text/text.h"
 
@@ -19,13 +20,14 @@ using imagebuild::PublishedImage;
 /// The image that a build with these settings would make. What would stop that build is only a warning here, since a
 /// venv that has stopped working is the one to compare.
 PublishedImage rehearse(const Call& call, const std::string& venv) {
-  BuildRequest request = check_request(call.settings.with("venv", venv, fmt::format("`{}`", venv)));
+  BuildRequest request = check_request(call.settings, Text::of(venv, fmt::format("`{}`", venv)));
   request.resolve.revalidate = false;
   Report own;
+  Status status(call.console, own);
   PublishedImage image;
-  finally([&] { image = run_rehearsal(request, call.console, own); },
+  finally([&] { image = pipeline::rehearse(request, status); },
           [&] {
-            apply_allowances(request.allowed, own.findings);
+            pipeline::apply_allowances(request.allowed, own.findings);
             for (Finding& finding : own.findings) {
               if (finding.level == Level::error) {
                 finding.level = Level::warning;

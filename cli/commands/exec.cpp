@@ -4,7 +4,7 @@
 
 #include <ctime>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/worker.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
@@ -17,7 +17,7 @@ Command batch_submission(const Worker& worker, const Call& call) {
   const std::string stem = fmt::format("CS_{:%Y-%m-%d_%H%M%S}", fmt::localtime(std::time(nullptr)));
   Command command =
       worker::under_sbatch(*worker.allocation, worker::in_container(worker.container, call.operands), stem);
-  if (!call.settings.enabled("dry-run")) {
+  if (!call.settings.dry_run.value) {
     // Jobs that are submitted in the same second share the log.
     File log = File::open(stem + ".log", O_WRONLY | O_CREAT | O_APPEND);
     log.write(shell_line(command) + "\n");
@@ -33,17 +33,17 @@ Command batch_submission(const Worker& worker, const Call& call) {
 void exec_command(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker = ready_worker(call);
-  const bool is_batch = settings.enabled("use-sbatch") && worker.allocation;
+  const bool is_batch = settings.use_sbatch.value && worker.allocation;
   worker.container.terminal = !is_batch && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   if (worker.allocation) {
-    worker.allocation->whole_node = settings.enabled("alloc-node");
+    worker.allocation->whole_node = settings.alloc_node.value;
     worker.allocation->terminal = worker.container.terminal;
-  } else if (settings.enabled("use-sbatch")) {
+  } else if (settings.use_sbatch.value) {
     call.report.summary.emplace_back("no batch job is submitted inside a job or without Slurm: the command runs here");
   }
 
   const Command command = is_batch ? batch_submission(worker, call) : on_worker(worker, call.operands);
-  if (settings.enabled("dry-run")) {
+  if (settings.dry_run.value) {
     call.report.text = shell_line(command) + "\n";
     call.report.fields["command"] = command;
   } else {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
-#include "cli/spelling.h"
+#include "support/text/spelling.h"
 
 namespace cswbuild::cli {
 namespace {

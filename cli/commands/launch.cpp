@@ -1,173 +1,85 @@
-#include <fmt/chrono.h>
+#include "pipeline/launch.h"
 
-#include <ctime>
-#include <random>
+#include <fmt/core.h>
 
-#include "cli/arguments.h"
-#include "cli/commands/prestep.h"
+#include "cli/commands/commands.h"
 #include "cli/handover.h"
-#include "cli/report/report.h"
+#include "cli/report/status.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
-#include "cluster/job/hook.h"
-#include "cluster/job/questions.h"
-#include "support/fs/temporary.h"
-#include "support/text/json.h"
-#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
 
-using cluster::Delivery;
-using cluster::JobPython;
-using cluster::JobRequest;
-
-constexpr int launch_record_schema = 1;
-
 /// The job's own interpreter knows its venv better than `$VIRTUAL_ENV` does.
-Settings with_venv_of_job(const Settings& settings, const Command& job) {
-  const auto venv = settings.is_default("venv") ? cluster::venv_of_job(job) : std::nullopt;
-  return venv ? settings.with("venv", *venv, fmt::format("`{}`", job[cluster::find_job_program(job)])) : settings;
+Text venv_of_job(const Settings& settings, const Command& job) {
+  const auto venv = settings.venv.is_default ? cluster::venv_of_job(job) : std::nullopt;
+  return venv ? Text::of(*venv, fmt::format("`{}`", job[cluster::find_job_program(job)])) : settings.venv;
 }
 
-/// Nothing that goes wrong here stops the job. If it does ask for an image, the adapter will see that.
-std::optional<JobRequest> look_for_request(const Arguments& arguments) {
-  try {
-    std::optional<fs::path> venv = cluster::venv_of_job(arguments.operands);
-    if (!venv) {
-      venv = load_settings(arguments.flags).text("venv");
-    }
-    return cluster::find_request(venv ? JobPython::of_venv(*venv) : JobPython::of_system(), arguments.operands);
-  } catch (const Error&) {
-    return std::nullopt;
+pipeline::PrestepRequest prestep_request(const Call& call) {
+  const Settings& settings = call.settings;
+  const cluster::Site& site = settings.site;
+  if (site.defaults_error) {
+    throw Error(*site.defaults_error);
   }
+  pipeline::PrestepRequest request{.has_base = !settings.base.is_default,
+                                   .mount_dirs = site.defaults.mount_dirs,
+                                   .python_paths = site.defaults.python_paths,
+                                   .keep_venv_mount = settings.keep_venv_mount.value,
+                                   .quiet = call.console.verbosity() == Verbosity::quiet};
+  append(request.mount_dirs, site.admin.mount_dirs());
+  const VenvRequest venv = venv_request(settings, venv_of_job(settings, call.operands));
+  request.image = value_of(settings.image, [&](const std::string& name) { return image_endpoint(settings, name); });
+  if (request.image) {
+    request.image->source = settings.image.source;
+    request.build = {.venv = venv, .excluded = exclusions_of(settings), .allowed = allowances_of(settings)};
+    return request;
+  }
+  request.build = image_request(settings, venv, settings.base);
+  add_outputs(settings, request.build);
+  if (const auto cbcore = site.admin.cbcore_image()) {
+    const Text base = Text::of(*cbcore, fmt::format("`{}`: `CBCORE_IMAGE`", site.admin.file.native()));
+    request.cbcore = pipeline::Tried<Endpoint>::of([&] { return base_endpoint(settings, base); });
+  }
+  return request;
 }
 
-/// The client that will read the debug args is that of the job's interpreter, whichever venv ships.
-JobPython find_client_of_job(const Command& command, const Settings& settings, JobRequest& job) {
-  const VenvRequest venv = venv_request(settings);
-  for (const fs::path& path : {cluster::venv_of_job(command).value_or(venv.path), venv.path}) {
-    JobPython python = attributed_to(venv.source, [&] { return JobPython::of_venv(path); });
-    if (auto client = cluster::find_client(python, job.debug_args_files)) {
-      job.client = *std::move(client);
-      return python;
-    }
-  }
-  throw Error(Failure::usage,
-              fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
-              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", Code::no_client);
-}
-
-bool has_hook(const Command& command) {
-  const auto venv = cluster::venv_of_job(command);
-  return venv && cluster::find_hook(*venv).state == cluster::HookState::installed;
-}
-
-/// The adapter comes by `PYTHONPATH`, or by the hook.
-void require_adapter_loads(const Command& command, const Settings& settings) {
-  const std::string letters = cluster::isolating_options(command);
-  if (letters.empty() || settings.enabled("keep-venv-mount")) {
-    return;
-  }
-  if (contains(letters, "S") || !has_hook(command)) {
-    throw Error(Failure::usage,
-                fmt::format("`python -{}` would not load what keeps the client from mounting the venv", letters),
-                contains(letters, "S") ? "leave that option out, or accept the mount with `--keep-venv-mount`"
-                                       : "run `cswbuild hook install`, or leave that option out");
-  }
-}
-
-/// Returns the folder of the record. Each launch has its own, since the tasks of a job array may share a model folder
-/// and start in the same second. The command line is left out, since it may hold a secret.
-fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
-  const std::tm started = fmt::gmtime(std::time(nullptr));
-  Json record{{"schema", launch_record_schema},
-              {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", started)},
-              {"client", job.client.version}};
-  if (!delivery.image.empty()) {
-    record["image"] = delivery.image;
-    record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);
-  } else {
-    record["mount_dirs"] = delivery.mount_dirs;
-    record["python_paths"] = delivery.python_paths;
-  }
-  for (const char* variable : {"SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"}) {
-    if (const auto value = environment_variable(variable)) {
-      record[to_lower(variable)] = *value;
-    }
-  }
-  std::random_device random;
-  const fs::path folder =
-      fs::path(job.model_dir) / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
-  make_directories(folder);
-  write_file(folder / "image.json", to_text(record, 2) + "\n");
-  return folder;
-}
-
-/// Where the adapter cannot give the client a snapshot's paths, the Model Zoo's options must.
-void add_snapshot_options(const JobRequest& job, const Delivery& delivery, Command& command) {
-  for (const Command& words : {Command{"--mount_dirs"}, job.mount_dirs, delivery.mount_dirs, Command{"--python_paths"},
-                               job.python_paths, delivery.python_paths}) {
-    append(command, words);
-  }
-}
-
-void start_flagged_job(JobRequest job, const std::vector<std::string>& own_words, const Call& call) {
-  Command command = call.operands;
-  require_program(command.front());
-  const Settings settings = with_venv_of_job(call.settings, command);
-  require_destination(settings);
-  const JobPython python = find_client_of_job(command, settings, job);
-  require_adapter_loads(command, settings);
-
-  const Delivery delivery = run_prestep(job, settings, call);
-  const fs::path folder = record_launch(job, delivery);
-  // With the hook the adapter is sure to load, so a script that may be no job keeps its own file.
-  if (!job.debug_args_option.empty() && (job.is_plain || !has_hook(command))) {
-    cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
-    write_file(folder / "debug_args.txt", derived.text);
-    command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");
-    append(call.report.findings, std::move(derived.findings));
-  }
-  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
-    add_snapshot_options(job, delivery, command);
-  }
+void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::string>& own_words, const Call& call) {
+  require_program(call.operands.front());
+  Status status(call.console, call.report);
+  const auto [command, delivery, record] = pipeline::prepare_job(call.operands, job, prestep_request(call), status);
   call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`",
-                                            delivery.image + delivery.snapshot, folder.native()));
+                                            delivery.image + delivery.snapshot, record.native()));
   call.report.successor = cluster::with_adapter(command, own_words, delivery);
 }
 
-void serve_adapter(const JobRequest& job, const Call& call) {
-  const Settings settings = with_venv_of_job(call.settings, call.operands);
+void answer_adapter(const cluster::JobRequest& job, const Call& call) {
   if (job.is_delivered) {
-    check_further_paths(job, settings, call);
+    append(call.report.findings, pipeline::check_further_paths(job, prestep_request(call)));
     return;
   }
-  require_destination(settings);
-  const Delivery delivery = run_prestep(job, settings, call);
-  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
-    throw Error(Failure::usage,
-                fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
-                "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
-  }
-  record_launch(job, delivery);
+  Status status(call.console, call.report);
+  const cluster::Delivery delivery = pipeline::serve_adapter(job, prestep_request(call), status);
   call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
 }
 
 }  // namespace
 
-std::function<void(const Call&)> prepare_launch(const Arguments& arguments, Report& report) {
+std::function<void(const Call&)> prepare_launch(const Invocation& invocation, Report& report) {
   if (auto job = cluster::request_of_adapter()) {
-    return [job = *std::move(job)](const Call& call) { serve_adapter(job, call); };
+    return [job = *std::move(job)](const Call& call) { answer_adapter(job, call); };
   }
-  if (auto job = look_for_request(arguments)) {
-    return [job = *std::move(job), &arguments](const Call& call) { start_flagged_job(job, arguments.own_words, call); };
+  if (auto job =
+          pipeline::look_for_request(invocation.operands, [&] { return load_settings(invocation.flags).venv.value; })) {
+    return
+        [job = *std::move(job), &invocation](const Call& call) { start_flagged_job(job, invocation.own_words, call); };
   }
   try {
-    report.successor = cluster::with_adapter(arguments.operands, arguments.own_words, std::nullopt);
+    report.successor = cluster::with_adapter(invocation.operands, invocation.own_words, std::nullopt);
   } catch (const Error&) {
-    report.successor = {arguments.operands};  // A full disk is no reason to stop a job that asked for nothing.
+    report.successor = {invocation.operands};  // A full disk is no reason to stop a job that asked for nothing.
   }
   return {};
 }

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
-#include "cli/pipeline/pipeline.h"
+#include "cli/commands/commands.h"
 #include "cli/report/render.h"
-#include "contents/scaffolding.h"
+#include "cli/report/status.h"
+#include "cli/settings/request.h"
+#include "pipeline/build.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -11,23 +12,23 @@ namespace {
 
 constexpr std::size_t unowned_files_shown = 20;
 
-std::string notes_on(const scanner::Distribution& distribution, const ReportedPackage& package) {
+std::string notes_on(const pipeline::Package& package) {
   std::string notes;
-  if (distribution.direct_url) {
-    notes = fmt::format("{} {}", distribution.editable() ? "editable from" : "from", distribution.direct_url->url);
+  if (!package.url.empty()) {
+    notes = fmt::format("{} {}", package.origin == resolver::Origin::editable ? "editable from" : "from", package.url);
   }
-  if (!package.modified->empty()) {
+  if (package.modified && !package.modified->empty()) {
     notes += fmt::format("{}{} modified", notes.empty() ? "" : "; ", count_of(package.modified->size(), "file"));
   }
   return notes;
 }
 
-std::string package_table(const scanner::Environment& environment, const std::vector<ReportedPackage>& packages) {
+std::string package_table(const std::vector<pipeline::Package>& packages) {
   std::vector<Row> rows;
-  for (std::size_t i = 0; i < packages.size(); ++i) {
-    const ReportedPackage& package = packages[i];
-    rows.push_back({package.name, package.version, std::to_string(package.files), human_size(package.size),
-                    notes_on(environment.distributions[i], package)});
+  rows.reserve(packages.size());
+  for (const pipeline::Package& package : packages) {
+    rows.push_back(
+        {package.name, package.version, std::to_string(package.files), human_size(package.size), notes_on(package)});
   }
   return render_table({{"Name"}, {"Version"}, {"Files", true}, {"Size", true}, {"Notes"}}, std::move(rows));
 }
@@ -43,31 +44,17 @@ std::string unowned_list(const std::vector<std::string>& paths, std::size_t most
   return paths.size() > most ? text + fmt::format("  and {} more, which `-v` lists\n", paths.size() - most) : text;
 }
 
-void list_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Pipeline& pipeline) {
-  Report& report = pipeline.report;
-  const scanner::Environment& environment = scan_venv(request, excluded, pipeline);
-  std::vector<std::string> unowned;
-  unowned.reserve(environment.unowned.size());
-  for (const std::size_t index : environment.unowned) {
-    unowned.push_back(environment.files[index].path);
-  }
-  report.fields["unowned"] = unowned;
-  look_for_edits(environment, {}, pipeline);
-
-  const bool list_all = pipeline.console.verbosity() == Verbosity::verbose;
-  if (!list_all) {
-    std::erase_if(unowned, [&](const std::string& path) { return contents::is_host_scaffolding(environment, path); });
-  }
-  report.text = package_table(environment, *report.packages) +
-                unowned_list(unowned, list_all ? unowned.size() : unowned_files_shown);
-}
-
 }  // namespace
 
 void scan_command(const Call& call) {
   const VenvRequest request = venv_request(call.settings);
-  const std::vector<std::string> excluded = exclusions_of(call.settings);
-  run_pipeline(request, call.console, call.report, [&](Pipeline& pipeline) { list_venv(request, excluded, pipeline); });
+  Status status(call.console, call.report);
+  const pipeline::UnownedFiles unowned = pipeline::scan(request, exclusions_of(call.settings), status);
+  call.report.fields["unowned"] = unowned.all;
+  call.report.text =
+      package_table(call.report.packages.value()) + (call.console.verbosity() == Verbosity::verbose
+                                                         ? unowned_list(unowned.all, unowned.all.size())
+                                                         : unowned_list(unowned.added, unowned_files_shown));
 }
 
 }  // namespace cswbuild::cli

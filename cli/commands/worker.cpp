@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
-#include "cli/commands/worker_image.h"
 #include "cli/handover.h"
 #include "cli/report/report.h"
+#include "cli/report/status.h"
 #include "cli/settings/paths.h"
+#include "cli/settings/request.h"
 #include "cli/settings/settings.h"
 #include "cluster/site/site_script.h"
+#include "pipeline/worker_image.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -17,8 +19,8 @@ namespace cswbuild::cli {
 namespace {
 
 cluster::AdminDefaults read_site_values(const Settings& settings, Findings& findings) {
-  const auto named = value_of(settings, "site-script", existing_file);
-  cluster::AdminDefaults site = settings.site().admin;
+  const auto named = value_of(settings.site_script, existing_file);
+  cluster::AdminDefaults site = settings.site.admin;
   if (const auto script = named ? named : find_program("csrun_cpu")) {
     site.values.merge(
         cluster::parse_site_script(read_file(*script, cluster::site_script_size_limit), *script, findings).values);
@@ -31,10 +33,10 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
   const auto absolute = [](std::string_view folder) { return join_path("", fs::absolute(folder).native()); };
   std::vector<std::string> mounts;
   std::ranges::transform(site.mount_dirs(), std::back_inserter(mounts), absolute);
-  for (const std::string& folders : settings.list("mount-dirs")) {
+  for (const std::string& folders : settings.mount_dirs.value) {
     for (const std::string_view folder : split(folders, ",")) {
-      if (!settings.enabled("dry-run") && !stat_path(folder)) {
-        throw Error(Failure::usage, fmt::format("{}: there is no folder `{}`", settings.source("mount-dirs"), folder),
+      if (!settings.dry_run.value && !stat_path(folder)) {
+        throw Error(Failure::usage, fmt::format("{}: there is no folder `{}`", settings.mount_dirs.source, folder),
                     "check the path; a comma parts two folders");
       }
       mounts.push_back(absolute(folder));
@@ -43,28 +45,83 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
   return mounts;
 }
 
+/// A site's `registry` and `output` are meant for its jobs, so they give way to what the runtime needs.
+bool output_is_of_kind(const Settings& settings, std::string_view kind, const worker::Container& container) {
+  const std::string output = settings.output.value.value_or("");
+  if (!output.starts_with(kind) && settings.output.is_flag()) {
+    throw Error(Failure::usage, fmt::format("`{}` does not run `{}`", container.runtime.program, output),
+                "write `--output sif:FILE` for Apptainer and Singularity, and `--output oci:DIR` for Podman");
+  }
+  return output.starts_with(kind);
+}
+
+void ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
+  const bool has_layout = output_is_of_kind(settings, "oci:", container);
+  BuildRequest request = image_request(settings, venv_request(settings), settings.base);
+  if (settings.registry.is_flag()) {
+    add_outputs(settings, request);
+  } else {
+    add_output(settings, has_layout ? settings.output : Text(), request);
+  }
+  pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
+}
+
+void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
+               worker::Container& container) {
+  const bool has_file = output_is_of_kind(settings, "sif:", container);
+  if (settings.registry.is_flag()) {
+    throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
+                "leave out `--registry`, or name a pushed image with `--image`");
+  }
+  const auto sites = settings.base.is_default ? site.text("SINGULARITY_IMAGE") : std::nullopt;
+  const Text base = sites ? Text::of("sif:" + *sites, "the site's `SINGULARITY_IMAGE`") : settings.base;
+  const fs::path folder = has_file ? fs::path() : default_layout().path.parent_path() / "sif";
+  const Text output =
+      has_file ? settings.output
+               : Text::of("sif:" + (folder / pipeline::worker_name(venv_request(settings))).native() + ".sif", "");
+  if (settings.dry_run.value) {
+    const auto file_of = [](const std::string& text) { return text.starts_with("sif:") ? text.substr(4) : ""; };
+    pipeline::foresee_sif(file_of(output.value.value()), file_of(base.value.value()), container);
+    return;
+  }
+  if (!has_file) {
+    make_directories(folder);
+  }
+  BuildRequest request = image_request(settings, venv_request(settings), base);
+  add_output(settings, output, request);
+  pipeline::use_new_sif(request, status, container);
+}
+
 }  // namespace
 
 Worker ready_worker(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker{.site = read_site_values(settings, call.report.findings)};
   if (worker::can_allocate()) {
-    const auto node = settings.text("gres-node");
+    const auto node = settings.gres_node.value;
     worker.allocation = {.avoided_node = node ? node : worker.site.text("GRES_NODE")};
   }
   worker::Container& container = worker.container;
   container.runtime =
-      attributed_to(settings.source("runtime"), [&] { return worker::find_runtime(settings.text("runtime")); });
+      attributed_to(settings.runtime.source, [&] { return worker::find_runtime(settings.runtime.value); });
   container.mounts = mounts_for_worker(settings, worker.site);
   container.folder = fs::current_path();
 
   // No build is spent on what cannot start.
   worker::in_container(container, {});
-  if (!worker.allocation && !settings.enabled("dry-run")) {
+  if (!worker.allocation && !settings.dry_run.value) {
     require_program(container.runtime.program);
   }
 
-  ready_worker_image(call, worker.site, container);
+  container.verify_tls = !settings.no_tls_verify.value && !settings.plain_http.value;
+  Status status(call.console, call.report);
+  if (const auto& image = settings.image.value) {
+    attributed_to(settings.image.source, [&] { pipeline::use_named_image(*image, settings.dry_run.value, container); });
+  } else if (pipeline::runs_on_podman(container)) {
+    ready_oci_image(settings, status, container);
+  } else {
+    ready_sif(settings, worker.site, status, container);
+  }
   return worker;
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cluster/site/site.h"
 #include "worker/runtime.h"
 #include "worker/slurm.h"

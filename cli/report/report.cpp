@@ -7,7 +7,7 @@
 namespace cswbuild::cli {
 namespace {
 
-Json package_json(const ReportedPackage& package) {
+Json package_json(const pipeline::Package& package) {
   Json json{{"name", package.name},
             {"version", package.version},
             {"origin", resolver::origin_name(package.origin)},
@@ -37,15 +37,6 @@ Json finding_json(const Finding& finding) {
 }
 
 }  // namespace
-
-void add_edits(const scanner::Edits& edits, ReportedPackage& package) {
-  auto& modified = package.modified ? *package.modified : package.modified.emplace();
-  if (const auto found = edits.find(package.name); found != edits.end()) {
-    append(modified, found->second);
-    std::ranges::sort(modified);
-    modified.erase(std::ranges::unique(modified).begin(), modified.end());
-  }
-}
 
 Json layer_json(const imagebuild::PublishedLayer& layer) {
   using enum registry::Transfer;

@@ -7,38 +7,18 @@
 
 #include "cluster/job/adapter.h"
 #include "imagebuild/publish.h"
-#include "resolver/resolution.h"
+#include "pipeline/observer.h"
 #include "support/finding.h"
 #include "support/text/json.h"
 
 namespace cswbuild::cli {
-
-/// What an index or the wheel cache has of a package.
-struct ReportedRelease {
-  bool yanked = false;
-  bool wheel_fits = false;
-};
-
-struct ReportedPackage {
-  std::string name;
-  std::string version;
-  resolver::Origin origin = resolver::Origin::unchecked;
-  bool from_wheel = false;
-  std::size_t files = 0;
-  std::uint64_t size = 0;
-  std::optional<std::vector<std::string>> modified;
-  std::optional<ReportedRelease> published;
-};
-
-/// Adds the package's own among `edits` to those that it is known to have.
-void add_edits(const scanner::Edits& edits, ReportedPackage& package);
 
 /// All that a command has to say. What it has not reached is unset.
 struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.
   std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
   Findings findings;
-  std::optional<std::vector<ReportedPackage>> packages;
+  std::optional<std::vector<pipeline::Package>> packages;
   Json fields = Json::object();  ///< The rest of the JSON, which each command adds for itself.
 
   /// Takes over the process once the findings are shown. Standard output is then its alone.

@@ -46,7 +46,7 @@ std::string describe_progress(const Progress& progress, double seconds) {
   return layers > 0 ? layer_count : "";
 }
 
-Status::Status(Console& console, const Progress& progress) : console_(console), progress_(progress) {
+Status::Status(Console& console, Report& report) : console_(console), report_(report) {
   if (console.verbosity() > Verbosity::quiet) {
     try {
       refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });
@@ -61,13 +61,24 @@ Status::~Status() {
   console_.set_live_line({});
 }
 
-void Status::begin(std::string stage) {
+void Status::begin(std::string_view stage) {
   const std::scoped_lock lock(mutex_);
   if (!stage_.empty()) {
     console_.say(fmt::format("{} took {}", stage_, human_duration(stage_time_.seconds())), Verbosity::verbose);
   }
-  stage_ = std::move(stage);
+  stage_ = stage;
   stage_time_ = {};
+}
+
+void Status::took(std::string_view work, double seconds) {
+  console_.say(fmt::format("{} took {}, beside the other stages", work, human_duration(seconds)), Verbosity::verbose);
+}
+
+void Status::learn(const pipeline::Account& account) {
+  append(report_.findings, account.findings);
+  if (account.packages) {
+    report_.packages = account.packages;
+  }
 }
 
 void Status::refresh_until_stopped(const std::stop_token& stop) {
@@ -75,8 +86,11 @@ void Status::refresh_until_stopped(const std::stop_token& stop) {
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex_);
   while (!stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
-    const std::string figures = describe_progress(progress_, stage_time_.seconds());
+    const std::string figures = describe_progress(progress, stage_time_.seconds());
     const std::string line = stage_ + (figures.empty() ? "..." : ": " + figures);
+    if (stage_.empty()) {
+      continue;
+    }
     if (console_.on_terminal()) {
       console_.set_live_line(line);
     } else {

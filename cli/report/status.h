@@ -6,7 +6,8 @@
 #include <thread>
 
 #include "cli/report/console.h"
-#include "support/progress.h"
+#include "cli/report/report.h"
+#include "pipeline/observer.h"
 
 namespace cswbuild::cli {
 
@@ -23,22 +24,25 @@ class Stopwatch {
 std::string describe_progress(const Progress& progress, double seconds);
 
 /// While it lives, shows what the program is doing: as one live line on a terminal, and as a plain line every ten
-/// seconds in a log.
-class Status {
+/// seconds in a log. What the pipeline learns goes to the report.
+class Status final : public pipeline::Observer {
  public:
-  Status(Console& console, const Progress& progress);
+  Status(Console& console, Report& report);
   Status(const Status&) = delete;
   Status& operator=(const Status&) = delete;
-  ~Status();
+  ~Status() override;
 
   /// Ends the stage before, whose time `-v` shows.
-  void begin(std::string stage);
+  void begin(std::string_view stage) override;
+  void say(std::string_view line) override { console_.say(line); }
+  void took(std::string_view work, double seconds) override;
+  void learn(const pipeline::Account& account) override;
 
  private:
   void refresh_until_stopped(const std::stop_token& stop);
 
   Console& console_;
-  const Progress& progress_;
+  Report& report_;
   std::mutex mutex_;
   std::string stage_;
   Stopwatch stage_time_;

@@ -1,7 +1,6 @@
 #include "cli/settings/endpoints.h"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include "cli/settings/paths.h"
 #include "support/fs/file.h"
@@ -149,44 +148,37 @@ std::string path_after_scheme(const std::string& text) {
 
 /// Empty where no `registry` is set.
 std::string login_host_of(const Settings& settings) {
-  const auto own = value_of(settings, "registry", registry_location);
+  const auto own = value_of(settings.registry, registry_location);
   return own ? own->host : "";
 }
 
 }  // namespace
 
 registry::StoreOptions connection_of(const Settings& settings) {
-  if (settings.text("client-key") && !settings.text("client-cert")) {
-    throw Error(Failure::usage,
-                fmt::format("{} names a key, but there is no certificate", settings.source("client-key")),
+  if (settings.client_key.value && !settings.client_cert.value) {
+    throw Error(Failure::usage, fmt::format("{} names a key, but there is no certificate", settings.client_key.source),
                 "pass `--client-cert` too");
   }
-  return {.ca_certs = each_of(settings, "ca-cert", existing_file),
-          .ca_pem = settings.site().trust_roots,
-          .client_cert = value_of(settings, "client-cert", existing_file),
-          .client_key = value_of(settings, "client-key", existing_file),
-          .verify_tls = !settings.enabled("no-tls-verify"),
-          .plain_http = settings.enabled("plain-http"),
-          .timeout = std::chrono::seconds(settings.number("timeout").value_or(0)),
-          .retries = static_cast<int>(settings.number("retries").value_or(0))};
+  return {.ca_certs = each_of(settings.ca_cert, existing_file),
+          .ca_pem = settings.site.trust_roots,
+          .client_cert = value_of(settings.client_cert, existing_file),
+          .client_key = value_of(settings.client_key, existing_file),
+          .verify_tls = !settings.no_tls_verify.value,
+          .plain_http = settings.plain_http.value,
+          .timeout = std::chrono::seconds(settings.timeout.value.value_or(0)),
+          .retries = static_cast<int>(settings.retries.value.value_or(0))};
 }
 
-registry::Platform this_platform() {
-  utsname system{};
-  ::uname(&system);
-  return registry::Platform::of_machine(system.machine);
-}
-
-std::vector<std::string> tags_of(const Settings& settings) { return each_of(settings, "tag", checked_tag); }
+std::vector<std::string> tags_of(const Settings& settings) { return each_of(settings.tag, checked_tag); }
 
 Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
   return endpoint_at(settings, image_location(operand), login_host_of(settings));
 }
 
 Endpoint registry_endpoint(const Settings& settings) {
-  const Location location = value_of(settings, "registry", registry_location).value();
+  const Location location = value_of(settings.registry, registry_location).value();
   Endpoint endpoint = endpoint_at(settings, location, location.host);
-  endpoint.source = settings.source("registry");
+  endpoint.source = settings.registry.source;
   endpoint.options.access = registry::Access::push;
   return endpoint;
 }
@@ -207,43 +199,29 @@ Location default_layout() {
   return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
 }
 
-std::optional<fs::path> sif_base_of(const Settings& settings) {
-  if (!settings.text("base").value_or("").starts_with("sif:")) {
+std::optional<fs::path> sif_base_of(const Text& base) {
+  if (!base.value.value_or("").starts_with("sif:")) {
     return std::nullopt;
   }
-  return value_of(settings, "base",
-                  [](const std::string& text) { return real_location(existing_file(path_after_scheme(text))); });
+  return value_of(base, [](const std::string& text) { return real_location(existing_file(path_after_scheme(text))); });
 }
 
-std::optional<Endpoint> base_of(const Settings& settings) {
-  if (settings.text("base") == "host" || sif_base_of(settings)) {
-    return std::nullopt;
-  }
-  const Location location = *value_of(settings, "base", base_location);
-  Endpoint base = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
-  base.source = settings.source("base");
-  return base;
+Endpoint base_endpoint(const Settings& settings, const Text& base) {
+  const Location location = value_of(base, base_location).value();
+  Endpoint endpoint = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
+  endpoint.source = base.source;
+  return endpoint;
 }
 
-Output output_of(const Settings& settings) {
-  const auto named = value_of(settings, "output", [&](const std::string& text) -> Output {
+Output output_of(const Text& output) {
+  const auto named = value_of(output, [&](const std::string& text) -> Output {
     if (text.starts_with("sif:") || text.starts_with("dir:")) {
       return Export{text.starts_with("sif:") ? Export::Kind::sif : Export::Kind::directory,
-                    real_location(path_after_scheme(text)), settings.source("output")};
+                    real_location(path_after_scheme(text)), output.source};
     }
     return output_location(text);
   });
   return named ? *named : default_layout();
-}
-
-const fs::path& path_of(const Output& output) {
-  return std::visit([](const auto& place) -> const fs::path& { return place.path; }, output);
-}
-
-Endpoint output_endpoint(const Settings& settings, Location location) {
-  Endpoint endpoint{std::move(location), connection_of(settings), settings.source("output")};
-  endpoint.options.access = registry::Access::push;
-  return endpoint;
 }
 
 }  // namespace cswbuild::cli

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "cli/settings/allowances.h"
+#include "cli/settings/options.h"
 #include "cli/settings/paths.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
+#include "support/text/spelling.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
 
@@ -26,10 +27,10 @@ std::string hint_for_no_venv() {
 }
 
 std::optional<fs::path> cache_folder_for(const Settings& settings, const fs::path& venv) {
-  const bool is_wanted = !settings.enabled("no-cache") || settings.outranks("cache-dir", "no-cache");
+  const bool is_wanted = !settings.no_cache.value || settings.cache_dir.outranks(settings.no_cache);
   std::optional<fs::path> folder = is_wanted ? cache_folder_of(settings) : std::nullopt;
   if (folder) {
-    attributed_to(settings.source("cache-dir"), [&] { keep_out_of_venv(*folder, venv, "cache", "--cache-dir"); });
+    attributed_to(settings.cache_dir.source, [&] { keep_out_of_venv(*folder, venv, "cache", "--cache-dir"); });
   } else {
     keep_out_of_venv(environment_variable("TMPDIR").value_or("/tmp"), venv, "temporary folder", "TMPDIR");
   }
@@ -53,6 +54,17 @@ std::string package_name(const std::string& name) {
   return pyspec::normalise_name(name);
 }
 
+Code allowable_code(const std::string& code) {
+  if (const auto found = find_code(code); found && facts_of(*found).use == CodeFacts::Use::allowable) {
+    return *found;
+  }
+  const Forms& codes = find_option("allow")->forms;
+  const auto meant = nearest(code, codes);
+  throw Error(Failure::usage, fmt::format("`{}` is not the code of an error that can be allowed", code),
+              meant ? fmt::format("did you mean `{}`?", *meant)
+                    : "choose from " + quoted_list({codes.begin(), codes.end()}, codes.size()));
+}
+
 void check_outputs_fit_sif_base(const BuildRequest& request, const fs::path& base) {
   if (!request.targets.empty()) {
     throw Error(Failure::usage,
@@ -65,63 +77,53 @@ void check_outputs_fit_sif_base(const BuildRequest& request, const fs::path& bas
   }
 }
 
-void add_outputs(const Settings& settings, BuildRequest& request) {
-  if (settings.text("registry") && !settings.outranks("output", "registry")) {
-    request.targets.push_back(registry_endpoint(settings));
-    if (settings.outranks("registry", "output")) {
-      return;
-    }
+void check_outputs_fit_base(const Settings& settings, const BuildRequest& request) {
+  if (const auto& sif = request.sif_base) {
+    attributed_to(settings.base.source, [&] { check_outputs_fit_sif_base(request, *sif); });
   }
-  const Output output = output_of(settings);
-  if (const auto* store = std::get_if<registry::Location>(&output)) {
-    request.targets.push_back(output_endpoint(settings, *store));
-  } else {
-    request.exported = std::get<Export>(output);
-  }
-  attributed_to(settings.source("output"),
-                [&] { keep_out_of_venv(path_of(output), request.venv.real_path, "output", "--output"); });
 }
 
-VenvRequest request_for_venv(const Settings& settings, const fs::path& venv) {
-  const auto jobs = settings.number("jobs");
+VenvRequest request_for_venv(const Settings& settings, const fs::path& venv, const std::string& source) {
+  const auto jobs = settings.jobs.value;
   const fs::path real_path = real_location(venv);
   return {.path = venv,
           .real_path = real_path,
-          .source = settings.source("venv"),
+          .source = source,
           .cache_folder = cache_folder_for(settings, real_path),
           .cache_limit = cache_limit_of(settings),
           .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
 }
 
-/// All but the outputs.
-BuildRequest request_of(const Settings& settings, VenvRequest venv) {
+}  // namespace
+
+BuildRequest image_request(const Settings& settings, VenvRequest venv, const Text& base) {
   BuildRequest request{.venv = std::move(venv)};
   connection_of(settings);  // A wrong setting is refused even if no store is opened.
-  request.base = base_of(settings);
-  request.sif_base = sif_base_of(settings);
+  request.sif_base = sif_base_of(base);
+  if (!request.sif_base && base.value != "host") {
+    request.base = base_endpoint(settings, base);
+  }
   request.tags = tags_of(settings);
-  request.sbom = settings.enabled("sbom");
+  request.sbom = settings.sbom.value;
   request.excluded = exclusions_of(settings);
-  request.allowed = each_of(settings, "allow", allowable_code);
-  request.resolve = {.index_url = value_of(settings, "index-url", index_address),
-                     .extra_index_urls = each_of(settings, "extra-index-url", index_address),
-                     .wheel_cache = value_of(settings, "wheel-cache", existing_folder),
-                     .offline = settings.enabled("offline"),
-                     .require_published = settings.enabled("require-published")};
-  request.verify = settings.enabled("verify");
-  if (const auto source = settings.text("source"); source != "auto") {
+  request.allowed = allowances_of(settings);
+  request.resolve = {.index_url = value_of(settings.index_url, index_address),
+                     .extra_index_urls = each_of(settings.extra_index_url, index_address),
+                     .wheel_cache = value_of(settings.wheel_cache, existing_folder),
+                     .offline = settings.offline.value,
+                     .require_published = settings.require_published.value};
+  request.verify = settings.verify.value;
+  if (const auto source = settings.source.value; source != "auto") {
     request.source = source == "wheels" ? contents::Source::wheels : contents::Source::venv;
   }
-  request.build = {.compression = settings.text("compression") == "zstd" ? Compression::zstd : Compression::gzip,
-                   .max_layers = *settings.number("max-layers"),
-                   .epoch = static_cast<std::int64_t>(*settings.number("source-date-epoch"))};
+  request.build = {.compression = settings.compression.value == "zstd" ? Compression::zstd : Compression::gzip,
+                   .max_layers = settings.max_layers.value.value(),
+                   .epoch = static_cast<std::int64_t>(settings.source_date_epoch.value.value())};
   return request;
 }
 
-}  // namespace
-
 std::optional<fs::path> cache_folder_of(const Settings& settings) {
-  if (const auto named = settings.text("cache-dir")) {
+  if (const auto named = settings.cache_dir.value) {
     return Cache::own_folder(*named);
   }
   const auto home = xdg_directory("XDG_CACHE_HOME", ".cache");
@@ -129,37 +131,61 @@ std::optional<fs::path> cache_folder_of(const Settings& settings) {
 }
 
 std::uint64_t cache_limit_of(const Settings& settings) {
-  return *value_of(settings, "cache-size", [](const std::string& text) {
-    if (const auto size = parse_size(text)) {
-      return *size;
-    }
-    throw Error(Failure::usage, fmt::format("`{}` is not a size", text),
-                "write a whole number and a unit, such as `500MB`");
-  });
+  return value_of(settings.cache_size,
+                  [](const std::string& text) {
+                    if (const auto size = parse_size(text)) {
+                      return *size;
+                    }
+                    throw Error(Failure::usage, fmt::format("`{}` is not a size", text),
+                                "write a whole number and a unit, such as `500MB`");
+                  })
+      .value();
 }
 
-VenvRequest venv_request(const Settings& settings) {
-  const auto venv = settings.text("venv");
-  if (!venv) {
+VenvRequest venv_request(const Settings& settings, const Text& venv) {
+  if (!venv.value) {
     throw Error(Failure::usage, "no venv is named, and none is active", hint_for_no_venv());
   }
-  return request_for_venv(settings, *venv);
+  return request_for_venv(settings, *venv.value, venv.source);
 }
 
-std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings, "exclude", package_name); }
+std::vector<Code> allowances_of(const Settings& settings) { return each_of(settings.allow, allowable_code); }
+
+std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings.exclude, package_name); }
+
+void add_output(const Settings& settings, const Text& output, BuildRequest& request) {
+  const Output place = output_of(output);
+  if (const auto* store = std::get_if<registry::Location>(&place)) {
+    request.targets.push_back({*store, connection_of(settings), output.source});
+    request.targets.back().options.access = registry::Access::push;
+  } else {
+    request.exported = std::get<Export>(place);
+  }
+  attributed_to(output.source,
+                [&] { keep_out_of_venv(pipeline::path_of(place), request.venv.real_path, "output", "--output"); });
+  check_outputs_fit_base(settings, request);
+}
+
+void add_outputs(const Settings& settings, BuildRequest& request) {
+  const bool pushes = settings.registry.value && !settings.output.outranks(settings.registry);
+  if (pushes) {
+    request.targets.push_back(registry_endpoint(settings));
+    check_outputs_fit_base(settings, request);
+  }
+  if (!pushes || !settings.registry.outranks(settings.output)) {
+    add_output(settings, settings.output, request);
+  }
+}
 
 BuildRequest build_request(const Settings& settings) {
-  BuildRequest request = request_of(settings, venv_request(settings));
+  BuildRequest request = image_request(settings, venv_request(settings), settings.base);
   add_outputs(settings, request);
-  if (request.sif_base) {
-    attributed_to(settings.source("base"), [&] { check_outputs_fit_sif_base(request, *request.sif_base); });
-  }
   return request;
 }
 
-BuildRequest check_request(const Settings& settings) {
-  BuildRequest request = request_of(settings, venv_request(settings));
-  if (settings.text("registry") && !settings.outranks("output", "registry")) {
+BuildRequest check_request(const Settings& settings, const Text& venv) {
+  BuildRequest request = image_request(settings, venv_request(settings, venv), settings.base);
+  if (settings.registry.value && !settings.output.outranks(settings.registry)) {
     registry_endpoint(settings);  // What a build would refuse, a check refuses.
   }
   request.resolve.revalidate = true;
@@ -167,16 +193,15 @@ BuildRequest check_request(const Settings& settings) {
 }
 
 BuildRequest mirror_request(const Settings& settings, const std::optional<fs::path>& stand_in) {
-  const auto folder = settings.text("wheel-cache");
+  const auto folder = settings.wheel_cache.value;
   if (!folder) {
     throw Error(Failure::usage, "no folder is named for the wheels", "give `--wheel-cache DIR`");
   }
-  if (settings.enabled("offline")) {
-    throw Error(Failure::usage,
-                fmt::format("a mirror is filled from an index, but {} is set", settings.source("offline")),
+  if (settings.offline.value) {
+    throw Error(Failure::usage, fmt::format("a mirror is filled from an index, but {} is set", settings.offline.source),
                 "run it where an index can be reached, with `--no-offline`");
   }
-  VenvRequest venv = stand_in ? request_for_venv(settings, *stand_in) : venv_request(settings);
+  VenvRequest venv = stand_in ? request_for_venv(settings, *stand_in, "") : venv_request(settings);
   keep_out_of_venv(*folder, venv.real_path, "wheel cache", "--wheel-cache");
   if (!stat_path(*folder)) {
     make_directories(*folder);
@@ -184,7 +209,7 @@ BuildRequest mirror_request(const Settings& settings, const std::optional<fs::pa
   if (stand_in) {
     venv.real_path = real_location(*folder);  // It names the memo, which is to outlast the stand-in.
   }
-  return request_of(settings, std::move(venv));
+  return image_request(settings, std::move(venv), settings.base);
 }
 
 }  // namespace cswbuild::cli

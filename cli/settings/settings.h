@@ -1,95 +1,67 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "cli/options.h"
 #include "cluster/site/site.h"
-#include "support/error.h"
+#include "pipeline/request.h"
 
 namespace cswbuild::cli {
 
-/// What one source says of one option.
-struct Assignment {
-  const Option* option = nullptr;
-  std::vector<std::string> values;  ///< Exactly one, unless the option is a list.
-  std::string source;               ///< For messages: "`--jobs`", "`CSWBUILD_JOBS`". Empty for a default.
+using pipeline::attributed_to;
+
+/// Where a setting's value came from.
+struct Origin {
+  std::string source;              ///< For messages: "`--jobs`", "`CSWBUILD_JOBS`". Empty for a default.
+  std::vector<std::string> words;  ///< The value as text.
+  std::size_t rank = SIZE_MAX;     ///< Lower is stronger.
+  bool is_default = true;
+
+  [[nodiscard]] bool is_flag() const { return rank == 0; }
+  [[nodiscard]] bool outranks(const Origin& other) const { return rank < other.rank; }
 };
 
-using Assignments = std::vector<Assignment>;
+template <class T>
+struct Setting : Origin {
+  T value{};
 
-/// The value of each option, and where it came from. A name that is not in the table is a bug, and throws.
-class Settings {
- public:
-  /// `sources` are strongest first, from the flags on, and the defaults follow them. The strongest that sets an option
-  /// sets all of it: lists are not merged. A value that does not suit its option is a usage error.
-  explicit Settings(std::vector<Assignments> sources);
-
-  [[nodiscard]] bool enabled(std::string_view name) const;
-  [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name) const;
-  [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
-  [[nodiscard]] const std::vector<std::string>& list(std::string_view name) const;
-  [[nodiscard]] const std::string& source(std::string_view name) const;
-
-  /// These settings, with another value for one option.
-  [[nodiscard]] Settings with(std::string_view name, std::string value, std::string source) const;
-
-  /// These settings, with one option unset.
-  [[nodiscard]] Settings without(std::string_view name) const;
-
-  /// These settings, with one option as strong as if the command line had it.
-  [[nodiscard]] Settings as_if_flag(std::string_view name) const;
-
-  [[nodiscard]] bool is_flag(std::string_view name) const { return at(name).rank == 0; }
-  [[nodiscard]] bool is_default(std::string_view name) const { return at(name).rank >= default_rank_; }
-
-  /// Whether a stronger source set `name` than set `other`.
-  [[nodiscard]] bool outranks(std::string_view name, std::string_view other) const;
-
-  /// What Cerebras's files say. Its `files` begin with cswbuild's own.
-  [[nodiscard]] const cluster::Site& site() const { return site_; }
-  void set_site(cluster::Site site) { site_ = std::move(site); }
-
- private:
-  struct Setting {
-    Assignment assignment;
-    std::size_t rank = 0;  ///< Lower is stronger.
-  };
-
-  [[nodiscard]] const Setting& at(std::string_view name) const { return settings_.at(name); }
-
-  std::map<std::string_view, Setting> settings_;
-  std::size_t default_rank_;
-  cluster::Site site_;
+  /// A value that a command has worked out, to be used in a setting's place.
+  static Setting of(std::string text, std::string source) { return {{std::move(source), {text}}, text}; }
 };
 
-/// Calls `action`, and puts `source` in front of the error that it may throw.
-template <class Action>
-auto attributed_to(const std::string& source, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw source.empty() ? error : error.within(source);
-  }
-}
+using Switch = Setting<bool>;
+using Number = Setting<std::optional<std::uint64_t>>;
+using Text = Setting<std::optional<std::string>>;
+using List = Setting<std::vector<std::string>>;
+
+/// A member for each row of the table of options.
+struct Settings {
+  Switch keep_venv_mount, alloc_node, use_sbatch, dry_run, sbom, no_tls_verify, plain_http, verify, require_published,
+      offline, repack, no_cache, all_images, check, json, quiet, verbose;
+  Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs;
+  Text image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression, registry,
+      output, client_cert, client_key, admin_defaults, index_url, wheel_cache, cache_dir, cache_size;
+  List mount_dirs, exclude, allow, tag, ca_cert, extra_index_url, requirements;
+
+  cluster::Site site;  ///< What Cerebras's files say. Its `files` begin with cswbuild's own.
+};
 
 /// What `convert` makes of each value of a setting. Its errors name the setting's source.
 template <class Convert>
-auto each_of(const Settings& settings, std::string_view name, Convert convert) {
+auto each_of(const Origin& setting, Convert convert) {
   std::vector<decltype(convert(std::string()))> results;
-  for (const std::string& value : settings.list(name)) {
-    results.push_back(attributed_to(settings.source(name), [&] { return convert(value); }));
+  results.reserve(setting.words.size());
+  for (const std::string& word : setting.words) {
+    results.push_back(attributed_to(setting.source, [&] { return convert(word); }));
   }
   return results;
 }
 
 template <class Convert>
-auto value_of(const Settings& settings, std::string_view name, Convert convert) {
-  const auto results = each_of(settings, name, convert);
+auto value_of(const Text& setting, Convert convert) {
+  const auto results = each_of(setting, convert);
   return results.empty() ? std::nullopt : std::optional(results.front());
 }
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "cli/settings/settings.h"
+#include "cli/settings/options.h"
 #include "support/stream.h"
 
 namespace cswbuild::cli {

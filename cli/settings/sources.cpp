@@ -5,11 +5,12 @@
 
 #include <algorithm>
 
+#include "cli/settings/merge.h"
 #include "cli/settings/settings_file.h"
-#include "cli/spelling.h"
 #include "cluster/job/adapter.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
+#include "support/text/spelling.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -82,13 +83,13 @@ void warn_of_misspelt_keys(cluster::Site& site) {
 }  // namespace
 
 Settings load_settings(Assignments flags) {
-  Settings settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
-  cluster::Site site = attributed_to(settings.source("admin-defaults"),
-                                     [&] { return cluster::read_site(settings.text("admin-defaults")); });
+  Settings settings = merge_settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
+  cluster::Site site =
+      attributed_to(settings.admin_defaults.source, [&] { return cluster::read_site(settings.admin_defaults.value); });
   site.files.insert(site.files.begin(),
                     {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
   warn_of_misspelt_keys(site);
-  settings.set_site(std::move(site));
+  settings.site = std::move(site);
   return settings;
 }
 

@@ -56,7 +56,7 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo) 
       Placement& placement = placements[distribution.name];
       placement.source = scanner::find_editable_source(environment, distribution, memo);
       placement.host_folder = folder_holding(placement.source);
-      placement.image_folder = under_prefix("src/" + distribution.name);
+      placement.image_folder = under_prefix(editable_folder(distribution.name));
     }
   }
   return placements;

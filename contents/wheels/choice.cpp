@@ -55,13 +55,12 @@ class WheelChooser {
         supply_(supply),
         memo_(workspace.memo),
         edits_(scanner::find_edits(environment, workspace.memo, workspace.jobs)),
-        is_shared_(find_shared_files(environment)),
-        resolution_(supply.resolution()) {}
+        is_shared_(find_shared_files(environment)) {}
 
   [[nodiscard]] const resolver::PublishedFiles& published(const scanner::Distribution& installed) const {
     static const resolver::PublishedFiles none;
-    const auto found = resolution_.packages.find(installed.name);
-    return found != resolution_.packages.end() ? found->second.files : none;
+    const auto found = supply_.resolution.packages.find(installed.name);
+    return found != supply_.resolution.packages.end() ? found->second.files : none;
   }
 
   /// The files that were changed or deleted since the install.
@@ -151,7 +150,6 @@ class WheelChooser {
   Memo& memo_;
   scanner::Edits edits_;
   std::vector<bool> is_shared_;
-  const resolver::Resolution& resolution_;
 };
 
 const Finding* first_error_of(std::string_view package, const Findings& faults) {
@@ -225,10 +223,10 @@ WheelChoice choose_all_wheels(const scanner::Environment& environment, const pys
 WheelChoice choose_swaps(const Findings& faults, const scanner::Environment& environment, const pyspec::Target& target,
                          const WheelSupply& supply, Workspace& workspace) {
   WheelChoice choice;
-  std::optional<WheelChooser> chooser;
+  const WheelChooser chooser(environment, target, supply, workspace);
   for (const scanner::Distribution& installed : environment.distributions) {
     if (first_error_of(installed.name, faults) != nullptr) {
-      try_swap(installed, chooser ? *chooser : chooser.emplace(environment, target, supply, workspace), choice);
+      try_swap(installed, chooser, choice);
     }
   }
   return choice;

@@ -16,7 +16,6 @@ WheelChoice choose_all_wheels(const scanner::Environment& environment, const pys
                               const WheelSupply& supply, Workspace& workspace);
 
 /// For `Source::automatic`: another build of each unedited package that has an error among `faults`.
-/// Without such a package it asks nothing of `supply`.
 WheelChoice choose_swaps(const Findings& faults, const scanner::Environment& environment, const pyspec::Target& target,
                          const WheelSupply& supply, Workspace& workspace);
 

@@ -14,12 +14,11 @@ enum class Source {
   wheels,     ///< A published wheel wherever there is one.
 };
 
-/// How to come by wheels. Nothing is called unless one is wanted.
+/// The wheels that are to be had.
 struct WheelSupply {
-  Source source = Source::venv;
+  const resolver::Resolution& resolution;
   bool require_wheels = false;    ///< Whether, under `Source::wheels`, a package without one is an error.
   scanner::Edits verified_edits;  ///< Those that the installed RECORD does not show.
-  std::function<const resolver::Resolution&()> resolution;        ///< Waits for the indexes.
   std::function<fs::path(const resolver::PublishedFile&)> fetch;  ///< Entries keep it, and call it on many threads.
 };
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "cli/arguments.h"
+#include "cli/command_line/arguments.h"
 #include "cli/settings/sources.h"
 #include "scratch.h"
 

@@ -71,8 +71,9 @@ TEST_F(Request, ABaseOnTheRegistrysHostGetsTheLoginWhereverTheImageGoes) {
   set("CSWBUILD_PASSWORD", "secret");
   site_file("registry: r.example/w\nbase: r.example/base:1");
   EXPECT_TRUE(request({"--output", "oci:/o"}).base->options.credentials);
-  EXPECT_TRUE(check_request(settings({"--output", "oci:/o"})).base->options.credentials);
-  const BuildRequest for_a_worker = build_request(settings().as_if_flag("output"));
+  EXPECT_TRUE(check_request(settings({"--output", "oci:/o"}), settings().venv).base->options.credentials);
+  BuildRequest for_a_worker = image_request(settings(), venv_request(settings()), settings().base);
+  add_output(settings(), Text(), for_a_worker);
   EXPECT_TRUE(for_a_worker.base->options.credentials);
   ASSERT_EQ(for_a_worker.targets.size(), 1);
   EXPECT_EQ(for_a_worker.targets[0].location.path, default_layout().path);

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "account.h"
-#include "cli/help.h"
+#include "cli/command_line/help.h"
 #include "cli/settings/settings_file.h"
 
 namespace cswbuild::cli {
@@ -25,9 +25,9 @@ TEST_F(CommandLine, BuildsUnlessAnotherCommandIsNamed) {
 
 TEST_F(CommandLine, RepeatsAddToListsAndReplaceAllElse) {
   const Settings given = settings({"--tag", "a", "-t", "[b,c]", "--jobs", "2", "-j3", "--offline", "--no-offline"});
-  EXPECT_EQ(given.list("tag"), (Words{"a", "[b,c]"}));
-  EXPECT_EQ(given.number("jobs"), 3);
-  EXPECT_FALSE(given.enabled("offline"));
+  EXPECT_EQ(given.tag.value, (Words{"a", "[b,c]"}));
+  EXPECT_EQ(given.jobs.value, 3);
+  EXPECT_FALSE(given.offline.value);
 }
 
 TEST_F(CommandLine, NamesWhatIsWrong) {
@@ -82,7 +82,7 @@ TEST_F(CommandLine, HelpAndReferenceHaveEveryOptionAndCommand) {
 
 TEST_F(SettingsOrder, IsFlagVariableUserSiteDefault) {
   const auto base = [](const Words& words = {}) {
-    return std::pair(*settings(words).text("base"), settings(words).source("base"));
+    return std::pair(*settings(words).base.value, settings(words).base.source);
   };
   using Found = std::pair<std::string, std::string>;
   EXPECT_EQ(base(), Found("host", ""));
@@ -98,33 +98,33 @@ TEST_F(SettingsOrder, IsFlagVariableUserSiteDefault) {
 
 TEST_F(SettingsOrder, AStrongerSourceSwitchesOffAndReplacesLists) {
   site_file("offline: yes\nno_cache: true\ntag: [a, b]");
-  EXPECT_TRUE(settings().enabled("offline"));
-  EXPECT_FALSE(settings({"--no-offline"}).enabled("offline"));
-  EXPECT_FALSE(settings({"--offline=false"}).enabled("offline"));
-  EXPECT_FALSE(settings({"--cache"}).enabled("no-cache"));
+  EXPECT_TRUE(settings().offline.value);
+  EXPECT_FALSE(settings({"--no-offline"}).offline.value);
+  EXPECT_FALSE(settings({"--offline=false"}).offline.value);
+  EXPECT_FALSE(settings({"--cache"}).no_cache.value);
   user_file("tag: []");
-  EXPECT_EQ(settings().list("tag"), Words{});
+  EXPECT_EQ(settings().tag.value, Words{});
   set("CSWBUILD_OFFLINE", "0");
   set("CSWBUILD_TAG", "c, d");
   set("CSWBUILD_EXTRA_INDEX_URL", "https://u:a,b@one.example https://two.example");
-  EXPECT_FALSE(settings().enabled("offline"));
-  EXPECT_EQ(settings().list("tag"), (Words{"c", "d"}));
-  EXPECT_EQ(settings().list("extra-index-url"), (Words{"https://u:a,b@one.example", "https://two.example"}));
+  EXPECT_FALSE(settings().offline.value);
+  EXPECT_EQ(settings().tag.value, (Words{"c", "d"}));
+  EXPECT_EQ(settings().extra_index_url.value, (Words{"https://u:a,b@one.example", "https://two.example"}));
 }
 
 TEST_F(SettingsOrder, FillsInUserAndHome) {
   const passwd* user = ::getpwuid(::getuid());
   set("USER", "nameless");
   site_file("cache-dir: /scratch/{user}\noutput: oci:~/images\nvenv: ~/v");
-  EXPECT_EQ(settings().text("cache-dir"), std::string("/scratch/") + (user != nullptr ? user->pw_name : "nameless"));
-  EXPECT_EQ(settings().text("output"), "oci:" + (home / "images").string());
-  EXPECT_EQ(settings().text("venv"), (home / "v").string());
+  EXPECT_EQ(settings().cache_dir.value, std::string("/scratch/") + (user != nullptr ? user->pw_name : "nameless"));
+  EXPECT_EQ(settings().output.value, "oci:" + (home / "images").string());
+  EXPECT_EQ(settings().venv.value, (home / "v").string());
 }
 
 TEST_F(SettingsOrder, FillsInHomeAfterEveryKindOfPlace) {
   for (const std::string kind : {"oci-archive:", "docker-archive:", "sif:", "dir:"}) {
-    EXPECT_EQ(settings({"--output", kind + "~/a"}).text("output"), kind + (home / "a").string());
-    EXPECT_EQ(settings({"--base", kind + "~/a"}).text("base"), kind + (home / "a").string());
+    EXPECT_EQ(settings({"--output", kind + "~/a"}).output.value, kind + (home / "a").string());
+    EXPECT_EQ(settings({"--base", kind + "~/a"}).base.value, kind + (home / "a").string());
   }
 }
 

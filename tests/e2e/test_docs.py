@@ -25,6 +25,7 @@ NOT_RUN = {
     "scripts/test": "it runs this test",
     "scripts/pytest": "it runs this test",
     "scripts/lint": ".ci/run runs it",
+    "scripts/sanitize": ".ci/run runs it",
     "scripts/install-packages": ".ci/run runs it",
     "scripts/quickstart": "it compiles the program; tests/trials/test_bare_debian.py runs it",
     "cmake --preset": "it compiles the program again",

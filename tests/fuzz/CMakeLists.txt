@@ -8,6 +8,7 @@ target_link_libraries(fuzz_targets PUBLIC cswbuild_cli)
 add_executable(fuzz_test replay_test.cpp)
 target_compile_definitions(fuzz_test PRIVATE CSWBUILD_FUZZ_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gtest_main)
+add_dependencies(unit_tests fuzz_test)
 add_test(NAME fuzz COMMAND fuzz_test --gtest_brief=1)
 set_tests_properties(fuzz PROPERTIES LABELS unit)
 

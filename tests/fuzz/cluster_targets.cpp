@@ -1,5 +1,6 @@
 // What a job is started with, and the settings of its site.
 
+#include "cli/settings/merge.h"
 #include "cli/settings/settings_file.h"
 #include "cluster/job/command.h"
 #include "cluster/site/cluster_config.h"
@@ -30,8 +31,8 @@ void fuzz_settings(std::string_view input) {
       return each.option->kind == cli::Option::Kind::list || each.values.size() == 1;
     });
   });
-  const cli::Settings settings({found});
-  expect_parsed(settings.number("max-layers").has_value());
+  const cli::Settings settings = cli::merge_settings({found});
+  expect_parsed(settings.max_layers.value.has_value());
 }
 
 void fuzz_job(std::string_view input) {

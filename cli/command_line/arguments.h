@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line/table.h"
+#include "cli/settings/options.h"
+
+namespace cswbuild::cli {
+
+/// A command line, understood.
+struct Arguments : Invocation {
+  enum class Action { run, show_overview, show_help, show_version, show_text };
+
+  Action action = Action::run;
+  const Subcommand* command = nullptr;  ///< Never null.
+};
+
+/// `words` are those after the program's name. Options may stand on either side of the command; all that follows
+/// `--` is an operand, as is all from the start of the COMMAND of `exec`. The options of Cerebras's scripts may have
+/// underscores.
+Arguments parse_arguments(const std::vector<std::string>& words);
+
+}  // namespace cswbuild::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/settings/options.h"
+
+namespace cswbuild::cli {
+
+class Console;
+struct Report;
+
+/// What a command is given. It fills `report` as it goes, so that a failure still tells how far it got.
+struct Call {
+  const Settings& settings;
+  const std::vector<std::string>& operands;
+  Console& console;
+  Report& report;
+};
+
+/// A command line before any setting is read.
+struct Invocation {
+  std::vector<std::string> operands;
+  Assignments flags;
+  std::vector<std::string> own_words;  ///< The command and its options, as they were given.
+};
+
+void analyze_command(const Call& call);
+void build_command(const Call& call);
+void cache_command(const Call& call);
+void check_command(const Call& call);
+void config_command(const Call& call);
+void copy_command(const Call& call);
+void debug_args_command(const Call& call);
+void exec_command(const Call& call);
+void diff_command(const Call& call);
+void inspect_command(const Call& call);
+void sbom_command(const Call& call);
+void hook_command(const Call& call);
+std::function<void(const Call&)> prepare_launch(const Invocation& invocation, Report& report);
+void mirror_command(const Call& call);
+void scan_command(const Call& call);
+
+}  // namespace cswbuild::cli

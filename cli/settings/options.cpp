@@ -1,0 +1,258 @@
+#include "cli/settings/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "support/text/spelling.h"
+#include "support/text/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+std::vector<std::string_view> allowable_codes() {
+  std::vector<std::string_view> names;
+  for (const CodeFacts& code : all_codes()) {
+    if (code.use == CodeFacts::Use::allowable) {
+      names.push_back(code.name);
+    }
+  }
+  return names;
+}
+
+// clang-format off
+// NOLINTNEXTLINE(readability-function-size): one table, with no logic.
+std::vector<Option> option_table() {
+  using enum Option::Kind;
+  return {
+    {.name = "image", .field = &Settings::image, .value_name = "IMAGE",
+     .help = "Build nothing, and use this image. `launch` needs one in a registry; `exec` and `analyze` also take "
+             "a layout, an archive or sif:FILE",
+     .forms = image_forms({"sif:FILE"}), .group = Group::launch},
+
+    {.name = "keep-venv-mount", .field = &Settings::keep_venv_mount,
+     .help = "Let the Cerebras client mount or copy the venv, as it does without cswbuild", .group = Group::job},
+
+    {.name = "runtime", .field = &Settings::runtime, .value_name = "PROGRAM",
+     .help = "The container runtime: apptainer, singularity or podman, by name or by path",
+     .default_note = "the first of them on PATH", .forms = {"apptainer", "singularity", "podman", "FILE"},
+     .group = Group::worker},
+    {.name = "mount-dirs", .field = &Settings::mount_dirs, .value_name = "DIR,DIR",
+     .help = "Mount these folders, as well as the current one and the site's MOUNT_DIRS", .group = Group::worker},
+    {.name = "site-script", .field = &Settings::site_script, .value_name = "FILE",
+     .help = "Read the site's image, mounts and nodes from this script", .default_note = "csrun_cpu on PATH",
+     .group = Group::worker},
+    {.name = "gres-node", .field = &Settings::gres_node, .value_name = "NODE", .help = "Do not run on this Slurm node",
+     .default_note = "the site's GRES_NODE", .group = Group::worker},
+
+    {.name = "alloc-node", .field = &Settings::alloc_node, .help = "Reserve a whole node; --alloc-node=False shares one",
+     .default_value = "true", .group = Group::exec},
+    {.name = "use-sbatch", .field = &Settings::use_sbatch,
+     .help = "Submit a batch job and return; its output goes to CS_<date>_<job id>.out", .group = Group::exec},
+    {.name = "dry-run", .field = &Settings::dry_run, .help = "Print the command line, and neither build nor run anything",
+     .group = Group::exec},
+
+    {.name = "loader", .field = &Settings::loader, .value_name = "MODULE:FUNCTION",
+     .help = "The function that returns the data loader", .default_note = "that of COMMAND, a Model Zoo run",
+     .group = Group::analyze},
+    {.name = "params", .field = &Settings::params, .value_name = "FILE", .help = "Pass the contents of this YAML file to that function",
+     .group = Group::analyze},
+    {.name = "available-nodes", .field = &Settings::available_nodes, .value_name = "N", .help = "How many nodes a job may have",
+     .default_value = "1", .most = 100'000, .group = Group::analyze},
+    {.name = "target-rate", .field = &Settings::target_rate, .value_name = "N",
+     .help = "Recommend the fewest CPUs that give this many samples a second", .most = 1'000'000'000'000,
+     .group = Group::analyze},
+    {.name = "duration", .field = &Settings::duration, .value_name = "SECONDS", .help = "How long each measurement lasts, after its warm-up",
+     .default_value = "3", .group = Group::analyze},
+    {.name = "loader-timeout", .field = &Settings::loader_timeout, .value_name = "SECONDS",
+     .help = "Give up on a loader after this long without a sample", .default_value = "120", .most = 86400,
+     .group = Group::analyze},
+
+    {.name = "venv", .field = &Settings::venv, .value_name = "DIR", .help = "The virtual environment to read",
+     .default_variable = "VIRTUAL_ENV", .group = Group::image},
+    {.name = "base", .field = &Settings::base, .value_name = "IMAGE",
+     .help = "The image to put the venv on: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
+             "docker-archive:FILE, sif:FILE, or `host` to make one from this machine's Python",
+     .default_value = "host", .forms = image_forms({"sif:FILE", "host"}), .group = Group::image},
+    {.name = "source", .field = &Settings::source, .value_name = "KIND",
+     .help = "Ship the venv's files or published wheels; `auto` takes a wheel only for a package whose installed "
+             "build cannot run on the base",
+     .default_value = "auto", .choices = {"auto", "venv", "wheels"}, .group = Group::image},
+    {.name = "exclude", .field = &Settings::exclude, .value_name = "NAME", .help = "Leave this package out of the image", .group = Group::image},
+    {.name = "allow", .field = &Settings::allow, .value_name = "CODE",
+     .help = "Treat errors with this code, such as `missing-library`, as warnings", .forms = allowable_codes(),
+     .group = Group::image},
+    {.name = "compression", .field = &Settings::compression, .value_name = "KIND",
+     .help = "How layers are compressed; zstd needs Apptainer 1.4 or Docker 23",
+     .default_value = "gzip", .choices = {"gzip", "zstd"}, .group = Group::image},
+    {.name = "max-layers", .field = &Settings::max_layers, .value_name = "N", .help = "Use at most this many layers, counting the base's",
+     .default_value = "120", .group = Group::image},
+    {.name = "source-date-epoch", .field = &Settings::source_date_epoch, .value_name = "SECONDS",
+     .help = "The date of every file in the image, in seconds since 1970", .default_variable = "SOURCE_DATE_EPOCH",
+     .default_value = "946684800", .least = 0, .most = std::numeric_limits<std::uint32_t>::max(),
+     .group = Group::image},
+
+    {.name = "registry", .field = &Settings::registry, .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image to this repository",
+     .group = Group::destination},
+    {.name = "output", .short_flag = 'o', .field = &Settings::output, .value_name = "DEST",
+     .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:REPO:TAG] or sif:FILE, "
+             "or the packages alone to dir:DIR",
+     .default_note = "with no registry, oci:~/.local/share/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
+     .group = Group::destination},
+    {.name = "sbom", .field = &Settings::sbom, .help = "Attach a CycloneDX list of the packages to the image",
+     .group = Group::destination},
+    {.name = "tag", .short_flag = 't', .field = &Settings::tag, .value_name = "TAG",
+     .help = "Also name the image with this tag, such as `latest`; it always gets one that starts with `csw-`", .group = Group::tags},
+
+    {.name = "ca-cert", .field = &Settings::ca_cert, .value_name = "FILE", .help = "Also trust the CA certificates in this PEM file",
+     .group = Group::connection},
+    {.name = "client-cert", .field = &Settings::client_cert, .value_name = "FILE", .help = "Present this PEM client certificate to registries",
+     .group = Group::connection},
+    {.name = "client-key", .field = &Settings::client_key, .value_name = "FILE", .help = "The private key of that certificate, if it is in another file",
+     .group = Group::connection},
+    {.name = "no-tls-verify", .field = &Settings::no_tls_verify, .help = "Do not verify the registry's certificate; this is unsafe",
+     .group = Group::connection},
+    {.name = "timeout", .field = &Settings::timeout, .value_name = "SECONDS",
+     .help = "Give up on a registry request after this long without progress", .default_value = "120",
+     .most = 86400, .group = Group::connection},
+    {.name = "retries", .field = &Settings::retries, .value_name = "N", .help = "How many times to retry a failed registry request",
+     .default_value = "3", .least = 0, .most = 100, .group = Group::connection},
+    {.name = "admin-defaults", .field = &Settings::admin_defaults, .value_name = "FILE",
+     .help = "Cerebras's admin defaults YAML, for the cluster's certificate and image", .group = Group::connection},
+    {.name = "plain-http", .field = &Settings::plain_http, .help = "Allow a registry without TLS; one on loopback is always allowed",
+     .group = Group::connection},
+
+    {.name = "index-url", .field = &Settings::index_url, .value_name = "URL", .help = "The package index to check packages against",
+     .default_note = "pip's indexes", .group = Group::indexes},
+    {.name = "extra-index-url", .field = &Settings::extra_index_url, .value_name = "URL", .help = "Another index to check against",
+     .group = Group::indexes},
+    {.name = "wheel-cache", .field = &Settings::wheel_cache, .value_name = "DIR", .help = "A folder of wheels: `mirror` fills it, and a build uses it if no index answers",
+     .group = Group::indexes},
+    {.name = "verify", .field = &Settings::verify, .help = "Compare the installed files with the published wheels",
+     .group = Group::indexes},
+    {.name = "require-published", .field = &Settings::require_published, .help = "Fail unless an index or the wheel cache has each package",
+     .group = Group::indexes},
+    {.name = "offline", .field = &Settings::offline, .help = "Contact no package index; the registry is still used",
+     .group = Group::indexes},
+
+    {.name = "requirements", .short_flag = 'r', .field = &Settings::requirements, .value_name = "FILE",
+     .help = "Mirror the pinned packages in this requirements file; no venv is needed", .group = Group::mirror},
+    {.name = "repack", .field = &Settings::repack, .help = "If a package has no published wheel, make one from its installed files",
+     .group = Group::mirror},
+
+    {.name = "cache-dir", .field = &Settings::cache_dir, .value_name = "DIR",
+     .help = "Where to keep work for later builds", .default_note = "~/.cache/cswbuild", .group = Group::work},
+    {.name = "cache-size", .field = &Settings::cache_size, .value_name = "SIZE", .help = "After a build, shrink the cache to this size",
+     .default_value = "4GB", .group = Group::work},
+    {.name = "no-cache", .field = &Settings::no_cache, .help = "Reuse no earlier work, and keep none", .group = Group::work},
+    {.name = "jobs", .short_flag = 'j', .field = &Settings::jobs, .value_name = "N",
+     .help = "How many cores to use", .default_note = "those available, up to 8 outside a Slurm job", .group = Group::work},
+
+    {.name = "all-images", .field = &Settings::all_images, .help = "With `prune`: also remove every locally stored image",
+     .group = Group::cache},
+
+    {.name = "check", .field = &Settings::check, .help = "Test the registry, the login, push access, the base and the index",
+     .group = Group::config},
+
+    {.name = "json", .field = &Settings::json, .help = "Print one JSON object as the result, on failure too"},
+    {.name = "quiet", .short_flag = 'q', .field = &Settings::quiet, .help = "Print only errors and the result"},
+    {.name = "verbose", .short_flag = 'v', .field = &Settings::verbose,
+     .help = "Say why each layer was rebuilt, and time each stage"},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+std::string_view heading_of(Group group) {
+  switch (group) {
+    case Group::launch:
+      return "Using an existing image";
+    case Group::job:
+      return "The job";
+    case Group::worker:
+      return "The container and the site";
+    case Group::exec:
+      return "How the command is started";
+    case Group::analyze:
+      return "What to measure";
+    case Group::image:
+      return "What goes in the image";
+    case Group::destination:
+      return "Where it goes";
+    case Group::tags:
+      return "Tags";
+    case Group::connection:
+      return "Reaching a registry";
+    case Group::indexes:
+      return "Checking where packages come from";
+    case Group::mirror:
+      return "What goes in the wheel cache";
+    case Group::work:
+      return "Cache and cores";
+    case Group::cache:
+      return "What to remove";
+    case Group::config:
+      return "For the site's administrator";
+    case Group::output:
+      break;
+  }
+  return "Messages";
+}
+
+Forms image_forms(const Forms& others) {
+  Forms forms{"oci:DIR", "oci-archive:FILE", "docker-archive:FILE"};
+  forms.insert(forms.end(), others.begin(), others.end());
+  return forms;
+}
+
+const Origin& Option::in(const Settings& settings) const {
+  return std::visit([&](auto member) -> const Origin& { return settings.*member; }, field);
+}
+
+std::string Option::flag() const { return fmt::format("--{}", name); }
+
+std::string Option::opposite_flag() const {
+  return name.starts_with("no-") ? fmt::format("--{}", name.substr(3)) : fmt::format("--no-{}", name);
+}
+
+std::string Option::variable() const { return "CSWBUILD_" + to_upper(replace_all(name, "-", "_")); }
+
+std::string Option::shown_value() const {
+  return choices.empty() ? std::string(value_name) : fmt::format("{}", fmt::join(choices, "|"));
+}
+
+std::string Option::shown_default() const {
+  const std::string_view fallback = default_value.empty() ? default_note : default_value;
+  return default_variable.empty()
+             ? std::string(fallback)
+             : fmt::format("${}{}{}", default_variable, fallback.empty() ? "" : ", else ", fallback);
+}
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> options = option_table();
+  return options;
+}
+
+const Option* find_option(std::string_view name) {
+  const auto found = std::ranges::find(all_options(), name, &Option::name);
+  return found != all_options().end() ? &*found : nullptr;
+}
+
+std::string hint_for_unknown_option(std::string_view name, std::string_view prefix) {
+  if (name == "username" || name == "password") {
+    return "set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`, or log in with podman or docker";
+  }
+  std::vector<std::string_view> names;
+  if (prefix == "--") {
+    names = {"help", "version"};
+  }
+  for (const Option& option : all_options()) {
+    names.push_back(option.name);
+  }
+  const auto meant = nearest(name, names);
+  return meant ? fmt::format("did you mean `{}{}`?", prefix, *meant) : "`cswbuild --help` lists them all";
+}
+
+}  // namespace cswbuild::cli

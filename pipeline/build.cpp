@@ -1,0 +1,95 @@
+#include "pipeline/build.h"
+
+#include "contents/scaffolding.h"
+#include "explain/rehearsal.h"
+#include "explain/sbom.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+void look_for_edits(const scanner::Environment& environment, Session& session) {
+  session.observer.begin("looking for edits");
+  session.add_edits(imagebuild::find_shipped_edits(environment, session.survey.from_wheels, session.workspace));
+}
+
+Outputs write_export(const Export& output, const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  const auto& [venv, interpreter, destinations, draft] = drafted;
+  if (output.kind == Export::Kind::sif) {
+    session.observer.begin("writing the SIF");
+    return {.sif = exports::write_sif({output.path, request.sif_base, request.build.epoch}, draft, venv.environment,
+                                      interpreter, session.workspace)};
+  }
+  session.observer.begin("writing the snapshot");
+  exports::Snapshot snapshot = exports::write_directory(output.path, draft, venv.environment, interpreter,
+                                                        request.build.epoch, session.workspace);
+  append(session.findings, snapshot.findings);
+  return {.snapshot = std::move(snapshot)};
+}
+
+}  // namespace
+
+Outputs build(const BuildRequest& request, Observer& observer) {
+  Session session(request.venv, observer);
+  DraftedVenv drafted = draft_venv("building", request, session);
+  require_no_errors(request, session.findings);
+  return write_outputs(request, std::move(drafted), session);
+}
+
+std::size_t check_venv(const BuildRequest& request, Observer& observer) {
+  Session session(request.venv, observer);
+  DraftedVenv drafted = draft_venv("checking", request, session);
+  look_for_edits(drafted.venv.environment, session);
+  const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
+  require_no_errors(request, session.findings);
+  imagebuild::plan_image(drafted.draft, request.build.max_layers);
+  return errors;
+}
+
+imagebuild::PublishedImage rehearse(const BuildRequest& request, Observer& observer) {
+  Session session(request.venv, observer);
+  DraftedVenv drafted = draft_venv("reading", request, session);
+  observer.begin("packing");
+  return imagebuild::publish(std::move(drafted.draft), drafted.venv.environment, drafted.interpreter,
+                             {{.store = explain::rehearsal_store()}}, request.build, session.workspace);
+}
+
+UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {
+  Session session(request, observer);
+  const scanner::Environment& environment =
+      session.survey.venv.emplace(scan_venv(request, excluded, session.workspace, observer)).environment;
+  append(session.findings, environment.findings);
+  look_for_edits(environment, session);
+  UnownedFiles unowned;
+  for (const std::size_t index : environment.unowned) {
+    const std::string& path = unowned.all.emplace_back(environment.files[index].path);
+    if (!contents::is_host_scaffolding(environment, path)) {
+      unowned.added.push_back(path);
+    }
+  }
+  return unowned;
+}
+
+Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session) {
+  Outputs outputs = request.exported ? write_export(*request.exported, request, drafted, session) : Outputs{};
+  if (drafted.destinations.empty()) {
+    look_for_edits(drafted.venv.environment, session);
+    if (request.sbom) {
+      session.findings.push_back({.code = Code::sbom_not_attached,
+                                  .message = "`--sbom` has no effect: a SIF or a folder cannot carry an SBOM",
+                                  .hint = "add `--registry`, or write an `oci:` output"});
+    }
+    return outputs;
+  }
+  session.observer.begin("publishing");
+  const imagebuild::PublishedImage& image = outputs.published.emplace(imagebuild::publish(
+      std::move(drafted.draft), drafted.venv.environment, drafted.interpreter, drafted.destinations, request.build,
+      session.workspace, request.sbom ? explain::sbom_attachment : imagebuild::Describe()));
+  const registry::Store& store = *drafted.destinations.front().store;
+  const std::string& named_tag = request.targets.front().location.tag;
+  outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);
+  session.add_edits(image.edits);
+  append(session.findings, store.findings());
+  return outputs;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,62 @@
+#include "pipeline/copy.h"
+
+#include "registry/copy.h"
+#include "registry/open.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+/// Without repeats. The first names the copy in the result.
+std::vector<std::string> tags_for_copy(const CopyRequest& request, const registry::CopySource& source) {
+  const std::string derived = registry::derived_tag(source.tree.root.digest());
+  const std::string& named = request.destination.location.tag;
+  std::vector<std::string> wanted = named.empty() ? source.tags() : std::vector{named};
+  if (named.empty()) {
+    std::erase(wanted, derived);
+  }
+  wanted.push_back(derived);
+  append(wanted, request.tags);
+
+  std::vector<std::string> tags;
+  for (std::string& tag : wanted) {
+    if (std::ranges::find(tags, tag) == tags.end()) {
+      tags.push_back(std::move(tag));
+    }
+  }
+  return tags;
+}
+
+imagebuild::PublishedImage as_published(const registry::Digest& digest, const registry::Copy& copy) {
+  imagebuild::PublishedImage image{.digest = digest, .tag = registry::derived_tag(digest), .referrers = copy.referrers};
+  for (const auto& [descriptor, transfer] : copy.layers) {
+    image.layers.push_back({.descriptor = descriptor, .transfer = transfer});
+    image.uploaded_bytes += transfer == registry::Transfer::uploaded ? descriptor.size : 0;
+  }
+  return image;
+}
+
+}  // namespace
+
+CopiedImage copy(const CopyRequest& request, Observer& observer) {
+  observer.begin("reading the source");
+  const Endpoint& from = request.source;
+  const auto source = registry::CopySource::read(registry::open_store(from.location, from.options), from.location);
+  observer.learn({source.findings});
+
+  observer.begin("connecting");
+  const auto destination = registry::open_store(request.destination.location, request.destination.options);
+  destination->connect();
+
+  observer.begin("copying");
+  const auto tags = tags_for_copy(request, source);
+  const registry::Copy copied =
+      registry::copy_image(source, *destination, tags, {observer.progress.bytes_to_send, observer.progress.bytes_sent});
+  Findings findings = destination->findings();
+  append(findings, copied.findings);
+  observer.learn({findings});
+
+  const registry::Digest digest = source.tree.root.digest();
+  return {destination->image_name(digest, tags.front()), as_published(digest, copied)};
+}
+
+}  // namespace cswbuild::pipeline

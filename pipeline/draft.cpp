@@ -1,0 +1,217 @@
+#include "pipeline/draft.h"
+
+#include <fmt/core.h>
+
+#include "base/host/layers.h"
+#include "base/image/inspect.h"
+#include "check/base_python.h"
+#include "check/files.h"
+#include "check/libraries.h"
+#include "check/requirements.h"
+#include "contents/select.h"
+#include "contents/wheels/choice.h"
+#include "export/dir/output.h"
+#include "export/sif/base.h"
+#include "export/sif/output.h"
+#include "registry/open.h"
+#include "resolver/download.h"
+#include "resolver/verify.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+/// Starts what waits on a network, to run beside the scan. A path that is no venv must not wait for it to fail.
+template <class Task>
+auto beside_the_scan(const BuildRequest& request, Task task) {
+  const bool is_venv = stat_path(request.venv.real_path / "pyvenv.cfg").has_value();
+  return std::async(is_venv ? std::launch::async | std::launch::deferred : std::launch::deferred, task,
+                    std::cref(request));
+}
+
+/// Refuses an output that cannot be written, before any work is spent on it.
+std::vector<imagebuild::Destination> connect_outputs(const BuildRequest& request) {
+  if (request.exported) {
+    attributed_to(request.exported->source, [&] {
+      (request.exported->kind == Export::Kind::sif ? exports::check_sif
+                                                   : exports::check_directory)(request.exported->path);
+    });
+  }
+  std::vector<imagebuild::Destination> destinations;
+  for (const Endpoint& target : request.targets) {
+    imagebuild::Destination destination{.tags = request.tags};
+    if (!target.location.tag.empty()) {
+      destination.tags.push_back(target.location.tag);
+    }
+    attributed_to(target.source, [&] {
+      destination.store = registry::open_store(target.location, target.options);
+      destination.store->connect();
+    });
+    destinations.push_back(std::move(destination));
+  }
+  return destinations;
+}
+
+/// Finds the edits that the installed RECORDs hide.
+void verify(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  session.observer.begin("verifying");
+  Workspace& workspace = session.workspace;
+  const scanner::Environment& environment = drafted.venv.environment;
+  resolver::Downloader downloader(environment, drafted.interpreter, request.resolve, workspace.cache, workspace.memo);
+  resolver::Verification verification =
+      resolver::verify(environment, drafted.interpreter, session.survey.origins.value(), downloader, workspace.cache,
+                       workspace.memo, workspace.jobs);
+  session.survey.hidden_edits = std::move(verification.hidden_edits);
+  append(session.findings, std::move(verification.findings));
+}
+
+/// Waits for the indexes.
+contents::WheelSupply supply_wheels(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  session.await_origins();
+  session.observer.begin("fetching wheels");
+  contents::WheelSupply supply{.resolution = session.survey.origins.value(),
+                               .require_wheels = request.resolve.require_published,
+                               .verified_edits = session.survey.hidden_edits.value_or(scanner::Edits())};
+  if (std::ranges::any_of(supply.resolution.packages, [](const auto& named) { return !named.second.files.empty(); })) {
+    const auto downloader =
+        std::make_shared<resolver::Downloader>(drafted.venv.environment, drafted.interpreter, request.resolve,
+                                               session.workspace.cache, session.workspace.memo);
+    supply.fetch = [downloader](const resolver::PublishedFile& file) { return downloader->fetch(file); };
+  }
+  return supply;
+}
+
+/// Contents that have been tried on the base.
+struct TriedContents {
+  contents::WheelChoice wheels;
+  contents::Contents contents;
+  Findings faults;
+};
+
+/// The venv's files, with published wheels in the place of all that have one or of those that cannot run on the base.
+TriedContents choose_contents(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  const scanner::Environment& environment = drafted.venv.environment;
+  const pyspec::Target& own = drafted.interpreter.target;
+  const base::Base& base = drafted.draft.base;
+  Workspace& workspace = session.workspace;
+  const auto try_with = [&](contents::WheelChoice wheels) {
+    contents::Contents chosen =
+        contents::select_contents(environment, base::python_or_placeholder(base.facts, own.python), workspace.memo,
+                                  workspace.jobs, wheels.installs);
+    Findings faults = check::check_libraries(chosen.bundles, base, environment, drafted.interpreter, workspace);
+    return TriedContents{std::move(wheels), std::move(chosen), std::move(faults)};
+  };
+  // With another Python or machine, the wheels would be another venv's, and the bytecode still this one's.
+  const pyspec::Target& target = check::check_base_python(base, own).empty() ? base.facts.target : own;
+  if (request.source == contents::Source::wheels) {
+    return try_with(
+        contents::choose_all_wheels(environment, target, supply_wheels(request, drafted, session), workspace));
+  }
+  TriedContents installed = try_with({});
+  if (request.source == contents::Source::automatic &&
+      std::ranges::count(installed.faults, Level::error, &Finding::level) > 0) {
+    installed.wheels = contents::choose_swaps(installed.faults, environment, target,
+                                              supply_wheels(request, drafted, session), workspace);
+  }
+  while (!installed.wheels.installs.empty()) {
+    TriedContents swapped = try_with(std::move(installed.wheels));
+    if (!contents::undo_failed_swaps(swapped.wheels, swapped.faults)) {
+      append(swapped.wheels.findings, contents::describe_swaps(swapped.wheels.installs, installed.faults));
+      return swapped;
+    }
+    installed.wheels = std::move(swapped.wheels);
+  }
+  return installed;
+}
+
+void check_draft(const DraftedVenv& drafted, TriedContents& tried, Session& session) {
+  const auto& [venv, interpreter, destinations, draft] = drafted;
+  append(session.findings, std::move(tried.contents.findings));
+  append(session.findings, check::check_base_python(draft.base, interpreter.target));
+  append(session.findings, std::move(tried.faults));
+  append(session.findings, std::move(tried.wheels.findings));
+  append(session.findings, check::check_links(venv.environment, draft.bundles));
+  append(session.findings, check::check_requirements(venv.environment, venv.exclusions, interpreter, draft.base.facts,
+                                                     session.workspace.memo));
+}
+
+}  // namespace
+
+DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Session& session) {
+  Observer& observer = session.observer;
+  Workspace& workspace = session.workspace;
+  auto destinations = beside_the_scan(request, connect_outputs);
+  auto base_image = beside_the_scan(request, open_base);
+
+  DraftedVenv drafted{session.survey.venv.emplace(select_venv(request.venv, request.excluded, workspace, observer))};
+  const scanner::Environment& environment = drafted.venv.environment;
+  append(session.findings, environment.findings);
+  observer.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
+                           count_of(environment.distributions.size(), "package")));
+  observer.begin("probing the interpreter");
+  drafted.interpreter = scanner::probe_interpreter(environment, workspace.memo);
+  observer.begin("connecting");
+  drafted.destinations = destinations.get();
+  observer.begin("reading the base");
+  imagebuild::Draft& draft = drafted.draft;
+  draft.base = inspect_base(request.sif_base, base_image.get(), drafted.interpreter, workspace);
+
+  session.start_finding_origins(request.resolve, drafted.interpreter, draft.base.facts.target);
+  if (request.verify || request.resolve.require_published) {
+    session.await_origins();
+  }
+  if (request.verify) {
+    verify(request, drafted, session);
+  }
+
+  observer.begin("planning the image");
+  TriedContents tried = choose_contents(request, drafted, session);
+  for (const auto& [name, install] : tried.wheels.installs) {
+    draft.from_wheels.push_back(name);
+  }
+  session.survey.from_wheels = draft.from_wheels;
+  if (!draft.base.image) {
+    draft.host_layers =
+        base::host_base_layers(drafted.interpreter, base::probe_built_in_paths(drafted.interpreter, workspace.memo),
+                               tried.contents, workspace.memo, workspace.jobs);
+  }
+  draft.bundles = std::move(tried.contents.bundles);
+  check_draft(drafted, tried, session);
+  return drafted;
+}
+
+void require_no_errors(const BuildRequest& request, Findings& findings) {
+  if (const std::size_t errors = apply_allowances(request.allowed, findings); errors > 0) {
+    throw Error(
+        Failure::checks,
+        fmt::format("the checks found {}{}", count_of(errors, "error"),
+                    request.targets.empty() && !request.exported ? "" : ", so nothing was published"),
+        "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
+  }
+}
+
+/// A venv's interpreter runs here, so its platform is this machine's.
+std::optional<registry::Image> open_base(const BuildRequest& request) {
+  if (!request.base) {
+    return std::nullopt;
+  }
+  return attributed_to(request.base->source, [&] {
+    return registry::read_image(request.base->location, request.base->options, this_platform());
+  });
+}
+
+base::Base inspect_base(const std::optional<fs::path>& sif, std::optional<registry::Image> image,
+                        const scanner::Interpreter& interpreter, Workspace& workspace) {
+  if (sif) {
+    return exports::read_sif_base(*sif, interpreter.target, workspace.cache);
+  }
+  if (image && !check::is_for_linux(image->config)) {
+    return {std::move(image), {.target = interpreter.target}};
+  }
+  base::BaseFacts facts =
+      image ? base::inspect_base(*image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded)
+            : base::host_base_facts(interpreter, workspace.memo);
+  return {std::move(image), std::move(facts)};
+}
+
+}  // namespace cswbuild::pipeline

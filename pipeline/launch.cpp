@@ -1,0 +1,138 @@
+#include "pipeline/launch.h"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+#include <random>
+
+#include "cluster/job/command.h"
+#include "cluster/job/hook.h"
+#include "cluster/job/questions.h"
+#include "support/fs/temporary.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+using cluster::Delivery;
+using cluster::JobPython;
+using cluster::JobRequest;
+
+constexpr int launch_record_schema = 1;
+
+/// The client that will read the debug args is that of the job's interpreter, whichever venv ships.
+JobPython find_client_of_job(const Command& command, const VenvRequest& venv, JobRequest& job) {
+  for (const fs::path& path : {cluster::venv_of_job(command).value_or(venv.path), venv.path}) {
+    JobPython python = attributed_to(venv.source, [&] { return JobPython::of_venv(path); });
+    if (auto client = cluster::find_client(python, job.debug_args_files)) {
+      job.client = *std::move(client);
+      return python;
+    }
+  }
+  throw Error(Failure::usage,
+              fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
+              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", Code::no_client);
+}
+
+bool has_hook(const Command& command) {
+  const auto venv = cluster::venv_of_job(command);
+  return venv && cluster::find_hook(*venv).state == cluster::HookState::installed;
+}
+
+/// The adapter comes by `PYTHONPATH`, or by the hook.
+void require_adapter_loads(const Command& command) {
+  const std::string letters = cluster::isolating_options(command);
+  if (letters.empty()) {
+    return;
+  }
+  if (contains(letters, "S") || !has_hook(command)) {
+    throw Error(Failure::usage,
+                fmt::format("`python -{}` would not load what keeps the client from mounting the venv", letters),
+                contains(letters, "S") ? "leave that option out, or accept the mount with `--keep-venv-mount`"
+                                       : "run `cswbuild hook install`, or leave that option out");
+  }
+}
+
+/// Returns the folder of the record. Each launch has its own, since the tasks of a job array may share a model folder
+/// and start in the same second. The command line is left out, since it may hold a secret.
+fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
+  const std::tm started = fmt::gmtime(std::time(nullptr));
+  Json record{{"schema", launch_record_schema},
+              {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", started)},
+              {"client", job.client.version}};
+  if (!delivery.image.empty()) {
+    record["image"] = delivery.image;
+    record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);
+  } else {
+    record["mount_dirs"] = delivery.mount_dirs;
+    record["python_paths"] = delivery.python_paths;
+  }
+  for (const char* variable : {"SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"}) {
+    if (const auto value = environment_variable(variable)) {
+      record[to_lower(variable)] = *value;
+    }
+  }
+  std::random_device random;
+  const fs::path folder =
+      fs::path(job.model_dir) / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
+  make_directories(folder);
+  write_file(folder / "image.json", to_text(record, 2) + "\n");
+  return folder;
+}
+
+/// Where the adapter cannot give the client a snapshot's paths, the Model Zoo's options must.
+void add_snapshot_options(const JobRequest& job, const Delivery& delivery, Command& command) {
+  for (const Command& words : {Command{"--mount_dirs"}, job.mount_dirs, delivery.mount_dirs, Command{"--python_paths"},
+                               job.python_paths, delivery.python_paths}) {
+    append(command, words);
+  }
+}
+
+}  // namespace
+
+std::optional<JobRequest> look_for_request(const Command& command,
+                                           const std::function<std::optional<fs::path>()>& named_venv) {
+  try {
+    const auto own = cluster::venv_of_job(command);
+    const auto venv = own ? own : named_venv();
+    return cluster::find_request(venv ? JobPython::of_venv(*venv) : JobPython::of_system(), command);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Launch prepare_job(Command command, JobRequest job, const PrestepRequest& request, Observer& observer) {
+  require_destination(request);
+  const JobPython python = find_client_of_job(command, request.build.venv, job);
+  if (!request.keep_venv_mount) {
+    require_adapter_loads(command);
+  }
+  const Delivery delivery = run_prestep(job, request, observer);
+  const fs::path folder = record_launch(job, delivery);
+  // With the hook the adapter is sure to load, so a script that may be no job keeps its own file.
+  if (!job.debug_args_option.empty() && (job.is_plain || !has_hook(command))) {
+    cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
+    write_file(folder / "debug_args.txt", derived.text);
+    command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");
+    observer.learn({derived.findings});
+  }
+  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
+    add_snapshot_options(job, delivery, command);
+  }
+  return {std::move(command), delivery, folder};
+}
+
+Delivery serve_adapter(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
+  require_destination(request);
+  Delivery delivery = run_prestep(job, request, observer);
+  if (!job.client.is_recognised && !delivery.snapshot.empty()) {
+    throw Error(Failure::usage,
+                fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
+                "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
+  }
+  record_launch(job, delivery);
+  return delivery;
+}
+
+}  // namespace cswbuild::pipeline

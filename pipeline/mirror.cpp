@@ -1,0 +1,48 @@
+#include "pipeline/mirror.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/draft.h"
+#include "resolver/mirror/index.h"
+#include "support/process.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+
+fs::path make_stand_in_venv(const fs::path& path) {
+  const auto python = find_program("python3");
+  if (!python || support::run({*python, "-I", "-m", "venv", "--without-pip", path}).status != 0) {
+    throw Error(Failure::usage, "there is no venv, and no working `python3` to choose wheels for",
+                "give `--venv DIR` of the Python version that the wheels are for; an empty one will do");
+  }
+  return path;
+}
+
+resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirements requirements, bool repack,
+                        Observer& observer) {
+  resolver::MirrorOptions options{
+      .resolve = request.resolve, .pins = std::move(requirements.pins), .repack = repack, .jobs = request.venv.jobs};
+  if (!options.resolve.index_url) {
+    options.resolve.index_url = std::move(requirements.index_url);
+  }
+  append(options.resolve.extra_index_urls, std::move(requirements.extra_index_urls));
+
+  Session session(request.venv, observer);
+  Workspace& workspace = session.workspace;
+  const scanner::Environment environment = select_venv(request.venv, request.excluded, workspace, observer).environment;
+  append(session.findings, environment.findings);
+  const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, workspace.memo);
+  options.base = interpreter.target;
+  if (request.base) {
+    observer.begin("reading the base");
+    options.base = inspect_base(std::nullopt, open_base(request), interpreter, workspace).facts.target;
+  }
+  resolver::claim_mirror_folder(options.resolve.wheel_cache.value());
+  observer.say(fmt::format("mirroring {} and {} for Python {}",
+                           count_of(environment.distributions.size(), "installed package"),
+                           count_of(options.pins.size(), "pin"), environment.python.text()));
+  observer.begin("fetching wheels");
+  return resolver::fill_mirror(environment, interpreter, options, workspace.cache, workspace.memo);
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resolver/resolution.h"
+#include "support/progress.h"
+
+namespace cswbuild::pipeline {
+
+/// What an index or the wheel cache has of a package.
+struct Release {
+  bool yanked = false;
+  bool wheel_fits = false;
+};
+
+struct Package {
+  std::string name;
+  std::string version;
+  resolver::Origin origin = resolver::Origin::unchecked;
+  std::string url;  ///< Where it was installed from, if not from an index.
+  bool from_wheel = false;
+  std::size_t files = 0;
+  std::uint64_t size = 0;
+  std::optional<std::vector<std::string>> modified;  ///< These two are unset until they are known.
+  std::optional<Release> published;
+};
+
+/// What a run learnt, however far it got.
+struct Account {
+  Findings findings;
+  std::optional<std::vector<Package>> packages;
+};
+
+/// Follows a use case. This one ignores everything.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// The stage before has ended.
+  virtual void begin(std::string_view /*stage*/) {}
+  virtual void say(std::string_view /*line*/) {}
+
+  /// Of work that ran beside the stages. It is called on that work's thread.
+  virtual void took(std::string_view /*work*/, double /*seconds*/) {}
+
+  /// What was learnt since the last call. A run tells all of it before it returns or throws.
+  virtual void learn(const Account& /*account*/) {}
+
+  Progress progress;
+};
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,93 @@
+#include "pipeline/old_image.h"
+
+#include <fmt/format.h>
+
+#include "explain/difference.h"
+#include "explain/summary.h"
+#include "imagebuild/take_inventory.h"
+#include "registry/open.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+bool starts_sidecars(std::string_view package) { return package == "cerebras-pytorch" || package == "torch"; }
+
+/// "numpy upgraded from 1.25.0 to 1.26.4", "tqdm edited (tqdm/std.py)".
+std::string change_in_words(const explain::Change& change) {
+  const std::string start =
+      fmt::format("`{}` {}", change.subject, replace_all(explain::kind_name(change.kind), "-", " "));
+  if (!change.file.empty()) {
+    return fmt::format("{} (`{}`)", start, change.file);
+  }
+  const bool has_versions = !change.before.empty() && !change.after.empty() && !change.before.starts_with("sha256:");
+  return has_versions ? fmt::format("{} from {} to {}", start, change.before, change.after) : start;
+}
+
+Finding describe_drift(const std::vector<explain::Change>& changes, const std::string& image, const fs::path& venv) {
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> named;
+  std::ranges::transform(std::span(changes).first(std::min(changes.size(), most_named)), std::back_inserter(named),
+                         change_in_words);
+  return {.code = Code::venv_differs,
+          .message = fmt::format(
+              "the workers get the image's packages, and the venv has changed since: {}{}", fmt::join(named, ", "),
+              changes.size() > most_named ? fmt::format(" and {} more", changes.size() - most_named) : ""),
+          .hint = fmt::format("`cswbuild diff {} {}` lists every change", image, venv.native())};
+}
+
+}  // namespace
+
+Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, const base::BaseFacts& base) {
+  Findings findings;
+  for (const auto& [name, version] : left_out) {
+    if (starts_sidecars(name) && std::ranges::count(base.distributions, name, &base::BaseDistribution::name) == 0) {
+      findings.push_back({.code = Code::missing_sidecar_package,
+                          .package = name,
+                          .message = "the venv has it and the workers would not, but their programs start from it",
+                          .hint = "do not exclude it, or use a base or an `--image` that has it"});
+    }
+  }
+  return findings;
+}
+
+OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const std::vector<std::string>& excluded,
+                           Session& session) {
+  const registry::Image image = registry::read_image(place.location, place.options, this_platform());
+  const imagebuild::PublishedImage summary = explain::summarise(image);
+  const imagebuild::Inventory inventory = summary.inventory.value_or(imagebuild::Inventory());
+
+  OldImage old{select_venv(venv, excluded, session.workspace, session.observer)};
+  const auto& [environment, exclusions] = old.venv;
+  const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, session.workspace.memo);
+
+  for (const auto& [name, package] : inventory.packages) {
+    old.packages.push_back(name);
+  }
+  contents::Exclusions lacking = exclusions;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    lacking.push_back({distribution.name, distribution.metadata.version});
+  }
+  std::erase_if(
+      lacking, [&](const auto& each) { return !starts_sidecars(each.name) || inventory.packages.contains(each.name); });
+  if (!lacking.empty()) {
+    session.observer.begin("reading the image");
+    old.findings = find_missing_sidecar_packages(
+        lacking, inventory.base == "host" ? base::BaseFacts()
+                                          : inspect_base(std::nullopt, image, interpreter, session.workspace).facts);
+  }
+  if (const auto doubt = explain::doubt_inventory(summary, place.location.text())) {
+    old.findings.push_back(*doubt);
+  }
+  if (summary.inventory) {
+    session.observer.begin("comparing the venv with the image");
+    imagebuild::Inventory now = imagebuild::take_inventory(environment, interpreter.target, session.workspace);
+    now.base = inventory.base;
+    if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
+      old.findings.push_back(describe_drift(changes, place.location.text(), venv.path));
+    }
+  }
+  return old;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,181 @@
+#include "pipeline/prestep.h"
+
+#include <fmt/core.h>
+
+#include "cluster/job/mounts.h"
+#include "pipeline/build.h"
+#include "pipeline/old_image.h"
+#include "registry/open.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+using cluster::Delivery;
+using cluster::JobRequest;
+
+void require_fit_for_workers(Findings findings, const PrestepRequest& request, Session& session) {
+  const std::size_t errors = apply_allowances(request.build.allowed, findings);
+  const bool is_unmounted = std::ranges::count(findings, Code::unmounted_python_path, &Finding::code) > 0;
+  append(session.findings, std::move(findings));
+  if (errors > 0) {
+    throw Error(Failure::checks,
+                fmt::format("the checks found {}, so no workers were started", count_of(errors, "error")),
+                is_unmounted ? "follow the hint of each error; where the cluster mounts its volumes by itself, give "
+                               "`--allow unmounted-python-path`"
+                             : "follow the hint of each error, or accept it with `--allow CODE`");
+  }
+}
+
+std::vector<std::string> names_of(const scanner::Environment& environment) {
+  std::vector<std::string> names;
+  std::ranges::transform(environment.distributions, std::back_inserter(names), &scanner::Distribution::name);
+  return names;
+}
+
+/// Notes in `delivery` which Python paths give way, and returns what is wrong with the others.
+Findings settle_paths(const JobRequest& job, const scanner::Environment& environment,
+                      const std::vector<std::string>& shipped, const PrestepRequest& request, Delivery& delivery,
+                      Memo& memo) {
+  std::vector<std::string> python_paths = job.python_paths;
+  append(python_paths, request.python_paths);
+  std::vector<std::string> mount_dirs = job.mount_dirs;
+  append(mount_dirs, request.mount_dirs);
+
+  cluster::PathVerdict verdict =
+      cluster::judge_python_paths(python_paths, environment, shipped, !delivery.keep_venv_mount, memo);
+  delivery.bundled_paths = std::move(verdict.bundled);
+  std::ranges::transform(python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
+  append(verdict.findings, cluster::check_python_paths(verdict.staying, mount_dirs));
+  return verdict.findings;
+}
+
+void require_image_field(const cluster::Client& client) {
+  if (!client.takes_image) {
+    throw Error(Failure::usage,
+                fmt::format("the debug args of Cerebras client {} have no field for a worker image", client.version),
+                "bring the packages by a mount: use `--output dir:DIR`, with DIR on storage that the workers see");
+  }
+}
+
+bool pushes_to_registry(const BuildRequest& request) {
+  return !request.targets.empty() && request.targets.front().location.kind == registry::Location::Kind::registry;
+}
+
+bool writes_to_folder(const BuildRequest& request) {
+  return request.exported && request.exported->kind == Export::Kind::directory;
+}
+
+/// Where nobody chose one.
+void choose_base(const cluster::Client& client, const PrestepRequest& request, BuildRequest& build,
+                 Findings& findings) {
+  if (request.cbcore && client.needs_cbcore_base) {
+    build.base = request.cbcore->get();
+    return;
+  }
+  findings.push_back(
+      {.code = Code::no_base,
+       .message = "no `base` is set, so the image is built on `host`, this machine's Python",
+       .hint = client.needs_cbcore_base
+                   ? fmt::format("the workers of release {} must derive from cbcore: set `base`, or give "
+                                 "`--admin-defaults` a file with `CBCORE_IMAGE`",
+                                 client.version)
+                   : "ask the site's administrator for the `base` setting, or set it to `host`"});
+}
+
+/// Asks the registry for the manifest, and names the image by its digest.
+Endpoint confirm_in_registry(Endpoint image, Observer& observer) {
+  observer.begin("confirming the image");
+  if (image.location.kind != registry::Location::Kind::registry) {
+    throw Error(Failure::usage,
+                fmt::format("`{}` is in no registry, so the cluster cannot pull it", image.location.text()),
+                fmt::format("push it with `cswbuild copy {} HOST/REPO`", image.location.text()));
+  }
+  const auto store = registry::open_store(image.location, image.options);
+  image.location.digest = registry::require_manifest(*store, image.location).digest();
+  image.location.tag.clear();
+  return image;
+}
+
+void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
+  BuildRequest build = request.build;
+  const bool by_image = pushes_to_registry(build) && (job.client.takes_image || !writes_to_folder(build));
+  if (by_image) {
+    require_image_field(job.client);
+  }
+  if (by_image && !request.has_base) {
+    choose_base(job.client, request, build, session.findings);
+  }
+  DraftedVenv drafted = draft_venv("building", build, session);
+  const auto& [environment, exclusions] = drafted.venv;
+  Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
+  // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
+  if (by_image || !job.client.needs_cbcore_base) {
+    const base::BaseFacts none;
+    append(findings, find_missing_sidecar_packages(exclusions, by_image ? drafted.draft.base.facts : none));
+  }
+  require_fit_for_workers(std::move(findings), request, session);
+  require_no_errors(build, session.findings);
+
+  const Outputs outputs = write_outputs(build, std::move(drafted), session);
+  if (by_image) {
+    Endpoint pushed = build.targets.front();
+    pushed.location.digest = outputs.published.value().digest;
+    delivery.image = confirm_in_registry(pushed, session.observer).location.text();
+    return;
+  }
+  const exports::Snapshot& snapshot = outputs.snapshot.value();
+  delivery.snapshot = snapshot.path;
+  delivery.mount_dirs = snapshot.mount_dirs;
+  delivery.python_paths = snapshot.python_paths;
+  std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
+}
+
+void take_old_image(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
+  require_image_field(job.client);
+  const Endpoint& named = request.image.value();
+  const Endpoint image = attributed_to(named.source, [&] { return confirm_in_registry(named, session.observer); });
+  delivery.image = image.location.text();
+  OldImage old = examine_old_image(image, request.build.venv, request.build.excluded, session);
+  append(old.findings,
+         settle_paths(job, old.venv.environment, old.packages, request, delivery, session.workspace.memo));
+  require_fit_for_workers(std::move(old.findings), request, session);
+}
+
+}  // namespace
+
+void require_destination(const PrestepRequest& request) {
+  if (!request.image && !pushes_to_registry(request.build) && !writes_to_folder(request.build)) {
+    throw Error(
+        Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
+        "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
+        "or export `CSWBUILD_REGISTRY=HOST/REPO`, or `CSWBUILD_OUTPUT=dir:DIR` on shared storage",
+        Code::no_registry);
+  }
+}
+
+Delivery run_prestep(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
+  Delivery delivery{.keep_venv_mount = request.keep_venv_mount, .quiet = request.quiet};
+  if (!job.client.is_recognised && !delivery.keep_venv_mount) {
+    throw Error(
+        Failure::usage,
+        fmt::format("Cerebras client {} is not one that cswbuild can keep from mounting the venv over the image",
+                    job.client.version),
+        "update cswbuild, or accept the mount with `--keep-venv-mount` or `CSWBUILD_KEEP_VENV_MOUNT=1`",
+        Code::unknown_client);
+  }
+  Session session(request.build.venv, observer);
+  (request.image ? take_old_image : build_for_job)(job, request, delivery, session);
+  return delivery;
+}
+
+Findings check_further_paths(const JobRequest& job, const PrestepRequest& request) {
+  Observer silent;  // The job has had the venv's own findings.
+  Session session(request.build.venv, silent);
+  const Selection venv = scan_venv(request.build.venv, request.build.excluded, session.workspace, silent);
+  return cluster::judge_python_paths(job.python_paths, venv.environment, names_of(venv.environment),
+                                     !request.keep_venv_mount, session.workspace.memo)
+      .findings;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cluster/job/adapter.h"
+#include "cluster/site/site.h"
+#include "pipeline/observer.h"
+#include "pipeline/request.h"
+
+namespace cswbuild::pipeline {
+
+/// How a job's packages are to reach its workers.
+struct PrestepRequest {
+  BuildRequest build;                     ///< It has no output if there is an `image`.
+  std::optional<Endpoint> image;          ///< To be run in place of a build.
+  bool has_base = false;                  ///< Whether anybody chose the base.
+  std::optional<Tried<Endpoint>> cbcore;  ///< The site's, for a client whose workers must derive from it.
+  std::vector<std::string> mount_dirs;    ///< These two are what the site gives every job.
+  std::vector<std::string> python_paths;
+  bool keep_venv_mount = false;
+  bool quiet = false;
+};
+
+/// Fails if the request has nowhere to put packages that a cluster could take them from.
+void require_destination(const PrestepRequest& request);
+
+/// Checks the job's Python paths, then builds and publishes the venv, or confirms the request's image.
+cluster::Delivery run_prestep(const cluster::JobRequest& job, const PrestepRequest& request, Observer& observer);
+
+/// For a job that has its packages already: what its further Python paths hide.
+Findings check_further_paths(const cluster::JobRequest& job, const PrestepRequest& request);
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "contents/wheels/supply.h"
+#include "imagebuild/options.h"
+#include "registry/store.h"
+#include "resolver/resolution.h"
+
+namespace cswbuild::pipeline {
+
+// What a use case is asked to do. Each `source` says where a value came from, and stands in front of its errors.
+
+/// A place for images, and how to reach it.
+struct Endpoint {
+  registry::Location location;
+  registry::StoreOptions options;
+  std::string source;
+};
+
+/// An output that is no store, and is written from the planned entries.
+struct Export {
+  enum class Kind { directory, sif };
+
+  Kind kind = Kind::directory;
+  fs::path path;  ///< Absolute, with no link in it.
+  std::string source;
+};
+
+using Output = std::variant<registry::Location, Export>;
+
+struct CopyRequest {
+  Endpoint source;
+  Endpoint destination;
+  std::vector<std::string> tags;
+};
+
+/// What it takes to read a venv.
+struct VenvRequest {
+  fs::path path;       ///< As the user spelt it.
+  fs::path real_path;  ///< Absolute, with no link in it.
+  std::string source;
+  std::optional<fs::path> cache_folder;  ///< Unset where nothing is to be kept.
+  std::uint64_t cache_limit = 4'000'000'000;
+  unsigned jobs = 1;
+};
+
+struct BuildRequest {
+  VenvRequest venv;
+  std::optional<Endpoint> base;      ///< Unset for `host` and for a SIF.
+  std::optional<fs::path> sif_base;  ///< Absolute, with no link in it.
+  std::vector<Endpoint> targets;     ///< The first names the image in the result.
+  std::optional<Export> exported;    ///< A build has this, or a target, or both.
+  std::vector<std::string> tags;
+  bool sbom = false;
+  std::vector<std::string> excluded;  ///< Normalised names.
+  std::vector<Code> allowed;
+  resolver::ResolveOptions resolve;
+  bool verify = false;
+  contents::Source source = contents::Source::automatic;
+  imagebuild::BuildOptions build;
+};
+
+/// A value, or the error that it is to raise if it turns out to be needed.
+template <class T>
+class Tried {
+ public:
+  template <class Make>
+  static Tried of(Make make) {
+    try {
+      return Tried(make());
+    } catch (const Error& error) {
+      return Tried(error);
+    }
+  }
+
+  [[nodiscard]] const T& get() const {
+    if (const auto* error = std::get_if<Error>(&outcome_)) {
+      throw *error;
+    }
+    return std::get<T>(outcome_);
+  }
+
+ private:
+  explicit Tried(std::variant<T, Error> outcome) : outcome_(std::move(outcome)) {}
+
+  std::variant<T, Error> outcome_;
+};
+
+/// Calls `action`, and puts `source` in front of the error that it may throw.
+template <class Action>
+auto attributed_to(const std::string& source, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw source.empty() ? error : error.within(source);
+  }
+}
+
+const fs::path& path_of(const Output& output);
+
+/// The one to ask for of an image that has several.
+registry::Platform this_platform();
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,54 @@
+#include "pipeline/selection.h"
+
+#include <fmt/core.h>
+
+#include "check/files.h"
+#include "contents/scaffolding.h"
+#include "support/text/spelling.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const scanner::Environment& environment) {
+  std::vector<std::string_view> installed;
+  installed.reserve(environment.distributions.size());
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    installed.push_back(distribution.name);
+  }
+  Findings findings;
+  for (const std::string& name : excluded) {
+    if (std::ranges::find(installed, name) == installed.end()) {
+      const auto meant = nearest(name, installed);
+      findings.push_back({.code = Code::unknown_exclusion,
+                          .message = fmt::format("`{}` is excluded, but is not in the venv", name),
+                          .hint = meant ? fmt::format("did you mean `{}`?", *meant) : "`cswbuild scan` lists what is"});
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+Selection scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,
+                    Observer& observer) {
+  observer.begin("scanning the venv");
+  Selection venv{
+      attributed_to(request.source, [&] { return scanner::scan(request.path, workspace.memo, request.jobs); })};
+  Findings findings = find_unknown_exclusions(excluded, venv.environment);
+  venv.exclusions = contents::exclude_distributions(venv.environment, excluded);
+  append(findings, std::move(venv.environment.findings));
+  venv.environment.findings = std::move(findings);
+  return venv;
+}
+
+Selection select_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,
+                      Observer& observer) {
+  Selection venv = scan_venv(request, excluded, workspace, observer);
+  scanner::Environment& environment = venv.environment;
+  contents::exclude_distributions(environment, {std::string(contents::own_distribution)});
+  append(environment.findings, check::check_missing_modules(environment));
+  append(environment.findings, check::set_aside_unreadable_files(environment, workspace.memo, workspace.jobs));
+  return venv;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "contents/exclusions.h"
+#include "pipeline/observer.h"
+#include "pipeline/request.h"
+#include "support/workspace.h"
+
+namespace cswbuild::pipeline {
+
+/// A venv, less the distributions that are not to ship. The environment's findings include those of selecting.
+struct Selection {
+  scanner::Environment environment;
+  contents::Exclusions exclusions;
+};
+
+/// `excluded` are normalised names.
+Selection scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,
+                    Observer& observer);
+
+/// The same, but also without cswbuild itself and without the files that cannot be read.
+Selection select_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,
+                      Observer& observer);
+
+}  // namespace cswbuild::pipeline

@@ -4,6 +4,7 @@
 
 #include "pyspec/lexing.h"
 #include "support/error.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pyspec {
@@ -15,8 +16,9 @@ struct Header {
 };
 
 // The headers end at an empty line or, as Python's `email` has it, at the first line that is no header.
-std::vector<Header> parse_headers(std::string_view text) {
-  take(text, "\xEF\xBB\xBF");
+std::vector<Header> parse_headers(std::string_view bytes) {
+  const std::string decoded = decode_text(bytes);
+  std::string_view text = decoded;
   std::vector<Header> headers;
   for (std::string_view line = take_line(text); !line.empty(); line = take_line(text)) {
     if (is_blank(line.front())) {

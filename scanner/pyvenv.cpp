@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::scanner {
@@ -80,7 +81,7 @@ Environment read_pyvenv(const fs::path& venv, Memo& memo) {
   if (!file) {
     throw not_a_venv(venv, root);
   }
-  PyvenvKeys keys = parse_pyvenv(memo.text_of(*file, MiB));
+  PyvenvKeys keys = parse_pyvenv(decode_text(memo.text_of(*file, MiB)));
   return {.root = root,
           .python = supported_python(keys, config),
           .home = keys["home"],

@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "support/fs/file.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
@@ -204,8 +205,6 @@ std::string cause_of(const YAML::Exception& error) {
   return error.msg == YAML::ErrorMsg::END_OF_SEQ_FLOW ? "a list is never closed" : error.msg;
 }
 
-bool is_wide_text(std::string_view text) { return text.find('\0') != std::string_view::npos; }
-
 /// What comes with text from a web page, and makes the parser stumble only lines later.
 void refuse_pasted_marks(std::string_view text, const fs::path& file) {
   int number = 0;
@@ -227,9 +226,11 @@ const Yaml* Yaml::find(std::string_view name) const {
   return kind == Kind::mapping && found != items.rend() ? &*found : nullptr;
 }
 
-Yaml parse_yaml(std::string_view text, const fs::path& file) {
+Yaml parse_yaml(std::string_view bytes, const fs::path& file) {
+  std::string text = decode_text(bytes);
+  text.erase(text.find_last_not_of(" \t") + 1);
   // The parser notices a quote that is never closed only if the last line has text.
-  std::istringstream stream(with_plain_line_ends(text) + (is_wide_text(text) ? "" : "\n#"));
+  std::istringstream stream(text.ends_with('\n') ? text + '#' : text);
   TreeBuilder builder(file);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
@@ -258,10 +259,6 @@ std::optional<bool> yaml_boolean(std::string_view text) {
     return true;
   }
   return word == "false" || word == "no" || word == "off" ? std::optional(false) : std::nullopt;
-}
-
-std::string with_plain_line_ends(std::string_view text) {
-  return is_wide_text(text) ? std::string(text) : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
 std::string place_in(const fs::path& file, int line) { return fmt::format("`{}`: line {}", file.native(), line); }

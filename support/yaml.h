@@ -33,16 +33,13 @@ struct Yaml {
 
 /// Reads one document; a text without any is null. Each error is a usage error that names `file`, the line and the
 /// cause.
-Yaml parse_yaml(std::string_view text, const fs::path& file);
+Yaml parse_yaml(std::string_view bytes, const fs::path& file);
 
 /// A file that is absent or cannot be read is a usage error.
 Yaml read_yaml(const fs::path& file, std::uint64_t size_limit = yaml_size_limit);
 
 /// "true", "yes", "on" and their opposites, in any case.
 std::optional<bool> yaml_boolean(std::string_view text);
-
-/// `text` for yaml-cpp, which ends no line at a lone CR. UTF-16 is left as it is.
-std::string with_plain_line_ends(std::string_view text);
 
 /// "`/a/b.yaml`: line 3".
 std::string place_in(const fs::path& file, int line);

@@ -55,7 +55,7 @@ void add_cluster_config(Site& site) {
       named ? std::vector<fs::path>{*named} : std::vector<fs::path>{"/opt/cerebras/config_v2", "/opt/cerebras/config"};
   for (const fs::path& path : paths) {
     seek_file({"cluster config", path}, "CSCONFIG_PATH", site, [&] {
-      site.cluster = parse_cluster_config(read_file(path, cluster_config_size_limit), path, site.findings);
+      site.cluster = parse_cluster_config(read_text(path, cluster_config_size_limit), path, site.findings);
     });
     if (site.files.back().state != SoughtFile::State::absent) {
       return;

@@ -137,7 +137,7 @@ std::optional<Login> find_login(const Location& location) {
     if (!stat_path(file)) {
       continue;
     }
-    const auto text = read_file(file, 4 * MiB);
+    const auto text = read_text(file, 4 * MiB);
     if (trim(text).empty()) {
       continue;
     }

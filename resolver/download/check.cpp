@@ -42,7 +42,7 @@ DownloadCheck::DownloadCheck(const PublishedFile& file) : file_(&file) {
 void DownloadCheck::update(std::string_view bytes) {
   size_ += bytes.size();
   head_ += bytes.substr(0, download_head_size - head_.size());
-  if (trim(head_, " \t\r\n\xef\xbb\xbf").starts_with('<')) {
+  if (trim(decode_text(head_)).starts_with('<')) {
     throw Error(Failure::unfinished, "it is a web page, not an archive",
                 "a proxy or the index may want a login: check the user name and password", Code::bad_download);
   }

@@ -22,36 +22,9 @@ constexpr auto solver_options =
     std::to_array<std::string_view>({"-c", "--constraint", "--pre", "--prefer-binary", "--only-binary", "--no-binary",
                                      "--require-hashes", "--use-feature", "--trusted-host"});
 
-/// Only comments and paths can hold more than ASCII. Half of a surrogate pair is encoded like any other unit.
-std::string utf16_as_utf8(std::string_view bytes, bool big_endian) {
-  if (bytes.size() % 2 != 0) {
-    throw Error::malformed("its UTF-16 text is cut short");
-  }
-  std::string text;
-  for (std::size_t i = 0; i < bytes.size(); i += 2) {
-    const unsigned high = static_cast<unsigned char>(bytes[big_endian ? i : i + 1]);
-    const unsigned unit = high << 8U | static_cast<unsigned char>(bytes[big_endian ? i + 1 : i]);
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-      continue;
-    }
-    if (unit < 0x800) {
-      text += static_cast<char>(0xc0U | unit >> 6U);
-    } else {
-      text += static_cast<char>(0xe0U | unit >> 12U);
-      text += static_cast<char>(0x80U | (unit >> 6U & 0x3fU));
-    }
-    text += static_cast<char>(0x80U | (unit & 0x3fU));
-  }
-  return text;
-}
-
 std::string requirements_text(const fs::path& file) {
   try {
-    std::string text = read_file(file, requirements_size_limit);
-    if (const bool big_endian = text.starts_with("\xfe\xff"); big_endian || text.starts_with("\xff\xfe")) {
-      text = utf16_as_utf8(text, big_endian);
-    }
+    std::string text = read_text(file, requirements_size_limit);
     if (text.find('\0') != std::string::npos) {
       throw Error::malformed("it is no text");
     }

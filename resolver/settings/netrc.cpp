@@ -38,8 +38,7 @@ std::string read_netrc() {
     return {};
   }
   try {
-    return replace_all(read_file_if_present(named ? fs::path(*named) : *home / ".netrc", MiB).value_or(""), "\r\n",
-                       "\n");
+    return read_text(named ? fs::path(*named) : *home / ".netrc", MiB);
   } catch (const Error&) {
     return {};  // So does pip, and the index then says that it wants a login.
   }

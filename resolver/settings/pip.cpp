@@ -58,7 +58,7 @@ void merge_config_file(const fs::path& path, IniFile& merged) {
   if (!stat_file(path) || ::access(path.c_str(), R_OK) != 0) {
     return;
   }
-  const std::string text = read_file(path, MiB);
+  const std::string text = read_text(path, MiB);
   IniFile file;
   try {
     file = parse_ini(text);

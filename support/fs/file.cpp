@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "support/text/encoding.h"
+
 namespace cswbuild::inline support {
 namespace {
 
@@ -172,6 +174,8 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
 std::optional<std::string> read_file_if_present(const fs::path& path, std::uint64_t limit) {
   return stat_path(path) ? std::optional(read_file(path, limit)) : std::nullopt;
 }
+
+std::string read_text(const fs::path& path, std::uint64_t limit) { return decode_text(read_file(path, limit)); }
 
 void make_directories(const fs::path& path, unsigned mode) {
   if (path.empty() || is_folder(path)) {

@@ -81,6 +81,9 @@ std::string read_file(const fs::path& path, std::uint64_t limit);
 /// Nothing where there is no such file; every other failure is an error.
 std::optional<std::string> read_file_if_present(const fs::path& path, std::uint64_t limit);
 
+/// A text file of the user's, as `decode_text` gives it.
+std::string read_text(const fs::path& path, std::uint64_t limit);
+
 /// Makes a folder and the parents that it lacks.
 void make_directories(const fs::path& path, unsigned mode = 0777);
 

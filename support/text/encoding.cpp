@@ -1,13 +1,16 @@
 #include "support/text/encoding.h"
 
+#include <iconv.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <charconv>
 #include <cstdint>
 
+#include "support/error.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
@@ -94,6 +97,38 @@ bool is_utf8(std::string_view text) {
     size = utf8_character_size(text);
   }
   return text.empty();
+}
+
+std::string to_utf8(std::string bytes, const char* encoding) {
+  std::string text(bytes.size() * 3, '\0');
+  iconv_t converter = ::iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw Error::system("decode", encoding, errno);
+  }
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t left = bytes.size();
+  std::size_t room = text.size();
+  while (::iconv(converter, &in, &left, &out, &room) == static_cast<std::size_t>(-1)) {
+    const std::size_t unit = std::min<std::size_t>(left, contains(encoding, "32") ? 4 : 2);
+    in += unit;
+    left -= unit;
+    out = std::copy_n("\uFFFD", 3, out);
+    room -= 3;
+  }
+  ::iconv_close(converter);
+  return text.substr(0, text.size() - room);
+}
+
+std::string decode_text(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  std::string text(bytes);
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
+    text = to_utf8(text, "UTF-32");
+  } else if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    text = to_utf8(text, "UTF-16");
+  }
+  return replace_all(replace_all(without_mark(text), "\r\n", "\n"), "\r", "\n");
 }
 
 }  // namespace cswbuild::inline support

@@ -22,4 +22,11 @@ std::size_t utf8_character_size(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+/// UTF-16 or UTF-32, under one of iconv's names for them, as UTF-8. What is invalid or cut short becomes U+FFFD.
+std::string to_utf8(std::string bytes, const char* encoding);
+
+/// A file's bytes as text, without a byte order mark, and with LF for CRLF and CR. Only a mark makes them UTF-16 or
+/// UTF-32; other bytes pass as they are. Not for what ships or is hashed.
+std::string decode_text(std::string_view bytes);
+
 }  // namespace cswbuild::inline support

@@ -64,9 +64,7 @@ std::optional<std::pair<std::string_view, std::string_view>> split_once(std::str
 }
 
 std::vector<std::string_view> lines(std::string_view text) {
-  if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
+  text = without_mark(text);
   std::vector<std::string_view> all;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find('\n', start), text.size());

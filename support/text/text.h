@@ -24,7 +24,11 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 std::optional<std::pair<std::string_view, std::string_view>> split_once(std::string_view text,
                                                                         std::string_view separator);
 
-/// Every line, the empty ones too, without its LF or CRLF and without a leading UTF-8 byte order mark.
+/// Without a leading UTF-8 byte order mark.
+inline std::string_view without_mark(std::string_view text) { return text.substr(text.starts_with("\uFEFF") ? 3 : 0); }
+
+/// Every line, the empty ones too, without its LF or CRLF and without the mark. That suits files which decide what
+/// ships, and so are not decoded: in a `.gitignore`, a lone CR is part of a name.
 std::vector<std::string_view> lines(std::string_view text);
 
 /// Decimal digits and nothing else.

@@ -39,6 +39,13 @@ TEST(Yaml, TakesAnyLineEndAndNamesPastedMarks) {
   EXPECT_THAT(error_of([] { parse_yaml("```yaml\na: 1\n```\n", "f"); }).what(), HasSubstr("Markdown code fence"));
 }
 
+TEST(Yaml, TakesUtf16) {
+  using namespace std::string_view_literals;
+  for (const auto bytes : {"\xFF\xFEk\0:\0 \0v\0\r\0"sv, "k\0:\0 \0v\0\n\0"sv, "\0k\0:\0 \0v\0\n"sv}) {
+    EXPECT_EQ(parse_yaml(bytes, "f").items.at(0).text, "v");
+  }
+}
+
 TEST(Yaml, StopsAtItsLimits) {
   std::string doubling = "a0: &a0 [x, x]\n";
   std::string deepening = "a0: &a0 [x]\n";

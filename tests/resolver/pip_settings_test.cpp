@@ -18,6 +18,11 @@ TEST_F(PipSettingsTest, InstallInAnyFileBeatsGlobalInAnyFile) {
   EXPECT_EQ(settings.proxy, "p");
 }
 
+TEST_F(PipSettingsTest, ALoneCarriageReturnEndsALine) {
+  EXPECT_THAT(read_pip_settings({scratch.write("conf", "[global]\rfind-links =\r  a\r  b\rproxy = p\r")}).find_links,
+              ElementsAre("a", "b"));
+}
+
 TEST_F(PipSettingsTest, VariablesBeatFilesUnlessEmpty) {
   const auto file = scratch.write("conf", "[install]\nindex-url = file\ncert = ~/ca.pem\n");
   const ScopedVariable index("PIP_PYPI_URL", "variable");

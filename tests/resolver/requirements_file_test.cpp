@@ -44,7 +44,12 @@ TEST(RequirementsFile, ReadsUtf16InBothOrders) {
   }
   EXPECT_THAT(pins_in_file(scratch.write("little", little)), ElementsAre("a 1", "b 2"));
   EXPECT_THAT(pins_in_file(scratch.write("big", big)), ElementsAre("a 1", "b 2"));
-  EXPECT_THAT(error_of([&] { pins_in_file(scratch.write("cut", big + "x")); }).what(), HasSubstr("cut short"));
+  EXPECT_THAT(error_of([&] { pins_in_file(scratch.write("cut", big + "x")); }).what(), HasSubstr("line 4"));
+}
+
+TEST(RequirementsFile, ALoneCarriageReturnEndsALine) {
+  const Scratch scratch;
+  EXPECT_THAT(pins_in_file(scratch.write("r.txt", "# pins\ra\\\r==1\rb==2\r")), ElementsAre("a 1", "b 2"));
 }
 
 TEST(RequirementsFile, ReadsEachNestedFileOnce) {

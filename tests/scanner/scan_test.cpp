@@ -75,7 +75,7 @@ TEST_F(Scan, TakesOnlySupportedPythons) {
     venv.write("pyvenv.cfg", config);
     EXPECT_THAT(refusal(venv.path()).what(), HasSubstr("not supported"));
   }
-  venv.write("pyvenv.cfg", "version_info = 3.14\r\ninclude-system-site-packages = True\r\n");
+  venv.write("pyvenv.cfg", "home = /a\rversion_info = 3.14\rinclude-system-site-packages = True\r\n");
   venv.write("lib/python3.14t/site-packages/a.py", "");
   EXPECT_TRUE(venv.scan().system_site_packages);
   EXPECT_THAT(venv.scan().site_folders, ElementsAre("lib/python3.14t/site-packages"));

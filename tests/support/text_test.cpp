@@ -27,6 +27,18 @@ TEST(Text, LinesKeepEmptyOnesAndDropMarkAndCarriageReturn) {
   EXPECT_THAT(lines("one\n"), ElementsAre("one"));
 }
 
+TEST(Text, DecodesByTheMarkAloneAndEndsLinesAsPythonDoes) {
+  using namespace std::string_view_literals;
+  for (const auto bytes :
+       {"\xEF\xBB\xBF\U0001F600\r\n"sv, "\xFF\xFE\x3D\xD8\0\xDE\r\0"sv, "\xFE\xFF\xD8\x3D\xDE\0\0\n"sv,
+        "\xFF\xFE\0\0\0\xF6\1\0\n\0\0\0"sv, "\0\0\xFE\xFF\0\1\xF6\0\0\0\0\n"sv}) {
+    EXPECT_EQ(decode_text(bytes), "\U0001F600\n");
+  }
+  EXPECT_EQ(decode_text("\xFE\xFF\xD8\x3D\0xy"sv), "\uFFFDx\uFFFD");
+  EXPECT_EQ(decode_text("\xFF\xFE"), "");
+  EXPECT_EQ(decode_text("caf\xE9\r\r\nx\0"sv), "caf\xE9\n\nx\0"sv);
+}
+
 TEST(Text, ReplacesWithoutRescanning) {
   EXPECT_EQ(replace_all("a-a", "a", "aa"), "aa-aa");
   EXPECT_EQ(replace_all("ab", "", "x"), "ab");

@@ -120,7 +120,7 @@ std::string encode_plan(const LoaderPlan& plan) {
   }
   if (params) {
     json["params"] = typed_params(read_yaml(*params));
-    json["params_text"] = read_file(*params, yaml_size_limit);
+    json["params_text"] = read_text(*params, yaml_size_limit);
   }
   return to_text(json) + "\n";
 }

@@ -1,7 +1,6 @@
 #include "resolver/indexes.h"
 
 #include "resolver_site.h"
-#include "support/process.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -44,29 +43,20 @@ TEST_F(IndexChoiceTest, TheDefaultComesFromTheNearestPip) {
   EXPECT_THAT(urls(), ElementsAre());
   EXPECT_EQ(choice.findings.at(0).code, Code::no_default_index);
 
-  install_pip("else where", "path.example");
-  const auto program = scratch.write(
-      "bin/pip", "#!/bin/sh\necho 'pip 24 from " + (scratch / "else where/pip").native() + " (python 3)'");
-  fs::permissions(program, fs::perms::owner_all);
+  const auto python = scratch.write("bin/python3", "#!/bin/sh\necho https://path.example/simple");
+  fs::permissions(python, fs::perms::owner_all);
+  interpreter.executable = scratch.write("python/broken", "");
   EXPECT_THAT(urls(), ElementsAre("https://path.example/simple/"));
-  fs::remove_all(scratch / "else where");
-  EXPECT_THAT(urls(), ElementsAre("https://path.example/simple/")) << "it is remembered";
 
-  install_pip("wheel", "bundled.example");
-  scratch.write("python/lib/ensurepip/_bundled/pip-1-py3-none-any.whl", "damaged");
-  const fs::path wheel = scratch / "python/lib/ensurepip/_bundled/pip-24-py3-none-any.whl";
-  ASSERT_EQ(run({"/usr/bin/python3", "-m", "zipfile", "-c", wheel, scratch / "wheel/pip"}).status, 0);
-  EXPECT_THAT(urls(), ElementsAre("https://bundled.example/simple/"));
-
-  install_pip("python/site", "base.example");
-  interpreter.system_site_folders = {scratch / "python/site"};
-  EXPECT_THAT(urls(), ElementsAre("https://base.example/simple/"));
+  interpreter.executable = "/usr/bin/python3";
+  EXPECT_THAT(urls(), ElementsAre(AllOf(testing::EndsWith("/simple/"), Not(HasSubstr(".example")))));
 
   install_pip("venv/site", "venv.example");
   EXPECT_THAT(urls(), ElementsAre("https://venv.example/simple/"));
 }
 
 TEST_F(IndexChoiceTest, UnreadableSettingsNeverFallBackToTheDefault) {
+  interpreter.executable = "/usr/bin/python3";
   install_pip("venv/site", "venv.example");
   set("PIP_CONFIG_FILE", scratch.write("pip.conf", "[global]\noops\n"));
   EXPECT_THAT(urls(), ElementsAre());

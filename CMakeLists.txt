@@ -18,7 +18,6 @@ cswbuild_library(support LINKS PkgConfig::archive PkgConfig::crypto PkgConfig::c
 cswbuild_library(pyspec USES support LINKS PkgConfig::xxhash)
 cswbuild_library(scanner USES pyspec)
 cswbuild_library(resolver USES scanner)
-target_include_directories(cswbuild_resolver SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 cswbuild_library(registry USES support)
 cswbuild_library(elf USES support LINKS PkgConfig::elf)
 cswbuild_library(contents USES resolver elf LINKS PkgConfig::zstd)

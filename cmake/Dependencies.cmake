@@ -49,11 +49,6 @@ cswbuild_package(CLI11 2.1)
 cswbuild_package(fmt 9)
 cswbuild_package(nlohmann_json 3.11)
 
-find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h) # Used as headers alone.
-if(NOT TOMLPLUSPLUS_INCLUDE_DIR)
-  list(APPEND missing toml++)
-endif()
-
 find_package(PkgConfig QUIET)
 if(NOT PKG_CONFIG_FOUND)
   cswbuild_stop_without(${missing} "pkg-config, which finds the other libraries")

@@ -5,59 +5,34 @@
 #include <algorithm>
 #include <cctype>
 
-#define TOML_ENABLE_FORMATTERS 0
-#define TOML_MAX_NESTED_VALUES 16  // Each level can bring another line of dotted keys.
-// toml++ asserts what a malformed file makes false, as of `[=`, and then reports that error well. So its assertions
-// must neither abort nor, as they would under NDEBUG, become assumptions.
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#pragma push_macro("NDEBUG")
-#undef NDEBUG
-#include <toml++/toml.h>
-#pragma pop_macro("NDEBUG")
-
 #include "pyspec/name.h"
+#include "resolver/settings/toml.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
+#include "support/text/json.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
 
-using TomlValue = toml::node_view<const toml::node>;
+/// Null where `table` is none, or lacks the key.
+const Json& toml_member(const Json& table, const std::string& key) {
+  static const Json absent;
+  return table.contains(key) ? table.at(key) : absent;
+}
 
-/// toml++ limits the nesting of values, but not that of dotted keys.
-constexpr std::ptrdiff_t toml_dots_per_line_limit = 1000;
-
-toml::table parse_toml(std::string_view text) {
-  if (std::ranges::any_of(lines(text), [](auto l) { return std::ranges::count(l, '.') > toml_dots_per_line_limit; })) {
-    throw Error::malformed(fmt::format("a line has more than {} dots", toml_dots_per_line_limit));
-  }
+template <class T>
+std::optional<T> toml_setting(const Json& table, const std::string& key) {
   try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    throw Error::malformed(fmt::format("line {} is not valid TOML, or nests deeper than {} levels",
-                                       error.source().begin.line, TOML_MAX_NESTED_VALUES));
+    return table.contains(key) ? std::optional<T>(table.at(key).get<T>()) : std::nullopt;
+  } catch (const Json::type_error&) {
+    throw Error::malformed(fmt::format("`{}` has the wrong type", key));
   }
 }
 
 template <class T>
-std::optional<T> toml_setting(TomlValue table, std::string_view key) {
-  if (table[key] && !table[key].is<T>()) {
-    throw Error::malformed(fmt::format("`{}` has the wrong type", key));
-  }
-  return table[key].value<T>();
-}
-
-std::vector<TomlValue> toml_items(TomlValue table, std::string_view key, toml::node_type type) {
-  std::vector<TomlValue> items;
-  if (const toml::array* array = table[key].as_array(); array != nullptr) {
-    std::ranges::transform(*array, std::back_inserter(items), [](const toml::node& item) { return TomlValue(item); });
-  }
-  if ((table[key] && !table[key].is_array()) ||
-      std::ranges::any_of(items, [&](TomlValue item) { return item.type() != type; })) {
-    throw Error::malformed(fmt::format("`{}` has the wrong type", key));
-  }
-  return items;
+std::vector<T> toml_items(const Json& table, const std::string& key) {
+  return toml_setting<std::vector<T>>(table, key).value_or(std::vector<T>());
 }
 
 std::vector<std::string> uv_variable_words(const std::string& name, std::string_view separators = " \t\n") {
@@ -111,17 +86,17 @@ class UvSources {
   /// Whether the file is there and has settings for uv.
   bool read(const fs::path& file) {
     const bool is_project = file.filename() == "pyproject.toml";
-    const auto text = read_file_if_present(file, MiB);
+    const auto text = stat_path(file) ? std::optional(read_text(file, MiB)) : std::nullopt;
     if (!text || (is_project && !contains(*text, "uv"))) {
       return false;
     }
     try {
-      const toml::table document = parse_toml(*text);
-      const TomlValue uv = is_project ? document["tool"]["uv"] : TomlValue(document);
-      read_table(uv["pip"], file.parent_path());
+      const Json document = parse_toml(*text);
+      const Json& uv = is_project ? toml_member(toml_member(document, "tool"), "uv") : document;
+      read_table(toml_member(uv, "pip"), file.parent_path());
       read_table(uv, file.parent_path());
-      read_pins(uv["sources"]);
-      return uv.is_table();
+      read_pins(toml_member(uv, "sources"));
+      return uv.is_object();
     } catch (const Error& error) {
       throw error.within(fmt::format("`{}`", file.native()));
     }
@@ -154,11 +129,11 @@ class UvSources {
     }
   }
 
-  void read_table(TomlValue table, const fs::path& folder) {
+  void read_table(const Json& table, const fs::path& folder) {
     const auto located = [&](const std::string& text) {
       return contains(text, "://") ? text : (folder / text).native();
     };
-    for (const TomlValue index : toml_items(table, "index", toml::node_type::table)) {
+    for (const Json index : toml_items<Json::object_t>(table, "index")) {
       const auto url = toml_setting<std::string>(index, "url");
       if (!url) {
         throw Error::malformed("an `index` has no `url`");
@@ -169,33 +144,28 @@ class UvSources {
            .is_explicit = toml_setting<bool>(index, "explicit").value_or(false),
            .is_flat = toml_setting<std::string>(index, "format") == "flat"});
     }
-    for (const TomlValue url : toml_items(table, "extra-index-url", toml::node_type::string)) {
-      add({.url = located(url.ref<std::string>())});
+    for (const std::string& url : toml_items<std::string>(table, "extra-index-url")) {
+      add({.url = located(url)});
     }
     if (const auto url = toml_setting<std::string>(table, "index-url")) {
       add({.url = located(*url), .is_default = true});
     }
-    for (const TomlValue place : toml_items(table, "find-links", toml::node_type::string)) {
-      settings_.find_links.push_back(located(place.ref<std::string>()));
+    for (const std::string& place : toml_items<std::string>(table, "find-links")) {
+      settings_.find_links.push_back(located(place));
     }
-    for (const TomlValue host : toml_items(table, "allow-insecure-host", toml::node_type::string)) {
-      settings_.insecure_hosts.push_back(host.ref<std::string>());
+    for (const std::string& host : toml_items<std::string>(table, "allow-insecure-host")) {
+      settings_.insecure_hosts.push_back(host);
     }
     no_index_ = no_index_ ? no_index_ : toml_setting<bool>(table, "no-index");
     offline_ = offline_ ? offline_ : toml_setting<bool>(table, "offline");
   }
 
   /// A package has one source, or a list of them under markers. Any of those may be the one that was installed.
-  void read_pins(TomlValue sources) {
-    if (!sources.is_table()) {
-      return;
-    }
-    for (const auto& [package, value] : *sources.as_table()) {
-      const auto choices =
-          value.is_array() ? toml_items(sources, package.str(), toml::node_type::table) : std::vector{TomlValue(value)};
-      for (const TomlValue source : choices) {
+  void read_pins(const Json& sources) {
+    for (const auto& entry : sources.items()) {
+      for (const Json& source : entry.value().is_array() ? entry.value() : Json::array({entry.value()})) {
         if (const auto name = toml_setting<std::string>(source, "index")) {
-          pin(package.str(), *name);
+          pin(entry.key(), *name);
         }
       }
     }

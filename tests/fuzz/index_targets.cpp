@@ -72,7 +72,8 @@ std::vector<Target> index_targets() {
       {"uv-toml",
        fuzz_uv_toml,
        {"offline = true\nfind-links = ['a']\npip.index-url = 'b'\n[[index]]\nname = 'c'\nurl = 'd'\n"
-        "explicit = true\n[sources]\ne = [{index = 'c'}]\n"}},
+        "explicit = true\n[sources]\ne = [{index = 'c'}]\n",
+        "a.'b' = \"\"\"\n\\u00e9\\\n \u00e9\"\"\"\"\n\"c\" = {d = 1979-05-27 07:32:00Z, # e\n f = [+inf,],}\n"}},
       {"netrc", fuzz_netrc, {"# a\nmacdef b\nc\n\nmachine a.example login u password \"p\\\" q\"\ndefault user v"}},
       {"requirements-file",
        fuzz_requirements_file,

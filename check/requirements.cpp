@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
 #include <set>
 
 #include "check/system_site.h"
@@ -26,19 +25,28 @@ struct InstalledCopy {
 
 using InstalledCopies = std::map<std::string_view, InstalledCopy>;
 
-/// Follows requirements through the image, from each distribution of the venv.
-class RequirementWalk {
+/// Judges requirements throughout the image, from each distribution of the venv.
+class RequirementCheck {
  public:
-  RequirementWalk(InstalledCopies here, InstalledCopies image, const pyspec::Target& target)
-      : here_(std::move(here)), image_(std::move(image)), target_(target) {
+  RequirementCheck(InstalledCopies here, InstalledCopies image, const pyspec::Target& target)
+      : here_(std::move(here)), image_(std::move(image)) {
+    std::vector<std::string> roots;
+    pyspec::RequirementLines installed;
     for (const auto& [name, copy] : image_) {
       if (copy.place == InstalledCopy::Place::venv) {
-        ask_for(name, {});
+        roots.emplace_back(name);
+      }
+      if (copy.place == InstalledCopy::Place::venv || name != contents::own_distribution) {
+        installed.emplace(name, copy.requirements);
       }
     }
-    for (; !pending_.empty(); pending_.pop_front()) {
-      visit(*pending_.front());
-    }
+    pyspec::walk_requirements(roots, installed, target, [this](const Demand& demand, auto& line, auto& requirement) {
+      if (!requirement) {
+        report_malformed(demand.first, line);
+      } else if (requirement->name != contents::own_distribution) {
+        judge(demand, *requirement);
+      }
+    });
   }
 
   [[nodiscard]] Finding describe(const contents::Exclusion& exclusion) const {
@@ -56,42 +64,12 @@ class RequirementWalk {
   Findings take_findings() { return std::move(findings_); }
 
  private:
-  /// A distribution, with one extra or with none.
-  using Demand = std::pair<std::string, std::string>;
-
-  void ask_for(std::string_view name, std::string_view extra) {
-    if (const auto [demand, is_new] = asked_.emplace(name, extra); is_new) {
-      pending_.push_back(&*demand);
-    }
-  }
-
-  void visit(const Demand& demand) {
-    const auto& [owner, extra] = demand;
-    for (const std::string& line : *image_.at(owner).requirements) {
-      if (!pyspec::may_apply(line, extra) || judged_.contains(&line)) {
-        continue;
-      }
-      const auto requirement = pyspec::Requirement::parse(line);
-      if (!requirement) {
-        judged_.insert(&line);
-        report_malformed(owner, line);
-      } else if (requirement->name != contents::own_distribution && requirement->applies(target_, extra)) {
-        judged_.insert(&line);
-        judge(demand, *requirement);
-      }
-    }
-  }
+  using Demand = pyspec::Demand;
 
   void judge(const Demand& demand, const pyspec::Requirement& requirement) {
     const InstalledCopy* shipped = value_at(image_, requirement.name);
     if (shipped == nullptr || shipped->place != InstalledCopy::Place::venv) {
       needers_[requirement.name].insert(demand.first);
-    }
-    if (shipped != nullptr) {
-      ask_for(requirement.name, {});
-      for (const std::string& extra : requirement.extras) {
-        ask_for(requirement.name, extra);
-      }
     }
     if (shipped == nullptr || !requirement.specifier.contains(shipped->version)) {
       report_unmet(demand, requirement, shipped);
@@ -138,10 +116,6 @@ class RequirementWalk {
 
   InstalledCopies here_;
   InstalledCopies image_;
-  const pyspec::Target& target_;
-  std::set<Demand> asked_;
-  std::deque<const Demand*> pending_;
-  std::set<const std::string*> judged_;
   std::map<std::string, std::set<std::string>> needers_;  ///< Of what does not ship from the venv.
   Findings findings_;
 };
@@ -186,11 +160,11 @@ Findings check_requirements(const scanner::Environment& environment, const conte
   }
 
   Findings findings = describe_system_site(here, image);
-  RequirementWalk walk(std::move(here), std::move(image), base.python ? base.target : interpreter.target);
+  RequirementCheck check(std::move(here), std::move(image), base.python ? base.target : interpreter.target);
   for (const contents::Exclusion& exclusion : exclusions) {
-    findings.push_back(walk.describe(exclusion));
+    findings.push_back(check.describe(exclusion));
   }
-  append(findings, walk.take_findings());
+  append(findings, check.take_findings());
   return findings;
 }
 

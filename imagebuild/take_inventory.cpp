@@ -56,30 +56,18 @@ using Shipped = std::map<std::string, const scanner::Distribution*>;
 
 /// What a package needs for an extra counts only if another package asks for that extra.
 std::map<std::string, std::set<std::string>> find_needs(const Shipped& shipped, const pyspec::Target& target) {
-  using Demand = std::pair<std::string, std::string>;
-  std::vector<Demand> demands;
-  demands.reserve(shipped.size());
+  std::vector<std::string> names;
+  pyspec::RequirementLines installed;
   for (const auto& [name, distribution] : shipped) {
-    demands.emplace_back(name, "");
+    names.push_back(name);
+    installed[name] = &distribution->metadata.requires_dist;
   }
   std::map<std::string, std::set<std::string>> needs;
-  for (std::size_t i = 0; i < demands.size(); ++i) {
-    const auto [owner, extra] = Demand(demands[i]);
-    for (const std::string& line : shipped.at(owner)->metadata.requires_dist) {
-      const auto requirement = pyspec::may_apply(line, extra) ? pyspec::Requirement::parse(line) : std::nullopt;
-      if (!requirement || !shipped.contains(requirement->name) || !requirement->applies(target, extra)) {
-        continue;
-      }
-      if (requirement->name != owner) {
-        needs[owner].insert(requirement->name);
-      }
-      for (const std::string& wanted : requirement->extras) {
-        if (std::ranges::count(demands, Demand(requirement->name, wanted)) == 0) {
-          demands.emplace_back(requirement->name, wanted);
-        }
-      }
+  pyspec::walk_requirements(names, installed, target, [&](auto& demand, auto& /*line*/, auto& requirement) {
+    if (requirement && requirement->name != demand.first && shipped.contains(requirement->name)) {
+      needs[demand.first].insert(requirement->name);
     }
-  }
+  });
   return needs;
 }
 

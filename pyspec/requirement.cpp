@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <set>
 
 #include "pyspec/lexing.h"
@@ -96,6 +97,37 @@ std::string Requirement::limit_passed_by(std::string_view text) {
 
 bool may_apply(std::string_view line, std::string_view extra) {
   return extra.empty() ? !is_only_for_an_extra(line) : contains(line, "extra");
+}
+
+void walk_requirements(
+    const std::vector<std::string>& roots, const RequirementLines& installed, const Target& target,
+    const std::function<void(const Demand&, const std::string& line, const std::optional<Requirement>&)>& visit) {
+  std::set<Demand> asked;
+  std::deque<Demand> pending;
+  const auto ask_for = [&](const std::string& name, const std::string& extra) {
+    if (installed.contains(name) && asked.emplace(name, extra).second) {
+      pending.emplace_back(name, extra);
+    }
+  };
+  std::ranges::for_each(roots, [&](const std::string& name) { ask_for(name, ""); });
+  for (std::set<const std::string*> visited; !pending.empty(); pending.pop_front()) {
+    const auto& [owner, extra] = pending.front();
+    for (const std::string& line : *installed.at(owner)) {
+      if (!may_apply(line, extra) || visited.contains(&line)) {
+        continue;
+      }
+      const auto needed = Requirement::parse(line);
+      if (needed && !needed->applies(target, extra)) {
+        continue;
+      }
+      visited.insert(&line);
+      visit(pending.front(), line, needed);
+      if (needed) {
+        ask_for(needed->name, "");
+        std::ranges::for_each(needed->extras, [&](const std::string& wanted) { ask_for(needed->name, wanted); });
+      }
+    }
+  }
 }
 
 }  // namespace cswbuild::pyspec

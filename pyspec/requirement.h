@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,5 +34,17 @@ struct Requirement {
 /// False where a `Requires-Dist` line surely adds nothing for `extra`, or for none. Most lines need no parsing for
 /// that.
 bool may_apply(std::string_view line, std::string_view extra);
+
+/// A distribution, with one extra or with none.
+using Demand = std::pair<std::string, std::string>;
+
+/// The `Requires-Dist` lines of each distribution.
+using RequirementLines = std::map<std::string, const std::vector<std::string>*>;
+
+/// Follows requirements from `roots` through `installed`, with the extras that they ask of each other. `visit` gets
+/// each line that applies once; a malformed one comes without its requirement.
+void walk_requirements(
+    const std::vector<std::string>& roots, const RequirementLines& installed, const Target& target,
+    const std::function<void(const Demand&, const std::string& line, const std::optional<Requirement>&)>& visit);
 
 }  // namespace cswbuild::pyspec

@@ -187,6 +187,21 @@ bool uses_the_default_index(const InstallerSettings& settings) {
 
 }  // namespace
 
+Transport connect_to(const Index& index, const Connect& connect) {
+  return [transport = connect(index.http)](const HttpRequest& request) {
+    try {
+      return transport(request);
+    } catch (const Error& error) {
+      using enum Unanswered::Tls;
+      const Unanswered::Tls fault = error.unanswered() != nullptr ? error.unanswered()->tls : sound;
+      if (fault == sound || fault == absent || fault == other) {
+        throw;
+      }
+      throw Error(error.what(), index_tls_hint, *error.unanswered());
+    }
+  };
+}
+
 IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                            const ResolveOptions& options, Memo& memo) {
   const InstallerSettings settings = read_installer_settings(environment);

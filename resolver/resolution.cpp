@@ -71,16 +71,7 @@ class RemoteIndexes {
   std::chrono::milliseconds time_left_ = silence_budget;
 };
 
-bool is_about_certificate(const Error& error) {
-  using enum Unanswered::Tls;
-  const Unanswered::Tls fault = error.unanswered() != nullptr ? error.unanswered()->tls : sound;
-  return fault != sound && fault != absent && fault != other;
-}
-
 std::string hint_for_index(const Error& cause) {
-  if (is_about_certificate(cause)) {
-    return index_tls_hint;
-  }
   return cause.hint().empty() || cause.code() == Code::network
              ? "the image is not affected; where no index can be reached, pass `--offline` and `--wheel-cache`"
              : cause.hint();

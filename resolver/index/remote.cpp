@@ -192,12 +192,12 @@ IndexReply ask_links_page(const Index& index, const Releases& releases, const Tr
 
 IndexReply ask_remote_index(const Index& index, const Releases& releases, bool answered_before, const Connect& connect,
                             std::chrono::milliseconds patience) {
-  HttpOptions options = index.http;
-  options.connect_timeout = options.stall_timeout = patience;
+  Index impatient = index;
+  impatient.http.connect_timeout = impatient.http.stall_timeout = patience;
   Silence silence(patience);
   IndexReply reply;
   try {
-    const Transport transport = connect(options);
+    const Transport transport = connect_to(impatient, connect);
     reply = index.layout == Index::Layout::simple
                 ? ask_simple_index(index, releases, answered_before, transport, silence)
                 : ask_links_page(index, releases, transport, silence);

@@ -100,7 +100,7 @@ std::string try_writing_in(const fs::path& folder) {
                 fmt::format("`{}` is one folder for everyone: no variable is expanded", folder.native()),
                 "write `{user}` for the login name");
   }
-  return fmt::format("`{}` can be written", registry::check_writable(fs::absolute(folder)).native());
+  return fmt::format("`{}` can be written", check_writable(fs::absolute(folder)).native());
 }
 
 std::string try_output(const Output& output) {

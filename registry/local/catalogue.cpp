@@ -1,9 +1,7 @@
 #include "registry/local/catalogue.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <set>
 
 #include "registry/location.h"
@@ -123,16 +121,6 @@ fs::path absolute_place(const fs::path& path) {
     place = resolved;
   }
   return place.has_filename() ? place : place.parent_path();
-}
-
-fs::path check_writable(fs::path folder) {
-  while (!stat_path(folder) && folder.has_relative_path()) {
-    folder = folder.parent_path();
-  }
-  if (::access((folder / ".").c_str(), W_OK) != 0) {
-    throw Error::system("write in", folder, errno);
-  }
-  return folder;
 }
 
 }  // namespace cswbuild::registry

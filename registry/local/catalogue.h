@@ -44,7 +44,4 @@ Findings judge_for_layout(const RawManifest& manifest);
 /// Absolute, with no `..` and no slash at the end.
 fs::path absolute_place(const fs::path& path);
 
-/// An error unless files can be made in `folder`, or in the nearest of its parents that exists. Returns which.
-fs::path check_writable(fs::path folder);
-
 }  // namespace cswbuild::registry

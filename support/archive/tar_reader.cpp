@@ -10,23 +10,10 @@
 namespace cswbuild::inline support {
 namespace {
 
-FileKind member_kind(archive_entry* member) {
-  switch (archive_entry_filetype(member)) {
-    case AE_IFREG:
-      return FileKind::regular;
-    case AE_IFDIR:
-      return FileKind::directory;
-    case AE_IFLNK:
-      return FileKind::symlink;
-    default:
-      return FileKind::other;
-  }
-}
-
 ArchiveMember describe_member(archive_entry* header) {
   const auto text = [](const char* name) { return name != nullptr ? std::optional<std::string>(name) : std::nullopt; };
   return {.path = text(archive_entry_pathname(header)).value_or(""),
-          .kind = member_kind(header),
+          .kind = kind_of(archive_entry_filetype(header)),
           .mode = archive_entry_perm(header),
           .uid = archive_entry_uid(header),
           .gid = archive_entry_gid(header),

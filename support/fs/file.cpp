@@ -29,19 +29,6 @@ std::int64_t nanoseconds_of(const timespec& time) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
 }
 
-FileKind kind_of(mode_t mode) {
-  switch (mode & S_IFMT) {
-    case S_IFREG:
-      return FileKind::regular;
-    case S_IFDIR:
-      return FileKind::directory;
-    case S_IFLNK:
-      return FileKind::symlink;
-    default:
-      return FileKind::other;
-  }
-}
-
 std::vector<std::string> list_names(const fs::path& folder, std::error_code& error) {
   std::vector<std::string> names;
   for (fs::directory_iterator child(folder, error), end; !error && child != end; child.increment(error)) {
@@ -68,6 +55,19 @@ class FileReader final : public Reader {
 };
 
 }  // namespace
+
+FileKind kind_of(unsigned mode) {
+  switch (mode & S_IFMT) {
+    case S_IFREG:
+      return FileKind::regular;
+    case S_IFDIR:
+      return FileKind::directory;
+    case S_IFLNK:
+      return FileKind::symlink;
+    default:
+      return FileKind::other;
+  }
+}
 
 FileStat FileStat::from(const struct stat& raw) {
   return {.kind = kind_of(raw.st_mode),
@@ -176,6 +176,16 @@ std::optional<std::string> read_file_if_present(const fs::path& path, std::uint6
 }
 
 std::string read_text(const fs::path& path, std::uint64_t limit) { return decode_text(read_file(path, limit)); }
+
+fs::path check_writable(fs::path folder) {
+  while (!stat_path(folder) && folder.has_relative_path()) {
+    folder = folder.parent_path();
+  }
+  if (::access((folder / ".").c_str(), W_OK) != 0) {
+    throw Error::system("write in", folder, errno);
+  }
+  return folder;
+}
 
 void make_directories(const fs::path& path, unsigned mode) {
   if (path.empty() || is_folder(path)) {

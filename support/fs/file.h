@@ -17,6 +17,8 @@ namespace cswbuild::inline support {
 
 enum class FileKind : std::uint8_t { regular, directory, symlink, other };
 
+FileKind kind_of(unsigned mode);
+
 /// What one `stat` call says. The device is left out: it differs between the clients of one network filesystem.
 struct FileStat {
   FileKind kind = FileKind::other;
@@ -83,6 +85,9 @@ std::optional<std::string> read_file_if_present(const fs::path& path, std::uint6
 
 /// A text file of the user's, as `decode_text` gives it.
 std::string read_text(const fs::path& path, std::uint64_t limit);
+
+/// An error unless files can be made in `folder`, or in the nearest of its parents that exists. Returns which.
+fs::path check_writable(fs::path folder);
 
 /// Makes a folder and the parents that it lacks.
 void make_directories(const fs::path& path, unsigned mode = 0777);

@@ -8,6 +8,7 @@
 #include "elf/host_view.h"
 #include "elf/symbol_versions.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
 
@@ -15,7 +16,7 @@ namespace cswbuild::check {
 namespace {
 
 elf::SearchPath search_path_of_image(const base::Base& base) {
-  const auto folders = split(base::image_variable(base.image->config, "LD_LIBRARY_PATH"), ":;");
+  const auto folders = split(base::image_variable(held(base.image).config, "LD_LIBRARY_PATH"), ":;");
   return {.library_path = {folders.begin(), folders.end()}, .system = base.facts.libraries.folders};
 }
 
@@ -41,7 +42,7 @@ class LoadTrial {
         other_c_library_(has_other_c_library(base.facts, interpreter.target)),
         base_files_(base.facts.libraries),
         image_files_(bundles, "/" + base.facts.real_prefix, base_files_, workspace.memo, workspace.jobs),
-        image_(image_files_, search_path_of_image(base), base.facts.python->executable),
+        image_(image_files_, search_path_of_image(base), held(base.facts.python).executable),
         host_files_(workspace.memo) {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});

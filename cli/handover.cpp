@@ -41,7 +41,7 @@ void hand_over(cluster::JobStart start) {
   words.push_back(nullptr);
   start.variables[cluster::launched_variable] = "1";
   for (const auto& [name, value] : start.variables) {
-    ::setenv(name.c_str(), value.c_str(), 1);
+    ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): the work is done.
   }
   ::execvp(words.front(), words.data());
   throw cannot_start(command.front(), errno);

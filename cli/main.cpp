@@ -31,9 +31,11 @@ void survive_failed_writes() {
 
 /// glibc grows a heap by a few pages at a time, and maps each block of a layer anew.
 void allocate_in_large_steps() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet.
   ::mallopt(M_TOP_PAD, 4 << 20);
   ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "contents/contents_view.h"
 
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/lookup.h"
 #include "support/threads/parallel.h"
 
@@ -34,7 +35,7 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
   });
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (facts[i]) {
-      binaries_.emplace(mounted(candidates[i]->path), Binary{candidates[i], std::move(*facts[i])});
+      binaries_.emplace(mounted(candidates[i]->path), Binary{candidates[i], std::move(held(facts[i]))});
     }
   }
 }

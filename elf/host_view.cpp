@@ -57,6 +57,7 @@ std::optional<Entry> HostView::entry(std::string path, std::string_view host_pat
 
 std::vector<std::string> HostView::read_matching(const std::string& pattern) {
   glob_t matches{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is unsafe only with `GLOB_TILDE`.
   ::glob(pattern.c_str(), 0, nullptr, &matches);
   const std::vector<std::string> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
   ::globfree(&matches);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 
+#include "support/held.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::imagebuild {
@@ -65,7 +66,7 @@ class Delivery {
   void ask_destinations(Shipment& shipment) {
     shipment.lacking.clear();
     for (const Destination& destination : destinations_) {
-      if (!destination.store->has_blob(shipment.packed->descriptor)) {
+      if (!destination.store->has_blob(held(shipment.packed).descriptor)) {
         shipment.lacking.push_back(destination.store.get());
       }
     }
@@ -75,9 +76,10 @@ class Delivery {
     if (!shipment.published.rebuilt_because.empty()) {
       ask_destinations(shipment);
     }
-    const PackedLayer& layer = *shipment.packed;
+    const PackedLayer& layer = held(shipment.packed);
     for (registry::Store* store : shipment.lacking) {
-      const registry::Blob blob = shipment.plan != nullptr ? packer_.blob(layer) : base_.image->blob(layer.descriptor);
+      const registry::Blob blob =
+          shipment.plan != nullptr ? packer_.blob(layer) : held(base_.image).blob(layer.descriptor);
       shipment.published.transfer = std::max(shipment.published.transfer, send(*store, blob));
     }
   }
@@ -214,8 +216,8 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
 
   std::vector<DeliveredLayer> delivered;
   for (Shipment& shipment : shipments) {
-    shipment.published.descriptor = shipment.packed->descriptor;
-    delivered.push_back({std::move(shipment.published), shipment.packed->diff_id});
+    shipment.published.descriptor = held(shipment.packed).descriptor;
+    delivered.push_back({std::move(shipment.published), held(shipment.packed).diff_id});
   }
   return delivered;
 }

@@ -3,9 +3,21 @@
 #include <vector>
 
 #include "imagebuild/layer/packer.h"
-#include "imagebuild/publish.h"
 
 namespace cswbuild::imagebuild {
+
+struct PublishedLayer {
+  registry::Descriptor descriptor;
+  std::string name;  ///< For people: "numpy", "small packages 3", "base".
+  std::vector<std::string> packages;
+  registry::Transfer transfer = registry::Transfer::present;  ///< The most work that any store needed.
+  std::string rebuilt_because;                                ///< Empty where it was not packed in this run.
+};
+
+struct Destination {
+  std::shared_ptr<registry::Store> store;
+  std::vector<std::string> tags;
+};
 
 struct DeliveredLayer {
   PublishedLayer published;

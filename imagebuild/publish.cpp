@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "imagebuild/delivery.h"
 #include "imagebuild/take_inventory.h"
 #include "support/text/text.h"
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "imagebuild/delivery.h"
 #include "imagebuild/draft.h"
 #include "imagebuild/inventory.h"
 #include "imagebuild/options.h"
@@ -17,14 +18,6 @@ namespace cswbuild::imagebuild {
 /// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);
 
-struct PublishedLayer {
-  registry::Descriptor descriptor;
-  std::string name;  ///< For people: "numpy", "small packages 3", "base".
-  std::vector<std::string> packages;
-  registry::Transfer transfer = registry::Transfer::present;  ///< The most work that any store needed.
-  std::string rebuilt_because;                                ///< Empty where it was not packed in this run.
-};
-
 struct PublishedImage {
   registry::Digest digest;
   std::string tag;  ///< Derived from the digest, and always set.
@@ -33,11 +26,6 @@ struct PublishedImage {
   scanner::Edits edits;
   std::optional<Inventory> inventory;
   std::vector<registry::Descriptor> referrers;
-};
-
-struct Destination {
-  std::shared_ptr<registry::Store> store;
-  std::vector<std::string> tags;
 };
 
 /// Makes a document about an image, such as its SBOM.

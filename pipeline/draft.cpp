@@ -16,6 +16,7 @@
 #include "registry/open.h"
 #include "resolver/download.h"
 #include "resolver/verify.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -58,9 +59,8 @@ void verify(const BuildRequest& request, const DraftedVenv& drafted, Session& se
   Workspace& workspace = session.workspace;
   const scanner::Environment& environment = drafted.venv.environment;
   resolver::Downloader downloader(environment, drafted.interpreter, request.resolve, workspace.cache, workspace.memo);
-  resolver::Verification verification =
-      resolver::verify(environment, drafted.interpreter, session.survey.origins.value(), downloader, workspace.cache,
-                       workspace.memo, workspace.jobs);
+  resolver::Verification verification = resolver::verify(environment, drafted.interpreter, held(session.survey.origins),
+                                                         downloader, workspace.cache, workspace.memo, workspace.jobs);
   session.survey.hidden_edits = std::move(verification.hidden_edits);
   append(session.findings, std::move(verification.findings));
 }
@@ -69,7 +69,7 @@ void verify(const BuildRequest& request, const DraftedVenv& drafted, Session& se
 contents::WheelSupply supply_wheels(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
   session.await_origins();
   session.observer.begin("fetching wheels");
-  contents::WheelSupply supply{.resolution = session.survey.origins.value(),
+  contents::WheelSupply supply{.resolution = held(session.survey.origins),
                                .require_wheels = request.resolve.require_published,
                                .verified_edits = session.survey.hidden_edits.value_or(scanner::Edits())};
   if (std::ranges::any_of(supply.resolution.packages, [](const auto& named) { return !named.second.files.empty(); })) {

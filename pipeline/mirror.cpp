@@ -4,6 +4,7 @@
 
 #include "pipeline/draft.h"
 #include "resolver/mirror/index.h"
+#include "support/held.h"
 #include "support/process.h"
 #include "support/text/text.h"
 
@@ -37,7 +38,7 @@ resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirement
     observer.begin("reading the base");
     options.base = inspect_base(std::nullopt, open_base(request), interpreter, workspace).facts.target;
   }
-  resolver::claim_mirror_folder(options.resolve.wheel_cache.value());
+  resolver::claim_mirror_folder(held(options.resolve.wheel_cache));
   observer.say(fmt::format("mirroring {} and {} for Python {}",
                            count_of(environment.distributions.size(), "installed package"),
                            count_of(options.pins.size(), "pin"), environment.python.text()));

@@ -6,6 +6,7 @@
 #include "pipeline/build.h"
 #include "pipeline/old_image.h"
 #include "registry/open.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -120,11 +121,11 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
   const Outputs outputs = write_outputs(build, std::move(drafted), session);
   if (by_image) {
     Endpoint pushed = build.targets.front();
-    pushed.location.digest = outputs.published.value().digest;
+    pushed.location.digest = held(outputs.published).digest;
     delivery.image = confirm_in_registry(pushed, session.observer).location.text();
     return;
   }
-  const exports::Snapshot& snapshot = outputs.snapshot.value();
+  const exports::Snapshot& snapshot = held(outputs.snapshot);
   delivery.snapshot = snapshot.path;
   delivery.mount_dirs = snapshot.mount_dirs;
   delivery.python_paths = snapshot.python_paths;
@@ -133,7 +134,7 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
 
 void take_old_image(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
   require_image_field(job.client);
-  const Endpoint& named = request.image.value();
+  const Endpoint& named = held(request.image);
   const Endpoint image = attributed_to(named.source, [&] { return confirm_in_registry(named, session.observer); });
   delivery.image = image.location.text();
   OldImage old = examine_old_image(image, request.build.venv, request.build.excluded, session);

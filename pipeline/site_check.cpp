@@ -10,6 +10,7 @@
 #include "registry/open.h"
 #include "registry/remote/endpoint.h"
 #include "resolver/indexes.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -168,9 +169,9 @@ std::string try_folder(const fs::path& folder) {
 /// It asks for pip's page, which gives away no name of the venv's, and then for the index's own.
 std::string try_index(const resolver::Index& index) {
   if (index.url.scheme == "file") {
-    return try_folder(index.url.local_path().value());
+    return try_folder(held(index.url.local_path()));
   }
-  const Transport transport = make_transport(index.http);
+  const Transport transport = resolver::connect_to(index);
   Url page = index.url;
   page.path += index.layout == resolver::Index::Layout::simple ? "pip/" : "";
   int status = transport({.url = page}).status;
@@ -183,18 +184,6 @@ std::string try_index(const resolver::Index& index) {
                                                : "check the URL: most end in `/simple`");
   }
   return fmt::format("`{}` answers", index.url.shown());
-}
-
-Trial index_trial(const resolver::Index& index) {
-  try {
-    return {"index", Trial::Result::ok, try_index(index)};
-  } catch (const Error& error) {
-    Trial trial = failed_trial("index", error);
-    if (error.code() == Code::tls) {
-      trial.hint = resolver::index_tls_hint;
-    }
-    return trial;
-  }
 }
 
 Trials try_indexes(const resolver::ResolveOptions& options, const TrialVenv& venv, Memo& memo) {
@@ -210,7 +199,7 @@ Trials try_indexes(const resolver::ResolveOptions& options, const TrialVenv& ven
       trials.push_back({"index", Trial::Result::failed, finding.message, finding.hint});
     }
     for (const resolver::Index& index : choice.indexes) {
-      trials.push_back(index_trial(index));
+      trials.push_back(trial_of("index", [&] { return try_index(index); }));
     }
   } catch (const Error& error) {
     trials.push_back(failed_trial("index", error));

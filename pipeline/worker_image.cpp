@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "export/sif/base.h"
-#include "pipeline/build.h"
+#include "support/held.h"
 #include "support/http/url.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
@@ -57,10 +57,12 @@ void use_named_image(const std::string& name, bool dry_run, Container& container
   }
 }
 
-void use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
-  const exports::Sif sif = build(request, observer).sif.value();
+Outputs use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
+  Outputs outputs = build(request, observer);
+  const exports::Sif& sif = held(outputs.sif);
   container.image = sif.path;
   container.overlay = sif.overlay;
+  return outputs;
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
@@ -75,14 +77,16 @@ void foresee_sif(const fs::path& output, const fs::path& base, Container& contai
   }
 }
 
-void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
+Outputs use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
   registry::Location& target = request.targets.front().location;
   target.tag = target.tag.empty() ? worker_name(request.venv) : target.tag;
   registry::Location image = target;
-  if (!dry_run) {
-    image.tag = build(request, observer).published.value().tag;  // No later build moves this one.
+  Outputs outputs = dry_run ? Outputs() : build(request, observer);
+  if (outputs.published) {
+    image.tag = outputs.published->tag;  // No later build moves this one.
   }
   take_location(image, container);
+  return outputs;
 }
 
 std::string worker_name(const VenvRequest& venv) {

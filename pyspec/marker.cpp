@@ -5,6 +5,7 @@
 #include "pyspec/lexing.h"
 #include "pyspec/name.h"
 #include "pyspec/specifier.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pyspec {
@@ -116,7 +117,7 @@ class MarkerEvaluation {
     const std::string_view comparison = take_operator();
     const auto right = take_operand();
     well_formed_ &= left && !comparison.empty() && right;
-    return well_formed_ && comparison_holds(*left, comparison, *right);
+    return well_formed_ && comparison_holds(held(left), comparison, held(right));
   }
 
   std::optional<Operand> take_operand() {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "registry/image_tree.h"
+#include "support/held.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -30,7 +31,7 @@ Attachment Attachment::of(std::string_view media_type, const std::string& file_n
                           .layers = {document.descriptor},
                           .artifact_type = std::string(media_type),
                           .subject = subject.descriptor()};
-  return {Referrer::parse(manifest.serialise()).value(), {std::move(config), std::move(document)}};
+  return {held(Referrer::parse(manifest.serialise())), {std::move(config), std::move(document)}};
 }
 
 Referrers find_referrers(Store& store, std::vector<Digest> subjects) {

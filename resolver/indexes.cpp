@@ -197,7 +197,9 @@ Transport connect_to(const Index& index, const Connect& connect) {
       if (fault == sound || fault == absent || fault == other) {
         throw;
       }
-      throw Error(error.what(), index_tls_hint, *error.unanswered());
+      throw Error(error.what(),
+                  "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries",
+                  *error.unanswered());
     }
   };
 }

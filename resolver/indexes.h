@@ -39,7 +39,4 @@ IndexChoice choose_indexes(const scanner::Environment& environment, const scanne
 /// The index's transport. An error about a certificate has the hint that suits an index.
 Transport connect_to(const Index& index, const Connect& connect = make_transport);
 
-constexpr const char* index_tls_hint =
-    "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries";
-
 }  // namespace cswbuild::resolver

@@ -16,6 +16,7 @@
 #include "scanner/edits.h"
 #include "support/fs/file.h"
 #include "support/fs/temporary.h"
+#include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
@@ -82,7 +83,7 @@ class MirrorFiller {
                Memo& memo)
       : environment_(environment),
         repack_(options.repack),
-        folder_(fs::absolute(*options.resolve.wheel_cache)),
+        folder_(fs::absolute(held(options.resolve.wheel_cache))),
         downloader_(downloader),
         memo_(memo) {}
 
@@ -96,7 +97,7 @@ class MirrorFiller {
 
  private:
   MirrorOutcome fetch(const WheelNeed& need) {
-    const PublishedFile& file = *need.wheel;
+    const PublishedFile& file = held(need.wheel);
     const fs::path path = folder_ / file.name;
     const bool there =
         downloader_.is_at(file, path) && has_pinned_hash(path, need) && (!file.hash.empty() || is_zip(path));
@@ -119,14 +120,14 @@ class MirrorFiller {
   /// The index gives no SHA-256, so the file is looked at before anyone can see it.
   void fetch_unvouched(const WheelNeed& need) {
     const TemporaryDirectory aside(folder_);
-    const fs::path path = downloader_.fetch_into(*need.wheel, aside.path());
+    const fs::path path = downloader_.fetch_into(held(need.wheel), aside.path());
     if (!has_pinned_hash(path, need)) {
       throw pinned_hash_differs(need);
     }
     if (!is_zip(path)) {
-      throw Error(Failure::unfinished, fmt::format("`{}` is no whole wheel", Url::parse(need.wheel->url).shown()));
+      throw Error(Failure::unfinished, fmt::format("`{}` is no whole wheel", Url::parse(held(need.wheel).url).shown()));
     }
-    const fs::path destination = folder_ / need.wheel->name;
+    const fs::path destination = folder_ / held(need.wheel).name;
     if (std::rename(path.c_str(), destination.c_str()) != 0) {
       throw Error::system("write", destination, errno);
     }
@@ -247,7 +248,7 @@ std::string_view action_name(MirrorAction action) {
 Mirror fill_mirror(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                    const MirrorOptions& options, Cache& cache, Memo& memo, const Connect& connect) {
   MirrorPlan plan = plan_mirror(environment, interpreter, options, cache, memo, connect);
-  Mirror mirror{.folder = *options.resolve.wheel_cache, .findings = std::move(plan.findings)};
+  Mirror mirror{.folder = held(options.resolve.wheel_cache), .findings = std::move(plan.findings)};
   append(mirror.findings, edits_left_behind(scanner::find_edits(environment, memo, options.jobs)));
 
   // The needs of one project are met in turn, so that no file is fetched twice.

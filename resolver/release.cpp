@@ -5,6 +5,7 @@
 
 #include "pyspec/name.h"
 #include "pyspec/tags.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
@@ -87,8 +88,8 @@ Answers sort_into_answers(const PublishedFiles& files, const Releases& releases)
   for (const PublishedFile& file : files) {
     const auto release = Release::of_file(file.name);
     const auto wanted = release ? versions.find(release->name) : versions.end();
-    if (wanted != versions.end() && pyspec::same_version(release->version, wanted->second)) {
-      answers[release->name].push_back(file);
+    if (wanted != versions.end() && pyspec::same_version(held(release).version, wanted->second)) {
+      answers[held(release).name].push_back(file);
     }
   }
   return answers;

@@ -10,13 +10,14 @@
 #include "resolver/index/remote.h"
 #include "resolver/index/saved_answers.h"
 #include "resolver/resolution/verdicts.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
 
 IndexReply ask_local_index(const Index& index, const Releases& releases) {
-  const fs::path path = index.url.local_path().value();
+  const fs::path path = held(index.url.local_path());
   try {
     return {.answers =
                 (index.layout == Index::Layout::simple ? search_local_index : search_local_links)(path, releases)};

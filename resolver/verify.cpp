@@ -7,6 +7,7 @@
 
 #include "resolver/verify/comparison.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
@@ -38,9 +39,9 @@ bool is_anothers_file(const Environment& environment, const std::vector<PackageV
 /// The differences of the `i`th distribution that are not among its `visible` edits, as RECORD spells them.
 std::vector<std::string> hidden_edits_of(const Environment& environment, const std::vector<PackageVerdict>& verdicts,
                                          std::size_t i, const std::vector<std::string>& visible, Memo& memo) {
-  std::vector<std::string> paths = verdicts[i].comparison->other_bytes;
+  std::vector<std::string> paths = held(verdicts[i].comparison).other_bytes;
   std::erase_if(paths, [&](const std::string& path) { return is_anothers_file(environment, verdicts, i, path, memo); });
-  append(paths, verdicts[i].comparison->other_rows);
+  append(paths, held(verdicts[i].comparison).other_rows);
   const std::string_view site = parent_of(environment.distributions[i].info_path);
   for (std::string& path : paths) {
     path = path_from(site, path);
@@ -89,12 +90,12 @@ Verification verify(const Environment& environment, const scanner::Interpreter& 
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     const std::string& name = environment.distributions[i].name;
     if (!verdicts[i].comparison) {
-      obstacles.emplace(name, *verdicts[i].obstacle);
+      obstacles.emplace(name, held(verdicts[i].obstacle));
       continue;
     }
-    wheels_size += verdicts[i].comparison->wheel_size;
+    wheels_size += held(verdicts[i].comparison).wheel_size;
     if (auto paths = hidden_edits_of(environment, verdicts, i, visible[name], memo); !paths.empty()) {
-      verification.findings.push_back(record_was_modified(name, verdicts[i].comparison->wheel, paths));
+      verification.findings.push_back(record_was_modified(name, held(verdicts[i].comparison).wheel, paths));
       verification.hidden_edits[name] = std::move(paths);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "scanner/script.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/http/url.h"
 #include "support/text/text.h"
 
@@ -111,7 +112,7 @@ std::string EditableSource::resolve(const std::string& path) const {
 }
 
 EditableSource find_editable_source(const Environment& environment, const Distribution& distribution, Memo& memo) {
-  const std::string project = project_folder(*distribution.direct_url);
+  const std::string project = project_folder(held(distribution.direct_url));
   EditableSource source{.project = without_links(project), .project_as_installed = project};
   for (const OwnedFile& owned : distribution.files) {
     const TreeFile& file = environment.files[owned.index];

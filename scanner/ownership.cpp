@@ -6,6 +6,7 @@
 #include <map>
 
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::scanner {
@@ -15,7 +16,8 @@ namespace {
 const TreeFile* find_behind_link(const std::vector<TreeFile>& files, std::string_view path, int links_left = 8) {
   for (auto folder = parent_of(path); !folder.empty() && links_left > 0; folder = parent_of(folder)) {
     if (const TreeFile* link = find_file(files, folder); link != nullptr && link->stat.kind == FileKind::symlink) {
-      const std::string real = join_path(join_path(parent_of(folder), link->link_target), *relative_to(path, folder));
+      const std::string real =
+          join_path(join_path(parent_of(folder), link->link_target), held(relative_to(path, folder)));
       const TreeFile* file = find_file(files, real);
       return file != nullptr ? file : find_behind_link(files, real, links_left - 1);
     }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
 
@@ -61,7 +62,7 @@ pyspec::MinorVersion supported_python(PyvenvKeys& keys, const fs::path& config) 
   if (!number(0) || !number(1)) {
     throw Error(Failure::usage, fmt::format("`{}` names no Python version", config.string()), std::string(remake_hint));
   }
-  const pyspec::MinorVersion python{static_cast<int>(*number(0)), static_cast<int>(*number(1))};
+  const pyspec::MinorVersion python{static_cast<int>(held(number(0))), static_cast<int>(held(number(1)))};
   const std::string kind = keys.try_emplace("implementation", "CPython").first->second;
   if (python < oldest_python || python > newest_python || to_lower(kind) != "cpython") {
     throw Error(Failure::usage,

@@ -13,6 +13,7 @@
 #include "scanner/ownership.h"
 #include "scanner/pyvenv.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
 
@@ -67,7 +68,7 @@ Candidate& choose_among(std::vector<Candidate*> rivals, Environment& environment
 
   std::vector<std::string> paths;
   std::ranges::transform(rivals, std::back_inserter(paths), &Candidate::info_path);
-  const std::string& name = rivals.front()->distribution->name;
+  const std::string& name = held(rivals.front()->distribution).name;
   environment.findings.push_back(
       {.code = settled ? Code::stale_dist_info : Code::duplicate_distribution,
        .package = name,
@@ -92,7 +93,7 @@ void read_distributions(Environment& environment, std::vector<Candidate> candida
   }
   for (const auto& [name, rivals] : by_name) {
     Candidate& chosen = rivals.size() == 1 ? *rivals.front() : choose_among(rivals, environment, memo);
-    environment.distributions.push_back(std::move(*chosen.distribution));
+    environment.distributions.push_back(std::move(held(chosen.distribution)));
     append(environment.findings, std::move(chosen.findings));
   }
 }

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "support/held.h"
 #include "support/interrupt.h"
 #include "support/text/text.h"
 
@@ -71,7 +72,7 @@ int wait_for(pid_t id) {
 
 void collect(std::optional<File>& stream, std::string& bytes) {
   std::array<char, 64 * KiB> buffer;
-  const std::size_t count = stream->read(buffer);
+  const std::size_t count = held(stream).read(buffer);
   bytes.append(buffer.data(), count);
   if (count == 0) {
     stream.reset();

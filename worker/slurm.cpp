@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/text/shell.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::worker {

@@ -10,6 +10,7 @@
 #include "elf/library_folders.h"
 #include "elf/loader.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
 
@@ -50,7 +51,7 @@ elf::LibraryTree image_libraries(RootFilesystem& tree, const elf::ElfFacts& prog
     const ImageFile* target = file.kind == FileKind::symlink ? tree.find(path) : &file;
     if (target != nullptr && target->summary && target->summary->elf) {
       if (target == &file) {
-        libraries.files.emplace(path, *file.summary->elf);
+        libraries.files.emplace(path, held(file.summary->elf));
       }
       for (std::string_view above = path; on_the_way.insert(above).second;) {
         above = parent_of(above);
@@ -85,7 +86,7 @@ void describe_process(RootFilesystem& tree, const std::string& program, BaseFact
 /// In a base without Python, libc stands in for it: that is a program too.
 std::optional<std::string> libc_of_machine(const RootFilesystem& tree, const std::string& machine) {
   for (const auto& [path, file] : tree.files()) {
-    if (file.summary && file.summary->glibc && file.summary->elf->machine_name() == machine) {
+    if (file.summary && file.summary->glibc && held(file.summary->elf).machine_name() == machine) {
       return path;
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::base {
@@ -101,7 +102,7 @@ std::vector<BaseDistribution> find_distributions(RootFilesystem& tree, const Ima
   for (const std::string& folder : site_folders(python.site, python.prefix, python.stdlib)) {
     for (const auto& [path, file] : tree.beneath(tree.real_path(folder).value_or(folder))) {
       if (file.summary && file.summary->distribution) {
-        found.push_back(*file.summary->distribution);
+        found.push_back(held(file.summary->distribution));
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "support/fs/path.h"
+#include "support/held.h"
 
 namespace cswbuild::base {
 namespace {
@@ -88,7 +89,7 @@ const std::string* RootFilesystem::link_at(const std::string& path) {
 
 const elf::ElfFacts* RootFilesystem::elf_at(const std::string& path) {
   const ImageFile* file = value_at(files_, path);
-  return file != nullptr && file->summary && file->summary->elf ? &*file->summary->elf : nullptr;
+  return file != nullptr && file->summary && file->summary->elf ? &held(file->summary->elf) : nullptr;
 }
 
 }  // namespace cswbuild::base

@@ -6,7 +6,7 @@
 #include "cli/report/render.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
-#include "support/text/shell.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -87,23 +87,11 @@ std::string option_with_paths(std::string option, const std::vector<std::string>
   return option;
 }
 
-void report_snapshot(const exports::Snapshot& snapshot, Report& report) {
-  report.fields["mount_dirs"] = snapshot.mount_dirs;
-  report.fields["python_paths"] = snapshot.python_paths;
-  report.fields["snapshot"] = {{"path", snapshot.path},
-                               {"written_files", snapshot.written_files},
-                               {"written_bytes", snapshot.written_bytes},
-                               {"linked_files", snapshot.linked_files}};
-}
-
 void summarise_sif(const exports::Sif& sif, const std::string& done, Report& report) {
-  report.fields["image"] = sif.path;
-  report.fields["sif"] = {{"path", sif.path}, {"size", sif.size}, {"written", sif.is_new}};
   report.summary.push_back(fmt::format("{}`{}` {} ({})", done, sif.overlay.value_or(sif.path),
                                        sif.is_new ? "written" : "is up to date", human_size(sif.size)));
   report.text = sif.path + "\n";
   if (sif.overlay) {
-    report.fields["sif"]["overlay"] = *sif.overlay;
     const std::string words = option_with_paths("--overlay", {*sif.overlay + ":ro", sif.path});
     report.summary.push_back(fmt::format(
         "the base is signed or full, so the packages are an overlay of their own: run `apptainer exec {} COMMAND`",
@@ -120,13 +108,13 @@ void build_command(const Call& call) {
   Report& report = call.report;
   Status status(call.console, report);
   const pipeline::Outputs outputs = pipeline::build(request, status);
+  report_outputs(outputs, report);
 
   if (report.packages && !report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }
   const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
   if (const auto& snapshot = outputs.snapshot) {
-    report_snapshot(*snapshot, report);
     report.summary.push_back(done + describe_snapshot(*snapshot));
     report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
                               option_with_paths("--python_paths", snapshot->python_paths));
@@ -135,7 +123,6 @@ void build_command(const Call& call) {
     summarise_sif(*outputs.sif, done, report);
   }
   if (outputs.published) {
-    report_image(outputs.image_name, *outputs.published, report);
     explain_rebuilds(*outputs.published, call.console);
     const bool is_push = !request.targets.empty() && !request.targets.front().location.host.empty();
     report.summary.push_back(done + describe_layers(*outputs.published, is_push));

@@ -4,6 +4,7 @@
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
 #include "pipeline/build.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -12,7 +13,7 @@ namespace {
 std::string verdict_on(const Report& report, std::size_t allowed) {
   const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
   const std::string_view noun = allowed > 0 ? "other warning" : "warning";
-  return fmt::format("passed: {}, {}, {}\n", count_of(report.packages.value().size(), "package"),
+  return fmt::format("passed: {}, {}, {}\n", count_of(held(report.packages).size(), "package"),
                      allowed > 0 ? count_of(allowed, "error") + " allowed" : "no errors",
                      all > allowed ? count_of(all - allowed, noun) : fmt::format("no {}s", noun));
 }

@@ -11,7 +11,7 @@
 #include "cluster/job/hook.h"
 #include "cluster/job/questions.h"
 #include "support/fs/temporary.h"
-#include "support/text/shell.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {

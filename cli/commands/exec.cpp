@@ -8,7 +8,8 @@
 #include "cli/commands/worker.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
-#include "support/text/shell.h"
+#include "support/held.h"
+#include "support/shell.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 Command batch_submission(const Worker& worker, const Call& call) {
   const std::string stem = fmt::format("CS_{:%Y-%m-%d_%H%M%S}", fmt::localtime(std::time(nullptr)));
   Command command =
-      worker::under_sbatch(*worker.allocation, worker::in_container(worker.container, call.operands), stem);
+      worker::under_sbatch(held(worker.allocation), worker::in_container(worker.container, call.operands), stem);
   if (!call.settings.dry_run.value) {
     // Jobs that are submitted in the same second share the log.
     File log = File::open(stem + ".log", O_WRONLY | O_CREAT | O_APPEND);

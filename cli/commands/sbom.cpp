@@ -3,6 +3,7 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/report.h"
 #include "explain/summary.h"
+#include "support/held.h"
 
 namespace cswbuild::cli {
 
@@ -15,7 +16,7 @@ void sbom_command(const Call& call) {
     }
     call.report.findings.push_back(*doubt);
   }
-  call.report.text = explain::cyclonedx(image.digest, image.inventory.value());
+  call.report.text = explain::cyclonedx(image.digest, held(image.inventory));
   call.report.fields["sbom"] = parse_json(call.report.text, "the SBOM");
 }
 

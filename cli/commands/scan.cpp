@@ -5,6 +5,7 @@
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
 #include "pipeline/build.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -52,9 +53,9 @@ void scan_command(const Call& call) {
   const pipeline::UnownedFiles unowned = pipeline::scan(request, exclusions_of(call.settings), status);
   call.report.fields["unowned"] = unowned.all;
   call.report.text =
-      package_table(call.report.packages.value()) + (call.console.verbosity() == Verbosity::verbose
-                                                         ? unowned_list(unowned.all, unowned.all.size())
-                                                         : unowned_list(unowned.added, unowned_files_shown));
+      package_table(held(call.report.packages)) + (call.console.verbosity() == Verbosity::verbose
+                                                       ? unowned_list(unowned.all, unowned.all.size())
+                                                       : unowned_list(unowned.added, unowned_files_shown));
 }
 
 }  // namespace cswbuild::cli

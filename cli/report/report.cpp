@@ -56,6 +56,28 @@ void report_image(const std::string& name, const imagebuild::PublishedImage& ima
   report.fields["referrers"] = json_array(image.referrers, referrer_json);
 }
 
+void report_outputs(const pipeline::Outputs& outputs, Report& report) {
+  if (const auto& snapshot = outputs.snapshot) {
+    report.fields["mount_dirs"] = snapshot->mount_dirs;
+    report.fields["python_paths"] = snapshot->python_paths;
+    report.fields["snapshot"] = {{"path", snapshot->path},
+                                 {"written_files", snapshot->written_files},
+                                 {"written_bytes", snapshot->written_bytes},
+                                 {"linked_files", snapshot->linked_files}};
+  }
+
+  if (const auto& sif = outputs.sif) {
+    report.fields["image"] = sif->path;
+    report.fields["sif"] = {{"path", sif->path}, {"size", sif->size}, {"written", sif->is_new}};
+    if (const auto& overlay = sif->overlay) {
+      report.fields["sif"]["overlay"] = *overlay;
+    }
+  }
+  if (outputs.published) {
+    report_image(outputs.image_name, *outputs.published, report);
+  }
+}
+
 std::string report_json(const Report& report) {
   Json json = report.fields;
   json["schema"] = 1;

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "cluster/job/adapter.h"
-#include "imagebuild/publish.h"
-#include "pipeline/observer.h"
+#include "pipeline/build.h"
 #include "support/finding.h"
 #include "support/text/json.h"
 
@@ -39,6 +38,9 @@ Json layer_json(const imagebuild::PublishedLayer& layer);
 
 /// Adds the fields of an image that goes by `name`.
 void report_image(const std::string& name, const imagebuild::PublishedImage& image, Report& report);
+
+/// Adds the fields of whatever a build wrote.
+void report_outputs(const pipeline::Outputs& outputs, Report& report);
 
 /// One object, in valid UTF-8 whatever bytes the report holds.
 std::string report_json(const Report& report);

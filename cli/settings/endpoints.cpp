@@ -5,6 +5,7 @@
 #include "cli/settings/paths.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -176,7 +177,7 @@ Endpoint image_endpoint(const Settings& settings, const std::string& operand) {
 }
 
 Endpoint registry_endpoint(const Settings& settings) {
-  const Location location = value_of(settings.registry, registry_location).value();
+  const Location location = held(value_of(settings.registry, registry_location));
   Endpoint endpoint = endpoint_at(settings, location, location.host);
   endpoint.source = settings.registry.source;
   endpoint.options.access = registry::Access::push;
@@ -207,7 +208,7 @@ std::optional<fs::path> sif_base_of(const Text& base) {
 }
 
 Endpoint base_endpoint(const Settings& settings, const Text& base) {
-  const Location location = value_of(base, base_location).value();
+  const Location location = held(value_of(base, base_location));
   Endpoint endpoint = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
   endpoint.source = base.source;
   return endpoint;

@@ -6,6 +6,7 @@
 #include "cli/settings/paths.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/spelling.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
@@ -117,8 +118,8 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
     request.source = source == "wheels" ? contents::Source::wheels : contents::Source::venv;
   }
   request.build = {.compression = settings.compression.value == "zstd" ? Compression::zstd : Compression::gzip,
-                   .max_layers = settings.max_layers.value.value(),
-                   .epoch = static_cast<std::int64_t>(settings.source_date_epoch.value.value())};
+                   .max_layers = held(settings.max_layers.value),
+                   .epoch = static_cast<std::int64_t>(held(settings.source_date_epoch.value))};
   return request;
 }
 
@@ -131,15 +132,13 @@ std::optional<fs::path> cache_folder_of(const Settings& settings) {
 }
 
 std::uint64_t cache_limit_of(const Settings& settings) {
-  return value_of(settings.cache_size,
-                  [](const std::string& text) {
-                    if (const auto size = parse_size(text)) {
-                      return *size;
-                    }
-                    throw Error(Failure::usage, fmt::format("`{}` is not a size", text),
-                                "write a whole number and a unit, such as `500MB`");
-                  })
-      .value();
+  return held(value_of(settings.cache_size, [](const std::string& text) {
+    if (const auto size = parse_size(text)) {
+      return *size;
+    }
+    throw Error(Failure::usage, fmt::format("`{}` is not a size", text),
+                "write a whole number and a unit, such as `500MB`");
+  }));
 }
 
 VenvRequest venv_request(const Settings& settings, const Text& venv) {

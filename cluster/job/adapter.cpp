@@ -32,7 +32,7 @@ std::optional<fs::path> keep_in_home(const std::string& text) {
   if (!home || contains(home->native(), ":")) {
     return std::nullopt;
   }
-  const fs::path folder = *home / "cswbuild/adapters" / to_hex(sha256(text)).substr(0, 16);
+  fs::path folder = *home / "cswbuild/adapters" / to_hex(sha256(text)).substr(0, 16);
   try {
     if (read_file_if_present(folder / startup_name, MiB) != text) {
       make_directories(folder);

@@ -7,6 +7,7 @@
 #include "cluster/job/request_json.h"
 #include "scanner/interpreter.h"
 #include "scanner/pyvenv.h"
+#include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
 
@@ -78,7 +79,7 @@ DerivedArgs derive_debug_args(const JobPython& python, const std::string& file, 
                  {{"file", file}, {"image", delivery.image}, {"keep_venv_mount", delivery.keep_venv_mount}});
   DerivedArgs derived{answer.at("text")};
   for (const Json& finding : answer.at("findings")) {
-    derived.findings.push_back({.code = find_code(finding.at("code").get<std::string>()).value(),
+    derived.findings.push_back({.code = held(find_code(finding.at("code").get<std::string>())),
                                 .message = finding.at("message"),
                                 .hint = finding.at("hint")});
   }
@@ -87,8 +88,8 @@ DerivedArgs derive_debug_args(const JobPython& python, const std::string& file, 
 
 std::string with_flag(const JobPython& python, std::string_view text) {
   const Json arguments{{"content", to_hex(text)}};
-  return from_hex(ask_python(python, "read debug args", "'flag'", "with_flag_in_hex", arguments).get<std::string>())
-      .value();
+  return held(
+      from_hex(ask_python(python, "read debug args", "'flag'", "with_flag_in_hex", arguments).get<std::string>()));
 }
 
 }  // namespace cswbuild::cluster

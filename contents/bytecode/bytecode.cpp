@@ -6,6 +6,7 @@
 #include "contents/prefix.h"
 #include "pyspec/bytecode.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/sha256.h"
 #include "support/threads/parallel.h"
 
@@ -146,7 +147,7 @@ std::unique_ptr<Reader> Bytecode::open_pyc(const Entry& source, const std::strin
     }
     code = pyspec::canonical_code(compiled, filename, interpreter_.target.python);
   }
-  const std::uint64_t source_size = source.host_path.empty() ? source.open()->size().value() : source.size;
+  const std::uint64_t source_size = source.host_path.empty() ? held(source.open()->size()) : source.size;
   return open_bytes(pyspec::timestamp_pyc_header(interpreter_.magic, epoch_, source_size) + *code);
 }
 

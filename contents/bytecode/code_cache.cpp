@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/archive/compressor.h"
+#include "support/held.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -46,7 +47,7 @@ std::optional<std::pair<CodeCache::Place, std::string>> CodeCache::read_frame(co
   }
   const Place place = found->second;
   if (place.pack == nullptr) {
-    return std::pair{place, new_pack_->file().read_at(place.slot.offset, place.slot.size)};
+    return std::pair{place, held(new_pack_).file().read_at(place.slot.offset, place.slot.size)};
   }
   lock.unlock();
   try {

@@ -6,6 +6,7 @@
 #include "contents/wheels/listing.h"
 #include "scanner/script.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -23,7 +24,7 @@ std::string headers_folder(const scanner::Environment& environment, const scanne
 
 /// pip replaces the whole `#!python` line of a script, options and all.
 std::string script_for(const ListedMember& member, std::string_view python) {
-  pyspec::Shebang script = pyspec::parse_shebang(*member.script).value();
+  pyspec::Shebang script = held(pyspec::parse_shebang(held(member.script)));
   if (member.file.scheme == resolver::Scheme::scripts) {
     script.arguments = {};
   }

@@ -17,6 +17,7 @@
 #include "imagebuild/layer/tar.h"
 #include "support/fs/path.h"
 #include "support/fs/temporary.h"
+#include "support/held.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
 
@@ -111,7 +112,7 @@ void write_base_beneath(const Entries& entries, const base::Base& base, std::int
   const auto is_hidden = [&](std::string_view path) {
     return taken.contains(path) || relative_to(path, base.facts.real_prefix);
   };
-  base::flatten_image(*base.image, spool.path(), epoch, is_hidden, output);
+  base::flatten_image(held(base.image), spool.path(), epoch, is_hidden, output);
 }
 
 /// The kernel or the file server does the copying where it can, and may share the blocks.

@@ -8,6 +8,7 @@
 
 #include "registry/remote/challenge.h"
 #include "registry/remote/refusal.h"
+#include "support/held.h"
 #include "support/http/retry.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -169,7 +170,7 @@ class Authenticator {
   /// The demanded scopes come first, since some registries read only one; but not ahead of one of ours that is wider.
   [[nodiscard]] std::vector<std::string> scopes(const std::string& extra_scope) const {
     std::vector<std::string> all;
-    const auto demanded = challenge_->parameter("scope");
+    const auto demanded = held(challenge_).parameter("scope");
     for (const auto scope : split(demanded, " ")) {
       const auto resource = scope.substr(0, scope.rfind(':') + 1);
       const bool is_ours = options_.scope.starts_with(resource) || authorizations_.contains(std::string(scope));
@@ -185,7 +186,7 @@ class Authenticator {
   }
 
   [[nodiscard]] Url realm() const {
-    const auto text = challenge_->parameter("realm");
+    const auto text = held(challenge_).parameter("realm");
     if (text.starts_with("https://") || (text.starts_with("http://") && options_.registry.scheme == "http")) {
       return Url::parse(text);
     }
@@ -196,7 +197,7 @@ class Authenticator {
   }
 
   std::string fetch_token(const std::string& extra_scope) {
-    const auto service = challenge_->parameter("service");
+    const auto service = held(challenge_).parameter("service");
     const bool is_oauth = login_ && !login_->identity_token.empty();
     HttpResponse response;
     if (is_oauth) {

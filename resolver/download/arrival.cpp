@@ -4,6 +4,8 @@
 
 #include <tuple>
 
+#include "support/held.h"
+
 namespace cswbuild::resolver {
 
 Arrival::Arrival(const PublishedFile& file, const fs::path& folder)
@@ -27,7 +29,7 @@ bool Arrival::resume() {
 void Arrival::keep_if_cut_off() {
   forget_part();
   if (!file_.hash.empty()) {
-    std::ignore = ::link(output_->file().path().c_str(), part_.c_str());
+    std::ignore = ::link(held(output_).file().path().c_str(), part_.c_str());
   }
 }
 
@@ -40,12 +42,12 @@ void Arrival::restart() {
 
 void Arrival::write(std::string_view bytes) {
   check_.update(bytes);
-  output_->write(bytes);
+  held(output_).write(bytes);
 }
 
 void Arrival::commit() {
   check_.finish();
-  output_->commit(destination_);
+  held(output_).commit(destination_);
   forget_part();
 }
 

@@ -4,6 +4,7 @@
 
 #include "resolver/index/page.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
@@ -154,7 +155,7 @@ PublishedFiles parse_html_page(std::string_view text, const Url& url, const Keep
         files.push_back(std::move(file));
       }
     } else if (tags.name() == "base" && !base && tags.attribute("href")) {
-      base = url.resolve(*tags.attribute("href"));
+      base = url.resolve(held(tags.attribute("href")));
     } else if (tags.name() == "meta" && tags.attribute("name") == "pypi:repository-version") {
       check_api_version(tags.attribute("content").value_or("1"));
       is_listing = true;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/held.h"
+
 namespace cswbuild::resolver {
 
 Findings judge_files(const Release& release, const pyspec::SupportedTags& tags, Provenance& found) {
@@ -19,7 +21,7 @@ Findings judge_files(const Release& release, const pyspec::SupportedTags& tags, 
 
   Findings findings;
   if (found.yanked) {
-    const std::string& reason = *found.files.front().yanked;
+    const std::string& reason = held(found.files.front().yanked);
     findings.push_back({.code = Code::yanked,
                         .package = release.name,
                         .message = fmt::format("`{}` {} was yanked from `{}`{}", release.name, release.version,

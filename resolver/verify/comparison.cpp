@@ -58,7 +58,7 @@ bool is_made_by_installer(const Distribution& distribution, std::string_view pat
   const std::string_view name = name_of(path);
   return scanner::is_cached_bytecode(path) ||
          (parent_of(path) == distribution.info_path &&
-          (pyspec::is_installers_file(name) || name == "provenance_url.json")) ||
+          (pyspec::is_installers_file(name) || name == "provenance_url.json" || name == "REPACKED")) ||
          (distribution.installer == "virtualenv" && path.ends_with(".virtualenv"));
 }
 

@@ -10,6 +10,7 @@
 
 #include "support/archive/inflater.h"
 #include "support/archive/little_endian.h"
+#include "support/held.h"
 
 namespace cswbuild::inline support {
 namespace {
@@ -206,9 +207,9 @@ class ZipMemberReader final : public Reader {
 
   std::size_t inflate(std::span<char> buffer) {
     std::optional<std::size_t> count = 0;
-    while (count == 0 && !inflater_->has_ended()) {
+    while (count == 0 && !held(inflater_).has_ended()) {
       fetch();
-      count = inflater_->inflate(input_, buffer);
+      count = held(inflater_).inflate(input_, buffer);
     }
     if (!count) {
       throw corrupt("it does not inflate");

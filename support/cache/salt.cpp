@@ -17,8 +17,8 @@ int add_build_id(dl_phdr_info* object, std::size_t /*size*/, void* salt_so_far) 
     for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
       if (segment.p_type == PT_NOTE) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        salt = salt.with(
-            std::string_view(reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz));
+        const auto* notes = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+        salt = salt.with(std::string_view(notes, segment.p_memsz));
       }
     }
   }

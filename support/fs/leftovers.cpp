@@ -72,6 +72,7 @@ void remove_leftovers(const fs::path& folder) {
   }
   const auto close = [](DIR* open) { ::closedir(open); };
   const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.empty() ? "." : folder.c_str()));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
   while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
     struct stat raw{};
     if (is_partial_name(entry->d_name) && ::lstat((folder / entry->d_name).c_str(), &raw) == 0 &&

@@ -11,6 +11,7 @@
 
 #include "support/fs/leftovers.h"
 #include "support/fs/temporary.h"
+#include "support/held.h"
 #include "support/interrupt.h"
 
 namespace cswbuild::inline support {
@@ -159,7 +160,7 @@ bool FileLock::publish(const fs::path& destination, std::string_view bytes) cons
 
 void FileLock::keep_alive() {
   try {
-    heartbeat_ = std::jthread([descriptor = file_->descriptor()](const std::stop_token& stop) {
+    heartbeat_ = std::jthread([descriptor = held(file_).descriptor()](const std::stop_token& stop) {
       std::mutex mutex;
       std::condition_variable_any stopped;
       std::unique_lock lock(mutex);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
@@ -59,7 +60,7 @@ std::string path_from(std::string_view folder, std::string_view path) {
   for (; !relative_to(path, folder); folder = parent_of(folder)) {
     spelled += "../";
   }
-  spelled += *relative_to(path, folder);
+  spelled += held(relative_to(path, folder));
   if (spelled.ends_with('/')) {
     spelled.pop_back();
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <exception>
 
+#include "support/held.h"
 #include "support/http/connection.h"
 #include "support/text/text.h"
 
@@ -137,8 +138,8 @@ class Exchange final : public Reader {
     if (ready() || result_ == CURLE_OK) {
       return;
     }
-    const std::string_view cause = cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(*result_);
-    throw failure(cause, tls_fault_of(*result_, cause));
+    const std::string_view cause = cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(held(result_));
+    throw failure(cause, tls_fault_of(held(result_), cause));
   }
 
   void wait_for_socket() {

@@ -137,6 +137,7 @@ std::string quoted_list(const std::vector<std::string>& items, std::size_t most)
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): variables are set only just before `exec`.
   const char* value = std::getenv(name.c_str());
   return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
 }

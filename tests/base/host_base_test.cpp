@@ -5,6 +5,7 @@
 #include "elf_file.h"
 #include "scratch.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 
 namespace cswbuild::base {
 namespace {
@@ -18,7 +19,7 @@ class HomePython : public testing::Test {
   }
 
   std::string library(const std::vector<std::pair<int, std::string>>& tags = {}) const {
-    return elf_file(tags, elf::parse_elf(read_file(interpreter.executable, GiB))->machine);
+    return elf_file(tags, held(elf::parse_elf(read_file(interpreter.executable, GiB))).machine);
   }
 
   /// "layer:path on this machine" or "layer:link target", by the path in the image.
@@ -65,7 +66,7 @@ TEST_F(HomePython, MovesToUsrLocal) {
   EXPECT_EQ(files["usr/bin/python3"], "python:/usr/local/bin/python3.11");
   EXPECT_THAT(files[by_soname("libc.so.6")], testing::StartsWith("python:/"));
   EXPECT_THAT(files[by_soname("libgcc_s.so.1")], testing::StartsWith("python:/"));
-  const contents::BasePython python = host_base_facts(interpreter, memo).python.value();
+  const contents::BasePython python = held(host_base_facts(interpreter, memo).python);
   EXPECT_EQ(python.executable, "/usr/local/bin/python3.11");
   EXPECT_EQ(python.site_folder, "/usr/local/lib/python3.11/site-packages");
 }
@@ -112,7 +113,7 @@ TEST_F(HomePython, TheSecondLayerHasWhatOnlyTheVenvNeeds) {
   const ScopedVariable path("LD_LIBRARY_PATH", (scratch / "module:").native() + (scratch / "venv").native());
   auto files =
       build({Entry::bytes("opt/cswbuild/e.so", library(tags)), Entry::bytes("opt/cswbuild/libs/libown.so", library()),
-             Entry::file("opt/cswbuild/nn/libnn.so", shipped, *stat_path(shipped))});
+             Entry::file("opt/cswbuild/nn/libnn.so", shipped, held(stat_path(shipped)))});
   std::erase_if(files, [](const auto& file) { return file.second.starts_with("python:"); });
   EXPECT_EQ(files, (decltype(files){{by_soname("libmpi.so.4"), "libraries:~/module/libmpi.so.4"},
                                     {by_soname("libcudart.so.12"), "libraries:~/module/libcudart.so.12"},
@@ -144,12 +145,12 @@ TEST_F(HomePython, OnlyWholeCertificatesThatOpenSslTrustsAreBundled) {
   scratch.write("ssl/certs/0a1b2c3d.0", key + second + first);
   scratch.write("ssl/certs/0a1b2c3d.1", "-----BEGIN CERTIFICATE-----\nCUT\n" + key + "-----END CERTIFICATE-----\n");
   scratch.write("ssl/certs/server.pem", pem("CERTIFICATE", "CCCC"));
-  const Entry bundle = trust_bundle("bundle", built_in).value();
+  const Entry bundle = held(trust_bundle("bundle", built_in));
   EXPECT_EQ(read_all(*bundle.open(), MiB, "bundle"), first + second);
   EXPECT_EQ(build()[(scratch / "ssl/cert.pem").relative_path()], "python:/etc/ssl/certs/ca-certificates.crt");
 
   scratch.write("ssl/certs/0a1b2c3d.0", first);
-  EXPECT_NE(trust_bundle("bundle", built_in)->fingerprint, bundle.fingerprint);
+  EXPECT_NE(held(trust_bundle("bundle", built_in)).fingerprint, bundle.fingerprint);
 }
 
 TEST_F(HomePython, AScriptMakesNoBase) {

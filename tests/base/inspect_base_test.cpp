@@ -6,6 +6,7 @@
 #include "elf/loader.h"
 #include "elf_file.h"
 #include "scratch.h"
+#include "support/held.h"
 
 namespace cswbuild::base {
 namespace {
@@ -100,8 +101,8 @@ TEST_F(InspectBase, ReadsDebianOnce) {
   EXPECT_EQ(store->opened, 1);
   EXPECT_EQ(facts.libraries, first.libraries);
   EXPECT_EQ(facts.target, (pyspec::Target{{3, 11}, 2, false, "x86_64", {{2, 36}}}));
-  EXPECT_EQ(facts.python.value().executable, "/usr/bin/python3.11");
-  EXPECT_EQ(facts.python->site_folder, "/usr/local/lib/python3.11/dist-packages");
+  EXPECT_EQ(held(facts.python).executable, "/usr/bin/python3.11");
+  EXPECT_EQ(held(facts.python).site_folder, "/usr/local/lib/python3.11/dist-packages");
   EXPECT_THAT(facts.folders, testing::ElementsAre(testing::Key("usr"), testing::Key("usr/local")));
   EXPECT_THAT(facts.folders.at("usr/local"), testing::FieldsAre(02775, 0, 50));
   EXPECT_THAT(facts.distributions, testing::ElementsAre(testing::FieldsAre("a-b", "1", testing::ElementsAre("c>2"))));
@@ -119,7 +120,7 @@ TEST_F(InspectBase, PathComesFirst) {
   add({{"/c/bin/python3.11", elf_file({}, EM_AARCH64)}, {"c/lib/python3.11/os.py", ""}}, ARCHIVE_FILTER_ZSTD);
   image.config.environment = {"PATH=/c/bin"};
   const BaseFacts facts = inspect();
-  EXPECT_EQ(facts.python.value().site_folder, "/c/lib/python3.11/site-packages");
+  EXPECT_EQ(held(facts.python).site_folder, "/c/lib/python3.11/site-packages");
   EXPECT_EQ(facts.target.machine, "aarch64");
 }
 
@@ -130,7 +131,7 @@ TEST_F(InspectBase, FindsRedHatsPlatformPython) {
        {"usr/lib/python3.9/site-packages/", ""},
        {"usr/lib64/python3.9/os.py", ""}},
       ARCHIVE_FILTER_NONE);
-  EXPECT_THAT(inspect(9).python.value(),
+  EXPECT_THAT(held(inspect(9).python),
               testing::FieldsAre("/usr/libexec/platform-python3.9", "/usr/lib64/python3.9/site-packages"));
 }
 

@@ -1,6 +1,7 @@
 #include "cli/settings/request.h"
 
 #include "account.h"
+#include "support/held.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -63,18 +64,18 @@ TEST_F(Request, TheLoginReachesTheTargetHostAlone) {
   EXPECT_TRUE(base_login("r.example/base:1"));
   EXPECT_FALSE(base_login("other.example/base:1"));
   EXPECT_FALSE(base_login("r.example:5000/base:1"));
-  EXPECT_FALSE(request({"--base", "r.example/base:1"}).base->options.credentials);
+  EXPECT_FALSE(held(request({"--base", "r.example/base:1"}).base).options.credentials);
 }
 
 TEST_F(Request, ABaseOnTheRegistrysHostGetsTheLoginWhereverTheImageGoes) {
   set("CSWBUILD_USERNAME", "name");
   set("CSWBUILD_PASSWORD", "secret");
   site_file("registry: r.example/w\nbase: r.example/base:1");
-  EXPECT_TRUE(request({"--output", "oci:/o"}).base->options.credentials);
-  EXPECT_TRUE(check_request(settings({"--output", "oci:/o"}), settings().venv).base->options.credentials);
+  EXPECT_TRUE(held(request({"--output", "oci:/o"}).base).options.credentials);
+  EXPECT_TRUE(held(check_request(settings({"--output", "oci:/o"}), settings().venv).base).options.credentials);
   BuildRequest for_a_worker = image_request(settings(), venv_request(settings()), settings().base);
   add_output(settings(), Text(), for_a_worker);
-  EXPECT_TRUE(for_a_worker.base->options.credentials);
+  EXPECT_TRUE(held(for_a_worker.base).options.credentials);
   ASSERT_EQ(for_a_worker.targets.size(), 1);
   EXPECT_EQ(for_a_worker.targets[0].location.path, default_layout().path);
 }

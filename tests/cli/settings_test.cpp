@@ -113,6 +113,7 @@ TEST_F(SettingsOrder, AStrongerSourceSwitchesOffAndReplacesLists) {
 }
 
 TEST_F(SettingsOrder, FillsInUserAndHome) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the test has one thread.
   const passwd* user = ::getpwuid(::getuid());
   set("USER", "nameless");
   site_file("cache-dir: /scratch/{user}\noutput: oci:~/images\nvenv: ~/v");

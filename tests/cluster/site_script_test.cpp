@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "support/text/shell.h"
+#include "support/shell.h"
 
 namespace cswbuild::cluster {
 namespace {

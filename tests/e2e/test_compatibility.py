@@ -137,6 +137,7 @@ def test_a_wheel_cache_vouches_for_the_venv_and_is_kept(cswbuild, release, index
     verified = cswbuild(*options, "--exclude", "private", "--verify")
     assert warnings_of(verified) <= EARNED
     assert "compared 2 of 2 packages" in verified.findings("verified")[0]["message"]
+    assert not cswbuild(*options, "--verify").findings("modified-record")
     result = cswbuild(*options, "--require-published")
     assert warnings_of(result) <= EARNED
     origins = {name: package["origin"] for name, package in result.packages.items()}

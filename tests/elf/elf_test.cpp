@@ -4,6 +4,7 @@
 
 #include "elf_file.h"
 #include "scratch.h"
+#include "support/held.h"
 
 namespace cswbuild::elf {
 namespace {
@@ -25,7 +26,7 @@ std::string mapped_library(std::string_view name) {
 TEST(Elf, ReadsARealLibraryAlikeFromDiskAndFromMemory) {
   const std::string path = mapped_library("/libstdc++.so");
   Memo memo;
-  const ElfFacts facts = elf_facts(Entry::file("lib.so", path, *stat_path(path)), memo).value();
+  const ElfFacts facts = held(elf_facts(Entry::file("lib.so", path, held(stat_path(path))), memo));
   EXPECT_TRUE(facts.complete);
   EXPECT_EQ(facts.soname, "libstdc++.so.6");
   EXPECT_THAT(facts.needed, Contains("libc.so.6"));
@@ -36,28 +37,28 @@ TEST(Elf, ReadsARealLibraryAlikeFromDiskAndFromMemory) {
 }
 
 TEST(Elf, RunpathOverrulesRpath) {
-  EXPECT_THAT(parse_elf(elf_file({{DT_RPATH, "$ORIGIN:/a"}}))->rpath, ElementsAre("$ORIGIN", "/a"));
+  EXPECT_THAT(held(parse_elf(elf_file({{DT_RPATH, "$ORIGIN:/a"}}))).rpath, ElementsAre("$ORIGIN", "/a"));
   const std::string long_folder(5000, 'x');
-  const ElfFacts both = parse_elf(elf_file({{DT_RPATH, "/a"}, {DT_RUNPATH, long_folder}})).value();
+  const ElfFacts both = held(parse_elf(elf_file({{DT_RPATH, "/a"}, {DT_RUNPATH, long_folder}})));
   EXPECT_TRUE(both.rpath.empty());
-  EXPECT_THAT(both.runpath.value(), ElementsAre(long_folder));
+  EXPECT_THAT(held(both.runpath), ElementsAre(long_folder));
 }
 
 TEST(Elf, TheHeaderAloneNamesTheMachine) {
-  const ElfFacts facts = parse_elf(read_file(mapped_library("/libc.so"), GiB).substr(0, 64)).value();
+  const ElfFacts facts = held(parse_elf(read_file(mapped_library("/libc.so"), GiB).substr(0, 64)));
   EXPECT_FALSE(facts.complete);
   EXPECT_NE(facts.machine_name(), "");
-  EXPECT_EQ(parse_elf(elf_file({}, EM_AARCH64))->machine_name(), "aarch64");
+  EXPECT_EQ(held(parse_elf(elf_file({}, EM_AARCH64))).machine_name(), "aarch64");
 }
 
 TEST(Elf, AKnownFileIsNotOpenedAgain) {
   Scratch scratch;
   const fs::path path = scratch.write("a.so", elf_file({{DT_SONAME, "a"}}));
-  const Entry entry = Entry::file("a.so", path, *stat_path(path));
+  const Entry entry = Entry::file("a.so", path, held(stat_path(path)));
   Memo memo;
   elf_facts(entry, memo);
   fs::remove(path);
-  EXPECT_EQ(elf_facts(entry, memo)->soname, "a");
+  EXPECT_EQ(held(elf_facts(entry, memo)).soname, "a");
 }
 
 TEST(Elf, NameAndModeRuleOutMostFiles) {

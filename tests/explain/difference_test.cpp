@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "support/held.h"
+
 namespace cswbuild::explain {
 namespace {
 
@@ -21,7 +23,7 @@ Inventory first_release() {
   const std::string label = R"({"base":"host","base_layers":0,"layers":[{"name":"a","packages":["a"]}],)"
                             R"("packages":{"a":{"license":"MIT","modified":{"a.py":"00"},"needs":[],"version":"1"}},)"
                             R"("python":"3.11"})";
-  return Inventory::read({.labels = {{"cswbuild.inventory.v1", label}}}).value();
+  return held(Inventory::read({.labels = {{"cswbuild.inventory.v1", label}}}));
 }
 
 TEST(Difference, VersionsAreOrderedAsPythonOrdersThem) {
@@ -56,7 +58,7 @@ TEST(Difference, AnyFileNameSurvivesTheLabel) {
   const Inventory written{.unowned = imagebuild::FileHashes{{"top", "1"}, {"a b/\xff%41", "2"}, {"a b/c/d", "3"}}};
   registry::ImageConfig config;
   written.write(config);
-  EXPECT_EQ(Inventory::read(config).value().unowned, written.unowned);
+  EXPECT_EQ(held(Inventory::read(config)).unowned, written.unowned);
 }
 
 }  // namespace

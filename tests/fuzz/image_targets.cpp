@@ -9,6 +9,7 @@
 #include "imagebuild/inventory.h"
 #include "registry/local/archive_contents.h"
 #include "registry/remote/challenge.h"
+#include "support/held.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
@@ -49,7 +50,7 @@ void fuzz_image_config(std::string_view input) {
 
 void fuzz_inventory(std::string_view input) {
   registry::ImageConfig config{.labels = {{"cswbuild.inventory.v1", std::string(input)}}};
-  const imagebuild::Inventory inventory = imagebuild::Inventory::read(config).value();
+  const imagebuild::Inventory inventory = held(imagebuild::Inventory::read(config));
   inventory.write(config);
   check_law("it reads back",
             [&] { return imagebuild::Inventory::read(config)->layers.size() == inventory.layers.size(); });

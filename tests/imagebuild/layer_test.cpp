@@ -4,6 +4,7 @@
 #include "imagebuild/layer/tar.h"
 #include "scratch.h"
 #include "support/archive/compressor.h"
+#include "support/held.h"
 #include "support/process.h"
 
 namespace cswbuild::imagebuild {
@@ -92,7 +93,7 @@ TEST(Tar, AnEntryThatComesToNothingLeavesNoFolder) {
 TEST(Tar, AFileThatChangedSinceItWasListedIsAnError) {
   Scratch scratch;
   const fs::path file = scratch.write("x", "before");
-  const Entries entries{Entry::file("x", file, *stat_path(file))};
+  const Entries entries{Entry::file("x", file, held(stat_path(file)))};
   scratch.write("x", "afterwards");
   EXPECT_EQ(error_of([&] { tar_listing(entries, {}); }).code(), Code::file_changed);
 }

@@ -5,6 +5,7 @@
 #include "pieces.h"
 #include "pyspec/marshal.h"
 #include "support/archive/little_endian.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
@@ -45,10 +46,10 @@ std::string reference_ladder(std::size_t rungs, char width) {
 TEST(PycHeader, ReadsBothKinds) {
   const std::string bytes = timestamp_pyc_header(0x0A0D0DA7, 0x100000002, 3);
   EXPECT_EQ(bytes, "\xA7\r\r\n" + word(0) + word(2) + word(3));
-  const PycHeader dated = PycHeader::parse(bytes).value();
+  const PycHeader dated = held(PycHeader::parse(bytes));
   EXPECT_EQ(std::tuple(dated.magic, dated.hash_based, dated.source_mtime, dated.source_size),
             std::tuple(0x0A0D0DA7U, false, 2U, 3U));
-  const PycHeader hashed = PycHeader::parse("\xA7\r\r\n" + word(3) + word(2) + word(1)).value();
+  const PycHeader hashed = held(PycHeader::parse("\xA7\r\r\n" + word(3) + word(2) + word(1)));
   EXPECT_TRUE(hashed.hash_based);
   EXPECT_EQ(hashed.source_hash, 0x100000002);
 }

@@ -3,12 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
 
 bool marker_holds(const std::string& text, std::string_view extra = {}) {
-  return Marker::parse(text).value().holds({.python = {3, 11}, .python_patch = 7, .machine = "x86_64"}, extra);
+  return held(Marker::parse(text)).holds({.python = {3, 11}, .python_patch = 7, .machine = "x86_64"}, extra);
 }
 
 TEST(Marker, IsJudgedForTheTarget) {

@@ -12,6 +12,7 @@
 #include "pyspec/requirement.h"
 #include "pyspec/tags.h"
 #include "support/error.h"
+#include "support/held.h"
 #include "support/text/encoding.h"
 
 namespace cswbuild::pyspec {
@@ -51,7 +52,7 @@ std::string version(const Fields& fields) {
 }
 
 std::string order(const Fields& fields) {
-  const auto result = Version::parse(fields.at(0)).value() <=> Version::parse(fields.at(1)).value();
+  const auto result = held(Version::parse(fields.at(0))) <=> held(Version::parse(fields.at(1)));
   return fmt::format("{} {}", truth(std::is_lt(result)), truth(std::is_eq(result)));
 }
 
@@ -85,13 +86,13 @@ std::string wheel(const Fields& fields) {
 
 std::string source_hash(const Fields& fields) {
   const auto magic = static_cast<std::uint32_t>(std::stoul(fields.at(1)));
-  return std::to_string(pyc_source_hash(from_hex(fields.at(0)).value(), magic, target_from(fields.at(2)).python));
+  return std::to_string(pyc_source_hash(held(from_hex(fields.at(0))), magic, target_from(fields.at(2)).python));
 }
 
 std::string canonical(const Fields& fields) {
   try {
-    return to_hex(canonical_code(from_hex(fields.at(0)).value(), from_hex(fields.at(1)).value(),
-                                 target_from(fields.at(2)).python));
+    return to_hex(
+        canonical_code(held(from_hex(fields.at(0))), held(from_hex(fields.at(1))), target_from(fields.at(2)).python));
   } catch (const Error& error) {
     return error.what();
   }

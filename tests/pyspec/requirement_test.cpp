@@ -4,12 +4,13 @@
 
 #include "pieces.h"
 #include "pyspec/name.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
 
 TEST(Requirement, HasAllItsParts) {
-  const auto requirement = Requirement::parse("Zope.Interface [B, a,b] (>=1, <2) ; extra == 'web'").value();
+  const auto requirement = held(Requirement::parse("Zope.Interface [B, a,b] (>=1, <2) ; extra == 'web'"));
   EXPECT_EQ(requirement.name, "zope-interface");
   EXPECT_EQ(requirement.extras, (std::vector<std::string>{"a", "b"}));
   EXPECT_EQ(requirement.specifier.text(), ">=1,<2");
@@ -18,8 +19,8 @@ TEST(Requirement, HasAllItsParts) {
 }
 
 TEST(Requirement, AUrlEndsOnlyAtABlank) {
-  EXPECT_EQ(Requirement::parse("a @ https://files.example/a;b").value().url, "https://files.example/a;b");
-  EXPECT_EQ(Requirement::parse("a@file:///a ; extra=='x'").value().marker.value().text(), "extra=='x'");
+  EXPECT_EQ(held(Requirement::parse("a @ https://files.example/a;b")).url, "https://files.example/a;b");
+  EXPECT_EQ(held(held(Requirement::parse("a@file:///a ; extra=='x'")).marker).text(), "extra=='x'");
 }
 
 TEST(Requirement, RefusesOtherText) {

@@ -3,12 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
 
 bool meets(std::string_view version, std::string_view clauses) {
-  return SpecifierSet::parse(clauses).value().contains(version);
+  return held(SpecifierSet::parse(clauses)).contains(version);
 }
 
 TEST(Specifier, JudgesInstalledVersions) {
@@ -36,7 +37,7 @@ TEST(Specifier, SurvivesItsText) {
   for (const std::string& text : texts_from({">=1", "== 2", "<", "1", ".*", ".0", ",", " "}, 4)) {
     if (const auto set = SpecifierSet::parse(text); set && !set->clauses.empty()) {
       ++valid;
-      ASSERT_EQ(SpecifierSet::parse(set->text()).value().text(), set->text());
+      ASSERT_EQ(held(SpecifierSet::parse(set->text())).text(), set->text());
       ASSERT_EQ(meets("2.0", set->text()), set->contains("2.0")) << text;
     }
   }

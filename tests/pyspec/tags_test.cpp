@@ -3,12 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
 
 TEST(WheelName, HasAllItsParts) {
-  const auto wheel = WheelName::parse("Zope.Interface-2.7+cpu-1a-py2.PY3-none-any.whl").value();
+  const auto wheel = held(WheelName::parse("Zope.Interface-2.7+cpu-1a-py2.PY3-none-any.whl"));
   EXPECT_EQ(wheel.name, "zope-interface");
   EXPECT_EQ(wheel.version.text(), "2.7+cpu");
   EXPECT_EQ(wheel.build, "1a");

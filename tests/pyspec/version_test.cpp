@@ -3,12 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "pieces.h"
+#include "support/held.h"
 
 namespace cswbuild::pyspec {
 namespace {
 
 TEST(Version, HasOneSpelling) {
-  EXPECT_EQ(Version::parse(" V01!2.0-Preview_3-4DEV+CU-007\n").value().text(), "1!2.0rc3.post4.dev0+cu.7");
+  EXPECT_EQ(held(Version::parse(" V01!2.0-Preview_3-4DEV+CU-007\n")).text(), "1!2.0rc3.post4.dev0+cu.7");
 }
 
 TEST(Version, RefusesOtherText) {
@@ -23,7 +24,7 @@ TEST(Version, IsOrdered) {
                            "1+9",    "1+10",     "1+10.a", "1.post1.dev1", "1.post1", "1.9",  "1.10", "1!0"};
   for (std::size_t i = 0; i < rising.size(); ++i) {
     for (std::size_t j = 0; j < rising.size(); ++j) {
-      EXPECT_TRUE((Version::parse(rising[i]).value() <=> Version::parse(rising[j]).value()) == (i <=> j))
+      EXPECT_TRUE((held(Version::parse(rising[i])) <=> held(Version::parse(rising[j]))) == (i <=> j))
           << rising[i] << " " << rising[j];
     }
   }

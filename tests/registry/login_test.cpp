@@ -1,6 +1,7 @@
 #include "registry/remote/login.h"
 
 #include "scratch.h"
+#include "support/held.h"
 
 namespace cswbuild::registry {
 namespace {
@@ -20,15 +21,15 @@ struct FindLogin : testing::Test {
 TEST_F(FindLogin, SplitsAtTheFirstColonAndTakesUrlsAsKeys) {
   EXPECT_FALSE(find());
   home.write("docker/config.json", R"({"auths":{"https://r.example/v1/":{"auth":"bWU6YTpi"}}})");
-  EXPECT_EQ(find().value().credentials, (Credentials{"me", "a:b"}));
+  EXPECT_EQ(held(find()).credentials, (Credentials{"me", "a:b"}));
   EXPECT_FALSE(find("r.example:5000/team/worker"));
 }
 
 TEST_F(FindLogin, PodmanComesFirstAndTheLongestNamespaceWins) {
   home.write("docker/config.json", R"({"auths":{"r.example":{"identitytoken":"docker"}}})");
   home.write("run/containers/auth.json", R"({"auths":{"r.example":{},"r.example/team":{"identitytoken":"team"}}})");
-  EXPECT_EQ(find().value().identity_token, "team");
-  EXPECT_EQ(find("r.example/teammate").value().identity_token, "docker");
+  EXPECT_EQ(held(find()).identity_token, "team");
+  EXPECT_EQ(held(find("r.example/teammate")).identity_token, "docker");
   const ScopedVariable only("REGISTRY_AUTH_FILE", home / "absent.json");
   EXPECT_FALSE(find());
 }
@@ -42,7 +43,7 @@ echo '{"Username":"<token>","Secret":"refresh"}'
                   fs::perms::owner_all);
   home.write("docker/config.json", R"({"credsStore":"site"})");
   const ScopedVariable path("PATH", home.path());
-  EXPECT_EQ(find().value().identity_token, "refresh");
+  EXPECT_EQ(held(find()).identity_token, "refresh");
   EXPECT_FALSE(find("other.example/a"));
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "scanner/edits.h"
+#include "support/held.h"
 #include "venv.h"
 
 namespace cswbuild::scanner {
@@ -185,7 +186,7 @@ TEST_F(Scan, DropsCredentialsFromADirectUrl) {
       {"ssh://git@git.example/a", "ssh://git@git.example/a"}};
   for (const auto& [given, kept] : cases) {
     venv.install("a-1", {{"a-1.dist-info/direct_url.json", R"({"url": ")" + given + "\"}"}});
-    EXPECT_EQ(venv.scan().distributions.at(0).direct_url.value().url, kept);
+    EXPECT_EQ(held(venv.scan().distributions.at(0).direct_url).url, kept);
   }
 }
 

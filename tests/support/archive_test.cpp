@@ -4,6 +4,7 @@
 #include "support/archive/gunzip.h"
 #include "support/archive/tar_reader.h"
 #include "support/archive/writer.h"
+#include "support/held.h"
 #include "support/process.h"
 
 namespace cswbuild {
@@ -65,12 +66,12 @@ TEST(TarReader, GivesBackWhatWasWritten) {
 
   const auto source = open_bytes(bytes);
   TarReader tar(*source);
-  const ArchiveMember file = tar.next().value();
+  const ArchiveMember file = held(tar.next());
   EXPECT_THAT(file, testing::FieldsAre("caf\xE9", FileKind::regular, 04755, 5, 6, 7, 2, "", std::nullopt));
   EXPECT_EQ(tar.body_offset(), 512);
   EXPECT_EQ(read_all(tar, KiB, "it"), "hi");
-  EXPECT_EQ(tar.next().value().link_target, "a");
-  EXPECT_EQ(tar.next().value().hard_link, "b");
+  EXPECT_EQ(held(tar.next()).link_target, "a");
+  EXPECT_EQ(held(tar.next()).hard_link, "b");
   EXPECT_FALSE(tar.next());
 }
 
@@ -79,7 +80,7 @@ TEST(TarReader, FillsAHoleAtTheEnd) {
   fs::resize_file(scratch.write("sparse", "start"), MiB);
   const auto source = open_bytes(run({"tar", "-cS", "-C", scratch.path(), "sparse"}).output);
   TarReader tar(*source);
-  EXPECT_EQ(tar.next().value().size, MiB);
+  EXPECT_EQ(held(tar.next()).size, MiB);
   EXPECT_TRUE(read_all(tar, GiB, "it") == "start" + std::string(MiB - 5, '\0'));
   EXPECT_FALSE(tar.next());
 }
@@ -97,7 +98,8 @@ TEST(ArchiveWriter, RefusesABodyOfAnotherSizeAndNeverPadsIt) {
 
 TEST(ArchiveWriter, PassesOnTheSinksError) {
   for (const auto format : {ArchiveWriter::Format::tar, ArchiveWriter::Format::zip}) {
-    ArchiveWriter writer(format, [](std::string_view) { throw Error(Failure::unfinished, "full", {}, Code::too_large); });
+    ArchiveWriter writer(format,
+                         [](std::string_view) { throw Error(Failure::unfinished, "full", {}, Code::too_large); });
     EXPECT_EQ(error_of([&] { writer.add({.path = "a", .size = 2}, *open_bytes("hi")); }).code(), Code::too_large);
   }
 }

@@ -4,6 +4,7 @@
 
 #include "scratch.h"
 #include "support/cache/memo.h"
+#include "support/held.h"
 #include "support/sha256.h"
 
 namespace cswbuild {
@@ -46,7 +47,7 @@ TEST(Cache, KeepsValuesPrivatelyBetweenRuns) {
   EXPECT_EQ(cache.get("things-v1", "a"), "value");
   EXPECT_FALSE(cache.get("things-v1", "b"));
   EXPECT_TRUE(cache.take_findings().empty());
-  EXPECT_EQ(stat_path(cache.root())->mode, 0700U);
+  EXPECT_EQ(held(stat_path(cache.root())).mode, 0700U);
 }
 
 TEST(Cache, AnyDamageHealsWithOneWarning) {

@@ -6,6 +6,8 @@
 #include <set>
 #include <vector>
 
+#include "support/held.h"
+
 namespace cswbuild::inline support {
 namespace {
 

@@ -6,6 +6,7 @@
 #include "scratch.h"
 #include "support/entry.h"
 #include "support/fs/lock.h"
+#include "support/held.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
 #include "support/walk.h"
@@ -74,7 +75,7 @@ TEST(File, AFifoDoesNotBlock) {
 TEST(File, MakesFoldersButNotThroughAFile) {
   Scratch scratch;
   make_directories(scratch / "a/b/", 0700);
-  EXPECT_EQ(stat_path(scratch / "a/b")->mode, 0700U);
+  EXPECT_EQ(held(stat_path(scratch / "a/b")).mode, 0700U);
   const fs::path file = scratch.write("file", "");
   EXPECT_THAT(error_of([&] { make_directories(file / "c"); }).what(), HasSubstr(file.native()));
 }
@@ -101,7 +102,7 @@ TEST(TemporaryDirectory, IsPrivateAndGoesWithItsFiles) {
   {
     const TemporaryDirectory folder(scratch.path());
     write_file(folder.path() / "a", "x");
-    EXPECT_EQ(stat_path(folder.path())->mode, 0700U);
+    EXPECT_EQ(held(stat_path(folder.path())).mode, 0700U);
   }
   EXPECT_TRUE(fs::is_empty(scratch.path()));
 }
@@ -120,7 +121,7 @@ TEST(FileLock, KeepsOthersOutWhileItLives) {
   EXPECT_NO_THROW(FileLock(scratch / "no/folder"));
 }
 
-Entry listed(const fs::path& path) { return Entry::file("in/image", path, *stat_path(path)); }
+Entry listed(const fs::path& path) { return Entry::file("in/image", path, held(stat_path(path))); }
 
 TEST(Entry, HasOneOfTwoModes) {
   Scratch scratch;

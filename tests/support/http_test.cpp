@@ -9,6 +9,7 @@
 
 #include "scratch.h"
 #include "support/fs/file.h"
+#include "support/held.h"
 
 namespace cswbuild {
 namespace {
@@ -54,7 +55,7 @@ class CannedServer {
       return false;
     }
     const auto length = split_once(parts->first, "Content-Length: ");
-    return !length || parts->second.size() >= parse_unsigned(lines(length->second)[0]).value();
+    return !length || parts->second.size() >= held(parse_unsigned(lines(length->second)[0]));
   }
 
   void serve(const File& client) {

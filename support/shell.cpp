@@ -1,4 +1,4 @@
-#include "support/text/shell.h"
+#include "support/shell.h"
 
 #include "support/http/url.h"
 #include "support/text/text.h"

@@ -21,7 +21,8 @@ fuzz::Target choose_target() {
     for (const auto& target : targets) {
       std::puts(target.name.c_str());
     }
-    std::exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
+    std::fflush(stdout);
+    std::_Exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
   }
   return *found;
 }

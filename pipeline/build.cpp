@@ -71,6 +71,7 @@ UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& ex
 
 Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session) {
   Outputs outputs = request.exported ? write_export(*request.exported, request, drafted, session) : Outputs{};
+  session.observer.wrote(outputs);
   if (drafted.destinations.empty()) {
     look_for_edits(drafted.venv.environment, session);
     if (request.sbom) {
@@ -87,6 +88,7 @@ Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session&
   const registry::Store& store = *drafted.destinations.front().store;
   const std::string& named_tag = request.targets.front().location.tag;
   outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);
+  session.observer.wrote(outputs);
   session.add_edits(image.edits);
   append(session.findings, store.findings());
   return outputs;

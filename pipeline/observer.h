@@ -28,6 +28,8 @@ struct Package {
   std::optional<Release> published;
 };
 
+struct Outputs;
+
 /// What a run learnt, however far it got.
 struct Account {
   Findings findings;
@@ -45,6 +47,9 @@ class Observer {
 
   /// Of work that ran beside the stages. It is called on that work's thread.
   virtual void took(std::string_view /*work*/, double /*seconds*/) {}
+
+  /// What is written so far. It stays, whatever fails later.
+  virtual void wrote(const Outputs& /*outputs*/) {}
 
   /// What was learnt since the last call. A run tells all of it before it returns or throws.
   virtual void learn(const Account& /*account*/) {}

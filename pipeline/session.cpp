@@ -105,13 +105,14 @@ void Session::start_finding_origins(const resolver::ResolveOptions& options, con
       auto resolution = resolver::resolve(survey.venv.value().environment, interpreter, base, options, cache_, memo_);
       observer.took("finding origins", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
       return resolution;
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       if (options.require_published) {
         throw;
       }
+      const auto* known = dynamic_cast<const Error*>(&error);
       return {.findings = {{.code = Code::origins_unchecked,
                             .message = fmt::format("no package's origin was checked: {}", error.what()),
-                            .hint = error.hint()}}};
+                            .hint = known != nullptr ? known->hint() : "try again"}}};
     }
   });
 }

@@ -22,6 +22,7 @@ void take_location(registry::Location location, Container& container) {
     container.verify_tls = container.verify_tls && !Url::parse("https://" + location.host).is_loopback();
     return;
   }
+  container.verify_tls = true;
   location.path = fs::absolute(location.path);
   if (location.kind == Kind::layout && runs_on_podman(container)) {
     container.layout = location.path;
@@ -57,12 +58,11 @@ void use_named_image(const std::string& name, bool dry_run, Container& container
   }
 }
 
-Outputs use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
-  Outputs outputs = build(request, observer);
+void use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
+  const Outputs outputs = build(request, observer);
   const exports::Sif& sif = held(outputs.sif);
   container.image = sif.path;
   container.overlay = sif.overlay;
-  return outputs;
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
@@ -77,16 +77,14 @@ void foresee_sif(const fs::path& output, const fs::path& base, Container& contai
   }
 }
 
-Outputs use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
+void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
   registry::Location& target = request.targets.front().location;
   target.tag = target.tag.empty() ? worker_name(request.venv) : target.tag;
   registry::Location image = target;
-  Outputs outputs = dry_run ? Outputs() : build(request, observer);
-  if (outputs.published) {
-    image.tag = outputs.published->tag;  // No later build moves this one.
+  if (!dry_run) {
+    image.tag = held(build(request, observer).published).tag;  // No later build moves this one.
   }
   take_location(image, container);
-  return outputs;
 }
 
 std::string worker_name(const VenvRequest& venv) {

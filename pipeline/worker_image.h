@@ -11,13 +11,13 @@ namespace cswbuild::pipeline {
 void use_named_image(const std::string& name, bool dry_run, worker::Container& container);
 
 /// Builds the request's SIF.
-Outputs use_new_sif(const BuildRequest& request, Observer& observer, worker::Container& container);
+void use_new_sif(const BuildRequest& request, Observer& observer, worker::Container& container);
 
 /// Names what that would write. `base` is empty unless it is a SIF.
 void foresee_sif(const fs::path& output, const fs::path& base, worker::Container& container);
 
 /// Builds the request's first target, or under `dry_run` only names it.
-Outputs use_new_image(BuildRequest request, bool dry_run, Observer& observer, worker::Container& container);
+void use_new_image(BuildRequest request, bool dry_run, Observer& observer, worker::Container& container);
 
 /// The same for every build of one venv.
 std::string worker_name(const VenvRequest& venv);

@@ -108,7 +108,6 @@ void build_command(const Call& call) {
   Report& report = call.report;
   Status status(call.console, report);
   const pipeline::Outputs outputs = pipeline::build(request, status);
-  report_outputs(outputs, report);
 
   if (report.packages && !report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));

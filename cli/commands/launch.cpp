@@ -57,7 +57,13 @@ void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::st
 
 void answer_adapter(const cluster::JobRequest& job, const Call& call) {
   if (job.is_delivered) {
-    append(call.report.findings, pipeline::check_further_paths(job, prestep_request(call)));
+    // No other setting is looked at: the job may have left the folder that their paths start from.
+    const Settings& settings = call.settings;
+    const pipeline::PrestepRequest request{
+        .build = {.venv = venv_request(settings, venv_of_job(settings, call.operands)),
+                  .excluded = exclusions_of(settings)},
+        .keep_venv_mount = settings.keep_venv_mount.value};
+    append(call.report.findings, pipeline::check_further_paths(job, request));
     return;
   }
   Status status(call.console, call.report);

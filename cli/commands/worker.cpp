@@ -56,7 +56,7 @@ bool output_is_of_kind(const Settings& settings, std::string_view kind, const wo
   return output.starts_with(kind);
 }
 
-pipeline::Outputs ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
+void ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
   const bool has_layout = output_is_of_kind(settings, "oci:", container);
   BuildRequest request = image_request(settings, venv_request(settings), settings.base);
   if (settings.registry.is_flag()) {
@@ -64,11 +64,11 @@ pipeline::Outputs ready_oci_image(const Settings& settings, Status& status, work
   } else {
     add_output(settings, has_layout ? settings.output : Text(), request);
   }
-  return pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
+  pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
 }
 
-pipeline::Outputs ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
-                            worker::Container& container) {
+void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
+               worker::Container& container) {
   const bool has_file = output_is_of_kind(settings, "sif:", container);
   if (settings.registry.is_flag()) {
     throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
@@ -83,14 +83,14 @@ pipeline::Outputs ready_sif(const Settings& settings, const cluster::AdminDefaul
   if (settings.dry_run.value) {
     const auto file_of = [](const std::string& text) { return text.starts_with("sif:") ? text.substr(4) : ""; };
     pipeline::foresee_sif(file_of(held(output.value)), file_of(held(base.value)), container);
-    return {};
+    return;
   }
   if (!has_file) {
     make_directories(folder);
   }
   BuildRequest request = image_request(settings, venv_request(settings), base);
   add_output(settings, output, request);
-  return pipeline::use_new_sif(request, status, container);
+  pipeline::use_new_sif(request, status, container);
 }
 
 }  // namespace
@@ -119,9 +119,9 @@ Worker ready_worker(const Call& call) {
   if (const auto& image = settings.image.value) {
     attributed_to(settings.image.source, [&] { pipeline::use_named_image(*image, settings.dry_run.value, container); });
   } else if (pipeline::runs_on_podman(container)) {
-    report_outputs(ready_oci_image(settings, status, container), call.report);
+    ready_oci_image(settings, status, container);
   } else {
-    report_outputs(ready_sif(settings, worker.site, status, container), call.report);
+    ready_sif(settings, worker.site, status, container);
   }
   return worker;
 }

@@ -36,6 +36,7 @@ class Status final : public pipeline::Observer {
   void begin(std::string_view stage) override;
   void say(std::string_view line) override { console_.say(line); }
   void took(std::string_view work, double seconds) override;
+  void wrote(const pipeline::Outputs& outputs) override { report_outputs(outputs, report_); }
   void learn(const pipeline::Account& account) override;
 
  private:

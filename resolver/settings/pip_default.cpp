@@ -19,12 +19,20 @@ std::optional<std::string> default_index_of(const fs::path& python, const scanne
     key = key.with(Fingerprint::of_file(module.native(), stat_file(module).value_or(FileStat())));
     command.push_back(environment.root / folder);
   }
+  std::optional<std::string> fresh;
+  const auto ask = [&] {
+    if (!fresh && !python.empty()) {
+      fresh = run(command, {}, std::chrono::seconds(10)).output;
+    }
+    // That there is none is not remembered: pip may yet be installed.
+    return fresh && !fresh->empty() ? *fresh : throw Error(Failure::unfinished, "there is no pip");
+  };
   try {
-    return memo.get<std::string>("pip-default-index", key, [&] {
-      const std::string index(python.empty() ? "" : trim(run(command, {}, std::chrono::seconds(10)).output));
-      // That there is none is not remembered: pip may yet be installed.
-      return index.empty() ? throw Error(Failure::unfinished, "there is no pip") : index;
-    });
+    const auto first = memo.get<std::string>("pip-default-index", key, ask);
+    const std::string source = first.substr(first.find(' ') + 1);
+    key = key.with(Fingerprint::of_file(source, stat_file(source).value_or(FileStat())));
+    const auto answer = memo.get<std::string>("pip-default-index", key, ask);
+    return answer.substr(0, answer.find(' '));
   } catch (const Error&) {
     return std::nullopt;
   }

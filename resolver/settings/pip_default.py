@@ -1,4 +1,4 @@
-"""Prints pip's default index, from the source of the first pip in the given folders or in this Python. No pip runs."""
+"""Prints the default index of the first pip in the given folders or in this Python, and the file that says so."""
 
 import contextlib
 import os
@@ -16,5 +16,5 @@ for place in places:
     with contextlib.suppress(Exception):  # A pip that is absent or broken is passed over.
         module: Any = PathFinder.find_spec("index", [place + "/pip/_internal/models"])
         host = re.findall(r"""\nPyPI = PackageIndex\([^)]*?["'](http[^"']*)""", module.loader.get_source("index"))[0]
-        print(host.rstrip("/") + "/simple")
+        print(host.rstrip("/") + "/simple", getattr(module.loader, "archive", module.origin), end="")
         break

@@ -66,6 +66,10 @@ def dry_run(cswbuild, *arguments, **options):
     return shlex.split(result.stdout)
 
 
+def test_podman_is_not_told_to_skip_tls_for_a_local_image(cswbuild, on_podman):
+    assert "--tls-verify" not in cswbuild(*on_podman, "--dry-run", "--plain-http", "true").stdout
+
+
 def test_podman_runs_the_venv_and_so_does_the_printed_command(cswbuild, on_podman, work):
     check_probe(cswbuild(*on_podman, *probing(work), cwd=work, status=7).stdout, work)
 

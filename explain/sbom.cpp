@@ -103,7 +103,8 @@ std::string cyclonedx(const registry::Digest& image, const imagebuild::Inventory
 }
 
 registry::Attachment sbom_attachment(const registry::RawManifest& image, const imagebuild::Inventory& inventory) {
-  return registry::Attachment::of(cyclonedx_media_type, "sbom.cdx.json", cyclonedx(image.digest(), inventory), image);
+  return registry::Attachment::of("application/vnd.cyclonedx+json", "sbom.cdx.json",
+                                  cyclonedx(image.digest(), inventory), image);
 }
 
 }  // namespace cswbuild::explain

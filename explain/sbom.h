@@ -8,8 +8,6 @@
 
 namespace cswbuild::explain {
 
-constexpr std::string_view cyclonedx_media_type = "application/vnd.cyclonedx+json";
-
 /// An image's Python packages as CycloneDX 1.5 JSON. It has no date, so one image has one text.
 std::string cyclonedx(const registry::Digest& image, const imagebuild::Inventory& inventory);
 

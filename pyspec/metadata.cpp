@@ -61,7 +61,6 @@ Metadata Metadata::parse(std::string_view text) {
       .name = first_value(headers, "name"),
       .version = first_value(headers, "version"),
       .requires_dist = all_values(headers, "requires-dist"),
-      .requires_python = first_value(headers, "requires-python"),
       .summary = first_value(headers, "summary"),
       .license_expression = first_value(headers, "license-expression"),
       .license = first_value(headers, "license"),

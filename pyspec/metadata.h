@@ -15,7 +15,6 @@ struct Metadata {
   std::string name;
   std::string version;
   std::vector<std::string> requires_dist;
-  std::string requires_python;
   std::string summary;
   std::string license_expression;
   std::string license;

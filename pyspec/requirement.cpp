@@ -56,6 +56,12 @@ bool is_only_for_an_extra(std::string_view line) {
   return found;
 }
 
+/// False where a `Requires-Dist` line surely adds nothing for `extra`, or for none. Most lines need no parsing for
+/// that.
+bool may_apply(std::string_view line, std::string_view extra) {
+  return extra.empty() ? !is_only_for_an_extra(line) : contains(line, "extra");
+}
+
 }  // namespace
 
 std::optional<Requirement> Requirement::parse(std::string_view text) {
@@ -93,10 +99,6 @@ std::string Requirement::limit_passed_by(std::string_view text) {
   return sides && Marker::nests_too_deeply(sides->second)
              ? fmt::format(": its marker nests deeper than the limit of {} levels", marker_nesting_limit)
              : "";
-}
-
-bool may_apply(std::string_view line, std::string_view extra) {
-  return extra.empty() ? !is_only_for_an_extra(line) : contains(line, "extra");
 }
 
 void walk_requirements(

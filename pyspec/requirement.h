@@ -31,10 +31,6 @@ struct Requirement {
   }
 };
 
-/// False where a `Requires-Dist` line surely adds nothing for `extra`, or for none. Most lines need no parsing for
-/// that.
-bool may_apply(std::string_view line, std::string_view extra);
-
 /// A distribution, with one extra or with none.
 using Demand = std::pair<std::string, std::string>;
 

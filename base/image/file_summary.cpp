@@ -41,6 +41,20 @@ std::optional<int> python_patch_in(std::string_view bytes, pyspec::MinorVersion 
   return std::nullopt;
 }
 
+/// 3.11 of "3.11", "3.11t" and "3.11.so".
+std::optional<pyspec::MinorVersion> leading_version(std::string_view text) {
+  const auto parts = split_once(text.substr(0, 8), ".");
+  if (!parts) {
+    return std::nullopt;
+  }
+  const auto major = parse_unsigned(parts->first);
+  const auto minor = parse_unsigned(parts->second.substr(0, parts->second.find_first_not_of("0123456789")));
+  if (!major || !minor) {
+    return std::nullopt;
+  }
+  return pyspec::MinorVersion{static_cast<int>(*major), static_cast<int>(*minor)};
+}
+
 /// The banner is exact, while symbol versions lag behind in a release that added no symbol.
 std::optional<pyspec::MinorVersion> glibc_version_in(std::string_view bytes) {
   const auto banner = split_once(bytes, " release version ");
@@ -98,19 +112,6 @@ std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::ui
     return nullptr;
   }
   return std::make_shared<const FileSummary>(std::move(summary));
-}
-
-std::optional<pyspec::MinorVersion> leading_version(std::string_view text) {
-  const auto parts = split_once(text.substr(0, 8), ".");
-  if (!parts) {
-    return std::nullopt;
-  }
-  const auto major = parse_unsigned(parts->first);
-  const auto minor = parse_unsigned(parts->second.substr(0, parts->second.find_first_not_of("0123456789")));
-  if (!major || !minor) {
-    return std::nullopt;
-  }
-  return pyspec::MinorVersion{static_cast<int>(*major), static_cast<int>(*minor)};
 }
 
 std::optional<pyspec::MinorVersion> python_version_in(std::string_view name) {

@@ -27,9 +27,6 @@ bool is_worth_summary(std::string_view path);
 /// header is read.
 std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::uint64_t size, Reader& body);
 
-/// 3.11 of "3.11", "3.11t" and "3.11.so".
-std::optional<pyspec::MinorVersion> leading_version(std::string_view text);
-
 /// 3.11 of "python3.11", "platform-python3.11" and "libpython3.11.so.1.0".
 std::optional<pyspec::MinorVersion> python_version_in(std::string_view name);
 

@@ -78,6 +78,20 @@ void add_trust_roots(Site& site) {
   }
 }
 
+AdminDefaults admin_defaults_of(const Yaml& document, const fs::path& file) {
+  require_pairs(document, file);
+  AdminDefaults defaults{file};
+  for (const Yaml& item : document.items) {
+    std::string text;
+    for (const std::string& part : strings_of(item, file)) {
+      text.append(text.empty() ? "" : ",").append(trim(part));
+    }
+    defaults.values[admin_key(item.key)] = {std::move(text), item.line};
+  }
+  std::erase_if(defaults.values, [](const auto& entry) { return entry.second.text.empty(); });
+  return defaults;
+}
+
 }  // namespace
 
 std::optional<std::string> AdminDefaults::text(std::string_view key) const {
@@ -94,20 +108,6 @@ std::vector<std::string> AdminDefaults::mount_dirs() const {
     }
   }
   return folders;
-}
-
-AdminDefaults admin_defaults_of(const Yaml& document, const fs::path& file) {
-  require_pairs(document, file);
-  AdminDefaults defaults{file};
-  for (const Yaml& item : document.items) {
-    std::string text;
-    for (const std::string& part : strings_of(item, file)) {
-      text.append(text.empty() ? "" : ",").append(trim(part));
-    }
-    defaults.values[admin_key(item.key)] = {std::move(text), item.line};
-  }
-  std::erase_if(defaults.values, [](const auto& entry) { return entry.second.text.empty(); });
-  return defaults;
 }
 
 JobDefaults job_defaults_of(const Yaml& document, const fs::path& file) {

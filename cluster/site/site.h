@@ -43,7 +43,6 @@ struct JobDefaults {
   std::map<std::string, int> key_lines;  ///< Where each key stands.
 };
 
-AdminDefaults admin_defaults_of(const Yaml& document, const fs::path& file);
 JobDefaults job_defaults_of(const Yaml& document, const fs::path& file);
 
 /// A file of settings that was looked for.

@@ -17,7 +17,6 @@ TEST(Metadata, ReadsHeadersInAnyCaseAndLineEnding) {
   EXPECT_EQ(metadata.summary, "caf\xE9: au lait");
   EXPECT_EQ(metadata.license, "one  Name: two");
   EXPECT_EQ(metadata.requires_dist, (std::vector<std::string>{"a", "b; extra == 'x'"}));
-  EXPECT_EQ(metadata.requires_python, ">=3.8");
   EXPECT_EQ(metadata.license_expression, "MIT");
   EXPECT_EQ(metadata.classifiers, std::vector<std::string>{"A :: B"});
 }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "contents/contents.h"
 #include "contents/editable/sources.h"

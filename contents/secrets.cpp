@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::contents {

@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "elf/library_folders.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"

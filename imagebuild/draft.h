@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/base.h"
-#include "imagebuild/plan.h"
 #include "scanner/edits.h"
 #include "support/workspace.h"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cluster/job/adapter.h"
-#include "cluster/site/site.h"
 #include "pipeline/observer.h"
 #include "pipeline/request.h"
 

@@ -6,7 +6,6 @@
 #include "base/base.h"
 #include "base/image/inspect.h"
 #include "export/sif/base.h"
-#include "registry/local/catalogue.h"
 #include "registry/open.h"
 #include "registry/remote/endpoint.h"
 #include "resolver/indexes.h"

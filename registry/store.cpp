@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "registry/image_tree.h"
-
 namespace cswbuild::registry {
 namespace {
 

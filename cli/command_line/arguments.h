@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cli/command_line/table.h"
-#include "cli/settings/options.h"
 
 namespace cswbuild::cli {
 

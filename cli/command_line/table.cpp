@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdint>
 
 #include "cli/command_line/completion.h"
 #include "cli/command_line/man_page.h"

@@ -1,7 +1,5 @@
 #include "cli/report/report.h"
 
-#include <algorithm>
-
 #include "cli/report/render.h"
 
 namespace cswbuild::cli {

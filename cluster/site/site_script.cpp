@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "support/text/text.h"
 
 namespace cswbuild::cluster {

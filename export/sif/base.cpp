@@ -5,7 +5,6 @@
 #include "base/image/image_facts.h"
 #include "export/sif/squashfs.h"
 #include "support/cache/serialise.h"
-#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::exports {

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "registry/location.h"
-#include "support/fs/file.h"
 #include "support/text/text.h"
 
 namespace cswbuild::registry {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "registry/local/catalogue.h"
 #include "support/cache/cache_size.h"

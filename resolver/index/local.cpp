@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "resolver/index/page.h"
 #include "support/finding.h"
 #include "support/fs/file.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "resolver/wheel.h"
 #include "scanner/environment.h"

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstring>
 
 #include "support/held.h"
 #include "support/text/text.h"

@@ -12,10 +12,4 @@ RandomAccess RandomAccess::file(const fs::path& path) {
           [file](std::uint64_t offset, std::size_t count) { return file->read_at(offset, count); }};
 }
 
-RandomAccess RandomAccess::bytes(std::string name, std::string content) {
-  const auto shared = std::make_shared<const std::string>(std::move(content));
-  return {std::move(name), shared->size(),
-          [shared](std::uint64_t offset, std::size_t count) { return shared->substr(offset, count); }};
-}
-
 }  // namespace cswbuild::inline support

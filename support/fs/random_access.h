@@ -15,7 +15,6 @@ struct RandomAccess {
   std::function<std::string(std::uint64_t offset, std::size_t count)> read;  ///< Never asked beyond `size`.
 
   static RandomAccess file(const fs::path& path);
-  static RandomAccess bytes(std::string name, std::string content);
 };
 
 }  // namespace cswbuild::inline support

@@ -1,5 +1,6 @@
 // What an index serves, and the files that say how to reach one.
 
+#include "bytes_access.h"
 #include "resolver/index/page.h"
 #include "resolver/mirror/requirements_file.h"
 #include "resolver/settings/netrc.h"
@@ -28,7 +29,7 @@ void fuzz_requirements_file(std::string_view input) {
 }
 
 void fuzz_zip(std::string_view input) {
-  const Zip zip(RandomAccess::bytes("a.zip", std::string(input)));
+  const Zip zip(bytes_access("a.zip", std::string(input)));
   for (const auto& member : zip.members()) {
     const std::size_t size = read_all(*zip.open(member), 16 * MiB, member.name).size();
     check_law("a member has its stated size", [&] { return size == member.size; });
@@ -43,7 +44,7 @@ void fuzz_gzip(std::string_view input) {
 }
 
 void fuzz_wheel(std::string_view input) {
-  const resolver::Wheel wheel(RandomAccess::bytes("a-1-py3-none-any.whl", std::string(input)));
+  const resolver::Wheel wheel(bytes_access("a-1-py3-none-any.whl", std::string(input)));
   for (const auto& file : wheel.files()) {
     check_law("a file stays in its folder", [&] { return !contains("/" + file.path + "/", "/../"); });
   }

@@ -7,6 +7,8 @@
 #include <map>
 #include <random>
 
+#include "bytes_access.h"
+
 namespace cswbuild {
 namespace {
 
@@ -37,7 +39,7 @@ std::string zipped_with(const char* options) {
 }
 
 UnzippedFiles unzip_all(std::string bytes) {
-  const Zip zip(RandomAccess::bytes("a.zip", std::move(bytes)), Code::bad_wheel);
+  const Zip zip(bytes_access("a.zip", std::move(bytes)), Code::bad_wheel);
   UnzippedFiles files;
   for (const ZipMember& member : zip.members()) {
     files[member.name] = "";
@@ -59,7 +61,7 @@ TEST(Zip, LooksPastALongComment) {
 }
 
 TEST(Zip, TakesOneReadToOpenAndOneForAMember) {
-  const RandomAccess whole = RandomAccess::bytes("a.zip", zipped_with("zip64"));
+  const RandomAccess whole = bytes_access("a.zip", zipped_with("zip64"));
   int reads = 0;
   const Zip zip({whole.name, whole.size, [&](std::uint64_t offset, std::size_t count) {
                    ++reads;

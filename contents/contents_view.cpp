@@ -1,5 +1,7 @@
 #include "contents/contents_view.h"
 
+#include <unistd.h>
+
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/lookup.h"
@@ -30,7 +32,10 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
     try {
       facts[i] = elf::elf_facts(*candidates[i], memo);
     } catch (const Error&) {
-      facts[i].reset();
+      // Other checks tell of a file that is denied. A failure that may pass must not cost the image a library.
+      if (!candidates[i]->host_path.empty() && ::access(candidates[i]->host_path.c_str(), R_OK) == 0) {
+        throw;
+      }
     }
   });
   for (std::size_t i = 0; i < candidates.size(); ++i) {

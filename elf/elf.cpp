@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <cerrno>
 
 #include "support/fs/path.h"
 #include "support/text/text.h"
@@ -206,7 +207,13 @@ std::optional<ElfFacts> read_elf_entry(const Entry& entry) {
     if (file.read_at(0, SELFMAG) != ELFMAG) {
       return std::nullopt;
     }
-    return read_elf([&] { return elf_begin(file.descriptor(), ELF_C_READ, nullptr); });
+    errno = 0;
+    auto facts = read_elf([&] { return elf_begin(file.descriptor(), ELF_C_READ, nullptr); });
+    // libelf reports a failing disk as it does a malformed file, and only the second may be remembered.
+    if (errno == ENOMEM || errno == EIO || errno == ESTALE) {
+      throw Error::system("read", entry.host_path, errno);
+    }
+    return facts;
   }
   if (read_some(*entry.open(), SELFMAG) != ELFMAG) {
     return std::nullopt;

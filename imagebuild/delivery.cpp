@@ -23,13 +23,20 @@ class Delivery {
   Delivery(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Progress& progress)
       : base_(base), packer_(packer), destinations_(destinations), progress_(progress) {}
 
-  /// Finds out what a layer needs, and does none of it.
-  void survey(Shipment& shipment) {
-    if (shipment.plan != nullptr) {
-      shipment.packed = packer_.recall(*shipment.plan);
+  void recall(Shipment& shipment) {
+    if (shipment.plan == nullptr) {
+      return;
     }
+    std::string reason = packer_.explain(*shipment.plan);
+    shipment.packed = packer_.recall(*shipment.plan);
     if (!shipment.packed) {
-      plan_to_pack(shipment, packer_.explain(*shipment.plan));
+      plan_to_pack(shipment, std::move(reason));
+    }
+  }
+
+  /// Finds out what a packed layer needs, and does none of it.
+  void survey(Shipment& shipment) {
+    if (!shipment.packed) {
       return;
     }
     ask_destinations(shipment);
@@ -194,6 +201,7 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   Delivery delivery(base, packer, destinations, workspace.progress);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   workspace.progress.layers += shipments.size();
+  parallel_for(shipments.size(), workspace.jobs, [&](std::size_t i) { delivery.recall(shipments[i]); });
   parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
 
   std::vector<Shipment*> due;

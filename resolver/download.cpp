@@ -105,7 +105,9 @@ fs::path Downloader::fetch(const PublishedFile& file) {
     naming_download(file, [&] { check_file_at(file, *path, memo_); });
     return *path;
   }
-  return fetch_into(file, place_in_cache(file));
+  fs::path kept = fetch_into(file, place_in_cache(file));
+  Cache::mark_used(kept);
+  return kept;
 }
 
 fs::path Downloader::fetch_into(const PublishedFile& file, const fs::path& folder) {

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "scanner/moved_script.h"
 #include "scanner/script.h"
+#include "support/held.h"
 #include "support/sha256.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
 
@@ -23,6 +26,21 @@ bool matches_as_in_wheel(const pyspec::Shebang& script, std::string_view recorde
   return false;
 }
 
+/// For a row whose hash is no SHA-256. One that this machine cannot compute shows nothing.
+bool differs_by_other_hash(const Entry& file, const pyspec::RecordRow& row, Memo& memo) {
+  const auto [name, spelt] = split_once(row.hash, "=").value_or(std::pair("", ""));
+  const std::string_view bits = name == "blake2b" ? "512" : (name == "blake2s" ? "256" : "");
+  auto hash = name == "sha256" ? std::nullopt : Hash::named(replace_all(name, "_", "-").append(bits));
+  if (!hash) {
+    return false;
+  }
+  const auto actual = memo.get<std::string_view>(name, file.fingerprint.with("hash"), [&] {
+    drain(*file.open(), [&](std::string_view piece) { held(hash).update(piece); });
+    return held(hash).finish();
+  });
+  return from_base64(spelt) != actual && from_hex(spelt) != actual;
+}
+
 /// Debian patches the libraries that pip vendors, and leaves their old hashes in the wheel that seeds every venv.
 /// Such a file is no newer than RECORD, which an installer writes last.
 bool came_patched(const Environment& environment, const Distribution& owner, const OwnedFile& owned) {
@@ -35,12 +53,20 @@ bool came_patched(const Environment& environment, const Distribution& owner, con
 
 bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo) {
   const TreeFile& file = environment.files[owned.index];
+  if (file.stat.kind != FileKind::regular || owned.row.hash.empty()) {
+    return false;
+  }
   const auto recorded = pyspec::recorded_sha256(owned.row);
-  if (!recorded || file.stat.kind != FileKind::regular || memo.sha256_of(environment.entry(file)) == *recorded) {
+  if (recorded == memo.sha256_of(environment.entry(file))) {
     return false;
   }
   const auto script = read_script(environment, file, memo);
-  return !script || !matches_as_in_wheel(*script, *recorded);
+  if (!recorded) {
+    // An installer may rewrite the `#!` line, and keep the wheel's row.
+    return !script && differs_by_other_hash(environment.entry(file), owned.row, memo);
+  }
+  return !script ||
+         (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo));
 }
 
 Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {

@@ -92,7 +92,10 @@ Fingerprint fingerprint_if_present(const fs::path& path) {
 Interpreter probe_interpreter(const Environment& environment, Memo& memo) {
   const fs::path executable = find_executable(environment);
   // The answer names the C library too, and the loader's cache changes whenever that does.
-  const Fingerprint key = fingerprint_if_present(executable).with(fingerprint_if_present("/etc/ld.so.cache"));
+  // A module's library path may choose another libpython.
+  const Fingerprint key = fingerprint_if_present(executable)
+                              .with(fingerprint_if_present("/etc/ld.so.cache"))
+                              .with(environment_variable("LD_LIBRARY_PATH").value_or(""));
   const auto answer = memo.get<std::string>("interpreter", key, [&] {
     std::string text = run_probe(executable);
     parse_probe(text, executable);  // An answer that is refused is not kept.

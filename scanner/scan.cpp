@@ -12,6 +12,7 @@
 #include "scanner/listing.h"
 #include "scanner/ownership.h"
 #include "scanner/pyvenv.h"
+#include "scanner/unfinished.h"
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/text.h"
@@ -190,6 +191,7 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
   add_egg_links(environment, memo);
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);
+  append(environment.findings, find_unfinished_installs(environment));
   return environment;
 }
 

@@ -5,15 +5,11 @@
 namespace cswbuild::inline support {
 namespace {
 
-Error file_changed(const std::string& path) {
-  return {Failure::unfinished, fmt::format("`{}` changed during the build", path),
-          "wait for whatever writes to it, such as a running pip, and build again", Code::file_changed};
-}
-
 /// Gives the bytes that a file had when it was listed, or fails.
 class UnchangedFileReader final : public Reader {
  public:
-  UnchangedFileReader(File file, const FileStat& listed) : file_(std::move(file)), listed_(listed) {}
+  UnchangedFileReader(File file, const FileStat& listed, std::function<void()> if_touched)
+      : file_(std::move(file)), listed_(listed), if_touched_(std::move(if_touched)) {}
 
   std::size_t read(std::span<char> buffer) override {
     if (ended_) {
@@ -23,8 +19,8 @@ class UnchangedFileReader final : public Reader {
     const std::size_t count = wanted > 0 ? file_.read(buffer.first(wanted)) : 0;
     position_ += count;
     ended_ = count == 0 || position_ == listed_.size;
-    if (ended_ && (position_ != listed_.size || file_.stat() != listed_)) {
-      throw file_changed(file_.path());
+    if (ended_) {
+      check_stat();
     }
     return count;
   }
@@ -32,8 +28,20 @@ class UnchangedFileReader final : public Reader {
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return listed_.size; }
 
  private:
+  void check_stat() const {
+    FileStat now = file_.stat();
+    const bool is_touched = std::exchange(now.ctime_ns, listed_.ctime_ns) != listed_.ctime_ns;
+    if (position_ != listed_.size || now != listed_) {
+      throw file_changed(file_.path());
+    }
+    if (is_touched && if_touched_) {
+      if_touched_();
+    }
+  }
+
   File file_;
   FileStat listed_;
+  std::function<void()> if_touched_;
   std::uint64_t position_ = 0;
   bool ended_ = false;
 };
@@ -74,18 +82,23 @@ std::optional<Entry> Entry::on_disk(const fs::path& host_path) {
   return stat ? std::optional(file({}, host_path, *stat)) : std::nullopt;
 }
 
-std::unique_ptr<Reader> Entry::open() const {
+std::unique_ptr<Reader> Entry::open(std::function<void()> if_touched) const {
   if (host_path.empty()) {
     return make_bytes();
   }
   try {
-    return std::make_unique<UnchangedFileReader>(File::open(host_path), host_stat);
+    return std::make_unique<UnchangedFileReader>(File::open(host_path), host_stat, std::move(if_touched));
   } catch (const Error&) {
     if (stat_path(host_path) != host_stat) {
       throw file_changed(host_path);
     }
     throw;
   }
+}
+
+Error file_changed(const std::string& path) {
+  return {Failure::unfinished, fmt::format("`{}` changed during the build", path),
+          "wait for whatever writes to it, such as a running pip, and build again", Code::file_changed};
 }
 
 std::uint64_t total_size(const Entries& entries) {

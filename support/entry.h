@@ -31,12 +31,15 @@ struct Entry {
   /// A file of this machine, only to be read. Nothing unless the path leads to a regular one.
   static std::optional<Entry> on_disk(const fs::path& host_path);
 
-  /// A file that is no longer as it was listed is an error with the code `file-changed`.
+  /// A file that is no longer as it was listed is an error with the code `file-changed`. A new ctime alone is
+  /// none, since a new hard link gives one: then `if_touched` is called, as the file ends.
   /// Null where nothing ships after all, as for the bytecode of a source that does not compile.
-  [[nodiscard]] std::unique_ptr<Reader> open() const;
+  [[nodiscard]] std::unique_ptr<Reader> open(std::function<void()> if_touched = {}) const;
 };
 
 using Entries = std::vector<Entry>;
+
+Error file_changed(const std::string& path);
 
 std::uint64_t total_size(const Entries& entries);
 

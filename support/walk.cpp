@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,11 +27,11 @@ struct Listing {
 std::optional<TreeFile> describe_child(int folder, const dirent64& child, std::string path) {
   TreeFile file{.path = std::move(path), .stat = {.kind = FileKind::directory}};
   if (child.d_type != DT_DIR) {
-    struct stat raw{};
-    if (::fstatat(folder, child.d_name, &raw, AT_SYMLINK_NOFOLLOW) != 0) {
+    const auto stat = fresh_stat(folder, child.d_name, AT_SYMLINK_NOFOLLOW);
+    if (!stat) {
       return std::nullopt;
     }
-    file.stat = FileStat::from(raw);
+    file.stat = *stat;
   }
   if (file.stat.kind == FileKind::directory) {
     file.path += '/';

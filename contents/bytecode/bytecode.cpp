@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include "contents/entries.h"
 #include "contents/prefix.h"
 #include "pyspec/bytecode.h"
 #include "support/fs/path.h"
 #include "support/held.h"
-#include "support/sha256.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -32,15 +33,19 @@ const Entry* module_source(const Entry& entry, const Entries& layer) {
   return source != nullptr && source->kind == FileKind::regular && source->size <= source_size_limit ? source : nullptr;
 }
 
-std::string read_source(const Entry& source) { return read_all(*source.open(), source_size_limit, source.path); }
+std::string read_source(const Entry& source, Memo& memo) {
+  return read_all(*memo.open_hashing(source), source_size_limit, source.path);
+}
 
 /// Whether Python itself would take this header as current.
-bool header_matches(const pyspec::PycHeader& header, const Entry& source, const scanner::Interpreter& interpreter) {
+bool header_matches(const pyspec::PycHeader& header, const Entry& source, const scanner::Interpreter& interpreter,
+                    Memo& memo) {
   if (header.magic != interpreter.magic) {
     return false;
   }
   if (header.hash_based) {
-    return header.source_hash == pyspec::pyc_source_hash(read_source(source), header.magic, interpreter.target.python);
+    return header.source_hash ==
+           pyspec::pyc_source_hash(read_source(source, memo), header.magic, interpreter.target.python);
   }
   return header.source_size == static_cast<std::uint32_t>(source.size) &&
          header.source_mtime == static_cast<std::uint32_t>(source.host_stat.mtime_ns / 1'000'000'000);
@@ -50,21 +55,14 @@ bool header_matches(const pyspec::PycHeader& header, const Entry& source, const 
 
 Bytecode::Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
                    Workspace& workspace)
-    : environment_(environment),
-      interpreter_(interpreter),
+    : interpreter_(interpreter),
       epoch_(epoch),
       workspace_(workspace),
       fingerprint_(
           Fingerprint::of(interpreter.cache_tag).with(interpreter.magic).with(interpreter.target.python_patch)),
-      rows_(environment.files.size()),
+      provenance_(environment, interpreter, workspace.memo),
       compiler_(interpreter.executable),
-      code_cache_(workspace.cache) {
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    for (const scanner::OwnedFile& file : distribution.files) {
-      rows_[file.index] = &file.row;
-    }
-  }
-}
+      code_cache_(workspace.cache) {}
 
 std::string Bytecode::pyc_path(std::string_view source_path) const {
   const std::string_view name = name_of(source_path);
@@ -72,42 +70,8 @@ std::string Bytecode::pyc_path(std::string_view source_path) const {
                      name.substr(0, name.rfind('.')), interpreter_.cache_tag);
 }
 
-const TreeFile* Bytecode::venv_file(std::string_view host_path) const {
-  const auto path = relative_to(host_path, environment_.root.native());
-  return path ? find_file(environment_.files, *path) : nullptr;
-}
-
-/// Whether a source is as its installer left it.
-bool Bytecode::is_original(const Entry& source) {
-  const TreeFile* file = venv_file(source.host_path);
-  if (file == nullptr) {
-    return relative_to(source.host_path, interpreter_.stdlib.native()).has_value();
-  }
-  const pyspec::RecordRow* row = rows_[environment_.index_of(*file)];
-  return row != nullptr && pyspec::recorded_sha256(*row) == workspace_.memo.sha256_of(source);
-}
-
-/// A header holds only a size and a whole second, so an edit can hide behind one that matches. This is the `.pyc` of
-/// a source where that cannot be so: it was written after the source's last change of any kind, or the source has
-/// never been edited.
 std::optional<Entry> Bytecode::trusted_pyc(const Entry& source) {
-  if (source.host_path.empty()) {
-    return std::nullopt;
-  }
-  std::string path = pyc_path(source.host_path);
-  std::optional<FileStat> pyc;
-  if (!relative_to(path, environment_.root.native())) {
-    pyc = stat_path(path);
-  } else if (const TreeFile* listed = venv_file(path)) {
-    pyc = listed->stat;
-  }
-  // An older one may be of an edit that was undone within the second.
-  if (!pyc || pyc->kind != FileKind::regular || pyc->mtime_ns < source.host_stat.mtime_ns) {
-    return std::nullopt;
-  }
-  const FileStat& written = source.host_stat;
-  const bool written_after = written.ctime_ns == written.mtime_ns && pyc->mtime_ns > written.ctime_ns;
-  return written_after || is_original(source) ? std::optional(Entry::file({}, std::move(path), *pyc)) : std::nullopt;
+  return source.host_path.empty() ? std::nullopt : provenance_.installers_pyc(source, pyc_path(source.host_path));
 }
 
 std::optional<std::string> Bytecode::installed_code(const Entry& source, const std::string& filename) {
@@ -118,7 +82,7 @@ std::optional<std::string> Bytecode::installed_code(const Entry& source, const s
   try {
     const std::string pyc = read_all(*trusted->open(), pyspec::bytecode_size_limit, trusted->host_path);
     const auto header = pyspec::PycHeader::parse(pyc);
-    if (!header || !header_matches(*header, source, interpreter_)) {
+    if (!header || !header_matches(*header, source, interpreter_, workspace_.memo)) {
       return std::nullopt;
     }
     return pyspec::canonical_code(std::string_view(pyc).substr(pyspec::pyc_header_size), filename,
@@ -133,7 +97,8 @@ std::string Bytecode::compiled_code(const Entry& source) {
   if (auto code = code_cache_.find(key)) {
     return std::move(*code);
   }
-  std::string code = compiler_.compile(read_source(source));
+  std::string code = compiler_.compile(read_source(source, workspace_.memo),
+                                       source.host_path.empty() ? source.path : source.host_path);
   code_cache_.add(key, code);
   return code;
 }
@@ -154,8 +119,10 @@ std::unique_ptr<Reader> Bytecode::open_pyc(const Entry& source, const std::strin
 Entries Bytecode::add_to(const Entries& entries) {
   Entries all = entries;
   for (const Entry& entry : entries) {
-    if (const Entry* source = module_source(entry, entries)) {
-      all.push_back({.path = pyc_path(entry.path),
+    const Entry* source = module_source(entry, entries);
+    if (std::string path = source != nullptr ? pyc_path(entry.path) : "";
+        !path.empty() && name_of(path).size() <= NAME_MAX) {
+      all.push_back({.path = std::move(path),
                      .size = source->size,
                      .fingerprint = fingerprint_.with(source->fingerprint).with(entry.path).with(epoch_),
                      .make_bytes = [this, source, &entry] { return open_pyc(*source, "/" + entry.path); }});

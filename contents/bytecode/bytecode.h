@@ -7,13 +7,14 @@
 
 #include "contents/bytecode/code_cache.h"
 #include "contents/bytecode/compiler.h"
+#include "contents/bytecode/provenance.h"
 #include "scanner/interpreter.h"
 #include "support/workspace.h"
 
 namespace cswbuild::contents {
 
 /// Gives every Python source a `.pyc` that is valid in the image and depends on that source and its path alone.
-/// The code comes from the `.pyc` on disk where that is sure to be current, and from the interpreter otherwise;
+/// The code comes from the `.pyc` on disk where that is the installer's own, and from the interpreter otherwise;
 /// either way it is made canonical. Safe to share between threads.
 class Bytecode {
  public:
@@ -37,19 +38,16 @@ class Bytecode {
 
  private:
   [[nodiscard]] std::string pyc_path(std::string_view source_path) const;
-  [[nodiscard]] const TreeFile* venv_file(std::string_view host_path) const;
-  bool is_original(const Entry& source);
   std::optional<Entry> trusted_pyc(const Entry& source);
   std::optional<std::string> installed_code(const Entry& source, const std::string& filename);
   std::string compiled_code(const Entry& source);
   std::unique_ptr<Reader> open_pyc(const Entry& source, const std::string& filename);
 
-  const scanner::Environment& environment_;
   const scanner::Interpreter& interpreter_;
   std::int64_t epoch_;
   Workspace& workspace_;
   Fingerprint fingerprint_;
-  std::vector<const pyspec::RecordRow*> rows_;  ///< For each of the venv's files, or null.
+  Provenance provenance_;
   Compiler compiler_;
   CodeCache code_cache_;
 };

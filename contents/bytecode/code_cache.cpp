@@ -49,6 +49,9 @@ std::optional<std::pair<CodeCache::Place, std::string>> CodeCache::read_frame(co
   if (place.pack == nullptr) {
     return std::pair{place, held(new_pack_).file().read_at(place.slot.offset, place.slot.size)};
   }
+  if (used_packs_.insert(place.pack).second) {
+    Cache::mark_used(*place.pack);
+  }
   lock.unlock();
   try {
     return std::pair{place, File::open(*place.pack).read_at(place.slot.offset, place.slot.size)};

@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -46,6 +47,7 @@ class CodeCache {
   std::once_flag loaded_;
   std::mutex mutex_;
   std::deque<fs::path> packs_;
+  std::set<const fs::path*> used_packs_;
   std::unordered_map<Fingerprint, Place> places_;
   std::optional<AtomicFile> new_pack_;
   std::vector<Slot> new_slots_;

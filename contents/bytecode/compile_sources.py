@@ -6,11 +6,21 @@ An empty answer stands for a source that does not compile, such as a template or
 import marshal
 import sys
 
+MOST_MEMORY_PER_BYTE = 2000
+SPARE_MEMORY = 16 << 20
+
 
 def compiled(source: bytes) -> bytes:
     try:
         return marshal.dumps(compile(source, "<source>", "exec", dont_inherit=True, optimize=0))
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError, LookupError):
+    except (SyntaxError, ValueError, OverflowError, RecursionError, LookupError):
+        return b""
+    except MemoryError:
+        # The parser raises this for deep nesting too, which is the source's own fault if there is memory to spare.
+        try:
+            bytes(len(source) * MOST_MEMORY_PER_BYTE + SPARE_MEMORY)
+        except MemoryError:
+            sys.exit("out of memory")
         return b""
 
 

@@ -1,5 +1,7 @@
 #include "contents/bytecode/compiler.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 
 namespace cswbuild::contents {
@@ -22,12 +24,18 @@ std::unique_ptr<Process> Compiler::take_process() {
   return process;
 }
 
-std::string Compiler::compile(std::string_view source) {
+std::string Compiler::compile(std::string_view source, std::string_view path) {
   std::unique_ptr<Process> process = take_process();
-  std::uint64_t length = source.size();
-  process->send(std::string(reinterpret_cast<const char*>(&length), sizeof length).append(source));
-  std::memcpy(&length, process->receive(sizeof length).data(), sizeof length);
-  std::string code = process->receive(length);
+  std::string code;
+  try {
+    std::uint64_t length = source.size();
+    process->send(std::string(reinterpret_cast<const char*>(&length), sizeof length).append(source));
+    std::memcpy(&length, process->receive(sizeof length).data(), sizeof length);
+    code = process->receive(length);
+  } catch (const Error& error) {
+    throw Error(Failure::unfinished, fmt::format("cannot compile `{}`: {}", path, error.what()),
+                "if memory ran out, raise `ulimit -v` or the job's limit, or lower `--jobs`");
+  }
 
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(process));

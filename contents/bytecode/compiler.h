@@ -15,8 +15,9 @@ class Compiler {
  public:
   explicit Compiler(fs::path interpreter) : interpreter_(std::move(interpreter)) {}
 
-  /// The marshalled code, or an empty string for a source that does not compile.
-  std::string compile(std::string_view source);
+  /// The marshalled code, or an empty string for a source that does not compile. A failure that may pass, such as
+  /// a lack of memory, is an error that names `path`.
+  std::string compile(std::string_view source, std::string_view path);
 
  private:
   std::unique_ptr<Process> take_process();

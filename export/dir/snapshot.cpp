@@ -111,7 +111,7 @@ std::uint64_t write_dated(const std::string& path, Reader& reader, unsigned mode
   return size;
 }
 
-void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch) {
+void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch, Memo& memo) {
   const Entry& entry = *item.entry;
   const std::string path = fmt::format("{}/{}", root, contents::without_prefix(entry.path));
   item.state = SnapshotItem::State::written;
@@ -119,7 +119,7 @@ void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch)
     if (::symlink(entry.link_target.c_str(), path.c_str()) != 0) {
       throw Error::system("write", path, errno);
     }
-  } else if (const auto reader = entry.kind == FileKind::regular ? entry.open() : nullptr) {
+  } else if (const auto reader = entry.kind == FileKind::regular ? memo.open_hashing(entry) : nullptr) {
     item.row.size = write_dated(path, *reader, entry.mode, epoch);
   } else {
     item.state = SnapshotItem::State::dropped;
@@ -141,7 +141,7 @@ void write_due(std::vector<SnapshotItem>& items, const std::string& root, conten
   }
   bytecode.prepare({&sources});
   parallel_for(due.size(), workspace.jobs, [&](std::size_t i) {
-    write_item(*due[i], root, epoch);
+    write_item(*due[i], root, epoch, workspace.memo);
     workspace.progress.bytes_packed += due[i]->entry->size;
   });
   bytecode.save();

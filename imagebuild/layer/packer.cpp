@@ -1,6 +1,6 @@
 #include "imagebuild/layer/packer.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "imagebuild/layer/tar.h"
 #include "support/sha256.h"
@@ -9,7 +9,8 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-constexpr std::string_view layer_records = "layers-v1";
+constexpr std::string_view layer_records = "layers-v2";
+constexpr std::size_t most_packings = 16;
 constexpr std::string_view layer_blobs = "blobs-v1";
 
 }  // namespace
@@ -26,13 +27,36 @@ Packer::Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const 
                     .with(static_cast<std::uint64_t>(options.epoch))
                     .with(static_cast<std::uint64_t>(options.compression))) {}
 
-std::string Packer::record_name(const LayerPlan& plan) const {
-  Fingerprint fingerprint = settings_;
+std::string Packer::shape_of(const LayerPlan& plan) const {
+  Fingerprint shape = settings_;
   for (const Entry& entry : plan.entries) {
     const std::uint64_t kind_and_mode = (static_cast<std::uint64_t>(entry.kind) << 32) | entry.mode;
-    fingerprint = fingerprint.with(entry.path).with(kind_and_mode).with(entry.fingerprint);
+    shape = shape.with(entry.path).with(Fingerprint{kind_and_mode, entry.size});
   }
-  return fingerprint.hex();
+  return shape.hex();
+}
+
+std::string Packer::content_of(const LayerPlan& plan) {
+  Fingerprint content;
+  for (const Entry& entry : plan.entries) {
+    content =
+        entry.host_path.empty() ? content.with(entry.fingerprint) : content.with(workspace_.memo.sha256_of(entry));
+  }
+  return content.hex();
+}
+
+std::vector<Packer::Packing> Packer::packings_of(const std::string& shape) {
+  const auto record = workspace_.cache.get(layer_records, shape);
+  return record ? deserialise<std::vector<Packing>>(*record) : std::vector<Packing>();
+}
+
+void Packer::remember(const LayerPlan& plan, const PackedLayer& layer) {
+  const std::string shape = shape_of(plan);
+  std::vector<Packing> packings = packings_of(shape);
+  packings.insert(packings.begin(),
+                  {content_of(plan), layer.descriptor.digest.text(), layer.descriptor.size, layer.diff_id.text()});
+  packings.resize(std::min(packings.size(), most_packings));
+  workspace_.cache.put(layer_records, shape, serialise(packings));
 }
 
 PackedLayer Packer::describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const {
@@ -42,13 +66,16 @@ PackedLayer Packer::describe(registry::Digest digest, std::uint64_t size, regist
 }
 
 std::optional<PackedLayer> Packer::recall(const LayerPlan& plan) {
-  const std::string record = workspace_.cache.get(layer_records, record_name(plan)).value_or("");
-  const std::vector<std::string_view> fields = split(record, " ");
-  if (fields.size() != 3) {
+  const std::vector<Packing> packings = packings_of(shape_of(plan));
+  const auto same =
+      packings.empty() ? packings.end() : std::ranges::find(packings, content_of(plan), &Packing::content);
+  if (same == packings.end()) {
     return std::nullopt;
   }
-  return describe(registry::Digest::parse(fields[0]), parse_unsigned(fields[1]).value_or(0),
-                  registry::Digest::parse(fields[2]));
+  PackedLayer layer =
+      describe(registry::Digest::parse(same->digest), same->size, registry::Digest::parse(same->diff_id));
+  Cache::mark_used(blob_path(layer));
+  return layer;
 }
 
 std::string Packer::explain(const LayerPlan& plan) {
@@ -91,8 +118,7 @@ PackedLayer Packer::pack(const LayerPlan& plan) {
   PackedLayer layer = describe(registry::Digest::from_sha256(blob_hash.finish()), blob_size,
                                registry::Digest::from_sha256(tar_hash.finish()));
   file.commit(blob_path(layer), Durability::unsynced);
-  workspace_.cache.put(layer_records, record_name(plan),
-                       fmt::format("{} {} {}", layer.descriptor.digest.text(), blob_size, layer.diff_id.text()));
+  remember(plan, layer);
   return layer;
 }
 

@@ -22,10 +22,11 @@ class Packer {
  public:
   Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
 
-  /// What an equal plan gave before. No file of the plan is opened; the blob itself may have left the cache since.
+  /// What a plan with the same bytes gave before; the blob itself may have left the cache since. A file is read only if
+  /// its fingerprint is new, and then only if a plan of the same paths and sizes has been packed.
   std::optional<PackedLayer> recall(const LayerPlan& plan);
 
-  /// Why `recall` found nothing, for people.
+  /// Why a plan would have to be packed, for people. Ask before `recall`.
   std::string explain(const LayerPlan& plan);
 
   PackedLayer pack(const LayerPlan& plan);
@@ -37,7 +38,18 @@ class Packer {
   bool check_blob(const PackedLayer& layer);
 
  private:
-  [[nodiscard]] std::string record_name(const LayerPlan& plan) const;
+  /// One of those that are kept together, under the paths and sizes that they share.
+  struct Packing {
+    std::string content;
+    std::string digest;
+    std::uint64_t size = 0;
+    std::string diff_id;
+  };
+
+  [[nodiscard]] std::string shape_of(const LayerPlan& plan) const;
+  std::string content_of(const LayerPlan& plan);
+  std::vector<Packing> packings_of(const std::string& shape);
+  void remember(const LayerPlan& plan, const PackedLayer& layer);
   [[nodiscard]] fs::path blob_path(const PackedLayer& layer) const;
   [[nodiscard]] PackedLayer describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const;
 

@@ -1,10 +1,12 @@
 #include "support/cache/cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 
 #include "support/cache/cache_size.h"
 #include "support/fs/fingerprint.h"
@@ -84,6 +86,7 @@ std::optional<std::string> Cache::get(std::string_view section, std::string_view
     discard(path);
     return std::nullopt;
   }
+  mark_used(path);
   stored.resize(size);
   return stored;
 }
@@ -97,6 +100,13 @@ void Cache::put(std::string_view section, std::string_view name, std::string_vie
     file.commit(parent / name, Durability::unsynced);
   } catch (const Error& error) {
     warn_once(cache_unusable(error));
+  }
+}
+
+void Cache::mark_used(const fs::path& file) {
+  const std::chrono::nanoseconds lately = (std::chrono::system_clock::now() - std::chrono::hours(1)).time_since_epoch();
+  if (const auto stat = stat_path(file); stat && stat->mtime_ns < lately.count()) {
+    ::utimensat(AT_FDCWD, file.c_str(), nullptr, 0);
   }
 }
 

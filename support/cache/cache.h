@@ -33,6 +33,9 @@ class Cache {
   /// A value that cannot be stored costs a warning, never the build.
   void put(std::string_view section, std::string_view name, std::string_view value);
 
+  /// Says that a file is still needed: those that have gone unused the longest are removed first. `get` does so itself.
+  static void mark_used(const fs::path& file);
+
   /// Removes a file that turned out to be damaged, with a warning.
   void discard(const fs::path& file);
 

@@ -75,17 +75,22 @@ std::string_view Memo::sha256_of(const Entry& entry) {
 bool Memo::knows_sha256_of(const Entry& entry) { return find(sha256_key(entry)).has_value(); }
 
 std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
-  const Fingerprint key = sha256_key(entry);
-  if (find(key)) {
+  if (entry.host_path.empty()) {
     return entry.open();
   }
-  return observed(entry.open(), [this, key, hash = std::make_shared<Sha256>()](std::string_view piece) {
-    if (piece.empty()) {
-      put(key, hash->finish());
-    } else {
-      hash->update(piece);
-    }
-  });
+  const auto hash = knows_sha256_of(entry) ? nullptr : std::make_shared<Sha256>();
+  const auto is_touched = std::make_shared<bool>();
+  return observed(entry.open([is_touched] { *is_touched = true; }),
+                  [this, &entry, hash, is_touched](std::string_view piece) {
+                    if (hash && piece.empty()) {
+                      put(sha256_key(entry), hash->finish());
+                    } else if (hash) {
+                      hash->update(piece);
+                    }
+                    if (piece.empty() && *is_touched && sha256(*entry.open()) != sha256_of(entry)) {
+                      throw file_changed(entry.host_path);
+                    }
+                  });
 }
 
 bool Memo::save() {

@@ -46,7 +46,8 @@ class Memo {
   std::string_view sha256_of(const Entry& entry);
   bool knows_sha256_of(const Entry& entry);
 
-  /// Opens a file, and learns its SHA-256 in passing if it is read to the end.
+  /// Opens an entry that is to ship, and that outlives the reader. A file that is read to the end has the bytes that
+  /// `sha256_of` stands for, which is learnt in passing, or else it is an error.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);
 
   /// Stores the values if any is new, and says whether one was. Those that no run has used for a month are dropped.

@@ -75,13 +75,11 @@ FileStat FileStat::from(const struct stat& raw) {
           .size = static_cast<std::uint64_t>(raw.st_size),
           .inode = raw.st_ino,
           .mtime_ns = nanoseconds_of(raw.st_mtim),
-          .ctime_ns = nanoseconds_of(raw.st_ctim)};
+          .ctime_ns = nanoseconds_of(raw.st_ctim),
+          .device = raw.st_dev};
 }
 
-std::optional<FileStat> stat_path(const fs::path& path) {
-  struct stat raw{};
-  return ::stat(path.c_str(), &raw) == 0 ? std::optional(FileStat::from(raw)) : std::nullopt;
-}
+std::optional<FileStat> stat_path(const fs::path& path) { return fresh_stat(AT_FDCWD, path.c_str(), 0); }
 
 std::optional<FileStat> stat_file(const fs::path& path) {
   const auto stat = stat_path(path);

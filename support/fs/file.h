@@ -19,7 +19,7 @@ enum class FileKind : std::uint8_t { regular, directory, symlink, other };
 
 FileKind kind_of(unsigned mode);
 
-/// What one `stat` call says. The device is left out: it differs between the clients of one network filesystem.
+/// What one `stat` call says.
 struct FileStat {
   FileKind kind = FileKind::other;
   std::uint32_t mode = 0;  ///< Permission bits.
@@ -27,10 +27,15 @@ struct FileStat {
   std::uint64_t inode = 0;
   std::int64_t mtime_ns = 0;
   std::int64_t ctime_ns = 0;
+  std::uint64_t device = 0;  ///< Differs between the clients of one network filesystem.
 
   static FileStat from(const struct stat& raw);
   bool operator==(const FileStat&) const = default;
 };
+
+/// As `fstatat`, but a network filesystem asks its server, where it would else answer from what it saw up to a minute
+/// ago. Nothing, with `errno` set, if that fails.
+std::optional<FileStat> fresh_stat(int folder, const char* name, int flags);
 
 /// Follows links. Nothing if the path leads nowhere or cannot be reached.
 std::optional<FileStat> stat_path(const fs::path& path);

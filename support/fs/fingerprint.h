@@ -18,7 +18,8 @@ struct Fingerprint {
   static Fingerprint of(std::string_view bytes);
 
   /// Stands for a file's bytes without reading them. A file that changed just now could change again within the
-  /// same tick of the filesystem's clock, so its fingerprint holds for this process alone.
+  /// same tick of the filesystem's clock, so its fingerprint holds for this process alone. A file whose times may be
+  /// made up is read after all, once in a process.
   static Fingerprint of_file(std::string_view path, const FileStat& stat);
 
   /// The fingerprint of something that is made from this and from `more`.
@@ -29,6 +30,9 @@ struct Fingerprint {
   [[nodiscard]] std::string hex() const;
   auto operator<=>(const Fingerprint&) const = default;
 };
+
+/// Whether other bytes could have the same times, as in a squashfs that was made with `SOURCE_DATE_EPOCH`.
+bool may_have_made_up_times(std::string_view path, const FileStat& stat);
 
 /// Whether a later write is sure to change the file's ctime.
 bool has_settled(const FileStat& stat, std::int64_t now_ns);

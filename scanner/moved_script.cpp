@@ -1,0 +1,73 @@
+#include "scanner/moved_script.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scanner/script.h"
+#include "support/fs/path.h"
+#include "support/sha256.h"
+#include "support/text/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+/// Each installer has its own way to take Windows' suffixes off the program's name.
+bool is_boilerplate(std::string_view line) {
+  return line == "# -*- coding: utf-8 -*-" || line == "import re" ||
+         (contains(line, "sys.argv[0]") &&
+          (contains(line, ".exe") || contains(line, ".pyw") || contains(line, "= sys.argv[0][:-")));
+}
+
+bool only_launches(std::string_view body, const pyspec::EntryPoint& target) {
+  std::string rest;
+  for (const std::string_view line : split(body, "\n")) {
+    rest += is_boilerplate(line) ? "" : replace_all(line, "\"", "'") + "\n";
+  }
+  return rest == fmt::format("import sys\nfrom {} import {}\nif __name__ == '__main__':\n    sys.exit({}())\n",
+                             target.module, target.attribute.substr(0, target.attribute.find('.')), target.attribute);
+}
+
+bool is_plain_launcher(const Environment& environment, std::string_view name, const pyspec::Shebang& script) {
+  return script.arguments.empty() && std::ranges::any_of(environment.distributions, [&](const Distribution& owner) {
+           return std::ranges::any_of(owner.entry_points, [&](const pyspec::EntryPoint& entry_point) {
+             return entry_point.name == name && only_launches(script.body, entry_point);
+           });
+         });
+}
+
+/// The oldest bytecode names its source where the venv was made, and so holds that path before this folder.
+std::string_view text_up_to_old_site(const Environment& environment, Memo& memo) {
+  const TreeFile* oldest = nullptr;
+  for (const TreeFile& file : environment.files_under(environment.site_folders.front())) {
+    if ((oldest == nullptr || file.stat.mtime_ns < oldest->stat.mtime_ns) && is_cached_bytecode(file.path) &&
+        file.stat.kind == FileKind::regular && file.stat.size < MiB && (file.stat.mode & 0004) != 0) {
+      oldest = &file;
+    }
+  }
+  const std::string_view pyc = oldest != nullptr ? memo.text_of(environment.entry(*oldest), MiB) : "";
+  return pyc.substr(0, pyc.find("/" + environment.site_folders.front()));
+}
+
+/// RECORD's size says how long the old path was.
+bool matches_at_old_place(const Environment& environment, const pyspec::RecordRow& row, const pyspec::Shebang& script,
+                          Memo& memo) {
+  const std::string in_venv = fmt::format("/bin/{}", name_of(script.interpreter));
+  const std::uint64_t old_size = row.size.value_or(0) - with_interpreter(script, in_venv).size();
+  const std::string_view text = text_up_to_old_site(environment, memo);
+  return old_size <= text.size() &&
+         sha256(with_interpreter(script, std::string(text.substr(text.size() - old_size)) + in_venv)) ==
+             pyspec::recorded_sha256(row);
+}
+
+}  // namespace
+
+bool is_mended_after_move(const Environment& environment, const OwnedFile& owned, const pyspec::Shebang& script,
+                          Memo& memo) {
+  std::error_code absent;
+  return fs::equivalent(parent_of(script.interpreter), environment.root / "bin", absent) &&
+         (is_plain_launcher(environment, name_of(environment.files[owned.index].path), script) ||
+          matches_at_old_place(environment, owned.row, script, memo));
+}
+
+}  // namespace cswbuild::scanner

@@ -1,0 +1,178 @@
+#include "scanner/unfinished.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "scanner/installers.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+Finding unfinished_install(const std::string& package, const std::string& cause) {
+  return {.code = Code::unfinished_install,
+          .package = package,
+          .message = "an install has not finished: " + cause,
+          .hint = "wait for pip or uv to end; if it was killed, install the package again with `--force-reinstall`"};
+}
+
+bool has_file(const Environment& environment, const std::string& path) {
+  return find_file(environment.files, path) != nullptr;
+}
+
+/// An installer signs a dist-info last. A wheel that was unzipped by hand is never signed.
+bool is_unsigned(const Environment& environment, const Distribution& distribution) {
+  return distribution.info_path.ends_with(".dist-info") &&
+         !has_file(environment, distribution.info_path + "/INSTALLER");
+}
+
+/// uv links files in any order, so RECORD may come before what it lists. Both installers write scripts late.
+Findings check_unsigned(const Environment& environment) {
+  const auto lacks_script = [&](const pyspec::EntryPoint& script) {
+    return !has_file(environment, "bin/" + script.name);
+  };
+  Findings findings;
+  for (const Distribution& distribution : environment.distributions) {
+    const bool lacks_files = !distribution.missing.empty() && has_file(environment, ".lock");
+    if (is_unsigned(environment, distribution) &&
+        (lacks_files || std::ranges::any_of(distribution.entry_points, lacks_script))) {
+      findings.push_back(unfinished_install(
+          distribution.name, fmt::format("`{}` has no `INSTALLER`, and {} are missing", distribution.info_path,
+                                         lacks_files ? "files" : "scripts")));
+      findings.back().level = lacks_files ? Level::error : Level::warning;
+    }
+  }
+  return findings;
+}
+
+/// The files that nobody owns in one site folder, by their paths in it. Installers write these before a dist-info.
+using Strays = std::map<std::string_view, const TreeFile*>;
+
+Strays strays_in(const Environment& environment, const std::string& site) {
+  Strays strays;
+  for (const std::size_t index : environment.unowned) {
+    const TreeFile& file = environment.files[index];
+    if (const auto path = relative_to(file.path, site); path && !path->starts_with("_virtualenv.")) {
+      strays.emplace(*path, &file);
+    }
+  }
+  return strays;
+}
+
+/// The top folders that hold code, and nothing but strays.
+std::set<std::string> stray_packages(const Environment& environment, const std::string& site, const Strays& strays) {
+  std::map<std::string_view, std::ptrdiff_t> counts;
+  std::set<std::string> packages;
+  for (const auto& [path, file] : strays) {
+    const std::string_view top = path.substr(0, path.find('/'));
+    ++counts[top];
+    if (top != path && (path.ends_with(".py") || path.ends_with(".so"))) {
+      packages.emplace(top);
+    }
+  }
+  std::erase_if(packages, [&](const std::string& top) {
+    const auto is_source = [](const TreeFile& file) { return !is_cached_bytecode(file.path); };
+    return std::ranges::count_if(environment.files_under(join_path(site, top)), is_source) != counts[top];
+  });
+  return packages;
+}
+
+/// pip puts a `~` for the first letter of what it replaces, until the new release is in.
+bool has_stash_of(const Environment& environment, const std::string& site, std::string_view info) {
+  const std::string project = to_lower(info.substr(0, info.find('-')));
+  const auto is_project = [&](const Distribution& each) { return replace_all(each.name, "-", "_") == project; };
+  const std::string stash = fmt::format("{}/~{}-", site, project.substr(1));
+  return std::ranges::none_of(environment.distributions, is_project) &&
+         std::ranges::any_of(environment.files_under(site),
+                             [&](const TreeFile& file) { return to_lower(file.path).starts_with(stash); });
+}
+
+std::optional<std::string> wheel_half_in_by_pip(const Environment& environment, const std::string& site,
+                                                const Strays& strays) {
+  for (const std::vector<std::string>& members : wheels_in_pips_hands()) {
+    const auto metadata = std::ranges::find_if(members, [](std::string_view name) {
+      return name.ends_with(".dist-info/METADATA") && parent_of(parent_of(name)).empty();
+    });
+    if (metadata == members.end()) {
+      continue;
+    }
+    const std::string info(parent_of(*metadata));
+    if (!has_file(environment, fmt::format("{}/{}/INSTALLER", site, info)) &&
+        (std::ranges::any_of(members, [&](const std::string& name) { return strays.contains(name); }) ||
+         !environment.files_under(join_path(site, info)).empty() || has_stash_of(environment, site, info))) {
+      return info.substr(0, info.rfind('.'));
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_half_in_by_uv(const std::string& package, const Strays& strays) {
+  const auto& [path, file] = *strays.lower_bound(package + "/");
+  const auto unpacked = source_in_uvs_cache(path, file->stat);
+  return unpacked && std::ranges::any_of(walk(*unpacked / package, 1).files, [&](const TreeFile& wanted) {
+           return !is_cached_bytecode(wanted.path) && !strays.contains(join_path(package, wanted.path));
+         });
+}
+
+/// A listing takes time, and an installer may have ended in it.
+std::optional<std::string> dist_info_since_listing(const Environment& environment, const std::string& site) {
+  for (std::string& name : names_in_if_readable(environment.root / site)) {
+    const std::string path = join_path(site, name);
+    if (name.ends_with(".dist-info") && environment.files_under(path).empty() && !has_file(environment, path) &&
+        stat_file(environment.root / path / "METADATA")) {
+      return std::move(name);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> check_site(const Environment& environment, const std::string& site) {
+  const Strays strays = strays_in(environment, site);
+  if (strays.empty() && std::ranges::count(environment.findings, Code::leftover_folder, &Finding::code) == 0 &&
+      std::ranges::none_of(environment.distributions, std::bind_front(is_unsigned, std::cref(environment)))) {
+    return std::nullopt;
+  }
+  if (const auto release = wheel_half_in_by_pip(environment, site, strays)) {
+    return unfinished_install({}, fmt::format("pip has begun to put in `{}`", *release));
+  }
+  if (const auto info = dist_info_since_listing(environment, site)) {
+    return unfinished_install({}, fmt::format("`{}` appeared while the venv was being listed", *info));
+  }
+  const std::set<std::string> packages = stray_packages(environment, site, strays);
+  for (const std::string& package : packages) {
+    if (has_file(environment, ".lock") && is_half_in_by_uv(package, strays)) {
+      return unfinished_install({}, fmt::format("uv has put in only a part of `{}`", package));
+    }
+  }
+  if (packages.empty()) {
+    return std::nullopt;
+  }
+  return Finding{.code = Code::unfinished_install,
+                 .level = Level::warning,
+                 .message = fmt::format("no package owns the code in {}, which ships as it is: either it was copied "
+                                        "there by hand, or an install has not finished",
+                                        quoted_list({packages.begin(), packages.end()})),
+                 .hint = "if pip or uv put it there, wait for that to end, or install the package again"};
+}
+
+}  // namespace
+
+Findings find_unfinished_installs(const Environment& environment) {
+  if (has_file(environment, ".lock") && is_locked_by_uv(environment.root)) {
+    return {unfinished_install({}, "uv holds the venv's lock")};
+  }
+  Findings findings = check_unsigned(environment);
+  for (const std::string& site : environment.site_folders) {
+    if (auto finding = check_site(environment, site)) {
+      findings.push_back(std::move(*finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::scanner

@@ -67,7 +67,7 @@ void verify(const BuildRequest& request, const DraftedVenv& drafted, Session& se
 
 /// Waits for the indexes.
 contents::WheelSupply supply_wheels(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
-  session.await_origins();
+  session.insist_on_origins();
   session.observer.begin("fetching wheels");
   contents::WheelSupply supply{.resolution = held(session.survey.origins),
                                .require_wheels = request.resolve.require_published,
@@ -156,7 +156,9 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
   imagebuild::Draft& draft = drafted.draft;
   draft.base = inspect_base(request.sif_base, base_image.get(), drafted.interpreter, workspace);
 
-  session.start_finding_origins(request.resolve, drafted.interpreter, draft.base.facts.target);
+  resolver::ResolveOptions asking = request.resolve;
+  asking.answers_needed = request.verify || request.source == contents::Source::wheels;
+  session.start_finding_origins(asking, drafted.interpreter, draft.base.facts.target);
   if (request.verify || request.resolve.require_published) {
     session.await_origins();
   }

@@ -21,14 +21,20 @@ fs::path make_stand_in_venv(const fs::path& path) {
 
 resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirements requirements, bool repack,
                         Observer& observer) {
-  resolver::MirrorOptions options{
-      .resolve = request.resolve, .pins = std::move(requirements.pins), .repack = repack, .jobs = request.venv.jobs};
+  resolver::MirrorOptions options{.resolve = request.resolve,
+                                  .pins = std::move(requirements.pins),
+                                  .constraints = std::move(requirements.constraints),
+                                  .repack = repack,
+                                  .jobs = request.venv.jobs};
   if (!options.resolve.index_url) {
     options.resolve.index_url = std::move(requirements.index_url);
   }
   append(options.resolve.extra_index_urls, std::move(requirements.extra_index_urls));
+  options.resolve.find_links = std::move(requirements.find_links);
+  options.resolve.no_index = requirements.no_index;
 
   Session session(request.venv, observer);
+  append(session.findings, std::move(requirements.findings));
   Workspace& workspace = session.workspace;
   const scanner::Environment environment = select_venv(request.venv, request.excluded, workspace, observer).environment;
   append(session.findings, environment.findings);

@@ -99,10 +99,12 @@ Session::~Session() {
 /// The image does not depend on the answer, so no failure here may stop a build that does not ask for that.
 void Session::start_finding_origins(const resolver::ResolveOptions& options, const scanner::Interpreter& interpreter,
                                     const pyspec::Target& base) {
-  origins_ = std::async(std::launch::async | std::launch::deferred, [=, this]() -> resolver::Resolution {
+  find_origins_ = [=, this](bool answers_needed) -> resolver::Resolution {
+    resolver::ResolveOptions asking = options;
+    asking.answers_needed = answers_needed;
     const auto start = std::chrono::steady_clock::now();
     try {
-      auto resolution = resolver::resolve(survey.venv.value().environment, interpreter, base, options, cache_, memo_);
+      auto resolution = resolver::resolve(survey.venv.value().environment, interpreter, base, asking, cache_, memo_);
       observer.took("finding origins", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
       return resolution;
     } catch (const std::exception& error) {
@@ -114,13 +116,22 @@ void Session::start_finding_origins(const resolver::ResolveOptions& options, con
                             .message = fmt::format("no package's origin was checked: {}", error.what()),
                             .hint = known != nullptr ? known->hint() : "try again"}}};
     }
-  });
+  };
+  origins_ = std::async(std::launch::async | std::launch::deferred, find_origins_, options.answers_needed);
 }
 
 void Session::await_origins() {
   if (origins_.valid()) {
     observer.begin("waiting for the index");
     append(findings, survey.origins.emplace(origins_.get()).findings);
+  }
+}
+
+void Session::insist_on_origins() {
+  if (origins_.valid()) {
+    observer.begin("waiting for the index");
+    resolver::Resolution first = origins_.get();
+    append(findings, survey.origins.emplace(first.hurried ? find_origins_(true) : std::move(first)).findings);
   }
 }
 

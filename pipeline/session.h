@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <future>
 
 #include "pipeline/observer.h"
@@ -37,6 +38,9 @@ class Session {
   /// Waits for them, and sets `survey.origins`.
   void await_origins();
 
+  /// The same for a stage that turns out to need the answers: an index that was slow gets its whole timeout.
+  void insist_on_origins();
+
   void add_edits(scanner::Edits edits);
 
  private:
@@ -52,6 +56,7 @@ class Session {
   Findings findings;
 
  private:
+  std::function<resolver::Resolution(bool answers_needed)> find_origins_;
   std::future<resolver::Resolution> origins_;
 };
 

@@ -191,9 +191,10 @@ Trials try_indexes(const resolver::ResolveOptions& options, const TrialVenv& ven
   }
   Trials trials;
   try {
-    const auto choice =
-        resolver::choose_indexes(venv.environment, venv.interpreter,
-                                 {.index_url = options.index_url, .extra_index_urls = options.extra_index_urls}, memo);
+    const auto choice = resolver::choose_indexes(
+        venv.environment, venv.interpreter,
+        {.index_url = options.index_url, .extra_index_urls = options.extra_index_urls, .timeout = options.timeout},
+        memo);
     for (const Finding& finding : choice.findings) {
       trials.push_back({"index", Trial::Result::failed, finding.message, finding.hint});
     }

@@ -3,36 +3,23 @@
 #include <algorithm>
 #include <string_view>
 
+#include "support/text/lexing.h"
+
 // What the parsers of this folder share. Each `take` removes what it returns from the front of `text`.
 namespace cswbuild::pyspec {
+
+using support::is_blank;
+using support::take;
+using support::take_token;
+using support::take_while;
 
 constexpr std::string_view white_space = " \t\n\r\f\v";
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 constexpr bool is_alphanumeric(char c) { return is_digit(c) || is_letter(c); }
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 constexpr bool is_separator(char c) { return c == '-' || c == '_' || c == '.'; }
 constexpr bool is_name_character(char c) { return is_alphanumeric(c) || is_separator(c); }
-
-constexpr bool take(std::string_view& text, std::string_view prefix) {
-  const bool found = text.starts_with(prefix);
-  text.remove_prefix(found ? prefix.size() : 0);
-  return found;
-}
-
-template <typename Predicate>
-constexpr std::string_view take_while(std::string_view& text, Predicate wanted) {
-  const std::string_view run(text.begin(), std::find_if_not(text.begin(), text.end(), wanted));
-  text.remove_prefix(run.size());
-  return run;
-}
-
-/// Passes over blanks, whether or not `token` follows them.
-constexpr bool take_token(std::string_view& text, std::string_view token) {
-  take_while(text, is_blank);
-  return take(text, token);
-}
 
 /// One of PEP 440's operators, or nothing.
 constexpr std::string_view take_comparison(std::string_view& text) {

@@ -231,7 +231,8 @@ std::optional<std::string> Downloader::ask_for_link(const PublishedFile& file) {
     const auto saved =
         release ? SavedAnswers(cache_, index, std::chrono::system_clock::now()).find(*release) : std::nullopt;
     if (saved && std::ranges::any_of(*saved, is_it)) {
-      const PublishedFiles files = ask_remote_index(index, {*release}, true, connect_).answers[release->name];
+      const PublishedFiles files =
+          ask_remote_index(index, {*release}, true, connect_, index.timeout).answers[release->name];
       const auto found = std::ranges::find_if(files, is_it);
       return found != files.end() ? std::optional(found->url) : std::nullopt;
     }

@@ -8,6 +8,7 @@
 #include "resolver/settings/pip.h"
 #include "resolver/settings/pip_default.h"
 #include "resolver/settings/uv.h"
+#include "resolver/settings/uv_logins.h"
 #include "support/fs/file.h"
 #include "support/text/text.h"
 
@@ -66,26 +67,15 @@ InstallerSettings read_installer_settings(const scanner::Environment& environmen
 /// Gathers indexes in order, each once, with what pip's settings and netrc say about connecting to it.
 class IndexList {
  public:
-  explicit IndexList(const PipSettings& pip) : pip_(pip), netrc_(read_netrc()) {}
+  IndexList(const InstallerSettings& settings, std::optional<std::chrono::milliseconds> timeout)
+      : pip_(settings.pip), uv_(settings.uv), timeout_(timeout), netrc_(read_netrc()) {
+    for (const auto& weaker : {pip_.timeout, uv_.timeout}) {
+      timeout_ = timeout_ ? timeout_ : weaker;
+    }
+  }
 
-  void add(Url url, Index::Layout layout = Index::Layout::simple, const std::set<std::string>& pinned = {},
-           bool only_pinned = false) {
-    if (layout == Index::Layout::simple && !url.path.ends_with('/')) {
-      url.path += '/';
-    }
-    if (url.scheme != "file") {
-      add_login(url);
-    }
-    const auto same = [&](const Index& other) {
-      return other.url.text() == url.text() && other.url.credentials == url.credentials && other.layout == layout;
-    };
-    if (const auto known = std::ranges::find_if(choice_.indexes, same); known != choice_.indexes.end()) {
-      known->pinned.insert(pinned.begin(), pinned.end());
-      known->only_pinned = known->only_pinned && only_pinned;
-    } else {
-      choice_.indexes.push_back(
-          {.url = url, .layout = layout, .http = http_options(url), .pinned = pinned, .only_pinned = only_pinned});
-    }
+  void add(Url url, Index::Layout layout = Index::Layout::simple) {
+    insert({.url = std::move(url), .layout = layout}, true);
   }
 
   /// Throws for a malformed URL.
@@ -96,9 +86,15 @@ class IndexList {
     }
     if (offline && url.scheme != "file") {
       warn(uv_settings_unusable(fmt::format("uv is set to be offline, so `{}` is not asked", url.shown())));
-    } else {
-      add(url, index.is_flat ? Index::Layout::links : Index::Layout::simple, index.pinned, index.is_explicit);
+      return;
     }
+    insert({.url = std::move(url),
+            .layout = index.is_flat ? Index::Layout::links : Index::Layout::simple,
+            .pinned = index.pinned,
+            .only_pinned = index.is_explicit,
+            .absent_statuses = index.ignored_statuses,
+            .denial_ends_search = true},
+           index.may_log_in);
   }
 
   void add_from_pip(const std::string& text, std::string_view setting, Index::Layout layout = Index::Layout::simple) {
@@ -127,11 +123,35 @@ class IndexList {
   IndexChoice finish() { return std::move(choice_); }
 
  private:
+  void insert(Index index, bool may_log_in) {
+    Url& url = index.url;
+    if (index.layout == Index::Layout::simple && !url.path.ends_with('/')) {
+      url.path += '/';
+    }
+    if (url.scheme != "file" && may_log_in) {
+      add_login(url);
+    }
+    const auto same = [&](const Index& other) {
+      return other.url.text() == url.text() && other.url.credentials == url.credentials && other.layout == index.layout;
+    };
+    if (const auto known = std::ranges::find_if(choice_.indexes, same); known != choice_.indexes.end()) {
+      known->pinned.merge(index.pinned);
+      known->only_pinned = known->only_pinned && index.only_pinned;
+      return;
+    }
+    index.http = http_options(url);
+    if (timeout_) {
+      index.timeout = index.http.connect_timeout = index.http.stall_timeout = *timeout_;
+    }
+    choice_.indexes.push_back(std::move(index));
+  }
+
   void add_login(Url& url) const {
-    const auto login = find_netrc_login(netrc_, url.host);
-    const auto& own = url.credentials;
-    if (login && (!own || (own->password.empty() && own->username == login->username))) {
-      url.credentials = login;
+    for (const auto& login : {find_netrc_login(netrc_, url.host), find_uv_login(uv_.logins, url)}) {
+      const auto& own = url.credentials;
+      if (login && (!own || (own->password.empty() && own->username == login->username))) {
+        url.credentials = login;
+      }
     }
   }
 
@@ -151,6 +171,8 @@ class IndexList {
   }
 
   const PipSettings& pip_;
+  const UvSettings& uv_;
+  std::optional<std::chrono::milliseconds> timeout_;
   std::string netrc_;
   IndexChoice choice_;
 };
@@ -198,7 +220,8 @@ Transport connect_to(const Index& index, const Connect& connect) {
         throw;
       }
       throw Error(error.what(),
-                  "name a private certificate authority in pip's `cert` setting: `ca-cert` is only for registries",
+                  "name a private certificate authority in pip's `cert` setting, or in `REQUESTS_CA_BUNDLE` if that is "
+                  "set: `ca-cert` is only for registries",
                   *error.unanswered());
     }
   };
@@ -207,7 +230,8 @@ Transport connect_to(const Index& index, const Connect& connect) {
 IndexChoice choose_indexes(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                            const ResolveOptions& options, Memo& memo) {
   const InstallerSettings settings = read_installer_settings(environment);
-  IndexList list(settings.pip);
+  IndexList list(settings, options.timeout);
+  std::ranges::for_each(options.find_links, [&](const std::string& text) { list.add_find_links(text); });
   if (!options.index_url) {
     std::ranges::for_each(settings.pip.find_links, [&](const std::string& text) { list.add_find_links(text); });
   }
@@ -216,6 +240,9 @@ IndexChoice choose_indexes(const scanner::Environment& environment, const scanne
   }
   if (options.index_url) {
     list.add(parse_index_url(*options.index_url, "--index-url"));
+    return list.finish();
+  }
+  if (options.no_index) {
     return list.finish();
   }
   // What cannot be read may name a private index, so no later one may learn the names.

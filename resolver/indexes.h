@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <set>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct Index {
   HttpOptions http;
   std::set<std::string> pinned;  ///< Packages that come from here, and are put to no index that lacks the pin.
   bool only_pinned = false;
+  std::chrono::milliseconds timeout = std::chrono::seconds(15);  ///< For a page. The default is pip's.
+  std::set<int> absent_statuses;                                 ///< Those that mean "not here", as 404 does.
+  bool denial_ends_search = false;                               ///< After a 403 uv asks no other index, and pip does.
 };
 
 struct IndexChoice {

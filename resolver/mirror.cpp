@@ -35,6 +35,10 @@ std::string machine_in_words(const pyspec::Target& target) {
                      target.glibc ? " with glibc " + target.glibc->text() : "");
 }
 
+std::string versions_in_words(const Release& release) {
+  return release.range ? fmt::format("`{}{}`", release.name, release.version) : release.version;
+}
+
 std::string why_no_wheel(const WheelNeed& need) {
   switch (need.origin) {
     case Origin::editable:
@@ -44,7 +48,7 @@ std::string why_no_wheel(const WheelNeed& need) {
     case Origin::index:
       return "none is published for " + machine_in_words(need.target);
     default:
-      return "no index has this version";
+      return need.release.range ? "no index has such a version" : "no index has this version";
   }
 }
 
@@ -54,12 +58,12 @@ MirrorOutcome lacking_wheel(const WheelNeed& need, std::string_view obstacle) {
                                 : need.installed != nullptr && obstacle.empty()
                                     ? "`--repack` makes one of its installed files"
                                     : "build one with `pip wheel`, put it in the folder, and run this again";
-  return {.finding = Finding{
-              .code = Code::no_wheel_to_mirror,
-              .package = need.release.name,
-              .message = fmt::format("there is no wheel of {}: {}{}{}", need.release.version, why_no_wheel(need),
-                                     obstacle.empty() || editable ? "" : ", and ", editable ? "" : obstacle),
-              .hint = std::string(hint)}};
+  return {.finding = Finding{.code = Code::no_wheel_to_mirror,
+                             .package = need.release.name,
+                             .message = fmt::format("there is no wheel of {}: {}{}{}", versions_in_words(need.release),
+                                                    why_no_wheel(need), obstacle.empty() || editable ? "" : ", and ",
+                                                    editable ? "" : obstacle),
+                             .hint = std::string(hint)}};
 }
 
 MirrorOutcome failed_wheel(const WheelNeed& need, const Error& cause) {

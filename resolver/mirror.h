@@ -31,6 +31,7 @@ struct Mirror {
 struct MirrorOptions {
   ResolveOptions resolve;  ///< Its `wheel_cache` is the folder to fill, which `claim_mirror_folder` has taken.
   std::vector<Pin> pins;
+  std::vector<Pin> constraints;
   pyspec::Target base;
   bool repack = false;
   unsigned jobs = 1;

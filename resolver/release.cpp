@@ -47,6 +47,10 @@ std::optional<Release> Release::of_file(std::string_view file_name) {
   return std::nullopt;
 }
 
+bool Release::has_version(std::string_view other) const {
+  return range ? range->contains(other) : pyspec::same_version(other, version);
+}
+
 KeepFile Release::own_files() const {
   // A page lists the dozens of wheels of each other version together, and only the first of them is parsed.
   return [release = *this, refused = std::string()](std::string_view file_name) mutable {
@@ -55,7 +59,7 @@ KeepFile Release::own_files() const {
       return false;
     }
     const auto other = of_file(file_name);
-    const bool own = other && other->name == release.name && pyspec::same_version(other->version, release.version);
+    const bool own = other && other->name == release.name && release.has_version(other->version);
     if (is_wheel && other && !own) {
       refused = file_name.substr(0, file_name.find('-', file_name.find('-') + 1) + 1);
     }
@@ -80,15 +84,15 @@ bool is_repacked(std::string_view file_name) {
 
 Answers sort_into_answers(const PublishedFiles& files, const Releases& releases) {
   Answers answers;
-  std::map<std::string_view, std::string_view> versions;
+  std::map<std::string_view, const Release*> by_name;
   for (const Release& release : releases) {
     answers[release.name];
-    versions[release.name] = release.version;
+    by_name[release.name] = &release;
   }
   for (const PublishedFile& file : files) {
     const auto release = Release::of_file(file.name);
-    const auto wanted = release ? versions.find(release->name) : versions.end();
-    if (wanted != versions.end() && pyspec::same_version(held(release).version, wanted->second)) {
+    const auto wanted = release ? by_name.find(release->name) : by_name.end();
+    if (wanted != by_name.end() && wanted->second->has_version(held(release).version)) {
       answers[held(release).name].push_back(file);
     }
   }

@@ -8,16 +8,21 @@
 #include <string_view>
 #include <vector>
 
+#include "pyspec/specifier.h"
+
 namespace cswbuild::resolver {
 
 /// Says of a file's name whether to keep it. A page may list tens of thousands.
 using KeepFile = std::function<bool(std::string_view file_name)>;
 
-/// One version of one project.
+/// One version of one project, or a range of them.
 struct Release {
   std::string name;  ///< Normalised.
   std::string version;
-  std::string written_name;  ///< As the project spells it: "zope.interface".
+  std::string written_name;                   ///< As the project spells it: "zope.interface".
+  std::optional<pyspec::SpecifierSet> range;  ///< Where it is set, `version` is its text.
+
+  [[nodiscard]] bool has_version(std::string_view other) const;
 
   /// What a wheel or a source archive is a file of, by its name. Nothing for any other file.
   static std::optional<Release> of_file(std::string_view file_name);
@@ -38,6 +43,7 @@ struct PublishedFile {
   std::string hash;  ///< "sha256=" and hex digits, another algorithm where that is all there is, or empty.
   std::optional<std::uint64_t> size;
   std::optional<std::string> yanked;  ///< The reason, which may be empty.
+  std::string requires_python;        ///< One from the cache has lost it.
 
   bool operator==(const PublishedFile&) const = default;
 };

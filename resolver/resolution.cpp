@@ -49,17 +49,22 @@ class RemoteIndexes {
     return reply;
   }
 
+  [[nodiscard]] bool has_hurried() const { return hurried_; }
+
  private:
   IndexReply ask(const Index& index, const Releases& releases, bool answered_before, SavedAnswers& saved) {
-    if (!options_.revalidate && !options_.require_published && saved.was_silent()) {
-      return {.failure = Error(Failure::unfinished, "it was silent moments ago",
-                               "the image is not affected; `cswbuild check` asks again at once")};
-    }
-    const auto patience = std::min(silence_limit, time_left_);
-    if (patience.count() <= 0) {
-      return {.failure = Error(Failure::unfinished, "other indexes have used up the time to wait")};
+    const bool is_patient = options_.is_patient();
+    const auto patience = is_patient ? index.timeout : std::min({index.timeout, silence_limit, time_left_});
+    if (!is_patient && (saved.was_silent() || patience.count() <= 0)) {
+      hurried_ = true;
+      return {.failure = Error(
+                  Failure::unfinished,
+                  saved.was_silent() ? "it was silent moments ago" : "other indexes have used up the time to wait",
+                  "the image is not affected; `cswbuild check` asks again at once, and waits longer")};
     }
     IndexReply reply = ask_remote_index(index, releases, answered_before, connect_, patience);
+    const bool was_silent = reply.time_lost > std::min(patience, silence_limit) / 2;
+    hurried_ |= was_silent && patience < index.timeout;
     time_left_ -= reply.time_lost;
     saved.save(releases, reply.answers);
     saved.save_silence(reply.time_lost > silence_limit / 2);  // A refusal costs nothing, and so is tried again.
@@ -70,11 +75,13 @@ class RemoteIndexes {
   Cache& cache_;
   const Connect& connect_;
   std::chrono::milliseconds time_left_ = silence_budget;
+  bool hurried_ = false;
 };
 
 std::string hint_for_index(const Error& cause) {
   return cause.hint().empty() || cause.code() == Code::network
-             ? "the image is not affected; where no index can be reached, pass `--offline` and `--wheel-cache`"
+             ? "the image is not affected; if the index is slow, run `cswbuild check`, which waits for `--timeout`; "
+               "where none can be reached, pass `--offline` and `--wheel-cache`"
              : cause.hint();
 }
 
@@ -96,11 +103,20 @@ class Search {
   void take(const Releases& asked, IndexReply reply, Origin origin, const std::string& place) {
     asked_anywhere_ = true;
     if (reply.failure) {
-      resolution_.findings.push_back(index_unavailable(place, asked.size() - reply.answers.size(), *reply.failure));
+      const std::size_t unanswered = asked.size() - reply.answers.size();
+      Finding finding = index_unavailable(place, unanswered, *reply.failure);
+      if (reply.denied.size() == unanswered) {
+        denials_.push_back({reply.denied, std::move(finding)});
+      } else {
+        note(std::move(finding));
+      }
     }
     for (const Release& release : asked) {
       if (!reply.answers.contains(release.name)) {
-        in_doubt_.insert(release.name);
+        unanswered_.insert(release.name);
+        if (!reply.denied.contains(release.name)) {
+          in_doubt_.insert(release.name);
+        }
       }
     }
     Releases still_pending;
@@ -124,9 +140,14 @@ class Search {
   void note(Finding finding) { resolution_.findings.push_back(std::move(finding)); }
 
   Resolution finish(bool require_published) {
+    for (Denial& denial : denials_) {
+      if (std::ranges::any_of(pending_, [&](const Release& release) { return denial.names.contains(release.name); })) {
+        note(std::move(denial.finding));
+      }
+    }
     for (const Release& release : pending_) {
       Origin& origin = resolution_.packages[release.name].origin;
-      if (asked_anywhere_ && !missed_a_place_ && !in_doubt_.contains(release.name)) {
+      if (asked_anywhere_ && !missed_a_place_ && !unanswered_.contains(release.name)) {
         origin = Origin::local;
       }
       if (require_published) {
@@ -137,6 +158,12 @@ class Search {
   }
 
  private:
+  /// Many an index denies what it lacks. That is worth a warning only if no other has it.
+  struct Denial {
+    std::set<std::string> names;
+    Finding finding;
+  };
+
   void settle(const Release& release, Provenance found) {
     if (std::ranges::all_of(found.files, is_repacked, &PublishedFile::name)) {
       found.origin = Origin::local;
@@ -148,7 +175,9 @@ class Search {
   pyspec::SupportedTags tags_;
   Resolution resolution_;
   Releases pending_;
+  std::set<std::string> unanswered_;
   std::set<std::string> in_doubt_;
+  std::vector<Denial> denials_;
   bool asked_anywhere_ = false;
   bool missed_a_place_ = false;
 };
@@ -256,7 +285,9 @@ Resolution resolve_releases(Releases releases, const scanner::Environment& envir
       search.note(pip_downloads_unusable(*options.wheel_cache));
     }
   }
-  return search.finish(options.require_published);
+  Resolution resolution = search.finish(options.require_published);
+  resolution.hurried = remote.has_hurried();
+  return resolution;
 }
 
 }  // namespace cswbuild::resolver

@@ -34,6 +34,7 @@ struct Provenance {
 struct Resolution {
   std::map<std::string, Provenance> packages;  ///< One for each distribution, by normalised name.
   Findings findings;
+  bool hurried = false;  ///< An index was left before its timeout, so a patient run may learn more.
 };
 
 /// Says where each distribution is published. An index that fails is a warning, never an error.

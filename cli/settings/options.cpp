@@ -114,7 +114,7 @@ std::vector<Option> option_table() {
     {.name = "no-tls-verify", .field = &Settings::no_tls_verify, .help = "Do not verify the registry's certificate; this is unsafe",
      .group = Group::connection},
     {.name = "timeout", .field = &Settings::timeout, .value_name = "SECONDS",
-     .help = "Give up on a registry request after this long without progress", .default_value = "120",
+     .help = "Give up on a request to a registry or an index after this long without progress", .default_value = "120",
      .most = 86400, .group = Group::connection},
     {.name = "retries", .field = &Settings::retries, .value_name = "N", .help = "How many times to retry a failed registry request",
      .default_value = "3", .least = 0, .most = 100, .group = Group::connection},

@@ -113,6 +113,9 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
                      .wheel_cache = value_of(settings.wheel_cache, existing_folder),
                      .offline = settings.offline.value,
                      .require_published = settings.require_published.value};
+  if (!settings.timeout.is_default) {
+    request.resolve.timeout = std::chrono::seconds(held(settings.timeout.value));
+  }
   request.verify = settings.verify.value;
   if (const auto source = settings.source.value; source != "auto") {
     request.source = source == "wheels" ? contents::Source::wheels : contents::Source::venv;

@@ -125,12 +125,14 @@ class Authenticator {
 
       const std::scoped_lock lock(mutex_);
       if (is_fresh && !(says_token_expired(response) && std::exchange(may_outlive_token, false))) {
-        throw refused();
+        throw refused(cause_of(std::move(authorized), response));
       }
       auto& shared = authorizations_[extra_scope];
       is_fresh = shared == authorization;
       if (is_fresh) {
-        challenge_ = best_challenge(response);
+        if (!take_challenge(response)) {
+          throw refused(cause_of(std::move(authorized), response));
+        }
         shared = answer_challenge(extra_scope);
       }
       authorization = shared;
@@ -147,23 +149,45 @@ class Authenticator {
     return authorization;
   }
 
+  void look_for_login() {
+    try {
+      if (!std::exchange(has_looked_, true)) {
+        login_ = options_.find_login();
+      }
+    } catch (const Error& error) {
+      login_failure_ = error;  // What is public can be had all the same.
+    }
+  }
+
+  /// Whether there is a challenge that can be answered. Harbor offers Basic to a token that has expired, and nothing
+  /// for a project that it lacks, so neither displaces Bearer.
+  bool take_challenge(const HttpResponse& response) {
+    look_for_login();
+    auto offered = best_challenge(response);
+    if (offered && (offered->scheme == "bearer" || (!challenge_ && login_))) {
+      challenge_ = std::move(offered);
+    }
+    return challenge_.has_value();
+  }
+
   std::string answer_challenge(const std::string& extra_scope) {
-    if (!has_looked_) {
-      login_ = options_.find_login();
+    if (held(challenge_).scheme != "bearer") {
+      return basic_authorization(held(login_).credentials);
     }
-    has_looked_ = true;
-    if (!challenge_) {
-      throw refused();
+    return "Bearer " + (login_ && !login_->registry_token.empty() ? login_->registry_token : fetch_token(extra_scope));
+  }
+
+  /// The answer to a HEAD has no body to say it in.
+  std::string cause_of(HttpRequest request, HttpResponse& response) const {
+    try {
+      if (request.method == "HEAD") {
+        request.method = "GET";
+        response = next_(request);
+      }
+      return response.status == 401 ? short_line(stated_cause(response)) : "";
+    } catch (const Error&) {
+      return "";
     }
-    if (challenge_->scheme == "bearer") {
-      return "Bearer " +
-             (login_ && !login_->registry_token.empty() ? login_->registry_token : fetch_token(extra_scope));
-    }
-    if (login_) {
-      return basic_authorization(login_->credentials);
-    }
-    challenge_.reset();  // Other paths may be open to all.
-    throw refused();
   }
 
   /// The demanded scopes come first, since some registries read only one; but not ahead of one of ours that is wider.
@@ -220,12 +244,21 @@ class Authenticator {
                 is_transient(response.status) ? Code::network : Code::none);
   }
 
-  [[nodiscard]] Error refused() const {
+  [[nodiscard]] Error refused(std::string_view cause = {}) const {
     const auto address = address_of(options_.registry);
-    const std::string purpose = purpose_of(options_.scope);
+    const auto start = fmt::format("cannot {}: the registry `{}`", purpose_of(options_.scope), address);
+    if (contains(cause, "project") && contains(cause, "not found")) {
+      return {Failure::unfinished, fmt::format("{} has no such project ({})", start, cause),
+              "check the first part of the repository's name; in Harbor a project must be made first",
+              Code::unauthorized};
+    }
+    if (login_failure_) {
+      return *login_failure_;
+    }
+    const bool says_more = !cause.empty() && !contains(to_lower(cause), "authentication required");
     return {Failure::unfinished,
-            login_ ? fmt::format("cannot {}: the registry `{}` refused {}", purpose, address, login_->source)
-                   : fmt::format("cannot {}: the registry `{}` needs a login, and none was found", purpose, address),
+            fmt::format("{} {}{}", start, login_ ? "refused " + login_->source : "needs a login, and none was found",
+                        says_more ? fmt::format(" ({})", cause) : ""),
             login_hint(address), Code::unauthorized};
   }
 
@@ -234,6 +267,7 @@ class Authenticator {
   std::mutex mutex_;  ///< Held while a token is fetched, so that one serves all the threads.
   bool has_looked_ = false;
   std::optional<Login> login_;
+  std::optional<Error> login_failure_;
   std::optional<Challenge> challenge_;
   std::map<std::string, std::string> authorizations_;  ///< By the extra scope.
 };

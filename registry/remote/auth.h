@@ -15,7 +15,7 @@ struct AuthOptions {
 
 /// Answers Basic and Bearer challenges, and gets a new token whenever the old one is refused. A request to mount a
 /// blob gets a token that may also pull from its source. A login that is refused, or needed and missing, is an error
-/// with the code `unauthorized`.
+/// with the code `unauthorized`, unless it is missing because `find_login` threw: then that is the error.
 Transport with_auth(Transport next, AuthOptions options);
 
 }  // namespace cswbuild::registry

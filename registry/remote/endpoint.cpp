@@ -79,6 +79,15 @@ Error unreachable(const Unanswered& greeting, const Location& location) {
           hint_for_registry(greeting.tls), greeting};
 }
 
+/// A search that fails is reported only if the registry insists on a login.
+bool has_login(const Location& location, const StoreOptions& options) {
+  try {
+    return login_for(location, options).has_value();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Endpoint reach(const Location& location, const StoreOptions& options) {
   const bool is_hub = location.host == docker_hub::name;
   const auto host = is_hub ? std::string(docker_hub::api_host) : location.host;
@@ -101,7 +110,7 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     response = with_retries(wire, {.attempts = options.retries})({.url = root});
   }
   // Harbor and Nexus refuse a nameless greeting, and yet let anyone pull from a public repository.
-  if (response.status == 401 && (options.access == Access::push || login_for(location, options))) {
+  if (response.status == 401 && (options.access == Access::push || has_login(location, options))) {
     response = with_retries(transport, policy)({.url = root});
   }
   if (response.status != 200 && response.status != 401) {

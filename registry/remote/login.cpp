@@ -3,7 +3,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <functional>
+#include <utility>
+
 #include "registry/docker_hub.h"
+#include "registry/remote/registries_conf.h"
 #include "support/fs/path.h"
 #include "support/process.h"
 #include "support/text/encoding.h"
@@ -35,6 +40,10 @@ std::vector<fs::path> auth_files() {
   add(environment_variable("APPTAINER_CONFIGDIR"), "docker-config.json");
   if (!environment_variable("APPTAINER_CONFIGDIR")) {
     add(home_directory(), ".apptainer/docker-config.json");
+  }
+  add(environment_variable("SINGULARITY_CONFIGDIR"), "docker-config.json");
+  if (!environment_variable("SINGULARITY_CONFIGDIR")) {
+    add(home_directory(), ".singularity/docker-config.json");
   }
   return files;
 }
@@ -108,46 +117,97 @@ std::string auth_key_scope(std::string_view key) {
   return to_lower(url ? url->second.substr(0, url->second.find('/')) : trim(key, "/"));
 }
 
-std::optional<Login> login_in(const Json& config, const Location& location, const fs::path& file) {
-  const std::string server(location.host == docker_hub::name ? docker_hub::login_key : location.host);
-  const auto section = [&](const char* name) { return config.contains(name) ? config.at(name) : Json(); };
-  if (const auto helpers = section("credHelpers"); helpers.contains(server)) {
-    return ask_credential_helper(helpers.at(server).get<std::string>(), server);
-  }
-  const auto auths = section("auths");
-  const auto name = location.host + '/' + location.repository;
-  for (std::string_view scope = name; !scope.empty(); scope = parent_of(scope)) {
-    for (const auto& entry : auths.items()) {
-      if (auth_key_scope(entry.key()) != scope) {
-        continue;
-      }
-      if (auto login = read_auth_entry(entry.value(), file)) {
-        return login;
-      }
-    }
-  }
-  const auto store = config.value("credsStore", "");
-  return store.empty() ? std::nullopt : ask_credential_helper(store, server);
-}
-
-}  // namespace
-
-std::optional<Login> find_login(const Location& location) {
-  for (const auto& file : auth_files()) {
-    if (!stat_path(file)) {
-      continue;
-    }
-    const auto text = read_text(file, 4 * MiB);
-    if (trim(text).empty()) {
-      continue;
-    }
-    auto login = read_secret_json(text, fmt::format("`{}`", file.native()),
-                                  [&](const Json& config) { return login_in(config, location, file); });
-    if (login) {
+std::optional<Login> login_under(const Json& auths, std::string_view scope, const fs::path& file) {
+  for (const auto& entry : auths.items()) {
+    if (auto login = auth_key_scope(entry.key()) == scope ? read_auth_entry(entry.value(), file) : std::nullopt) {
       return login;
     }
   }
   return std::nullopt;
 }
+
+/// Goes on past a place that fails, and keeps the first failure.
+class LoginSearch {
+ public:
+  explicit LoginSearch(const Location& location) : location_(location) {}
+
+  std::optional<Login> find() {
+    std::vector<std::string> helpers;
+    attempt([&] {
+      helpers = configured_credential_helpers();
+      return std::nullopt;
+    });
+    if (std::ranges::count(helpers, auth_files_helper) == 0) {  // Docker and Apptainer write theirs all the same.
+      helpers.emplace_back(auth_files_helper);
+    }
+    for (const std::string& helper : helpers) {
+      if (auto login = helper == auth_files_helper ? in_files() : from_helper(helper, location_.host)) {
+        return login;
+      }
+    }
+    if (failure_) {
+      throw Error(*failure_);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::optional<Login> attempt(const std::function<std::optional<Login>()>& look) {
+    try {
+      return look();
+    } catch (const Error& error) {
+      failure_ = failure_.value_or(error);
+      return std::nullopt;
+    }
+  }
+
+  std::optional<Login> from_helper(const std::string& name, const std::string& server) {
+    return attempt([&] { return ask_credential_helper(name, server); });
+  }
+
+  std::optional<Login> in_files() {
+    for (const auto& file : auth_files()) {
+      if (auto login = attempt([&] { return in_file(file); })) {
+        return login;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Login> in_file(const fs::path& file) {
+    const std::string text = stat_path(file) ? read_text(file, 4 * MiB) : "";
+    if (trim(text).empty()) {
+      return std::nullopt;
+    }
+    return read_secret_json(text, fmt::format("`{}`", file.native()),
+                            [&](const Json& config) { return in_config(config, file); });
+  }
+
+  /// Docker prefers its store to the host's entry, which may be stale. Only podman writes entries for namespaces.
+  std::optional<Login> in_config(const Json& config, const fs::path& file) {
+    const std::string server(location_.host == docker_hub::name ? docker_hub::login_key : location_.host);
+    const auto section = [&](const char* name) { return config.contains(name) ? config.at(name) : Json(); };
+    if (const auto helpers = section("credHelpers"); helpers.contains(server)) {
+      return from_helper(helpers.at(server).get<std::string>(), server);
+    }
+    const auto auths = section("auths");
+    const auto name = location_.host + '/' + location_.repository;
+    for (std::string_view scope = name; contains(scope, "/"); scope = parent_of(scope)) {
+      if (auto login = login_under(auths, scope, file)) {
+        return login;
+      }
+    }
+    const auto store = config.value("credsStore", "");
+    const auto stored = store.empty() ? std::nullopt : from_helper(store, server);
+    return stored ? stored : login_under(auths, location_.host, file);
+  }
+
+  const Location& location_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace
+
+std::optional<Login> find_login(const Location& location) { return LoginSearch(location).find(); }
 
 }  // namespace cswbuild::registry

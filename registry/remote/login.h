@@ -16,8 +16,8 @@ struct Login {
   std::string source;          ///< For messages: "the login in `/home/a/.docker/config.json`".
 };
 
-/// The login that `podman login` or `docker login` stored for this repository. The first file with one wins.
-/// It may run a credential helper.
+/// The login that `podman login` or `docker login` stored for this repository. The first place with one wins.
+/// It may run credential helpers. A helper or a file that fails is an error only if no other has a login.
 std::optional<Login> find_login(const Location& location);
 
 }  // namespace cswbuild::registry

@@ -10,20 +10,6 @@
 namespace cswbuild::registry {
 namespace {
 
-/// "DENIED: no access". The body may be empty, cut short, or a proxy's page.
-std::string stated_cause(HttpResponse& response) {
-  std::string body;
-  try {
-    body = read_some(*response.body, 16 * KiB);
-    return read_json(body, "the answer", [](const Json& json) {
-      const auto& first = json.at("errors").at(0);
-      return fmt::format("{}: {}", first.value("code", ""), first.value("message", ""));
-    });
-  } catch (const Error&) {
-    return trim(body).starts_with('<') ? "" : body;
-  }
-}
-
 std::string refusal_hint(const HttpResponse& response, std::string_view cause) {
   if (contains(to_lower(cause), "immutable")) {
     return "that tag cannot be moved: choose another `--tag`";
@@ -48,6 +34,19 @@ std::string refusal_hint(const HttpResponse& response, std::string_view cause) {
 }
 
 }  // namespace
+
+std::string stated_cause(HttpResponse& response) {
+  std::string body;
+  try {
+    body = read_some(*response.body, 16 * KiB);
+    return read_json(body, "the answer", [](const Json& json) {
+      const auto& first = json.at("errors").at(0);
+      return fmt::format("{}: {}", first.value("code", ""), first.value("message", ""));
+    });
+  } catch (const Error&) {
+    return trim(body).starts_with('<') ? "" : body;
+  }
+}
 
 Error refusal(HttpResponse& response, std::string_view action) {
   const auto cause = short_line(stated_cause(response));

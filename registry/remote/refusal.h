@@ -7,6 +7,9 @@
 
 namespace cswbuild::registry {
 
+/// "DENIED: no access". The body may be empty, cut short, or a proxy's page.
+std::string stated_cause(HttpResponse& response);
+
 /// The error for an answer that the protocol does not expect, with the registry's own words for it.
 /// `action` completes "cannot ...": "upload blob `sha256:...` to `registry.example/worker`".
 Error refusal(HttpResponse& response, std::string_view action);

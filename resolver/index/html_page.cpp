@@ -1,6 +1,7 @@
 #include <array>
 #include <charconv>
 
+#include "pyspec/lexing.h"
 #include "resolver/index/page.h"
 #include "support/fs/path.h"
 #include "support/held.h"
@@ -50,7 +51,8 @@ class HtmlTags {
 
   bool next() {
     attributes_.clear();
-    has_text_ |= !trim(take(rest_.find('<'))).empty();
+    skip_raw_text();
+    has_text_ |= !trim(take(start_of_markup())).empty();
     if (rest_.empty()) {
       return false;
     }
@@ -61,8 +63,13 @@ class HtmlTags {
       take(3);
       return true;
     }
-    name_ = to_lower(take(rest_.find_first_of(" \t\r\n\f>")));
-    while (read_attribute()) {
+    if (!rest_.empty() && pyspec::is_letter(rest_.front())) {
+      name_ = to_lower(take(rest_.find_first_of(" \t\r\n\f/>")));
+      while (read_attribute()) {
+      }
+    } else {
+      name_.clear();
+      take(rest_.find('>'));
     }
     if (take(1).empty()) {
       throw Error::malformed("the page ends in the middle of a tag");
@@ -89,6 +96,28 @@ class HtmlTags {
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(taken.size());
     return taken;
+  }
+
+  /// A `<` that starts no tag, comment or declaration is text.
+  [[nodiscard]] std::size_t start_of_markup() const {
+    auto at = rest_.find('<');
+    while (at != std::string_view::npos && at + 1 < rest_.size() && !pyspec::is_letter(rest_[at + 1]) &&
+           !contains("/!?", rest_.substr(at + 1, 1))) {
+      at = rest_.find('<', at + 1);
+    }
+    return at;
+  }
+
+  /// Nothing in a script or a style sheet is a tag, but its end.
+  void skip_raw_text() {
+    if (name_ != "script" && name_ != "style") {
+      return;
+    }
+    auto at = rest_.find("</");
+    while (at != std::string_view::npos && to_lower(rest_.substr(at + 2, name_.size())) != name_) {
+      at = rest_.find("</", at + 2);
+    }
+    take(at);
   }
 
   bool read_attribute() {
@@ -151,6 +180,7 @@ PublishedFiles parse_html_page(std::string_view text, const Url& url, const Keep
       is_listing = is_listing || Release::of_file(file.name);
       if (keep(file.name)) {
         file.yanked = tags.attribute("data-yanked");
+        file.requires_python = tags.attribute("data-requires-python").value_or("");
         files.push_back(std::move(file));
       }
     } else if (tags.name() == "base" && !base && tags.attribute("href")) {

@@ -42,6 +42,8 @@ class JsonPageReader final : public Json::json_sax_t {
       file_.name = value;
     } else if (at_file_field("url")) {
       file_.url = value;
+    } else if (at_file_field("requires-python")) {
+      file_.requires_python = value;
     } else if (at_file_field("yanked") && !value.empty()) {
       file_.yanked = value;
     } else if (keys_.size() == 4 && keys_[0] == "files" && keys_[2] == "hashes") {

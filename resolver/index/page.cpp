@@ -30,6 +30,7 @@ PublishedFile anchored(PublishedFile file, const Url& base) {
   file.url = printable_field(url.text(), std::string::npos);
   file.name = printable_field(std::move(file.name));
   file.hash = printable_field(std::move(file.hash));
+  file.requires_python = printable_field(std::move(file.requires_python));
   if (file.yanked) {
     file.yanked = printable_field(std::move(*file.yanked));
   }

@@ -38,7 +38,7 @@ class Silence {
 
 Error status_error(int status) {
   const std::string message = fmt::format("it answered with status {}", status);
-  if (status == 401 || status == 403) {
+  if (status == 401) {
     return {Failure::unfinished, message, index_login_hint};
   }
   return {Failure::unfinished, message, {}, status >= 500 || status == 429 ? Code::busy : Code::none};
@@ -56,20 +56,22 @@ std::string read_page(HttpResponse& response, Silence& silence) {
 }
 
 /// Nothing where there is no such page.
-std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& url, const KeepFile& keep,
-                                         Silence& silence) {
+std::optional<PublishedFiles> fetch_page(const Transport& transport, const Index& index, const Url& url,
+                                         const KeepFile& keep, Silence& silence) {
   HttpResponse response = transport({.url = url,
                                      .headers = {{"Accept", std::string(accepted_page_types)}},
                                      .stall_timeout = std::max(silence.patience_left(), 1ms),
                                      .accept_gzip = true});
-  if (response.status == 404 || response.status == 410) {
+  if (response.status == 404 || response.status == 410 || index.absent_statuses.contains(response.status)) {
     read_some(*response.body, 64 * KiB);  // A connection can be used again only once its answer has been read.
     silence.end();
     return std::nullopt;
   }
-  if (response.status == 403 && contains(read_some(*response.body, 4 * KiB), "<Code>AccessDenied</Code>")) {
+  if (response.status == 403) {
+    const bool is_bucket = contains(read_some(*response.body, 4 * KiB), "<Code>AccessDenied</Code>");
     silence.end();
-    throw Error(Failure::unfinished, "it answered with status 403", index_login_hint, Code::bucket_denied);
+    throw Error(Failure::unfinished, "it answered with status 403", index_login_hint,
+                is_bucket ? Code::bucket_denied : Code::unauthorized);
   }
   if (response.status != 200) {
     throw status_error(response.status);
@@ -78,11 +80,11 @@ std::optional<PublishedFiles> fetch_page(const Transport& transport, const Url& 
   return (is_json ? parse_json_page : parse_html_page)(read_page(response, silence), response.url, keep);
 }
 
-PublishedFiles fetch_release(const Transport& transport, const Url& index, const Release& release, Silence& silence) {
+PublishedFiles fetch_release(const Transport& transport, const Index& index, const Release& release, Silence& silence) {
   for (const std::string& folder : release.folder_names()) {
-    Url url = index;
+    Url url = index.url;
     url.path += folder + "/";
-    if (auto files = fetch_page(transport, url, release.own_files(), silence)) {
+    if (auto files = fetch_page(transport, index, url, release.own_files(), silence)) {
       silence.end();
       return std::move(*files);
     }
@@ -117,16 +119,20 @@ class Inquiry {
     const bool bucket_is_open =
         answered_before || std::ranges::any_of(slots_, [](const Slot& s) { return s.files.has_value(); });
     IndexReply reply;
+    std::optional<Error> denial;
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
       if (slot.files || (bucket_is_open && slot.error && slot.error->code() == Code::bucket_denied)) {
         reply.answers[releases_[i].name] = std::move(slot.files).value_or(PublishedFiles());
+      } else if (slot.error && is_passed_over(*slot.error)) {
+        reply.denied.insert(releases_[i].name);
+        denial = slot.error;
       } else if (!reply.failure) {
         reply.failure = slot.error;
       }
     }
     if (!reply.failure && reply.answers.size() < slots_.size()) {
-      reply.failure = Error(Failure::unfinished, "it stopped answering");
+      reply.failure = denial.value_or(Error(Failure::unfinished, "it stopped answering"));
     }
     return reply;
   }
@@ -141,13 +147,17 @@ class Inquiry {
     }
   };
 
+  [[nodiscard]] bool is_passed_over(const Error& error) const {
+    return !index_.denial_ends_search && (error.code() == Code::unauthorized || error.code() == Code::bucket_denied);
+  }
+
   [[nodiscard]] bool given_up() const {
     return failures_in_a_row_ >= concurrent_questions || silence_.patience_left() <= 0ms;
   }
 
   void ask_one(std::size_t i, const Transport& transport) {
     try {
-      slots_[i].files = fetch_release(transport, index_.url, releases_[i], silence_);
+      slots_[i].files = fetch_release(transport, index_, releases_[i], silence_);
       heard_ = true;
       failures_in_a_row_ = 0;
     } catch (const Error& error) {
@@ -155,7 +165,7 @@ class Inquiry {
       if (!is_silence(error)) {
         heard_ = true;
       }
-      if (error.code() != Code::bucket_denied) {
+      if (error.code() != Code::bucket_denied && !is_passed_over(error)) {
         ++failures_in_a_row_;
       }
     }
@@ -181,7 +191,7 @@ IndexReply ask_simple_index(const Index& index, const Releases& releases, bool a
 
 IndexReply ask_links_page(const Index& index, const Releases& releases, const Transport& transport, Silence& silence) {
   const auto files = fetch_page(
-      transport, index.url, [](std::string_view name) { return Release::of_file(name).has_value(); }, silence);
+      transport, index, index.url, [](std::string_view name) { return Release::of_file(name).has_value(); }, silence);
   if (!files) {
     throw Error(Failure::unfinished, "there is no such page");
   }

@@ -45,7 +45,11 @@ PublishedFile take_file(std::string_view& fields) {
 /// An index may show each user other packages. The name is hashed, since a user's name may be a token.
 std::string answers_file_name(const Index& index) {
   const std::string user = index.url.credentials ? index.url.credentials->username : "";
-  return Fingerprint::of(index.url.text()).with(user).with(static_cast<std::uint64_t>(index.layout)).hex();
+  Fingerprint key = Fingerprint::of(index.url.text()).with(user).with(static_cast<std::uint64_t>(index.layout));
+  for (const int status : index.absent_statuses) {
+    key = key.with(static_cast<std::uint64_t>(status));
+  }
+  return key.hex();
 }
 
 }  // namespace
@@ -96,7 +100,7 @@ void SavedAnswers::save(const Releases& releases, const Answers& answers) {
   load();
   std::string text;
   for (const Release& release : releases) {
-    if (const auto answer = answers.find(release.name); answer != answers.end()) {
+    if (const auto answer = answers.find(release.name); answer != answers.end() && !release.range) {
       lines_.erase(release_key(release));
       text += fmt::format("{}\t{}\t", release_key(release), now_);
       for (const PublishedFile& file : answer->second) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "pyspec/tags.h"
+#include "resolver/mirror/version_choice.h"
 #include "resolver/wheel_choice.h"
 #include "support/text/text.h"
 
@@ -90,22 +91,25 @@ class MirrorPlanner {
     }
   }
 
-  void add_pins(const std::vector<Pin>& all, const Ask& ask) {
-    std::vector<const Pin*> pins;
-    for (const Pin& pin : all) {
-      if (applies(pin, host_) || applies(pin, base_)) {
-        pins.push_back(&pin);
+  /// Ranges come last, since a version that is mirrored anyway may meet them.
+  void add_pins(const MirrorOptions& options, const Ask& ask) {
+    std::vector<const Pin*> exact;
+    std::vector<const Pin*> ranges;
+    for (const Pin& pin : options.pins) {
+      if (pin.wheel) {
+        add_pin(pin, {.origin = Origin::index, .files = {*pin.wheel}});
+      } else if (!targets_of(pin).empty()) {
+        (pin.release.range ? ranges : exact).push_back(&pin);
       }
     }
-    std::map<std::pair<std::string, std::string>, Provenance> found;
-    for (const Releases& round : rounds_of_releases(pins)) {
-      auto answers = take_answers(ask(round));
-      for (const Release& release : round) {
-        found[{release.name, release.version}] = std::move(answers.at(release.name));
-      }
-    }
-    for (const Pin* pin : pins) {
+    const auto found = look_up(exact, ask);
+    for (const Pin* pin : exact) {
       add_pin(*pin, found.at({pin->release.name, pin->release.version}));
+    }
+    std::erase_if(ranges, [&](const Pin* pin) { return is_met(*pin); });
+    const auto offered = look_up(ranges, ask);
+    for (const Pin* pin : ranges) {
+      add_range(*pin, offered.at({pin->release.name, pin->release.version}), options.constraints);
     }
   }
 
@@ -113,6 +117,52 @@ class MirrorPlanner {
 
  private:
   static bool applies(const Pin& pin, const pyspec::Target& target) { return !pin.marker || pin.marker->holds(target); }
+
+  [[nodiscard]] std::vector<pyspec::Target> targets_of(const Pin& pin) const {
+    std::vector<pyspec::Target> targets{host_, base_};
+    std::erase_if(targets, [&](const pyspec::Target& target) { return !applies(pin, target); });
+    return targets;
+  }
+
+  /// By name and version.
+  std::map<std::pair<std::string, std::string>, Provenance> look_up(const std::vector<const Pin*>& pins,
+                                                                    const Ask& ask) {
+    std::map<std::pair<std::string, std::string>, Provenance> found;
+    for (const Releases& round : rounds_of_releases(pins)) {
+      auto answers = take_answers(ask(round));
+      for (const Release& release : round) {
+        found[{release.name, release.version}] = std::move(answers.at(release.name));
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool is_met(const Pin& pin) const {
+    return std::ranges::any_of(plan.needs, [&](const WheelNeed& need) {
+      return need.release.name == pin.release.name && pin.release.has_version(need.release.version);
+    });
+  }
+
+  void add_range(Pin pin, Provenance found, const std::vector<Pin>& all_constraints) {
+    const std::vector<pyspec::Target> targets = targets_of(pin);
+    Releases constraints;
+    for (const Pin& constraint : all_constraints) {
+      if (constraint.release.name == pin.release.name && applies(constraint, targets.front())) {
+        constraints.push_back(constraint.release);
+      }
+    }
+    if (const auto version = choose_version(published_files_of(found), targets, constraints)) {
+      pin.release.version = *version;
+      pin.release.range.reset();
+      std::erase_if(found.files, [&](const PublishedFile& file) {
+        const auto release = Release::of_file(file.name);
+        return !release || !pin.release.has_version(release->version);
+      });
+    } else {
+      found.files.clear();
+    }
+    add_pin(pin, found);
+  }
 
   void add_pin(const Pin& pin, const Provenance& found) {
     const bool for_host = applies(pin, host_);
@@ -145,7 +195,7 @@ MirrorPlan plan_mirror(const scanner::Environment& environment, const scanner::I
   MirrorPlanner planner(interpreter.target, options.base);
   planner.add_venv(environment, resolve(environment, interpreter, interpreter.target, asking, cache, memo, connect),
                    memo);
-  planner.add_pins(options.pins, [&](const Releases& releases) {
+  planner.add_pins(options, [&](const Releases& releases) {
     return resolve_releases(releases, environment, interpreter, interpreter.target, asking, cache, memo, connect);
   });
   return std::move(planner.plan);

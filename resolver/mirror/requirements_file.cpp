@@ -6,21 +6,18 @@
 #include <array>
 #include <set>
 
-#include "pyspec/requirement.h"
+#include "resolver/mirror/requirement_line.h"
 #include "support/fs/file.h"
 #include "support/http/url.h"
-#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
 
-constexpr std::string_view pinning_hint = "write each line as `NAME==VERSION`, as `pip freeze` and `pip-compile` do";
-
 /// These steer pip's solver, and say nothing about which wheel a pin means.
 constexpr auto solver_options =
-    std::to_array<std::string_view>({"-c", "--constraint", "--pre", "--prefer-binary", "--only-binary", "--no-binary",
-                                     "--require-hashes", "--use-feature", "--trusted-host"});
+    std::to_array<std::string_view>({"--pre", "--prefer-binary", "--only-binary", "--no-binary", "--require-hashes",
+                                     "--use-feature", "--trusted-host"});
 
 std::string requirements_text(const fs::path& file) {
   try {
@@ -66,63 +63,56 @@ std::vector<LogicalLine> logical_lines(std::string_view text) {
   return joined;
 }
 
-std::vector<std::string> pinned_hashes(std::string_view options) {
-  const auto words = split(options, " \t=");
-  std::vector<std::string> hashes;
-  for (std::size_t i = 0; i < words.size(); i += 2) {
-    const auto hash = words[i] == "--hash" && i + 1 < words.size() ? split_once(words[i + 1], ":") : std::nullopt;
-    if (!hash || hash->first != "sha256" || from_hex(hash->second).value_or("").size() != 32) {
-      throw Error(Failure::usage, "only `--hash=sha256:` and 64 hex digits may follow a requirement",
-                  "correct or remove the option");
-    }
-    hashes.push_back("sha256=" + to_lower(hash->second));
+/// As in pip, `${NAME}` stays as it is where the variable is unset.
+std::string with_variables_expanded(std::string_view line) {
+  std::string expanded;
+  for (auto start = line.find("${"); start != line.npos; start = line.find("${")) {
+    const auto end = std::min(line.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", start + 2), line.size());
+    const auto value = line.substr(end).starts_with('}')
+                           ? environment_variable(std::string(line.substr(start + 2, end - start - 2)))
+                           : std::nullopt;
+    expanded.append(line.substr(0, value ? start : end)).append(value.value_or(""));
+    line.remove_prefix(value ? end + 1 : end);
   }
-  return hashes;
+  return expanded += line;
 }
 
-// No message quotes the line, which may hold a URL with a password.
-Pin parse_pin(std::string_view line) {
-  const std::size_t options = std::min({line.find(" --"), line.find("\t--"), line.size()});
-  const std::string_view wanted = trim(line.substr(0, options));
-  auto requirement = pyspec::Requirement::parse(wanted);
-  if (!requirement) {
-    throw Error(Failure::usage, "this is no requirement" + pyspec::Requirement::limit_passed_by(wanted),
-                std::string(pinning_hint));
+std::string checked_address(const std::string& url) {
+  if (contains(url, "${")) {
+    throw Error(Failure::usage, "the URL names a variable that is not set", "set it, or remove the line");
   }
-  if (!requirement->url.empty()) {
-    throw Error(Failure::usage, fmt::format("`{}` is given by a URL, not by a version", requirement->name),
-                "install it in a venv, and mirror that with `--repack`");
+  try {
+    Url::parse(url);
+  } catch (const Error& error) {
+    throw Error(Failure::usage, error.what(), "write the index's whole URL");
   }
-  for (const pyspec::Specifier& clause : requirement->specifier.clauses) {
-    if (const std::string text = clause.text(); text.starts_with("==") && !text.ends_with('*')) {
-      return {.release = {.name = requirement->name,
-                          .version = std::string(trim(text, "=")),
-                          .written_name = std::string(line.substr(0, line.find_first_of(" \t[(=<>!~")))},
-              .marker = std::move(requirement->marker),
-              .hashes = pinned_hashes(line.substr(options))};
-    }
-  }
-  throw Error(Failure::usage, fmt::format("`{}` is not pinned to one version", requirement->name),
-              std::string(pinning_hint));
+  return url;
 }
+
+struct RequirementsFile {
+  fs::path path;
+  std::size_t depth = 0;
+  bool constrains = false;
+};
 
 class RequirementsReader {
  public:
-  void read(const fs::path& file, std::size_t depth) {
+  void read(const RequirementsFile& file) {
     std::error_code unreachable;
-    const fs::path real = fs::canonical(file, unreachable);
-    if (!unreachable && !seen_.insert(real).second) {
+    const fs::path real = fs::canonical(file.path, unreachable);
+    if (!unreachable && !seen_.emplace(real, file.constrains).second) {
       return;
     }
-    for (const LogicalLine& line : logical_lines(requirements_text(file))) {
+    for (const LogicalLine& line : logical_lines(requirements_text(file.path))) {
       try {
-        if (const std::string_view text = trim(line.text); text.starts_with('-')) {
-          take_option(text, file, depth);
+        const std::string expanded = with_variables_expanded(line.text);
+        if (const std::string_view text = trim(expanded); text.starts_with('-')) {
+          take_option(text, file);
         } else if (!text.empty()) {
-          result.pins.push_back(parse_pin(text));
+          (file.constrains ? result.constraints : result.pins).push_back(parse_pin(text));
         }
       } catch (const Error& error) {
-        throw error.within(fmt::format("`{}`, line {}", file.native(), line.number));
+        pass_over(error.within(fmt::format("`{}`, line {}", file.path.native(), line.number)));
       }
     }
   }
@@ -130,43 +120,52 @@ class RequirementsReader {
   PinnedRequirements result;
 
  private:
-  void take_option(std::string_view line, const fs::path& file, std::size_t depth) {
+  void pass_over(const Error& error) {
+    if (error.code() != Code::no_wheel_to_mirror) {
+      throw Error(error);
+    }
+    if (result.findings.size() == unusable_lines_limit) {
+      throw Error(Failure::usage,
+                  fmt::format("{}; that passes the limit of {} unusable lines", error.what(), unusable_lines_limit),
+                  "name a requirements file, such as `pip freeze` writes");
+    }
+    result.findings.push_back({.code = error.code(), .message = error.what(), .hint = error.hint()});
+  }
+
+  void take_option(std::string_view line, const RequirementsFile& file) {
     const std::string_view name = line.substr(0, line.starts_with("--") ? line.find_first_of(" \t=") : 2);
     const std::string value(trim(line.substr(name.size()), " \t=\"'"));
+    const fs::path beside = file.path.parent_path() / value;
     if (name == "-r" || name == "--requirement") {
-      if (contains(value, "://") || depth == requirements_nesting_limit) {
+      if (contains(value, "://") || file.depth == requirements_nesting_limit) {
         throw Error(Failure::usage,
                     fmt::format("`-r` must name a local file, at most {} deep", requirements_nesting_limit),
                     "give that file to `cswbuild mirror -r` itself");
       }
-      read(file.parent_path() / value, depth + 1);
+      read({beside, file.depth + 1});
+    } else if (name == "-c" || name == "--constraint") {
+      if (!stat_file(beside) || file.depth == requirements_nesting_limit) {
+        throw unusable_line("these constraints are in no local file, or nest too deeply, and are not followed",
+                            "put the file on this machine, and name it there");
+      }
+      read({beside, file.depth + 1, true});
     } else if (name == "-i" || name == "--index-url") {
       result.index_url = checked_address(value);
     } else if (name == "--extra-index-url") {
       result.extra_index_urls.push_back(checked_address(value));
+    } else if (name == "-f" || name == "--find-links") {
+      result.find_links.push_back(stat_path(beside) ? beside.native() : value);
+    } else if (name == "--no-index") {
+      result.no_index = true;
     } else if (name == "-e" || name == "--editable") {
-      throw Error(Failure::usage, "an editable install has no version to mirror",
-                  "remove the line; `pip freeze --exclude-editable` leaves it out");
+      throw unusable_line("an editable install has no wheel", "carry its source over, and run `pip install -e` there");
     } else if (std::ranges::find(solver_options, name) == solver_options.end()) {
-      throw Error(Failure::usage, fmt::format("cswbuild does not take `{}` from a requirements file", name),
-                  "remove the line; pip's settings and variables, such as `PIP_FIND_LINKS`, are read");
+      throw unusable_line(fmt::format("cswbuild does not take `{}` from a requirements file", name),
+                          "the other lines are mirrored without it");
     }
   }
 
-  static std::string checked_address(const std::string& url) {
-    if (contains(url, "${")) {
-      throw Error(Failure::usage, "cswbuild expands no variables in a requirements file",
-                  "remove the line and set `PIP_INDEX_URL`, or put the login in `~/.netrc`");
-    }
-    try {
-      Url::parse(url);
-    } catch (const Error& error) {
-      throw Error(Failure::usage, error.what(), "write the index's whole URL");
-    }
-    return url;
-  }
-
-  std::set<fs::path> seen_;
+  std::set<std::pair<fs::path, bool>> seen_;
 };
 
 }  // namespace
@@ -174,7 +173,11 @@ class RequirementsReader {
 PinnedRequirements read_requirements(const std::vector<fs::path>& files) {
   RequirementsReader reader;
   for (const fs::path& file : files) {
-    reader.read(file, 0);
+    reader.read({file});
+  }
+  if (reader.result.no_index) {
+    reader.result.index_url.reset();
+    reader.result.extra_index_urls.clear();
   }
   return std::move(reader.result);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 
 #include "support/fs/file.h"
@@ -19,6 +20,9 @@ using IniFile = std::map<std::string, IniSection>;
 std::string setting_name(std::string_view key) {
   const std::string name = replace_all(to_lower(trim(key)), "_", "-");
   const std::string bare = name.starts_with("--") ? name.substr(2) : name;
+  if (bare == "default-timeout") {
+    return "timeout";
+  }
   return bare == "pypi-url" ? "index-url" : bare;
 }
 
@@ -75,7 +79,8 @@ void merge_config_file(const fs::path& path, IniFile& merged) {
 
 std::optional<std::string> find_setting(IniFile& merged, const std::string& name) {
   const std::string variable = "PIP_" + to_upper(replace_all(name, "-", "_"));
-  const std::string alias = name == "index-url" ? "PIP_PYPI_URL" : variable;
+  const std::map<std::string, std::string> aliases{{"index-url", "PIP_PYPI_URL"}, {"timeout", "PIP_DEFAULT_TIMEOUT"}};
+  const std::string alias = aliases.contains(name) ? aliases.at(name) : variable;
   for (const std::string& value :
        {environment_variable(variable).value_or(""), environment_variable(alias).value_or(""), merged["install"][name],
         merged["global"][name]}) {
@@ -91,6 +96,18 @@ bool parse_switch(std::string_view name, std::string_view value) {
     return *truth;
   }
   throw Error::malformed(fmt::format("`{}` is neither `true` nor `false`", name));
+}
+
+/// To pip, 0 is no setting.
+std::optional<std::chrono::milliseconds> parse_pip_timeout(std::string_view value) {
+  constexpr double a_day = 86400;
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), seconds);
+  if (error != std::errc() || end != value.end()) {
+    throw Error::malformed("`timeout` is no number of seconds");
+  }
+  const std::chrono::duration<double> timeout(std::min(seconds, a_day));
+  return seconds > 0 ? std::optional(std::chrono::ceil<std::chrono::milliseconds>(timeout)) : std::nullopt;
 }
 
 std::string expand_home(std::string_view path) {
@@ -148,10 +165,17 @@ PipSettings read_pip_settings(const std::vector<fs::path>& files) {
                        .cert = path("cert"),
                        .client_cert = path("client-cert"),
                        .proxy = find_setting(merged, "proxy"),
-                       .trusted_hosts = list("trusted-host")};
-  for (const char* variable : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
-    if (const auto bundle = environment_variable(variable); bundle && !settings.cert) {
-      settings.cert = *bundle;
+                       .trusted_hosts = list("trusted-host"),
+                       .timeout = parse_pip_timeout(find_setting(merged, "timeout").value_or("0"))};
+  if (!settings.proxy && parse_switch("no-proxy-env", find_setting(merged, "no-proxy-env").value_or("no"))) {
+    settings.proxy = "";
+  }
+  // These beat `cert`, but a pip that is told which proxy to use no longer heeds them.
+  if (!settings.proxy || !settings.cert) {
+    for (const char* variable : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+      if (const auto bundle = environment_variable(variable)) {
+        settings.cert = *bundle;
+      }
     }
   }
   return settings;

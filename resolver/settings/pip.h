@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +15,11 @@ struct PipSettings {
   std::vector<std::string> extra_index_urls;
   std::vector<std::string> find_links;
   bool no_index = false;
-  std::optional<fs::path> cert;
+  std::optional<fs::path> cert;  ///< A file or a folder.
   std::optional<fs::path> client_cert;
-  std::optional<std::string> proxy;
+  std::optional<std::string> proxy;  ///< Empty for none, whatever the variables say.
   std::vector<std::string> trusted_hosts;
+  std::optional<std::chrono::milliseconds> timeout;
 };
 
 /// The files that the pip of this venv would read, weakest first. They need not exist.

@@ -8,13 +8,21 @@
 namespace cswbuild::inline support {
 namespace {
 
-/// The `no_proxy` variable, in the one spelling that libcurl understands.
-std::string hosts_without_proxy() {
+/// The `no_proxy` variable as it bears on `url`, in the one spelling that libcurl understands. That has no ports.
+std::string hosts_without_proxy(const Url& url) {
   const auto listed = environment_variable("no_proxy").value_or(environment_variable("NO_PROXY").value_or(""));
+  const std::string origin = url.origin();
+  const std::string port = origin.substr(origin.rfind(':'));
   std::string hosts;
-  for (const auto host : split(listed, ", \t")) {
+  for (auto host : split(listed, ", \t")) {
     if (host == "*") {
       return "*";
+    }
+    if (host.ends_with(port) && (host.starts_with('[') || std::ranges::count(host, ':') == 1)) {
+      host.remove_suffix(port.size());
+    }
+    if (host.starts_with('[') && host.ends_with(']')) {
+      host = trim(host, "[]");
     }
     if (!hosts.empty()) {
       hosts += ',';
@@ -68,7 +76,7 @@ Connection ConnectionPool::take(const Url& url) {
     connection.set(CURLOPT_PROXY, options_.proxy->c_str());
     connection.set(CURLOPT_NOPROXY, "");
   } else {
-    connection.set(CURLOPT_NOPROXY, url.is_loopback() ? "*" : hosts_without_proxy().c_str());
+    connection.set(CURLOPT_NOPROXY, url.is_loopback() ? "*" : hosts_without_proxy(url).c_str());
   }
   if (url.scheme == "https") {
     set_tls(connection);

@@ -35,7 +35,7 @@ struct HttpResponse {
 };
 
 struct HttpOptions {
-  std::vector<fs::path> extra_roots;  ///< PEM files that are trusted beside the system's roots.
+  std::vector<fs::path> extra_roots;  ///< PEM files, or hashed folders, trusted beside the system's roots.
   std::string extra_pem;              ///< More such roots, as text.
   std::optional<fs::path> client_certificate;
   std::optional<fs::path> client_key;  ///< Unset where the certificate's file holds it.

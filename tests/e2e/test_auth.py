@@ -26,6 +26,7 @@ def locked(request):
         "run/containers/auth.json",
         ".config/containers/auth.json",
         ".apptainer/docker-config.json",
+        ".singularity/docker-config.json",
     ],
 )
 def test_logs_in_from_an_auth_file(cswbuild, sample_venv, locked, file):

@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pip
 import pytest
@@ -238,7 +239,10 @@ def test_a_proxy_is_used_unless_no_proxy_names_the_host(cswbuild, small_venv, pr
         assert origins_with(http_proxy=proxy) == "local index local"
         assert origins_with(http_proxy=f"http://{dead_host}", PIP_PROXY=proxy) == "local index local"
     assert origins_with(http_proxy=f"http://{dead_host}") == "unchecked unchecked unchecked"
-    for hosts in ["0.0.0.0/8", ",other.example,0.0.0.0"]:
+    port = urlsplit(url).port
+    assert "index" not in origins_with(http_proxy=f"http://{dead_host}", no_proxy=f"0.0.0.0:{port + 1}")
+    assert origins_with(http_proxy=f"http://{dead_host}", PIP_NO_PROXY_ENV="1") == "local index local"
+    for hosts in ["0.0.0.0/8", ",other.example,0.0.0.0", f"0.0.0.0:{port}"]:
         assert origins_with(http_proxy=f"http://{dead_host}", no_proxy=hosts) == "local index local"
 
 

@@ -160,8 +160,6 @@ def test_requirements_files_need_no_venv(mirror, wheels, index, folder, tmp_path
     result = mirror("-r", one, "-r", two, status=1)
     assert [wheel["action"] for wheel in result.report["wheels"]] == ["lacking", "fetched", "fetched", "failed"]
     assert wheels_in(folder) == [wheels["greeter"].name, newer.name]
-    two.write_text("\ngreeter>=1\n")
-    assert "two.txt`, line 2: `greeter` is not pinned" in mirror("-r", two, status=2).error
 
 
 def test_overlapping_runs_leave_one_whole_index(cswbuild, index, folder, tmp_path):

@@ -100,6 +100,15 @@ def test_a_build_that_runs_on_the_base_is_left_alone(cswbuild, builds, index, de
     assert downloads(index) == []
 
 
+def test_a_swap_waits_for_a_slow_index(cswbuild, builds, index, old_glibc_layout):
+    old, new, venv = builds
+    index.publish(old, new, make_wheel(index.folder, "plain"))
+    index.delay = 3
+    built = cswbuild.build(venv, "--base", old_glibc_layout, index=index.url)
+    assert built.findings("wheel-swapped")
+    assert not built.findings("index-unavailable")
+
+
 def test_an_edited_package_is_never_swapped(cswbuild, builds, index, old_glibc_layout, tmp_path):
     old, new, original = builds
     index.publish(old, new)

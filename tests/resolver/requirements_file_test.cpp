@@ -3,6 +3,7 @@
 #include <random>
 
 #include "scratch.h"
+#include "support/text/text.h"
 
 namespace cswbuild::resolver {
 namespace {
@@ -44,7 +45,7 @@ TEST(RequirementsFile, ReadsUtf16InBothOrders) {
   }
   EXPECT_THAT(pins_in_file(scratch.write("little", little)), ElementsAre("a 1", "b 2"));
   EXPECT_THAT(pins_in_file(scratch.write("big", big)), ElementsAre("a 1", "b 2"));
-  EXPECT_THAT(error_of([&] { pins_in_file(scratch.write("cut", big + "x")); }).what(), HasSubstr("line 4"));
+  EXPECT_THAT(read_requirements({scratch.write("cut", big + "x")}).findings.at(0).message, HasSubstr("line 4"));
 }
 
 TEST(RequirementsFile, ALoneCarriageReturnEndsALine) {
@@ -59,10 +60,26 @@ TEST(RequirementsFile, ReadsEachNestedFileOnce) {
               ElementsAre("a 1", "b 2"));
 }
 
+TEST(RequirementsFile, NamesALineThatItCannotUseAndGoesOn) {
+  const Scratch scratch;
+  for (const std::string line : {"b @ https://u:secret@host.example/b-1-py3-none-any.whl", "git+https://secret@h.example/b",
+                                 "-e .", "./b", "b==1 --hash=md5:00", "b==1 --hash", "b c", "-c absent", "--odd"}) {
+    const auto read = read_requirements({scratch.write("r.txt", "a\\\n==1\n" + line + "\nc==1")});
+    EXPECT_EQ(read.pins.size(), 2) << line;
+    ASSERT_EQ(read.findings.size(), 1) << line;
+    EXPECT_THAT(read.findings[0].message, AllOf(HasSubstr("r.txt`, line 3: "), Not(HasSubstr("secret")))) << line;
+  }
+}
+
+TEST(RequirementsFile, RefusesAFileWithTooManyUnusableLines) {
+  const Scratch scratch;
+  const std::string text = replace_all(std::string(unusable_lines_limit + 1, '?'), "?", "?\n");
+  EXPECT_THAT(error_of([&] { pins_in_file(scratch.write("r.txt", text)); }).what(), HasSubstr("limit of 1000"));
+}
+
 TEST(RequirementsFile, NamesTheLineThatItRefusesAndNoPassword) {
   const Scratch scratch;
-  for (const std::string line : {"b", "b>=1", "b==1.*", "b @ https://u:secret@host.example/b.whl", "-e .", "./b",
-                                 "b==1 --hash=md5:00", "b==1 --hash", "-f wheels", "-r absent", "-r .", "-i nowhere"}) {
+  for (const std::string line : {"-r absent", "-r .", "-i nowhere", "-i https://u:secret@${NO_SUCH_VARIABLE}/simple"}) {
     const Error error = error_of([&] { pins_in_file(scratch.write("r.txt", "a\\\n==1\n" + line)); });
     EXPECT_EQ(error.failure(), Failure::usage) << line;
     EXPECT_THAT(error.what(), HasSubstr("r.txt`, line 3: ")) << line;
@@ -80,7 +97,7 @@ TEST(RequirementsFile, AnyTextGivesPinsOrAUsageError) {
       text += pieces[random() % pieces.size()];
     }
     try {
-      EXPECT_THAT(pins_in_file(scratch.write("r.txt", text)), testing::Each(testing::StartsWith("a"))) << text;
+      EXPECT_THAT(pins_in_file(scratch.write("r.txt", text)), testing::Each(HasSubstr("a"))) << text;
     } catch (const Error& error) {
       EXPECT_EQ(error.failure(), Failure::usage) << text;
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import SimpleHTTPRequestHandler
@@ -17,6 +18,7 @@ class Index:
     folder: Path
     url: str = ""
     requests: list = field(default_factory=list)  # The paths that were asked for.
+    delay: float = 0  # Of each page, in seconds.
 
     def publish(self, *wheels):
         for wheel in wheels:
@@ -35,6 +37,10 @@ def serving_index(folder):
     class Handler(SimpleHTTPRequestHandler):
         def __init__(self, *arguments):
             super().__init__(*arguments, directory=folder)
+
+        def do_GET(self):
+            time.sleep(index.delay if self.path.endswith("/") else 0)
+            super().do_GET()
 
         def log_request(self, *_):
             index.requests.append(self.path)

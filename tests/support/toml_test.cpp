@@ -1,17 +1,17 @@
-#include "resolver/settings/toml.h"
+#include "support/text/toml.h"
 
 #include <gmock/gmock.h>
 
 #include "scratch.h"
 #include "support/text/json.h"
 
-namespace cswbuild::resolver {
+namespace cswbuild {
 namespace {
 
 TEST(Toml, ReadsTablesAndListsOfThem) {
   EXPECT_EQ(to_text(parse_toml("# c\na . 'b.c' = true # d\n[[e]]\n[[ e ]]\nf = [ # g\n 1_0, 1979-05-27 07:32:00Z,\n]\n"
                                "[e.h]\ni = {j.k = false,\n l = [],}")),
-            R"({"a":{"b.c":true},"e":[{},{"f":[0,0],"h":{"i":{"j":{"k":false},"l":[]}}}]})");
+            R"({"a":{"b.c":true},"e":[{},{"f":[10,0],"h":{"i":{"j":{"k":false},"l":[]}}}]})");
 }
 
 TEST(Toml, ReadsEachKindOfString) {
@@ -32,4 +32,4 @@ TEST(Toml, NamesTheLineThatItRefuses) {
 }
 
 }  // namespace
-}  // namespace cswbuild::resolver
+}  // namespace cswbuild

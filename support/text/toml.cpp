@@ -1,16 +1,19 @@
-#include "resolver/settings/toml.h"
+#include "support/text/toml.h"
 
-#include "pyspec/lexing.h"
+#include <algorithm>
+#include <utility>
+
 #include "support/text/encoding.h"
 #include "support/text/json.h"
+#include "support/text/lexing.h"
 #include "support/text/text.h"
 
-namespace cswbuild::resolver {
+namespace cswbuild::inline support {
 namespace {
 
-using pyspec::take;
-using pyspec::take_token;
-using pyspec::take_while;
+constexpr bool is_bare_key_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' || c == '_';
+}
 
 class TomlReader {
  public:
@@ -55,8 +58,8 @@ class TomlReader {
 
   /// Where a dotted key leads from `table`. In a list of tables it goes on from the last.
   Json& key(Json& table, int& depth) {
-    take_while(rest_, pyspec::is_blank);
-    const std::string_view bare = take_while(rest_, [](char c) { return c != '.' && pyspec::is_name_character(c); });
+    take_while(rest_, is_blank);
+    const std::string_view bare = take_while(rest_, is_bare_key_character);
     Json& parent = table.is_array() && !table.empty() ? table.back() : table;
     need(++depth <= json_depth_limit && (parent.is_null() || parent.is_object()));
     Json& place = parent[bare.empty() ? quoted() : std::string(bare)];
@@ -78,12 +81,12 @@ class TomlReader {
       return items(Json::object(), "}", depth);
     }
     const auto word =
-        trim(take_while(rest_, [](char c) { return pyspec::is_name_character(c) || contains("+: ", {&c, 1}); }));
+        trim(take_while(rest_, [](char c) { return is_bare_key_character(c) || contains(".+: ", {&c, 1}); }));
     if (word == "true" || word == "false") {
       return word == "true";
     }
     need(word.empty() || word.find_first_of("+-0123456789") == 0 || word == "inf" || word == "nan");
-    return word.empty() ? Json(quoted()) : Json(0);
+    return word.empty() ? Json(quoted()) : Json(parse_unsigned(replace_all(word, "_", "")).value_or(0));
   }
 
   Json items(Json all, std::string_view end, int depth) {
@@ -110,7 +113,7 @@ class TomlReader {
   /// What follows a backslash.
   std::string escaped() {
     if (take_token(rest_, "\n")) {
-      take_while(rest_, [](char c) { return pyspec::is_blank(c) || c == '\n'; });
+      take_while(rest_, [](char c) { return is_blank(c) || c == '\n'; });
       return {};
     }
     const std::size_t kind = std::string_view("xuUbtnfre\"\\").find(next(1));
@@ -136,4 +139,4 @@ class TomlReader {
 
 Json parse_toml(std::string_view text) { return TomlReader(text).document(); }
 
-}  // namespace cswbuild::resolver
+}  // namespace cswbuild::inline support

@@ -44,7 +44,7 @@ def test_a_range_gets_the_version_that_pip_takes(mirror, index, tmp_path):
     index.publish(*(make_wheel(made, name, version) for name in "abc" for version in ["1", "2", "10", "11rc1"]))
     index.publish(make_wheel(made, "a", "12", tag="py2-none-win32"))
     with open(index.folder / "simple/a/index.html", "a") as page:
-        page.write('<a href="a-13-py3-none-any.whl" data-yanked>')
+        page.write('<a href="a-13-py3-none-any.whl" data-yanked="bad">')
         page.write('<a href="a-14-py3-none-any.whl" data-requires-python="&gt;=4">')
     (tmp_path / "limits.txt").write_text("b<10\n")
     expected = ["a-10", "b-2", "c-1"]

@@ -89,14 +89,37 @@ Finding describe_other_c_library(std::string_view consequence, const pyspec::Tar
           .hint = fmt::format("choose a base with {}, or use `--base host`", ours)};
 }
 
-Finding describe_fault_group(const FaultGroup& group, const base::BaseFacts& base, const pyspec::Target& venv) {
+/// The libraries that go with an excluded package. Where the base has a copy of that, it brings its own.
+LostLibraries lost_libraries(const contents::Exclusions& exclusions, const base::BaseFacts& base) {
+  LostLibraries lost;
+  for (const contents::Exclusion& exclusion : exclusions) {
+    if (!std::ranges::binary_search(base.distributions, exclusion.name, {}, &base::BaseDistribution::name)) {
+      for (const std::string& library : exclusion.libraries) {
+        lost.emplace(library, exclusion.name);
+      }
+    }
+  }
+  return lost;
+}
+
+std::string missing_library_hint(const LoadFault& fault, const base::Base& base, const LostLibraries& lost) {
+  if (const auto package = lost.find(name_of(fault.library)); package != lost.end()) {
+    return fmt::format("it comes with `{}`: do not exclude that, or choose a base that has the library",
+                       package->second);
+  }
+  return base.image ? "choose a base that has it, install a wheel that brings it along, or use `--base host`"
+                    : "put its folder in `LD_LIBRARY_PATH` for the build, or install a wheel that brings it along";
+}
+
+Finding describe_fault_group(const FaultGroup& group, const base::Base& base, const LostLibraries& lost,
+                             const pyspec::Target& venv) {
   const LoadFault& fault = *group.worst;
   const std::string subject = subject_of_group(group);
   if (fault.kind == LoadFault::Kind::c_library) {
     return describe_other_c_library(subject + " would not load", venv);
   }
   if (fault.kind == LoadFault::Kind::symbol_version) {
-    return describe_lacking_version(fault, subject, base);
+    return describe_lacking_version(fault, subject, base.facts);
   }
   if (fault.kind == LoadFault::Kind::host_rpath) {
     return {.code = Code::absolute_rpath,
@@ -108,18 +131,19 @@ Finding describe_fault_group(const FaultGroup& group, const base::BaseFacts& bas
           .message =
               fmt::format("{} needs `{}`, which the image would lack{}", subject, fault.library,
                           fault.host_path.empty() ? "" : fmt::format("; this machine has it at `{}`", fault.host_path)),
-          .hint = "choose a base that has it, install a wheel that brings it along, or use `--base host`"};
+          .hint = missing_library_hint(fault, base, lost)};
 }
 
 }  // namespace
 
 Findings check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                         const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         Workspace& workspace) {
-  if (!base.image || !check_base_python(base, interpreter.target).empty()) {
+                         const scanner::Environment& environment, const contents::Exclusions& exclusions,
+                         const scanner::Interpreter& interpreter, Workspace& workspace) {
+  if (!check_base_python(base, interpreter.target).empty()) {
     return {};
   }
-  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment.root, interpreter, workspace);
+  const LostLibraries lost = lost_libraries(exclusions, base.facts);
+  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment.root, lost, interpreter, workspace);
   std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
   for (const LoadFault& fault : faults) {
     if (comes_with_base_package(fault, base.facts, environment)) {
@@ -135,7 +159,7 @@ Findings check_libraries(const std::vector<contents::Bundle>& bundles, const bas
   }
   Findings findings;
   for (const auto& [key, group] : groups) {
-    Finding& finding = findings.emplace_back(describe_fault_group(group, base.facts, interpreter.target));
+    Finding& finding = findings.emplace_back(describe_fault_group(group, base, lost, interpreter.target));
     finding.package = std::get<std::string>(key);
   }
   if (findings.empty() && has_other_c_library(base.facts, interpreter.target)) {

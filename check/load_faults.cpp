@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/host/libraries.h"
 #include "base/image/image_facts.h"
 #include "contents/contents_view.h"
 #include "elf/host_view.h"
@@ -20,6 +21,11 @@ elf::SearchPath search_path_of_image(const base::Base& base) {
   return {.library_path = {folders.begin(), folders.end()}, .system = base.facts.libraries.folders};
 }
 
+elf::SearchPath search_path_of_host(elf::HostView& host, const scanner::Interpreter& interpreter) {
+  const elf::ElfFacts* program = host.elf_at(host.real_path(interpreter.executable.native()).value_or(""));
+  return host.search_path(program != nullptr ? *program : elf::ElfFacts{});
+}
+
 /// A system on which Python has started.
 class RunningPython {
  public:
@@ -33,17 +39,22 @@ class RunningPython {
   elf::LinkMap python_;
 };
 
+/// The host base takes from this machine whatever the contents load, so there they are tried on this machine's files.
 class LoadTrial {
  public:
   LoadTrial(const std::vector<contents::Bundle>& bundles, const base::Base& base, const fs::path& venv,
-            const scanner::Interpreter& interpreter, Workspace& workspace)
+            const LostLibraries& lost, const scanner::Interpreter& interpreter, Workspace& workspace)
       : venv_(venv),
+        lost_(lost),
         interpreter_(interpreter),
         other_c_library_(has_other_c_library(base.facts, interpreter.target)),
         base_files_(base.facts.libraries),
-        image_files_(bundles, "/" + base.facts.real_prefix, base_files_, workspace.memo, workspace.jobs),
-        image_(image_files_, search_path_of_image(base), held(base.facts.python).executable),
-        host_files_(workspace.memo) {
+        host_files_(workspace.memo),
+        image_files_(bundles, base.image ? "/" + base.facts.real_prefix : std::string(base::HostLibraries::venv_mount),
+                     base.image ? static_cast<elf::FileView&>(base_files_) : host_files_, workspace.memo,
+                     workspace.jobs),
+        image_(image_files_, base.image ? search_path_of_image(base) : search_path_of_host(host_files_, interpreter),
+               base.image ? held(base.facts.python).executable : interpreter.executable.native()) {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});
     }
@@ -98,8 +109,9 @@ class LoadTrial {
     }
     const elf::LoadedObject* found = on_host.find(name);
     if (found == nullptr) {
-      const bool is_wheels_own_need = entry.host_path.empty() && !venv_names_.contains(name);
-      return is_wheels_own_need ? std::optional(LoadFault{.library = name}) : std::nullopt;
+      const bool is_wheels_own_need = entry.host_path.empty();
+      const bool is_lacking = (is_wheels_own_need || lost_.contains(name)) && !venv_names_.contains(name);
+      return is_lacking ? std::optional(LoadFault{.library = name}) : std::nullopt;
     }
     if (!venv_names_.contains(name_of(name))) {
       return LoadFault{.library = name, .host_path = found->real_path};
@@ -140,10 +152,7 @@ class LoadTrial {
   /// An entry from a wheel is judged by the installed file at its path. With none this is empty, and excuses nothing.
   elf::LinkMap load_on_host(const Entry& entry) {
     if (!host_) {
-      const elf::ElfFacts* program =
-          host_files_.elf_at(host_files_.real_path(interpreter_.executable.native()).value_or(""));
-      host_.emplace(host_files_, host_files_.search_path(program != nullptr ? *program : elf::ElfFacts{}),
-                    interpreter_.executable);
+      host_.emplace(host_files_, search_path_of_host(host_files_, interpreter_), interpreter_.executable);
     }
     const std::string path = installed_path_of(entry, venv_);
     return !entry.host_path.empty() || stat_path(path) ? host_->load(path) : elf::LinkMap{};
@@ -151,7 +160,9 @@ class LoadTrial {
 
   /// Any library of the venv counts as present, since packages load theirs before the extensions that need them.
   bool would_load(const elf::LinkMap& process) {
-    const auto is_in_venv = [&](const elf::MissingLibrary& missing) { return venv_names_.contains(missing.name); };
+    const auto is_in_venv = [&](const elf::MissingLibrary& missing) {
+      return venv_names_.contains(missing.name) || lost_.contains(missing.name);
+    };
     return std::ranges::all_of(process.missing, is_in_venv) && version_faults(process).empty();
   }
 
@@ -167,12 +178,13 @@ class LoadTrial {
   }
 
   const fs::path& venv_;
+  const LostLibraries& lost_;
   const scanner::Interpreter& interpreter_;
   bool other_c_library_;
   elf::LibraryView base_files_;
+  elf::HostView host_files_;
   contents::ContentsView image_files_;
   RunningPython image_;
-  elf::HostView host_files_;
   std::optional<RunningPython> host_;
   std::unordered_set<std::string_view> venv_names_;
   std::map<std::pair<const std::vector<std::string>*, const elf::ElfFacts*>, std::vector<std::string>> lacking_;
@@ -193,9 +205,9 @@ bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv
 }
 
 std::vector<LoadFault> find_load_faults(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                                        const fs::path& venv, const scanner::Interpreter& interpreter,
-                                        Workspace& workspace) {
-  return LoadTrial(bundles, base, venv, interpreter, workspace).run();
+                                        const fs::path& venv, const LostLibraries& lost,
+                                        const scanner::Interpreter& interpreter, Workspace& workspace) {
+  return LoadTrial(bundles, base, venv, lost, interpreter, workspace).run();
 }
 
 }  // namespace cswbuild::check

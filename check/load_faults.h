@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,16 +22,19 @@ struct LoadFault {
   std::string version_given;   ///< The newest of that family in the image's library, if it has any.
 };
 
+/// For the name of each library that the venv has and the image is to lack, its package.
+using LostLibraries = std::map<std::string, std::string, std::less<>>;
+
 /// The file of the venv that an entry is, or that an entry from a wheel takes the place of. It may not exist.
 std::string installed_path_of(const Entry& entry, const fs::path& venv);
 
 /// Whether one of the base's Python and the venv's is linked with musl, and the other with glibc.
 bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv);
 
-/// Tries each program and library of `bundles` on a base that is an image and has the venv's Python.
+/// Tries each program and library of `bundles` on a base that has the venv's Python.
 /// The faults point into `bundles`, and may repeat. No file that the memo knows is opened.
 std::vector<LoadFault> find_load_faults(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                                        const fs::path& venv, const scanner::Interpreter& interpreter,
-                                        Workspace& workspace);
+                                        const fs::path& venv, const LostLibraries& lost,
+                                        const scanner::Interpreter& interpreter, Workspace& workspace);
 
 }  // namespace cswbuild::check

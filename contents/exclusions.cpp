@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "elf/elf.h"
 #include "support/fs/path.h"
 
 namespace cswbuild::contents {
@@ -18,6 +19,17 @@ bool is_among_marked_files(const scanner::Environment& environment, std::string_
   });
 }
 
+std::vector<std::string> library_names_of(const scanner::Distribution& distribution,
+                                          const scanner::Environment& environment) {
+  std::vector<std::string> names;
+  for (const scanner::OwnedFile& owned : distribution.files) {
+    if (const std::string& path = environment.files[owned.index].path; elf::is_library_name(path)) {
+      names.emplace_back(name_of(path));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 Exclusions exclude_distributions(scanner::Environment& environment, const std::vector<std::string>& names) {
@@ -31,7 +43,8 @@ Exclusions exclude_distributions(scanner::Environment& environment, const std::v
   };
   for (const scanner::Distribution& distribution : environment.distributions) {
     if (is_named(distribution.name)) {
-      exclusions.push_back({distribution.name, distribution.metadata.version});
+      exclusions.push_back(
+          {distribution.name, distribution.metadata.version, library_names_of(distribution, environment)});
       mark(distribution, true);
     }
   }

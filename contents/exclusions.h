@@ -11,6 +11,7 @@ namespace cswbuild::contents {
 struct Exclusion {
   std::string name;
   std::string version;
+  std::vector<std::string> libraries;  ///< The names of its shared libraries, without their folders.
 };
 
 using Exclusions = std::vector<Exclusion>;

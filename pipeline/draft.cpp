@@ -98,7 +98,8 @@ TriedContents choose_contents(const BuildRequest& request, const DraftedVenv& dr
     contents::Contents chosen =
         contents::select_contents(environment, base::python_or_placeholder(base.facts, own.python), workspace.memo,
                                   workspace.jobs, wheels.installs);
-    Findings faults = check::check_libraries(chosen.bundles, base, environment, drafted.interpreter, workspace);
+    Findings faults = check::check_libraries(chosen.bundles, base, environment, drafted.venv.exclusions,
+                                             drafted.interpreter, workspace);
     return TriedContents{std::move(wheels), std::move(chosen), std::move(faults)};
   };
   // With another Python or machine, the wheels would be another venv's, and the bytecode still this one's.

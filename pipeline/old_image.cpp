@@ -40,7 +40,7 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
 
 Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, const base::BaseFacts& base) {
   Findings findings;
-  for (const auto& [name, version] : left_out) {
+  for (const auto& [name, version, libraries] : left_out) {
     if (starts_sidecars(name) && std::ranges::count(base.distributions, name, &base::BaseDistribution::name) == 0) {
       findings.push_back({.code = Code::missing_sidecar_package,
                           .package = name,

@@ -218,3 +218,24 @@ def test_what_real_wheels_do_is_no_error(cswbuild, venv, tmp_path, debian_layout
     podman.python(built.image, "import native.rpath, native.runpath, native.preloaded")
     _, opened = cswbuild.traced_build(venv, *arguments, **options)
     assert not [path for path in opened if path.is_relative_to(venv) or path.is_relative_to(driver.parent)]
+
+
+@pytest.mark.parametrize("preloads", [False, True])
+def test_a_library_of_an_excluded_package(
+    cswbuild, venv, tmp_path, debian_layout, repository, import_error, podman, preloads
+):
+    provided = library(tmp_path / "libprov.so.1")
+    loading = "import ctypes; ctypes.CDLL(__path__[0] + '/libprov.so.1')"
+    files = {"prov/__init__.py": loading, "prov/libprov.so.1": provided.read_bytes()}
+    shutil.unpack_archive(make_wheel(tmp_path, "prov", files=files), venv.site, "zip")
+    extension(venv, "fast", provided, *([] if preloads else ["-Wl,-rpath,$ORIGIN/../prov"]))
+    own(venv)
+    modules = "prov, native.fast" if preloads else "native.fast"
+    podman.python(cswbuild.build(venv, "--registry", repository).image, f"import {modules}")
+
+    for base in "host", debian_layout:
+        [finding] = cswbuild.build(venv, "--base", base, "--exclude", "prov", status=3).findings("missing-library")
+        assert finding["package"] == "native"
+        assert "`prov`" in finding["hint"]
+    allowed = cswbuild.build(venv, "--registry", repository, "--exclude", "prov", "--allow", "missing-library")
+    assert "prov" in import_error(venv, allowed.image, modules)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <mutex>
+#include <set>
 
 #include "registry/local/archive_contents.h"
 #include "registry/local/archive_tables.h"
@@ -99,7 +100,8 @@ class ArchiveStore final : public Store {
     if (!tree.missing.empty()) {
       throw Error::malformed(fmt::format("the index lists `{}`, which was not stored", tree.missing[0].text()));
     }
-    const ArchiveTables tables = archive_tables(location_, tree, {tags.begin(), tags.end()});
+    const std::set<std::string> sorted_tags(tags.begin(), tags.end());
+    const ArchiveTables tables = archive_tables(location_, tree, sorted_tags);
     const auto members = members_for(tree, tables);
     if (!is_written(members, tables)) {
       const fs::path target = real_path();
@@ -110,6 +112,7 @@ class ArchiveStore final : public Store {
     }
     const std::scoped_lock lock(mutex_);
     findings_ = is_docker() ? Findings{docker_archive_caveat(manifest)} : judge_for_layout(manifest);
+    sole_tag_ = is_docker() || tags.empty() ? "" : leading_tag(location_, manifest.digest(), sorted_tags);
     is_read_ = false;
     pending_.clear();
     spool_folder_.reset();
@@ -133,7 +136,9 @@ class ArchiveStore final : public Store {
   }
 
   [[nodiscard]] std::string image_name(const Digest& /*digest*/, const std::string& tag) const override {
-    return Location{.kind = location_.kind, .repository = location_.repository, .path = path(), .tag = tag}.text();
+    const std::scoped_lock lock(mutex_);
+    const std::string& known = sole_tag_.empty() ? tag : sole_tag_;
+    return Location{.kind = location_.kind, .repository = location_.repository, .path = path(), .tag = known}.text();
   }
 
  private:
@@ -251,6 +256,7 @@ class ArchiveStore final : public Store {
   std::map<Digest, RawManifest> children_;
   std::optional<TemporaryDirectory> spool_folder_;
   Findings findings_;
+  std::string sole_tag_;  ///< The one that other tools see, once an OCI archive is written.
 };
 
 }  // namespace

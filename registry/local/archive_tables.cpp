@@ -1,5 +1,9 @@
 #include "registry/local/archive_tables.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "registry/local/archive_contents.h"
 #include "registry/store.h"
 #include "support/text/json.h"
@@ -26,7 +30,28 @@ std::string docker_table(const ImageTree& tree, const std::vector<std::string>& 
   return to_text(Json::array({entry}));
 }
 
+/// podman and Apptainer take each entry for an image, and refuse a file that has several.
+Descriptor sole_entry(const RawManifest& manifest, const std::string& name, std::vector<std::string> names) {
+  Descriptor entry = manifest.descriptor();
+  if (std::erase(names, name) > 0) {
+    entry.annotations[name_annotation] = name;
+  }
+  if (!names.empty()) {
+    entry.annotations[other_names_annotation] = fmt::format("{}", fmt::join(names, " "));
+  }
+  return entry;
+}
+
 }  // namespace
+
+std::string leading_tag(const Location& archive, const Digest& image, const std::set<std::string>& tags) {
+  if (tags.contains(archive.tag)) {
+    return archive.tag;
+  }
+  const std::string derived = derived_tag(image);
+  const auto given = std::ranges::find_if(tags, [&](const std::string& tag) { return tag != derived; });
+  return given != tags.end() ? *given : derived;
+}
 
 ArchiveTables archive_tables(const Location& archive, const ImageTree& tree, const std::set<std::string>& tags) {
   const bool is_docker = archive.kind == Location::Kind::docker_archive;
@@ -36,7 +61,9 @@ ArchiveTables archive_tables(const Location& archive, const ImageTree& tree, con
   for (const std::string& tag : tags) {
     names.push_back(name_in_archive(archive, tag));
   }
-  std::vector<Descriptor> entries = index_entries(tree.root, is_docker ? bare_tags : names);
+  const std::string leading_name = name_in_archive(archive, leading_tag(archive, tree.root.digest(), tags));
+  std::vector<Descriptor> entries =
+      is_docker ? index_entries(tree.root, bare_tags) : std::vector{sole_entry(tree.root, leading_name, names)};
   for (std::size_t i = 0; is_docker && i < names.size(); ++i) {
     entries[i].annotations["io.containerd.image.name"] = qualified_name(names[i]);
   }

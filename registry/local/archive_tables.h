@@ -18,4 +18,7 @@ ArchiveTables archive_tables(const Location& archive, const ImageTree& tree, con
 /// "TAG", or "REPO:TAG" where the archive's location has a repository.
 std::string name_in_archive(const Location& archive, const std::string& tag);
 
+/// The one of `tags` that other tools see in an OCI archive: that in the archive's name, else the first of the user's.
+std::string leading_tag(const Location& archive, const Digest& image, const std::set<std::string>& tags);
+
 }  // namespace cswbuild::registry

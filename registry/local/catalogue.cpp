@@ -46,11 +46,16 @@ Catalogue listings_called(const Catalogue& catalogue, std::string_view name) {
 
 Catalogue parse_catalogue(std::string index) {
   Catalogue catalogue;
+  Catalogue further;
   for (Descriptor& entry : parse_index({.bytes = std::move(index)})) {
     if (!is_unnamed_artifact(entry)) {
       catalogue.push_back({entry.annotations[name_annotation], entry.digest});
+      for (const std::string_view name : split(entry.annotations[other_names_annotation], " ")) {
+        further.push_back({std::string(name), entry.digest});
+      }
     }
   }
+  append(catalogue, std::move(further));
   return catalogue;
 }
 

@@ -15,6 +15,9 @@ namespace cswbuild::registry {
 constexpr std::string_view layout_marker = R"({"imageLayoutVersion":"1.0.0"})";
 constexpr std::uint64_t max_catalogue_size = 64 * MiB;
 
+/// On an entry of an `index.json`: the image's further names, between spaces.
+constexpr const char* other_names_annotation = "cswbuild.other-names.v1";
+
 /// One name of one image.
 struct Listing {
   std::string name;  ///< "TAG", "REPO:TAG" or empty.

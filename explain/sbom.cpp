@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "explain/spdx.h"
 #include "support/http/url.h"
 #include "support/text/json.h"
 
@@ -24,7 +25,7 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
   if (!package.hash.empty()) {
     component["hashes"] = hashes_of(package.hash);
   }
-  if (package.is_spdx) {
+  if (package.is_spdx && is_spdx_expression(package.license)) {
     component["licenses"][0]["expression"] = package.license;
   } else if (!package.license.empty()) {
     component["licenses"][0]["license"]["name"] = package.license;

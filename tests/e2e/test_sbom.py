@@ -132,6 +132,12 @@ def test_copy_carries_referrers_through_every_store(cswbuild, build, registry, r
     assert discover(f"{far}@{sbom}") == signature
 
 
+def test_a_licence_expression_that_is_none_is_a_name(cswbuild, venv):
+    venv.edit("greeter-1.0.dist-info/METADATA", "Name:", "License-Expression: not spdx\nName:")
+    components = valid_bom(cswbuild("sbom", cswbuild.build(venv).image).stdout)["components"]
+    assert [each["licenses"] for each in components if "licenses" in each] == [[{"license": {"name": "not spdx"}}]]
+
+
 def test_pruning_an_image_takes_its_sbom_along(cswbuild, venv):
     first = cswbuild.build(venv, "--sbom")
     venv.edit("greeter/__init__.py", "hello", "howdy")

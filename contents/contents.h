@@ -31,8 +31,9 @@ struct Contents {
 
 /// The base's Python, by absolute paths in the image.
 struct BasePython {
-  std::string executable;   ///< "/usr/bin/python3.11".
-  std::string site_folder;  ///< One whose `.pth` files it runs.
+  std::string executable;                ///< "/usr/bin/python3.11".
+  std::string site_folder;               ///< One whose `.pth` files it runs.
+  std::vector<std::string> python_path;  ///< The folders of the base's own `PYTHONPATH`.
 };
 
 }  // namespace cswbuild::contents

@@ -21,12 +21,17 @@ std::string site_hook(std::string_view call) {
   return fmt::format("import sys; exec({}, {{}})\n", to_text(fmt::format("{}{}\n", site_hook_source, call)));
 }
 
-std::string base_site_hook(const scanner::Environment& environment) {
+/// In ASCII, since Python reads a `.pth` file in the locale's encoding.
+std::string python_path_list(const BasePython& base) {
+  return Json(base.python_path).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+std::string base_site_hook(const scanner::Environment& environment, const BasePython& base) {
   Json folders = Json::array();
   for (const std::string& site : environment.site_folders) {
     folders.push_back(fmt::format("/{}/{}", image_prefix, site));
   }
-  return site_hook(fmt::format("put_first(*{})", to_text(folders)));
+  return site_hook(fmt::format("put_first({}, {})", to_text(folders), python_path_list(base)));
 }
 
 std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
@@ -78,10 +83,10 @@ Entries make_scaffolding(const scanner::Environment& environment, const BasePyth
       Entry::symlink(under_prefix("bin/python"), base.executable),
       Entry::symlink(under_prefix("bin/python3"), "python"),
       Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
-      Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment))};
+      Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment, base))};
   // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
   entries.push_back(Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)),
-                                 site_hook("put_mounted_venvs_last()")));
+                                 site_hook(fmt::format("put_last({})", python_path_list(base)))));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));
   }

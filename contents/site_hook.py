@@ -19,12 +19,27 @@ def is_live_venv(folder: str) -> bool:
     return lib in ("lib", "lib64") and python.startswith("python3") and name == "site-packages" and not is_ours
 
 
-def put_first(*folders: str) -> None:
-    """Adds site folders behind the standard library and ahead of this Python's own."""
-    own = site.getsitepackages([sys.base_prefix, sys.base_exec_prefix])
+def take_out(base_path: "list[str]") -> "list[str]":
+    """Removes the folders of the base's own PYTHONPATH, but for the standard library's and the image's venv's."""
+    stdlib = os.path.dirname(os.__file__)
+    given = set(base_path) - {stdlib, f"{stdlib}/lib-dynload"}
+    taken = [path for path in sys.path if path in given and not path.startswith("/opt/cswbuild/")]
+    sys.path[:] = [path for path in sys.path if path not in taken]
+    return taken
+
+
+def put_last(base_path: "list[str]") -> None:
+    sys.path.extend(take_out(base_path))
+    put_mounted_venvs_last()
+
+
+def put_first(folders: "list[str]", base_path: "list[str]") -> None:
+    """Adds site folders behind the standard library, and ahead of the base's PYTHONPATH and this Python's own."""
+    own = [*site.getsitepackages([sys.base_prefix, sys.base_exec_prefix]), site.USER_SITE]
+    taken = take_out(base_path)
     new = [folder for folder in folders if folder not in sys.path]
     start = next((i for i, folder in enumerate(sys.path) if folder in own), len(sys.path))
-    behind = sys.path[start:]
+    behind = taken + sys.path[start:]
     del sys.path[start:]
     for folder in new:
         site.addsitedir(folder)

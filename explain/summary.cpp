@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "imagebuild/stored_inventory.h"
 #include "support/text/text.h"
 
 namespace cswbuild::explain {
@@ -35,10 +36,13 @@ imagebuild::PublishedImage summarise(const registry::Image& image) {
     summary.layers.push_back({.descriptor = descriptor});
   }
   try {
-    summary.inventory = imagebuild::Inventory::read(image.config);
+    summary.inventory = imagebuild::read_inventory(image);
   } catch (const Error& error) {
+    if (error.code() != Code::malformed) {
+      throw;
+    }
     throw Error(Failure::usage, fmt::format("`{}`: {}", image.location.text(), error.what()),
-                "another tool has changed that label: build the image again", error.code());
+                "another tool has changed it: build the image again", error.code());
   }
   if (summary.inventory) {
     name_layers(summary.layers, *summary.inventory);

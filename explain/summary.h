@@ -4,7 +4,7 @@
 
 namespace cswbuild::explain {
 
-/// An image as its manifest and config tell it. No layer is read. Without an inventory its layers have no names.
+/// An image as its manifest and its inventory tell it. Without an inventory its layers have no names.
 imagebuild::PublishedImage summarise(const registry::Image& image);
 
 /// Says so if cswbuild did not make the image, or if another tool has changed its layers since. Such an image keeps

@@ -7,9 +7,6 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-/// Fields may be added under this name. Those that every image has are read with `at`.
-constexpr const char* inventory_label = "cswbuild.inventory.v1";
-
 /// By folder, which halves the size. A file's name need not be UTF-8, so it is percent-encoded.
 void write_files(Json& json, const char* field, const std::optional<FileHashes>& files) {
   if (!files) {
@@ -61,7 +58,8 @@ InventoryPackage read_package(const Json& json) {
           .sources = read_files(json, "sources")};
 }
 
-Inventory read_inventory(const Json& json) {
+/// The fields that every image has are read with `at`.
+Inventory inventory_of_json(const Json& json) {
   Inventory inventory{.python = json.at("python"),
                       .base = json.at("base"),
                       .unowned = read_files(json, "unowned"),
@@ -77,15 +75,9 @@ Inventory read_inventory(const Json& json) {
 
 }  // namespace
 
-std::optional<Inventory> Inventory::read(const registry::ImageConfig& config) {
-  const auto label = config.labels.find(inventory_label);
-  if (label == config.labels.end()) {
-    return std::nullopt;
-  }
-  return read_json(label->second, fmt::format("the label `{}`", inventory_label), read_inventory);
-}
+Inventory Inventory::parse(std::string_view text) { return read_json(text, "the inventory", inventory_of_json); }
 
-void Inventory::write(registry::ImageConfig& config) const {
+std::string Inventory::serialise() const {
   Json json{{"python", python},
             {"base", base},
             {"packages", Json::object()},
@@ -98,7 +90,7 @@ void Inventory::write(registry::ImageConfig& config) const {
   for (const InventoryLayer& layer : layers) {
     json["layers"].push_back({{"name", layer.name}, {"packages", layer.packages}});
   }
-  config.labels[inventory_label] = to_text(json);
+  return to_text(json);
 }
 
 }  // namespace cswbuild::imagebuild

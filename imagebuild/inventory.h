@@ -4,9 +4,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "registry/oci.h"
 
 namespace cswbuild::imagebuild {
 
@@ -16,7 +15,7 @@ using FileHashes = std::map<std::string, std::string>;
 struct InventoryPackage {
   std::string version;
   std::string license;
-  bool is_spdx = false;            ///< Whether `license` is an SPDX expression.
+  bool is_spdx = false;            ///< Whether the package gives `license` as an SPDX expression.
   std::vector<std::string> needs;  ///< The image's packages that it requires.
   FileHashes modified;             ///< The hand edits, as RECORD spells them.
 
@@ -35,7 +34,7 @@ struct InventoryLayer {
   std::vector<std::string> packages;
 };
 
-/// What an image says of itself, in one label of its config. It depends on nothing that the layers do not.
+/// What an image says of itself. It depends on nothing that the layers do not.
 struct Inventory {
   std::string python;
   std::string base;  ///< The digest of its manifest, or "host".
@@ -44,9 +43,9 @@ struct Inventory {
   std::size_t base_layers = 0;
   std::vector<InventoryLayer> layers;  ///< Those that follow the base's.
 
-  /// Nothing for an image that cswbuild did not make.
-  static std::optional<Inventory> read(const registry::ImageConfig& config);
-  void write(registry::ImageConfig& config) const;
+  /// From JSON, which may gain fields.
+  static Inventory parse(std::string_view text);
+  [[nodiscard]] std::string serialise() const;
 };
 
 }  // namespace cswbuild::imagebuild

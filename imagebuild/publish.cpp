@@ -2,11 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
+#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::imagebuild {
 namespace {
+
+/// Of a name and its value together. containerd starts no image that has a longer one.
+constexpr std::size_t longest_label = 4 * KiB;
 
 std::size_t image_layer_count(const base::Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
 
@@ -30,6 +35,10 @@ registry::ImageConfig configure(const base::Base& base, const std::vector<Delive
                  : registry::ImageConfig{.platform = registry::Platform::of_machine(base.facts.target.machine),
                                          .command = {"python"}};
   put_prefix_on_path(config.environment);
+  // The base's Python finds its own library. This variable would lead it to another, and past the venv.
+  std::erase_if(config.environment, [](const std::string& variable) { return variable.starts_with("PYTHONHOME="); });
+  std::erase_if(config.labels,
+                [](const auto& label) { return label.first.size() + label.second.size() > longest_label; });
   for (const DeliveredLayer& layer : std::span(layers).subspan(image_layer_count(base))) {
     config.add_layer(layer.diff_id, "cswbuild: " + layer.published.name, epoch);
   }
@@ -56,10 +65,9 @@ struct Assembly {
   registry::Referrers referrers;
 };
 
-Assembly assemble(const base::Base& base, const std::vector<DeliveredLayer>& layers, const Inventory& inventory,
-                  std::int64_t epoch, const Describe& describe) {
-  registry::ImageConfig settings = configure(base, layers, epoch);
-  inventory.write(settings);
+Assembly assemble(const base::Base& base, const registry::ImageConfig& settings,
+                  const std::vector<DeliveredLayer>& layers, const Inventory& inventory, std::int64_t epoch,
+                  const Describe& describe) {
   const auto config = registry::Blob::of(registry::media_type::config, settings.serialise());
   registry::Manifest manifest{.config = config.descriptor, .annotations = annotate(base, inventory, epoch)};
   for (const DeliveredLayer& layer : layers) {
@@ -74,11 +82,28 @@ Assembly assemble(const base::Base& base, const std::vector<DeliveredLayer>& lay
   return assembly;
 }
 
+registry::Transfer send_unless_present(const registry::Blob& blob, registry::Store& store) {
+  return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
+}
+
+/// Its size is known only once the other layers are packed, so the plan kept no room for it.
+PublishedLayer send_inventory_layer(const registry::Blob& blob, const std::vector<Destination>& destinations,
+                                    bool has_room) {
+  if (!has_room) {
+    throw Error(Failure::usage,
+                "the image's list of packages and edits needs a layer, and all that are allowed are taken",
+                "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
+  }
+  PublishedLayer layer{.descriptor = blob.descriptor, .name = "inventory"};
+  for (const Destination& destination : destinations) {
+    layer.transfer = std::max(layer.transfer, send_unless_present(blob, *destination.store));
+  }
+  return layer;
+}
+
 void send_assembly(const Assembly& assembly, const std::string& derived_tag, Destination destination) {
   for (const registry::Blob& blob : assembly.blobs) {
-    if (!destination.store->has_blob(blob.descriptor)) {
-      destination.store->put_blob(blob);
-    }
+    send_unless_present(blob, *destination.store);
   }
   destination.tags.insert(destination.tags.begin(), derived_tag);
   destination.store->put_manifest(assembly.manifest, destination.tags, assembly.referrers);
@@ -95,20 +120,36 @@ PublishedImage summarise_assembly(const Assembly& assembly, const std::vector<De
   return image;
 }
 
+/// A prefix that is a link to a folder of another name may hold more than a venv.
+bool holds_earlier_venv(const base::Base& base) {
+  return base.image && has_inventory(base.image->config) &&
+         name_of(base.facts.real_prefix) == name_of(contents::image_prefix);
+}
+
+/// The layers that go between the base image, if there is one, and the venv.
+std::vector<LayerPlan> plan_groundwork(Draft& draft) {
+  std::vector<LayerPlan> plans;
+  plans.reserve(draft.host_layers.size());
+  for (base::HostLayer& layer : draft.host_layers) {
+    plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
+  }
+  if (holds_earlier_venv(draft.base)) {
+    plans.push_back(
+        {.name = "removal of the base's venv", .entries = {Entry::bytes(contents::under_prefix(".wh..wh..opq"), "")}});
+  }
+  return plans;
+}
+
 }  // namespace
 
 std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
-  const std::size_t base_layers = image_layer_count(draft.base) + draft.host_layers.size();
+  std::vector<LayerPlan> plans = plan_groundwork(draft);
+  const std::size_t base_layers = image_layer_count(draft.base) + plans.size();
   if (base_layers >= max_layers) {
     throw Error(Failure::usage,
                 fmt::format("the base has {} layers, which leaves none of the {} allowed for the venv", base_layers,
                             max_layers),
                 "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
-  }
-  std::vector<LayerPlan> plans;
-  plans.reserve(draft.host_layers.size());
-  for (base::HostLayer& layer : draft.host_layers) {
-    plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
   }
   append(plans, plan_layers(std::move(draft.bundles), max_layers - base_layers));
   return plans;
@@ -122,13 +163,18 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
   const base::Base& base = draft.base;
   contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);
   return registry::again_if_blob_missing([&] {
-    const auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
+    auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
     scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);
     Inventory inventory = take_inventory(environment, edits, plans, unowned, interpreter.target, workspace);
     inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
     inventory.base_layers = image_layer_count(base);
 
-    const Assembly assembly = assemble(base, layers, inventory, options.epoch, describe);
+    registry::ImageConfig config = configure(base, layers, options.epoch);
+    if (const auto blob = store_inventory(inventory, config, base.facts, options, workspace.memo)) {
+      layers.push_back(
+          {send_inventory_layer(*blob, destinations, layers.size() < options.max_layers), config.diff_ids.back()});
+    }
+    const Assembly assembly = assemble(base, config, layers, inventory, options.epoch, describe);
     PublishedImage image = summarise_assembly(assembly, layers);
     for (const Destination& destination : destinations) {
       send_assembly(assembly, image.tag, destination);

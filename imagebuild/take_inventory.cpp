@@ -21,7 +21,7 @@
 namespace cswbuild::imagebuild {
 namespace {
 
-/// Beyond this many, an editable's files or the unowned ones would swell the image's config.
+/// Beyond this many, an editable's files or the unowned ones would swell the inventory.
 constexpr std::size_t most_listed_files = 5000;
 constexpr std::size_t listed_hash_digits = 12;
 

@@ -24,6 +24,19 @@ std::string machine_of_architecture(const std::string& architecture) {
   return machine != nullptr ? *machine : architecture;
 }
 
+/// For a loader that was moved out of the folder that it searches, as the host base's is. libc is still there.
+std::optional<std::string> folder_of_libc(RootFilesystem& tree, const elf::ElfFacts& program) {
+  for (const char* top : {"/lib", "/usr/lib"}) {
+    for (const auto& [path, file] : tree.beneath(tree.real_path(top).value_or(top))) {
+      const elf::ElfFacts* libc = name_of(path) == "libc.so.6" ? tree.elf_at(path) : nullptr;
+      if (libc != nullptr && libc->fits(program)) {
+        return std::string(parent_of(path));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> image_library_folders(RootFilesystem& tree, const elf::ElfFacts& program) {
   const auto read = [&](const std::string& pattern) {
     const std::string folder = tree.real_path(parent_of(pattern)).value_or("");
@@ -40,8 +53,18 @@ std::vector<std::string> image_library_folders(RootFilesystem& tree, const elf::
   };
   // The loader knows of the configured folders only through ldconfig's cache.
   const bool has_cache = tree.find("/etc/ld.so.cache") != nullptr;
-  return elf::system_library_folders(tree, program,
-                                     has_cache ? elf::configured_library_folders(read) : std::vector<std::string>());
+  std::vector<std::string> folders = elf::system_library_folders(
+      tree, program, has_cache ? elf::configured_library_folders(read) : std::vector<std::string>());
+  const auto has_libc = [&](const std::string& folder) {
+    const elf::ElfFacts* libc = tree.elf_at(tree.real_path(folder + "/libc.so.6").value_or(""));
+    return libc != nullptr && libc->fits(program);
+  };
+  if (std::ranges::count(program.needed, "libc.so.6") > 0 && std::ranges::none_of(folders, has_libc)) {
+    if (auto folder = folder_of_libc(tree, program)) {
+      folders.push_back(std::move(*folder));
+    }
+  }
+  return folders;
 }
 
 elf::LibraryTree image_libraries(RootFilesystem& tree, const elf::ElfFacts& program) {
@@ -114,6 +137,17 @@ std::string claim_folder(RootFilesystem& tree, const std::string& path, BaseFact
   return *real;
 }
 
+/// Those that name a fixed place. A relative one is the job's, since it depends on where that starts.
+std::vector<std::string> python_path_folders(const registry::ImageConfig& config) {
+  std::vector<std::string> folders;
+  for (const std::string_view folder : split(image_variable(config, "PYTHONPATH"), ":")) {
+    if (folder.starts_with('/')) {
+      folders.push_back(join_path("/", folder));
+    }
+  }
+  return folders;
+}
+
 }  // namespace
 
 std::string_view image_variable(const registry::ImageConfig& config, std::string_view name) {
@@ -142,7 +176,9 @@ BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config,
   const auto match = std::ranges::find(pythons, python, &ImagePython::version);
   if (match != pythons.end()) {
     const std::string site_folder = own_site_folder(match->site, match->prefix, match->stdlib);
-    facts.python = {.executable = match->executable, .site_folder = claim_folder(tree, site_folder, facts)};
+    facts.python = {.executable = match->executable,
+                    .site_folder = claim_folder(tree, site_folder, facts),
+                    .python_path = python_path_folders(config)};
     facts.distributions = find_distributions(tree, *match);
   }
   if (!pythons.empty()) {

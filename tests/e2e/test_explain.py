@@ -158,12 +158,14 @@ def test_an_image_that_another_tool_added_to(cswbuild, venv, debian_base, tmp_pa
 def test_diff_says_what_an_older_image_cannot_tell(cswbuild, venv, debian_base, tmp_path):
     arguments = [venv, "--base", debian_base, "--output", f"oci:{tmp_path}/ours"]
     first = cswbuild.build(*arguments)
-    [(name, label)] = read_image(first.image).config["config"]["Labels"].items()
+    [label] = read_image(first.image).config["config"]["Labels"].values()
     inventory = json.loads(label)
     del inventory["unowned"]
     for package in inventory["packages"].values():
         del package["hash"], package["files"], package["size"]
-    older = derive_base(tmp_path / "older", first.image, config={"Labels": {name: json.dumps(inventory)}})
+    older = derive_base(
+        tmp_path / "older", first.image, config={"Labels": {"cswbuild.inventory.v1": json.dumps(inventory)}}
+    )
     assert cswbuild("diff", older, first.image, "--json").report["findings"] == []
 
     (venv.site / "word_table/table.bin").unlink()

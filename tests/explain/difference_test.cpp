@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "support/held.h"
-
 namespace cswbuild::explain {
 namespace {
 
@@ -23,7 +21,7 @@ Inventory first_release() {
   const std::string label = R"({"base":"host","base_layers":0,"layers":[{"name":"a","packages":["a"]}],)"
                             R"("packages":{"a":{"license":"MIT","modified":{"a.py":"00"},"needs":[],"version":"1"}},)"
                             R"("python":"3.11"})";
-  return held(Inventory::read({.labels = {{"cswbuild.inventory.v1", label}}}));
+  return Inventory::parse(label);
 }
 
 TEST(Difference, VersionsAreOrderedAsPythonOrdersThem) {
@@ -54,11 +52,9 @@ TEST(Difference, WhatAnOlderImageDoesNotTellIsNoChange) {
               ElementsAre(Change{.kind = edited, .subject = "a", .file = "a.py"}));
 }
 
-TEST(Difference, AnyFileNameSurvivesTheLabel) {
+TEST(Difference, AnyFileNameSurvivesAsText) {
   const Inventory written{.unowned = imagebuild::FileHashes{{"top", "1"}, {"a b/\xff%41", "2"}, {"a b/c/d", "3"}}};
-  registry::ImageConfig config;
-  written.write(config);
-  EXPECT_EQ(held(Inventory::read(config)).unowned, written.unowned);
+  EXPECT_EQ(Inventory::parse(written.serialise()).unowned, written.unowned);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "imagebuild/inventory.h"
 #include "registry/local/archive_contents.h"
 #include "registry/remote/challenge.h"
-#include "support/held.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
@@ -49,11 +48,10 @@ void fuzz_image_config(std::string_view input) {
 }
 
 void fuzz_inventory(std::string_view input) {
-  registry::ImageConfig config{.labels = {{"cswbuild.inventory.v1", std::string(input)}}};
-  const imagebuild::Inventory inventory = held(imagebuild::Inventory::read(config));
-  inventory.write(config);
+  const auto inventory = imagebuild::Inventory::parse(input);
+  const std::string written = inventory.serialise();
   check_law("it reads back",
-            [&] { return imagebuild::Inventory::read(config)->layers.size() == inventory.layers.size(); });
+            [&] { return imagebuild::Inventory::parse(written).layers.size() == inventory.layers.size(); });
 }
 
 void fuzz_layer(std::string_view input) {

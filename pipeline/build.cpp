@@ -16,8 +16,8 @@ Outputs write_export(const Export& output, const BuildRequest& request, const Dr
   const auto& [venv, interpreter, destinations, draft] = drafted;
   if (output.kind == Export::Kind::sif) {
     session.observer.begin("writing the SIF");
-    return {.sif = exports::write_sif({output.path, request.sif_base, request.build.epoch}, draft, venv.environment,
-                                      interpreter, session.workspace)};
+    return {.sif = exports::write_sif({output.path, request.sif_base, request.build.epoch, request.flatten}, draft,
+                                      venv.environment, interpreter, session.workspace)};
   }
   session.observer.begin("writing the snapshot");
   exports::Snapshot snapshot = exports::write_directory(output.path, draft, venv.environment, interpreter,

@@ -56,6 +56,7 @@ struct BuildRequest {
   std::optional<Export> exported;    ///< A build has this, or a target, or both.
   std::vector<std::string> tags;
   bool sbom = false;
+  bool flatten = false;               ///< Whether a SIF on a SIF base is one partition.
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<Code> allowed;
   resolver::ResolveOptions resolve;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <utility>
 
 #include "export/sif/base.h"
@@ -48,6 +49,7 @@ void use_named_image(const std::string& name, bool dry_run, Container& container
     }
     file = name.substr(sif_prefix.size());
     container.image = fs::current_path() / file;
+    container.overlay_mark = exports::overlay_mark_of(file);
   } else {
     const auto location = registry::Location::parse(name);
     file = location.path;
@@ -63,14 +65,21 @@ void use_new_sif(const BuildRequest& request, Observer& observer, Container& con
   const exports::Sif& sif = held(outputs.sif);
   container.image = sif.path;
   container.overlay = sif.overlay;
+  if (sif.needs_overlay) {
+    container.overlay_mark = exports::overlay_mark;
+  }
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
-void foresee_sif(const fs::path& output, const fs::path& base, Container& container) {
+void foresee_sif(const BuildRequest& request, const fs::path& output, Container& container) {
   container.image = fs::current_path() / output;
+  if (!request.sif_base || request.flatten) {
+    return;
+  }
+  container.overlay_mark = exports::overlay_mark;
   try {
-    if (const auto sif = exports::SifBase::open(base); sif.table.is_signed() || sif.table.is_full()) {
-      container.overlay = std::exchange(container.image, fs::absolute(base));
+    if (!exports::SifBase::open(*request.sif_base).takes_a_partition()) {
+      container.overlay = std::exchange(container.image, *request.sif_base);
     }
   } catch (const Error&) {
     return;  // Judging the base is the build's job.
@@ -79,7 +88,7 @@ void foresee_sif(const fs::path& output, const fs::path& base, Container& contai
 
 void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
   registry::Location& target = request.targets.front().location;
-  target.tag = target.tag.empty() ? worker_name(request.venv) : target.tag;
+  target.tag = target.tag.empty() ? worker_name(request) : target.tag;
   registry::Location image = target;
   if (!dry_run) {
     image.tag = held(build(request, observer).published).tag;  // No later build moves this one.
@@ -87,8 +96,22 @@ void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Conta
   take_location(image, container);
 }
 
-std::string worker_name(const VenvRequest& venv) {
-  return "venv-" + to_hex(sha256(venv.real_path.native())).substr(0, 16);
+std::string worker_name(const BuildRequest& request) {
+  std::string choices = request.venv.real_path;
+  if (request.sif_base) {
+    choices += fmt::format("\n{} {}", request.flatten ? "flat" : "overlay", request.sif_base->native());
+  } else if (request.base) {
+    registry::Location base = request.base->location;
+    base.path = base.path.empty() ? base.path : fs::absolute(base.path);
+    choices += "\nbase " + base.text();
+  }
+  for (const std::string& name : std::set(request.excluded.begin(), request.excluded.end())) {
+    choices += "\nexclude " + name;
+  }
+  if (request.source != contents::Source::automatic) {
+    choices += request.source == contents::Source::wheels ? "\nwheels" : "\nvenv";
+  }
+  return "venv-" + to_hex(sha256(choices)).substr(0, 16);
 }
 
 }  // namespace cswbuild::pipeline

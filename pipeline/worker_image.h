@@ -13,14 +13,14 @@ void use_named_image(const std::string& name, bool dry_run, worker::Container& c
 /// Builds the request's SIF.
 void use_new_sif(const BuildRequest& request, Observer& observer, worker::Container& container);
 
-/// Names what that would write. `base` is empty unless it is a SIF.
-void foresee_sif(const fs::path& output, const fs::path& base, worker::Container& container);
+/// Names what that would write. The request's SIF base need not exist.
+void foresee_sif(const BuildRequest& request, const fs::path& output, worker::Container& container);
 
 /// Builds the request's first target, or under `dry_run` only names it.
 void use_new_image(BuildRequest request, bool dry_run, Observer& observer, worker::Container& container);
 
-/// The same for every build of one venv.
-std::string worker_name(const VenvRequest& venv);
+/// The same for every build of one venv with the same base and choice of packages, whatever the venv then holds.
+std::string worker_name(const BuildRequest& request);
 
 inline bool runs_on_podman(const worker::Container& container) {
   return container.runtime.kind == worker::Runtime::Kind::podman;

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::worker {
@@ -29,6 +31,14 @@ std::vector<std::string> mounted_folders(const Container& container) {
   return folders;
 }
 
+/// A runtime that cannot mount a SIF's overlay runs the base alone, and says nothing.
+Command overlay_guard(const std::string& mark) {
+  constexpr std::string_view complaint =
+      "error: the runtime did not mount the overlay that holds the venv, so nothing was run; build with --flatten";
+  return {"/bin/sh", "-c", fmt::format(R"([ -e {} ] && exec "$@"; echo "{}" >&2; exit 1)", shell_word(mark), complaint),
+          "cswbuild"};
+}
+
 Command apptainer_words(const Container& container) {
   Command words{container.runtime.program, "exec"};
   for (const std::string& folder : mounted_folders(container)) {
@@ -38,6 +48,9 @@ Command apptainer_words(const Container& container) {
     words.insert(words.end(), {"--overlay", mountable(*container.overlay) + ":ro"});
   }
   words.insert(words.end(), {"--pwd", container.folder, container.image});
+  if (container.overlay_mark) {
+    std::ranges::copy(overlay_guard(*container.overlay_mark), std::back_inserter(words));
+  }
   return words;
 }
 

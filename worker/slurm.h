@@ -10,12 +10,19 @@ namespace cswbuild::worker {
 /// What to ask of Slurm, for one task on one node.
 struct Allocation {
   bool whole_node = true;
+  bool all_memory = false;                  ///< A whole node comes with only the default.
   std::optional<std::string> avoided_node;  ///< The one that holds the Cerebras system.
   bool terminal = false;                    ///< Whether the task is to get one.
 };
 
 /// Whether this machine has Slurm, and this process is in no job yet.
 bool can_allocate();
+
+/// Whether one of the variables that `program`, which is `srun` or `sbatch`, reads asks for an amount of memory.
+bool has_memory_variable(const std::string& program);
+
+/// Whether Slurm would run the job only without `all_memory`, as under a `MaxMemPerCPU`. Nothing is submitted.
+bool refuses_all_memory(const std::string& program, Allocation allocation);
 
 /// What runs `command` on a node, and waits for it. A whole node's CPUs are all the task's.
 Command under_srun(const Allocation& allocation, const Command& command);

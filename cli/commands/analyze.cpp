@@ -89,7 +89,10 @@ void report_analysis(const worker::Analysis& analysis, Report& report) {
 
 void analyze_command(const Call& call) {
   const std::string plan = worker::encode_plan(loader_plan_of(call));
-  const Worker worker = ready_worker(call);
+  Worker worker = ready_worker(call);
+  if (worker.allocation) {
+    settle_memory("srun", call, *worker.allocation);
+  }
   call.console.say(worker.allocation ? "measuring the loader, once Slurm has reserved a node"
                                      : "measuring the loader on this machine");
   auto measurements =

@@ -98,6 +98,11 @@ void summarise_sif(const exports::Sif& sif, const std::string& done, Report& rep
         words));
     report.text = words + "\n";
   }
+  if (sif.needs_overlay) {
+    report.summary.emplace_back(
+        "a runtime that mounts no overlay runs the base without the packages: build with `--flatten` for `--unsquash`, "
+        "for nodes without squashfuse, and for SingularityCE without setuid");
+  }
 }
 
 }  // namespace

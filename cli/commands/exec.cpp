@@ -39,6 +39,7 @@ void exec_command(const Call& call) {
   if (worker.allocation) {
     worker.allocation->whole_node = settings.alloc_node.value;
     worker.allocation->terminal = worker.container.terminal;
+    settle_memory(is_batch ? "sbatch" : "srun", call, *worker.allocation);
   } else if (settings.use_sbatch.value) {
     call.report.summary.emplace_back("no batch job is submitted inside a job or without Slurm: the command runs here");
   }

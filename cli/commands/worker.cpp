@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/handover.h"
+#include "cli/report/console.h"
 #include "cli/report/report.h"
 #include "cli/report/status.h"
 #include "cli/settings/paths.h"
@@ -67,6 +68,17 @@ void ready_oci_image(const Settings& settings, Status& status, worker::Container
   pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
 }
 
+/// A dry run does not look for a SIF base.
+BuildRequest sif_request(const Settings& settings, const Text& base) {
+  const std::string& name = held(base.value);
+  if (!settings.dry_run.value || !name.starts_with("sif:") || name == "sif:") {
+    return image_request(settings, venv_request(settings), base);
+  }
+  BuildRequest request = image_request(settings, venv_request(settings), Text::of("host", ""));
+  request.sif_base = real_location(name.substr(4));
+  return request;
+}
+
 void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
                worker::Container& container) {
   const bool has_file = output_is_of_kind(settings, "sif:", container);
@@ -76,19 +88,17 @@ void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Sta
   }
   const auto sites = settings.base.is_default ? site.text("SINGULARITY_IMAGE") : std::nullopt;
   const Text base = sites ? Text::of("sif:" + *sites, "the site's `SINGULARITY_IMAGE`") : settings.base;
+  BuildRequest request = sif_request(settings, base);
   const fs::path folder = has_file ? fs::path() : default_layout().path.parent_path() / "sif";
   const Text output =
-      has_file ? settings.output
-               : Text::of("sif:" + (folder / pipeline::worker_name(venv_request(settings))).native() + ".sif", "");
+      has_file ? settings.output : Text::of("sif:" + (folder / pipeline::worker_name(request)).native() + ".sif", "");
   if (settings.dry_run.value) {
-    const auto file_of = [](const std::string& text) { return text.starts_with("sif:") ? text.substr(4) : ""; };
-    pipeline::foresee_sif(file_of(held(output.value)), file_of(held(base.value)), container);
+    pipeline::foresee_sif(request, held(output.value).substr(4), container);
     return;
   }
   if (!has_file) {
     make_directories(folder);
   }
-  BuildRequest request = image_request(settings, venv_request(settings), base);
   add_output(settings, output, request);
   pipeline::use_new_sif(request, status, container);
 }
@@ -124,6 +134,14 @@ Worker ready_worker(const Call& call) {
     ready_sif(settings, worker.site, status, container);
   }
   return worker;
+}
+
+void settle_memory(const std::string& program, const Call& call, worker::Allocation& allocation) {
+  allocation.all_memory = allocation.whole_node && !worker::has_memory_variable(program);
+  if (allocation.all_memory && !call.settings.dry_run.value && worker::refuses_all_memory(program, allocation)) {
+    allocation.all_memory = false;
+    call.console.say("Slurm gives no job all of a node's memory here, so this one gets the default");
+  }
 }
 
 Command on_worker(const Worker& worker, const Command& command) {

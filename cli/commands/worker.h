@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "cli/commands/commands.h"
 #include "cluster/site/site.h"
@@ -19,6 +20,10 @@ struct Worker {
 /// Finds the runtime and the site's values, and builds the venv's image unless `image` names one or `dry-run` is set.
 /// It reads the options of `Group::launch`, `Group::worker` and a build; findings go to the call's report.
 Worker ready_worker(const Call& call);
+
+/// Has a whole node come with all its memory, unless the user's variables or Slurm's limits say otherwise. `program` is
+/// `srun` or `sbatch`. A dry run does not ask Slurm.
+void settle_memory(const std::string& program, const Call& call, worker::Allocation& allocation);
 
 /// `command` in the worker's container, under `srun` if the worker has an allocation.
 Command on_worker(const Worker& worker, const Command& command);

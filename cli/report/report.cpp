@@ -66,7 +66,8 @@ void report_outputs(const pipeline::Outputs& outputs, Report& report) {
 
   if (const auto& sif = outputs.sif) {
     report.fields["image"] = sif->path;
-    report.fields["sif"] = {{"path", sif->path}, {"size", sif->size}, {"written", sif->is_new}};
+    report.fields["sif"] = {
+        {"path", sif->path}, {"size", sif->size}, {"written", sif->is_new}, {"needs_overlay", sif->needs_overlay}};
     if (const auto& overlay = sif->overlay) {
       report.fields["sif"]["overlay"] = *overlay;
     }

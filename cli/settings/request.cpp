@@ -106,6 +106,7 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   }
   request.tags = tags_of(settings);
   request.sbom = settings.sbom.value;
+  request.flatten = settings.flatten.value;
   request.excluded = exclusions_of(settings);
   request.allowed = allowances_of(settings);
   request.resolve = {.index_url = value_of(settings.index_url, index_address),

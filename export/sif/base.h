@@ -12,6 +12,9 @@ struct SifBase {
   SifPartition root;
 
   static SifBase open(const fs::path& path);
+
+  /// Whether a copy of it can have one more.
+  [[nodiscard]] bool takes_a_partition() const { return !table.is_signed() && !table.is_full(); }
 };
 
 /// Its `image` has a config and no layers. The filesystem is read once for each state of the file.

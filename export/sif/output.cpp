@@ -27,6 +27,9 @@ namespace {
 /// Our partition is named by this and a hash of all that went into the file.
 constexpr std::string_view own_partition_prefix = "cswbuild-";
 
+/// That of an overlay which has the `overlay_mark`. Those of the first release do not.
+constexpr std::string_view marked_partition_prefix = "cswbuild-overlay-";
+
 /// An overlay of its own is a bare squashfs, since Apptainer would try to write in a SIF. Its name is in a last block.
 constexpr std::size_t overlay_label_size = 4096;
 
@@ -44,27 +47,31 @@ void label_overlay(const fs::path& path, std::string name) {
   file.close();
 }
 
+/// None if the path leads to no SIF.
+std::vector<SifPartition> partitions_at(const fs::path& path) {
+  try {
+    return stat_file(path) ? SifTable::read(File::open(path)).partitions() : std::vector<SifPartition>();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 /// The name of our partition, if the file is our overlay, or a whole SIF to which nobody has added another.
 std::optional<std::string> own_partition_name(const fs::path& path) {
   if (const auto stat = stat_path(path); !stat || stat->kind != FileKind::regular) {
     return std::nullopt;
   }
-  const File file = File::open(path);
-  if (file.read_at(0, 4) == "hsqs") {
+  if (const File file = File::open(path); file.read_at(0, 4) == "hsqs") {
     return overlay_label(file);
   }
-  try {
-    const std::vector<SifPartition> partitions = SifTable::read(file).partitions();
-    const auto last = std::ranges::max_element(partitions, {}, &SifPartition::offset);
-    const bool is_own = last != partitions.end() && last->name.starts_with(own_partition_prefix);
-    return is_own ? std::optional(last->name) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  const std::vector<SifPartition> partitions = partitions_at(path);
+  const auto last = std::ranges::max_element(partitions, {}, &SifPartition::offset);
+  const bool is_own = last != partitions.end() && last->name.starts_with(own_partition_prefix);
+  return is_own ? std::optional(last->name) : std::nullopt;
 }
 
 /// Sorted, and without bytecode.
-Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python, bool is_overlay) {
+Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python, const SifOptions& options) {
   Entries entries;
   for (const base::HostLayer& layer : draft.host_layers) {
     append(entries, layer.entries);
@@ -73,34 +80,36 @@ Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python,
     append(entries, bundle.entries);
   }
   append(entries, precedence_entries(base::python_or_placeholder(draft.base.facts, python)));
-  if (!is_overlay) {
+  if (!options.base) {
     append(entries, runtime_entries(draft.base));
+  } else if (!options.flatten) {
+    entries.push_back(Entry::bytes(std::string(overlay_mark.substr(1)), ""));
   }
   contents::sort_without_repeats(entries);
   return entries;
 }
 
-std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif) {
+std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif, bool flatten) {
   if (sif) {
     // A reproducible build leaves neither a UUID nor a date in the table.
-    return fmt::format("{} {}", sif->file.stat().mtime_ns, sif->table.bytes());
+    return fmt::format("{} {} {}", flatten, sif->file.stat().mtime_ns, sif->table.bytes());
   }
   return base.image ? base.image->raw_manifest.digest().text() : "host";
 }
 
-std::string partition_name(const std::string& base, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
+std::string partition_hash(const std::string& base, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   Sha256 hash;
   hash.update(fmt::format("sif-1 {} {} {}", stamp.epoch, stamp.bytecode, base));
   for (std::size_t i = 0; i < entries.size(); ++i) {
     hash.update(fmt::format("{}:{}{}\n", entries[i].path.size(), entries[i].path, keys[i]));
   }
-  return std::string(own_partition_prefix) + to_hex(hash.finish());
+  return to_hex(hash.finish());
 }
 
-/// The start of a tar: what `entries` leave to be seen of an OCI base.
-void write_base_beneath(const Entries& entries, const base::Base& base, std::int64_t epoch, Cache& cache,
-                        const Sink& output) {
+/// The start of a tar: what `entries` leave to be seen of a SIF base, or else of an OCI base.
+void write_base_beneath(const Entries& entries, const base::Base& base, const std::optional<SifBase>& sif,
+                        std::int64_t epoch, Cache& cache, const Sink& output) {
   std::set<std::string_view> taken;
   for (const Entry& entry : entries) {
     std::string_view path = relative_to(entry.path, contents::image_prefix) ? base.facts.real_prefix : entry.path;
@@ -108,11 +117,15 @@ void write_base_beneath(const Entries& entries, const base::Base& base, std::int
       path = parent_of(path);
     }
   }
-  const TemporaryDirectory spool(cache.root());
   const auto is_hidden = [&](std::string_view path) {
     return taken.contains(path) || relative_to(path, base.facts.real_prefix);
   };
-  base::flatten_image(held(base.image), spool.path(), epoch, is_hidden, output);
+  if (sif) {
+    SquashfsReader({sif->file.path(), sif->root.offset}).write_as_tar(is_hidden, output);
+  } else {
+    const TemporaryDirectory spool(cache.root());
+    base::flatten_image(held(base.image), spool.path(), epoch, is_hidden, output);
+  }
 }
 
 /// The kernel or the file server does the copying where it can, and may share the blocks.
@@ -166,6 +179,17 @@ void write_entries(const Entries& entries, const base::BaseFacts& base, std::int
 
 }  // namespace
 
+std::optional<std::string> overlay_mark_of(const fs::path& path) {
+  for (const SifPartition& partition : partitions_at(path)) {
+    if (partition.role == SifPartition::Role::overlay && partition.name.starts_with(own_partition_prefix)) {
+      return partition.name.starts_with(marked_partition_prefix)
+                 ? std::string(overlay_mark)
+                 : fmt::format("/{}/pyvenv.cfg", contents::image_prefix);
+    }
+  }
+  return std::nullopt;
+}
+
 void check_sif(const fs::path& path) {
   if (stat_path(path) && !own_partition_name(path)) {
     throw Error(Failure::usage, fmt::format("`{}` exists, and is not as cswbuild wrote it", path.native()),
@@ -175,15 +199,18 @@ void check_sif(const fs::path& path) {
 
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
               const scanner::Interpreter& interpreter, Workspace& workspace) {
-  const auto& [path, base_path, epoch] = options;
+  const auto& [path, base_path, epoch, flatten] = options;
   const auto base = base_path ? std::optional(SifBase::open(*base_path)) : std::nullopt;
-  const SifBase* copied = base && !base->table.is_signed() && !base->table.is_full() ? &*base : nullptr;
-  Sif sif = base && copied == nullptr ? Sif{.path = base->file.path(), .overlay = path} : Sif{.path = path};
+  const SifBase* beneath = base && !flatten ? &*base : nullptr;
+  const SifBase* copied = beneath != nullptr && beneath->takes_a_partition() ? beneath : nullptr;
+  Sif sif = beneath != copied ? Sif{.path = held(base_path), .overlay = path} : Sif{.path = path};
+  sif.needs_overlay = beneath != nullptr;
 
   contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
-  const Entries sources = sif_entries(draft, interpreter.target.python, base.has_value());
+  const Entries sources = sif_entries(draft, interpreter.target.python, options);
   const Stamp stamp{.epoch = epoch, .bytecode = bytecode.fingerprint().hex()};
-  const std::string name = partition_name(base_identity(draft.base, base), sources, stamp, workspace);
+  const std::string name = std::string(sif.needs_overlay ? marked_partition_prefix : own_partition_prefix) +
+                           partition_hash(base_identity(draft.base, base, flatten), sources, stamp, workspace);
   sif.is_new = own_partition_name(path) != name;
   if (sif.is_new) {
     const fs::path mksquashfs = find_squashfs_tool("mksquashfs");
@@ -194,10 +221,10 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
     const std::string architecture = registry::Platform::of_machine(interpreter.target.machine).architecture;
     const SifTable table = copied != nullptr ? copied->table : SifTable::empty(architecture, epoch);
     const std::uint64_t offset = sif.overlay ? 0 : table.next_offset();
-    const bool flattens = draft.base.image && !base;
+    const bool flattens = draft.base.image && !sif.needs_overlay;
     make_squashfs(mksquashfs, {file.file().path(), offset}, {epoch, flattens, workspace.jobs}, [&](const Sink& tar) {
       if (flattens) {
-        write_base_beneath(entries, draft.base, options.epoch, workspace.cache, tar);
+        write_base_beneath(entries, draft.base, base, options.epoch, workspace.cache, tar);
       }
       write_entries(entries, draft.base.facts, options.epoch, workspace, tar);
     });
@@ -205,7 +232,7 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
     if (sif.overlay) {
       label_overlay(file.file().path(), name);
     } else {
-      const auto role = base ? SifPartition::Role::overlay : SifPartition::Role::primary;
+      const auto role = sif.needs_overlay ? SifPartition::Role::overlay : SifPartition::Role::primary;
       enclose_partition(file.file(), copied, table, {.role = role, .offset = offset, .name = name}, epoch);
     }
     check_sif(path);

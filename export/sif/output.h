@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "imagebuild/draft.h"
 
@@ -13,21 +14,29 @@ struct SifOptions {
   fs::path path;
   std::optional<fs::path> base;  ///< The SIF that the draft's base was read from, if it was.
   std::int64_t epoch = 0;
+  bool flatten = false;  ///< Whether that base is repacked with the packages, in place of getting an overlay.
 };
 
 /// A `sif:` output. Paths are absolute.
 struct Sif {
   std::string path;                    ///< The image to run.
   std::optional<std::string> overlay;  ///< What to pass as `--overlay`, where `path` is a signed base.
+  bool needs_overlay = false;          ///< Whether a runtime that mounts no overlay would miss the packages.
   bool is_new = false;
   std::uint64_t size = 0;  ///< Of the file that was written.
 };
 
+/// A file that is in our overlays and nowhere else, so that a container can tell whether it has one.
+constexpr std::string_view overlay_mark = "/.singularity.d/cswbuild-overlay";
+
+/// If the SIF has an overlay of ours, a file that the overlay brings.
+std::optional<std::string> overlay_mark_of(const fs::path& path);
+
 /// Refuses a path at which there is something that is not ours. Writes nothing.
 void check_sif(const fs::path& path);
 
-/// Makes the file appear by one rename, unless it holds this build already. On a SIF base the packages are an overlay
-/// partition: in a copy of the base or, if that is signed or has no free descriptor, alone in the file.
+/// Makes the file appear by one rename, unless it holds this build already. On a SIF base that is not flattened the
+/// packages are an overlay: in a copy of the base or, if that takes no partition, alone in the file.
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
               const scanner::Interpreter& interpreter, Workspace& workspace);
 

@@ -193,6 +193,17 @@ void SquashfsReader::read(const std::vector<SquashfsMember*>& members,
   read_batch();
 }
 
+void SquashfsReader::write_as_tar(const IsHidden& hidden, const Sink& output) const {
+  Command words = command("-no-xattrs", {});
+  // Version 4.5.1 does not take `-` for its output, and on failure removes the file, which rules out `/dev/stdout`.
+  words.insert(words.begin() + 1, {"-quiet", "-no-progress", "-pf", "/proc/self/fd/1"});
+  Process process(words, squashfs_patience);
+  pseudo_file_to_tar([&](std::size_t count) { return process.receive(count); }, hidden, output);
+  if (const Process::Result result = process.finish(); result.status != 0 || !result.output.empty()) {
+    throw unreadable_squashfs(last_words(result));
+  }
+}
+
 Command SquashfsReader::command(const std::string& action, const std::vector<SquashfsMember*>& members) const {
   Command words{program_, action, "-no-wildcards", "-processors", "2", "-data-queue", "32", "-frag-queue", "32"};
   append(words, {"-offset", std::to_string(place_.offset), place_.file});

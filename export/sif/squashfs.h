@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/image/root_filesystem.h"
+#include "export/sif/pseudo_file.h"
 #include "support/process.h"
 
 namespace cswbuild::exports {
@@ -50,6 +51,9 @@ class SquashfsReader {
   /// Shows `take` the bytes of each regular file. Of one above 32 MiB it shows only the start.
   void read(const std::vector<SquashfsMember*>& members,
             const std::function<void(SquashfsMember&, std::string_view)>& take) const;
+
+  /// Writes all that is not `hidden` as the start of a tar. It needs no privilege and no room on disk.
+  void write_as_tar(const IsHidden& hidden, const Sink& output) const;
 
  private:
   [[nodiscard]] Command command(const std::string& action, const std::vector<SquashfsMember*>& members) const;

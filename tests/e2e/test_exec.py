@@ -12,7 +12,7 @@ import pytest
 
 from rig.commands import run
 from rig.podman import LIMITS
-from rig.slurm import GRES_NODE, Slurm
+from rig.slurm import GRES_NODE, NODE_MEGABYTES, Slurm
 
 AWKWARD = ["a b", "it's", '"q"', "$HOME", "`id`", "x\n#SBATCH --nodes=9\r\n", "", ":", "*", "~", "\\", "--json", "--"]
 PROBE = """
@@ -37,6 +37,13 @@ def work(tmp_path):
     (tmp_path / "data $x/file").write_text("mounted")
     (tmp_path / "it's Work").mkdir()
     return tmp_path / "it's Work"
+
+
+@pytest.fixture
+def on_slurm(cswbuild, slurm, apptainer, sample_venv):
+    """Has `cswbuild` run the sample venv in Apptainer, under Slurm."""
+    cswbuild.env |= slurm.env | {"PATH": f"/usr/bin:/bin:{apptainer.parent}", "APPTAINER_USERNS": "1"}
+    cswbuild.env |= {"VIRTUAL_ENV": sample_venv.path}
 
 
 @pytest.fixture
@@ -110,10 +117,11 @@ def test_a_dry_run_takes_the_sites_values_and_builds_nothing(cswbuild, sample_ve
     assert (words[0], words[-2:]) == ("srun", ["python", "-v"])
     assert {"--exclusive", "--exclude=wafer"} <= set(words)
     assert "--pty" not in words
+    assert "--mem=0" not in dry_run(cswbuild, "true", env={"SLURM_MEM_PER_CPU": "10"})
+    assert "--mem=0" not in dry_run(cswbuild, "--use-sbatch", "true", env={"SBATCH_MEM_PER_NODE": "10"})
     for shared in (["--alloc_node=False"], ["--alloc-node", "False"], ["--no-alloc-node"]):
-        assert dry_run(cswbuild, *shared, "--mount_dirs", "/d", "python", "-v") == [
-            word for word in words if word != "--exclusive"
-        ]
+        fewer = dry_run(cswbuild, *shared, "--mount_dirs", "/d", "python", "-v")
+        assert set(words) ^ set(fewer) == {"--exclusive", "--mem=0", "SLURM_OVERLAP=1", "--cpu-bind=none"}
     assert "--exclude=other" in dry_run(cswbuild, "--admin_defaults", tmp_path / "admin.yaml", "true")
     assert dry_run(cswbuild, "--use_sbatch", "true")[0] == "sbatch"
     assert dry_run(cswbuild, "--use-sbatch", "true", env=NO_SLURM)[0] == "env"
@@ -140,10 +148,9 @@ def test_a_wrong_call_says_why(cswbuild, slurm, arguments, message):
 
 
 @pytest.mark.conda
-def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, apptainer, sample_venv, work):
-    cswbuild.env |= slurm.env | {"PATH": f"/usr/bin:/bin:{apptainer.parent}", "APPTAINER_USERNS": "1"}
+def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, on_slurm, work):
     cswbuild.env |= {"PYTHONPATH": "/leak", "LD_LIBRARY_PATH": "/leak", "CSWBUILD_GRES_NODE": GRES_NODE}
-    arguments = ["--venv", sample_venv.path, *probing(work)]
+    arguments = probing(work)
 
     seen = check_probe(cswbuild("exec", *arguments, cwd=work, status=7).stdout, work)
     job = slurm.finished(seen["env"]["SLURM_JOB_ID"])
@@ -155,3 +162,74 @@ def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, apptainer, s
     (log,) = work.glob("CS_*.log")
     assert "import greeter" in log.read_text()
     check_probe((work / f"{log.stem}_{number}.out").read_text(), work)
+
+
+@pytest.mark.conda
+def test_a_reserved_node_is_all_the_commands(cswbuild, slurm, on_slurm, site_sif):
+    cswbuild.env |= {"CSWBUILD_BASE": f"sif:{site_sif}"}
+    cpus = len(os.sched_getaffinity(0))
+    with cswbuild.start("exec", "sh", "-c", "nproc; echo $SLURM_JOB_ID.$SLURM_STEP_ID; cat", stdin=subprocess.PIPE) as job:
+        assert int(job.stdout.readline()) == cpus
+        assert f"cpu=2,mem={NODE_MEGABYTES}M" in slurm("scontrol", "show", "step", job.stdout.readline().strip())
+        assert job.communicate("typed\n", timeout=60)[0] == "typed\n"
+    assert cswbuild("exec", "--alloc-node=False", "nproc").stdout == "1\n"
+
+    number = cswbuild("exec", "--use-sbatch", "nproc").stdout.split()[-1]
+    assert f"cpu=2,mem={NODE_MEGABYTES}M" in slurm.finished(number)["TRES"]
+    assert int(next(cswbuild.home.glob(f"CS_*_{number}.out")).read_text().split()[-1]) >= 2
+
+
+@pytest.mark.conda
+def test_analyze_measures_all_of_a_reserved_node(cswbuild, on_slurm):
+    (cswbuild.home / "slow.py").write_text("import time\ndef make():\n    while True:\n        yield time.sleep(0.02)")
+    report = cswbuild("analyze", "--loader=slow:make", "--duration=0.5", "--json").report
+    assert max(each["tasks"] for each in report["measurements"]) == len(os.sched_getaffinity(0))
+    assert report["recommendation"]["tasks_per_node"] > 1
+
+
+@pytest.mark.conda
+def test_ctrl_c_and_a_terminal_reach_a_reserved_node(cswbuild, on_slurm):
+    code = "import signal, time; signal.signal(signal.SIGINT, lambda *_: exit(9)); print(flush=True); time.sleep(60)"
+    with cswbuild.start("exec", "python", "-c", code) as process:
+        assert process.stdout.readline() == "\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 9
+
+    ours, theirs = pty.openpty()
+    cswbuild("exec", "python", "-c", "import os; exit(5 + os.isatty(0))", stdin=theirs, stdout=theirs, status=6)
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.conda
+@pytest.mark.parametrize("limit", ["MaxMemPerCPU=200", "MaxMemPerNode=500"])
+def test_a_site_that_limits_memory_still_runs_the_command(cswbuild, on_slurm, limit):
+    with Slurm(limit) as limited:
+        result = cswbuild("exec", "python", "-c", "print('ran')", env=limited.env, timeout=120)
+        assert (result.stdout, "gets the default" in result.stderr) == ("ran\n", True)
+        number = cswbuild("exec", "--use-sbatch", "python", "-V", env=limited.env).stdout.split()[-1]
+        assert limited.finished(number)["ExitCode"] == "0:0"
+
+
+@pytest.mark.conda
+def test_two_queued_jobs_each_keep_their_base(cswbuild, slurm, on_slurm, site_sif):
+    probe = ["--", "python", "-c", "import greeter, os; print(os.path.isdir('/site'))"]
+    slurm("scontrol", "update", "PartitionName=all", "State=DOWN")
+    try:
+        bases = [f"--base=sif:{site_sif}", "--base=host"]
+        jobs = [cswbuild("exec", "--use-sbatch", base, *probe).stdout.split()[-1] for base in bases]
+    finally:
+        slurm("scontrol", "update", "PartitionName=all", "State=UP")
+    assert [slurm.finished(job)["ExitCode"] for job in jobs] == ["0:0", "0:0"]
+    assert [next(cswbuild.home.glob(f"CS_*_{job}.out")).read_text().split()[-1] for job in jobs] == ["True", "False"]
+
+
+def test_each_choice_that_changes_the_image_has_a_sif_of_its_own(cswbuild, sample_venv):
+    def sif_for(*options):
+        words = dry_run(cswbuild, "--venv", sample_venv.path, *options, "true", env=NO_SLURM)
+        return next(word for word in words if word.endswith(".sif"))
+
+    choices = [[], ["--base=sif:a"], ["--base=sif:b"], ["--base=sif:a", "--flatten"], ["--base=oci:a"]]
+    choices += [["--exclude=greeter"], ["--source=wheels"]]
+    assert len({sif_for(*options) for options in choices}) == len(choices)
+    assert sif_for("--base=sif:a") == sif_for(f"--base=sif:{cswbuild.home}/a", "--jobs=1")

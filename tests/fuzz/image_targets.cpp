@@ -5,6 +5,7 @@
 #include "elf/elf.h"
 #include "elf_file.h"
 #include "export/sif/format.h"
+#include "export/sif/pseudo_file.h"
 #include "export/sif/squashfs.h"
 #include "imagebuild/inventory.h"
 #include "registry/local/archive_contents.h"
@@ -85,6 +86,16 @@ std::string sif_seed() {
 
 void fuzz_squashfs_listing(std::string_view input) { expect_parsed(!exports::parse_squashfs_listing(input).empty()); }
 
+void fuzz_pseudo_file(std::string_view input) {
+  const auto receive = [&](std::size_t count) {
+    if (count > input.size()) {
+      throw Error::malformed("it ends early");
+    }
+    return std::string(std::exchange(input, input.substr(count)).substr(0, count));
+  };
+  exports::pseudo_file_to_tar(receive, [](std::string_view path) { return path == "a"; }, [](std::string_view) {});
+}
+
 void fuzz_catalogue(std::string_view input) {
   registry::find_listed(registry::parse_catalogue(std::string(input)), "1", "layout");
 }
@@ -127,6 +138,10 @@ std::vector<Target> image_targets() {
       {"squashfs-listing",
        fuzz_squashfs_listing,
        {"lrwxrwxrwx 0/0  7 2000-01-01 00:00 squashfs-root/bin -> usr/bin\n"}},
+      {"pseudo-file",
+       fuzz_pseudo_file,
+       {"/ D 1 755 0 0\na R 1 644 0 0 2 0\nb\\ c L a\nd D 1 755 0 0\nd/e S 1 777 0 0 ../a\n"
+        "#\n# START OF DATA - DO NOT MODIFY\n#\nab"}},
       {"layout-index", fuzz_catalogue, {index}},
       {"archive", fuzz_archive, {}},
   };

@@ -14,6 +14,7 @@ from rig.commands import run
 from rig.servers import refusing
 
 NODE = "cpu"
+NODE_MEGABYTES = 4000
 
 # It stands for the node that holds the Cerebras system, and has no daemon: its port refuses connections.
 GRES_NODE = "wafer"
@@ -32,15 +33,16 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=100
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName={node} NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2
+NodeName={node} NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory={memory}
 NodeName={gres_node} NodeAddr=127.0.0.2 Port={ports[2]} State=DOWN
 PartitionName=all Nodes=ALL Default=YES
 """
@@ -56,6 +58,9 @@ def wait_until(is_done, explain, seconds=60):
 class Slurm:
     """Its daemons last for the length of a `with` block. Clients find it through `env`."""
 
+    def __init__(self, settings=""):
+        self.settings = settings
+
     def __enter__(self):
         with ExitStack() as stack:
             # Not under pytest's folder: the path of a socket is limited in length.
@@ -70,7 +75,9 @@ class Slurm:
             held.bind(("127.0.0.2", 0))
             ports.append(held.getsockname()[1])
             values = {"folder": self.folder, "user": getpass.getuser(), "node": NODE, "gres_node": GRES_NODE}
-            (self.folder / "slurm.conf").write_text(CONFIG.format(ports=ports, **values))
+            (self.folder / "slurm.conf").write_text(
+                CONFIG.format(ports=ports, memory=NODE_MEGABYTES, **values) + self.settings
+            )
             (self.folder / "state").mkdir()
             (self.folder / "spool").mkdir()
             self._start(stack, "slurmctld", "-D")

@@ -123,3 +123,13 @@ def test_no_process_is_left(tmp_path, ending):
             process.send_signal(signal.SIGTERM)
         assert ('"hung"' in process.stdout.read()) == (ending == "timeout")
     assert not Path("/proc", (tmp_path / "orphan").read_text().strip()).exists()
+
+
+@pytest.mark.parametrize("limit", [{"MEM_PER_NODE": "6"}, {"MEM_PER_CPU": "3", "CPUS_ON_NODE": "2"}])
+def test_free_memory_is_no_more_than_slurm_gave(monkeypatch, limit):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
+    monkeypatch.delenv("SLURM_MEM_PER_CPU", raising=False)
+    assert PROGRAM.free_memory() > 6 << 20
+    for name, value in limit.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert PROGRAM.free_memory() == 6 << 20

@@ -189,6 +189,17 @@ def run_first(command: list[str]) -> None:
     end_descendants()
 
 
+def free_memory() -> int:
+    """That of the machine or, if it is less, what Slurm gave the job. 0 where neither is known."""
+
+    def slurms(name: str) -> int:
+        text = os.environ.get(f"SLURM_{name}", "")
+        return int(text) if text.isdecimal() else 0
+
+    megabytes = slurms("MEM_PER_NODE") or slurms("MEM_PER_CPU") * slurms("CPUS_ON_NODE")
+    return min(filter(None, [bytes_in("/proc/meminfo", b"MemAvailable:"), megabytes << 20]), default=0)
+
+
 def main() -> None:
     plan = json.loads(sys.stdin.buffer.readline())
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -201,7 +212,7 @@ def main() -> None:
         for cpus in doublings(len(node)):
             each = 0
             for count in doublings(len(node) // cpus):
-                if 0 < bytes_in("/proc/meminfo", b"MemAvailable:") < each * count:
+                if 0 < free_memory() < each * count:
                     emit(event="skipped", tasks=count, cpus=cpus)
                 else:
                     each = measure(plan, node, count, cpus) // count

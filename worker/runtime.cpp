@@ -31,14 +31,6 @@ std::vector<std::string> mounted_folders(const Container& container) {
   return folders;
 }
 
-/// A runtime that cannot mount a SIF's overlay runs the base alone, and says nothing.
-Command overlay_guard(const std::string& mark) {
-  constexpr std::string_view complaint =
-      "error: the runtime did not mount the overlay that holds the venv, so nothing was run; build with --flatten";
-  return {"/bin/sh", "-c", fmt::format(R"([ -e {} ] && exec "$@"; echo "{}" >&2; exit 1)", shell_word(mark), complaint),
-          "cswbuild"};
-}
-
 Command apptainer_words(const Container& container) {
   Command words{container.runtime.program, "exec"};
   for (const std::string& folder : mounted_folders(container)) {
@@ -48,10 +40,21 @@ Command apptainer_words(const Container& container) {
     words.insert(words.end(), {"--overlay", mountable(*container.overlay) + ":ro"});
   }
   words.insert(words.end(), {"--pwd", container.folder, container.image});
-  if (container.overlay_mark) {
-    std::ranges::copy(overlay_guard(*container.overlay_mark), std::back_inserter(words));
-  }
   return words;
+}
+
+/// A runtime that cannot mount a SIF's overlay runs the base alone, and says nothing. The trial is a container of its
+/// own, since the image may have no shell.
+Command overlay_guard(const Container& container, const std::string& mark) {
+  Command trial = apptainer_words(container);
+  trial.insert(trial.end(), {mark, "-V"});
+  const std::string complaint = fmt::format(
+      "nothing was run: if {} is missing, the runtime did not mount the overlay with the venv; build with --flatten",
+      mark);
+  const std::string script =
+      fmt::format(R"(said=$({} 2>&1 </dev/null) && exec "$@"; status=$?; printf "%s\n" "$said" "{}" >&2; exit $status)",
+                  shell_line(trial), complaint);
+  return {"/bin/sh", "-c", script, "sh"};
 }
 
 Command podman_words(const Container& container) {
@@ -91,6 +94,9 @@ Runtime find_runtime(const std::optional<std::string>& named) {
 
 Command in_container(const Container& container, const Command& command) {
   Command words{"env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH"};
+  if (container.overlay_mark) {
+    std::ranges::copy(overlay_guard(container, *container.overlay_mark), std::back_inserter(words));
+  }
   const Command runtime =
       container.runtime.kind == Runtime::Kind::podman ? podman_words(container) : apptainer_words(container);
   words.insert(words.end(), runtime.begin(), runtime.end());

@@ -26,7 +26,7 @@ struct Container {
   std::optional<fs::path> layout;  ///< For Podman.
   bool verify_tls = true;          ///< For Podman.
   std::optional<fs::path> overlay;
-  std::optional<std::string> overlay_mark;  ///< A file without which the venv is missing, and nothing is to run.
+  std::optional<std::string> overlay_mark;  ///< A Python that only the overlay has. Without it, nothing is to run.
   std::vector<std::string> mounts;          ///< Absolute. Each appears at its own path.
   fs::path folder;                          ///< Mounted too, and entered.
   bool terminal = false;                    ///< Whether the command is to get one.

@@ -1,5 +1,7 @@
 #include "worker/slurm.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -23,10 +25,27 @@ Command slurm_request(const std::string& program, const Allocation& allocation) 
   return words;
 }
 
-bool would_run(const std::string& program, const Allocation& allocation) {
-  Command words = slurm_request(program, allocation);
-  words.insert(words.end(), {"--test-only", program == "sbatch" ? "--wrap=true" : "true"});
-  return run(words).status == 0;
+std::string variable_prefix(const std::string& program) { return program == "sbatch" ? "SBATCH_" : "SLURM_"; }
+
+std::string shown_by_scontrol(const std::string& entity) {
+  return find_program("scontrol") ? run({"scontrol", "--oneliner", "show", entity}).output : "";
+}
+
+/// "MaxMemPerCPU=200", if a line of `scontrol`'s has such a limit.
+std::optional<std::string> memory_limit_in(std::string_view line) {
+  const std::vector<std::string_view> words = split(line, " =");
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (words[i - 1].starts_with("MaxMemPer") && parse_unsigned(words[i]).value_or(0) > 0) {
+      return fmt::format("{}={}", words[i - 1], words[i]);
+    }
+  }
+  return std::nullopt;
+}
+
+/// `named` is a list with commas, or empty for the default partition.
+bool is_asked_partition(std::string_view line, const std::string& named) {
+  const auto has_name = [&](std::string_view name) { return line.starts_with(fmt::format("PartitionName={} ", name)); };
+  return named.empty() ? contains(line, " Default=YES") : std::ranges::any_of(split(named, ","), has_name);
 }
 
 void add_step_options(const Allocation& allocation, Command& words) {
@@ -42,18 +61,21 @@ void add_step_options(const Allocation& allocation, Command& words) {
 bool can_allocate() { return !environment_variable("SLURM_JOB_ID") && find_program("srun"); }
 
 bool has_memory_variable(const std::string& program) {
-  const std::string prefix = program == "sbatch" ? "SBATCH_MEM_PER_" : "SLURM_MEM_PER_";
+  const std::string prefix = variable_prefix(program) + "MEM_PER_";
   return std::ranges::any_of(std::array{"NODE", "CPU", "GPU"},
                              [&](const char* unit) { return environment_variable(prefix + unit).has_value(); });
 }
 
-bool refuses_all_memory(const std::string& program, Allocation allocation) {
-  allocation.all_memory = true;
-  if (would_run(program, allocation)) {
-    return false;
+std::optional<std::string> memory_limit(const std::string& program) {
+  const std::string named = environment_variable(variable_prefix(program) + "PARTITION").value_or("");
+  const std::string settings = shown_by_scontrol("partition") + shown_by_scontrol("config");
+  for (const std::string_view line : lines(settings)) {
+    if (auto limit = memory_limit_in(line);
+        limit && (line.starts_with("MaxMemPer") || is_asked_partition(line, named))) {
+      return limit;
+    }
   }
-  allocation.all_memory = false;
-  return would_run(program, allocation);
+  return std::nullopt;
 }
 
 Command under_srun(const Allocation& allocation, const Command& command) {

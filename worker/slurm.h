@@ -21,8 +21,9 @@ bool can_allocate();
 /// Whether one of the variables that `program`, which is `srun` or `sbatch`, reads asks for an amount of memory.
 bool has_memory_variable(const std::string& program);
 
-/// Whether Slurm would run the job only without `all_memory`, as under a `MaxMemPerCPU`. Nothing is submitted.
-bool refuses_all_memory(const std::string& program, Allocation allocation);
+/// The site's limit on the memory of a job of `program`'s, such as "MaxMemPerCPU=200". Under one, a job that asks for
+/// `all_memory` may be refused or wait for ever, and `--test-only` does not tell.
+std::optional<std::string> memory_limit(const std::string& program);
 
 /// What runs `command` on a node, and waits for it. A whole node's CPUs are all the task's.
 Command under_srun(const Allocation& allocation, const Command& command);

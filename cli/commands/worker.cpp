@@ -138,9 +138,13 @@ Worker ready_worker(const Call& call) {
 
 void settle_memory(const std::string& program, const Call& call, worker::Allocation& allocation) {
   allocation.all_memory = allocation.whole_node && !worker::has_memory_variable(program);
-  if (allocation.all_memory && !call.settings.dry_run.value && worker::refuses_all_memory(program, allocation)) {
+  if (!allocation.all_memory || call.settings.dry_run.value) {
+    return;
+  }
+  if (const auto limit = worker::memory_limit(program)) {
     allocation.all_memory = false;
-    call.console.say("Slurm gives no job all of a node's memory here, so this one gets the default");
+    call.console.say(
+        fmt::format("Slurm has `{}`, so the job gets the default memory and not all of the node's", *limit));
   }
 }
 

@@ -79,11 +79,12 @@ Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python,
   for (const contents::Bundle& bundle : draft.bundles) {
     append(entries, bundle.entries);
   }
-  append(entries, precedence_entries(base::python_or_placeholder(draft.base.facts, python)));
+  const contents::BasePython base_python = base::python_or_placeholder(draft.base.facts, python);
+  append(entries, precedence_entries(base_python));
   if (!options.base) {
     append(entries, runtime_entries(draft.base));
   } else if (!options.flatten) {
-    entries.push_back(Entry::bytes(std::string(overlay_mark.substr(1)), ""));
+    entries.push_back(Entry::symlink(std::string(overlay_mark.substr(1)), base_python.executable));
   }
   contents::sort_without_repeats(entries);
   return entries;
@@ -184,7 +185,7 @@ std::optional<std::string> overlay_mark_of(const fs::path& path) {
     if (partition.role == SifPartition::Role::overlay && partition.name.starts_with(own_partition_prefix)) {
       return partition.name.starts_with(marked_partition_prefix)
                  ? std::string(overlay_mark)
-                 : fmt::format("/{}/pyvenv.cfg", contents::image_prefix);
+                 : fmt::format("/{}/bin/python", contents::image_prefix);
     }
   }
   return std::nullopt;

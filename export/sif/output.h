@@ -26,10 +26,10 @@ struct Sif {
   std::uint64_t size = 0;  ///< Of the file that was written.
 };
 
-/// A file that is in our overlays and nowhere else, so that a container can tell whether it has one.
+/// A link to Python that is in our overlays and nowhere else: it runs only where one is mounted.
 constexpr std::string_view overlay_mark = "/.singularity.d/cswbuild-overlay";
 
-/// If the SIF has an overlay of ours, a file that the overlay brings.
+/// If the SIF has an overlay of ours, a link to Python that the overlay brings.
 std::optional<std::string> overlay_mark_of(const fs::path& path);
 
 /// Refuses a path at which there is something that is not ours. Writes nothing.

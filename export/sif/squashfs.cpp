@@ -198,7 +198,14 @@ void SquashfsReader::write_as_tar(const IsHidden& hidden, const Sink& output) co
   // Version 4.5.1 does not take `-` for its output, and on failure removes the file, which rules out `/dev/stdout`.
   words.insert(words.begin() + 1, {"-quiet", "-no-progress", "-pf", "/proc/self/fd/1"});
   Process process(words, squashfs_patience);
-  pseudo_file_to_tar([&](std::size_t count) { return process.receive(count); }, hidden, output);
+  const auto receive = [&](std::size_t count) {
+    try {
+      return process.receive(count);
+    } catch (const Error& error) {
+      throw unreadable_squashfs(error.what());
+    }
+  };
+  pseudo_file_to_tar(receive, hidden, output);
   if (const Process::Result result = process.finish(); result.status != 0 || !result.output.empty()) {
     throw unreadable_squashfs(last_words(result));
   }

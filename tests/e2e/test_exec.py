@@ -168,7 +168,9 @@ def test_srun_and_sbatch_run_the_venv_in_apptainer(cswbuild, slurm, on_slurm, wo
 def test_a_reserved_node_is_all_the_commands(cswbuild, slurm, on_slurm, site_sif):
     cswbuild.env |= {"CSWBUILD_BASE": f"sif:{site_sif}"}
     cpus = len(os.sched_getaffinity(0))
-    with cswbuild.start("exec", "sh", "-c", "nproc; echo $SLURM_JOB_ID.$SLURM_STEP_ID; cat", stdin=subprocess.PIPE) as job:
+    with cswbuild.start(
+        "exec", "sh", "-c", "nproc; echo $SLURM_JOB_ID.$SLURM_STEP_ID; cat", stdin=subprocess.PIPE
+    ) as job:
         assert int(job.stdout.readline()) == cpus
         assert f"cpu=2,mem={NODE_MEGABYTES}M" in slurm("scontrol", "show", "step", job.stdout.readline().strip())
         assert job.communicate("typed\n", timeout=60)[0] == "typed\n"
@@ -202,12 +204,16 @@ def test_ctrl_c_and_a_terminal_reach_a_reserved_node(cswbuild, on_slurm):
 
 
 @pytest.mark.conda
-@pytest.mark.parametrize("limit", ["MaxMemPerCPU=200", "MaxMemPerNode=500"])
+@pytest.mark.parametrize("limit", ["MaxMemPerCPU=200", "PartitionName=small Nodes=ALL MaxMemPerNode=500"])
 def test_a_site_that_limits_memory_still_runs_the_command(cswbuild, on_slurm, limit):
     with Slurm(limit) as limited:
-        result = cswbuild("exec", "python", "-c", "print('ran')", env=limited.env, timeout=120)
-        assert (result.stdout, "gets the default" in result.stderr) == ("ran\n", True)
-        number = cswbuild("exec", "--use-sbatch", "python", "-V", env=limited.env).stdout.split()[-1]
+        cswbuild.env |= limited.env
+        if "small" in limit:
+            assert "MaxMem" not in cswbuild("exec", "python", "-V").stderr
+            cswbuild.env |= {"SLURM_PARTITION": "small", "SBATCH_PARTITION": "small"}
+        result = cswbuild("exec", "python", "-c", "print('ran')", timeout=60)
+        assert (result.stdout, limit.split()[-1] in result.stderr) == ("ran\n", True)
+        number = cswbuild("exec", "--use-sbatch", "python", "-V").stdout.split()[-1]
         assert limited.finished(number)["ExitCode"] == "0:0"
 
 

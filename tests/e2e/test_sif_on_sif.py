@@ -1,13 +1,13 @@
 """A SIF on a SIF base runs the venv's packages, whatever the base and the runtime do, or `exec` runs nothing."""
 
 import os
-import shlex
 import shutil
-import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from rig.commands import run
+from rig.commands import RIG_CACHE, run
 from rig.product import Cswbuild
 from rig.sifs import make_site_sif
 
@@ -41,77 +41,84 @@ def base(apptainer, tmp_path_factory):
     return make_site_sif(apptainer, folder)
 
 
+@pytest.fixture(scope="module")
+def public_apptainer(apptainer):
+    """The folder of one that any user can run, wherever the checkout is."""
+    if not apptainer.is_relative_to(RIG_CACHE):
+        yield apptainer.parent
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        run("cp", "-a", f"{apptainer.parents[1]}/.", folder)
+        Path(folder).chmod(0o755)
+        yield Path(folder) / "bin"
+
+
 @pytest.fixture
-def environment(apptainer, tmp_path):
-    path = f"{apptainer.parent}:/usr/sbin:/usr/bin:/bin"
-    return {"PATH": path, "HOME": str(tmp_path), "APPTAINER_USERNS": "1", "SLURM_JOB_ID": "1"}
+def user(public_apptainer, sample_venv, public_path):
+    """The program, for someone who is not root and has the sample venv."""
+    user = Cswbuild(public_path / "home").unprivileged()
+    user.env |= {"PATH": f"/usr/bin:/bin:{public_apptainer}", "APPTAINER_USERNS": "1", "SLURM_JOB_ID": "1"}
+    user.env |= {"APPTAINER_NO_HOME": "1", "VIRTUAL_ENV": sample_venv.copy(public_path / "venv").path}
+    return user
 
 
-def write_root(apptainer, sif, squashfs):
-    """Fails unless the root is all that the SIF has."""
+def run_as(user, *command):
+    variables = {name: str(value) for name, value in user.env.items()}
+    return run(*command, env=variables, cwd=user.home, **user.identity)
+
+
+def files_in(apptainer, sif):
+    """The mode, owner, size, date and name of each file and link in the root, which must be the only partition."""
     (partition,) = [line for line in run(apptainer, "sif", "list", sif).splitlines() if "|FS" in line]
-    assert "PrimSys" in partition
-    with squashfs.open("wb") as output:
-        subprocess.run([apptainer, "sif", "dump", partition.split()[0], sif], stdout=output, check=True)
-    return squashfs
-
-
-def files_in(squashfs):
-    """The mode, owner, size, date and name of all but folders and devices."""
-    lines = run("unsquashfs", "-lln", squashfs).splitlines()
+    offset = partition.split("|")[3].partition("-")[0]
+    lines = run("unsquashfs", "-lln", "-offset", offset, sif).splitlines()
     return {" ".join(line.split()) for line in lines if line.startswith(("-", "l"))}
 
 
-def test_anyone_can_flatten_and_the_base_stays_as_it_was(sample_venv, base, apptainer, environment, public_path):
-    venv = sample_venv.copy(public_path / "venv")
-    copy = shutil.copy(base, public_path)
-    cswbuild = Cswbuild(public_path / "home").unprivileged()
-    sif = cswbuild.home / "flat.sif"
-    options = ["--base", f"sif:{copy}", "--output", f"sif:{sif}"]
+def test_anyone_can_flatten_and_the_base_stays_as_it_was(user, base, apptainer, public_path):
+    sif = user.home / "flat.sif"
+    options = ["--base", f"sif:{shutil.copy(base, public_path)}", "--output", f"sif:{sif}"]
 
-    assert "--flatten" in cswbuild("--venv", venv, *options).stderr
-    report = cswbuild.build(venv, *options, "--flatten").report["sif"]
+    assert "--flatten" in user(*options).stderr
+    report = user(*options, "--flatten", "--json").report["sif"]
     assert (report["written"], report["needs_overlay"]) == (True, False)
-    again = cswbuild("--venv", venv, *options, "--flatten").stderr
+    again = user(*options, "--flatten").stderr
     assert "is up to date" in again
     assert "--flatten" not in again
 
-    before = files_in(write_root(apptainer, base, public_path / "before"))
-    after = files_in(write_root(apptainer, sif, public_path / "after"))
+    before, after = files_in(apptainer, base), files_in(apptainer, sif)
     assert before <= after
     assert all("cswbuild" in line for line in after - before)
 
     script = f"""python -c "{WHOSE}"; cd /odd; cat it* two*; stat -c ' %h %Y' hard*; cksum /site/libhuge.so"""
-    seen = run(apptainer, "exec", "--unsquash", sif, "sh", "-c", script, env=environment, cwd=public_path)
+    seen = run_as(user, "apptainer", "exec", "--unsquash", sif, "sh", "-c", script)
     zeros = run("sh", "-c", "head -c 40000000 /dev/zero | cksum").strip()
     assert seen == f"opt\noddlines 2 {DATE}\n{zeros} /site/libhuge.so\n"
 
 
-def test_the_venv_beats_the_bases_pythonpath(cswbuild, sample_venv, base, apptainer, environment, tmp_path):
+def test_the_venv_beats_the_bases_pythonpath(cswbuild, sample_venv, base, apptainer, tmp_path):
     sif = cswbuild.build(sample_venv, "--base", f"sif:{base}", "--output", f"sif:{tmp_path}/a.sif").image
     script = f'echo $PYTHONPATH; python -c "{WHOSE}"; /usr/bin/python3 -c "{WHOSE}"'
-    assert (
-        run(apptainer, "exec", sif, "sh", "-c", script, env=environment, cwd=tmp_path) == "/late:/modules\nopt\nopt\n"
-    )
+    env = {"PATH": f"{apptainer.parent}:/usr/bin:/bin", "HOME": tmp_path}
+    seen = run(apptainer, "exec", "--userns", sif, "sh", "-c", script, env=env, cwd=tmp_path)
+    assert seen == "/late:/modules\nopt\nopt\n"
 
 
-def test_exec_runs_nothing_where_the_overlay_is_ignored(cswbuild, venv, environment, tmp_path):
+def test_exec_runs_nothing_where_the_overlay_is_ignored(user):
     """The base has an older build of the venv, which must not pass for the overlay."""
-    cswbuild.env |= environment | {"VIRTUAL_ENV": venv.path}
-    (venv.site / "age.py").write_text("print('old')")
-    old = cswbuild.build(venv, "--output", f"sif:{tmp_path}/old.sif").image
-    (venv.site / "age.py").write_text("print('newer')")
-    built = ["--base", f"sif:{old}", "--output", f"sif:{tmp_path}/new.sif"]
+    user.env |= {"CSWBUILD_EXCLUDE": "doubler", "APPTAINER_UNSQUASH": "1"}
+    (site,) = user.env["VIRTUAL_ENV"].glob("lib/*/site-packages")
+    (site / "age.py").write_text("print('old')")
+    user("--output", "sif:old.sif")
+    (site / "age.py").write_text("print('newer')")
+    built = ["--base", "sif:old.sif", "--output", "sif:new.sif"]
     command = ["--", "python", "-m", "age"]
-    unpacking = {"APPTAINER_UNSQUASH": "1"}
 
-    assert cswbuild("exec", *built, *command).stdout == "newer\n"
-    for options in (built, ["--image", built[-1]]):
-        refused = cswbuild("exec", *options, *command, env=unpacking, status=1)
+    for options in (built, ["--image", "sif:new.sif"]):
+        refused = user("exec", *options, *command, status=255)
         assert (refused.stdout, "--flatten" in refused.stderr) == ("", True)
-    printed = cswbuild("exec", "--dry-run", *built, *command).stdout
-    assert subprocess.run(shlex.split(printed), env=environment | unpacking, cwd=tmp_path).returncode == 1
-    assert cswbuild("exec", *built, "--flatten", *command, env=unpacking).stdout == "newer\n"
+    assert "did not mount the overlay" in user("exec", "--dry-run", *built, *command).stdout
+    assert user("exec", *built, "--flatten", *command).stdout == "newer\n"
 
 
 def test_a_base_that_cannot_be_read_to_its_end_gives_no_file(cswbuild, sample_venv, site_sif, tmp_path):
@@ -121,5 +128,5 @@ def test_a_base_that_cannot_be_read_to_its_end_gives_no_file(cswbuild, sample_ve
     tool.write_text(f'#!/bin/sh\ncase "$*" in *-pf*) {real} "$@" | head -c 3000000;; *) exec {real} "$@";; esac\n')
     tool.chmod(0o755)
     options = ["--venv", sample_venv, "--base", f"sif:{site_sif}", "--flatten", "--output", f"sif:{tmp_path}/out/a.sif"]
-    assert "ended early" in cswbuild(*options, env={"PATH": f"{tool.parent}:/usr/bin:/bin"}, status=1).error
+    assert "ended early" in cswbuild(*options, env={"PATH": f"{tool.parent}:/usr/bin:/bin"}, status=2).error
     assert not list(tmp_path.glob("out/*"))

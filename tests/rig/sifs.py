@@ -4,11 +4,11 @@ from rig.commands import RIG_CACHE, run
 
 
 def make_site_sif(apptainer, folder):
-    """Debian with Python, in a SIF that Apptainer put together."""
+    """Debian with Python, in a SIF that Apptainer put together. What is in `more` there goes in too."""
     with (RIG_CACHE / "debian.tar").open("rb") as tar:
         uncompressed = ["-noI", "-noD", "-noF", "-no-xattrs", "-mem", "128M"]
         run("mksquashfs", "-", folder / "root", "-tar", "-root-mode", "755", *uncompressed, stdin=tar)
-    (folder / "more/.singularity.d/env").mkdir(parents=True)
+    (folder / "more/.singularity.d/env").mkdir(parents=True, exist_ok=True)
     (folder / "more/.singularity.d/env/90-environment.sh").write_text('export PATH="/site/bin:/usr/bin:/bin"\n')
     (folder / "more/site").mkdir()
     with (folder / "more/site/libhuge.so").open("wb") as huge:  # Only its start is read.

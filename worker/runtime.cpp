@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::worker {
@@ -39,6 +41,20 @@ Command apptainer_words(const Container& container) {
   }
   words.insert(words.end(), {"--pwd", container.folder, container.image});
   return words;
+}
+
+/// A runtime that cannot mount a SIF's overlay runs the base alone, and says nothing. The trial is a container of its
+/// own, since the image may have no shell.
+Command overlay_guard(const Container& container, const std::string& mark) {
+  Command trial = apptainer_words(container);
+  trial.insert(trial.end(), {mark, "-V"});
+  const std::string complaint = fmt::format(
+      "nothing was run: if {} is missing, the runtime did not mount the overlay with the venv; build with --flatten",
+      mark);
+  const std::string script =
+      fmt::format(R"(said=$({} 2>&1 </dev/null) && exec "$@"; status=$?; printf "%s\n" "$said" "{}" >&2; exit $status)",
+                  shell_line(trial), complaint);
+  return {"/bin/sh", "-c", script, "sh"};
 }
 
 Command podman_words(const Container& container) {
@@ -78,6 +94,9 @@ Runtime find_runtime(const std::optional<std::string>& named) {
 
 Command in_container(const Container& container, const Command& command) {
   Command words{"env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH"};
+  if (container.overlay_mark) {
+    std::ranges::copy(overlay_guard(container, *container.overlay_mark), std::back_inserter(words));
+  }
   const Command runtime =
       container.runtime.kind == Runtime::Kind::podman ? podman_words(container) : apptainer_words(container);
   words.insert(words.end(), runtime.begin(), runtime.end());

@@ -1,12 +1,17 @@
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdint>
 
+#include "cli/report/last_words.h"
 #include "cli/run.h"
 #include "support/interrupt.h"
+#include "support/stream.h"
+#include "support/threads/allotment.h"
 
 namespace {
 
@@ -38,10 +43,27 @@ void allocate_in_large_steps() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
+/// For each thread glibc reserves a heap of 64 MiB and a stack as large as `ulimit -s`, and a limit counts both.
+void reserve_little_under_a_limit() {
+  const auto limit = cswbuild::memory_limit();
+  if (!limit) {
+    return;
+  }
+  const auto heaps = static_cast<int>(std::clamp<std::uint64_t>(*limit / cswbuild::GiB, 1, 64));
+  ::mallopt(M_ARENA_MAX, heaps);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, 4 * cswbuild::MiB);
+  ::pthread_setattr_default_np(&attributes);
+  ::pthread_attr_destroy(&attributes);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  cswbuild::cli::prepare_last_words();
   allocate_in_large_steps();
+  reserve_little_under_a_limit();
   hold_standard_descriptors();
   survive_failed_writes();
   cswbuild::handle_interrupts();

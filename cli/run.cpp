@@ -5,6 +5,7 @@
 #include "cli/command_line/arguments.h"
 #include "cli/command_line/help.h"
 #include "cli/handover.h"
+#include "cli/report/last_words.h"
 #include "cli/report/report.h"
 #include "cli/settings/sources.h"
 #include "support/text/text.h"
@@ -23,8 +24,8 @@ Presentation presentation_of(const Settings& settings) {
   return {settings.json.value, quiet ? Verbosity::quiet : (verbose ? Verbosity::verbose : Verbosity::normal)};
 }
 
-/// Whether JSON is wanted, as far as can be told when the command line or the settings are wrong.
-bool guess_json(const std::vector<std::string>& words) {
+/// What the words say of JSON, even if they are wrong otherwise.
+std::optional<bool> json_flag(const std::vector<std::string>& words) {
   std::optional<bool> wanted;
   for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
     if (*word == "--json" || *word == "--no-json") {
@@ -33,6 +34,12 @@ bool guess_json(const std::vector<std::string>& words) {
       wanted = parse_boolean(word->substr(word->find('=') + 1));
     }
   }
+  return wanted;
+}
+
+/// Whether JSON is wanted, as far as can be told when the command line or the settings are wrong.
+bool guess_json(const std::vector<std::string>& words) {
+  const auto wanted = json_flag(words);
   return wanted ? *wanted : is_enabled_despite_errors("json");
 }
 
@@ -67,6 +74,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   const Settings settings = load_settings(arguments.flags);
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
+  owe_json(presentation->json);
   Console console(streams, presentation->verbosity);
   function({settings, arguments.operands, console, report});
 }
@@ -79,7 +87,7 @@ std::optional<Error> failure_of(const std::function<void()>& action) {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return Error(Failure::unfinished, "out of memory", "lower `--jobs`, or raise the limit on memory");
+    return out_of_memory();
   } catch (const std::system_error& error) {
     return Error(Failure::unfinished, error.what());
   } catch (const std::exception& error) {
@@ -91,6 +99,7 @@ std::optional<Error> failure_of(const std::function<void()>& action) {
 }  // namespace
 
 int run(const std::vector<std::string>& words, const Streams& streams) {
+  owe_json(json_flag(words).value_or(false));
   Report report;
   std::optional<Presentation> presentation;
   std::optional<Error> failure = failure_of([&] { carry_out(words, streams, presentation, report); });
@@ -99,6 +108,13 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
   }
 
   Console console(streams, presentation ? presentation->verbosity : Verbosity::normal);
+  bool lacks_json = !report.successor && (presentation ? presentation->json : guess_json(words));
+  owe_json(lacks_json);
+  const auto print = [&](const std::string& result) {
+    lacks_json = false;
+    owe_json(false);
+    streams.output(result);
+  };
   const auto lost = failure_of([&] {
     for (const Finding& finding : report.findings) {
       console.show(finding);
@@ -109,10 +125,14 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
     if (report.successor) {
       hand_over(*report.successor);
     }
-    streams.output((presentation ? presentation->json : guess_json(words)) ? report_json(report) : report.text);
+    print(lacks_json ? report_json(report) : report.text);
   });
   if (lost) {
-    console.show(as_finding(*lost));
+    report = Report{.findings = {as_finding(*lost)}};
+    console.show(report.findings.front());
+    if (lacks_json) {
+      failure_of([&] { print(report_json(report)); });
+    }
     failure = failure.value_or(*lost);
   }
   return failure ? exit_status_of(*failure) : 0;

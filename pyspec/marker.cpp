@@ -84,6 +84,8 @@ class MarkerEvaluation {
 
   [[nodiscard]] bool has_met_nesting_limit() const { return too_deep_; }
 
+  [[nodiscard]] const std::optional<std::set<std::string>>& named_extras() const { return named_extras_; }
+
   std::optional<bool> result() {
     const bool value = read_or(0);
     return well_formed_ && rest_.empty() ? std::optional(value) : std::nullopt;
@@ -117,7 +119,23 @@ class MarkerEvaluation {
     const std::string_view comparison = take_operator();
     const auto right = take_operand();
     well_formed_ &= left && !comparison.empty() && right;
-    return well_formed_ && comparison_holds(held(left), comparison, held(right));
+    if (!well_formed_) {
+      return false;
+    }
+    note_extra(held(left), comparison, held(right));
+    note_extra(held(right), comparison, held(left));
+    return comparison_holds(held(left), comparison, held(right));
+  }
+
+  void note_extra(const Operand& side, std::string_view comparison, const Operand& other) {
+    if (side.kind != Operand::Kind::extra || !named_extras_) {
+      return;
+    }
+    if (comparison == "==" && other.kind == Operand::Kind::literal) {
+      named_extras_->insert(normalise_name(other.value));
+    } else {
+      named_extras_.reset();
+    }
   }
 
   std::optional<Operand> take_operand() {
@@ -148,6 +166,7 @@ class MarkerEvaluation {
   std::string_view extra_;
   bool well_formed_ = true;
   bool too_deep_ = false;
+  std::optional<std::set<std::string>> named_extras_ = std::set<std::string>();
 };
 
 }  // namespace
@@ -161,6 +180,13 @@ bool Marker::nests_too_deeply(std::string_view text) {
   const Target any;
   MarkerEvaluation evaluation(text, any, {});
   return !evaluation.result().has_value() && evaluation.has_met_nesting_limit();
+}
+
+std::optional<std::set<std::string>> Marker::named_extras() const {
+  const Target any;
+  MarkerEvaluation evaluation(text_, any, {});
+  evaluation.result();
+  return evaluation.named_extras();
 }
 
 bool Marker::holds(const Target& target, std::string_view extra) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,10 @@ class Marker {
   /// `extra` is the one extra that was asked for, or empty. A target has no kernel, so `platform_release` and
   /// `platform_version` are empty. A comparison that has no meaning, such as `os_name ~= "posix"`, is false.
   [[nodiscard]] bool holds(const Target& target, std::string_view extra = {}) const;
+
+  /// The only extras for which it may hold where it does not hold without one. Nothing if any extra may be such, as
+  /// with `extra != ""` or `extra in "a b"`.
+  [[nodiscard]] std::optional<std::set<std::string>> named_extras() const;
 
   /// As it was written.
   [[nodiscard]] const std::string& text() const { return text_; }

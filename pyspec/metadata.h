@@ -10,6 +10,9 @@ namespace cswbuild::pyspec {
 
 constexpr std::uint64_t metadata_size_limit = 16 * MiB;
 
+/// An error if `size` bytes of headers are too many. Once parsed and judged, they take a hundred times their size.
+void limit_headers(std::uint64_t size);
+
 /// The headers of a METADATA or PKG-INFO file that cswbuild uses, as they are written there, each on one line.
 struct Metadata {
   std::string name;
@@ -20,7 +23,7 @@ struct Metadata {
   std::string license;
   std::vector<std::string> classifiers;
 
-  /// Throws where the name or the version is missing. Takes any bytes, UTF-8 or not.
+  /// Throws where the name or the version is missing, or past `limit_headers`. Takes any bytes, UTF-8 or not.
   static Metadata parse(std::string_view text);
 };
 

@@ -72,11 +72,15 @@ void append_field(std::string& text, std::string_view field) {
 std::vector<RecordRow> parse_record(std::string_view text) {
   constexpr std::size_t usual_row_size = 90;
   std::vector<RecordRow> rows;
-  rows.reserve(text.size() / usual_row_size);
+  rows.reserve(std::min(text.size() / usual_row_size, record_row_limit));
   for (std::string_view rest = text;;) {
     take_while(rest, [](char c) { return c == '\n' || c == '\r'; });
     if (rest.empty()) {
       return rows;
+    }
+    if (rows.size() == record_row_limit) {
+      throw Error(Failure::usage, fmt::format("it is longer than the limit of {} rows", record_row_limit),
+                  "reinstall the package, or move to another release of it", Code::too_large);
     }
     const std::string_view before = text.substr(0, text.size() - rest.size());
     try {

@@ -9,7 +9,8 @@
 
 namespace cswbuild::pyspec {
 
-constexpr std::uint64_t record_size_limit = 128 * MiB;
+constexpr std::uint64_t record_size_limit = 64 * MiB;
+constexpr std::size_t record_row_limit = 500'000;
 
 struct RecordRow {
   std::string path;  ///< Absolute, or relative to the folder that holds the dist-info.

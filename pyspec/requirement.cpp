@@ -2,11 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
+#include <iterator>
 #include <set>
 
 #include "pyspec/lexing.h"
 #include "pyspec/name.h"
+#include "support/error.h"
+#include "support/held.h"
+#include "support/stream.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pyspec {
@@ -56,11 +61,78 @@ bool is_only_for_an_extra(std::string_view line) {
   return found;
 }
 
-/// False where a `Requires-Dist` line surely adds nothing for `extra`, or for none. Most lines need no parsing for
-/// that.
-bool may_apply(std::string_view line, std::string_view extra) {
-  return extra.empty() ? !is_only_for_an_extra(line) : contains(line, "extra");
-}
+using LineList = std::vector<const std::string*>;
+
+/// One distribution's lines, by the extras that may make them apply.
+struct LinesByExtra {
+  std::map<std::string, LineList> named;
+  LineList for_any;
+
+  static LinesByExtra of(const std::vector<std::string>& lines) {
+    LinesByExtra sorted;
+    for (const std::string& line : lines) {
+      if (!contains(line, "extra")) {
+        continue;
+      }
+      const auto requirement = Requirement::parse(line);
+      if (requirement && !requirement->marker) {
+        continue;
+      }
+      if (const auto extras = requirement ? held(requirement->marker).named_extras() : std::nullopt) {
+        std::ranges::for_each(*extras, [&](const std::string& extra) { sorted.named[extra].push_back(&line); });
+      } else {
+        sorted.for_any.push_back(&line);
+      }
+    }
+    return sorted;
+  }
+};
+
+/// Chooses the lines that are worth parsing for a demand, and refuses more of them than any real venv has.
+class LineChooser {
+ public:
+  explicit LineChooser(const RequirementLines& installed) : installed_(installed) {}
+
+  /// In the order in which they are written.
+  LineList lines_for(const std::string& name, const std::string& extra) {
+    const std::vector<std::string>& all = *installed_.at(name);
+    LineList chosen;
+    if (extra.empty()) {
+      for (const std::string& line : all) {
+        if (!is_only_for_an_extra(line)) {
+          chosen.push_back(&line);
+        }
+      }
+      return chosen;
+    }
+    const auto [sorted, is_new] = sorted_.try_emplace(name);
+    if (is_new) {
+      sorted->second = LinesByExtra::of(all);
+    }
+    std::ranges::merge(sorted->second.named[extra], sorted->second.for_any, std::back_inserter(chosen));
+    count(name, chosen);
+    return chosen;
+  }
+
+ private:
+  void count(const std::string& name, const LineList& chosen) {
+    constexpr std::uint64_t limit = 16 * MiB;
+    for (const std::string* line : chosen) {
+      bytes_for_extras_ += line->size();
+    }
+    if (bytes_for_extras_ > limit) {
+      throw Error(Failure::usage,
+                  fmt::format("the extras of `{}` take the requirements to be judged past the limit of {} MiB", name,
+                              limit / MiB),
+                  fmt::format("leave it out with `--exclude {}`, or move to another release of it", name),
+                  Code::too_large);
+    }
+  }
+
+  const RequirementLines& installed_;
+  std::map<std::string, LinesByExtra> sorted_;
+  std::uint64_t bytes_for_extras_ = 0;
+};
 
 }  // namespace
 
@@ -105,25 +177,26 @@ void walk_requirements(
     const std::vector<std::string>& roots, const RequirementLines& installed, const Target& target,
     const std::function<void(const Demand&, const std::string& line, const std::optional<Requirement>&)>& visit) {
   std::set<Demand> asked;
-  std::deque<Demand> pending;
+  LineChooser chooser(installed);
+  std::deque<std::pair<Demand, LineList>> pending;
   const auto ask_for = [&](const std::string& name, const std::string& extra) {
     if (installed.contains(name) && asked.emplace(name, extra).second) {
-      pending.emplace_back(name, extra);
+      pending.emplace_back(Demand(name, extra), chooser.lines_for(name, extra));
     }
   };
   std::ranges::for_each(roots, [&](const std::string& name) { ask_for(name, ""); });
   for (std::set<const std::string*> visited; !pending.empty(); pending.pop_front()) {
-    const auto& [owner, extra] = pending.front();
-    for (const std::string& line : *installed.at(owner)) {
-      if (!may_apply(line, extra) || visited.contains(&line)) {
+    const auto& [demand, chosen] = pending.front();
+    for (const std::string* line : chosen) {
+      if (visited.contains(line)) {
         continue;
       }
-      const auto needed = Requirement::parse(line);
-      if (needed && !needed->applies(target, extra)) {
+      const auto needed = Requirement::parse(*line);
+      if (needed && !needed->applies(target, demand.second)) {
         continue;
       }
-      visited.insert(&line);
-      visit(pending.front(), line, needed);
+      visited.insert(line);
+      visit(demand, *line, needed);
       if (needed) {
         ask_for(needed->name, "");
         std::ranges::for_each(needed->extras, [&](const std::string& wanted) { ask_for(needed->name, wanted); });

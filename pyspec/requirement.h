@@ -38,7 +38,8 @@ using Demand = std::pair<std::string, std::string>;
 using RequirementLines = std::map<std::string, const std::vector<std::string>*>;
 
 /// Follows requirements from `roots` through `installed`, with the extras that they ask of each other. `visit` gets
-/// each line that applies once; a malformed one comes without its requirement.
+/// each line that applies once; a malformed one comes without its requirement. It is an error if the
+/// lines to try for extras add up to more than 16 MiB.
 void walk_requirements(
     const std::vector<std::string>& roots, const RequirementLines& installed, const Target& target,
     const std::function<void(const Demand&, const std::string& line, const std::optional<Requirement>&)>& visit);

@@ -13,9 +13,8 @@
 namespace cswbuild::scanner {
 namespace {
 
-// The memo's first byte of a METADATA says whether all of the file is UTF-8.
-
-/// One dist-info, while it is read. A damaged file costs a warning; one that cannot be read is an error.
+/// One dist-info, while it is read. A damaged file costs a warning; one that is too large or cannot be read is an
+/// error.
 class DistInfo {
  public:
   DistInfo(const Environment& environment, std::string path, Memo& memo)
@@ -48,6 +47,7 @@ class DistInfo {
       }
       return metadata;
     } catch (const Error& error) {
+      refuse_if_too_large("METADATA", error);
       warn("METADATA", error.what());
       const std::string_view stem = name_of(path_).substr(0, name_of(path_).rfind('.'));
       const auto [name, version] = split_once(stem, "-").value_or(std::pair(stem, std::string_view("0")));
@@ -63,6 +63,7 @@ class DistInfo {
       }
       return pyspec::parse_record(rows);
     } catch (const Error& error) {
+      refuse_if_too_large("RECORD", error);
       warn("RECORD", fmt::format("{}; the package's files ship, but edits to them go unreported", error.what()));
       return {};
     }
@@ -113,6 +114,12 @@ class DistInfo {
       warn("METADATA", "it is not valid UTF-8");
     }
     return std::move(headers.text);
+  }
+
+  void refuse_if_too_large(std::string_view name, const Error& error) const {
+    if (error.code() == Code::too_large) {
+      throw error.within(fmt::format("`{}/{}`", path_, name));
+    }
   }
 
   void warn(std::string_view name, std::string_view cause) {

@@ -142,7 +142,12 @@ std::optional<Distribution> read_egg(const Environment& environment, const std::
   }
   distribution.name = pyspec::normalise_name(distribution.metadata.name);
   if (distribution.metadata.requires_dist.empty()) {
-    distribution.metadata.requires_dist = parse_egg_requirements(egg.text("requires.txt"));
+    const std::string_view requirements = egg.text("requires.txt");
+    try {
+      distribution.metadata.requires_dist = parse_egg_requirements(requirements);
+    } catch (const Error& error) {
+      throw error.within(fmt::format("`{}`", path));
+    }
   }
   append(findings, claim_files(environment, egg.rows(distribution.metadata.name), distribution));
   return distribution;
@@ -151,12 +156,16 @@ std::optional<Distribution> read_egg(const Environment& environment, const std::
 std::vector<std::string> parse_egg_requirements(std::string_view text) {
   std::vector<std::string> requirements;
   std::string marker;
+  std::uint64_t size = 0;
+  pyspec::limit_headers(text.size());
   for (const std::string_view raw : lines(text)) {
     const std::string_view line = trim(raw);
     if (line.starts_with('[') && line.ends_with(']')) {
       marker = marker_of_section(line.substr(1, line.size() - 2));
     } else if (!line.empty() && !line.starts_with('#')) {
       requirements.push_back(marker.empty() ? std::string(line) : fmt::format("{} ; {}", line, marker));
+      size += std::string_view("Requires-Dist").size() + requirements.back().size();
+      pyspec::limit_headers(size);
     }
   }
   return requirements;

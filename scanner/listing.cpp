@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "scanner/environment.h"
+#include "scanner/folder_copies.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
@@ -50,9 +51,11 @@ void settle_links(const std::string& root, std::vector<TreeFile>& files, unsigne
 }
 
 /// Lists the last of `roots`. The others are the folders whose links led to it.
-Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, Omissions& omissions) {
+Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, FolderCopies& copies,
+                        Omissions& omissions) {
   const std::string& root = roots.back();
   Tree tree = walk(root, jobs);
+  copies.count(root, tree.files.size() + tree.empty_folders.size() + tree.unreadable.size());
   for (const std::string& folder : tree.unreadable) {
     omissions.unreadable.push_back(join_path(root, folder));
   }
@@ -64,7 +67,7 @@ Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, Om
     if (file.stat.kind == FileKind::directory && std::ranges::none_of(roots, leads_back)) {
       std::vector<std::string> deeper = roots;
       deeper.push_back(file.link_target);
-      Tree behind = list_through_links(deeper, jobs, omissions);
+      Tree behind = list_through_links(deeper, jobs, copies, omissions);
       if (behind.files.empty()) {
         tree.empty_folders.push_back(file.path);
       }
@@ -132,7 +135,8 @@ void drop_hook(Tree& tree) {
 
 Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
   Omissions omissions;
-  Tree tree = list_through_links({root}, jobs, omissions);
+  FolderCopies copies;
+  Tree tree = list_through_links({root}, jobs, copies, omissions);
   drop_unshippable_names(root, tree, omissions);
   drop_hook(tree);
   std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });

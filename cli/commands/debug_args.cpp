@@ -5,7 +5,6 @@
 #include <cerrno>
 
 #include "cli/commands/commands.h"
-#include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "cluster/job/hook.h"
@@ -142,7 +141,7 @@ void debug_args_command(const Call& call) {
   call.report.summary.push_back(
       fmt::format("the flag `build_custom_worker` is {} on; give `run.py` the option `--debug_args_path {}`",
                   after == before ? "already" : "now", shell_word(file.native())));
-  call.report.text = printable(file.native()) + "\n";
+  call.report.text = file.native() + "\n";
 }
 
 }  // namespace cswbuild::cli

@@ -1,6 +1,7 @@
 #include "explain/sbom.h"
 
 #include "cli/commands/image_operand.h"
+#include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "explain/summary.h"
 #include "support/held.h"
@@ -16,7 +17,7 @@ void sbom_command(const Call& call) {
     }
     call.report.findings.push_back(*doubt);
   }
-  call.report.text = explain::cyclonedx(image.digest, held(image.inventory));
+  call.report.text = printable_json(explain::cyclonedx(image.digest, held(image.inventory)));
   call.report.fields["sbom"] = parse_json(call.report.text, "the SBOM");
 }
 

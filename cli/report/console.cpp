@@ -16,22 +16,6 @@
 namespace cswbuild::cli {
 namespace {
 
-/// Returns the error number, or 0.
-int write_stream(int descriptor, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t count = ::write(descriptor, text.data(), text.size());
-    if (count >= 0) {
-      text.remove_prefix(static_cast<std::size_t>(count));
-    } else if (errno == EAGAIN) {
-      pollfd writable{.fd = descriptor, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
-}
-
 void write_output(std::string_view text) {
   if (const int failure = write_stream(STDOUT_FILENO, text); failure != 0) {
     throw Error(Failure::unfinished,
@@ -47,8 +31,26 @@ std::size_t terminal_columns() {
 
 }  // namespace
 
+int write_stream(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = ::write(descriptor, text.data(), text.size());
+    if (count >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
 Streams standard_streams() {
   Streams streams{.output = write_output, .messages = [](std::string_view text) { write_stream(STDERR_FILENO, text); }};
+  if (::isatty(STDOUT_FILENO) != 0) {
+    streams.output = [](std::string_view text) { write_output(printable_lines(text)); };
+  }
   if (::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb") {
     streams.columns = terminal_columns;
     streams.colour = !environment_variable("NO_COLOR");

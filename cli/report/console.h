@@ -18,7 +18,11 @@ struct Streams {
   bool colour = false;
 };
 
-/// This process's standard output and standard error.
+/// Returns the error number, or 0. It allocates nothing.
+int write_stream(int descriptor, std::string_view text);
+
+/// This process's standard output and standard error. A terminal gets the output as `printable_lines`; a pipe or a
+/// file gets its very bytes, since a script may read a path there.
 Streams standard_streams();
 
 enum class Verbosity { quiet, normal, verbose };

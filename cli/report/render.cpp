@@ -12,20 +12,55 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
+bool is_plain(char byte) { return byte >= ' ' && byte <= '~'; }
+
 /// Control characters are not, nor marks that part lines or reorder text. UTF-8 sorts as its code points do.
 bool is_harmless(std::string_view character) {
   const auto within = [&](std::string_view first, std::string_view last) {
     return character >= first && character <= last;
   };
   return character >= " " && !within("\x7f", "\xc2\x9f") &&  // U+007F to U+009F
+         character != "\xd8\x9c" &&                          // U+061C
+         !within("\xe2\x80\x8e", "\xe2\x80\x8f") &&          // U+200E and U+200F
          !within("\xe2\x80\xa8", "\xe2\x80\xae") &&          // U+2028 to U+202E
          !within("\xe2\x81\xa6", "\xe2\x81\xa9");            // U+2066 to U+2069
 }
 
-/// The length of the first character, or 0 if it must be spelt out.
-std::size_t harmless_length(std::string_view text) {
-  const std::size_t length = utf8_character_size(text);
-  return is_harmless(text.substr(0, length)) ? length : 0;
+/// `spell` gets each character that is not harmless, and each byte that is no UTF-8.
+std::string spelt_out(std::string_view text, std::string (*spell)(std::string_view character)) {
+  std::string safe;
+  safe.reserve(text.size());
+  while (!text.empty()) {
+    const std::size_t size = utf8_character_size(text);
+    const std::string_view character = text.substr(0, std::max<std::size_t>(size, 1));
+    if (is_plain(text.front()) || (size > 0 && is_harmless(character))) {
+      safe += character;
+    } else {
+      safe += spell(character);
+    }
+    text.remove_prefix(character.size());
+  }
+  return safe;
+}
+
+std::string spell_bytes(std::string_view character) {
+  std::string spelling;
+  for (const unsigned char byte : character) {
+    spelling += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte);
+  }
+  return spelling;
+}
+
+/// For a character below U+10000. In valid JSON, those below a space are only its layout.
+std::string spell_in_json(std::string_view character) {
+  if (character < " ") {
+    return std::string(character);
+  }
+  unsigned point = static_cast<unsigned char>(character.front()) & (0xffU >> character.size());
+  for (const unsigned char byte : character.substr(1)) {
+    point = (point << 6U) | (byte & 0x3fU);
+  }
+  return fmt::format("\\u{:04x}", point);
 }
 
 std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
@@ -49,19 +84,15 @@ std::string render_under(std::string_view label, const Finding& finding, bool co
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = harmless_length(text);
-    if (length > 0) {
-      safe += text.substr(0, length);
-    } else {
-      safe += text.front() == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return safe;
+std::string printable(std::string_view text) { return spelt_out(text, spell_bytes); }
+
+std::string printable_lines(std::string_view text) {
+  return spelt_out(text, [](std::string_view character) {
+    return character == "\n" || character == "\t" ? std::string(character) : spell_bytes(character);
+  });
 }
+
+std::string printable_json(std::string_view json) { return spelt_out(json, spell_in_json); }
 
 std::string_view level_name(Level level) {
   return level == Level::error ? "error" : (level == Level::warning ? "warning" : "note");

@@ -12,6 +12,12 @@ namespace cswbuild::cli {
 /// bytes that are no UTF-8 are spelt out, as in `\x1b`.
 std::string printable(std::string_view text);
 
+/// The same, but that line feeds and tabs stay.
+std::string printable_lines(std::string_view text);
+
+/// Valid JSON with the same value, in which such characters are escapes, as in `\u009b`.
+std::string printable_json(std::string_view json);
+
 std::string_view level_name(Level level);
 
 /// "warning[code]: package: message", and the hint on a line of its own.

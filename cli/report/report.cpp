@@ -83,7 +83,7 @@ std::string report_json(const Report& report) {
   if (report.packages) {
     json["packages"] = json_array(*report.packages, package_json);
   }
-  return to_text(json, 2) + "\n";
+  return printable_json(to_text(json, 2)) + "\n";
 }
 
 Finding as_finding(const Error& error) {

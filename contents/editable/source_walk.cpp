@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "contents/editable/git.h"
 #include "contents/secrets.h"
+#include "scanner/folder_copies.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -128,6 +130,7 @@ class SourceWalk {
     const bool is_root = std::ranges::binary_search(placement_.source.roots, folder);
     const bool may_give_up = scope.ignored_depth > 0 && !scope.checkout->tracks(folder);
     const auto children = children_of(folder, may_give_up ? most_ignored_children : SIZE_MAX);
+    names_seen_ += children ? children->size() : 0;
     if (!children && !may_give_up) {
       refuse_unreadable(folder);
     }
@@ -219,7 +222,9 @@ class SourceWalk {
     } else if (placement_.in_roots(real)) {
       entries_.push_back(link_between(placement_.in_image(path), placement_.in_image(real)));
     } else if ((in_project || holds_modules(real)) && followed_.insert(real).second) {
+      const std::size_t names_outside = std::exchange(names_seen_, 0);
       add_folder(path, scope);
+      copies_.count(real, std::exchange(names_seen_, names_outside));
       followed_.erase(real);
     } else {
       entries_.push_back(Entry::symlink(placement_.in_image(path), real));
@@ -267,6 +272,8 @@ class SourceWalk {
   std::vector<std::pair<std::size_t, std::string>> inner_links_;
   std::vector<std::string> ignored_modules_;
   std::set<std::string> followed_;  ///< The linked folders that the walk is in now.
+  std::size_t names_seen_ = 0;      ///< In the innermost of them.
+  scanner::FolderCopies copies_;
 };
 
 }  // namespace

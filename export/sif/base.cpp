@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/image/image_facts.h"
+#include "export/sif/assignments.h"
 #include "export/sif/squashfs.h"
 #include "support/cache/serialise.h"
 #include "support/text/text.h"
@@ -20,26 +21,6 @@ SifPartition root_partition(const SifTable& table) {
     throw Error::malformed("it has an overlay already, whose files the checks would not see");
   }
   return *root;
-}
-
-/// Follows the plain assignments to one list of folders, as in `export A="/a:$A"` and `A="${A:-"/a"}"`.
-std::string assigned_folders(std::string_view scripts, const std::string& name) {
-  std::string folders;
-  for (std::string_view line : lines(scripts)) {
-    line = trim(line);
-    line.remove_prefix(line.starts_with("export ") ? 7 : 0);
-    if (!line.starts_with(name + "=")) {
-      continue;
-    }
-    std::string value = replace_all(line.substr(name.size() + 1), "${" + name + ":-", "");
-    std::erase_if(value, [](char letter) { return contains("\"'{}", {&letter, 1}); });
-    value = replace_all(value.substr(0, value.find_first_of(" ;")), "$" + name, folders);
-    // Every image's `99-base.sh` has such a line, in a branch for when the list is empty.
-    if (value != "/.singularity.d/libs" && value.size() < 64 * KiB) {
-      folders = std::move(value);
-    }
-  }
-  return folders;
 }
 
 /// Those variables that decide which Python and which libraries are found. No script is run.

@@ -4,6 +4,7 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
+#include <new>
 #include <vector>
 
 #include "support/archive/deflate_state.h"
@@ -56,6 +57,9 @@ std::string compress_block(std::string_view bytes, Compression compression) {
 
 std::string zstd_frame(std::string_view bytes) {
   thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) {
+    throw std::bad_alloc();
+  }
   std::string output(ZSTD_compressBound(bytes.size()), '\0');
   const std::size_t size =
       ZSTD_compressCCtx(context.get(), output.data(), output.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);

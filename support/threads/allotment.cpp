@@ -68,14 +68,25 @@ std::optional<unsigned> slurm_cores() {
   return std::nullopt;
 }
 
-/// A worker may hold a connection, a compiler's pipes and a few files, and two pools of workers may run at once.
+std::optional<std::uint64_t> memory_limit() {
+  rlimit addresses{.rlim_cur = RLIM_INFINITY};
+  rlimit data{.rlim_cur = RLIM_INFINITY};
+  ::getrlimit(RLIMIT_AS, &addresses);
+  ::getrlimit(RLIMIT_DATA, &data);
+  const std::uint64_t lower = std::min(addresses.rlim_cur, data.rlim_cur);
+  return lower == RLIM_INFINITY ? std::nullopt : std::optional(lower);
+}
+
+/// A worker may hold a connection, a compiler's pipes, a few files and a few blocks of a layer, and two pools of
+/// workers may run at once.
 unsigned most_workers() {
   static const unsigned most = [] {
     rlimit files{.rlim_cur = RLIM_INFINITY};
     rlimit processes{.rlim_cur = RLIM_INFINITY};
     ::getrlimit(RLIMIT_NOFILE, &files);
     ::getrlimit(RLIMIT_NPROC, &processes);
-    return as_allotment(std::min(files.rlim_cur, processes.rlim_cur) / 20);
+    return as_allotment(std::min<std::uint64_t>(
+        {files.rlim_cur / 20, processes.rlim_cur / 20, memory_limit().value_or(RLIM_INFINITY) / (64 * MiB)}));
   }();
   return most;
 }

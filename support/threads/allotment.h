@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "support/error.h"
@@ -13,7 +14,10 @@ std::optional<unsigned> cgroup_cores(const fs::path& root = "/");
 /// The cores that Slurm has allocated to this task, or else to its job on this node.
 std::optional<unsigned> slurm_cores();
 
-/// How many workers at once `ulimit -n` and `ulimit -u` leave room for. At least one.
+/// The lower of `ulimit -v` and `ulimit -d`, in bytes. Both count what is only reserved, such as a thread's stack.
+std::optional<std::uint64_t> memory_limit();
+
+/// How many workers at once the limits on descriptors, processes and memory leave room for. At least one.
 unsigned most_workers();
 
 }  // namespace cswbuild::inline support

@@ -8,6 +8,7 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -77,6 +78,8 @@ class Pool {
       ++busy_;
     } catch (const std::system_error&) {
       most_threads_ = 0;  // Under a low `ulimit -u`, fewer threads do.
+    } catch (const std::bad_alloc&) {
+      most_threads_ = 0;  // Those that have started would wait for ever on a caller that had thrown.
     }
     return true;
   }

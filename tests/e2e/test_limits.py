@@ -32,7 +32,7 @@ def inflate(file):
     [
         ("pyvenv.cfg", "1 MiB"),
         ("lib/*/site-packages/*.dist-info/METADATA", "16 MiB"),
-        ("lib/*/site-packages/*.dist-info/RECORD", "128 MiB"),
+        ("lib/*/site-packages/*.dist-info/RECORD", "64 MiB"),
     ],
 )
 def test_a_huge_file_in_the_venv(refusal, venv, tmp_path, pattern, limit):

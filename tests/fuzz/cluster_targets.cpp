@@ -1,10 +1,13 @@
 // What a job is started with, and the settings of its site.
 
+#include "cli/command_line/arguments.h"
 #include "cli/settings/merge.h"
 #include "cli/settings/settings_file.h"
+#include "cluster/job/adapter.h"
 #include "cluster/job/command.h"
 #include "cluster/site/cluster_config.h"
 #include "cluster/site/site_script.h"
+#include "scoped_variable.h"
 #include "support/text/text.h"
 #include "support/yaml.h"
 #include "targets.h"
@@ -44,6 +47,16 @@ void fuzz_job(std::string_view input) {
             [&] { return cluster::with_option_value(command, "--params", "p").size() == command.size(); });
 }
 
+void fuzz_command_line(std::string_view input) {
+  const auto words = split(input, " ");
+  cli::merge_settings({cli::parse_arguments({words.begin(), words.end()}).flags});
+}
+
+void fuzz_adapter_request(std::string_view input) {
+  const ScopedVariable request(cluster::request_variable, std::string(input));
+  expect_parsed(cluster::request_of_adapter().has_value());
+}
+
 }  // namespace
 
 std::vector<Target> cluster_targets() {
@@ -64,6 +77,10 @@ std::vector<Target> cluster_targets() {
        fuzz_settings,
        {"registry: r.example/{user}\noutput: dir:~/a\nmax_layers: 9\noffline: Yes\ncompression: zstd\ntag: [a, 'b']\n",
         "cache-dir: &a /c # d\nca-cert:\n- *a\nbase:\n"}},
+      {"command-line", fuzz_command_line, {"-j4 build --venv=a --tag b --no-json -v", "exec --venv a -- b -c"}},
+      {"adapter-request",
+       fuzz_adapter_request,
+       {R"({"format":1,"model_dir":"/a","mount_dirs":["/b"],"client":{"version":"2.5","takes_image":true}})"}},
       {"job",
        fuzz_job,
        {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",

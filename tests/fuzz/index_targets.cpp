@@ -20,7 +20,10 @@ bool any_file(std::string_view /*name*/) { return true; }
 void fuzz_html_page(std::string_view input) { resolver::parse_html_page(input, page_url(), any_file); }
 void fuzz_json_page(std::string_view input) { resolver::parse_json_page(input, page_url(), any_file); }
 void fuzz_pip_conf(std::string_view input) { resolver::read_pip_settings({as_file("pip.conf", input)}); }
-void fuzz_uv_toml(std::string_view input) { resolver::read_uv_settings(as_file("uv.toml", input).parent_path()); }
+void fuzz_uv_toml(std::string_view input) { resolver::read_uv_settings(as_file("uv/uv.toml", input).parent_path()); }
+void fuzz_pyproject(std::string_view input) {
+  resolver::read_uv_settings(as_file("project/pyproject.toml", input).parent_path());
+}
 void fuzz_netrc(std::string_view input) { expect_parsed(resolver::find_netrc_login(input, "a.example").has_value()); }
 
 /// Without slashes, `-r` cannot name a file outside the folder.
@@ -75,6 +78,10 @@ std::vector<Target> index_targets() {
        {"offline = true\nfind-links = ['a']\npip.index-url = 'b'\n[[index]]\nname = 'c'\nurl = 'd'\n"
         "explicit = true\n[sources]\ne = [{index = 'c'}]\n",
         "a.'b' = \"\"\"\n\\u00e9\\\n \u00e9\"\"\"\"\n\"c\" = {d = 1979-05-27 07:32:00Z, # e\n f = [+inf,],}\n"}},
+      {"pyproject",
+       fuzz_pyproject,
+       {"[project]\nname = 'a'\n[tool.uv]\nindex = [{name = 'b', url = 'c', default = true}]\n"
+        "[tool.uv.sources]\nd = {index = 'b'}\n[tool.uv.workspace]\nmembers = ['e*']\n"}},
       {"netrc", fuzz_netrc, {"# a\nmacdef b\nc\n\nmachine a.example login u password \"p\\\" q\"\ndefault user v"}},
       {"requirements-file",
        fuzz_requirements_file,

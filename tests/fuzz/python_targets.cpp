@@ -1,5 +1,7 @@
 // What a venv holds.
 
+#include <set>
+
 #include "pyspec/bytecode.h"
 #include "pyspec/metadata.h"
 #include "pyspec/record.h"
@@ -10,6 +12,7 @@
 #include "scanner/editable.h"
 #include "scanner/egg.h"
 #include "scanner/pyvenv.h"
+#include "support/text/text.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
@@ -63,6 +66,10 @@ void fuzz_specifier(std::string_view input) {
 void fuzz_marker(std::string_view input) {
   const auto marker = pyspec::Marker::parse(input);
   expect_parsed(marker.has_value());
+  check_law("an extra that it does not name adds nothing", [&] {
+    const auto named = marker->named_extras();
+    return !named || named->contains("a") || !marker->holds(some_python(), "a") || marker->holds(some_python());
+  });
   check_law("it reads back", [&] {
     const auto again = pyspec::Marker::parse(marker->text());
     return again && again->holds(some_python(), "a") == marker->holds(some_python(), "a");
@@ -72,6 +79,17 @@ void fuzz_marker(std::string_view input) {
 void fuzz_requirement(std::string_view input) {
   const auto requirement = pyspec::Requirement::parse(input);
   expect_parsed(requirement && requirement->applies(some_python()));
+}
+
+/// The lines are those of the package `a`.
+void fuzz_extras(std::string_view input) {
+  const auto parts = lines(input);
+  const std::vector<std::string> all(parts.begin(), parts.end());
+  std::set<const std::string*> visited;
+  pyspec::walk_requirements({"a"}, {{"a", &all}}, some_python(), [&](auto& /*demand*/, auto& line, auto& /*parsed*/) {
+    check_law("a line is visited once", [&] { return visited.insert(&line).second; });
+  });
+  expect_parsed(visited.size() > 1);
 }
 
 void fuzz_wheel_name(std::string_view input) {
@@ -120,6 +138,7 @@ std::vector<Target> python_targets() {
       {"specifier", fuzz_specifier, {">=1.2,!=1.5.*, ~=1.2.0,<2a1", "===a"}},
       {"marker", fuzz_marker, {"(python_version < '3.11' or os_name not in \"nt\") and extra == 'a'"}},
       {"requirement", fuzz_requirement, {"a[b,c] (>=1,<2); os_name == 'posix'", "a @ https://a.example/a.whl"}},
+      {"extras", fuzz_extras, {"a[b]\na[c,D]; extra == 'b'\ne; 'd' == extra or extra in 'c f'\ng; extra != ''"}},
       {"wheel-name", fuzz_wheel_name, {"a_b-2.1-1a-py2.py3-none-manylinux_2_17_x86_64.any.whl"}},
       {"marshal", fuzz_marshal, {}},
       {"pyvenv", fuzz_pyvenv, {"home = /usr/bin\nversion = 3.11.2\ninclude-system-site-packages = false\n"}},

@@ -9,7 +9,8 @@ namespace cswbuild::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& group : {python_targets(), index_targets(), image_targets(), cluster_targets()}) {
+  for (const auto& group : {python_targets(), index_targets(), image_targets(), cluster_targets(), registry_targets(),
+                            tree_targets(), machine_targets(), cache_targets()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -42,9 +43,10 @@ void check_law(const char* law, const std::function<bool()>& holds) {
   throw std::logic_error(std::string("broken law: ") + law + ": " + cause);
 }
 
-fs::path as_file(const char* name, std::string_view bytes) {
+fs::path as_file(const fs::path& name, std::string_view bytes) {
   static const TemporaryDirectory folder;
   fs::path file = folder.path() / name;
+  fs::create_directories(file.parent_path());
   fs::remove(file);  // Some filesystems flush a file that is truncated and written again.
   std::ofstream(file, std::ios::binary) << bytes;
   return file;

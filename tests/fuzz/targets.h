@@ -20,6 +20,10 @@ std::vector<Target> python_targets();
 std::vector<Target> index_targets();
 std::vector<Target> image_targets();
 std::vector<Target> cluster_targets();
+std::vector<Target> registry_targets();
+std::vector<Target> tree_targets();
+std::vector<Target> machine_targets();
+std::vector<Target> cache_targets();
 std::vector<Target> all_targets();
 
 /// Whether the parser takes `input`.
@@ -31,7 +35,7 @@ void expect_parsed(bool parsed);
 /// It is a fault if `holds` gives false, or throws even an `Error`.
 void check_law(const char* law, const std::function<bool()>& holds);
 
-/// Writes `bytes` to a file in a folder of this process, for a parser that takes a path.
-fs::path as_file(const char* name, std::string_view bytes);
+/// Writes `bytes` to a file in a folder of this process, for a parser that takes a path. `name` may have folders.
+fs::path as_file(const fs::path& name, std::string_view bytes);
 
 }  // namespace cswbuild::fuzz

@@ -1,12 +1,19 @@
 #include "support/hash.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include <array>
+#include <new>
 
 namespace cswbuild::inline support {
 
-Hash::Hash() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {}
+Hash::Hash() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  // OpenSSL crashes on its next use if it had no memory to set itself up.
+  if (!context_ || OSSL_LIB_CTX_get0_global_default() == nullptr) {
+    throw std::bad_alloc();
+  }
+}
 
 bool Hash::start(const EVP_MD* algorithm) {
   return context_ && algorithm != nullptr && EVP_DigestInit_ex(context_.get(), algorithm, nullptr) == 1;

@@ -205,8 +205,10 @@ Arguments parse_arguments(const Words& given) {
   CLI::App parser;
   parse_options(parser, {words.begin(), separator});
 
-  Arguments arguments{{plain_words(parser)}, Arguments::Action::run, &all_commands().front()};
+  Arguments arguments;  // GCC 12 destroys a braced base twice if a later initialiser throws.
+  arguments.command = &all_commands().front();
   Words& operands = arguments.operands;
+  operands = plain_words(parser);
   const bool help_word = !operands.empty() && operands.front() == "help";
   if (help_word) {
     operands.erase(operands.begin());

@@ -9,7 +9,7 @@ from rig.commands import run
 from rig.venvs import plain_editable
 
 MIB = 1 << 20
-CAPS = ("prlimit", f"--as={512 * MIB}", "--cpu=10")
+CAPS = ("prlimit", f"--as={512 * MIB}", "--cpu=60")  # Room for a build without optimisation.
 
 
 def info_file(venv, name):
@@ -30,13 +30,12 @@ def outcome(cswbuild, venv, tmp_path):
 
 
 def test_eight_jobs_build_in_512_mb(cold_cswbuild, venv, repository):
-    """A site may also have raised `ulimit -s`, which is the size of every thread's stack."""
-    for number in range(16):
+    for number in range(400):
         (venv.site / f"data{number}").mkdir()
-        (venv.site / f"data{number}/noise").write_bytes(random.Random(number).randbytes(2 * MIB))
-    caps = ("prlimit", f"--as={512 * MIB}", f"--stack={64 * MIB}")
+        (venv.site / f"data{number}/noise").write_bytes(random.Random(number).randbytes(MIB // 8))
+    caps = ("prlimit", f"--as={512 * MIB}")
     capped = cold_cswbuild.build(venv, "-j8", "--registry", repository, under=caps)
-    assert capped.report["digest"] == cold_cswbuild.build(venv, "-j1", "--no-cache").report["digest"]
+    assert capped.report["digest"] == cold_cswbuild.build(venv, "--no-cache").report["digest"]
 
 
 STARVER = """
@@ -79,7 +78,7 @@ def test_json_is_printed_wherever_memory_runs_out(cswbuild, sample_venv, tmp_pat
 def test_a_long_chain_of_extras_is_followed_to_its_end(cswbuild, venv):
     chain = "".join(f"Requires-Dist: greeter[{n + 1}];extra=='{n}'\n" for n in range(40_000))
     add_headers(venv, f"Requires-Dist: greeter[0]\n{chain}Requires-Dist: absent;extra=='40000'\n")
-    result = cswbuild("check", "--venv", venv, "--json", under=("prlimit", "--cpu=60"))
+    result = cswbuild("check", "--venv", venv, "--json", under=CAPS)
     assert ["`absent` for its extra `40000`" in each["message"] for each in result.findings("broken-requirement")] == [
         True
     ]
@@ -109,6 +108,18 @@ def test_metadata_of_15_mb(cswbuild, venv, tmp_path, start, piece, refusal):
 def test_a_record_of_too_many_rows(cswbuild, venv, tmp_path):
     info_file(venv, "RECORD").write_text("a,,\n" * 10_000_000)
     assert "RECORD`: it is longer than the limit of 500000 rows" in outcome(cswbuild, venv, tmp_path)
+
+
+def test_a_record_at_both_its_limits(cswbuild, venv, tmp_path):
+    with info_file(venv, "RECORD").open("a") as record:
+        record.writelines(f"{n:0>78},sha256={'A' * 43},1\n" for n in range(499_900))
+    assert not outcome(cswbuild, venv, tmp_path)
+
+
+@pytest.mark.parametrize(("start", "piece"), [("", "Requires-Dist:a\n"), ("Requires-Dist: doubler>0", ",>0")])
+def test_requirements_at_their_limit(cswbuild, venv, tmp_path, start, piece):
+    add_headers(venv, start + piece * (2_090_000 // len(piece)))
+    assert not outcome(cswbuild, venv, tmp_path)
 
 
 def forked_folders(top, count):

@@ -129,7 +129,7 @@ std::vector<Target> registry_targets() {
         R"({"errors":[{"code":"DENIED","message":"no","detail":[1]}]})",
         "\n\n<p>no"}},
       {"retry-after", fuzz_retry_after, {"120", "Wed, 21 Oct 2015 07:28:00 GMT"}},
-      {"upload-address", fuzz_upload_address, {"Location: ../uploads/1?_state=a", "Location: http://a.example/v2/1"}},
+      {"upload-address", fuzz_upload_address, {"Location: ../uploads/1?_state=a", "Location: https://b.example/v2/1"}},
       {"referrers",
        fuzz_referrers,
        {"Content-Type: application/vnd.oci.image.index.v1+json\nLink: <?last=1>; rel=\"next\"\n\n"

@@ -131,8 +131,8 @@ TEST_F(InspectBase, FindsRedHatsPlatformPython) {
        {"usr/lib/python3.9/site-packages/", ""},
        {"usr/lib64/python3.9/os.py", ""}},
       ARCHIVE_FILTER_NONE);
-  EXPECT_THAT(held(inspect(9).python),
-              testing::FieldsAre("/usr/libexec/platform-python3.9", "/usr/lib64/python3.9/site-packages"));
+  EXPECT_THAT(held(inspect(9).python), testing::FieldsAre("/usr/libexec/platform-python3.9",
+                                                          "/usr/lib64/python3.9/site-packages", testing::IsEmpty()));
 }
 
 TEST_F(InspectBase, WhiteoutsHideOnlyLowerLayers) {

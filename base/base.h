@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -44,10 +45,13 @@ struct BaseFacts {
   std::vector<BaseDistribution> distributions;                ///< Sorted by name.
 };
 
+class RootFilesystem;
+
 /// What the venv goes on top of.
 struct Base {
   std::optional<registry::Image> image;  ///< Unset for `host`.
   BaseFacts facts;
+  std::function<void(RootFilesystem&)> list_files;  ///< Of an image. Few builds need them, so this is called late.
 };
 
 /// The base's Python or, for a build that is allowed to go on without one, the place where it would be.

@@ -10,6 +10,7 @@
 #include "contents/entries.h"
 #include "elf/symbol_versions.h"
 #include "support/fs/path.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::check {
@@ -60,7 +61,7 @@ bool comes_with_base_package(const LoadFault& fault, const base::BaseFacts& base
 /// "`numpy/core/_umath.so` (like 3 other files)".
 std::string subject_of_group(const FaultGroup& group) {
   const std::string_view path = group.worst->file->path;
-  const auto in_site = split_once(path, "/site-packages/");
+  const auto in_site = split_once(path, contains(path, "/added/root/") ? "/added/root" : "/site-packages/");
   const std::size_t others = group.files.size() - 1;
   return fmt::format("`{}`{}", in_site ? in_site->second : relative_to(path, contents::image_prefix).value_or(path),
                      others > 0 ? fmt::format(" (like {})", count_of(others, "other file")) : "");
@@ -107,8 +108,12 @@ std::string missing_library_hint(const LoadFault& fault, const base::Base& base,
     return fmt::format("it comes with `{}`: do not exclude that, or choose a base that has the library",
                        package->second);
   }
-  return base.image ? "choose a base that has it, install a wheel that brings it along, or use `--base host`"
-                    : "put its folder in `LD_LIBRARY_PATH` for the build, or install a wheel that brings it along";
+  if (!base.image) {
+    return "put its folder in `LD_LIBRARY_PATH` for the build, or install a wheel that brings it along";
+  }
+  return fmt::format(
+      "{}choose a base that has it, install a wheel that brings it along, or use `--base host`",
+      fault.host_path.empty() ? "" : fmt::format("give `--add-library {}`, ", shell_word(fault.library)));
 }
 
 Finding describe_fault_group(const FaultGroup& group, const base::Base& base, const LostLibraries& lost,
@@ -134,11 +139,26 @@ Finding describe_fault_group(const FaultGroup& group, const base::Base& base, co
           .hint = missing_library_hint(fault, base, lost)};
 }
 
+/// Another import could still load an extension module. Only its package can load any other library.
+void excuse_if_unused(const FaultGroup& group, const Exercised& exercised, const fs::path& venv, Finding& finding) {
+  const auto was_loaded = [&](const Entry* file) {
+    return exercised.binaries.contains(installed_path_of(*file, venv));
+  };
+  const auto is_plug_in = [](const Entry* file) {
+    return name_of(file->path).starts_with("lib") && !contains(file->path, ".cpython-");
+  };
+  if (finding.code == Code::missing_library && std::ranges::none_of(group.files, was_loaded)) {
+    finding.level = std::ranges::all_of(group.files, is_plug_in) ? Level::note : Level::warning;
+    finding.message += "; the rehearsal did not load that file";
+  }
+}
+
 }  // namespace
 
-Findings check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                         const scanner::Environment& environment, const contents::Exclusions& exclusions,
-                         const scanner::Interpreter& interpreter, Workspace& workspace) {
+LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+                               const scanner::Environment& environment, const contents::Exclusions& exclusions,
+                               const scanner::Interpreter& interpreter, const Exercised& exercised,
+                               Workspace& workspace) {
   if (!check_base_python(base, interpreter.target).empty()) {
     return {};
   }
@@ -157,16 +177,23 @@ Findings check_libraries(const std::vector<contents::Bundle>& bundles, const bas
       group.worst = &fault;
     }
   }
-  Findings findings;
+  LibraryVerdict verdict;
+  Findings& findings = verdict.findings;
   for (const auto& [key, group] : groups) {
     Finding& finding = findings.emplace_back(describe_fault_group(group, base, lost, interpreter.target));
     finding.package = std::get<std::string>(key);
+    if (exercised.packages.contains(finding.package)) {
+      excuse_if_unused(group, exercised, environment.root, finding);
+    }
+    if (finding.level == Level::error && finding.code == Code::missing_library && !group.worst->host_path.empty()) {
+      verdict.wanted.insert(group.worst->library);
+    }
   }
   if (findings.empty() && has_other_c_library(base.facts, interpreter.target)) {
     findings.push_back(describe_other_c_library("only packages of pure Python will work", interpreter.target));
     findings.back().level = Level::warning;
   }
-  return findings;
+  return verdict;
 }
 
 }  // namespace cswbuild::check

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "base/base.h"
@@ -8,10 +9,23 @@
 
 namespace cswbuild::check {
 
+/// What a rehearsal ran of the venv.
+struct Exercised {
+  std::set<std::string> packages;
+  std::set<std::string> binaries;  ///< By this machine's real paths.
+};
+
+struct LibraryVerdict {
+  Findings findings;
+  std::set<std::string> wanted;  ///< This machine's libraries that would mend errors.
+};
+
 /// What of the native code in `bundles` loads on this machine and would not on `base`: one finding for each package
-/// and cause. It has none for a base that fails `check_base_python`.
-Findings check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                         const scanner::Environment& environment, const contents::Exclusions& exclusions,
-                         const scanner::Interpreter& interpreter, Workspace& workspace);
+/// and cause. It has none for a base that fails `check_base_python`. A file that an exercised package did not
+/// load gives no error.
+LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+                               const scanner::Environment& environment, const contents::Exclusions& exclusions,
+                               const scanner::Interpreter& interpreter, const Exercised& exercised,
+                               Workspace& workspace);
 
 }  // namespace cswbuild::check

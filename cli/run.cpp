@@ -8,6 +8,7 @@
 #include "cli/report/last_words.h"
 #include "cli/report/report.h"
 #include "cli/settings/sources.h"
+#include "cluster/job/command.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -71,12 +72,13 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
     return;
   }
   report.findings = find_misspelt_variables();
-  const Settings settings = load_settings(arguments.flags);
+  const Settings settings =
+      load_settings(arguments.flags, prepare != nullptr ? cluster::venv_of_job(arguments.operands) : std::nullopt);
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
   owe_json(presentation->json);
   Console console(streams, presentation->verbosity);
-  function({settings, arguments.operands, console, report});
+  function({settings, arguments.operands, console, report, arguments.flags});
 }
 
 /// What `action` throws, as an `Error`.

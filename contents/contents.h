@@ -16,17 +16,35 @@ struct Bundle {
     scaffolding,  ///< What makes it a venv, and the seed packages: all that differs by installer.
     editable,     ///< One editable install with its source.
     unowned,
+    addition,  ///< What an option adds from outside the venv.
   };
 
   Kind kind = Kind::package;
   std::vector<std::string> packages;  ///< Normalised names, sorted.
   Entries entries;                    ///< Sorted by path. Parent folders are implied.
+  std::string name;                   ///< Of an addition.
+};
+
+/// A file or a folder of an editable's project, which its code may read.
+struct LeftOut {
+  std::string package;
+  std::string path;
+  std::string option;  ///< The one that would ship it.
 };
 
 /// What ships of a venv, relocated to the prefix. It holds no bytecode: that is derived from the sources.
 struct Contents {
   std::vector<Bundle> bundles;  ///< In the order of their kinds, then of their names. None is empty.
   Findings findings;
+  std::vector<LeftOut> left_out;
+};
+
+/// One thing that an option adds.
+struct Addition {
+  std::string kind;  ///< "program", "library", "file", "code" or "variable".
+  std::string name;
+  std::string value;  ///< A variable's, or where the image has the thing.
+  Entries entries;    ///< With what it brought along. Bundles have them too.
 };
 
 /// The base's Python, by absolute paths in the image.
@@ -34,6 +52,7 @@ struct BasePython {
   std::string executable;                ///< "/usr/bin/python3.11".
   std::string site_folder;               ///< One whose `.pth` files it runs.
   std::vector<std::string> python_path;  ///< The folders of the base's own `PYTHONPATH`.
+  std::string home;                      ///< The base's own `HOME`, if it sets one.
 };
 
 }  // namespace cswbuild::contents

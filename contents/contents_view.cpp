@@ -46,7 +46,8 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
 }
 
 const std::string* ContentsView::link_at(const std::string& path) {
-  return relative_to(path, mount_) ? value_at(links_, path) : below_.link_at(path);
+  const std::string* own = value_at(links_, path);
+  return own != nullptr || relative_to(path, mount_) ? own : below_.link_at(path);
 }
 
 const elf::ElfFacts* ContentsView::elf_at(const std::string& path) {

@@ -13,6 +13,9 @@ constexpr std::string_view image_prefix = "opt/cswbuild";
 /// In the prefix's site folder: keeps a venv on `PYTHONPATH` from hiding the packages.
 constexpr std::string_view guard_file_name = "00-mounted-venvs.pth";
 
+/// In the same folder: puts the folders of `--include` on Python's path.
+constexpr std::string_view included_file_name = "00-included.pth";
+
 /// What runtimes give an image that sets no `PATH`.
 constexpr std::string_view default_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 

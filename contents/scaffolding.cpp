@@ -15,15 +15,21 @@ namespace {
 constexpr std::string_view site_hook_source =
 #include "embedded/site_hook.py.inc"
     ;
+constexpr std::string_view home_hook_source =
+#include "embedded/home_hook.py.inc"
+    ;
 
 /// A `.pth` file runs only single lines that start with `import`. A JSON string is a Python string too.
-std::string site_hook(std::string_view call) {
-  return fmt::format("import sys; exec({}, {{}})\n", to_text(fmt::format("{}{}\n", site_hook_source, call)));
+std::string site_hook(std::string_view call, std::string_view source = site_hook_source) {
+  return fmt::format("import sys; exec({}, {{}})\n", to_text(fmt::format("{}{}\n", source, call)));
 }
 
 /// In ASCII, since Python reads a `.pth` file in the locale's encoding.
-std::string python_path_list(const BasePython& base) {
-  return Json(base.python_path).dump(-1, ' ', true, Json::error_handler_t::replace);
+std::string python_literal(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+std::string guard_hooks(const BasePython& base) {
+  return site_hook(fmt::format("put_last({})", python_literal(base.python_path))) +
+         site_hook(fmt::format("settle_in({})", python_literal(base.home)), home_hook_source);
 }
 
 std::string base_site_hook(const scanner::Environment& environment, const BasePython& base) {
@@ -31,7 +37,7 @@ std::string base_site_hook(const scanner::Environment& environment, const BasePy
   for (const std::string& site : environment.site_folders) {
     folders.push_back(fmt::format("/{}/{}", image_prefix, site));
   }
-  return site_hook(fmt::format("put_first({}, {})", to_text(folders), python_path_list(base)));
+  return site_hook(fmt::format("put_first({}, {})", to_text(folders), python_literal(base.python_path)));
 }
 
 std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
@@ -55,7 +61,7 @@ bool may_be_needed(std::string_view empty_folder) {
 
 bool is_host_scaffolding(const scanner::Environment& environment, std::string_view path) {
   static constexpr auto in_root = std::to_array<std::string_view>(
-      {"pyvenv.cfg", "lib64", "pip.conf", "uv.toml", ".env", "CACHEDIR.TAG", ".gitignore", ".lock"});
+      {"pyvenv.cfg", "lib64", "pip.conf", "uv.toml", "cswbuild.yaml", ".env", "CACHEDIR.TAG", ".gitignore", ".lock"});
   static constexpr auto in_bin =
       std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
@@ -85,8 +91,8 @@ Entries make_scaffolding(const scanner::Environment& environment, const BasePyth
       Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
       Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment, base))};
   // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
-  entries.push_back(Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)),
-                                 site_hook(fmt::format("put_last({})", python_path_list(base)))));
+  entries.push_back(
+      Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)), guard_hooks(base)));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));
   }

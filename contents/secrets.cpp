@@ -30,7 +30,23 @@ bool is_secret_name(std::string_view name) {
 
 }  // namespace
 
-bool has_secret_name(std::string_view path) { return std::ranges::any_of(split(path, "/"), is_secret_name); }
+bool has_secret_name(std::string_view path) {
+  return path.ends_with("huggingface/token") || path.ends_with("huggingface/stored_tokens") ||
+         std::ranges::any_of(split(path, "/"), is_secret_name);
+}
+
+bool is_secret_variable(std::string_view name, std::string_view value) {
+  static constexpr auto endings = std::to_array<std::string_view>(
+      {"_APIKEY", "_CREDENTIALS", "_KEY", "_PASS", "_PASSPHRASE", "_PAT", "_PWD", "TOKEN"});
+  const std::string words = "_" + to_upper(name);
+  const bool is_named_so = contains(words, "SECRET") || contains(words, "PASSW") ||
+                           std::ranges::any_of(endings, [&](std::string_view end) { return words.ends_with(end); });
+  const bool is_pointer = value.starts_with('/') && stat_path(value);
+  const auto url = split_once(value, "://");
+  const bool has_login = url && contains(url->second.substr(0, url->second.find('/')), "@");
+  return (is_named_so && !is_pointer && !value.empty() && !parse_boolean(value)) || has_login ||
+         holds_private_key(value);
+}
 
 bool holds_private_key(std::string_view text) {
   constexpr std::string_view opening = "-----BEGIN ";

@@ -113,15 +113,20 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
   return bundle;
 }
 
-Findings add_sources(Bundle& bundle, const Owners& owners, const Placements& placements, Memo& memo) {
-  Findings findings;
+void add_sources(Bundle& bundle, const Owners& owners, const scanner::Environment& environment,
+                 const Placements& placements, Memo& memo, Contents& contents) {
   for (const scanner::Distribution* owner : owners) {
-    if (const auto placed = placements.find(owner->name); placed != placements.end()) {
-      append(bundle.entries, bundle_source(*owner, placed->second, memo, findings));
+    const auto placed = placements.find(owner->name);
+    if (placed == placements.end()) {
+      continue;
+    }
+    if (Findings unusable = check_self_building(environment, *owner); !unusable.empty()) {
+      append(contents.findings, std::move(unusable));
+    } else {
+      append(bundle.entries, bundle_source(*owner, placed->second, memo, contents.findings, contents.left_out));
       sort_without_repeats(bundle.entries);
     }
   }
-  return findings;
 }
 
 }  // namespace
@@ -134,18 +139,20 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
   std::vector<Bundle> bundles(groups.size());
   parallel_for(groups.size(), jobs,
                [&](std::size_t i) { bundles[i] = bundle_of(environment, groups[i], rewrites, wheels); });
-  Findings findings = std::move(rewrites.findings);
+  Contents contents{.findings = std::move(rewrites.findings)};
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    append(findings, add_sources(bundles[i], groups[i], placements, memo));
+    add_sources(bundles[i], groups[i], environment, placements, memo, contents);
   }
 
   Bundle scaffolding = gather_scaffolding(bundles, make_scaffolding(environment, base));
   bundles.push_back(std::move(scaffolding));
-  if (Bundle unowned = unowned_bundle(environment, placements, rewrites, memo, findings); !unowned.entries.empty()) {
+  if (Bundle unowned = unowned_bundle(environment, placements, rewrites, memo, contents.findings);
+      !unowned.entries.empty()) {
     bundles.push_back(std::move(unowned));
   }
   std::ranges::stable_sort(bundles, {}, &Bundle::kind);
-  return {.bundles = std::move(bundles), .findings = std::move(findings)};
+  contents.bundles = std::move(bundles);
+  return contents;
 }
 
 }  // namespace cswbuild::contents

@@ -69,6 +69,33 @@ std::vector<Change> compare_package(const std::string& name, const InventoryPack
   return changes;
 }
 
+std::vector<Change> compare_additions(const std::vector<imagebuild::InventoryAddition>& before,
+                                      const std::vector<imagebuild::InventoryAddition>& after) {
+  const auto find = [](const auto& all, const imagebuild::InventoryAddition& sought) {
+    return std::ranges::find_if(all,
+                                [&](const auto& each) { return each.kind == sought.kind && each.name == sought.name; });
+  };
+  std::vector<Change> changes;
+  for (const auto& old : before) {
+    if (find(after, old) == after.end()) {
+      changes.push_back({.kind = removed, .subject = "(" + old.kind + ")", .file = old.name});
+    }
+  }
+  for (const auto& addition : after) {
+    const std::string subject = "(" + addition.kind + ")";
+    const auto old = find(before, addition);
+    if (old == before.end()) {
+      changes.push_back({.kind = added, .subject = subject, .file = addition.name});
+    } else if (auto files = compare_trees(subject, old->sources, addition.sources); !files.empty()) {
+      std::ranges::for_each(files, [&](Change& change) { change.file.insert(0, addition.name + "/"); });
+      append(changes, std::move(files));
+    } else if (old->hash != addition.hash || old->value != addition.value) {
+      changes.push_back({.kind = changed, .subject = subject, .file = addition.name});
+    }
+  }
+  return changes;
+}
+
 }  // namespace
 
 std::string_view kind_name(Change::Kind kind) {
@@ -98,6 +125,7 @@ std::vector<Change> compare_inventories(const imagebuild::Inventory& before, con
     }
   }
   append(changes, compare_trees("(unowned)", before.unowned, after.unowned));
+  append(changes, compare_additions(before.additions, after.additions));
   return changes;
 }
 

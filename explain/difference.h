@@ -22,7 +22,7 @@ struct Change {
   };
 
   Kind kind = Kind::changed;
-  std::string subject;  ///< A package's name, "(python)", "(base)" or "(unowned)".
+  std::string subject;  ///< A package's name, "(python)", "(base)", "(unowned)", or a kind of addition: "(file)".
   std::string before;   ///< These two are versions or digests.
   std::string after;
   std::string file;

@@ -14,8 +14,15 @@ struct Draft {
   base::Base base;
   std::vector<base::HostLayer> host_layers;
   std::vector<contents::Bundle> bundles;
+  std::vector<contents::Addition> additions;
   std::vector<std::string> from_wheels;  ///< The packages that do not ship from the venv, sorted.
 };
+
+/// The base's and the added ones, as `NAME=VALUE`.
+std::vector<std::string> variables_of(const Draft& draft);
+
+/// The same, as the image has them: with the venv on `PATH`.
+std::vector<std::string> image_variables(const Draft& draft);
 
 /// The hand edits that ship: none of a package that comes from a wheel.
 scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,

@@ -58,6 +58,18 @@ InventoryPackage read_package(const Json& json) {
           .sources = read_files(json, "sources")};
 }
 
+Json write_addition(const InventoryAddition& addition) {
+  Json json{{"kind", addition.kind}, {"name", addition.name},   {"value", addition.value},
+            {"hash", addition.hash}, {"files", addition.files}, {"size", addition.size}};
+  write_files(json, "sources", addition.sources);
+  return json;
+}
+
+InventoryAddition read_addition(const Json& json) {
+  return {json.at("kind"),  json.at("name"), json.at("value"),           json.at("hash"),
+          json.at("files"), json.at("size"), read_files(json, "sources")};
+}
+
 /// The fields that every image has are read with `at`.
 Inventory inventory_of_json(const Json& json) {
   Inventory inventory{.python = json.at("python"),
@@ -66,6 +78,9 @@ Inventory inventory_of_json(const Json& json) {
                       .base_layers = json.at("base_layers")};
   for (const auto& [name, package] : json.at("packages").get_ref<const Json::object_t&>()) {
     inventory.packages[name] = read_package(package);
+  }
+  for (const Json& addition : json.value("additions", Json::array_t())) {
+    inventory.additions.push_back(read_addition(addition));
   }
   for (const Json& layer : json.at("layers").get_ref<const Json::array_t&>()) {
     inventory.layers.push_back({.name = layer.at("name"), .packages = layer.at("packages")});
@@ -87,6 +102,9 @@ std::string Inventory::serialise() const {
     json["packages"][name] = write_package(package);
   }
   write_files(json, "unowned", unowned);
+  for (const InventoryAddition& addition : additions) {
+    json["additions"].push_back(write_addition(addition));
+  }
   for (const InventoryLayer& layer : layers) {
     json["layers"].push_back({{"name", layer.name}, {"packages", layer.packages}});
   }

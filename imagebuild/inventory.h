@@ -29,6 +29,16 @@ struct InventoryPackage {
   std::optional<FileHashes> sources;  ///< An editable's, unless they are too many to list.
 };
 
+struct InventoryAddition {
+  std::string kind;  ///< These three are those of a `contents::Addition`.
+  std::string name;
+  std::string value;
+  std::string hash;  ///< The SHA-256 of a list of its files and their hashes.
+  std::uint64_t files = 0;
+  std::uint64_t size = 0;
+  std::optional<FileHashes> sources;  ///< Of included code, unless they are too many to list.
+};
+
 struct InventoryLayer {
   std::string name;
   std::vector<std::string> packages;
@@ -40,6 +50,7 @@ struct Inventory {
   std::string base;  ///< The digest of its manifest, or "host".
   std::map<std::string, InventoryPackage> packages;
   std::optional<FileHashes> unowned;  ///< Unset where they are too many to list.
+  std::vector<InventoryAddition> additions;
   std::size_t base_layers = 0;
   std::vector<InventoryLayer> layers;  ///< Those that follow the base's.
 

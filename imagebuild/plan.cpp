@@ -26,6 +26,8 @@ std::string layer_name(const contents::Bundle& bundle) {
       return "unowned files";
     case contents::Bundle::Kind::editable:
       return bundle.packages.front() + " (editable)";
+    case contents::Bundle::Kind::addition:
+      return bundle.name;
     case contents::Bundle::Kind::package:
       break;
   }
@@ -135,7 +137,8 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
 
 std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers) {
   std::erase_if(bundles, [](const contents::Bundle& bundle) { return bundle.entries.empty(); });
-  std::ranges::sort(bundles, {}, [](const contents::Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
+  std::ranges::stable_sort(bundles, {},
+                           [](const contents::Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
 
   std::vector<LayerPlan> packages;
   std::vector<LayerPlan> others;

@@ -15,28 +15,13 @@ constexpr std::size_t longest_label = 4 * KiB;
 
 std::size_t image_layer_count(const base::Base& base) { return base.image ? base.image->manifest.layers.size() : 0; }
 
-/// A base may set it twice, and runtimes differ in which they take.
-void put_prefix_on_path(std::vector<std::string>& environment) {
-  constexpr std::string_view name = "PATH=";
-  const auto is_path = [&](const std::string& variable) { return variable.starts_with(name); };
-  if (std::ranges::none_of(environment, is_path)) {
-    environment.push_back(fmt::format("{}{}", name, contents::default_path));
-  }
-  for (std::string& variable : environment) {
-    if (is_path(variable)) {
-      variable.insert(name.size(), fmt::format("/{}/bin:", contents::image_prefix));
-    }
-  }
-}
-
-registry::ImageConfig configure(const base::Base& base, const std::vector<DeliveredLayer>& layers, std::int64_t epoch) {
+registry::ImageConfig configure(const Draft& draft, const std::vector<DeliveredLayer>& layers, std::int64_t epoch) {
+  const base::Base& base = draft.base;
   registry::ImageConfig config =
       base.image ? base.image->config
                  : registry::ImageConfig{.platform = registry::Platform::of_machine(base.facts.target.machine),
                                          .command = {"python"}};
-  put_prefix_on_path(config.environment);
-  // The base's Python finds its own library. This variable would lead it to another, and past the venv.
-  std::erase_if(config.environment, [](const std::string& variable) { return variable.starts_with("PYTHONHOME="); });
+  config.environment = image_variables(draft);
   std::erase_if(config.labels,
                 [](const auto& label) { return label.first.size() + label.second.size() > longest_label; });
   for (const DeliveredLayer& layer : std::span(layers).subspan(image_layer_count(base))) {
@@ -167,9 +152,10 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
     scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);
     Inventory inventory = take_inventory(environment, edits, plans, unowned, interpreter.target, workspace);
     inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
+    inventory.additions = describe_additions(draft.additions, workspace.memo);
     inventory.base_layers = image_layer_count(base);
 
-    registry::ImageConfig config = configure(base, layers, options.epoch);
+    registry::ImageConfig config = configure(draft, layers, options.epoch);
     if (const auto blob = store_inventory(inventory, config, base.facts, options, workspace.memo)) {
       layers.push_back(
           {send_inventory_layer(*blob, destinations, layers.size() < options.max_layers), config.diff_ids.back()});

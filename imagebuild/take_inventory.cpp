@@ -176,6 +176,14 @@ NamedFiles owned_files(const scanner::Distribution& distribution, const scanner:
   return files;
 }
 
+std::string as_sha256sum_prints(const FileHashes& hashes) {
+  std::string listing;
+  for (const auto& [name, hash] : hashes) {
+    listing += fmt::format("{}  {}\n", hash, name);
+  }
+  return listing;
+}
+
 struct Measures {
   std::string hash;
   std::uint64_t files = 0;
@@ -184,12 +192,7 @@ struct Measures {
 
 /// Sets a package's `hash`, `files` and `size`. Formatting its RECORD is slow, so the memo keeps them.
 void measure(InventoryPackage& package, const Entry* record, const NamedFiles& unrecorded, Memo& memo) {
-  std::string listing;
-  for (const FileHashes& hashes : {package.modified, hash_files(unrecorded, memo)}) {
-    for (const auto& [name, hash] : hashes) {
-      listing += fmt::format("{}  {}\n", hash, name);
-    }
-  }
+  const std::string listing = as_sha256sum_prints(package.modified) + as_sha256sum_prints(hash_files(unrecorded, memo));
   const Fingerprint key = (record != nullptr ? record->fingerprint : Fingerprint()).with(listing);
   const auto compute = [&] {
     const std::string text =
@@ -269,6 +272,22 @@ Inventory take_inventory(const scanner::Environment& environment, const pyspec::
   const auto unowned = unowned_entries(contents.bundles);
   return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
                         plan_layers(std::move(contents.bundles), 1), unowned, target, workspace);
+}
+
+std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo) {
+  std::vector<InventoryAddition> described;
+  for (const auto& [kind, name, value, entries] : additions) {
+    NamedFiles files;
+    for (const Entry& entry : entries) {
+      if (entry.kind != FileKind::directory) {
+        files[entry.path] = &entry;
+      }
+    }
+    described.push_back({kind, name, value, to_hex(sha256(as_sha256sum_prints(hash_files(files, memo)))), files.size(),
+                         total_size(entries),
+                         kind == "code" ? list_briefly(files_under(entries, value.substr(1)), memo) : std::nullopt});
+  }
+  return described;
 }
 
 std::optional<Entries> unowned_entries(const std::vector<contents::Bundle>& bundles) {

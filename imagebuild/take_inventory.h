@@ -17,6 +17,8 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
 /// That of an image of the venv's own files, with nothing packed. It has no base.
 Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace);
 
+std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo);
+
 /// Nothing where they are too many to list, and so are not worth a copy.
 std::optional<Entries> unowned_entries(const std::vector<contents::Bundle>& bundles);
 

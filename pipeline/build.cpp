@@ -1,7 +1,7 @@
 #include "pipeline/build.h"
 
 #include "contents/scaffolding.h"
-#include "explain/rehearsal.h"
+#include "explain/null_store.h"
 #include "explain/sbom.h"
 
 namespace cswbuild::pipeline {
@@ -45,12 +45,12 @@ std::size_t check_venv(const BuildRequest& request, Observer& observer) {
   return errors;
 }
 
-imagebuild::PublishedImage rehearse(const BuildRequest& request, Observer& observer) {
+imagebuild::PublishedImage foresee(const BuildRequest& request, Observer& observer) {
   Session session(request.venv, observer);
   DraftedVenv drafted = draft_venv("reading", request, session);
   observer.begin("packing");
   return imagebuild::publish(std::move(drafted.draft), drafted.venv.environment, drafted.interpreter,
-                             {{.store = explain::rehearsal_store()}}, request.build, session.workspace);
+                             {{.store = explain::null_store()}}, request.build, session.workspace);
 }
 
 UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {

@@ -22,7 +22,7 @@ Outputs build(const BuildRequest& request, Observer& observer);
 std::size_t check_venv(const BuildRequest& request, Observer& observer);
 
 /// A build whose only output is the cache. It goes on whatever the checks find.
-imagebuild::PublishedImage rehearse(const BuildRequest& request, Observer& observer);
+imagebuild::PublishedImage foresee(const BuildRequest& request, Observer& observer);
 
 /// The files of a venv that no package owns. The observer gets its packages, with their edits.
 struct UnownedFiles {

@@ -8,11 +8,13 @@
 #include "check/files.h"
 #include "check/libraries.h"
 #include "check/requirements.h"
+#include "check/run_time.h"
 #include "contents/select.h"
 #include "contents/wheels/choice.h"
 #include "export/dir/output.h"
 #include "export/sif/base.h"
 #include "export/sif/output.h"
+#include "pipeline/rehearsal/rehearsal.h"
 #include "registry/open.h"
 #include "resolver/download.h"
 #include "resolver/verify.h"
@@ -85,8 +87,44 @@ contents::WheelSupply supply_wheels(const BuildRequest& request, const DraftedVe
 struct TriedContents {
   contents::WheelChoice wheels;
   contents::Contents contents;
+  std::vector<base::HostLayer> host_layers;
+  additions::Added added;  ///< Its bundles are among the contents'.
   Findings faults;
 };
+
+/// Puts the additions of `request` in the place of any that `bundles` has.
+additions::Added add_from_outside(const additions::Request& request, const DraftedVenv& drafted,
+                                  const std::vector<base::HostLayer>& host_layers,
+                                  std::vector<contents::Bundle>& bundles, Memo& memo) {
+  std::erase_if(bundles,
+                [](const contents::Bundle& bundle) { return bundle.kind == contents::Bundle::Kind::addition; });
+  additions::Added added = additions::plan_additions(
+      request, {drafted.draft.base, host_layers, bundles, drafted.venv.environment, drafted.interpreter}, memo);
+  append(bundles, std::move(added.bundles));
+  return added;
+}
+
+check::LibraryVerdict try_libraries(const std::vector<contents::Bundle>& bundles, const DraftedVenv& drafted,
+                                    const check::Exercised& exercised, Workspace& workspace) {
+  return check::check_libraries(bundles, drafted.draft.base, drafted.venv.environment, drafted.venv.exclusions,
+                                drafted.interpreter, exercised, workspace);
+}
+
+TriedContents try_contents(contents::WheelChoice wheels, const BuildRequest& request, const DraftedVenv& drafted,
+                           Workspace& workspace) {
+  const auto& [venv, interpreter, destinations, draft] = drafted;
+  TriedContents tried{std::move(wheels)};
+  tried.contents = contents::select_contents(venv.environment,
+                                             base::python_or_placeholder(draft.base.facts, interpreter.target.python),
+                                             workspace.memo, workspace.jobs, tried.wheels.installs);
+  if (!draft.base.image) {
+    tried.host_layers = base::host_base_layers(interpreter, base::probe_built_in_paths(interpreter, workspace.memo),
+                                               tried.contents, workspace.memo, workspace.jobs);
+  }
+  tried.added = add_from_outside(request.additions, drafted, tried.host_layers, tried.contents.bundles, workspace.memo);
+  tried.faults = try_libraries(tried.contents.bundles, drafted, {}, workspace).findings;
+  return tried;
+}
 
 /// The venv's files, with published wheels in the place of all that have one or of those that cannot run on the base.
 TriedContents choose_contents(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
@@ -95,12 +133,7 @@ TriedContents choose_contents(const BuildRequest& request, const DraftedVenv& dr
   const base::Base& base = drafted.draft.base;
   Workspace& workspace = session.workspace;
   const auto try_with = [&](contents::WheelChoice wheels) {
-    contents::Contents chosen =
-        contents::select_contents(environment, base::python_or_placeholder(base.facts, own.python), workspace.memo,
-                                  workspace.jobs, wheels.installs);
-    Findings faults = check::check_libraries(chosen.bundles, base, environment, drafted.venv.exclusions,
-                                             drafted.interpreter, workspace);
-    return TriedContents{std::move(wheels), std::move(chosen), std::move(faults)};
+    return try_contents(std::move(wheels), request, drafted, workspace);
   };
   // With another Python or machine, the wheels would be another venv's, and the bytecode still this one's.
   const pyspec::Target& target = check::check_base_python(base, own).empty() ? base.facts.target : own;
@@ -125,15 +158,59 @@ TriedContents choose_contents(const BuildRequest& request, const DraftedVenv& dr
   return installed;
 }
 
+Finding describe_needed(const std::vector<contents::Addition>& before, const std::vector<contents::Addition>& after) {
+  std::vector<std::string> names;
+  for (const contents::Addition& addition : after) {
+    if (std::ranges::count(before, addition.name, &contents::Addition::name) == 0) {
+      names.push_back(addition.name);
+    }
+  }
+  std::ranges::stable_partition(names, [](const std::string& name) { return !name.ends_with(".so"); });
+  return {.code = Code::added,
+          .message = fmt::format("`--add-needed` ships {}", names.empty() ? "nothing" : quoted_list(names, 12)),
+          .hint = "`cswbuild inspect` lists an image's additions"};
+}
+
+/// Runs the user's code, adds what that needs if it is asked to, and judges the libraries again by what was loaded.
+void rehearse(const BuildRequest& request, DraftedVenv& drafted, TriedContents& tried, Session& session) {
+  imagebuild::Draft& draft = drafted.draft;
+  Rehearsal rehearsal(request, drafted, session);
+  check::LibraryVerdict libraries = try_libraries(draft.bundles, drafted, rehearsal.exercised(), session.workspace);
+  if (held(request.rehearsal).add_needed) {
+    additions::Request more = request.additions;
+    more.libraries.merge(libraries.wanted);
+    rehearsal.add_needed(more);
+    tried.added = add_from_outside(more, drafted, draft.host_layers, draft.bundles, session.workspace.memo);
+    tried.added.findings.push_back(describe_needed(draft.additions, tried.added.additions));
+    draft.additions = std::move(tried.added.additions);
+    draft.base.facts.folders.merge(tried.added.folders);
+    libraries = try_libraries(draft.bundles, drafted, rehearsal.exercised(), session.workspace);
+  }
+  tried.faults = std::move(libraries.findings);
+  std::erase_if(tried.wheels.findings, [&](const Finding& finding) {
+    const auto is_its_error = [&](const Finding& fault) {
+      return fault.level == Level::error && fault.package == finding.package;
+    };
+    return finding.code == Code::not_swapped && std::ranges::none_of(tried.faults, is_its_error);
+  });
+  append(tried.faults, rehearsal.conclude(check::check_base_python(draft.base, drafted.interpreter.target).empty()));
+}
+
 void check_draft(const DraftedVenv& drafted, TriedContents& tried, Session& session) {
   const auto& [venv, interpreter, destinations, draft] = drafted;
   append(session.findings, std::move(tried.contents.findings));
+  append(session.findings, check::check_left_out(tried.contents.left_out, draft.additions));
+  append(session.findings, std::move(tried.added.findings));
   append(session.findings, check::check_base_python(draft.base, interpreter.target));
   append(session.findings, std::move(tried.faults));
   append(session.findings, std::move(tried.wheels.findings));
   append(session.findings, check::check_links(venv.environment, draft.bundles));
   append(session.findings, check::check_requirements(venv.environment, venv.exclusions, interpreter, draft.base.facts,
                                                      session.workspace.memo));
+  base::ImageFiles image(draft.base, draft.host_layers, draft.bundles);
+  append(session.findings, check::check_scripts(draft.bundles, image, session.workspace.memo));
+  append(session.findings, check::check_venv_paths(venv.environment, draft.bundles, session.workspace));
+  append(session.findings, check::check_activation(venv.environment, draft.additions, session.workspace.memo));
 }
 
 }  // namespace
@@ -173,12 +250,13 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
     draft.from_wheels.push_back(name);
   }
   session.survey.from_wheels = draft.from_wheels;
-  if (!draft.base.image) {
-    draft.host_layers =
-        base::host_base_layers(drafted.interpreter, base::probe_built_in_paths(drafted.interpreter, workspace.memo),
-                               tried.contents, workspace.memo, workspace.jobs);
-  }
+  draft.host_layers = std::move(tried.host_layers);
   draft.bundles = std::move(tried.contents.bundles);
+  draft.additions = std::move(tried.added.additions);
+  draft.base.facts.folders.merge(tried.added.folders);
+  if (request.rehearsal) {
+    rehearse(request, drafted, tried, session);
+  }
   check_draft(drafted, tried, session);
   return drafted;
 }
@@ -211,10 +289,9 @@ base::Base inspect_base(const std::optional<fs::path>& sif, std::optional<regist
   if (image && !check::is_for_linux(image->config)) {
     return {std::move(image), {.target = interpreter.target}};
   }
-  base::BaseFacts facts =
-      image ? base::inspect_base(*image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded)
-            : base::host_base_facts(interpreter, workspace.memo);
-  return {std::move(image), std::move(facts)};
+  return image
+             ? base::inspect_base(*image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded)
+             : base::Base{.facts = base::host_base_facts(interpreter, workspace.memo)};
 }
 
 }  // namespace cswbuild::pipeline

@@ -28,6 +28,14 @@ struct Package {
   std::optional<Release> published;
 };
 
+/// What a rehearsal ran.
+struct Rehearsed {
+  std::vector<std::string> imports;
+  std::string loader;
+  std::string runtime;  ///< Empty unless they ran in the image too.
+  bool is_remembered = false;
+};
+
 struct Outputs;
 
 /// What a run learnt, however far it got.
@@ -47,6 +55,8 @@ class Observer {
 
   /// Of work that ran beside the stages. It is called on that work's thread.
   virtual void took(std::string_view /*work*/, double /*seconds*/) {}
+
+  virtual void rehearsed(const Rehearsed& /*rehearsal*/) {}
 
   /// What is written so far. It stays, whatever fails later.
   virtual void wrote(const Outputs& /*outputs*/) {}

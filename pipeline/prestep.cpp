@@ -34,20 +34,30 @@ std::vector<std::string> names_of(const scanner::Environment& environment) {
   return names;
 }
 
+std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
+  append(first, second);
+  return first;
+}
+
+std::vector<std::string> included_by(const PrestepRequest& request) {
+  return {request.build.additions.code.begin(), request.build.additions.code.end()};
+}
+
 /// Notes in `delivery` which Python paths give way, and returns what is wrong with the others.
 Findings settle_paths(const JobRequest& job, const scanner::Environment& environment,
                       const std::vector<std::string>& shipped, const PrestepRequest& request, Delivery& delivery,
                       Memo& memo) {
-  std::vector<std::string> python_paths = job.python_paths;
-  append(python_paths, request.python_paths);
-  std::vector<std::string> mount_dirs = job.mount_dirs;
-  append(mount_dirs, request.mount_dirs);
-
-  cluster::PathVerdict verdict =
-      cluster::judge_python_paths(python_paths, environment, shipped, !delivery.keep_venv_mount, memo);
+  const std::vector<std::string> python_paths = joined(job.python_paths, request.python_paths);
+  const std::vector<std::string> mount_dirs = joined(job.mount_dirs, request.mount_dirs);
+  cluster::PathVerdict verdict = cluster::judge_python_paths(python_paths, environment, shipped, included_by(request),
+                                                             !delivery.keep_venv_mount, memo);
   delivery.bundled_paths = std::move(verdict.bundled);
   std::ranges::transform(python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
   append(verdict.findings, cluster::check_python_paths(verdict.staying, mount_dirs));
+  if (request.script && !request.image) {
+    const auto reached = joined(joined(mount_dirs, delivery.bundled_paths), joined(python_paths, {environment.root}));
+    append(verdict.findings, cluster::check_own_modules(*request.script, reached));
+  }
   return verdict.findings;
 }
 
@@ -106,6 +116,11 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
   }
   if (by_image && !request.has_base) {
     choose_base(job.client, request, build, session.findings);
+  }
+  if (build.rehearsal) {
+    append(build.rehearsal->mounts, joined(job.mount_dirs, request.mount_dirs));
+    build.rehearsal->python_paths = joined(job.python_paths, request.python_paths);
+    build.rehearsal->own_paths = {fs::absolute(request.script.value_or("script")).parent_path()};
   }
   DraftedVenv drafted = draft_venv("building", build, session);
   const auto& [environment, exclusions] = drafted.venv;
@@ -175,7 +190,7 @@ Findings check_further_paths(const JobRequest& job, const PrestepRequest& reques
   Session session(request.build.venv, silent);
   const Selection venv = scan_venv(request.build.venv, request.build.excluded, session.workspace, silent);
   return cluster::judge_python_paths(job.python_paths, venv.environment, names_of(venv.environment),
-                                     !request.keep_venv_mount, session.workspace.memo)
+                                     included_by(request), !request.keep_venv_mount, session.workspace.memo)
       .findings;
 }
 

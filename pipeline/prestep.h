@@ -14,6 +14,7 @@ struct PrestepRequest {
   std::optional<Tried<Endpoint>> cbcore;  ///< The site's, for a client whose workers must derive from it.
   std::vector<std::string> mount_dirs;    ///< These two are what the site gives every job.
   std::vector<std::string> python_paths;
+  std::optional<fs::path> script;  ///< The job's.
   bool keep_venv_mount = false;
   bool quiet = false;
 };

@@ -5,10 +5,12 @@
 #include <variant>
 #include <vector>
 
+#include "additions/additions.h"
 #include "contents/wheels/supply.h"
 #include "imagebuild/options.h"
 #include "registry/store.h"
 #include "resolver/resolution.h"
+#include "worker/runtime.h"
 
 namespace cswbuild::pipeline {
 
@@ -48,6 +50,27 @@ struct VenvRequest {
   unsigned jobs = 1;
 };
 
+/// An error that is to count as a warning.
+struct Allowance {
+  Code code = Code::none;
+  std::string package;  ///< Empty for any.
+};
+
+/// The user's code that is to be run before anything is published.
+struct RehearsalRequest {
+  std::set<std::string> imports;  ///< `all` stands for every package's modules.
+  std::string loader;
+  std::optional<fs::path> params;
+  std::uint64_t timeout = 120;  ///< For each import and for the loader, in seconds.
+  bool add_needed = false;
+
+  std::vector<std::string> mounts;        ///< What the workers see of this machine.
+  std::vector<std::string> python_paths;  ///< Ahead of the packages: on a worker too, where they are mounted.
+  std::vector<std::string> own_paths;     ///< Ahead of those, on this machine alone.
+  std::vector<worker::Runtime> runtimes;  ///< To be tried in turn.
+  bool insists_on_runtime = false;        ///< Whether the user chose it.
+};
+
 struct BuildRequest {
   VenvRequest venv;
   std::optional<Endpoint> base;      ///< Unset for `host` and for a SIF.
@@ -58,7 +81,9 @@ struct BuildRequest {
   bool sbom = false;
   bool flatten = false;               ///< Whether a SIF on a SIF base is one partition.
   std::vector<std::string> excluded;  ///< Normalised names.
-  std::vector<Code> allowed;
+  std::vector<Allowance> allowed;
+  additions::Request additions;
+  std::optional<RehearsalRequest> rehearsal;
   resolver::ResolveOptions resolve;
   bool verify = false;
   contents::Source source = contents::Source::automatic;

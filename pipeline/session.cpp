@@ -139,9 +139,12 @@ void Session::add_edits(scanner::Edits edits) {
   append(findings, scanner::describe_edits(survey.edits.emplace(std::move(edits))));
 }
 
-std::size_t apply_allowances(const std::vector<Code>& allowed, Findings& findings) {
+std::size_t apply_allowances(const std::vector<Allowance>& allowed, Findings& findings) {
   for (Finding& finding : findings) {
-    if (finding.level == Level::error && std::ranges::count(allowed, finding.code) > 0) {
+    const auto is_for_it = [&](const Allowance& allowance) {
+      return allowance.code == finding.code && (allowance.package.empty() || allowance.package == finding.package);
+    };
+    if (finding.level == Level::error && std::ranges::any_of(allowed, is_for_it)) {
       finding.level = Level::warning;
     }
   }

@@ -60,7 +60,7 @@ class Session {
   std::future<resolver::Resolution> origins_;
 };
 
-/// Makes a warning of each error with one of these codes. Returns how many errors remain.
-std::size_t apply_allowances(const std::vector<Code>& allowed, Findings& findings);
+/// Makes a warning of each error that is allowed. Returns how many errors remain.
+std::size_t apply_allowances(const std::vector<Allowance>& allowed, Findings& findings);
 
 }  // namespace cswbuild::pipeline

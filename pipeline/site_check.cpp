@@ -135,7 +135,7 @@ std::pair<std::string, base::BaseFacts> read_trial_base(const std::variant<Endpo
     throw Error(Failure::checks, fmt::format("`{}` is for `{}`", name, image.config.platform.architecture),
                 fmt::format("choose a base for `{}`", platform.architecture));
   }
-  return {name, base::inspect_base(image, venv.python, cache)};
+  return {name, base::inspect_base(image, venv.python, cache).facts};
 }
 
 std::string try_base(const std::variant<Endpoint, fs::path>& place, const TrialVenv& venv, Cache& cache) {

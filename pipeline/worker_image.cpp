@@ -1,6 +1,7 @@
 #include "pipeline/worker_image.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <set>
 #include <utility>
@@ -110,6 +111,12 @@ std::string worker_name(const BuildRequest& request) {
   }
   if (request.source != contents::Source::automatic) {
     choices += request.source == contents::Source::wheels ? "\nwheels" : "\nvenv";
+  }
+  const additions::Request& added = request.additions;
+  if (const std::string listed =
+          fmt::format("{}{}{}{}{}", added.programs, added.libraries, added.files, added.code, added.variables);
+      listed != "{}{}{}{}{}" || request.rehearsal) {
+    choices += "\nadditions " + listed;
   }
   return "venv-" + to_hex(sha256(choices)).substr(0, 16);
 }

@@ -38,6 +38,21 @@ std::optional<pyspec::Shebang> read_script(const Environment& environment, const
   return script;
 }
 
+std::optional<std::string> program_of_script(const Entry& entry, Memo& memo) {
+  const auto line = memo.get<std::string_view>("#! line", entry.fingerprint, [&] {
+    const std::string start = read_some(*entry.open(), 256);
+    return start.starts_with("#!") ? start.substr(2, start.find('\n') - 2) : "";
+  });
+  const auto words = split(line, " \t");
+  if (words.empty() || !words.front().ends_with("/env")) {
+    return words.empty() ? std::nullopt : std::optional<std::string>(words.front());
+  }
+  const auto program = std::find_if(words.begin() + 1, words.end(), [](std::string_view word) {
+    return !word.starts_with('-') && !contains(word, "=");
+  });
+  return program != words.end() ? std::optional<std::string>(*program) : std::nullopt;
+}
+
 std::string with_interpreter(const pyspec::Shebang& script, std::string_view interpreter) {
   return fmt::format("#!{}{}{}\n{}", interpreter, script.arguments.empty() ? "" : " ", script.arguments, script.body);
 }

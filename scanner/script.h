@@ -12,4 +12,7 @@ std::optional<pyspec::Shebang> read_script(const Environment& environment, const
 /// The script with a plain `#!` line that names `interpreter`.
 std::string with_interpreter(const pyspec::Shebang& script, std::string_view interpreter);
 
+/// What the `#!` line of any file runs: a path, or the name that it gives to `env`.
+std::optional<std::string> program_of_script(const Entry& entry, Memo& memo);
+
 }  // namespace cswbuild::scanner

@@ -15,6 +15,7 @@ struct Finding {
   std::string package;  ///< The normalised name, or empty.
   std::string message;
   std::string hint;
+  std::string details;  ///< Lines that another program printed, such as a traceback.
 
   bool operator==(const Finding&) const = default;
 };

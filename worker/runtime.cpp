@@ -21,19 +21,9 @@ std::string mountable(const std::string& path) {
   return path;
 }
 
-std::vector<std::string> mounted_folders(const Container& container) {
-  std::vector<std::string> folders;
-  std::ranges::transform(container.mounts, std::back_inserter(folders), mountable);
-  folders.push_back(mountable(container.folder));
-  std::ranges::sort(folders);  // A folder comes before those inside it.
-  folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
-  std::erase(folders, "/");  // It would hide the image.
-  return folders;
-}
-
 Command apptainer_words(const Container& container) {
   Command words{container.runtime.program, "exec"};
-  for (const std::string& folder : mounted_folders(container)) {
+  for (const std::string& folder : mounted_folders(container.mounts, container.folder)) {
     words.insert(words.end(), {"--bind", folder});
   }
   if (container.overlay) {
@@ -68,7 +58,7 @@ Command podman_words(const Container& container) {
   if (!container.verify_tls) {
     words.emplace_back("--tls-verify=false");
   }
-  for (const std::string& folder : mounted_folders(container)) {
+  for (const std::string& folder : mounted_folders(container.mounts, container.folder)) {
     words.insert(words.end(), {"--volume", fmt::format("{0}:{0}", folder)});
   }
   words.insert(words.end(), {"--workdir", container.folder,
@@ -77,6 +67,16 @@ Command podman_words(const Container& container) {
 }
 
 }  // namespace
+
+std::vector<std::string> mounted_folders(const std::vector<std::string>& mounts, const std::string& entered) {
+  std::vector<std::string> folders;
+  std::ranges::transform(mounts, std::back_inserter(folders), mountable);
+  folders.push_back(mountable(entered));
+  std::ranges::sort(folders);
+  folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
+  std::erase(folders, "/");  // It would hide the image.
+  return folders;
+}
 
 Runtime find_runtime(const std::optional<std::string>& named) {
   for (const std::string name : {"apptainer", "singularity", "podman"}) {

@@ -19,6 +19,9 @@ struct Runtime {
 /// The runtime that `named` is the name or the path of; else the first of Apptainer, Singularity and Podman on `PATH`.
 Runtime find_runtime(const std::optional<std::string>& named);
 
+/// Each once, and before those inside it. One that a runtime cannot be told of is a usage error.
+std::vector<std::string> mounted_folders(const std::vector<std::string>& mounts, const std::string& entered);
+
 /// An image, and what it sees of this machine.
 struct Container {
   Runtime runtime;

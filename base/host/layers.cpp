@@ -1,12 +1,14 @@
 #include "base/host/layers.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "base/host/libraries.h"
 #include "base/host/system_files.h"
+#include "base/host/tools.h"
 #include "base/host/tree.h"
 #include "base/site.h"
 #include "contents/contents_view.h"
@@ -82,6 +84,39 @@ class HostBase {
     return unclaimed(std::move(entries));
   }
 
+  Entries tool_entries() {
+    elf::Loader loader(host_, search_);
+    Entries entries;
+    std::map<std::string, std::string> first_names;
+    const auto add_program = [&](const std::string& path, const std::string& host_path) {
+      auto program = host_.entry(path, host_path);
+      if (!program || ::access(host_path.c_str(), R_OK) != 0) {
+        return false;
+      }
+      const auto [first, is_new] = first_names.try_emplace(program->host_path, path);
+      entries.push_back(is_new ? std::move(*program) : Entry::symlink(path, "/" + first->second));
+      libraries_.add(loader.start(host_path));
+      return true;
+    };
+    for (const std::string_view name : everyday_programs()) {
+      if (const std::string path = fmt::format("usr/bin/{}", name); !add_program(path, "/" + path)) {
+        add_program(path, fmt::format("/bin/{}", name));
+      }
+    }
+    // `ctypes.util.find_library` runs it. Ubuntu's is a wrapper for its package manager.
+    if (!add_program("usr/sbin/ldconfig", "/sbin/ldconfig.real")) {
+      add_program("usr/sbin/ldconfig", "/sbin/ldconfig");
+    }
+    for (const std::string_view path : everyday_files()) {
+      if (auto file = host_.entry(merged_path(path), path)) {
+        entries.push_back(std::move(*file));
+      }
+    }
+    append(entries, iconv_modules(loader.start(interpreter_.executable)));
+    append(entries, libraries_.take());
+    return unclaimed(std::move(entries));
+  }
+
   Entries library_entries(const contents::Contents& contents) {
     contents::ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
     elf::Loader loader(venv, search_);
@@ -94,10 +129,21 @@ class HostBase {
         libraries_.add(loader.open_or_start(python, path));
       }
     }
-    return unclaimed(libraries_.take());
+    Entries entries = libraries_.take();
+    if (interpreter_.target.glibc) {
+      entries.push_back(libraries_.loader_cache());
+    }
+    return unclaimed(std::move(entries));
   }
 
  private:
+  /// glibc has their folder compiled in: the one beside it, under `/usr`.
+  Entries iconv_modules(const elf::LinkMap& python) {
+    const elf::LoadedObject* libc = python.find("libc.so.6");
+    const std::string folder = libc != nullptr ? merged_path(parent_of(libc->real_path)) + "/gconv" : "";
+    return folder.empty() ? Entries() : host_tree("/" + folder, folder, {}, jobs_);
+  }
+
   /// Sorted, and without those whose path an earlier entry has, in this layer or in one before it.
   Entries unclaimed(Entries entries) {
     std::erase_if(entries, [&](const Entry& entry) { return !claimed_.insert(entry.path).second; });
@@ -135,6 +181,7 @@ std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter,
   HostBase base(interpreter, memo, jobs);
   std::vector<HostLayer> layers;
   layers.push_back({"python", base.interpreter_entries(built_in)});
+  layers.push_back({"tools", base.tool_entries()});
   if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
     layers.push_back({"libraries", std::move(libraries)});
   }

@@ -7,7 +7,7 @@
 
 namespace cswbuild::base {
 
-/// A base made of this machine's files: the interpreter, its standard library, `sh`, `env`, the shared libraries
+/// A base made of this machine's files: the interpreter, its standard library, everyday tools, the shared libraries
 /// that these and the venv's extensions load, and the `system_files`.
 std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "elf/loader_cache.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
 
@@ -25,6 +26,16 @@ void HostLibraries::add(const elf::LinkMap& process) {
       put(moves_with_prefix[i] ? *layout_.relocated(object.path) : place_of(object), object.real_path);
     }
   }
+}
+
+Entry HostLibraries::loader_cache() const {
+  std::vector<elf::CachedLibrary> libraries;
+  for (const auto& [path, host_path] : placed_) {
+    if (parent_of(path) == layout_.library_folder) {
+      libraries.push_back(elf::CachedLibrary::of(std::string(name_of(path)), "/" + path, layout_.program));
+    }
+  }
+  return Entry::bytes(std::string(elf::loader_cache_path), elf::format_loader_cache(std::move(libraries)));
 }
 
 std::string HostLibraries::place_of(const elf::LoadedObject& library) const {

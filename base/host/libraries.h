@@ -25,6 +25,9 @@ class HostLibraries {
   /// The entries that were added since the last call.
   Entries take() { return std::exchange(entries_, {}); }
 
+  /// One that lists all the libraries so far.
+  [[nodiscard]] Entry loader_cache() const;
+
  private:
   [[nodiscard]] std::string place_of(const elf::LoadedObject& library) const;
   void put(const std::string& path, const std::string& host_path);
@@ -32,7 +35,7 @@ class HostLibraries {
   const HostLayout& layout_;
   elf::HostView& host_;
   std::unordered_map<std::string, std::string> shipped_;  ///< From this machine's path to the image's.
-  std::unordered_map<std::string, std::string> placed_;   ///< From the image's path to this machine's.
+  std::map<std::string, std::string> placed_;             ///< From the image's path to this machine's.
   Entries entries_;
 };
 

@@ -15,6 +15,7 @@ Entries system_skeleton() {
       Entry::bytes("etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/sh\n"),
       Entry::bytes("etc/group", "root:x:0:\nnogroup:x:65534:\n"),
       Entry::bytes("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+      Entry::bytes("etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"),
       Entry::directory("root"),
       Entry::directory("tmp", 01777),
       Entry::directory("var/tmp", 01777)};

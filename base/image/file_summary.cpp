@@ -1,5 +1,6 @@
 #include "base/image/file_summary.h"
 
+#include "elf/loader_cache.h"
 #include "pyspec/metadata.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
@@ -85,7 +86,9 @@ std::optional<BaseDistribution> distribution_in(std::string_view text) {
   }
 }
 
-bool is_loader_configuration(std::string_view path) { return contains(path, "etc/ld.so.conf"); }
+bool is_loader_configuration(std::string_view path) {
+  return contains(path, "etc/ld.so.conf") || path.ends_with(elf::loader_cache_path);
+}
 
 bool is_site_module(std::string_view path) {
   return name_of(path) == "site.py" && python_version_in(name_of(parent_of(path)));
@@ -101,7 +104,7 @@ std::shared_ptr<const FileSummary> summarise_file(std::string_view path, std::ui
   const auto bytes = [&] { return read_some(body, size > largest_summarised_file ? elf_header_size : size); };
   FileSummary summary;
   if (is_loader_configuration(path)) {
-    summary.text = size <= 64 * KiB ? bytes() : "";
+    summary.text = size <= (path.ends_with(".cache") ? 4 * MiB : 64 * KiB) ? bytes() : "";
   } else if (is_system_binary(path)) {
     summary = summarise_binary(name_of(path), bytes());
   } else if (is_site_module(path)) {

@@ -17,7 +17,7 @@ struct FileSummary {
   std::optional<pyspec::MinorVersion> glibc;  ///< Of libc.
   SiteStyle site = SiteStyle::upstream;       ///< Of `site.py`.
   std::optional<BaseDistribution> distribution;
-  std::string text;  ///< Of the loader's configuration.
+  std::string text;  ///< Of the loader's configuration, and of its cache.
 };
 
 /// Whether `summarise_file` would read a file of this name.

@@ -178,7 +178,8 @@ BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config,
     const std::string site_folder = own_site_folder(match->site, match->prefix, match->stdlib);
     facts.python = {.executable = match->executable,
                     .site_folder = claim_folder(tree, site_folder, facts),
-                    .python_path = python_path_folders(config)};
+                    .python_path = python_path_folders(config),
+                    .home = std::string(image_variable(config, "HOME"))};
     facts.distributions = find_distributions(tree, *match);
   }
   if (!pythons.empty()) {

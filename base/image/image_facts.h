@@ -11,8 +11,4 @@ std::string_view image_variable(const registry::ImageConfig& config, std::string
 BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded);
 
-/// The same for the image that `identity` stands for. `fill` lists its files, unless the cache has the facts.
-BaseFacts cached_facts(std::string_view identity, const registry::ImageConfig& config, pyspec::MinorVersion python,
-                       bool free_threaded, Cache& cache, const std::function<void(RootFilesystem&)>& fill);
-
 }  // namespace cswbuild::base

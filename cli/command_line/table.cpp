@@ -15,7 +15,7 @@ namespace {
 std::vector<Subcommand> command_table() {
   // Every command that reads a venv takes them all, so that one command line serves for each.
   const std::vector<Group> build_options{
-      Group::image, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
+      Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
   constexpr std::string_view image_operand =
       "IMAGE is HOST/REPO:TAG, HOST/REPO@sha256:DIGEST, oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE.";
   return {
@@ -31,12 +31,13 @@ std::vector<Subcommand> command_table() {
        {"Try the image; podman 4.3 cannot read the default folder, whose path has a `.local`", "podman run --rm \"$(cswbuild -q --venv ~/venv -o oci:$HOME/images)\" python -c 'import numpy'"}},
      .function = build_command},
     {.name = "check", .summary = "Say whether a venv would work on the workers, and publish nothing",
-     .details = "Runs the checks of a build. Exits with status 3 if they find an error.",
+     .details = "Runs the checks of a build. With `--import` or `--loader` it also rehearses your code. Exits with status 3 if they find an error.",
      .groups = build_options,
      .featured = {"venv", "base", "source", "exclude", "allow", "index-url", "extra-index-url", "wheel-cache", "verify",
-                  "require-published", "offline"},
+                  "require-published", "offline", "import", "loader", "params", "mount-dirs", "runtime"},
      .examples = {
        {"Check the active venv", "cswbuild check"},
+       {"Import every package, here and in the image", "cswbuild check --import all"},
        {"Check it against the site's base image", "cswbuild check --base registry.example/site/python:3.11"}},
      .function = check_command},
     {.name = "scan", .summary = "List a venv's packages, its hand edits and the files that no package owns",
@@ -52,7 +53,7 @@ std::vector<Subcommand> command_table() {
                 "the image is built and pushed, and the job is told to use it. This is called the pre-step. Otherwise "
                 "COMMAND just runs. `cswbuild debug-args` turns the flag on.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::launch, Group::job, Group::image, Group::destination, Group::tags, Group::connection, Group::indexes,
+     .groups = {Group::launch, Group::job, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes,
                 Group::work, Group::output},
      .featured = {"venv", "base", "registry", "output"},
      .examples = {
@@ -64,9 +65,9 @@ std::vector<Subcommand> command_table() {
      .details = "Builds the image if the venv has changed, then runs COMMAND in it with Apptainer, Singularity or podman. "
                 "Uses `srun` if Slurm is installed. The exit status is that of COMMAND. It replaces `csrun_cpu`.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::exec, Group::worker, Group::launch, Group::image, Group::destination, Group::connection,
+     .groups = {Group::exec, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
                 Group::indexes, Group::work, Group::output},
-     .featured = {"venv", "base", "output"},
+     .featured = {"venv", "base", "output", "runtime", "mount-dirs"},
      .examples = {
        {"Try a loader as the workers will see it", "cswbuild exec --mount-dirs /data -- python loader.py"},
        {"Compile in a batch job", "cswbuild exec --use-sbatch -- python run.py --mode train --compile_only"},
@@ -76,9 +77,9 @@ std::vector<Subcommand> command_table() {
      .details = "Name the loader with `--loader`, or give a Model Zoo run as COMMAND, which is then run first. Prints the "
                 "measured rates, and the nodes, tasks and CPUs to ask for. It replaces `cs_input_analyzer`.",
      .operands = "[-- COMMAND]", .most_operands = SIZE_MAX,
-     .groups = {Group::analyze, Group::worker, Group::launch, Group::image, Group::destination,
+     .groups = {Group::analyze, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination,
                 Group::connection, Group::indexes, Group::work, Group::output},
-     .featured = {"venv", "base", "output"},
+     .featured = {"venv", "base", "output", "loader", "params", "loader-timeout", "runtime", "mount-dirs"},
      .examples = {
        {"Measure a loader", "cswbuild analyze --loader data:make_loader --params params.yaml --available-nodes 4"},
        {"Validate a Model Zoo run, and size it for a rate",
@@ -135,7 +136,7 @@ std::vector<Subcommand> command_table() {
     {.name = "config", .summary = "Show each setting and where it came from, or test the site's set-up",
      .details = "Also lists the settings files and Cerebras's files that were looked for. With `--check`, exits with "
                 "status 1 if a test fails.",
-     .groups = {Group::config, Group::image, Group::destination, Group::tags, Group::connection, Group::indexes,
+     .groups = {Group::config, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes,
                 Group::work, Group::output},
      .featured = {"base", "registry", "ca-cert", "admin-defaults"},
      .examples = {

@@ -117,6 +117,9 @@ void build_command(const Call& call) {
   if (report.packages && !report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }
+  if (report.rehearsal) {
+    report.summary.push_back(describe_rehearsal(*report.rehearsal));
+  }
   const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
   if (const auto& snapshot = outputs.snapshot) {
     report.summary.push_back(done + describe_snapshot(*snapshot));

@@ -25,6 +25,9 @@ void check_command(const Call& call) {
   Status status(call.console, call.report);
   const std::size_t allowed = pipeline::check_venv(request, status);
   call.report.text = verdict_on(call.report, allowed);
+  call.report.text += call.report.rehearsal
+                          ? describe_rehearsal(*call.report.rehearsal) + "\n"
+                          : "nothing was run: rehearse your code with `--import all` or `--loader MODULE:FUNCTION`\n";
 }
 
 }  // namespace cswbuild::cli

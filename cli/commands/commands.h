@@ -17,6 +17,7 @@ struct Call {
   const std::vector<std::string>& operands;
   Console& console;
   Report& report;
+  const Assignments& flags;
 };
 
 /// A command line before any setting is read.

@@ -4,6 +4,7 @@
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
+#include "contents/secrets.h"
 #include "pipeline/site_check.h"
 #include "support/text/text.h"
 
@@ -43,6 +44,12 @@ std::string without_secrets(std::string value) {
   }
   const std::size_t query = is_url ? value.find('?') : std::string::npos;
   return query == std::string::npos ? value : value.substr(0, query) + "?****";
+}
+
+std::string shown_variable(const std::string& word) {
+  const auto parts = split_once(word, "=");
+  return parts && contents::is_secret_variable(parts->first, parts->second) ? fmt::format("{}=****", parts->first)
+                                                                            : word;
 }
 
 ReportedSetting shown_setting(std::string_view name, std::vector<std::string> values, std::string source) {
@@ -90,7 +97,10 @@ ReportedConfig describe_config(const Settings& settings) {
   ReportedConfig config{.cluster = cluster_values(settings.site)};
   for (const Option& option : all_options()) {
     if (option.group != Group::config) {
-      config.settings.push_back(shown_setting(option.name, option.in(settings).words, option.in(settings).source));
+      std::vector<std::string> words = option.in(settings).words;
+      std::ranges::transform(words, words.begin(),
+                             [&](auto& word) { return option.name == "env" ? shown_variable(word) : word; });
+      config.settings.push_back(shown_setting(option.name, std::move(words), option.in(settings).source));
     }
   }
   std::ranges::transform(settings.site.files, std::back_inserter(config.files), shown_file);

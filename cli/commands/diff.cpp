@@ -5,7 +5,9 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/status.h"
+#include "cli/settings/additions.h"
 #include "cli/settings/request.h"
+#include "cli/settings/sources.h"
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "pipeline/build.h"
@@ -19,13 +21,16 @@ using imagebuild::PublishedImage;
 
 /// The image that a build with these settings would make. What would stop that build is only a warning here, since a
 /// venv that has stopped working is the one to compare.
-PublishedImage rehearse(const Call& call, const std::string& venv) {
-  BuildRequest request = check_request(call.settings, Text::of(venv, fmt::format("`{}`", venv)));
+PublishedImage foresee(const Call& call, const std::string& venv) {
+  Assignments flags = call.flags;
+  flags.insert(flags.begin(), {find_option("venv"), {venv}});
+  BuildRequest request = check_request(load_settings(flags), Text::of(venv, fmt::format("`{}`", venv)));
+  rehearse_only_to_add(request);
   request.resolve.revalidate = false;
   Report own;
   Status status(call.console, own);
   PublishedImage image;
-  finally([&] { image = pipeline::rehearse(request, status); },
+  finally([&] { image = pipeline::foresee(request, status); },
           [&] {
             pipeline::apply_allowances(request.allowed, own.findings);
             for (Finding& finding : own.findings) {
@@ -53,7 +58,7 @@ std::array<PublishedImage, 2> summarise_sides(const Call& call) {
   for (const bool venvs : {false, true}) {
     for (std::size_t i = 0; i < sides.size(); ++i) {
       if (const std::string& operand = call.operands.at(i); is_venv_operand(operand) == venvs) {
-        sides[i] = venvs ? rehearse(call, operand) : summarise_image(call, operand);
+        sides[i] = venvs ? foresee(call, operand) : summarise_image(call, operand);
       }
     }
   }

@@ -59,9 +59,24 @@ std::string package_table(const imagebuild::Inventory& inventory) {
   return render_table({{"Package"}, {"Version"}, {"Size", true}, {"Hand edits"}}, std::move(rows));
 }
 
+std::string addition_table(const imagebuild::Inventory& inventory) {
+  std::vector<Row> rows;
+  for (const imagebuild::InventoryAddition& added : inventory.additions) {
+    rows.push_back(added.kind == "variable" ? Row{added.kind, added.name + "=" + added.value, ""}
+                                            : Row{added.kind, added.name, human_size(added.size)});
+  }
+  return rows.empty() ? "" : render_table({{"Added"}, {"Name"}, {"Size", true}}, std::move(rows)) + "\n";
+}
+
+Json addition_json(const imagebuild::InventoryAddition& added) {
+  return {
+      {"kind", added.kind}, {"name", added.name}, {"value", added.value}, {"files", added.files}, {"size", added.size}};
+}
+
 void report_inventory(const imagebuild::Inventory& inventory, Report& report) {
   report.fields["python"] = inventory.python;
   report.fields["base"] = inventory.base;
+  report.fields["additions"] = json_array(inventory.additions, addition_json);
   auto& packages = report.packages.emplace();
   for (const auto& [name, package] : inventory.packages) {
     packages.push_back({.name = name,
@@ -88,7 +103,7 @@ void inspect_command(const Call& call) {
   report.text = describe_image(image, summary) + "\n";
   if (summary.inventory) {
     report_inventory(*summary.inventory, report);
-    report.text += package_table(*summary.inventory) + "\n";
+    report.text += package_table(*summary.inventory) + "\n" + addition_table(*summary.inventory);
   }
   report.text += layer_table(summary.layers);
 }

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/handover.h"
 #include "cli/report/status.h"
+#include "cli/settings/additions.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
@@ -27,6 +28,7 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
   pipeline::PrestepRequest request{.has_base = !settings.base.is_default,
                                    .mount_dirs = site.defaults.mount_dirs,
                                    .python_paths = site.defaults.python_paths,
+                                   .script = cluster::script_of_job(call.operands),
                                    .keep_venv_mount = settings.keep_venv_mount.value,
                                    .quiet = call.console.verbosity() == Verbosity::quiet};
   append(request.mount_dirs, site.admin.mount_dirs());
@@ -39,6 +41,9 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
   }
   request.build = image_request(settings, venv, settings.base);
   add_outputs(settings, request.build);
+  if (request.build.rehearsal) {
+    request.build.rehearsal->mounts = named_mounts(settings);  // A job mounts no folder for being the current one.
+  }
   if (const auto cbcore = site.admin.cbcore_image()) {
     const Text base = Text::of(*cbcore, fmt::format("`{}`: `CBCORE_IMAGE`", site.admin.file.native()));
     request.cbcore = pipeline::Tried<Endpoint>::of([&] { return base_endpoint(settings, base); });

@@ -8,6 +8,7 @@
 #include "cli/report/console.h"
 #include "cli/report/report.h"
 #include "cli/report/status.h"
+#include "cli/settings/additions.h"
 #include "cli/settings/paths.h"
 #include "cli/settings/request.h"
 #include "cli/settings/settings.h"
@@ -35,15 +36,7 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
   const auto absolute = [](std::string_view folder) { return join_path("", fs::absolute(folder).native()); };
   std::vector<std::string> mounts;
   std::ranges::transform(site.mount_dirs(), std::back_inserter(mounts), absolute);
-  for (const std::string& folders : settings.mount_dirs.value) {
-    for (const std::string_view folder : split(folders, ",")) {
-      if (!settings.dry_run.value && !stat_path(folder)) {
-        throw Error(Failure::usage, fmt::format("{}: there is no folder `{}`", settings.mount_dirs.source, folder),
-                    "check the path; a comma parts two folders");
-      }
-      mounts.push_back(absolute(folder));
-    }
-  }
+  append(mounts, named_mounts(settings));
   return mounts;
 }
 
@@ -60,6 +53,7 @@ bool output_is_of_kind(const Settings& settings, std::string_view kind, const wo
 void ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
   const bool has_layout = output_is_of_kind(settings, "oci:", container);
   BuildRequest request = image_request(settings, venv_request(settings), settings.base);
+  rehearse_only_to_add(request);
   if (settings.registry.is_flag()) {
     add_outputs(settings, request);
   } else {
@@ -89,6 +83,7 @@ void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Sta
   const auto sites = settings.base.is_default ? site.text("SINGULARITY_IMAGE") : std::nullopt;
   const Text base = sites ? Text::of("sif:" + *sites, "the site's `SINGULARITY_IMAGE`") : settings.base;
   BuildRequest request = sif_request(settings, base);
+  rehearse_only_to_add(request);
   const fs::path folder = has_file ? fs::path() : default_layout().path.parent_path() / "sif";
   const Text output =
       has_file ? settings.output : Text::of("sif:" + (folder / pipeline::worker_name(request)).native() + ".sif", "");

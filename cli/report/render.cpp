@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "support/text/encoding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -76,6 +77,9 @@ std::string render_under(std::string_view label, const Finding& finding, bool co
     text += painted("1", printable(finding.package)) + ": ";
   }
   text += printable(finding.message) + "\n";
+  for (const std::string_view line : lines(trim(finding.details, "\n"))) {
+    text += fmt::format("  | {}\n", printable(line));
+  }
   if (!finding.hint.empty()) {
     text += fmt::format("  {}: {}\n", painted("1;36", "hint"), printable(finding.hint));
   }

@@ -31,7 +31,8 @@ Json finding_json(const Finding& finding) {
           {"code", facts_of(finding.code).name},
           {"package", finding.package},
           {"message", finding.message},
-          {"hint", finding.hint}};
+          {"hint", finding.hint},
+          {"details", finding.details}};
 }
 
 }  // namespace
@@ -83,6 +84,12 @@ std::string report_json(const Report& report) {
   json["findings"] = json_array(report.findings, finding_json);
   if (report.packages) {
     json["packages"] = json_array(*report.packages, package_json);
+  }
+  if (const auto& rehearsal = report.rehearsal) {
+    json["rehearsal"] = {{"imports", rehearsal->imports},
+                         {"loader", rehearsal->loader},
+                         {"runtime", rehearsal->runtime},
+                         {"remembered", rehearsal->is_remembered}};
   }
   return printable_json(to_text(json, 2)) + "\n";
 }

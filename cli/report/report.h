@@ -17,6 +17,7 @@ struct Report {
   std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
   Findings findings;
   std::optional<std::vector<pipeline::Package>> packages;
+  std::optional<pipeline::Rehearsed> rehearsal;
   Json fields = Json::object();  ///< The rest of the JSON, which each command adds for itself.
 
   /// Takes over the process once the findings are shown. Standard output is then its alone.

@@ -46,6 +46,15 @@ std::string describe_progress(const Progress& progress, double seconds) {
   return layers > 0 ? layer_count : "";
 }
 
+std::string describe_rehearsal(const pipeline::Rehearsed& rehearsal) {
+  const auto& [imports, loader, runtime, is_remembered] = rehearsal;
+  const std::string named = loader.empty() ? "" : fmt::format("{}`{}`", imports.empty() ? "" : " and ", loader);
+  return fmt::format("rehearsed {}{} on this machine, {}{}",
+                     imports.empty() && !loader.empty() ? "" : count_of(imports.size(), "import"), named,
+                     runtime.empty() ? "but not in the image" : "and in the image with " + runtime,
+                     is_remembered ? "; that was earlier, and nothing has changed" : "");
+}
+
 Status::Status(Console& console, Report& report) : console_(console), report_(report) {
   if (console.verbosity() > Verbosity::quiet) {
     try {
@@ -73,6 +82,8 @@ void Status::begin(std::string_view stage) {
 void Status::took(std::string_view work, double seconds) {
   console_.say(fmt::format("{} took {}, beside the other stages", work, human_duration(seconds)), Verbosity::verbose);
 }
+
+void Status::rehearsed(const pipeline::Rehearsed& rehearsal) { report_.rehearsal = rehearsal; }
 
 void Status::learn(const pipeline::Account& account) {
   append(report_.findings, account.findings);

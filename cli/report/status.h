@@ -23,6 +23,9 @@ class Stopwatch {
 /// "packed 120.0 MB of 1.0 GB, 60.0 MB/s, 15 s left, ...", after `seconds` of work. Empty before there is any.
 std::string describe_progress(const Progress& progress, double seconds);
 
+/// "rehearsed 3 imports and `data:make` on this machine, and in the image with podman".
+std::string describe_rehearsal(const pipeline::Rehearsed& rehearsal);
+
 /// While it lives, shows what the program is doing: as one live line on a terminal, and as a plain line every ten
 /// seconds in a log. What the pipeline learns goes to the report.
 class Status final : public pipeline::Observer {
@@ -36,6 +39,7 @@ class Status final : public pipeline::Observer {
   void begin(std::string_view stage) override;
   void say(std::string_view line) override { console_.say(line); }
   void took(std::string_view work, double seconds) override;
+  void rehearsed(const pipeline::Rehearsed& rehearsal) override;
   void wrote(const pipeline::Outputs& outputs) override { report_outputs(outputs, report_); }
   void learn(const pipeline::Account& account) override;
 

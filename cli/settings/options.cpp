@@ -34,12 +34,6 @@ std::vector<Option> option_table() {
     {.name = "keep-venv-mount", .field = &Settings::keep_venv_mount,
      .help = "Let the Cerebras client mount or copy the venv, as it does without cswbuild", .group = Group::job},
 
-    {.name = "runtime", .field = &Settings::runtime, .value_name = "PROGRAM",
-     .help = "The container runtime: apptainer, singularity or podman, by name or by path",
-     .default_note = "the first of them on PATH", .forms = {"apptainer", "singularity", "podman", "FILE"},
-     .group = Group::worker},
-    {.name = "mount-dirs", .field = &Settings::mount_dirs, .value_name = "DIR,DIR",
-     .help = "Mount these folders, as well as the current one and the site's MOUNT_DIRS", .group = Group::worker},
     {.name = "site-script", .field = &Settings::site_script, .value_name = "FILE",
      .help = "Read the site's image, mounts and nodes from this script", .default_note = "csrun_cpu on PATH",
      .group = Group::worker},
@@ -53,11 +47,6 @@ std::vector<Option> option_table() {
     {.name = "dry-run", .field = &Settings::dry_run, .help = "Print the command line, and neither build nor run anything",
      .group = Group::exec},
 
-    {.name = "loader", .field = &Settings::loader, .value_name = "MODULE:FUNCTION",
-     .help = "The function that returns the data loader", .default_note = "that of COMMAND, a Model Zoo run",
-     .group = Group::analyze},
-    {.name = "params", .field = &Settings::params, .value_name = "FILE", .help = "Pass the contents of this YAML file to that function",
-     .group = Group::analyze},
     {.name = "available-nodes", .field = &Settings::available_nodes, .value_name = "N", .help = "How many nodes a job may have",
      .default_value = "1", .most = 100'000, .group = Group::analyze},
     {.name = "target-rate", .field = &Settings::target_rate, .value_name = "N",
@@ -65,9 +54,6 @@ std::vector<Option> option_table() {
      .group = Group::analyze},
     {.name = "duration", .field = &Settings::duration, .value_name = "SECONDS", .help = "How long each measurement lasts, after its warm-up",
      .default_value = "3", .group = Group::analyze},
-    {.name = "loader-timeout", .field = &Settings::loader_timeout, .value_name = "SECONDS",
-     .help = "Give up on a loader after this long without a sample", .default_value = "120", .most = 86400,
-     .group = Group::analyze},
 
     {.name = "venv", .field = &Settings::venv, .value_name = "DIR", .help = "The virtual environment to read",
      .default_variable = "VIRTUAL_ENV", .group = Group::image},
@@ -80,8 +66,8 @@ std::vector<Option> option_table() {
              "build cannot run on the base",
      .default_value = "auto", .choices = {"auto", "venv", "wheels"}, .group = Group::image},
     {.name = "exclude", .field = &Settings::exclude, .value_name = "NAME", .help = "Leave this package out of the image", .group = Group::image},
-    {.name = "allow", .field = &Settings::allow, .value_name = "CODE",
-     .help = "Treat errors with this code, such as `missing-library`, as warnings", .forms = allowable_codes(),
+    {.name = "allow", .field = &Settings::allow, .value_name = "CODE[:PACKAGE]",
+     .help = "Treat errors with this code, such as `missing-library`, as warnings: all, or one package's", .forms = allowable_codes(),
      .group = Group::image},
     {.name = "compression", .field = &Settings::compression, .value_name = "KIND",
      .help = "How layers are compressed; zstd needs Apptainer 1.4 or Docker 23",
@@ -92,6 +78,41 @@ std::vector<Option> option_table() {
      .help = "The date of every file in the image, in seconds since 1970", .default_variable = "SOURCE_DATE_EPOCH",
      .default_value = "946684800", .least = 0, .most = std::numeric_limits<std::uint32_t>::max(),
      .group = Group::image},
+
+    {.name = "add-program", .field = &Settings::add_program, .value_name = "NAME|PATH",
+     .help = "Ship this program of this machine, on PATH, with the libraries that it loads", .forms = {"FILE"},
+     .group = Group::additions, .follows_file = true},
+    {.name = "add-library", .field = &Settings::add_library, .value_name = "SONAME|PATH",
+     .help = "Ship this library, or those in this folder, where dlopen and ctypes find it", .forms = {"FILE"},
+     .group = Group::additions, .follows_file = true},
+    {.name = "add-file", .field = &Settings::add_file, .value_name = "SRC[:DEST]",
+     .help = "Ship this file or folder, at DEST or else at its own path", .forms = {"FILE"},
+     .group = Group::additions, .follows_file = true},
+    {.name = "include", .field = &Settings::include, .value_name = "DIR",
+     .help = "Ship this folder of your own code, on Python's path", .group = Group::additions, .follows_file = true},
+    {.name = "env", .field = &Settings::env, .value_name = "NAME=VALUE", .help = "Set this variable in the image",
+     .group = Group::additions},
+    {.name = "add-needed", .field = &Settings::add_needed,
+     .help = "Ship the libraries and programs that the rehearsal finds missing", .group = Group::additions},
+
+    {.name = "import", .field = &Settings::imports, .value_name = "MODULE|all",
+     .help = "Rehearse this import, or that of every package, before anything is published", .forms = {"all", "MODULE"},
+     .group = Group::rehearsal},
+    {.name = "loader", .field = &Settings::loader, .value_name = "MODULE:FUNCTION",
+     .help = "The function that returns the data loader: it is rehearsed to its first batch, or `analyze` measures it",
+     .group = Group::rehearsal},
+    {.name = "params", .field = &Settings::params, .value_name = "FILE", .help = "Pass the contents of this YAML file to that function",
+     .group = Group::rehearsal},
+    {.name = "loader-timeout", .field = &Settings::loader_timeout, .value_name = "SECONDS",
+     .help = "Give up on an import, or on a loader with no sample, after this long", .default_value = "120", .most = 86400,
+     .group = Group::rehearsal},
+    {.name = "runtime", .field = &Settings::runtime, .value_name = "PROGRAM",
+     .help = "The container runtime: apptainer, singularity or podman, by name or by path; `none` keeps a rehearsal out "
+             "of the image",
+     .default_note = "one of them on PATH", .forms = {"apptainer", "singularity", "podman", "none", "FILE"},
+     .group = Group::rehearsal},
+    {.name = "mount-dirs", .field = &Settings::mount_dirs, .value_name = "DIR,DIR",
+     .help = "Mount these folders, as well as the current one and the site's MOUNT_DIRS", .group = Group::rehearsal},
 
     {.name = "registry", .field = &Settings::registry, .kind = repository, .value_name = "HOST[:PORT]/REPO", .help = "Push the image to this repository",
      .group = Group::destination},
@@ -158,6 +179,8 @@ std::vector<Option> option_table() {
     {.name = "check", .field = &Settings::check, .help = "Test the registry, the login, push access, the base and the index",
      .group = Group::config},
 
+    {.name = "config", .field = &Settings::config, .value_name = "FILE",
+     .help = "Read settings from this file too, ahead of the venv's `cswbuild.yaml`", .follows_file = true},
     {.name = "json", .field = &Settings::json, .help = "Print one JSON object as the result, on failure too"},
     {.name = "quiet", .short_flag = 'q', .field = &Settings::quiet, .help = "Print only errors and the result"},
     {.name = "verbose", .short_flag = 'v', .field = &Settings::verbose,
@@ -175,13 +198,17 @@ std::string_view heading_of(Group group) {
     case Group::job:
       return "The job";
     case Group::worker:
-      return "The container and the site";
+      return "The site";
     case Group::exec:
       return "How the command is started";
     case Group::analyze:
       return "What to measure";
     case Group::image:
       return "What goes in the image";
+    case Group::additions:
+      return "Adding more than Python packages";
+    case Group::rehearsal:
+      return "Running your code";
     case Group::destination:
       return "Where it goes";
     case Group::tags:
@@ -201,7 +228,7 @@ std::string_view heading_of(Group group) {
     case Group::output:
       break;
   }
-  return "Messages";
+  return "Settings and messages";
 }
 
 Forms image_forms(const Forms& others) {

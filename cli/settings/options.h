@@ -18,6 +18,8 @@ enum class Group {
   exec,
   analyze,
   image,
+  additions,
+  rehearsal,
   destination,
   tags,
   connection,
@@ -62,6 +64,7 @@ struct Option {
   std::uint64_t least = 1;  ///< These two bound a number.
   std::uint64_t most = 1024;
   Group group = Group::output;
+  bool follows_file = false;  ///< Whether a relative path in a settings file starts from that file's folder.
 
   [[nodiscard]] const Origin& in(const Settings& settings) const;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/settings/additions.h"
 #include "cli/settings/options.h"
 #include "cli/settings/paths.h"
 #include "pyspec/name.h"
@@ -109,6 +110,8 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   request.flatten = settings.flatten.value;
   request.excluded = exclusions_of(settings);
   request.allowed = allowances_of(settings);
+  request.additions = additions_of(settings);
+  request.rehearsal = rehearsal_of(settings);
   request.resolve = {.index_url = value_of(settings.index_url, index_address),
                      .extra_index_urls = each_of(settings.extra_index_url, index_address),
                      .wheel_cache = value_of(settings.wheel_cache, existing_folder),
@@ -152,7 +155,14 @@ VenvRequest venv_request(const Settings& settings, const Text& venv) {
   return request_for_venv(settings, *venv.value, venv.source);
 }
 
-std::vector<Code> allowances_of(const Settings& settings) { return each_of(settings.allow, allowable_code); }
+std::vector<pipeline::Allowance> allowances_of(const Settings& settings) {
+  return each_of(settings.allow, [](const std::string& word) {
+    const auto parts = split_once(word, ":");
+    return parts ? pipeline::Allowance{allowable_code(std::string(parts->first)),
+                                       package_name(std::string(parts->second))}
+                 : pipeline::Allowance{allowable_code(word)};
+  });
+}
 
 std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings.exclude, package_name); }
 

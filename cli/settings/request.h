@@ -23,7 +23,7 @@ inline VenvRequest venv_request(const Settings& settings) { return venv_request(
 /// Normalised names.
 std::vector<std::string> exclusions_of(const Settings& settings);
 
-std::vector<Code> allowances_of(const Settings& settings);
+std::vector<pipeline::Allowance> allowances_of(const Settings& settings);
 
 /// A build but for its outputs.
 BuildRequest image_request(const Settings& settings, VenvRequest venv, const Text& base);

@@ -29,7 +29,8 @@ const Option& option_of(const Yaml& pair, const fs::path& file) {
 
 std::vector<std::string> values_in(const Yaml& pair, const Option& option, const fs::path& file) {
   if (pair.kind == Yaml::Kind::mapping) {
-    throw error_at(file, pair.line, "a setting cannot hold a mapping", quoting_hint);
+    throw error_at(file, pair.line, "a setting cannot hold a mapping",
+                   option.name == "env" ? "write a list: `env: [NAME=VALUE]`" : quoting_hint);
   }
   if (pair.kind == Yaml::Kind::list && option.kind != Option::Kind::list) {
     throw error_at(file, pair.line, fmt::format("`{}` takes one value, not a list", option.name), settings_shape);
@@ -44,7 +45,9 @@ std::vector<std::string> values_in(const Yaml& pair, const Option& option, const
       throw error_at(file, pair.line, "a value holds a line break or a control character", settings_shape);
     }
     if (!value.empty()) {
-      values.emplace_back(value);
+      const bool is_name = option.value_name.ends_with("|PATH") && !contains(value, "/");
+      const bool is_relative = option.follows_file && !is_name && !value.starts_with('/') && !value.starts_with("~/");
+      values.push_back(is_relative ? (fs::absolute(file).parent_path() / value).native() : std::string(value));
     }
   }
   return values;

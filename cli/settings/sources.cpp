@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/settings/merge.h"
+#include "cli/settings/paths.h"
 #include "cli/settings/settings_file.h"
 #include "cluster/job/adapter.h"
 #include "support/fs/file.h"
@@ -55,6 +56,18 @@ Assignments read_site_file() {
   return read_settings_file(file);
 }
 
+/// For a file that was found through those settings.
+Assignments read_file_without(const fs::path& file, const std::vector<std::string_view>& names) {
+  Assignments assignments = read_settings_file(file);
+  for (const Assignment& assignment : assignments) {
+    if (std::ranges::count(names, assignment.option->name) > 0) {
+      throw Error(Failure::usage, fmt::format("{} cannot be set in this file", assignment.source),
+                  fmt::format("remove that line, and give `{}`", assignment.option->flag()));
+    }
+  }
+  return assignments;
+}
+
 cluster::SoughtFile own_file(std::string role, const fs::path& path) {
   using enum cluster::SoughtFile::State;
   return {std::move(role), path, stat_path(path) ? read : absent};
@@ -82,12 +95,23 @@ void warn_of_misspelt_keys(cluster::Site& site) {
 
 }  // namespace
 
-Settings load_settings(Assignments flags) {
-  Settings settings = merge_settings({std::move(flags), read_variables(), read_user_file(), read_site_file()});
+Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_venv) {
+  std::vector<Assignments> sources{std::move(flags), read_variables(), {}, {}, read_user_file(), read_site_file()};
+  std::vector<cluster::SoughtFile> files;
+  if (const auto named = value_of(merge_settings(sources).config, existing_file)) {
+    sources[2] = read_file_without(*named, {"config"});
+    files.push_back(own_file("named settings", *named));
+  }
+  const Text venv = merge_settings(sources).venv;
+  if (const auto folder = venv.is_default && jobs_venv ? jobs_venv : std::optional<fs::path>(venv.value)) {
+    sources[3] = read_file_without(*folder / "cswbuild.yaml", {"config", "venv"});
+    files.push_back(own_file("venv settings", *folder / "cswbuild.yaml"));
+  }
+  append(files, {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
+  Settings settings = merge_settings(sources);
   cluster::Site site =
       attributed_to(settings.admin_defaults.source, [&] { return cluster::read_site(settings.admin_defaults.value); });
-  site.files.insert(site.files.begin(),
-                    {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
+  site.files.insert(site.files.begin(), files.begin(), files.end());
   warn_of_misspelt_keys(site);
   settings.site = std::move(site);
   return settings;

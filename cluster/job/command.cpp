@@ -41,6 +41,11 @@ std::optional<fs::path> venv_of_job(const Command& command) {
   return !failure && stat_path(venv / "pyvenv.cfg") ? std::optional(venv) : std::nullopt;
 }
 
+std::optional<fs::path> script_of_job(const Command& command) {
+  const auto script = std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
+  return script != command.end() ? std::optional<fs::path>(*script) : std::nullopt;
+}
+
 std::string isolating_options(const Command& command) {
   std::string letters;
   std::size_t word = find_job_program(command);

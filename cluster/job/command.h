@@ -16,6 +16,9 @@ std::size_t find_job_program(const Command& command);
 /// The venv that holds the job's program, which is looked for on `PATH` if it has no slash.
 std::optional<fs::path> venv_of_job(const Command& command);
 
+/// The job's Python script, if it names one.
+std::optional<fs::path> script_of_job(const Command& command);
+
 /// Which of `-I`, `-E` and `-S` the job's Python is given, as letters.
 std::string isolating_options(const Command& command);
 

@@ -5,9 +5,10 @@
 #include <map>
 #include <set>
 
-#include "scanner/editable.h"
+#include "scanner/modules.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cluster {
@@ -16,61 +17,18 @@ namespace {
 /// For each module or package, such as "numpy" or "cerebras/modelzoo", the distribution that has it.
 using ModuleOwners = std::map<std::string, std::string>;
 
-/// Whether `path` is one of `mount_dirs` or lies under one, once the links in both are followed.
-bool is_mounted(const std::string& path, const std::vector<std::string>& mount_dirs) {
-  const std::string real = behind_links(path);
-  return std::ranges::any_of(mount_dirs, [&](const std::string& mount_dir) {
-    const std::string mount = behind_links(mount_dir);
-    return mount == "/" || (!mount.empty() && relative_to(real, mount));
-  });
-}
-
-/// "a" of "a.py" and of "a.abi3.so"; empty for a file that is no module.
-std::string_view module_of_file(std::string_view name) {
-  return name.ends_with(".py") || name.ends_with(".so") ? name.substr(0, name.find('.')) : std::string_view();
-}
-
-/// The modules and regular packages in `folder`, and in the namespace packages that are directly in it.
-std::set<std::string> importable_in(const std::string& folder, bool is_namespace = false) {
-  std::set<std::string> names;
-  for (const std::string& name : names_in_if_readable(folder)) {
-    if (const std::string_view module = module_of_file(name); !module.empty()) {
-      names.emplace(module);
-    } else if (!contains(name, ".") && stat_path(fs::path(folder) / name / "__init__.py")) {
-      names.insert(name);
-    } else if (!contains(name, ".") && !is_namespace) {
-      for (const std::string& inner : importable_in(join_path(folder, name), true)) {
-        names.insert(name + "/" + inner);
-      }
-    }
-  }
-  return names;
-}
-
 /// A namespace package hides nothing of a regular one, so only one that is installed as such counts with its parts.
-void add_installed_modules(const scanner::Environment& environment, const scanner::Distribution& distribution,
-                           ModuleOwners& owners) {
-  const std::string_view site = parent_of(distribution.info_path);
-  std::set<std::string> names;
-  for (const scanner::OwnedFile& file : distribution.files) {
-    const std::string_view path = relative_to(environment.files[file.index].path, site).value_or("");
-    if (!module_of_file(name_of(path)).empty()) {
-      names.emplace(path.substr(0, std::min(path.find('/', path.find('/') + 1), path.find('.'))));
-    }
-  }
-  for (const std::string& name : names) {
-    const std::string top = name.substr(0, name.find('/'));
-    owners.try_emplace(top, distribution.name);
-    if (!names.contains(top + "/__init__")) {
-      owners.try_emplace(name, distribution.name);
-    }
+void add_modules(const std::set<std::string>& modules, const std::string& distribution, ModuleOwners& owners) {
+  for (const std::string& name : modules) {
+    owners.try_emplace(name.substr(0, name.find('/')), distribution);
+    owners.try_emplace(name, distribution);
   }
 }
 
 /// Whether Python could import nothing from `folder` but `names`, and what every project has at its top.
 bool holds_only(const std::string& folder, std::set<std::string> names) {
   names.insert({"setup", "conftest", "noxfile", "test", "tests", "doc", "docs", "build", "examples"});
-  return std::ranges::all_of(importable_in(folder),
+  return std::ranges::all_of(scanner::modules_in(folder),
                              [&](const std::string& name) { return names.contains(name.substr(0, name.find('/'))); });
 }
 
@@ -80,16 +38,14 @@ void add_editable(const scanner::EditableSource& source, const std::string& name
                   ModuleOwners& owners) {
   std::map<std::string, std::set<std::string>> mapped;
   for (const std::string& root : source.roots) {
-    if (is_folder(root) && !stat_path(fs::path(root) / "__init__.py")) {
+    if (scanner::is_import_root(root)) {
       import_roots.try_emplace(behind_links(root), name);
-      for (const std::string& module : importable_in(root)) {
-        owners.try_emplace(module, name);
-      }
     } else {
-      const std::string module(name_of(root).substr(0, name_of(root).find('.')));
-      mapped[std::string(parent_of(root))].insert(module);
-      owners.try_emplace(module, name);
+      mapped[std::string(parent_of(root))].emplace(name_of(root).substr(0, name_of(root).find('.')));
     }
+  }
+  for (const std::string& module : scanner::modules_of(source)) {
+    owners.try_emplace(module, name);
   }
   for (const auto& [folder, modules] : mapped) {
     if (holds_only(folder, modules)) {
@@ -101,7 +57,7 @@ void add_editable(const scanner::EditableSource& source, const std::string& name
 /// One for each package that is hidden.
 Findings find_shadowed_packages(const std::string& path, const ModuleOwners& owners) {
   Findings findings;
-  for (const std::string& name : importable_in(path)) {
+  for (const std::string& name : scanner::modules_in(path)) {
     const auto owner = owners.find(name);
     if (owner != owners.end() && std::ranges::count(findings, owner->second, &Finding::package) == 0) {
       findings.push_back({.code = Code::shadowed_package,
@@ -115,7 +71,45 @@ Findings find_shadowed_packages(const std::string& path, const ModuleOwners& own
   return findings;
 }
 
+/// Whether a line of `script` is an import statement that names `module` first.
+bool imports(std::string_view script, std::string_view module) {
+  return std::ranges::any_of(lines(script), [&](std::string_view line) {
+    const auto words = split(line, " \t,");
+    const auto is_module = [&](std::string_view word) { return word.substr(0, word.find('.')) == module; };
+    return words.size() > 1 &&
+           (words[0] == "from" ? is_module(words[1]) : words[0] == "import" && std::ranges::any_of(words, is_module));
+  });
+}
+
 }  // namespace
+
+bool is_mounted(const std::string& path, const std::vector<std::string>& mount_dirs) {
+  const std::string real = behind_links(path);
+  return std::ranges::any_of(mount_dirs, [&](const std::string& mount_dir) {
+    const std::string mount = behind_links(mount_dir);
+    return mount == "/" || (!mount.empty() && relative_to(real, mount));
+  });
+}
+
+Findings check_own_modules(const fs::path& script, const std::vector<std::string>& reached) {
+  const std::string folder(parent_of(behind_links(script)));
+  const auto stat = stat_file(script);
+  if (!stat || stat->size > 4 * MiB || is_mounted(folder, reached)) {
+    return {};
+  }
+  const std::string text = read_file(script, 4 * MiB);
+  std::vector<std::string> modules;
+  std::ranges::copy_if(scanner::modules_in(folder), std::back_inserter(modules),
+                       [&](const std::string& module) { return imports(text, module.substr(0, module.find('/'))); });
+  if (modules.empty()) {
+    return {};
+  }
+  return {{.code = Code::missing_code,
+           .level = Level::warning,
+           .message = fmt::format("`{}` imports {} from its own folder, which is on no mount and not in the image",
+                                  script.native(), quoted_list(modules)),
+           .hint = fmt::format("if the loader is there, give `--include {}`", shell_word(folder))}};
+}
 
 std::string behind_links(const std::string& path) {
   std::error_code failure;
@@ -141,7 +135,8 @@ Findings check_python_paths(const std::vector<std::string>& python_paths, const 
 }
 
 PathVerdict judge_python_paths(const std::vector<std::string>& python_paths, const scanner::Environment& environment,
-                               const std::vector<std::string>& shipped, bool give_way, Memo& memo) {
+                               const std::vector<std::string>& shipped, const std::vector<std::string>& included,
+                               bool give_way, Memo& memo) {
   ModuleOwners owners;
   ModuleOwners import_roots;
   for (const scanner::Distribution& distribution : environment.distributions) {
@@ -152,11 +147,14 @@ PathVerdict judge_python_paths(const std::vector<std::string>& python_paths, con
       add_editable(scanner::find_editable_source(environment, distribution, memo), distribution.name, import_roots,
                    owners);
     } else if (!python_paths.empty()) {
-      add_installed_modules(environment, distribution, owners);
+      add_modules(scanner::modules_of(environment, distribution), distribution.name, owners);
     }
   }
   if (!give_way) {
     import_roots.clear();
+  }
+  for (const std::string& folder : included) {
+    import_roots.try_emplace(behind_links(folder));
   }
   PathVerdict verdict;
   for (const auto& [root, name] : import_roots) {
@@ -167,7 +165,8 @@ PathVerdict judge_python_paths(const std::vector<std::string>& python_paths, con
       verdict.findings.push_back(
           {.code = Code::python_path_bundled,
            .package = root->second,
-           .message = fmt::format("the Python path `{}` gives way to the copy that was made of this editable", path),
+           .message = fmt::format("the Python path `{}` gives way to the copy that was made {}", path,
+                                  root->second.empty() ? "for `--include`" : "of this editable"),
            .hint = "workers will not see later edits there; you can leave it out of `--python_paths`"});
     } else {
       verdict.staying.push_back(path);

@@ -69,7 +69,7 @@ class SourceWalk {
   SourceWalk(const Placement& placement, Memo& memo, Findings& findings)
       : placement_(placement), memo_(memo), findings_(findings) {}
 
-  Entries run() && {
+  SourceListing run() && {
     for (const std::string& root : placement_.source.roots) {
       if (is_folder(root)) {
         add_folder(root, scope_above(root));
@@ -83,7 +83,7 @@ class SourceWalk {
            fmt::format("the image will lack {}, which git ignores", quoted_list(ignored_modules_)),
            "if the workers import such a file, track it with `git add -f`");
     }
-    return std::move(entries_);
+    return {std::move(entries_), std::move(ignored_data_), std::move(ignored_)};
   }
 
  private:
@@ -133,6 +133,8 @@ class SourceWalk {
     names_seen_ += children ? children->size() : 0;
     if (!children && !may_give_up) {
       refuse_unreadable(folder);
+    } else if (!children) {
+      note_ignored(folder, scope);
     }
     if (!children || (!is_root && is_made_by_a_tool(*children))) {
       return;
@@ -171,16 +173,20 @@ class SourceWalk {
       scope.ignored_depth += ignored ? 1 : 0;
       if (wanted || (scope.in_package && scope.ignored_depth <= deepest_ignored_folder && name_of(path) != "build")) {
         add_folder(path, scope);
+      } else {
+        note_ignored(path, scope);
       }
     } else if (!wanted && !is_build_product(name_of(path))) {
-      if (scope.in_package && path.ends_with(".py")) {
-        ignored_modules_.push_back(path);
-      }
+      note_ignored(path, scope);
     } else if (kind == FileKind::symlink) {
       add_link(path, scope);
     } else {
       add_file(path);
     }
+  }
+
+  void note_ignored(const std::string& path, const Scope& scope) {
+    (!scope.in_package ? ignored_ : (path.ends_with(".py") ? ignored_modules_ : ignored_data_)).push_back(path);
   }
 
   bool add_file(const std::string& path) {
@@ -271,6 +277,8 @@ class SourceWalk {
   Entries entries_;
   std::vector<std::pair<std::size_t, std::string>> inner_links_;
   std::vector<std::string> ignored_modules_;
+  std::vector<std::string> ignored_data_;
+  std::vector<std::string> ignored_;
   std::set<std::string> followed_;  ///< The linked folders that the walk is in now.
   std::size_t names_seen_ = 0;      ///< In the innermost of them.
   scanner::FolderCopies copies_;
@@ -287,7 +295,7 @@ bool Placement::in_roots(std::string_view path) const {
                              [&](const std::string& root) { return relative_to(path, root).has_value(); });
 }
 
-Entries list_source(const Placement& placement, Memo& memo, Findings& findings) {
+SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings) {
   return SourceWalk(placement, memo, findings).run();
 }
 

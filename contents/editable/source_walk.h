@@ -15,7 +15,14 @@ struct Placement {
   [[nodiscard]] bool in_roots(std::string_view path) const;
 };
 
-/// What ships from under the roots, unsorted. What is left out and might be missed is added to `findings`.
-Entries list_source(const Placement& placement, Memo& memo, Findings& findings);
+/// What is under the roots. Paths are this machine's.
+struct SourceListing {
+  Entries entries;                        ///< What ships, unsorted.
+  std::vector<std::string> ignored_data;  ///< What git ignores in a package, other than Python files.
+  std::vector<std::string> ignored;       ///< What it ignores elsewhere.
+};
+
+/// Whatever else is left out and might be missed is added to `findings`.
+SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings);
 
 }  // namespace cswbuild::contents

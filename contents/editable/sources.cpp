@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "contents/editable/left_out.h"
 #include "contents/prefix.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
@@ -49,6 +50,19 @@ void drop_leftover_egg_info(const Placement& placement, Entries& entries) {
 
 }  // namespace
 
+Findings check_self_building(const scanner::Environment& environment, const scanner::Distribution& distribution) {
+  const auto is_meson_loader = [&](const scanner::OwnedFile& owned) {
+    return environment.files[owned.index].path.ends_with("_editable_loader.py");
+  };
+  if (std::ranges::none_of(distribution.files, is_meson_loader)) {
+    return {};
+  }
+  return {{.code = Code::editable_unusable,
+           .package = distribution.name,
+           .message = "it is a meson-python editable, which runs ninja in its build folder at every import",
+           .hint = "a worker cannot do that: install it without `-e`"}};
+}
+
 Placements place_editables(const scanner::Environment& environment, Memo& memo) {
   Placements placements;
   for (const scanner::Distribution& distribution : environment.distributions) {
@@ -63,10 +77,14 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo) 
 }
 
 Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
-                      Findings& findings) {
+                      Findings& findings, std::vector<LeftOut>& left_out) {
   const scanner::EditableSource& source = placement.source;
   Findings own;
-  Entries entries = list_source(placement, memo, own);
+  SourceListing listing = list_source(placement, memo, own);
+  for (const std::string& path : find_left_out(placement, listing, memo)) {
+    left_out.push_back({distribution.name, path, option_to_ship(placement, path)});
+  }
+  Entries entries = std::move(listing.entries);
   if (!scanner::is_egg_link(distribution)) {
     drop_leftover_egg_info(placement, entries);
   }
@@ -77,7 +95,13 @@ Entries bundle_source(const scanner::Distribution& distribution, const Placement
                                 quoted_list(source.missing.empty() ? std::vector{source.project} : source.missing)),
          .hint = "run `pip install -e` where the project is now, or install it without `-e`"});
   }
-  if (!source.roots.empty()) {
+  if (!source.roots.empty() && entries.empty()) {
+    own.push_back({.code = Code::editable_unusable,
+                   .level = Level::warning,
+                   .message = fmt::format("it is an editable install, but {} holds nothing that can ship",
+                                          quoted_list(source.roots)),
+                   .hint = "install it without `-e`"});
+  } else if (!source.roots.empty()) {
     own.push_back(
         {.code = Code::editable_bundled,
          .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(entries.size(), "file"),

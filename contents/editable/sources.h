@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "contents/contents.h"
 #include "contents/editable/source_walk.h"
 
 namespace cswbuild::contents {
@@ -13,6 +14,9 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo);
 
 /// The source of one editable install, with findings that say what was bundled and what was not.
 Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
-                      Findings& findings);
+                      Findings& findings, std::vector<LeftOut>& left_out);
+
+/// An error for an editable that builds itself as it is imported.
+Findings check_self_building(const scanner::Environment& environment, const scanner::Distribution& distribution);
 
 }  // namespace cswbuild::contents

@@ -138,7 +138,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                          std::int64_t epoch, Workspace& workspace) {
   Entries entries = entries_in_prefix(draft.bundles);
-  PythonPath python_path = plan_python_path(entries, environment.site_folders, workspace.memo);
+  PythonPath python_path = plan_python_path(entries, environment.site_folders, draft.additions, workspace.memo);
   append(entries, std::move(python_path.entries));
   std::ranges::sort(entries, {}, &Entry::path);
 

@@ -16,6 +16,7 @@ namespace {
 using contents::image_prefix;
 
 constexpr std::string_view sitecustomize_source =
+#include "elf/elf.h"
 #include "embedded/dir/sitecustomize.py.inc"
     ;
 
@@ -49,10 +50,16 @@ ModuleMap mapped_modules(std::string_view finder) {
 
 class PythonPathPlanner {
  public:
-  PythonPathPlanner(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo)
-      : entries_(entries), site_folders_(site_folders), memo_(memo) {}
+  PythonPathPlanner(const Entries& entries, const std::vector<std::string>& site_folders,
+                    const std::vector<contents::Addition>& additions, Memo& memo)
+      : entries_(entries), site_folders_(site_folders), additions_(additions), memo_(memo) {}
 
   PythonPath run() && {
+    for (const contents::Addition& addition : additions_) {
+      if (addition.kind == "code") {
+        add_folder(addition.value.substr(1));
+      }
+    }
     for (const std::string& site : site_folders_) {
       const std::string folder = join_path(image_prefix, site);
       add_folder(folder);
@@ -67,6 +74,7 @@ class PythonPathPlanner {
       python_path_.folders.push_back(links_folder_);
     }
     add_sitecustomize();
+    report_additions();
     if (!uncovered_.empty()) {
       report_uncovered();
     }
@@ -87,8 +95,9 @@ class PythonPathPlanner {
     for (const std::string_view line : lines(memo_.text_of(file, MiB))) {
       if (line.starts_with("import ") || line.starts_with("import\t")) {
         // Without their `-nspkg.pth`, such packages are native namespace packages.
-        covered =
-            (name.ends_with("-nspkg.pth") || name == contents::guard_file_name || link_finder(site, line)) && covered;
+        covered = (name.ends_with("-nspkg.pth") || name == contents::guard_file_name ||
+                   name == contents::included_file_name || link_finder(site, line)) &&
+                  covered;
       } else if (!line.starts_with('#') && !trim(line).empty()) {
         const std::string path = join_path("/" + site, trim(line)).substr(1);
         add_folder(path);
@@ -153,8 +162,40 @@ class PythonPathPlanner {
     std::vector<std::string_view> order;
     std::ranges::transform(python_path_.folders, std::back_inserter(order), contents::without_prefix);
     python_path_.entries.push_back(Entry::bytes(
-        folder + "/sitecustomize.py",
-        fmt::format("{}\n\nstart({}, {})\n", sitecustomize_source, to_text(order), to_text(site_folders_))));
+        folder + "/sitecustomize.py", fmt::format("{}\n\n{}start({}, {})\n", sitecustomize_source,
+                                                  calls_for_additions(), to_text(order), to_text(site_folders_))));
+  }
+
+  [[nodiscard]] std::string calls_for_additions() const {
+    std::string calls;
+    for (const contents::Addition& addition : additions_) {
+      if (addition.kind == "variable") {
+        calls += fmt::format("os.environ.setdefault({}, {})\n", to_text(addition.name), to_text(addition.value));
+      }
+    }
+    const bool has_programs = std::ranges::count(additions_, "program", &contents::Addition::kind) > 0;
+    return calls + (has_programs ? "put_programs_on_path()\n" : "");
+  }
+
+  void report_additions() {
+    const auto is_outside = [](const Entry& entry) { return !relative_to(entry.path, image_prefix); };
+    const auto is_library = [](const Entry& entry) { return elf::is_library_name(entry.path); };
+    std::vector<std::string> lost;
+    for (const contents::Addition& addition : additions_) {
+      if (addition.kind == "program" ? std::ranges::any_of(addition.entries, is_library)
+                                     : std::ranges::any_of(addition.entries, is_outside)) {
+        lost.push_back(addition.name);
+      }
+    }
+    if (!lost.empty()) {
+      python_path_.findings.push_back(
+          {.code = Code::not_in_snapshot,
+           .message =
+               fmt::format("a snapshot can put no file or library where the workers look for it, as {} would need",
+                           quoted_list(lost, lost.size())),
+           .hint = "mount such files on the workers, and see that the cluster's image has such libraries; or use an "
+                   "image"});
+    }
   }
 
   void report_uncovered() {
@@ -171,6 +212,7 @@ class PythonPathPlanner {
 
   const Entries& entries_;
   const std::vector<std::string>& site_folders_;
+  const std::vector<contents::Addition>& additions_;
   Memo& memo_;
   const std::string links_folder_ = join_path(image_prefix, "cswbuild-editables");
   std::map<std::string, std::string> links_;
@@ -180,8 +222,9 @@ class PythonPathPlanner {
 
 }  // namespace
 
-PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo) {
-  return PythonPathPlanner(entries, site_folders, memo).run();
+PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders,
+                            const std::vector<contents::Addition>& additions, Memo& memo) {
+  return PythonPathPlanner(entries, site_folders, additions, memo).run();
 }
 
 }  // namespace cswbuild::exports

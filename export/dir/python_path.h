@@ -1,5 +1,6 @@
 #pragma once
 
+#include "contents/contents.h"
 #include "support/cache/memo.h"
 #include "support/entry.h"
 #include "support/finding.h"
@@ -14,6 +15,7 @@ struct PythonPath {
 };
 
 /// `entries` are sorted, and `site_folders` are relative to the prefix.
-PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders, Memo& memo);
+PythonPath plan_python_path(const Entries& entries, const std::vector<std::string>& site_folders,
+                            const std::vector<contents::Addition>& additions, Memo& memo);
 
 }  // namespace cswbuild::exports

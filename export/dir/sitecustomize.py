@@ -7,6 +7,12 @@ import site
 import sys
 
 
+def put_programs_on_path() -> None:
+    programs = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "bin")
+    if programs not in os.get_exec_path():  # Last, since the `python` in it is an image's.
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), programs])
+
+
 def start(folders: "list[str]", site_folders: "list[str]") -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     order = [os.path.join(os.path.dirname(here), folder) for folder in folders]

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/image/image_facts.h"
+#include "base/image/inspect.h"
+#include "base/image/root_filesystem.h"
 #include "export/sif/assignments.h"
 #include "export/sif/squashfs.h"
 #include "support/cache/serialise.h"
@@ -89,9 +90,8 @@ base::Base read_sif_base(const fs::path& path, const pyspec::Target& venv, Cache
     }
     registry::ImageConfig config{.platform = {.architecture = base.table.architecture()},
                                  .environment = deserialise<std::vector<std::string>>(*variables)};
-    base::BaseFacts facts = base::cached_facts(name, config, venv.python, venv.free_threaded, cache,
-                                               [&](auto& tree) { fill_from_squashfs(place, tree); });
-    return {registry::Image{.config = std::move(config)}, std::move(facts)};
+    return base::inspect_files({.config = std::move(config)}, name, venv.python, venv.free_threaded, cache,
+                               [place](auto& tree) { fill_from_squashfs(place, tree); });
   } catch (const Error& error) {
     throw error.within(fmt::format("the base `{}`", path.native()));
   }

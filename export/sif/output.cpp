@@ -5,16 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <set>
-
-#include "base/image/flatten.h"
 #include "contents/bytecode/bytecode.h"
-#include "contents/entries.h"
 #include "export/content_key.h"
 #include "export/sif/base.h"
-#include "export/sif/runtime.h"
+#include "export/sif/filesystem.h"
 #include "export/sif/squashfs.h"
-#include "imagebuild/layer/tar.h"
 #include "support/fs/path.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"
@@ -70,26 +65,6 @@ std::optional<std::string> own_partition_name(const fs::path& path) {
   return is_own ? std::optional(last->name) : std::nullopt;
 }
 
-/// Sorted, and without bytecode.
-Entries sif_entries(const imagebuild::Draft& draft, pyspec::MinorVersion python, const SifOptions& options) {
-  Entries entries;
-  for (const base::HostLayer& layer : draft.host_layers) {
-    append(entries, layer.entries);
-  }
-  for (const contents::Bundle& bundle : draft.bundles) {
-    append(entries, bundle.entries);
-  }
-  const contents::BasePython base_python = base::python_or_placeholder(draft.base.facts, python);
-  append(entries, precedence_entries(base_python));
-  if (!options.base) {
-    append(entries, runtime_entries(draft.base));
-  } else if (!options.flatten) {
-    entries.push_back(Entry::symlink(std::string(overlay_mark.substr(1)), base_python.executable));
-  }
-  contents::sort_without_repeats(entries);
-  return entries;
-}
-
 std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif, bool flatten) {
   if (sif) {
     // A reproducible build leaves neither a UUID nor a date in the table.
@@ -106,27 +81,6 @@ std::string partition_hash(const std::string& base, const Entries& entries, cons
     hash.update(fmt::format("{}:{}{}\n", entries[i].path.size(), entries[i].path, keys[i]));
   }
   return to_hex(hash.finish());
-}
-
-/// The start of a tar: what `entries` leave to be seen of a SIF base, or else of an OCI base.
-void write_base_beneath(const Entries& entries, const base::Base& base, const std::optional<SifBase>& sif,
-                        std::int64_t epoch, Cache& cache, const Sink& output) {
-  std::set<std::string_view> taken;
-  for (const Entry& entry : entries) {
-    std::string_view path = relative_to(entry.path, contents::image_prefix) ? base.facts.real_prefix : entry.path;
-    while (!path.empty() && taken.insert(path).second) {
-      path = parent_of(path);
-    }
-  }
-  const auto is_hidden = [&](std::string_view path) {
-    return taken.contains(path) || relative_to(path, base.facts.real_prefix);
-  };
-  if (sif) {
-    SquashfsReader({sif->file.path(), sif->root.offset}).write_as_tar(is_hidden, output);
-  } else {
-    const TemporaryDirectory spool(cache.root());
-    base::flatten_image(held(base.image), spool.path(), epoch, is_hidden, output);
-  }
 }
 
 /// The kernel or the file server does the copying where it can, and may share the blocks.
@@ -166,18 +120,6 @@ void enclose_partition(File& file, const SifBase* copied, SifTable table, SifPar
   file.write(table.bytes());
 }
 
-void write_entries(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Workspace& workspace,
-                   const Sink& output) {
-  const std::uint64_t size = total_size(entries);
-  workspace.progress.bytes_to_pack += size;
-  PackingMeter meter(workspace.progress, size);
-  imagebuild::write_tar(entries, base, epoch, workspace.memo, [&](std::string_view bytes) {
-    output(bytes);
-    meter.count(bytes.size());
-  });
-  meter.finish();
-}
-
 }  // namespace
 
 std::optional<std::string> overlay_mark_of(const fs::path& path) {
@@ -208,7 +150,8 @@ Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const s
   sif.needs_overlay = beneath != nullptr;
 
   contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
-  const Entries sources = sif_entries(draft, interpreter.target.python, options);
+  const Entries sources = filesystem_entries(
+      draft, interpreter.target.python, base ? (flatten ? Beneath::flat_sif : Beneath::mounted_sif) : Beneath::image);
   const Stamp stamp{.epoch = epoch, .bytecode = bytecode.fingerprint().hex()};
   const std::string name = std::string(sif.needs_overlay ? marked_partition_prefix : own_partition_prefix) +
                            partition_hash(base_identity(draft.base, base, flatten), sources, stamp, workspace);

@@ -47,6 +47,11 @@ std::string variables_script(const std::vector<std::string>& environment) {
   return script;
 }
 
+/// It must beat a SIF base's value, which is set by now. The runtime applies the job's `--env` later.
+std::string added_variable_script(std::string_view name, std::string_view value) {
+  return fmt::format("export {}={}\n", name, script_word(value));
+}
+
 std::string run_script(const registry::ImageConfig& config) {
   const Json listed = Json::parse(config.other_fields).value("/config/Entrypoint"_json_pointer, Json());
   std::vector<std::string> entrypoint;
@@ -61,7 +66,11 @@ std::string run_script(const registry::ImageConfig& config) {
 
 }  // namespace
 
-Entries precedence_entries(const contents::BasePython& python) {
+Entries precedence_entries(const contents::BasePython& python, const std::vector<contents::Addition>& additions) {
+  std::string added;
+  for (const contents::Addition& addition : additions) {
+    added += addition.kind == "variable" ? added_variable_script(addition.name, addition.value) : "";
+  }
   // The runtime gives the host's value back to a variable that is unset, but not to one that is empty.
   const std::string variables =
       fmt::format("export PATH=\"/{}/bin${{PATH:+:$PATH}}\"\nexport PYTHONHOME=\nexport PYTHONNOUSERSITE=1\n",
@@ -71,17 +80,17 @@ Entries precedence_entries(const contents::BasePython& python) {
       "import os, sys; sys.path.sort(key={{os.path.abspath(folder) for folder in "
       "os.environ.get('PYTHONPATH', '').split(':') if not folder.startswith('/{}/')}}.__contains__)\n",
       contents::image_prefix);
-  return {runtime_script("env/98-cswbuild.sh", variables),
+  return {runtime_script("env/98-cswbuild.sh", added + variables),
           Entry::bytes(join_path("/" + python.site_folder, "00-cswbuild-sif.pth").substr(1), reorder)};
 }
 
-Entries runtime_entries(const base::Base& base) {
+Entries runtime_entries(const base::Base& base, const std::vector<std::string>& variables) {
   const registry::ImageConfig config = base.image ? base.image->config : registry::ImageConfig{.command = {"python"}};
   Entries entries{
       action_script("exec", R"("$@")"),
       action_script("run", R"(/.singularity.d/runscript "$@")"),
       action_script("shell", R"(/bin/sh "$@")"),
-      runtime_script("env/10-docker2singularity.sh", variables_script(config.environment)),
+      runtime_script("env/10-docker2singularity.sh", variables_script(variables)),
       runtime_script("env/99-base.sh",
                      "export LD_LIBRARY_PATH=\"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/.singularity.d/libs\"\n"),
       runtime_script("runscript", run_script(config)),

@@ -5,9 +5,9 @@
 namespace cswbuild::exports {
 
 /// What puts the packages ahead of the host's variables and of the home folder, both of which Apptainer brings along.
-Entries precedence_entries(const contents::BasePython& python);
+Entries precedence_entries(const contents::BasePython& python, const std::vector<contents::Addition>& additions);
 
 /// What `exec`, `run` and `shell` need in a root that no SIF gave.
-Entries runtime_entries(const base::Base& base);
+Entries runtime_entries(const base::Base& base, const std::vector<std::string>& variables);
 
 }  // namespace cswbuild::exports

@@ -22,13 +22,12 @@ Packer::Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const 
       options_(options),
       workspace_(workspace),
       settings_(program_salt()
-                    .with(placement_fingerprint(base))
                     .with(bytecode.fingerprint())
                     .with(static_cast<std::uint64_t>(options.epoch))
                     .with(static_cast<std::uint64_t>(options.compression))) {}
 
 std::string Packer::shape_of(const LayerPlan& plan) const {
-  Fingerprint shape = settings_;
+  Fingerprint shape = settings_.with(placement_fingerprint(plan.entries, base_));
   for (const Entry& entry : plan.entries) {
     const std::uint64_t kind_and_mode = (static_cast<std::uint64_t>(entry.kind) << 32) | entry.mode;
     shape = shape.with(entry.path).with(Fingerprint{kind_and_mode, entry.size});

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "contents/entries.h"
 #include "support/archive/writer.h"
 #include "support/fs/path.h"
 
@@ -51,10 +52,11 @@ void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t
   tar.finish();
 }
 
-Fingerprint placement_fingerprint(const base::BaseFacts& base) {
+Fingerprint placement_fingerprint(const Entries& entries, const base::BaseFacts& base) {
   Fingerprint fingerprint = Fingerprint::of(base.real_prefix);
   for (const auto& [path, folder] : base.folders) {
-    if (folder.mode != 0755 || folder.uid != 0 || folder.gid != 0) {
+    const bool is_written = relative_to(base.real_prefix, path) || contents::has_path(entries, path);
+    if (is_written && (folder.mode != 0755 || folder.uid != 0 || folder.gid != 0)) {
       fingerprint = fingerprint.with(fmt::format("{} {} {} {}", folder.mode, folder.uid, folder.gid, path));
     }
   }

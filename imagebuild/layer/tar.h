@@ -12,7 +12,7 @@ namespace cswbuild::imagebuild {
 /// `memo` learns the hash of each file in passing.
 void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output);
 
-/// Stands for all of `base` that `write_tar` looks at.
-Fingerprint placement_fingerprint(const base::BaseFacts& base);
+/// Stands for all of `base` that `write_tar` looks at for these entries.
+Fingerprint placement_fingerprint(const Entries& entries, const base::BaseFacts& base);
 
 }  // namespace cswbuild::imagebuild

@@ -58,7 +58,7 @@ class Serialiser {
 
   template <class T>
   void put(const T& value) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       auto rest = static_cast<std::uint64_t>(value);
       for (; rest >= 0x80; rest >>= 7) {
         bytes_ += static_cast<char>(rest | 0x80);
@@ -120,7 +120,7 @@ class Deserialiser {
 
   template <class T>
   void get(T& value) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       std::uint64_t number = 0;
       for (std::uint64_t shift = 0, byte = 0x80; byte >= 0x80 && shift < 64; shift += 7) {
         byte = static_cast<unsigned char>(take(1).front());

@@ -87,7 +87,7 @@ class InspectBase : public testing::Test {
          {"./usr/lib/python3/dist-packages/A_b-1.dist-info/METADATA", "Name: A_b\nVersion: 1\nRequires-Dist: c>2\n"}});
   }
 
-  BaseFacts inspect(int minor = 11) { return inspect_base(image, {3, minor}, cache); }
+  BaseFacts inspect(int minor = 11) { return inspect_base(image, {3, minor}, cache).facts; }
 
   std::shared_ptr<LayersInMemory> store = std::make_shared<LayersInMemory>();
   registry::Image image{.store = store, .config = {.platform = {.architecture = "amd64"}}};
@@ -131,8 +131,9 @@ TEST_F(InspectBase, FindsRedHatsPlatformPython) {
        {"usr/lib/python3.9/site-packages/", ""},
        {"usr/lib64/python3.9/os.py", ""}},
       ARCHIVE_FILTER_NONE);
-  EXPECT_THAT(held(inspect(9).python), testing::FieldsAre("/usr/libexec/platform-python3.9",
-                                                          "/usr/lib64/python3.9/site-packages", testing::IsEmpty()));
+  EXPECT_THAT(held(inspect(9).python),
+              testing::FieldsAre("/usr/libexec/platform-python3.9", "/usr/lib64/python3.9/site-packages",
+                                 testing::IsEmpty(), ""));
 }
 
 TEST_F(InspectBase, WhiteoutsHideOnlyLowerLayers) {

@@ -53,11 +53,6 @@ void check_loader_name(const std::string& loader) {
   }
 }
 
-std::string model_folder_of(const Command& command) {
-  const auto script = std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
-  return script != command.end() ? fs::path(*script).parent_path().native() : "";
-}
-
 /// Those of the last use of one of the Model Zoo's options, which may be abbreviated.
 std::vector<std::string> values_of(const Command& command, std::string_view option, std::string_view short_form = {}) {
   std::vector<std::string> values;
@@ -115,7 +110,7 @@ std::string encode_plan(const LoaderPlan& plan) {
     const bool evaluates =
         (!mode.empty() && mode.front().starts_with("eval")) || std::ranges::count(plan.command, "validate") > 0;
     json["mode"] = evaluates ? "eval" : "train";
-    json["model_folder"] = model_folder_of(plan.command);
+    json["model_folder"] = cluster::script_of_job(plan.command).value_or("").parent_path().native();
     json["python_paths"] = values_of(plan.command, "--python_paths");
   }
   if (params) {

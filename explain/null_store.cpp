@@ -1,15 +1,15 @@
-#include "explain/rehearsal.h"
+#include "explain/null_store.h"
 
 namespace cswbuild::explain {
 namespace {
 
-class RehearsalStore final : public registry::Store {
+class NullStore final : public registry::Store {
  public:
   void connect() override {}
   bool has_blob(const registry::Descriptor& /*descriptor*/) override { return true; }
   registry::Transfer put_blob(const registry::Blob& /*blob*/) override { return registry::Transfer::present; }
   std::unique_ptr<Reader> open_blob(const registry::Descriptor& /*descriptor*/) override {
-    throw std::logic_error("a rehearsal keeps no blob");
+    throw std::logic_error("this store keeps no blob");
   }
   std::optional<registry::RawManifest> get_manifest(const std::string& /*reference*/) override { return std::nullopt; }
   void put_manifest(const registry::RawManifest& /*manifest*/, const std::vector<std::string>& /*tags*/,
@@ -21,6 +21,6 @@ class RehearsalStore final : public registry::Store {
 
 }  // namespace
 
-std::shared_ptr<registry::Store> rehearsal_store() { return std::make_shared<RehearsalStore>(); }
+std::shared_ptr<registry::Store> null_store() { return std::make_shared<NullStore>(); }
 
 }  // namespace cswbuild::explain

@@ -7,6 +7,6 @@
 namespace cswbuild::explain {
 
 /// A store that claims every blob and keeps nothing: publishing to it tells what an image would be.
-std::shared_ptr<registry::Store> rehearsal_store();
+std::shared_ptr<registry::Store> null_store();
 
 }  // namespace cswbuild::explain

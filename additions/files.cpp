@@ -1,0 +1,187 @@
+#include "additions/files.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "contents/entries.h"
+#include "contents/secrets.h"
+#include "support/sha256.h"
+#include "support/text/encoding.h"
+#include "support/text/text.h"
+
+namespace cswbuild::additions {
+namespace {
+
+Error refusal(const std::string& message, std::string hint) {
+  return {Failure::usage, "`--add-file`: " + message, std::move(hint)};
+}
+
+/// Lists a file or a folder of this machine as entries at `place`.
+class DataWalk {
+ public:
+  DataWalk(std::string source, std::string place, Memo& memo, Findings& findings)
+      : source_(std::move(source)), place_(std::move(place)), memo_(memo), findings_(findings) {}
+
+  Entries run() && {
+    std::error_code error;
+    real_ = fs::canonical(source_, error);
+    if (error) {
+      throw refusal(fmt::format("there is no file or folder `{}`", source_), "check the path");
+    }
+    if (contents::has_secret_name(source_) || contents::has_secret_name(real_)) {
+      findings_.push_back(contents::secret_left_out(source_));
+    } else if (is_folder(real_)) {
+      add_tree();
+    } else {
+      add_file(place_, real_);
+    }
+    return std::move(entries_);
+  }
+
+ private:
+  void add_tree() {
+    const Tree tree = walk(real_, 1, [&](std::string_view path) {
+      const bool is_secret = contents::has_secret_name(join_path(real_, path));
+      if (is_secret) {
+        findings_.push_back(contents::secret_left_out(join_path(source_, path)));
+      }
+      return is_secret || name_of(path) == "__pycache__" || name_of(path) == ".git";
+    });
+    if (!tree.unreadable.empty()) {
+      throw unreadable(join_path(source_, tree.unreadable.front()));
+    }
+    entries_.push_back(Entry::directory(place_));
+    for (const std::string& folder : tree.empty_folders) {
+      entries_.push_back(Entry::directory(join_path(place_, folder)));
+    }
+    for (const TreeFile& file : tree.files) {
+      if (file.stat.kind == FileKind::symlink) {
+        add_link(file.path);
+      } else {
+        add_file(join_path(place_, file.path), join_path(real_, file.path));
+      }
+    }
+  }
+
+  /// One that leaves the folder becomes a copy of its file.
+  void add_link(const std::string& path) {
+    const std::string place = join_path(place_, path);
+    std::error_code error;
+    const std::string target = fs::canonical(join_path(real_, path), error);
+    if (const auto inside = relative_to(target, real_); inside && !contains(place, "/.wh.")) {
+      entries_.push_back(Entry::symlink(place, path_from(parent_of(path), *inside)));
+    } else if (contents::has_secret_name(target)) {
+      findings_.push_back(contents::secret_left_out(join_path(source_, path)));
+    } else {
+      add_file(place, join_path(real_, path));
+    }
+  }
+
+  void add_file(const std::string& place, const std::string& host_path) {
+    const auto stat = stat_file(host_path);
+    if (!stat || contains("/" + place, "/.wh.")) {
+      return findings_.push_back(
+          {.code = Code::unshippable_file,
+           .message = fmt::format("`{}` is left out: {}", host_path,
+                                  stat ? "in a layer its name would order a deletion" : "it leads to no regular file"),
+           .hint = stat ? "rename it" : "if it is a link to a folder, give it an `--add-file` of its own"});
+    }
+    if (::access(host_path.c_str(), R_OK) != 0) {
+      throw unreadable(host_path);
+    }
+    if (Entry entry = Entry::file(place, host_path, *stat); contents::is_secret(entry, memo_)) {
+      findings_.push_back(contents::secret_left_out(host_path));
+    } else {
+      entries_.push_back(std::move(entry));
+    }
+  }
+
+  static Error unreadable(const std::string& path) {
+    return refusal(fmt::format("you may not read `{}`", path), "ask its owner to make it readable, or add less");
+  }
+
+  std::string source_;
+  std::string real_;
+  std::string place_;
+  Memo& memo_;
+  Findings& findings_;
+  Entries entries_;
+};
+
+/// An editable's code looks for its project's files beside itself.
+bool is_for_an_editable(std::string_view path, const scanner::Environment& environment) {
+  return std::ranges::any_of(environment.distributions, [&](const scanner::Distribution& distribution) {
+    const std::string folder = contents::under_prefix(contents::editable_folder(distribution.name));
+    return distribution.editable() && !relative_to(path, folder).value_or("").empty();
+  });
+}
+
+/// `earlier` has the source of each file that was added before. A repeat is no fault, but has no room either.
+bool has_room(const Entry& entry, const Ground& ground, std::map<std::string, std::string>& earlier) {
+  const auto has_it = [&](const contents::Bundle& bundle) { return contents::has_path(bundle.entries, entry.path); };
+  const bool is_bundled = std::ranges::any_of(ground.bundles, has_it);
+  const bool in_prefix = relative_to(entry.path, contents::image_prefix).has_value();
+  if ((in_prefix && !is_for_an_editable(entry.path, ground.environment)) ||
+      (is_bundled && entry.kind != FileKind::directory && !in_prefix)) {
+    throw refusal(
+        fmt::format("`/{}` collides with the venv", entry.path),
+        fmt::format("name a place outside `/{}`; `--include` puts code on Python's path", contents::image_prefix));
+  }
+  const auto [first, is_new] = earlier.try_emplace(entry.path, entry.host_path);
+  if (first->second != entry.host_path) {
+    throw refusal(fmt::format("two sources would both be `/{}`", entry.path), "give one of them another DEST");
+  }
+  const auto has_other = [&](const contents::Bundle& bundle) {
+    const Entry* own = contents::find_entry(bundle.entries, entry.path);
+    return own != nullptr ? own->host_path != entry.host_path : has_it(bundle);
+  };
+  if (entry.kind == FileKind::regular && std::ranges::any_of(ground.bundles, has_other)) {
+    throw refusal(fmt::format("`/{}` collides with the venv", entry.path), "name a place that no editable's file has");
+  }
+  return is_new && !is_bundled;
+}
+
+/// Its bytes lie under the prefix, which no mount hides. `contents/home_hook.py` reads the link that names it.
+void add_from_home(const std::string& source, std::string_view in_home, Placer& placer, Memo& memo) {
+  const std::string place = join_path(under_added("home"), in_home);
+  Entries entries = DataWalk(source, place, memo, placer.added.findings).run();
+  if (entries.empty()) {
+    return;
+  }
+  for (Entry& entry : entries) {
+    placer.put(std::move(entry));
+  }
+  placer.put(Entry::symlink(under_added("home-links/" + to_hex(sha256(in_home)).substr(0, 16)),
+                            fmt::format("../home/{}", in_home)));
+  placer.put(Entry::symlink(source.substr(1), "/" + place));
+}
+
+}  // namespace
+
+void add_files(const Request& request, Placer& placer, Memo& memo) {
+  std::map<std::string, std::string> earlier;
+  std::vector<std::string> at_own_paths;
+  for (const auto& [place, source] : request.files) {
+    const auto covers = [&path = source](const std::string& folder) { return relative_to(path, folder).has_value(); };
+    if (place == source && stat_path(source) && std::ranges::any_of(at_own_paths, covers)) {
+      continue;
+    }
+    const auto in_home = place == source && request.home.size() > 1 ? relative_to(source, request.home) : std::nullopt;
+    if (in_home && !in_home->empty() && !placer.is_taken(source)) {
+      add_from_home(source, *in_home, placer, memo);
+    } else {
+      for (Entry& entry : DataWalk(source, place.substr(1), memo, placer.added.findings).run()) {
+        if (has_room(entry, placer.ground, earlier)) {
+          placer.put(std::move(entry));
+        }
+      }
+    }
+    if (place == source) {
+      at_own_paths.push_back(source);
+    }
+    placer.finish_addition({.kind = "file", .name = place, .value = place});
+    placer.finish_bundle("added " + place);
+  }
+}
+
+}  // namespace cswbuild::additions

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "additions/additions.h"
+#include "base/image_files.h"
+
+namespace cswbuild::additions {
+
+/// "opt/cswbuild/added/code/a" of "code/a".
+std::string under_added(std::string_view path);
+
+/// Gathers additions, and gives each of their entries a path that harms nothing of the base.
+class Placer {
+ public:
+  explicit Placer(const Ground& its_ground)
+      : ground(its_ground), image(ground.base, ground.host_layers, ground.bundles) {}
+
+  /// Whether the image has something here, be it a broken link. `path` is absolute.
+  bool is_taken(std::string_view path);
+
+  /// Adds to the addition in hand. The entry's path may lead through the base's links.
+  void put(Entry entry);
+
+  void finish_addition(contents::Addition addition);
+
+  /// Makes a bundle of all that was put since the last.
+  void finish_bundle(std::string name);
+
+  const Ground& ground;
+  base::ImageFiles image;
+  Added added;
+
+ private:
+  std::string real_place(std::string_view path);
+  void note_parents(std::string_view place);
+
+  Entries in_hand_;
+  Entries unbundled_;
+};
+
+}  // namespace cswbuild::additions

@@ -1,0 +1,178 @@
+#include "check/run_time.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <set>
+
+#include "contents/entries.h"
+#include "scanner/script.h"
+#include "support/shell.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
+
+namespace cswbuild::check {
+namespace {
+
+std::string sole_package(const contents::Bundle& bundle) {
+  return bundle.packages.size() == 1 ? bundle.packages.front() : "";
+}
+
+bool was_built_here(const scanner::Distribution& distribution) {
+  return distribution.direct_url ||
+         std::ranges::any_of(distribution.tags, [](const std::string& tag) { return contains(tag, "-linux_"); });
+}
+
+/// With their packages. A file whose size is not RECORD's was edited.
+std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scanner::Environment& environment) {
+  std::vector<std::pair<const TreeFile*, std::string>> files;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    const bool is_local = was_built_here(distribution);
+    for (const scanner::OwnedFile& owned : distribution.files) {
+      const TreeFile& file = environment.files[owned.index];
+      if (is_local || !file.path.starts_with("lib") || owned.row.size.value_or(file.stat.size) != file.stat.size) {
+        files.emplace_back(&file, distribution.name);
+      }
+    }
+  }
+  for (const std::size_t index : environment.unowned) {
+    files.emplace_back(&environment.files[index], "");
+  }
+  std::erase_if(files, [](const auto& named) {
+    const TreeFile& file = *named.first;
+    return file.stat.kind != FileKind::regular || file.stat.size > 256 * KiB || contains(file.path, "-info/");
+  });
+  return files;
+}
+
+bool ships_unchanged(const std::string& path, const std::vector<contents::Bundle>& bundles) {
+  return std::ranges::any_of(bundles, [&](const contents::Bundle& bundle) {
+    const Entry* entry = contents::find_entry(bundle.entries, path);
+    return entry != nullptr && !entry->host_path.empty();
+  });
+}
+
+/// Whether a line of `activate` is one that `venv`, virtualenv or uv wrote.
+bool comes_with_a_venv(std::string_view name, std::string_view line) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"PKG_CONFIG_PATH", "PS1", "PYTHONHOME", "TCL_LIBRARY", "TK_LIBRARY", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT"});
+  return std::ranges::count(names, name) > 0 ||
+         (name == "PATH" && (!contains(line, "=") || contains(line, "VIRTUAL_")));
+}
+
+}  // namespace
+
+Findings check_scripts(const std::vector<contents::Bundle>& bundles, base::ImageFiles& image, Memo& memo) {
+  Findings findings;
+  for (const contents::Bundle& bundle : bundles) {
+    std::map<std::string, std::vector<std::string>> stranded;
+    for (const Entry& entry : contents::entries_starting(bundle.entries, contents::under_prefix("bin/"))) {
+      const bool may_run = !entry.host_path.empty() && entry.mode == 0755;
+      const auto program = may_run ? scanner::program_of_script(entry, memo) : std::nullopt;
+      if (program && !image.has_program(*program)) {
+        stranded[*program].emplace_back(contents::without_prefix(entry.path));
+      }
+    }
+    for (const auto& [program, scripts] : stranded) {
+      findings.push_back(
+          {.code = Code::missing_program,
+           .level = Level::warning,
+           .package = sole_package(bundle),
+           .message =
+               fmt::format("the `#!` line of {} names `{}`, which the image would lack", quoted_list(scripts), program),
+           .hint = fmt::format("if the workers run such a script, give `--add-program {}`", shell_word(program))});
+    }
+  }
+  return findings;
+}
+
+Findings check_venv_paths(const scanner::Environment& environment, const std::vector<contents::Bundle>& bundles,
+                          Workspace& workspace) {
+  const std::string venv = environment.root.native() + "/";
+  auto files = files_made_here(environment);
+  parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
+    const auto names_venv = [&](const Entry& entry) {
+      return workspace.memo.get<bool>("names the venv", entry.fingerprint, [&] {
+        const std::string text = read_all(*workspace.memo.open_hashing(entry), MiB, entry.host_path);
+        return contains(text, venv) && !contains(text, std::string_view("\0", 1));
+      });
+    };
+    const TreeFile& file = *files[i].first;
+    if (!ships_unchanged(contents::under_prefix(file.path), bundles) || !names_venv(environment.entry(file))) {
+      files[i].first = nullptr;
+    }
+  });
+  std::map<std::string, std::vector<std::string>> by_package;
+  for (const auto& [file, package] : files) {
+    if (file != nullptr) {
+      by_package[package].push_back(file->path);
+    }
+  }
+  Findings findings;
+  for (const auto& [package, paths] : by_package) {
+    findings.push_back({.code = Code::venv_path_left,
+                        .package = package,
+                        .message = fmt::format("the venv's path is written in {}, but the image has the venv at `/{}`",
+                                               quoted_list(paths), contents::image_prefix),
+                        .hint = "if the workers use such a file, name programs there without a path, as in `python`"});
+  }
+  return findings;
+}
+
+Findings check_activation(const scanner::Environment& environment, const std::vector<contents::Addition>& additions,
+                          Memo& memo) {
+  const TreeFile* file = find_file(environment.files, "bin/activate");
+  if (file == nullptr || file->stat.kind != FileKind::regular || file->stat.size > MiB ||
+      (file->stat.mode & 0444) != 0444) {
+    return {};
+  }
+  // Only the names reach the memo: a value may be a secret.
+  const Entry entry = environment.entry(*file);
+  auto names = memo.get<std::vector<std::string>>("exported", entry.fingerprint, [&] {
+    const std::string script = read_all(*entry.open(), MiB, entry.host_path);
+    std::set<std::string> exported;
+    for (const std::string_view line : lines(script)) {
+      const auto words = split(line, " \t=;");
+      if (words.size() > 1 && words[0] == "export" && !words[1].starts_with('-') &&
+          !comes_with_a_venv(words[1], line)) {
+        exported.emplace(words[1]);
+      }
+    }
+    return std::vector(exported.begin(), exported.end());
+  });
+  for (const contents::Addition& addition : additions) {
+    std::erase(names, addition.kind == "variable" ? addition.name : "");
+  }
+  if (names.empty()) {
+    return {};
+  }
+  return {{.code = Code::activate_variables,
+           .message = fmt::format("`bin/activate` sets {}, which the workers will not get", quoted_list(names, 10)),
+           .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.front())}};
+}
+
+Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
+                        const std::vector<contents::Addition>& additions) {
+  std::map<std::string, std::vector<const contents::LeftOut*>> by_package;
+  for (const contents::LeftOut& lost : left_out) {
+    const auto is_it = [&](const Entry& entry) { return relative_to(entry.host_path, lost.path).has_value(); };
+    const auto ships_it = [&](const contents::Addition& added) { return std::ranges::any_of(added.entries, is_it); };
+    if (std::ranges::none_of(additions, ships_it)) {
+      by_package[lost.package].push_back(&lost);
+    }
+  }
+  Findings findings;
+  for (const auto& [package, all] : by_package) {
+    std::vector<std::string> paths;
+    std::ranges::transform(all, std::back_inserter(paths), &contents::LeftOut::path);
+    findings.push_back(
+        {.code = Code::editable_left_out,
+         .package = package,
+         .message = fmt::format("its code may read {}, which the image will lack", quoted_list(paths, 20)),
+         .hint = fmt::format("ship each that the workers need, as with `{}`", all.front()->option)});
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::check

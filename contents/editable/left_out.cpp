@@ -1,0 +1,108 @@
+#include "contents/editable/left_out.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <set>
+
+#include "contents/secrets.h"
+#include "support/fs/path.h"
+#include "support/shell.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::size_t most_sought_names = 200;
+constexpr std::string_view own_file = "__file__";
+
+/// What tools leave in a project, and what every project has for its developers.
+bool is_never_read(std::string_view path) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"__pycache__", "build", "dist", "doc", "docs", "examples", "test", "tests"});
+  static constexpr auto suffixes = std::to_array<std::string_view>(
+      {".a", ".bak", ".c", ".cpp", ".egg-info", ".log", ".o", ".orig", ".pyc", ".pyo", ".rej", ".tmp", "~"});
+  const std::string_view name = name_of(path);
+  return name.starts_with('.') || has_secret_name(name) || std::ranges::count(names, name) > 0 ||
+         std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
+}
+
+/// What lies beside the roots, and beside the folders above them.
+std::vector<std::string> beside_roots(const Placement& placement) {
+  const auto& roots = placement.source.roots;
+  std::set<std::string> above;
+  for (const std::string& root : roots) {
+    for (auto folder = parent_of(root); relative_to(folder, placement.source.project); folder = parent_of(folder)) {
+      if (!above.emplace(folder).second) {
+        break;
+      }
+    }
+  }
+  std::vector<std::string> paths;
+  for (const std::string& folder : above) {
+    for (const std::string& name : names_in_if_readable(folder)) {
+      if (std::string path = join_path(folder, name); !above.contains(path) && !placement.in_roots(path)) {
+        paths.push_back(std::move(path));
+      }
+    }
+  }
+  return paths;
+}
+
+bool names_in_a_string(std::string_view code, std::string_view name) {
+  constexpr std::string_view edges = "'\"/";
+  for (std::size_t at = code.find(name, 1); at != std::string_view::npos; at = code.find(name, at + 1)) {
+    if (contains(edges, code.substr(at - 1, 1)) && code.find_first_of(edges, at + name.size()) == at + name.size()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Those of `names` that a source has in a string, and `own_file` if one uses that.
+std::set<std::string> find_mentions(const Entries& entries, const std::set<std::string>& names, Memo& memo) {
+  const Fingerprint sought = Fingerprint::of(fmt::format("{}", fmt::join(names, "/")));
+  std::set<std::string> mentioned;
+  for (const Entry& entry : entries) {
+    if (entry.kind != FileKind::regular || !entry.path.ends_with(".py") || entry.size > MiB) {
+      continue;
+    }
+    const auto found = memo.get<std::vector<std::string>>("mentions", entry.fingerprint.with(sought), [&] {
+      const std::string code = read_all(*entry.open(), MiB, entry.host_path);
+      std::vector<std::string> own(contains(code, own_file) ? 1 : 0, std::string(own_file));
+      std::ranges::copy_if(names, std::back_inserter(own),
+                           [&](const std::string& name) { return names_in_a_string(code, name); });
+      return own;
+    });
+    mentioned.insert(found.begin(), found.end());
+  }
+  return mentioned;
+}
+
+}  // namespace
+
+std::vector<std::string> find_left_out(const Placement& placement, const SourceListing& listing, Memo& memo) {
+  std::vector<std::string> others = beside_roots(placement);
+  append(others, listing.ignored);
+  std::erase_if(others, [](const std::string& path) { return is_never_read(path) || stat_path(path + "/pyvenv.cfg"); });
+  others.resize(std::min(others.size(), most_sought_names));
+  std::set<std::string> names;
+  for (const std::string& path : others) {
+    names.emplace(name_of(path));
+  }
+  const std::set<std::string> mentioned = names.empty() ? names : find_mentions(listing.entries, names, memo);
+
+  std::vector<std::string> paths;
+  std::ranges::remove_copy_if(listing.ignored_data, std::back_inserter(paths), is_never_read);
+  std::ranges::copy_if(others, std::back_inserter(paths), [&](const std::string& path) {
+    return mentioned.contains(std::string(own_file)) && mentioned.contains(std::string(name_of(path)));
+  });
+  return paths;
+}
+
+std::string option_to_ship(const Placement& placement, const std::string& path) {
+  return "--add-file " + shell_word(fmt::format("{}:/{}", path, placement.in_image(path)));
+}
+
+}  // namespace cswbuild::contents

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pipeline/rehearsal/workers_view.h"
+#include "worker/rehearsal/observation.h"
+#include "worker/rehearsal/replay.h"
+
+namespace cswbuild::pipeline {
+
+/// Whether `--add-needed` ships it: a library, a program, or a system's file that a library maps.
+bool is_addable(const worker::Need& need);
+
+/// Words a rehearsal. Where a step ran in the image, that has the last word on what it needs.
+/// `packages` has the package of each import.
+Findings judge_rehearsal(const worker::Observation& observation, const worker::Replay& replay,
+                         const std::map<std::string, std::string>& packages, WorkersView& view);
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/image_files.h"
+#include "contents/editable/sources.h"
+#include "pipeline/draft.h"
+#include "worker/rehearsal/steps.h"
+
+namespace cswbuild::pipeline {
+
+/// Relates the paths of this machine to a draft, and to the mounts that go with it. It refers to its arguments.
+class WorkersView {
+ public:
+  WorkersView(const DraftedVenv& drafted, const std::vector<std::string>& mounts, Memo& memo);
+
+  bool lacks(const worker::Use& use);
+
+  /// Empty for a path that is no package's.
+  [[nodiscard]] std::string package_of(const std::string& path) const;
+
+  /// The option that ships it, as a shell reads it.
+  [[nodiscard]] std::string option_for(const worker::Use& use) const;
+
+ private:
+  [[nodiscard]] const contents::Placement* project_of(const std::string& path) const;
+  [[nodiscard]] bool ships(const std::string& real_path) const;
+
+  const DraftedVenv& drafted_;
+  const std::vector<std::string>& mounts_;
+  base::ImageFiles image_;
+  contents::Placements editables_;
+  std::unordered_map<std::string_view, std::string_view> owners_;
+  std::set<std::string, std::less<>> shipped_;  ///< From outside the venv, where the code will look for them.
+};
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,78 @@
+#include "worker/rehearsal/replay.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "support/finding.h"
+
+namespace cswbuild::worker {
+namespace {
+
+/// The first is the most like a worker. The others are for a machine that does not allow it.
+std::vector<Command> conditions_for(Runtime::Kind kind) {
+  if (kind == Runtime::Kind::apptainer) {
+    return {{"--net", "--network=none"}, {"--userns", "--net", "--network=none"}, {}};
+  }
+  // A worker has the user's own rights to the mounts, under a uid that is not in the image.
+  const Command stranger = ::geteuid() == 0 ? Command{"--user=12345:12345", "--cap-add=DAC_OVERRIDE"}
+                                            : Command{"--userns=keep-id:uid=12345,gid=12345"};
+  Command unlisted = stranger;
+  unlisted.emplace_back("--passwd=false");
+  return {unlisted, stranger, {}};
+}
+
+Command sandbox_command(const Runtime& runtime, const Command& conditions, const Sandbox& sandbox) {
+  const bool is_podman = runtime.kind == Runtime::Kind::podman;
+  Command words{"env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH", runtime.program};
+  append(words, is_podman ? Command{"run", "--rm", "-i", "--network=none", "--read-only", "--shm-size=4g",
+                                    "--http-proxy=false", "--security-opt=label=disable"}
+                          : Command{"exec", "--contain", "--cleanenv", "--no-home", "--workdir", sandbox.scratch,
+                                    "--pwd", "/"});
+  append(words, conditions);
+  const std::string mount = is_podman ? "--volume" : "--bind";
+  for (const std::string& folder : sandbox.mounts) {
+    append(words, {mount, fmt::format("{0}:{0}", folder)});
+  }
+  for (const auto& [path, source] : sandbox.files) {
+    append(words, {mount, fmt::format("{}:{}:ro", source, path)});
+  }
+  if (is_podman) {  // Apptainer finds them in the root.
+    for (const std::string& variable : sandbox.variables) {
+      words.push_back("--env=" + variable);
+    }
+    words.emplace_back("--rootfs");
+  }
+  append(words, {sandbox.root, "python", fmt::format("/{}/perform.py", performer_folder)});
+  return words;
+}
+
+}  // namespace
+
+std::vector<Runtime> runtimes_at_hand() {
+  std::vector<Runtime> runtimes;
+  for (const char* name : {"podman", "apptainer", "singularity"}) {
+    if (const auto program = find_program(name)) {
+      runtimes.push_back(find_runtime(program->native()));
+    }
+  }
+  return runtimes;
+}
+
+Replay replay(const Script& script, const Sandbox& sandbox, const std::vector<Runtime>& runtimes) {
+  Replay result;
+  for (const Runtime& runtime : runtimes) {
+    for (const Command& conditions : conditions_for(runtime.kind)) {
+      try {
+        const bool keeps_home = runtime.kind == Runtime::Kind::apptainer;
+        result.outcomes = perform_in(sandbox_command(runtime, conditions, sandbox), script, keeps_home);
+        result.runtime = fs::path(runtime.program).filename();
+        return result;
+      } catch (const Error& error) {
+        result.obstacle = fmt::format("`{}` could not start it: {}", runtime.program, error.what());
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace cswbuild::worker

@@ -1,0 +1,286 @@
+"""Notes what a Python process uses, and refuses it what the image lacks. Standard library only, Python 3.8 and later.
+
+A rehearsal has this file on PYTHONPATH as `sitecustomize`, so that Python's own children are watched too.
+"""
+
+# An audit event's arguments can be of any type.
+# ruff: noqa: ANN401
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import importlib.machinery
+import importlib.util
+import json
+import os
+import re
+import shutil
+import sys
+import threading
+from typing import Any, Callable
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+STDLIB = os.path.dirname(os.__file__)
+
+# They do without the programs that they try, on any Linux.
+SELF_SUFFICIENT = tuple(f"{STDLIB}/{name}.py" for name in ("ctypes/util", "platform", "uuid"))
+
+# For each event that changes a file, which argument names it.
+CHANGES = {"os.chmod": 0, "os.link": 1, "os.mkdir": 0, "os.remove": 0, "os.rename": 1, "os.rmdir": 0, "os.symlink": 1}
+
+ASKED_FOR = re.compile(r"\tfile=(\S+) \[\d+\];  (needed|dynamically loaded) by (.*) \[")
+REPORTED = re.compile(r"\t(calling init: |initialize program: |opening file=)(.*?)( \[\d+\]; direct_opencount=1)?$")
+
+
+def absolute(path: Any) -> str:
+    """Empty for a descriptor."""
+    return os.path.abspath(os.fsdecode(path)) if isinstance(path, (str, bytes, os.PathLike)) else ""
+
+
+def calling_file() -> str:
+    """The innermost source that is no plumbing. Empty where the standard library acts for itself."""
+    frame: Any = sys._getframe()
+    while frame:
+        name: str = frame.f_code.co_filename
+        if name in SELF_SUFFICIENT:
+            return ""
+        is_stdlib = name.startswith(STDLIB) and "-packages/" not in name
+        if not (is_stdlib or name.startswith(("<", HERE)) or "/cffi/" in name or "/pycparser/" in name):
+            return name
+        frame = frame.f_back
+    return HERE
+
+
+def module_at(path: str) -> tuple[str, str]:
+    """The folder on Python's path that holds a module's file, and the top package or module there."""
+    roots = [root for root in map(os.path.abspath, sys.path) if path.startswith(root + "/")]
+    root = max(roots, key=len, default=os.path.dirname(path))
+    return root, os.path.join(root, path[len(root) + 1 :].split("/")[0])
+
+
+class Watch:
+    def __init__(self, folder: str) -> None:
+        with open(f"{folder}/watch.json") as file:
+            plan = json.load(file)
+        self.folder = folder
+        self.venv: str = plan["venv"]
+        self.refused: dict[str, str] = plan["refused"]  # From a path or a library's name, to the key of its use.
+        self.noted: set[tuple[str, str]] = set()
+        self.busy = threading.local()
+        self.caller = HERE
+        self.performer = 0  # The process that reads the dynamic loader's logs, which all processes write.
+        self.read_so_far: dict[str, int] = {}
+        self.opened_as: dict[str, str] = {}
+        self.binaries: set[str] = set()
+        self.handlers: dict[str, Callable[..., None]] = {
+            "ctypes.dlopen": lambda name: self.refuse_if_due(name if isinstance(name, str) else ""),
+            "import": lambda _, file, *rest: self.on_module(file or ""),
+            "open": self.on_open,
+            "os.exec": self.on_start,
+            "os.listdir": self.on_listing,
+            "os.posix_spawn": self.on_start,
+            "os.scandir": self.on_listing,
+            "os.system": lambda line: self.on_shell(os.fsdecode(line), None),
+            "subprocess.Popen": lambda program, words, cwd, env: self.on_start(program, words, env, cwd),
+        }
+
+    def write(self, kind: str, name: str, path: str) -> None:
+        log = os.open(f"{self.folder}/uses", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        os.write(log, json.dumps({"kind": kind, "name": name, "path": path, "by": self.caller}).encode() + b"\n")
+        os.close(log)
+
+    def note(self, kind: str, name: str, path: str) -> None:
+        if self.caller and (kind, path or name) not in self.noted:
+            self.noted.add((kind, path or name))
+            self.write(kind, name, path)
+
+    def refusal_of(self, path: str) -> str:
+        while self.refused and path not in self.refused and path.count("/") > 1:
+            path = os.path.dirname(path)
+        return self.refused.get(path, "")
+
+    def refuse_if_due(self, path: str) -> None:
+        if key := self.refusal_of(path):
+            self.read_loader_logs()
+            self.write("refused", key, path)
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+    def guard_venv(self, path: str) -> None:
+        if path and (os.path.realpath(path) + "/").startswith(self.venv + "/"):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if (event not in self.handlers and event not in CHANGES) or getattr(self.busy, "now", False):
+            return
+        self.busy.now = True
+        try:
+            if (caller := calling_file()) != self.caller:
+                if os.path.dirname(caller) != os.path.dirname(self.caller):
+                    self.read_loader_logs()
+                self.caller = caller
+            if event in CHANGES:
+                self.guard_venv(absolute(arguments[CHANGES[event]]))
+            else:
+                self.handlers[event](*arguments)
+        finally:
+            self.busy.now = False
+
+    def on_open(self, name: Any, _: Any, flags: int) -> None:
+        path = absolute(name)
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            self.guard_venv(path)
+        elif path.endswith((".py", ".pyc")) and sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
+            folder, file = os.path.split(path)
+            is_cached = folder.endswith("/__pycache__")
+            self.on_module(f"{os.path.dirname(folder)}/{file.split('.')[0]}.py" if is_cached else path)
+        elif path:
+            self.refuse_if_due(path)
+            if os.path.isfile(path):
+                self.note("file", path, path)
+
+    def on_module(self, path: str) -> None:
+        if path and not (path.startswith(STDLIB) and "-packages/" not in path):
+            try:
+                self.refuse_if_due(path)
+            except FileNotFoundError:
+                raise ModuleNotFoundError(f"No module at {path!r}") from None
+            self.note("module", module_at(path)[1], path)
+
+    def on_listing(self, name: Any) -> None:
+        path = absolute(name or ".")
+        if path and not sys._getframe(2).f_code.co_filename.startswith("<") and path not in map(absolute, sys.path):
+            self.refuse_if_due(path)
+            if os.path.isdir(path):
+                self.note("file", path, path)
+
+    def find_program(self, word: str, env: Any = None) -> tuple[str, str]:
+        """Its name if `PATH` leads to it, or else its path; and its path."""
+        folders = os.pathsep.join(folder for folder in os.get_exec_path(env) if not folder.startswith(self.folder))
+        path = absolute(shutil.which(word, path=folders))
+        return (os.path.basename(path) if shutil.which(os.path.basename(path), path=folders) == path else path), path
+
+    def on_start(self, program: Any, words: Any, env: Any, cwd: Any = None) -> None:
+        word = os.fsdecode(program) if absolute(program) else ""
+        name, path = self.find_program(os.path.join(absolute(cwd), word) if "/" in word else word, env)
+        if path and self.caller:
+            self.refuse_if_due(path)
+            self.note("program", name, path)
+            if name in ("sh", "bash") and len(words) > 2 and words[1] == "-c":
+                self.on_shell(os.fsdecode(words[2]), env)
+
+    def on_shell(self, line: str, env: Any) -> None:
+        """The dynamic loader tells of most programs that a shell starts, but not of scripts and static ones."""
+        for word in re.findall(r"(?:^|[|;&(\n])\s*([\w./+-]+)", line):
+            name, path = self.find_program(word, env)
+            if path and not self.refusal_of(path):
+                self.note("program", name, path)
+
+    def read_loader_logs(self) -> None:
+        if os.getpid() != self.performer:
+            return
+        for log in sorted(os.scandir(f"{self.folder}/loader"), key=lambda log: log.name):
+            start = self.read_so_far.get(log.name, 0)
+            if log.stat().st_size > start:
+                with open(log, "rb") as file:
+                    file.seek(start)
+                    whole_lines = file.read().rpartition(b"\n")[0]
+                self.read_so_far[log.name] = start + len(whole_lines) + 1
+                for line in os.fsdecode(whole_lines).split("\n"):
+                    self.on_loader_line(line)
+
+    def on_loader_line(self, line: str) -> None:
+        """One of those that glibc writes under `LD_DEBUG=files`."""
+        if asked := ASKED_FOR.search(line):
+            name, how, by = asked.groups()
+            if name in self.refused and "/" not in name:
+                self.write("refused", name, "")
+            elif how != "needed" and not os.path.basename(by).startswith(("libc.so", "libc-")):
+                self.opened_as[os.path.basename(name)] = name
+        elif reported := REPORTED.search(line):
+            what, text = reported.group(1, 2)
+            if what.startswith("calling"):
+                self.binaries.add(os.path.realpath(text))
+                self.note("binary", text, os.path.realpath(text))
+            elif what.startswith("initialize"):
+                name, path = self.find_program(text)
+                if path and path != sys.executable:
+                    self.note("program", name, path)
+            elif (name := self.opened_as.pop(os.path.basename(text), "")) and ("module", text) not in self.noted:
+                self.note("library", absolute(name) if "/" in name else name, absolute(text))
+
+    def read_maps(self) -> None:
+        """What native code has mapped is all that shows of the data that it reads."""
+        paths = set()
+        for process in {log.rpartition(".")[2] for log in self.read_so_far} | {"self"}:
+            with contextlib.suppress(OSError), open(f"/proc/{process}/maps", errors="surrogateescape") as maps:
+                rows = [row.rstrip("\n").split(None, 5) for row in maps]
+                code = {row[-1] for row in rows if "x" in row[1]}
+                paths |= {row[-1] for row in rows if row[-1].startswith("/")} - code
+        for path in sorted(paths - self.binaries):
+            if ("file", path) not in self.noted and os.path.isfile(path):
+                self.note("mapped", path, path)
+
+    def end_step(self) -> None:
+        self.busy.now = True
+        self.read_loader_logs()
+        self.caller = HERE
+        self.read_maps()
+        self.busy.now = False
+
+    def watch_searches(self) -> None:
+        import ctypes.util
+
+        search = ctypes.util.find_library
+
+        def find_library(name: str) -> str | None:
+            found = search(name)
+            self.audit("import", ("", ""))
+            self.busy.now = True
+            if found in self.refused:
+                self.write("refused", found, "")
+            elif found:
+                self.note("library", found, "")
+            self.busy.now = False
+            return None if found in self.refused else found
+
+        ctypes.util.find_library = find_library
+
+
+class Hiding:
+    """A function of `os` to which what is refused does not exist. Unlike a function, it never becomes a method."""
+
+    def __init__(self, watch: Watch, name: str) -> None:
+        self.watch, self.function, self.__name__ = watch, getattr(os, name), name
+        for able in (os.supports_dir_fd, os.supports_effective_ids, os.supports_fd, os.supports_follow_symlinks):
+            if self.function in able:
+                able.add(self)
+
+    def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
+        watch = self.watch
+        if not getattr(watch.busy, "now", False) and (key := watch.refusal_of(absolute(path))):
+            watch.busy.now = True
+            watch.write("refused", key, "")
+            watch.busy.now = False
+            path = f"{watch.folder}/absent/{os.path.basename(absolute(path))}"
+        return self.function(path, *arguments, **options)
+
+
+def run_hidden_sitecustomize() -> None:
+    hidden = importlib.machinery.PathFinder.find_spec(__name__, [path for path in sys.path if path != HERE])
+    if hidden and hidden.loader:
+        hidden.loader.exec_module(importlib.util.module_from_spec(hidden))
+
+
+def start(folder: str) -> Watch:
+    run_hidden_sitecustomize()
+    watch = Watch(folder)
+    with contextlib.suppress(ImportError):
+        watch.watch_searches()
+    for name in ("access", "lstat", "stat") if watch.refused else ():
+        setattr(os, name, Hiding(watch, name))
+    sys.addaudithook(watch.audit)
+    return watch
+
+
+WATCH = start(os.environ["CSWBUILD_WATCH"]) if "CSWBUILD_WATCH" in os.environ else None

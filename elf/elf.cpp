@@ -4,9 +4,9 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <memory>
-#include <cerrno>
 
 #include "support/fs/path.h"
 #include "support/text/text.h"

@@ -92,6 +92,15 @@ bool has_stash_of(const Environment& environment, const std::string& site, std::
                              [&](const TreeFile& file) { return to_lower(file.path).starts_with(stash); });
 }
 
+/// The pip that holds the wheel may be at work on another venv, so a whole copy of its files says nothing.
+bool is_partly_there(const std::vector<std::string>& members, const Strays& strays) {
+  const auto is_there = [&](const std::string& name) { return strays.contains(name); };
+  const auto is_due = [&](const std::string& name) {
+    return !is_there(name) && !name.ends_with('/') && !contains(name, ".dist-info/") && !contains(name, ".data/");
+  };
+  return std::ranges::any_of(members, is_there) && std::ranges::any_of(members, is_due);
+}
+
 std::optional<std::string> wheel_half_in_by_pip(const Environment& environment, const std::string& site,
                                                 const Strays& strays) {
   for (const std::vector<std::string>& members : wheels_in_pips_hands()) {
@@ -103,8 +112,8 @@ std::optional<std::string> wheel_half_in_by_pip(const Environment& environment, 
     }
     const std::string info(parent_of(*metadata));
     if (!has_file(environment, fmt::format("{}/{}/INSTALLER", site, info)) &&
-        (std::ranges::any_of(members, [&](const std::string& name) { return strays.contains(name); }) ||
-         !environment.files_under(join_path(site, info)).empty() || has_stash_of(environment, site, info))) {
+        (is_partly_there(members, strays) || !environment.files_under(join_path(site, info)).empty() ||
+         has_stash_of(environment, site, info))) {
       return info.substr(0, info.rfind('.'));
     }
   }

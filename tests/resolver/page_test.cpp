@@ -52,7 +52,7 @@ TEST(HtmlPage, KeepsTheFilesOfOneVersion) {
               ElementsAre(PublishedFile{.name = "demo-1.0+cpu-py3-none-any.whl",
                                         .url = "https://index.example/f/demo-1.0%2Bcpu-py3-none-any.whl?a=1&b=2",
                                         .hash = "sha256=ab",
-.requires_python = ">=3.8"}));
+                                        .requires_python = ">=3.8"}));
 }
 
 TEST(HtmlPage, HonoursItsBase) {

@@ -62,8 +62,9 @@ TEST(RequirementsFile, ReadsEachNestedFileOnce) {
 
 TEST(RequirementsFile, NamesALineThatItCannotUseAndGoesOn) {
   const Scratch scratch;
-  for (const std::string line : {"b @ https://u:secret@host.example/b-1-py3-none-any.whl", "git+https://secret@h.example/b",
-                                 "-e .", "./b", "b==1 --hash=md5:00", "b==1 --hash", "b c", "-c absent", "--odd"}) {
+  for (const std::string line :
+       {"b @ https://u:secret@host.example/b-1-py3-none-any.whl", "git+https://secret@h.example/b", "-e .", "./b",
+        "b==1 --hash=md5:00", "b==1 --hash", "b c", "-c absent", "--odd"}) {
     const auto read = read_requirements({scratch.write("r.txt", "a\\\n==1\n" + line + "\nc==1")});
     EXPECT_EQ(read.pins.size(), 2) << line;
     ASSERT_EQ(read.findings.size(), 1) << line;

@@ -107,17 +107,18 @@ TEST(Memo, WritesNothingWhenItLearntNothing) {
 }
 
 TEST(Memo, LearnsAHashOnlyFromAWholeRead) {
-  Entry entry = Entry::bytes("a", "content");
-  int opened = 0;
-  entry.make_bytes = [&] { return ++opened, open_bytes("content"); };
+  const TemporaryDirectory folder;
+  write_file(folder.path() / "a", "content");
+  const Entry entry = held(Entry::on_disk(folder.path() / "a"));
   Memo memo;
   read_some(*memo.open_hashing(entry), 3);
+  EXPECT_FALSE(memo.knows_sha256_of(entry));
   read_all(*memo.open_hashing(entry), KiB, "it");
+  EXPECT_EQ(memo.text_of(entry, KiB), "content");
+
+  fs::remove(entry.host_path);
   EXPECT_EQ(memo.sha256_of(entry), sha256("content"));
-  EXPECT_EQ(opened, 2);
   EXPECT_EQ(memo.text_of(entry, KiB), "content");
-  EXPECT_EQ(memo.text_of(entry, KiB), "content");
-  EXPECT_EQ(opened, 3);
 }
 
 }  // namespace

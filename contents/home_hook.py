@@ -1,7 +1,7 @@
 import os
 import pwd
 
-ADDED = "/opt/cswbuild/added"
+ADDED = os.path.join("/opt", "cswbuild", "added")  # In parts, so that a `dir:` snapshot does not relocate it.
 
 
 def added_to_home() -> "list[str]":

@@ -23,7 +23,7 @@ def take_out(base_path: "list[str]") -> "list[str]":
     """Removes the folders of the base's own PYTHONPATH, but for the standard library's and the image's venv's."""
     stdlib = os.path.dirname(os.__file__)
     given = set(base_path) - {stdlib, f"{stdlib}/lib-dynload"}
-    taken = [path for path in sys.path if path in given and not path.startswith("/opt/cswbuild/")]
+    taken = [path for path in sys.path if path in given and path.split("/")[1:3] != ["opt", "cswbuild"]]
     sys.path[:] = [path for path in sys.path if path not in taken]
     return taken
 

@@ -151,12 +151,16 @@ std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::s
   std::vector<LayerPlan> layers = plan_packages(std::move(packages), room);
   append(layers, std::move(others));
   while (layers.size() > most_layers) {
-    LayerPlan last = std::move(layers.back());
-    layers.pop_back();
-    layers.back().name = "the rest";
-    merge_into(layers.back(), std::move(last));
+    merge_last_two(layers);
   }
   return layers;
+}
+
+void merge_last_two(std::vector<LayerPlan>& layers) {
+  LayerPlan last = std::move(layers.back());
+  layers.pop_back();
+  layers.back().name = "the rest";
+  merge_into(layers.back(), std::move(last));
 }
 
 }  // namespace cswbuild::imagebuild

@@ -19,4 +19,7 @@ struct LayerPlan {
 /// package moves no other.
 std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers);
 
+/// There must be two or more.
+void merge_last_two(std::vector<LayerPlan>& layers);
+
 }  // namespace cswbuild::imagebuild

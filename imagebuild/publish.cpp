@@ -71,14 +71,7 @@ registry::Transfer send_unless_present(const registry::Blob& blob, registry::Sto
   return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
 }
 
-/// Its size is known only once the other layers are packed, so the plan kept no room for it.
-PublishedLayer send_inventory_layer(const registry::Blob& blob, const std::vector<Destination>& destinations,
-                                    bool has_room) {
-  if (!has_room) {
-    throw Error(Failure::usage,
-                "the image's list of packages and edits needs a layer, and all that are allowed are taken",
-                "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
-  }
+PublishedLayer send_inventory_layer(const registry::Blob& blob, const std::vector<Destination>& destinations) {
   PublishedLayer layer{.descriptor = blob.descriptor, .name = "inventory"};
   for (const Destination& destination : destinations) {
     layer.transfer = std::max(layer.transfer, send_unless_present(blob, *destination.store));
@@ -144,10 +137,11 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
                        const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe) {
   const auto unowned = unowned_entries(draft.bundles);
-  const std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
+  const std::size_t groundwork = draft.host_layers.size() + (holds_earlier_venv(draft.base) ? 1 : 0);
+  std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
   const base::Base& base = draft.base;
   contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);
-  return registry::again_if_blob_missing([&] {
+  const auto attempt = [&]() -> std::optional<PublishedImage> {
     auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
     scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);
     Inventory inventory = take_inventory(environment, edits, plans, unowned, interpreter.target, workspace);
@@ -157,8 +151,10 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
 
     registry::ImageConfig config = configure(draft, layers, options.epoch);
     if (const auto blob = store_inventory(inventory, config, base.facts, options, workspace.memo)) {
-      layers.push_back(
-          {send_inventory_layer(*blob, destinations, layers.size() < options.max_layers), config.diff_ids.back()});
+      if (layers.size() == options.max_layers) {
+        return std::nullopt;
+      }
+      layers.push_back({send_inventory_layer(*blob, destinations), config.diff_ids.back()});
     }
     const Assembly assembly = assemble(base, config, layers, inventory, options.epoch, describe);
     PublishedImage image = summarise_assembly(assembly, layers);
@@ -168,7 +164,18 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
     image.edits = std::move(edits);
     image.inventory = std::move(inventory);
     return image;
-  });
+  };
+  // Only once the layers are packed is it known whether the inventory needs one too.
+  for (;; merge_last_two(plans)) {
+    if (auto image = registry::again_if_blob_missing(attempt)) {
+      return *std::move(image);
+    }
+    if (plans.size() < groundwork + 2) {
+      throw Error(Failure::usage,
+                  "the image's list of packages and edits needs a layer, and all that are allowed are taken",
+                  "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
+    }
+  }
 }
 
 }  // namespace cswbuild::imagebuild

@@ -63,7 +63,8 @@ bool differs_from_record(const Environment& environment, const OwnedFile& owned,
   const auto script = read_script(environment, file, memo);
   if (!recorded) {
     // An installer may rewrite the `#!` line, and keep the wheel's row.
-    return !script && differs_by_other_hash(environment.entry(file), owned.row, memo);
+    return differs_by_other_hash(environment.entry(file), owned.row, memo) &&
+           (!script || differs_by_other_hash(Entry::bytes("", with_interpreter(*script, "python")), owned.row, memo));
   }
   return !script ||
          (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "scanner/script.h"
 #include "support/fs/path.h"
@@ -14,9 +15,13 @@ namespace {
 
 /// Each installer has its own way to take Windows' suffixes off the program's name.
 bool is_boilerplate(std::string_view line) {
-  return line == "# -*- coding: utf-8 -*-" || line == "import re" ||
-         (contains(line, "sys.argv[0]") &&
-          (contains(line, ".exe") || contains(line, ".pyw") || contains(line, "= sys.argv[0][:-")));
+  static constexpr auto known = std::to_array<std::string_view>(
+      {"# -*- coding: utf-8 -*-", "import re", R"(sys.argv[0] = re.sub(r'(-script\.pyw|\.exe)?$', '', sys.argv[0]))",
+       R"(sys.argv[0] = re.sub(r'(-script\.pyw?|\.exe)?$', '', sys.argv[0]))",
+       "if sys.argv[0].endswith('-script.pyw'):", "if sys.argv[0].endswith('.exe'):",
+       "elif sys.argv[0].endswith('.exe'):", "sys.argv[0] = sys.argv[0][:-11]", "sys.argv[0] = sys.argv[0][:-4]",
+       "sys.argv[0] = sys.argv[0].removesuffix('.exe')"});
+  return std::ranges::count(known, replace_all(trim(line), "\"", "'")) > 0;
 }
 
 bool only_launches(std::string_view body, const pyspec::EntryPoint& target) {

@@ -36,9 +36,12 @@ Findings check_unsigned(const Environment& environment) {
   const auto lacks_script = [&](const pyspec::EntryPoint& script) {
     return !has_file(environment, "bin/" + script.name);
   };
+  const auto is_a_test = [](const std::string& row) {
+    return contains("/" + row, "/tests/") || contains("/" + row, "/test/");
+  };
   Findings findings;
   for (const Distribution& distribution : environment.distributions) {
-    const bool lacks_files = !distribution.missing.empty() && has_file(environment, ".lock");
+    const bool lacks_files = has_file(environment, ".lock") && !std::ranges::all_of(distribution.missing, is_a_test);
     if (is_unsigned(environment, distribution) &&
         (lacks_files || std::ranges::any_of(distribution.entry_points, lacks_script))) {
       findings.push_back(unfinished_install(
@@ -64,27 +67,39 @@ Strays strays_in(const Environment& environment, const std::string& site) {
   return strays;
 }
 
-/// The top folders that hold code, and nothing but strays.
+/// The folders that hold code and nothing but strays: at the top, or in a namespace package such as `nvidia`.
 std::set<std::string> stray_packages(const Environment& environment, const std::string& site, const Strays& strays) {
-  std::map<std::string_view, std::ptrdiff_t> counts;
-  std::set<std::string> packages;
+  const auto holds_only_strays = [&](std::string_view folder) {
+    return std::ranges::all_of(environment.files_under(join_path(site, folder)), [&](const TreeFile& file) {
+      return is_cached_bytecode(file.path) || strays.contains(std::string_view(file.path).substr(site.size() + 1));
+    });
+  };
+  std::set<std::string_view> candidates;
   for (const auto& [path, file] : strays) {
-    const std::string_view top = path.substr(0, path.find('/'));
-    ++counts[top];
-    if (top != path && (path.ends_with(".py") || path.ends_with(".so"))) {
-      packages.emplace(top);
+    if (contains(path, "/") && (path.ends_with(".py") || path.ends_with(".so") || contains(path, ".so."))) {
+      candidates.insert(path.substr(0, path.find('/', path.find('/') + 1)));
     }
   }
-  std::erase_if(packages, [&](const std::string& top) {
-    const auto is_source = [](const TreeFile& file) { return !is_cached_bytecode(file.path); };
-    return std::ranges::count_if(environment.files_under(join_path(site, top)), is_source) != counts[top];
-  });
+  std::map<std::string_view, bool> tops;
+  std::set<std::string> packages;
+  for (const std::string_view inner : candidates) {
+    const std::string_view top = inner.substr(0, inner.find('/'));
+    if (tops.contains(top) ? tops[top] : (tops[top] = holds_only_strays(top))) {
+      packages.emplace(top);
+    } else if (const TreeFile* init = find_file(environment.files, fmt::format("{}/{}/__init__.py", site, top));
+               (init == nullptr || init->stat.size == 0) && !strays.contains(inner) && holds_only_strays(inner)) {
+      packages.emplace(inner);
+    }
+  }
   return packages;
 }
 
 /// pip puts a `~` for the first letter of what it replaces, until the new release is in.
 bool has_stash_of(const Environment& environment, const std::string& site, std::string_view info) {
   const std::string project = to_lower(info.substr(0, info.find('-')));
+  if (project.empty()) {
+    return false;
+  }
   const auto is_project = [&](const Distribution& each) { return replace_all(each.name, "-", "_") == project; };
   const std::string stash = fmt::format("{}/~{}-", site, project.substr(1));
   return std::ranges::none_of(environment.distributions, is_project) &&
@@ -93,10 +108,12 @@ bool has_stash_of(const Environment& environment, const std::string& site, std::
 }
 
 /// The pip that holds the wheel may be at work on another venv, so a whole copy of its files says nothing.
-bool is_partly_there(const std::vector<std::string>& members, const Strays& strays) {
+bool is_partly_there(const Environment& environment, const std::string& site, const std::vector<std::string>& members,
+                     const Strays& strays) {
   const auto is_there = [&](const std::string& name) { return strays.contains(name); };
   const auto is_due = [&](const std::string& name) {
-    return !is_there(name) && !name.ends_with('/') && !contains(name, ".dist-info/") && !contains(name, ".data/");
+    return !has_file(environment, join_path(site, name)) && !name.ends_with('/') && !contains(name, ".dist-info/") &&
+           !contains(name, ".data/");
   };
   return std::ranges::any_of(members, is_there) && std::ranges::any_of(members, is_due);
 }
@@ -112,8 +129,8 @@ std::optional<std::string> wheel_half_in_by_pip(const Environment& environment, 
     }
     const std::string info(parent_of(*metadata));
     if (!has_file(environment, fmt::format("{}/{}/INSTALLER", site, info)) &&
-        (is_partly_there(members, strays) || !environment.files_under(join_path(site, info)).empty() ||
-         has_stash_of(environment, site, info))) {
+        (is_partly_there(environment, site, members, strays) ||
+         !environment.files_under(join_path(site, info)).empty() || has_stash_of(environment, site, info))) {
       return info.substr(0, info.rfind('.'));
     }
   }
@@ -156,6 +173,10 @@ std::optional<Finding> check_site(const Environment& environment, const std::str
   for (const std::string& package : packages) {
     if (has_file(environment, ".lock") && is_half_in_by_uv(package, strays)) {
       return unfinished_install({}, fmt::format("uv has put in only a part of `{}`", package));
+    }
+    if (has_stash_of(environment, site, package)) {
+      return unfinished_install({},
+                                fmt::format("pip has set the old `{}` aside, and has not finished the new", package));
     }
   }
   if (packages.empty()) {

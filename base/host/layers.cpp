@@ -80,10 +80,26 @@ class HostBase {
     add_program("usr/bin/env", "/usr/bin/env");
     append(entries, python_links(layout_, interpreter_.target.python));
     append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
-    append(entries, libraries_.take());
-    return unclaimed(std::move(entries));
+    append(entries, tool_entries());
+    return finish_layer(std::move(entries));
   }
 
+  Entries library_entries(const contents::Contents& contents) {
+    contents::ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
+    elf::Loader loader(venv, search_);
+    const elf::LinkMap python = loader.start(interpreter_.executable);
+    for (const auto& [path, binary] : venv.binaries()) {
+      libraries_.note_shipped(*binary.entry);
+    }
+    for (const auto& [path, binary] : venv.binaries()) {
+      if (binary.facts.fits(layout_.program)) {
+        libraries_.add(loader.open_or_start(python, path));
+      }
+    }
+    return finish_layer({});
+  }
+
+ private:
   Entries tool_entries() {
     elf::Loader loader(host_, search_);
     Entries entries;
@@ -113,42 +129,25 @@ class HostBase {
       }
     }
     append(entries, iconv_modules(loader.start(interpreter_.executable)));
-    append(entries, libraries_.take());
-    return unclaimed(std::move(entries));
+    return entries;
   }
 
-  Entries library_entries(const contents::Contents& contents) {
-    contents::ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
-    elf::Loader loader(venv, search_);
-    const elf::LinkMap python = loader.start(interpreter_.executable);
-    for (const auto& [path, binary] : venv.binaries()) {
-      libraries_.note_shipped(*binary.entry);
-    }
-    for (const auto& [path, binary] : venv.binaries()) {
-      if (binary.facts.fits(layout_.program)) {
-        libraries_.add(loader.open_or_start(python, path));
-      }
-    }
-    Entries entries = libraries_.take();
-    if (interpreter_.target.glibc) {
+  /// With the libraries that were found since the last layer, and the loader's cache if there are any.
+  Entries finish_layer(Entries entries) {
+    append(entries, libraries_.take());
+    std::erase_if(entries, [&](const Entry& entry) { return !claimed_.insert(entry.path).second; });
+    if (!entries.empty() && interpreter_.target.glibc) {
       entries.push_back(libraries_.loader_cache());
     }
-    return unclaimed(std::move(entries));
+    std::ranges::sort(entries, {}, &Entry::path);
+    return entries;
   }
 
- private:
   /// glibc has their folder compiled in: the one beside it, under `/usr`.
   Entries iconv_modules(const elf::LinkMap& python) {
     const elf::LoadedObject* libc = python.find("libc.so.6");
     const std::string folder = libc != nullptr ? merged_path(parent_of(libc->real_path)) + "/gconv" : "";
     return folder.empty() ? Entries() : host_tree("/" + folder, folder, {}, jobs_);
-  }
-
-  /// Sorted, and without those whose path an earlier entry has, in this layer or in one before it.
-  Entries unclaimed(Entries entries) {
-    std::erase_if(entries, [&](const Entry& entry) { return !claimed_.insert(entry.path).second; });
-    std::ranges::sort(entries, {}, &Entry::path);
-    return entries;
   }
 
   const scanner::Interpreter& interpreter_;
@@ -181,7 +180,6 @@ std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter,
   HostBase base(interpreter, memo, jobs);
   std::vector<HostLayer> layers;
   layers.push_back({"python", base.interpreter_entries(built_in)});
-  layers.push_back({"tools", base.tool_entries()});
   if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
     layers.push_back({"libraries", std::move(libraries)});
   }

@@ -13,7 +13,7 @@ using contents::image_prefix;
 
 bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_folders) {
   const std::string_view path = contents::without_prefix(entry.path);
-  if (entry.kind != FileKind::regular || entry.size > MiB || name_of(path) == contents::guard_file_name) {
+  if (entry.kind != FileKind::regular || entry.size > MiB) {
     return false;
   }
   if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {

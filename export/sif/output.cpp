@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/image/root_filesystem.h"
 #include "contents/bytecode/bytecode.h"
 #include "export/content_key.h"
 #include "export/sif/base.h"
@@ -63,6 +64,15 @@ std::optional<std::string> own_partition_name(const fs::path& path) {
   const auto last = std::ranges::max_element(partitions, {}, &SifPartition::offset);
   const bool is_own = last != partitions.end() && last->name.starts_with(own_partition_prefix);
   return is_own ? std::optional(last->name) : std::nullopt;
+}
+
+/// An overlay would only add to it, and leave its packages to be imported.
+bool holds_a_venv(const base::Base& base) {
+  base::RootFilesystem files;
+  if (base.facts.folders.contains(base.facts.real_prefix)) {
+    base.list_files(files);
+  }
+  return files.find(contents::under_prefix("pyvenv.cfg")) != nullptr;
 }
 
 std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif, bool flatten) {
@@ -142,7 +152,8 @@ void check_sif(const fs::path& path) {
 
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
               const scanner::Interpreter& interpreter, Workspace& workspace) {
-  const auto& [path, base_path, epoch, flatten] = options;
+  const auto& [path, base_path, epoch, is_asked_flat] = options;
+  const bool flatten = is_asked_flat || (base_path && holds_a_venv(draft.base));
   const auto base = base_path ? std::optional(SifBase::open(*base_path)) : std::nullopt;
   const SifBase* beneath = base && !flatten ? &*base : nullptr;
   const SifBase* copied = beneath != nullptr && beneath->takes_a_partition() ? beneath : nullptr;

@@ -29,12 +29,14 @@ bool is_plug_in(const Need& need) {
   return need.use.kind == Use::Kind::library && need.weight == Need::Weight::unknown && need.use.name.starts_with('/');
 }
 
-Level level_of(const Need& need, const worker::Replay& replay) {
+/// `is_explained` says that the step lacks something that it is known to require.
+Level level_of(const Need& need, const worker::Replay& replay, bool is_explained) {
   const auto in_image = std::ranges::find(replay.outcomes, need.step, &Outcome::step);
   if (need.weight == Need::Weight::optional || (in_image != replay.outcomes.end() && in_image->passed())) {
     return Level::note;
   }
-  return need.weight == Need::Weight::required || in_image != replay.outcomes.end() ? Level::error : Level::warning;
+  return need.weight == Need::Weight::required || (in_image != replay.outcomes.end() && !is_explained) ? Level::error
+                                                                                                       : Level::warning;
 }
 
 std::string use_in_words(const NeedGroup& group) {
@@ -91,15 +93,15 @@ Code code_of(const NeedGroup& group) {
   return kind == Use::Kind::module ? Code::missing_code : Code::missing_data;
 }
 
-std::vector<NeedGroup> group_needs(const std::vector<Need>& needs, const worker::Replay& replay, WorkersView& view) {
+std::vector<NeedGroup> group_needs(std::vector<Need>& needs, const worker::Replay& replay, WorkersView& view) {
   std::map<std::pair<Use::Kind, std::string_view>, NeedGroup> groups;
+  std::erase_if(needs, [&](const Need& need) { return !view.lacks(need.use); });
   for (const Need& need : needs) {
-    if (!view.lacks(need.use)) {
-      continue;
-    }
+    const bool is_explained = std::ranges::any_of(
+        needs, [&](const Need& other) { return other.step == need.step && other.weight == Need::Weight::required; });
     NeedGroup& group =
         groups[{need.use.kind, is_plug_in(need) ? parent_of(need.use.name) : std::string_view(need.use.name)}];
-    if (const Level level = level_of(need, replay); group.needs.empty() || level > group.level) {
+    if (const Level level = level_of(need, replay, is_explained); group.needs.empty() || level > group.level) {
       group = {{&need}, level, need.step};
     } else if (level == group.level && need.step == group.step) {
       group.needs.push_back(&need);
@@ -125,7 +127,7 @@ Finding describe_failure(const Outcome& outcome, bool in_image) {
               fmt::format("{} fails on this machine too, so it says nothing of the image: {}", step, outcome.summary),
           .hint = outcome.result == Outcome::Result::hung ? "if it is only slow, raise `--loader-timeout`"
                                                           : "if the workers need it, make it work in the venv first",
-          .details = contains(outcome.step, ":") ? outcome.details : ""};
+          .details = contains(outcome.step, ":") || outcome.result == Outcome::Result::hung ? outcome.details : ""};
 }
 
 }  // namespace
@@ -144,7 +146,8 @@ Findings judge_rehearsal(const worker::Observation& observation, const worker::R
     return package != nullptr ? *package : "";
   };
   Findings findings;
-  for (const NeedGroup& group : group_needs(observation.needs, replay, view)) {
+  std::vector<Need> needs = observation.needs;
+  for (const NeedGroup& group : group_needs(needs, replay, view)) {
     const std::string user = view.package_of(group.needs.front()->use.by);
     findings.push_back(
         {.code = code_of(group),

@@ -133,11 +133,16 @@ class RequirementsReader {
   }
 
   void take_option(std::string_view line, const RequirementsFile& file) {
-    const std::string_view name = line.substr(0, line.starts_with("--") ? line.find_first_of(" \t=") : 2);
+    const std::string_view name =
+        line.substr(0, line.starts_with("--") ? line.find_first_not_of("-abcdefghijklmnopqrstuvwxyz") : 2);
     const std::string value(trim(line.substr(name.size()), " \t=\"'"));
     const fs::path beside = file.path.parent_path() / value;
     if (name == "-r" || name == "--requirement") {
-      if (contains(value, "://") || file.depth == requirements_nesting_limit) {
+      if (contains(value, "://")) {
+        throw unusable_line("these requirements are in no local file, and are not followed",
+                            "put the file on this machine, and name it there");
+      }
+      if (file.depth == requirements_nesting_limit) {
         throw Error(Failure::usage,
                     fmt::format("`-r` must name a local file, at most {} deep", requirements_nesting_limit),
                     "give that file to `cswbuild mirror -r` itself");

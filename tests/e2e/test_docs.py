@@ -85,7 +85,7 @@ def reader(tmp_path_factory, readers_venv, numpy_wheel, index, podman):
     home = reader.home
     venv = readers_venv.copy(home / "venv")
     pip = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-m", "pip", "--python", str(venv.python)])} "$@"\n'
-    for folder in ("bin", "build", "data"):
+    for folder in ("bin", "build", "data", "nltk_data"):
         (home / folder).mkdir()
     for name, text in {"cszoo": f"#!{venv.python}{JOB}", "pip": pip}.items():
         (home / "venv/bin" / name).write_text(text)

@@ -243,3 +243,24 @@ def test_an_earlier_jobs_debug_args_run_its_image_again(user):
     result = user.submit("--debug_args_path", copy)
     user.assert_only_the_image(result)
     assert result.executions[0].images == first.images
+
+
+def test_code_beside_the_script_is_told_of_and_can_be_included(user, podman, tmp_path):
+    user.install_hook()
+    job = tmp_path / "job"
+    job.mkdir()
+    (job / "myloader.py").write_text("def batches(): return [['mine']]")
+    (job / "run.py").write_text("import myloader\n" + (user.home / "run.py").read_text())
+    assert "warning[missing-code]" in user.submit(*FLAGGED, script=[job / "run.py"]).stderr
+
+    settings = user.venv.path / "cswbuild.yaml"
+    settings.write_text("loader: myloader:batches\nruntime: none\n")
+    refused = user.submit(*FLAGGED, script=[job / "run.py"], status=3)
+    assert (f"`--include {job}`" in refused.stderr, refused.calls) == (True, [])
+
+    settings.write_text(settings.read_text() + "include: ../job\n")
+    result = user.submit(*FLAGGED, "--python_paths", job, script=[job / "run.py"])
+    user.assert_only_the_image(result)
+    assert "missing-code" not in result.stderr
+    assert str(job) not in str(result.executions)
+    assert podman.python(user.record()["image"], "import myloader; print(myloader.batches())") == "[['mine']]"

@@ -104,14 +104,22 @@ def test_the_venv_beats_the_bases_pythonpath(cswbuild, sample_venv, base, apptai
     assert seen == "/late:/modules\nopt\nopt\n"
 
 
-def test_exec_runs_nothing_where_the_overlay_is_ignored(user):
-    """The base has an older build of the venv, which must not pass for the overlay."""
-    user.env |= {"CSWBUILD_EXCLUDE": "doubler", "APPTAINER_UNSQUASH": "1"}
+def test_an_earlier_build_as_the_base_loses_its_packages(user):
+    user.env |= {"CSWBUILD_EXCLUDE": "doubler"}
     (site,) = user.env["VIRTUAL_ENV"].glob("lib/*/site-packages")
-    (site / "age.py").write_text("print('old')")
+    (site / "gone.py").touch()
     user("--output", "sif:old.sif")
+    (site / "gone.py").unlink()
+    assert not user("--base", "sif:old.sif", "--output", "sif:new.sif", "--json").report["sif"]["needs_overlay"]
+    listing = user("exec", "--image", "sif:new.sif", "--", "sh", "-c", "ls /opt/cswbuild/lib/*/site-packages").stdout
+    assert ("greeter" in listing, "gone" in listing) == (True, False)
+
+
+def test_exec_runs_nothing_where_the_overlay_is_ignored(user, base, public_path):
+    user.env |= {"APPTAINER_UNSQUASH": "1"}
+    (site,) = user.env["VIRTUAL_ENV"].glob("lib/*/site-packages")
     (site / "age.py").write_text("print('newer')")
-    built = ["--base", "sif:old.sif", "--output", "sif:new.sif"]
+    built = ["--base", f"sif:{shutil.copy(base, public_path)}", "--output", "sif:new.sif"]
     command = ["--", "python", "-m", "age"]
 
     for options in (built, ["--image", "sif:new.sif"]):

@@ -177,3 +177,12 @@ def test_scripts_that_were_mended_after_a_move_are_no_edits(build, tmp_path, ins
 
     run("sed", "-i", "s/main()/main() or 1/", new / "bin/tool")
     assert build(new).packages["tool"]["modified"] == ["../../../bin/tool"]
+
+
+def test_a_line_that_was_added_to_a_launcher_ships(cswbuild, venv, tmp_path):
+    script = venv.path / "bin/greet"
+    line = "print(sys.executable, sys.argv[0])\n"
+    script.write_text(script.read_text().replace("if __name__", line + "if __name__"))
+    result = cswbuild.build(venv, "--output", f"dir:{tmp_path}/out")
+    assert result.packages["greeter"]["modified"] == ["../../../bin/greet"]
+    assert line in (tmp_path / "out/current/bin/greet").read_text()

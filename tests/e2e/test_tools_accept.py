@@ -93,6 +93,7 @@ def test_an_image_of_very_many_edits_is_pulled_and_names_them(cswbuild, tmp_path
         assert not seen.findings("derived-image")
 
     assert "needs a layer" in cswbuild("--venv", venv, "--max-layers", "2", status=2).error
+    assert [layer["name"] for layer in cswbuild.build(venv, "--max-layers", "3").report["layers"]][-1] == "inventory"
 
 
 def test_an_archive_with_tags_is_one_image(cswbuild, sample_venv, tmp_path, podman, registry, repository):

@@ -84,3 +84,17 @@ def test_a_copy_by_hand_is_no_error_while_pip_fills_another_venv(levels, empty, 
     shutil.rmtree(empty.site / "many-1.0.dist-info")
     with stopped_pip(Venv.make(tmp_path / "other"), wheel, "many/m112.py"):
         assert levels() == {"warning"}
+
+
+def test_a_killed_upgrade_is_known_by_what_pip_set_aside(levels, empty, tmp_path):
+    empty.install(many(tmp_path, "1.0"))
+    with stopped_pip(empty, many(tmp_path, "2.0"), "many/m112.py"):
+        pass
+    assert levels() == {"error"}
+
+
+def test_half_a_package_is_seen_in_a_shared_folder(levels, empty, tmp_path):
+    empty.install(make_wheel(tmp_path / "wheels", "blas", files={"vendor/__init__.py": "", "vendor/blas/a.py": ""}))
+    (empty.site / "vendor/dnn").mkdir()
+    (empty.site / "vendor/dnn/libdnn.so.9").touch()
+    assert levels() == {"warning"}

@@ -5,8 +5,13 @@
 #include "cli/report/render.h"
 #include "contents/secrets.h"
 #include "elf/library_folders.h"
+#include "elf/loader_cache.h"
 #include "elf_file.h"
+#include "explain/spdx.h"
 #include "export/sif/assignments.h"
+#include "registry/remote/registries_conf.h"
+#include "resolver/settings/uv_logins.h"
+#include "scoped_variable.h"
 #include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/json.h"
@@ -71,6 +76,25 @@ void fuzz_printing(std::string_view input) {
   check_law("JSON keeps its value", [&] { return to_text(parse_json(cli::printable_json(json), "it")) == json; });
 }
 
+void fuzz_loader_cache(std::string_view input) {
+  const auto libraries = elf::parse_loader_cache(input);
+  expect_parsed(libraries.has_value());
+  check_law("every library reads back", [&] {
+    return std::ranges::is_permutation(held(elf::parse_loader_cache(elf::format_loader_cache(held(libraries)))),
+                                       held(libraries));
+  });
+}
+
+void fuzz_licence(std::string_view input) { expect_parsed(explain::is_spdx_expression(input)); }
+
+void fuzz_login_files(std::string_view input) {
+  const fs::path file = as_file("logins/credentials.toml", input);
+  const ScopedVariable folder("UV_CREDENTIALS_DIR", file.parent_path());
+  const ScopedVariable registries("CONTAINERS_REGISTRIES_CONF", file);
+  resolver::read_uv_logins();
+  registry::configured_credential_helpers();
+}
+
 }  // namespace
 
 std::vector<Target> machine_targets() {
@@ -88,6 +112,13 @@ std::vector<Target> machine_targets() {
         "-----BEGIN "
         "EC PRIVATE KEY-----\n" +
             std::string(20, 'A')}},
+      {"ld-so-cache",
+       fuzz_loader_cache,
+       {elf::format_loader_cache({{"libz.so.1", "/lib/libz.so.1", 3}, {"liba.so.10", "/a", 3}})}},
+      {"licence", fuzz_licence, {"(MIT OR Apache-2.0) AND GPL-2.0-only WITH Classpath-exception-2.0"}},
+      {"login-files",
+       fuzz_login_files,
+       {"credential-helpers = ['a']\n[[credential]]\nservice = 'https://a.example/b'\nusername = 'c'\n"}},
       {"cgroup", fuzz_cgroup, {"0::/a/b\n150000 100000\n"}},
       {"encodings",
        fuzz_encodings,

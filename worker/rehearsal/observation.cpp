@@ -195,15 +195,30 @@ class Investigation {
     return refused.end();
   }
 
+  /// What an earlier step requires is an error already, and is not worth a trial.
+  Uses inherit_needs(const Outcome& outcome) {
+    Uses inherited;
+    for (const Need& need : observation_.needs) {
+      if (need.weight == required && is_among(need.use, outcome.uses) && !is_among(need.use, inherited)) {
+        inherited.push_back(need.use);
+      }
+    }
+    for (const Use& use : inherited) {
+      observation_.needs.push_back({use, outcome.step, required});
+    }
+    return inherited;
+  }
+
   /// Refuses the step all that is lacking, and gives back one thing after each failure, until it passes.
   void weigh(const Outcome& unhindered, const std::string& home) {
     const std::string& step = unhindered.step;
-    const Uses first = newly_lacking(unhindered, {});
+    Uses known = inherit_needs(unhindered);
+    const Uses first = newly_lacking(unhindered, known);
     Uses refused = first;
-    Uses known = first;
+    append(known, first);
     Uses suspects;  // Given back, although the failure did not name them.
     Outcome outcome{.result = Outcome::Result::failed};
-    for (int trial = 0; !known.empty() && trial < most_trials_of_a_step; ++trial) {
+    for (int trial = 0; !first.empty() && trial < most_trials_of_a_step; ++trial) {
       outcome = attempt(step, home, refused);
       if (outcome.passed()) {
         const Uses more = newly_lacking(outcome, known);

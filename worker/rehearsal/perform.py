@@ -12,7 +12,6 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import glob
-import importlib
 import json
 import os
 import runpy
@@ -27,6 +26,7 @@ from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 LONGEST_DETAILS = 4000
+MOST_LINES = 30
 
 # The kernel's, or what a runtime gives every container, or what libc does without.
 ALWAYS_THERE = ("/dev/", "/proc/", "/run/", "/sys/", "/var/run/", "/var/lib/sss/", "/var/cache/nscd/", "/etc/host")
@@ -48,7 +48,9 @@ def describe(error: BaseException) -> dict[str, str]:
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((HERE, "<frozen importlib"))]
     summary = f"{type(error).__name__}: {error}".strip().split("\n")[0]
-    return {"result": "failed", "summary": summary[:300], "details": "".join(report.format())[-LONGEST_DETAILS:]}
+    parts = [[line for line in part.split("\n") if line.strip(" ^~")][:4] for part in report.format()]
+    details = "\n".join([line for part in parts for line in part][-MOST_LINES:])
+    return {"result": "failed", "summary": summary[:300], "details": details[-LONGEST_DETAILS:]}
 
 
 def size_of(path: str) -> int:
@@ -66,11 +68,12 @@ def perform(folder: str) -> None:
     if watch:
         watch.performer = os.getpid()
     alive = []
+    open(f"{folder}/outcomes", "w").close()
     for step in plan["steps"]:
         faulthandler.dump_traceback_later(plan["timeout"], exit=True)
         outcome: dict[str, Any] = {"result": "passed"}
         try:
-            alive.append(first_batch(plan) if ":" in step else importlib.import_module(step))
+            alive.append(first_batch(plan) if ":" in step else __import__(step))
         except BaseException as error:
             outcome = describe(error)
         if watch:
@@ -177,6 +180,8 @@ def attempt(plan: dict[str, Any], steps: list[str]) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory(dir=plan["scratch"] or None) as folder:
         began = os.stat(folder).st_ctime
         status = run_child({**plan, "steps": steps}, folder)
+        if not os.path.exists(f"{folder}/outcomes"):
+            sys.exit(f"Python did not start: {read(f'{folder}/output').decode(errors='replace').strip()}")
         outcomes = [json.loads(line) for line in read(f"{folder}/outcomes").splitlines()]
         if len(outcomes) < len(steps) and all(outcome["result"] == "passed" for outcome in outcomes):
             outcomes.append(sudden_end(status, folder, plan["timeout"]))

@@ -52,6 +52,14 @@ def calling_file() -> str:
     return HERE
 
 
+def is_importing() -> bool:
+    """Whether it is the import system that raised the event in hand."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(HERE):
+        frame = frame.f_back
+    return bool(frame) and frame.f_code.co_filename.startswith("<frozen importlib")
+
+
 def module_at(path: str) -> tuple[str, str]:
     """The folder on Python's path that holds a module's file, and the top package or module there."""
     roots = [root for root in map(os.path.abspath, sys.path) if path.startswith(root + "/")]
@@ -130,7 +138,7 @@ class Watch:
         path = absolute(name)
         if flags & (os.O_WRONLY | os.O_RDWR):
             self.guard_venv(path)
-        elif path.endswith((".py", ".pyc")) and sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
+        elif path.endswith((".py", ".pyc")) and is_importing():
             folder, file = os.path.split(path)
             is_cached = folder.endswith("/__pycache__")
             self.on_module(f"{os.path.dirname(folder)}/{file.split('.')[0]}.py" if is_cached else path)
@@ -149,7 +157,7 @@ class Watch:
 
     def on_listing(self, name: Any) -> None:
         path = absolute(name or ".")
-        if path and not sys._getframe(2).f_code.co_filename.startswith("<") and path not in map(absolute, sys.path):
+        if path and not is_importing() and path not in map(absolute, sys.path):
             self.refuse_if_due(path)
             if os.path.isdir(path):
                 self.note("file", path, path)

@@ -1,0 +1,205 @@
+"""A rehearsal names what the user's code would lack on a worker, and nothing else."""
+
+import shlex
+import shutil
+
+import pytest
+
+from rig.natives import library, site_module
+from rig.product import settle
+from rig.wheels import make_wheel
+
+PACKAGES = {
+    "codec": "import ctypes\nVALUE = ctypes.CDLL('libcodec.so.1').codec()",
+    "corpus": "import os\ndef words(): return open(os.path.expanduser('~/corpus/en/words')).read()",
+    "player": """
+import subprocess, sys
+def play():
+    child = "import os, sys; sys.exit(os.system('true && decode | cat >&2 && decode') != 0)"
+    return subprocess.check_output([sys.executable, "-c", child], text=True).strip()
+""",
+    "modest": """
+import ctypes.util, os, shutil, subprocess
+if shutil.which("perl"):
+    subprocess.run(["perl", "-e1"], check=True)
+if os.path.exists("/etc/debian_version"):
+    open("/etc/debian_version").close()
+if name := ctypes.util.find_library("archive"):
+    ctypes.CDLL(name)
+ctypes.util.find_library("absent")
+try:
+    open(os.path.dirname(__file__) + "/cache", "w").close()
+except OSError:
+    pass
+""",
+}
+LOADER = """
+import codec, corpus, modest, player
+
+def batches():
+    yield [codec.VALUE, corpus.words(), player.play()]
+"""
+REHEARSE = ["--import", "all", "--loader", "loader:batches"]
+
+
+def add_modules(venv, modules):
+    for name, code in modules.items():
+        shutil.unpack_archive(
+            make_wheel(venv.path.parent / "wheels", name, files={f"{name}.py": code}), venv.site, "zip"
+        )
+    settle()
+
+
+@pytest.fixture
+def user(cswbuild, venv, tmp_path):
+    cswbuild.env |= site_module(tmp_path / "module") | {"VIRTUAL_ENV": venv.path, "CSWBUILD_RUNTIME": "none"}
+    (cswbuild.home / "corpus/en").mkdir(parents=True)
+    (cswbuild.home / "corpus/en/words").write_text("the")
+    (cswbuild.home / "loader.py").write_text(LOADER)
+    add_modules(venv, PACKAGES)
+    return cswbuild
+
+
+def faults(result, level="error"):
+    return {(each["code"], each["package"]) for each in result.findings(level=level) if each["code"] != "checks-failed"}
+
+
+def test_a_plain_check_says_that_it_ran_nothing(user):
+    assert "nothing was run: rehearse your code with `--import all`" in user("check").stdout
+
+
+def test_every_fault_is_named_with_no_runtime_and_the_hints_mend_them(user, venv, repository, podman):
+    before = venv.snapshot()
+    result = user("check", *REHEARSE, "--json", status=3)
+    assert faults(result) == {("missing-library", "codec"), ("missing-program", "player"), ("missing-data", "corpus")}
+    assert (faults(result, "warning"), faults(result, "note")) == (set(), {("does-without", "modest")})
+    assert venv.snapshot() == before
+
+    hints = [shlex.split(each["hint"].split("`")[1]) for each in result.findings(level="error")[:-1]]
+    image = user(*REHEARSE, *sum(hints, []), "--registry", repository, "--json").image
+    code = LOADER + "print(next(batches()))"
+    assert podman.python(image, code, options=["--tmpfs=/tmp:notmpcopyup"]) == "[43, 'the', '42']"
+
+
+@pytest.mark.parametrize("base", ["host", "debian"])
+def test_add_needed_ships_all_but_data(user, debian_base, repository, podman, base):
+    options = [*REHEARSE, "--add-needed", "--runtime", podman.as_runtime(), "--registry", repository, "--json"]
+    options += ["--base", debian_base if base == "debian" else base]
+    refused = user(*options, status=3)
+    assert faults(refused) == {("missing-data", "corpus"), ("fails-in-image", "")}
+    assert "/opt/cswbuild/lib/python3.11/site-packages/corpus.py" in refused.findings("fails-in-image")[0]["details"]
+
+    built = user(*options, "--add-file", "~/corpus")
+    assert built.report["rehearsal"]["runtime"] == "podman"
+    assert {each["name"] for each in user("inspect", built.image, "--json").report["additions"]} == {
+        "decode",
+        "libcodec.so.1",
+        f"{user.home}/corpus",
+    }
+    again = user(*options, "--add-file", "~/corpus")
+    assert (again.report["rehearsal"]["remembered"], again.image) == (True, built.image)
+
+
+def test_it_is_remembered_until_something_that_it_used_changes(user, venv):
+    (user.home / "mine.py").write_text("import greeter\nopen('runs', 'a').write('x')\nopen('table').read()")
+    (user.home / "table").write_text("1")
+
+    def runs(**options):
+        settle()
+        user("check", "--import", "mine", **options)
+        return len((user.home / "runs").read_text())
+
+    assert (runs(), runs(env={"SLURM_JOB_ID": 7})) == (1, 1)
+    (user.home / "table").write_text("2")
+    assert (runs(), runs()) == (2, 2)
+    venv.edit("greeter/__init__.py", "hello", "howdy")
+    assert (runs(), runs()) == (3, 3)
+
+
+CONDITIONS = """
+import getpass, os, socket, sys
+if sys.prefix == "/opt/cswbuild":
+    with open(REPORT, "w") as file:
+        print(os.getuid(), getpass.getuser(), os.listdir(os.environ["HOME"]), os.access("/usr", os.W_OK), file=file)
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    assert "ONLY_HERE" not in os.environ and not os.path.exists(UNMOUNTED)
+    assert os.path.getsize(sys.prefix + "/large") == 20_000_000
+"""
+
+
+@pytest.mark.parametrize("runtime", ["podman", pytest.param("apptainer", marks=pytest.mark.conda)])
+def test_the_image_is_run_as_a_worker_has_it(user, venv, request, tmp_path, runtime):
+    program = request.getfixturevalue(runtime)
+    (tmp_path / "mount").mkdir()
+    (venv.path / "large").write_bytes(bytes(20_000_000))
+    names = f"REPORT, UNMOUNTED = '{tmp_path}/mount/report', '{tmp_path}/module'"
+    add_modules(venv, {"probe": names + CONDITIONS, "needy": "import os\nos.environ['ONLY_HERE']"})
+    options = [
+        "--runtime",
+        program.as_runtime() if runtime == "podman" else program,
+        "--mount-dirs",
+        tmp_path / "mount",
+    ]
+    result = user("check", "--import", "probe", "--import", "needy", *options, "--json", env={"ONLY_HERE": 1}, status=3)
+    assert faults(result) == {("fails-in-image", "needy")}
+    report = (tmp_path / "mount/report").read_text()
+    assert report.endswith(" [] False\n")
+    assert report.startswith("12345 worker") == (runtime == "podman")
+    user("check", "--import", "needy", *options, "--allow", "fails-in-image:needy", env={"ONLY_HERE": 1})
+
+
+def test_what_fails_here_too_is_a_warning_and_stops_no_other(user, venv):
+    bad = {
+        "asks": "input()",
+        "crashes": "import os\nos.abort()",
+        "hangs": "while True: pass",
+        "quits": "raise SystemExit",
+    }
+    add_modules(venv, bad)
+    result = user("check", "--import", "all", "--loader-timeout", "3", "--json", status=3)
+    assert faults(result, "warning") == {("fails-here", name) for name in bad}
+    assert faults(result) == {("missing-library", "codec")}
+    assert "no module `absent`" in user("check", "--loader", "absent:batches", status=2).error
+
+
+def test_a_runtime_that_cannot_start_is_told_of(user, tmp_path):
+    (tmp_path / "podman").write_text("#!/bin/sh\necho 'no cgroups' >&2; exit 125")
+    (tmp_path / "podman").chmod(0o755)
+    result = user("check", "--import", "greeter", "--runtime", tmp_path / "podman")
+    assert "no cgroups" in result.stderr
+    assert "but not in the image" in result.stdout
+
+
+def test_a_plug_in_that_is_not_loaded_stops_no_rehearsed_build(user, venv, debian_base, tmp_path):
+    plug_in = library(
+        tmp_path / "libgui.so",
+        "int codec(void); int f(void) { return codec(); }",
+        tmp_path / "module/lib/libcodec.so.1",
+    )
+    venv.install(
+        make_wheel(tmp_path, "vision", files={"vision/__init__.py": "", "vision/libgui.so": plug_in.read_bytes()})
+    )
+    check = ["check", "--base", debian_base, "--json"]
+    for unrehearsed in ([], ["--import", "greeter"]):
+        assert faults(user(*check, *unrehearsed, status=3)) == {("missing-library", "vision")}
+    assert ("missing-library", "vision") in faults(user(*check, "--import", "vision"), "note")
+
+    (venv.site / "vision/__init__.py").write_text("import ctypes\nctypes.CDLL(__path__[0] + '/libgui.so')")
+    user(*check, "--import", "vision", status=3)
+    user(*check, "--import", "vision", "--add-needed")
+
+
+def test_data_and_code_on_no_mount(user, tmp_path):
+    for name in ("data/train/0", "data/train/1", "data/test/0", "data/test/1", "shared/helpers.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    code = f"import glob, helpers\nbatches = [[open(name).read() for name in glob.glob('{tmp_path}/data/*/*')]]"
+    (user.home / "reader.py").write_text(code)
+    settle()
+    user.env["PYTHONPATH"] = tmp_path / "shared"
+    result = user("check", "--loader", "reader:batches", "--json", status=3)
+    assert {each["hint"].split("`")[1] for each in result.findings(level="error")[:-1]} == {
+        f"--add-file {tmp_path}/data",
+        f"--include {tmp_path}/shared",
+    }
+    user("check", "--loader", "reader:batches", "--mount-dirs", tmp_path / "data", "--include", tmp_path / "shared")

@@ -64,7 +64,7 @@ void fuzz_path_file(std::string_view input) {
   const Entries entries{entry("site/a.pth", input), entry("site/f.py", input), entry("src/a/__init__.py", ""),
                         entry("src/b.py", "")};
   Memo memo;
-  const exports::PythonPath path = exports::plan_python_path(entries, {"site"}, memo);
+  const exports::PythonPath path = exports::plan_python_path(entries, {"site"}, {}, memo);
   for (const Entry& made : path.entries) {
     check_law("a link stays in the prefix", [&] { return !contents::without_prefix(made.path).empty(); });
   }

@@ -82,7 +82,7 @@ TEST(Tar, TheBaseKeepsItsLinksAndModes) {
   EXPECT_THAT(tar_listing({Entry::bytes("opt/cswbuild/x", "", 0755)}, base),
               testing::ElementsAre("drwxr-xr-x 0/0 var/", "drwxrwsr-x 0/50 var/opt/",
                                    "drwxr-xr-x 0/0 var/opt/cswbuild/", "-rwxr-xr-x 0/0 var/opt/cswbuild/x"));
-  EXPECT_NE(placement_fingerprint(base), placement_fingerprint({}));
+  EXPECT_NE(placement_fingerprint({}, base), placement_fingerprint({}, {}));
 }
 
 TEST(Tar, AnEntryThatComesToNothingLeavesNoFolder) {

@@ -161,9 +161,12 @@ def sudden_end(status: int | None, folder: str, timeout: int) -> dict[str, Any]:
 
 def settled_uses(log: bytes, began: float) -> list[dict[str, str]]:
     """Without files that the step made. A library's data comes with the links to it, since one may be its name."""
-    uses = []
+    uses, starter = [], HERE
     for use in map(json.loads, log.splitlines()):
         path = use["path"]
+        if use["by"] == HERE and use["kind"] != "mapped":  # As in a child that runs `python -c`.
+            use["by"] = starter
+        starter = use["by"] if use["kind"] == "program" else starter
         if use["kind"] in ("file", "mapped"):
             is_libcs = path in ALWAYS_THERE_TOO or "/gconv/" in path or "/lib/locale/" in path
             if is_libcs or path.startswith(ALWAYS_THERE) or not os.path.exists(path) or os.stat(path).st_ctime >= began:

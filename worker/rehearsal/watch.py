@@ -83,7 +83,7 @@ class Watch:
         self.binaries: set[str] = set()
         self.handlers: dict[str, Callable[..., None]] = {
             "ctypes.dlopen": lambda name: self.refuse_if_due(name if isinstance(name, str) else ""),
-            "import": lambda _, file, *rest: self.on_module(file or ""),
+            "import": lambda _, file, *rest: self.on_extension(file or ""),
             "open": self.on_open,
             "os.exec": self.on_start,
             "os.listdir": self.on_listing,
@@ -154,6 +154,13 @@ class Watch:
             except FileNotFoundError:
                 raise ModuleNotFoundError(f"No module at {path!r}") from None
             self.note("module", module_at(path)[1], path)
+
+    def on_extension(self, path: str) -> None:
+        """What it loads as it starts is its own package's doing."""
+        self.on_module(path)
+        if path and self.caller and not path.startswith(STDLIB) and "/_cffi_backend." not in path:
+            self.read_loader_logs()
+            self.caller = path
 
     def on_listing(self, name: Any) -> None:
         path = absolute(name or ".")

@@ -65,7 +65,7 @@ void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) 
         "sys.path[start:] = sorted(sys.path[start:], key=lambda f: '/added/code/' not in f)\n";
     const std::string& site = placer.ground.environment.site_folders.front();
     placer.put(Entry::bytes(contents::under_prefix(join_path(site, contents::included_file_name)), path_file));
-    placer.finish_bundle("included code");
+    placer.finish_bundle(contents::Bundle::Kind::added_code, "included code");
   }
 }
 

@@ -141,6 +141,22 @@ bool has_room(const Entry& entry, const Ground& ground, std::map<std::string, st
   return is_new && !is_bundled;
 }
 
+void check_replacement(const Entry& entry, Placer& placer) {
+  const std::string path = "/" + entry.path;
+  const base::ImageFile* old = placer.image.tree().find(path);
+  if (old == nullptr || old->kind != FileKind::regular || entry.kind == FileKind::directory ||
+      contains(placer.image.tree().real_path(path).value_or(""), "/added/root/")) {
+    return;
+  }
+  if ((old->attributes.mode & 0111) != 0 || elf::is_library_name(path)) {
+    throw refusal(fmt::format("`{}` would replace a program or a library of the base", path),
+                  "name another place, or use `--add-program` or `--add-library`");
+  }
+  placer.added.findings.push_back({.code = Code::added,
+                                   .message = fmt::format("the added `{}` takes the place of the base's", path),
+                                   .hint = "if that is not meant, name another place"});
+}
+
 /// Its bytes lie under the prefix, which no mount hides. `contents/home_hook.py` reads the link that names it.
 void add_from_home(const std::string& source, std::string_view in_home, Placer& placer, Memo& memo) {
   const std::string place = join_path(under_added("home"), in_home);
@@ -172,6 +188,7 @@ void add_files(const Request& request, Placer& placer, Memo& memo) {
     } else {
       for (Entry& entry : DataWalk(source, place.substr(1), memo, placer.added.findings).run()) {
         if (has_room(entry, placer.ground, earlier)) {
+          check_replacement(entry, placer);
           placer.put(std::move(entry));
         }
       }
@@ -180,7 +197,7 @@ void add_files(const Request& request, Placer& placer, Memo& memo) {
       at_own_paths.push_back(source);
     }
     placer.finish_addition({.kind = "file", .name = place, .value = place});
-    placer.finish_bundle("added " + place);
+    placer.finish_bundle(contents::Bundle::Kind::added_files, "added " + place);
   }
 }
 

@@ -15,8 +15,9 @@ namespace {
 
 class NativeAdder {
  public:
-  NativeAdder(Placer& placer, Memo& memo)
-      : placer_(placer),
+  NativeAdder(const Request& request, Placer& placer, Memo& memo)
+      : request_(request),
+        placer_(placer),
         memo_(memo),
         host_(memo),
         python_path_(host_.real_path(placer.ground.interpreter.executable.native()).value_or("")),
@@ -166,6 +167,13 @@ class NativeAdder {
     if (library == nullptr) {
       throw no_library(name);
     }
+    if (const std::string& soname = library->elf->soname;
+        !soname.empty() && !registered_.contains(soname) && placer_.image.has_library(soname)) {
+      placer_.added.findings.push_back(
+          {.code = Code::added,
+           .message = fmt::format("the base has its own `{}`, so `{}` is found only by its path", soname, name),
+           .hint = "open it by that path, or choose another base"});
+    }
     const std::string place = mirror(library->path, library->real_path);
     register_name(std::string(name_of(name)), place, *library->elf);
     register_name(library->elf->soname, place, *library->elf);
@@ -184,7 +192,11 @@ class NativeAdder {
     if (contents::is_secret(*entry, memo_)) {
       return placer_.added.findings.push_back(contents::secret_left_out(path));
     }
-    const std::string place = mirror(real, real);
+    // One that an `--add-file` ships may read the files beside it there.
+    const bool is_among_files = std::ranges::any_of(request_.files, [&](const auto& file) {
+      return file.first == file.second && relative_to(path, file.first) && relative_to(real, file.first);
+    });
+    const std::string place = is_among_files ? real : mirror(real, real);
     if (const std::string link = on_path(path); !placer_.is_taken("/" + link)) {
       placer_.put(Entry::symlink(link, place));
     } else if (placer_.image.tree().real_path("/" + link) != placer_.image.tree().real_path(place)) {
@@ -192,7 +204,9 @@ class NativeAdder {
                   fmt::format("`--add-program`: `{}` has the name of another program in `/{}`", path, parent_of(link)),
                   "add a copy or a link that has another name");
     }
-    link_if_free(path, place);
+    if (!is_among_files) {
+      link_if_free(path, place);
+    }
     if (const elf::LinkMap process = loader_.start(real); !process.objects.empty()) {
       ship_needs(process, process.objects.front());
     } else if (const auto runner = scanner::program_of_script(*entry, memo_);
@@ -203,6 +217,7 @@ class NativeAdder {
     }
   }
 
+  const Request& request_;
   Placer& placer_;
   Memo& memo_;
   elf::HostView host_;
@@ -218,11 +233,11 @@ class NativeAdder {
 }  // namespace
 
 void add_native(const Request& request, Placer& placer, Memo& memo) {
-  NativeAdder adder(placer, memo);
+  NativeAdder adder(request, placer, memo);
   std::ranges::for_each(request.libraries, [&](const std::string& name) { adder.add_libraries(name); });
   std::ranges::for_each(request.programs, [&](const std::string& name) { adder.add_program(name); });
   adder.extend_loader_cache();
-  placer.finish_bundle("added programs and libraries");
+  placer.finish_bundle(contents::Bundle::Kind::added_binaries, "added programs and libraries");
 }
 
 }  // namespace cswbuild::additions

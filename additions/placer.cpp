@@ -68,12 +68,11 @@ void Placer::finish_addition(contents::Addition addition) {
   added.additions.push_back(std::move(addition));
 }
 
-void Placer::finish_bundle(std::string name) {
+void Placer::finish_bundle(contents::Bundle::Kind kind, std::string name) {
   append(unbundled_, std::exchange(in_hand_, {}));
   contents::sort_without_repeats(unbundled_);
   if (!unbundled_.empty()) {
-    added.bundles.push_back(
-        {.kind = contents::Bundle::Kind::addition, .entries = std::exchange(unbundled_, {}), .name = std::move(name)});
+    added.bundles.push_back({.kind = kind, .entries = std::exchange(unbundled_, {}), .name = std::move(name)});
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "additions/additions.h"
+#include "additions/request.h"
 #include "base/image_files.h"
 
 namespace cswbuild::additions {
@@ -23,7 +23,7 @@ class Placer {
   void finish_addition(contents::Addition addition);
 
   /// Makes a bundle of all that was put since the last.
-  void finish_bundle(std::string name);
+  void finish_bundle(contents::Bundle::Kind kind, std::string name);
 
   const Ground& ground;
   base::ImageFiles image;

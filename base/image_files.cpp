@@ -22,7 +22,7 @@ RootFilesystem& ImageFiles::tree() {
   }
   for (const contents::Bundle& bundle : bundles_) {
     for (const Entry& entry : bundle.entries) {
-      if (bundle.kind == contents::Bundle::Kind::addition || !relative_to(entry.path, contents::image_prefix)) {
+      if (bundle.is_added() || !relative_to(entry.path, contents::image_prefix)) {
         add(entry);
       }
     }

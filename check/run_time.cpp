@@ -55,8 +55,9 @@ bool ships_unchanged(const std::string& path, const std::vector<contents::Bundle
 
 /// Whether a line of `activate` is one that `venv`, virtualenv or uv wrote.
 bool comes_with_a_venv(std::string_view name, std::string_view line) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"PKG_CONFIG_PATH", "PS1", "PYTHONHOME", "TCL_LIBRARY", "TK_LIBRARY", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"PKG_CONFIG_PATH", "PS1", "PYTHONHOME", "SCRIPT_PATH", "TCL_LIBRARY",
+                                       "TK_LIBRARY", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT"});
   return std::ranges::count(names, name) > 0 ||
          (name == "PATH" && (!contains(line, "=") || contains(line, "VIRTUAL_")));
 }

@@ -12,17 +12,21 @@ namespace cswbuild::contents {
 /// Entries that belong together. No path is in two bundles.
 struct Bundle {
   enum class Kind {
-    package,      ///< One distribution, or several that share a file.
+    package,
     scaffolding,  ///< What makes it a venv, and the seed packages: all that differs by installer.
     editable,     ///< One editable install with its source.
     unowned,
-    addition,  ///< What an option adds from outside the venv.
+    added_binaries,  ///< These three are what options add from outside the venv.
+    added_files,
+    added_code,
   };
 
   Kind kind = Kind::package;
   std::vector<std::string> packages;  ///< Normalised names, sorted.
   Entries entries;                    ///< Sorted by path. Parent folders are implied.
   std::string name;                   ///< Of an addition.
+
+  [[nodiscard]] bool is_added() const { return kind >= Kind::added_binaries; }
 };
 
 /// A file or a folder of an editable's project, which its code may read.

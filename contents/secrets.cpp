@@ -17,9 +17,10 @@ bool is_python_code(std::string_view name) {
 }
 
 bool is_secret_name(std::string_view name) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {".aws", ".azure", ".docker", ".dockercfg", ".git-credentials", ".gnupg", ".htpasswd", ".kube", ".netrc",
-       ".npmrc", ".pgpass", ".pypirc", ".s3cfg", ".ssh", ".vault-token", "_netrc", "kaggle.json", "pip.conf"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({".aws", ".azure", ".docker", ".dockercfg", ".git-credentials", ".gnupg",
+                                       ".htpasswd", ".kube", ".netrc", ".npmrc", ".pgpass", ".pypirc", ".s3cfg", ".ssh",
+                                       ".vault-token", "_netrc", "cswbuild.yaml", "kaggle.json", "pip.conf"});
   static constexpr auto ssh_keys = std::to_array<std::string_view>({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"});
   static constexpr auto suffixes = std::to_array<std::string_view>({".env", ".keytab", ".p12", ".pfx", ".ppk"});
   return name.starts_with(".env") || std::ranges::count(names, name) > 0 ||
@@ -36,16 +37,26 @@ bool has_secret_name(std::string_view path) {
 }
 
 bool is_secret_variable(std::string_view name, std::string_view value) {
-  static constexpr auto endings = std::to_array<std::string_view>(
-      {"_APIKEY", "_CREDENTIALS", "_KEY", "_PASS", "_PASSPHRASE", "_PAT", "_PWD", "TOKEN"});
+  static constexpr auto endings =
+      std::to_array<std::string_view>({"_ACCESS_KEY", "_APIKEY", "_API_KEY", "_AUTH", "_CREDENTIALS", "_KEY_ID",
+                                       "_PASS", "_PASSPHRASE", "_PAT", "_PRIVATE_KEY", "_PWD", "TOKEN"});
+  static constexpr auto of_tokenizers =
+      std::to_array<std::string_view>({"_BOS_", "_CLS_", "_EOS_", "_MASK_", "_MAX_", "_PAD_", "_SEP_", "_UNK_"});
+  static constexpr auto issuers =
+      std::to_array<std::string_view>({"AKIA", "ghp_", "github_pat_", "glpat-", "hf_", "sk-"});
   const std::string words = "_" + to_upper(name);
-  const bool is_named_so = contains(words, "SECRET") || contains(words, "PASSW") ||
-                           std::ranges::any_of(endings, [&](std::string_view end) { return words.ends_with(end); });
+  const bool is_long = value.size() >= 16;
+  const bool is_named_so =
+      contains(words, "SECRET") || contains(words, "PASSW") || (words.ends_with("_KEY") && is_long) ||
+      (std::ranges::any_of(endings, [&](std::string_view end) { return words.ends_with(end); }) &&
+       std::ranges::none_of(of_tokenizers, [&](std::string_view word) { return contains(words, word); }));
   const bool is_pointer = value.starts_with('/') && stat_path(value);
   const auto url = split_once(value, "://");
-  const bool has_login = url && contains(url->second.substr(0, url->second.find('/')), "@");
+  const bool has_login =
+      url && (contains(url->second.substr(0, url->second.find('/')), "@") || contains(to_lower(url->second), "token="));
   return (is_named_so && !is_pointer && !value.empty() && !parse_boolean(value)) || has_login ||
-         holds_private_key(value);
+         holds_private_key(value) ||
+         (is_long && std::ranges::any_of(issuers, [&](std::string_view start) { return value.starts_with(start); }));
 }
 
 bool holds_private_key(std::string_view text) {

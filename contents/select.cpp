@@ -1,71 +1,68 @@
 #include "contents/select.h"
 
 #include <algorithm>
-#include <numeric>
+#include <set>
 
 #include "contents/entries.h"
 #include "contents/installed.h"
 #include "contents/scaffolding.h"
 #include "contents/secrets.h"
 #include "support/fs/path.h"
+#include "support/lookup.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
 namespace {
 
-using Owners = std::vector<const scanner::Distribution*>;
-
-/// The distributions, with those that share a file in one group. All is in the order of their names.
-std::vector<Owners> group_by_shared_files(const scanner::Environment& environment) {
-  const std::size_t count = environment.distributions.size();
-  std::vector<std::size_t> leaders(count);
-  std::iota(leaders.begin(), leaders.end(), 0);
-  std::vector<std::size_t> first_owners(environment.files.size(), count);
-  for (std::size_t i = 0; i < count; ++i) {
-    for (const scanner::OwnedFile& owned : environment.distributions[i].files) {
-      std::size_t& first = first_owners[owned.index];
-      if (first == count) {
-        first = i;
-      } else if (leaders[first] != leaders[i]) {
-        const auto [kept, merged] = std::minmax({leaders[first], leaders[i]});
-        std::ranges::replace(leaders, merged, kept);
-      }
-    }
-  }
-  std::vector<Owners> groups(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    groups[leaders[i]].push_back(&environment.distributions[i]);
-  }
-  std::erase(groups, Owners());
-  return groups;
-}
-
-Bundle::Kind kind_of(const Owners& owners) {
-  if (std::ranges::any_of(owners, &scanner::Distribution::editable)) {
+Bundle::Kind kind_of(const scanner::Distribution& distribution) {
+  if (distribution.editable()) {
     return Bundle::Kind::editable;
   }
-  return std::ranges::any_of(owners, is_seed_package, &scanner::Distribution::name) ? Bundle::Kind::scaffolding
-                                                                                    : Bundle::Kind::package;
+  return is_seed_package(distribution.name) ? Bundle::Kind::scaffolding : Bundle::Kind::package;
 }
 
-Bundle bundle_of(const scanner::Environment& environment, const Owners& owners, const Rewrites& rewrites,
+Bundle bundle_of(const scanner::Environment& environment, const scanner::Distribution& owner, const Rewrites& rewrites,
                  const WheelInstalls& wheels) {
-  Bundle bundle{.kind = kind_of(owners)};
-  for (const scanner::Distribution* owner : owners) {
-    bundle.packages.push_back(owner->name);
-    if (const auto wheel = wheels.find(owner->name); wheel != wheels.end()) {
-      append(bundle.entries, installed_entries(environment, wheel->second, rewrites));
-    } else if (scanner::is_egg_link(*owner)) {
-      for (const scanner::OwnedFile& owned : owner->files) {
-        bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
-      }
-    } else {
-      append(bundle.entries, installed_entries(environment, *owner, rewrites));
+  Bundle bundle{.kind = kind_of(owner), .packages = {owner.name}};
+  if (const auto wheel = wheels.find(owner.name); wheel != wheels.end()) {
+    bundle.entries = installed_entries(environment, wheel->second, rewrites);
+  } else if (scanner::is_egg_link(owner)) {
+    for (const scanner::OwnedFile& owned : owner.files) {
+      bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
     }
+  } else {
+    bundle.entries = installed_entries(environment, owner, rewrites);
   }
   sort_without_repeats(bundle.entries);
   return bundle;
+}
+
+/// A file that several distributions own stays with the first that ships it. `bundles` has one for each.
+void settle_shared_files(const scanner::Environment& environment, std::vector<Bundle>& bundles) {
+  std::vector<bool> is_taken(environment.files.size());
+  std::vector<bool> is_owned(environment.files.size());
+  std::set<std::size_t> shared;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    for (const scanner::OwnedFile& owned : distribution.files) {
+      if (is_owned[owned.index]) {
+        shared.insert(owned.index);
+      }
+      is_owned[owned.index] = true;
+    }
+  }
+  for (std::size_t i = 0; i < bundles.size() && !shared.empty(); ++i) {
+    std::set<std::string> repeats;
+    for (const scanner::OwnedFile& owned : environment.distributions[i].files) {
+      const std::string path = shared.contains(owned.index) ? under_prefix(environment.files[owned.index].path) : "";
+      if (is_taken[owned.index]) {
+        repeats.insert(path);
+      } else {
+        is_taken[owned.index] = !path.empty() && find_entry(bundles[i].entries, path) != nullptr;
+      }
+    }
+    std::erase_if(bundles[i].entries, [&](const Entry& entry) { return repeats.contains(entry.path); });
+  }
 }
 
 /// Takes the seed packages out of `bundles`, and makes one bundle of them and the `scaffolding`.
@@ -113,19 +110,13 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
   return bundle;
 }
 
-void add_sources(Bundle& bundle, const Owners& owners, const scanner::Environment& environment,
-                 const Placements& placements, Memo& memo, Contents& contents) {
-  for (const scanner::Distribution* owner : owners) {
-    const auto placed = placements.find(owner->name);
-    if (placed == placements.end()) {
-      continue;
-    }
-    if (Findings unusable = check_self_building(environment, *owner); !unusable.empty()) {
-      append(contents.findings, std::move(unusable));
-    } else {
-      append(bundle.entries, bundle_source(*owner, placed->second, memo, contents.findings, contents.left_out));
-      sort_without_repeats(bundle.entries);
-    }
+void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanner::Environment& environment,
+                const Placement& placement, Memo& memo, Contents& contents) {
+  if (Findings unusable = check_self_building(environment, owner); !unusable.empty()) {
+    append(contents.findings, std::move(unusable));
+  } else {
+    append(bundle.entries, bundle_source(owner, placement, memo, contents.findings, contents.left_out));
+    sort_without_repeats(bundle.entries);
   }
 }
 
@@ -135,13 +126,16 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
                          const WheelInstalls& wheels) {
   const Placements placements = place_editables(environment, memo);
   Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo);
-  const std::vector<Owners> groups = group_by_shared_files(environment);
-  std::vector<Bundle> bundles(groups.size());
-  parallel_for(groups.size(), jobs,
-               [&](std::size_t i) { bundles[i] = bundle_of(environment, groups[i], rewrites, wheels); });
+  const std::vector<scanner::Distribution>& owners = environment.distributions;
+  std::vector<Bundle> bundles(owners.size());
+  parallel_for(owners.size(), jobs,
+               [&](std::size_t i) { bundles[i] = bundle_of(environment, owners[i], rewrites, wheels); });
+  settle_shared_files(environment, bundles);
   Contents contents{.findings = std::move(rewrites.findings)};
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    add_sources(bundles[i], groups[i], environment, placements, memo, contents);
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    if (const Placement* placement = value_at(placements, owners[i].name)) {
+      add_source(bundles[i], owners[i], environment, *placement, memo, contents);
+    }
   }
 
   Bundle scaffolding = gather_scaffolding(bundles, make_scaffolding(environment, base));

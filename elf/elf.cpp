@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <memory>
 
+#include "elf/handle.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -17,8 +17,6 @@ namespace {
 constexpr std::size_t most_elf_pieces = 20'000;
 constexpr std::uint64_t most_elf_bytes = 8 * MiB;
 constexpr std::uint64_t largest_elf_in_memory = 4 * GiB;
-
-using ElfHandle = std::unique_ptr<Elf, int (*)(Elf*)>;
 
 Error damaged_elf() { return Error::malformed("the ELF file is damaged"); }
 
@@ -185,8 +183,7 @@ ElfFacts with_dynamic_facts(ElfFacts facts, ElfSegments file) {
 
 template <class Begin>
 std::optional<ElfFacts> read_elf(Begin begin) {
-  [[maybe_unused]] static const unsigned initialised = elf_version(EV_CURRENT);
-  const ElfHandle elf(begin(), elf_end);
+  const ElfHandle elf = open_elf(begin);
   GElf_Ehdr header;
   if (!elf || gelf_getehdr(elf.get(), &header) == nullptr || (header.e_type != ET_DYN && header.e_type != ET_EXEC)) {
     return std::nullopt;

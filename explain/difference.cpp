@@ -112,6 +112,9 @@ std::vector<Change> compare_inventories(const imagebuild::Inventory& before, con
   if (before.base != after.base) {
     changes.push_back({changed, "(base)", before.base, after.base});
   }
+  if (before.cpu_only.has_value() != after.cpu_only.has_value()) {
+    changes.push_back({.kind = after.cpu_only ? added : removed, .subject = "(option)", .file = "--cpu-only"});
+  }
   for (const auto& [name, package] : before.packages) {
     if (!after.packages.contains(name)) {
       changes.push_back({.kind = removed, .subject = name, .before = package.version});

@@ -36,6 +36,9 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
   for (const auto& [file, hash] : package.modified) {
     component["properties"].push_back(property("modified", fmt::format("{} sha256:{}", file, hash)));
   }
+  for (const auto& [file, how] : package.cpu_only) {
+    component["properties"].push_back(property("cpu-only", fmt::format("{}: {}", file, how)));
+  }
   return component;
 }
 

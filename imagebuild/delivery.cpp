@@ -4,10 +4,14 @@
 #include <condition_variable>
 
 #include "support/held.h"
+#include "support/lookup.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::imagebuild {
 namespace {
+
+/// What a push may keep in the cache of layers that wait to be sent.
+constexpr std::uint64_t most_waiting_bytes = 1536 * MiB;
 
 /// One layer on its way.
 struct Shipment {
@@ -15,13 +19,20 @@ struct Shipment {
   std::optional<PackedLayer> packed;  ///< Unset until it is packed.
   std::vector<registry::Store*> lacking;
   PublishedLayer published;
-  std::uint64_t work = 0;  ///< Bytes to pack, or else to send.
+  std::uint64_t work = 0;                           ///< Bytes to pack, or else to send.
+  std::optional<registry::Digest> earlier_diff_id;  ///< Where it was packed before, and its blob is gone.
+  std::optional<registry::Blob> donated;
 };
 
 class Delivery {
  public:
-  Delivery(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Progress& progress)
-      : base_(base), packer_(packer), destinations_(destinations), progress_(progress) {}
+  Delivery(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Workspace& workspace)
+      : base_(base),
+        packer_(packer),
+        destinations_(destinations),
+        progress_(workspace.progress),
+        blobs_(workspace),
+        is_push_(std::ranges::any_of(destinations, &Destination::is_registry)) {}
 
   void recall(Shipment& shipment) {
     if (shipment.plan == nullptr) {
@@ -41,25 +52,69 @@ class Delivery {
     }
     ask_destinations(shipment);
     shipment.work = shipment.lacking.size() * shipment.packed->descriptor.size;
-    if (shipment.plan != nullptr && !shipment.lacking.empty() && !packer_.has_blob(*shipment.packed)) {
+    if (shipment.lacking.empty()) {
+      settle(shipment);
+    } else if (shipment.plan != nullptr && !blobs_.has(shipment.packed->descriptor)) {
+      shipment.earlier_diff_id = shipment.packed->diff_id;
       plan_to_pack(shipment, "its blob has left the cache");
     }
   }
 
-  void pack(Shipment& shipment) { shipment.packed = packer_.pack(*shipment.plan); }
+  /// Takes a donor's layer in the place of one that was to be packed, if it is the same tar.
+  void look_among(const Offers& offers, Shipment& shipment) {
+    if (shipment.packed || !offers.names.contains(shipment.plan->name)) {
+      return;
+    }
+    const registry::Digest diff_id =
+        shipment.earlier_diff_id ? *shipment.earlier_diff_id : packer_.diff_id_of(*shipment.plan);
+    if (const registry::Blob* blob = value_at(offers.by_diff_id, diff_id)) {
+      shipment.donated = *blob;
+      shipment.packed = {blob->descriptor, diff_id};
+      shipment.published.rebuilt_because.clear();
+      progress_.bytes_to_pack -= std::exchange(shipment.work, 0);
+      ask_destinations(shipment);
+      if (shipment.lacking.empty()) {
+        packer_.remember(*shipment.plan, *shipment.packed);
+      }
+    }
+  }
+
+  void make_room(std::uint64_t bytes_to_pack) {
+    blobs_.make_room(bytes_to_pack / 2, is_push_ ? most_waiting_bytes : UINT64_MAX);
+  }
+
+  [[nodiscard]] bool is_crowded() const { return is_push_ && blobs_.is_half_full(); }
+
+  void pack(Shipment& shipment) { shipment.packed = packer_.pack(*shipment.plan, blobs_); }
 
   void deliver(Shipment& shipment) {
+    const bool is_cached =
+        shipment.plan != nullptr && !shipment.donated && blobs_.has(held(shipment.packed).descriptor);
     try {
-      send_where_lacking(shipment);
+      send_where_lacking(shipment, is_cached);
     } catch (const Error&) {
-      if (shipment.plan == nullptr || packer_.check_blob(*shipment.packed)) {
+      if (!shipment.donated && (!is_cached || blobs_.check(held(shipment.packed).descriptor))) {
         throw;
       }
-      plan_to_pack(shipment, "its blob in the cache was damaged or removed");
+      plan_to_pack(shipment, std::exchange(shipment.donated, {}) ? "the copy in `--cache-from` could not be had"
+                                                                 : "its blob in the cache was damaged or removed");
       pack(shipment);
-      send_where_lacking(shipment);
+      send_where_lacking(shipment, false);
     }
+    if (shipment.donated) {
+      packer_.remember(*shipment.plan, held(shipment.packed));
+    }
+    settle(shipment);
     ++progress_.layers_done;
+  }
+
+  /// For a layer that every destination has.
+  void settle(const Shipment& shipment) {
+    if (shipment.plan != nullptr && is_push_) {
+      blobs_.remove(held(shipment.packed).descriptor);
+    } else if (shipment.plan != nullptr) {
+      Cache::mark_used(blobs_.path_of(held(shipment.packed).descriptor));
+    }
   }
 
  private:
@@ -79,15 +134,22 @@ class Delivery {
     }
   }
 
-  void send_where_lacking(Shipment& shipment) {
+  registry::Blob blob_of(const Shipment& shipment, bool is_cached) {
+    const registry::Descriptor& descriptor = held(shipment.packed).descriptor;
+    if (shipment.plan == nullptr || shipment.donated) {
+      return shipment.donated ? *shipment.donated : held(base_.image).blob(descriptor);
+    }
+    return {descriptor, [this, plan = shipment.plan, is_cached, path = blobs_.path_of(descriptor)] {
+              return is_cached ? open_file(path) : packer_.open_anew(*plan);
+            }};
+  }
+
+  void send_where_lacking(Shipment& shipment, bool is_cached) {
     if (!shipment.published.rebuilt_because.empty()) {
       ask_destinations(shipment);
     }
-    const PackedLayer& layer = held(shipment.packed);
     for (registry::Store* store : shipment.lacking) {
-      const registry::Blob blob =
-          shipment.plan != nullptr ? packer_.blob(layer) : held(base_.image).blob(layer.descriptor);
-      shipment.published.transfer = std::max(shipment.published.transfer, send(*store, blob));
+      shipment.published.transfer = std::max(shipment.published.transfer, send(*store, blob_of(shipment, is_cached)));
     }
   }
 
@@ -111,6 +173,8 @@ class Delivery {
   Packer& packer_;
   const std::vector<Destination>& destinations_;
   Progress& progress_;
+  BlobCache blobs_;
+  bool is_push_;
 };
 
 /// Packed layers that wait for a transfer.
@@ -119,7 +183,7 @@ class Outbox {
   void add(Shipment& shipment) {
     const std::scoped_lock lock(mutex_);
     waiting_.push_back(&shipment);
-    changed_.notify_one();
+    changed_.notify_all();
   }
 
   /// Null once it is closed.
@@ -127,6 +191,18 @@ class Outbox {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return is_closed_ || taken_ < waiting_.size(); });
     return is_closed_ ? nullptr : waiting_[taken_++];
+  }
+
+  void finish_one() {
+    const std::scoped_lock lock(mutex_);
+    ++sent_;
+    changed_.notify_all();
+  }
+
+  /// Waits while `is_crowded`, as long as any layer is on its way out.
+  void wait_while(const std::function<bool()>& is_crowded) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_closed_ || sent_ == taken_ || !is_crowded(); });
   }
 
   void close() {
@@ -142,6 +218,7 @@ class Outbox {
   std::condition_variable changed_;
   std::vector<Shipment*> waiting_;
   std::size_t taken_ = 0;
+  std::size_t sent_ = 0;
   std::atomic<bool> is_closed_ = false;
 };
 
@@ -163,6 +240,7 @@ void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsign
     };
   };
   const auto pack = or_close([&](std::size_t i) {
+    outbox.wait_while([&] { return delivery.is_crowded(); });
     if (!outbox.is_closed()) {
       delivery.pack(*unpacked[i]);
       outbox.add(*unpacked[i]);
@@ -171,6 +249,7 @@ void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsign
   const auto send = or_close([&](std::size_t) {
     if (Shipment* shipment = outbox.take()) {
       delivery.deliver(*shipment);
+      outbox.finish_one();
     }
   });
   // Where no thread can be started, the sending follows the packing.
@@ -192,42 +271,59 @@ std::vector<Shipment> list_shipments(const base::Base& base, const std::vector<L
   return shipments;
 }
 
-}  // namespace
-
-std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans,
-                                           contents::Bytecode& bytecode, const std::vector<Destination>& destinations,
-                                           const BuildOptions& options, Workspace& workspace) {
-  Packer packer(base.facts, bytecode, options, workspace);
-  Delivery delivery(base, packer, destinations, workspace.progress);
-  std::vector<Shipment> shipments = list_shipments(base, plans);
-  workspace.progress.layers += shipments.size();
-  parallel_for(shipments.size(), workspace.jobs, [&](std::size_t i) { delivery.recall(shipments[i]); });
-  parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
-
-  std::vector<Shipment*> due;
-  std::vector<const Entries*> to_pack;
-  for (Shipment& shipment : shipments) {
-    if (!shipment.packed) {
-      to_pack.push_back(&shipment.plan->entries);
-    }
-    if (!shipment.packed || !shipment.lacking.empty()) {
-      due.push_back(&shipment);
-    }
-  }
-  workspace.progress.layers_done += shipments.size() - due.size();
-  bytecode.prepare(to_pack);
-
-  // The largest go first, so that no core is left alone with one at the end.
-  std::ranges::stable_sort(due, std::greater(), &Shipment::work);
-  pack_and_send(due, delivery, workspace.jobs);
-  bytecode.save();
-
+std::vector<DeliveredLayer> as_delivered(const std::vector<Shipment>& shipments) {
   std::vector<DeliveredLayer> delivered;
-  for (Shipment& shipment : shipments) {
-    shipment.published.descriptor = held(shipment.packed).descriptor;
-    delivered.push_back({std::move(shipment.published), held(shipment.packed).diff_id});
+  for (const Shipment& shipment : shipments) {
+    delivered.push_back({shipment.published, held(shipment.packed).diff_id});
+    delivered.back().published.descriptor = held(shipment.packed).descriptor;
   }
   return delivered;
+}
+
+std::vector<const Entries*> entries_to_pack(const std::vector<Shipment*>& shipments) {
+  std::vector<const Entries*> entries;
+  for (const Shipment* shipment : shipments) {
+    if (!shipment->packed) {
+      entries.push_back(&shipment->plan->entries);
+    }
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans, Packer& packer,
+                                           const Route& route, const IsPublished& is_published, Workspace& workspace,
+                                           Findings& findings) {
+  Delivery delivery(base, packer, route.destinations, workspace);
+  std::vector<Shipment> shipments = list_shipments(base, plans);
+  const auto is_packed = [](const Shipment& shipment) { return shipment.packed.has_value(); };
+  parallel_for(shipments.size(), workspace.jobs, [&](std::size_t i) { delivery.recall(shipments[i]); });
+  if (std::ranges::all_of(shipments, is_packed) && is_published(as_delivered(shipments))) {
+    std::ranges::for_each(shipments, [&](const Shipment& shipment) { delivery.settle(shipment); });
+    return as_delivered(shipments);
+  }
+  workspace.progress.layers += shipments.size();
+  parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
+
+  // The largest go first, so that no core is left alone with one at the end.
+  std::vector<Shipment*> due;
+  std::ranges::transform(shipments, std::back_inserter(due), [](Shipment& shipment) { return &shipment; });
+  std::ranges::stable_sort(due, std::greater(), &Shipment::work);
+  packer.bytecode().prepare(entries_to_pack(due));
+  if (!route.donors.empty() && !std::ranges::all_of(shipments, is_packed)) {
+    Offers offers = list_offers(route.donors, packer.media_type(), workspace.memo);
+    parallel_for(due.size(), workspace.jobs, [&](std::size_t i) { delivery.look_among(offers, *due[i]); });
+    findings = std::move(offers.findings);
+  }
+  std::erase_if(due, [](const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); });
+  workspace.progress.layers_done += shipments.size() - due.size();
+  if (!std::ranges::all_of(shipments, is_packed)) {
+    delivery.make_room(workspace.progress.bytes_to_pack - workspace.progress.bytes_packed);
+  }
+  pack_and_send(due, delivery, workspace.jobs);
+  packer.bytecode().save();
+  return as_delivered(shipments);
 }
 
 }  // namespace cswbuild::imagebuild

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "imagebuild/donors.h"
 #include "imagebuild/layer/packer.h"
 
 namespace cswbuild::imagebuild {
@@ -17,6 +18,13 @@ struct PublishedLayer {
 struct Destination {
   std::shared_ptr<registry::Store> store;
   std::vector<std::string> tags;
+  bool is_registry = false;
+};
+
+/// Where an image goes, and where finished layers may come from.
+struct Route {
+  std::vector<Destination> destinations;
+  std::vector<Donor> donors;
 };
 
 struct DeliveredLayer {
@@ -24,11 +32,15 @@ struct DeliveredLayer {
   registry::Digest diff_id;
 };
 
+/// Whether every destination is known to have an image of these layers.
+using IsPublished = std::function<bool(const std::vector<DeliveredLayer>&)>;
+
 /// Sees to it that every destination has the base's layers and the planned ones, and returns them in that order.
-/// A layer is packed only if no earlier build packed it, or if a destination lacks it and the cache does too.
-/// Each is sent as soon as it is ready, while others are still being packed.
-std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans,
-                                           contents::Bytecode& bytecode, const std::vector<Destination>& destinations,
-                                           const BuildOptions& options, Workspace& workspace);
+/// A layer is packed only if no earlier build packed it, or if a destination lacks it and the cache and the donors do
+/// too. Each is sent as soon as it is ready, while others are still being packed. The cache keeps none that a registry
+/// has.
+std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans, Packer& packer,
+                                           const Route& route, const IsPublished& is_published, Workspace& workspace,
+                                           Findings& findings);
 
 }  // namespace cswbuild::imagebuild

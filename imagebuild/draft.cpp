@@ -35,8 +35,8 @@ std::vector<std::string> image_variables(const Draft& draft) {
 }
 
 scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
-                                  Workspace& workspace) {
-  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs);
+                                  Workspace& workspace, std::uint64_t large) {
+  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs, large);
   for (const std::string& name : from_wheels) {
     edits.erase(name);
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/base.h"
+#include "contents/cpu_only.h"
 #include "scanner/edits.h"
 #include "support/workspace.h"
 
@@ -15,7 +16,8 @@ struct Draft {
   std::vector<base::HostLayer> host_layers;
   std::vector<contents::Bundle> bundles;
   std::vector<contents::Addition> additions;
-  std::vector<std::string> from_wheels;  ///< The packages that do not ship from the venv, sorted.
+  std::optional<contents::Slimming> slimming;  ///< What `--cpu-only` did.
+  std::vector<std::string> from_wheels;        ///< The packages that do not ship from the venv, sorted.
 };
 
 /// The base's and the added ones, as `NAME=VALUE`.
@@ -26,6 +28,6 @@ std::vector<std::string> image_variables(const Draft& draft);
 
 /// The hand edits that ship: none of a package that comes from a wheel.
 scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
-                                  Workspace& workspace);
+                                  Workspace& workspace, std::uint64_t large = UINT64_MAX);
 
 }  // namespace cswbuild::imagebuild

@@ -41,6 +41,9 @@ Json write_package(const InventoryPackage& package) {
   if (package.editable) {
     json["editable"] = true;
   }
+  if (!package.cpu_only.empty()) {
+    json["cpu_only"] = package.cpu_only;
+  }
   write_files(json, "sources", package.sources);
   return json;
 }
@@ -54,6 +57,7 @@ InventoryPackage read_package(const Json& json) {
           .hash = json.value("hash", ""),
           .files = json.value<std::uint64_t>("files", 0),
           .size = json.value<std::uint64_t>("size", 0),
+          .cpu_only = json.value("cpu_only", FileHashes()),
           .editable = json.value("editable", false),
           .sources = read_files(json, "sources")};
 }
@@ -79,6 +83,9 @@ Inventory inventory_of_json(const Json& json) {
   for (const auto& [name, package] : json.at("packages").get_ref<const Json::object_t&>()) {
     inventory.packages[name] = read_package(package);
   }
+  if (json.contains("cpu_only")) {
+    inventory.cpu_only = json.at("cpu_only").get<std::vector<std::string>>();
+  }
   for (const Json& addition : json.value("additions", Json::array_t())) {
     inventory.additions.push_back(read_addition(addition));
   }
@@ -102,6 +109,9 @@ std::string Inventory::serialise() const {
     json["packages"][name] = write_package(package);
   }
   write_files(json, "unowned", unowned);
+  if (cpu_only) {
+    json["cpu_only"] = *cpu_only;
+  }
   for (const InventoryAddition& addition : additions) {
     json["additions"].push_back(write_addition(addition));
   }

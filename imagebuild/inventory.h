@@ -25,6 +25,7 @@ struct InventoryPackage {
   std::uint64_t files = 0;  ///< These two leave out bytecode.
   std::uint64_t size = 0;
 
+  std::map<std::string, std::string> cpu_only;  ///< How `--cpu-only` changed each file that it did.
   bool editable = false;
   std::optional<FileHashes> sources;  ///< An editable's, unless they are too many to list.
 };
@@ -51,6 +52,7 @@ struct Inventory {
   std::map<std::string, InventoryPackage> packages;
   std::optional<FileHashes> unowned;  ///< Unset where they are too many to list.
   std::vector<InventoryAddition> additions;
+  std::optional<std::vector<std::string>> cpu_only;  ///< Set by that option: the packages that it dropped.
   std::size_t base_layers = 0;
   std::vector<InventoryLayer> layers;  ///< Those that follow the base's.
 

@@ -4,38 +4,44 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 
+#include "elf/elf.h"
 #include "support/sha256.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
-constexpr std::uint64_t large_package_size = 6 * MiB;
-constexpr std::size_t most_buckets = 16;
-constexpr std::uint64_t huge_package_size = 256 * MiB;
-constexpr std::uint64_t binary_size = 1 * MiB;
-constexpr std::uint64_t binaries_layer_size = 512 * MiB;
-constexpr std::size_t most_shards = 32;
+using Kind = contents::Bundle::Kind;
 
-std::string layer_name(const contents::Bundle& bundle) {
-  switch (bundle.kind) {
-    case contents::Bundle::Kind::scaffolding:
-      return "scaffolding";
-    case contents::Bundle::Kind::unowned:
-      return "unowned files";
-    case contents::Bundle::Kind::editable:
-      return bundle.packages.front() + " (editable)";
-    case contents::Bundle::Kind::addition:
-      return bundle.name;
-    case contents::Bundle::Kind::package:
-      break;
-  }
-  return bundle.packages.front();
-}
+constexpr std::uint64_t large_package_size = 6 * MiB;
+constexpr std::uint64_t binaries_layer_size = 512 * MiB;
+constexpr std::size_t least_data_files = 1000;
+constexpr std::size_t most_buckets = 16;
 
 LayerPlan layer_of(contents::Bundle bundle) {
-  return {layer_name(bundle), std::move(bundle.packages), std::move(bundle.entries)};
+  LayerPlan layer{std::move(bundle.name), std::move(bundle.packages), std::move(bundle.entries)};
+  const auto as = [&](Tier tier, std::string name) {
+    layer.tier = tier;
+    layer.name = std::move(name);
+    return std::move(layer);
+  };
+  switch (bundle.kind) {
+    case Kind::package:
+      return as(Tier::code, layer.packages.front());
+    case Kind::scaffolding:
+      return as(Tier::scaffolding, "scaffolding");
+    case Kind::editable:
+      return as(Tier::own_code, layer.packages.front() + " (editable)");
+    case Kind::unowned:
+      return as(Tier::loose_files, "unowned files");
+    case Kind::added_binaries:
+      return as(Tier::system, layer.name);
+    case Kind::added_files:
+      return as(Tier::loose_files, layer.name);
+    case Kind::added_code:
+      break;
+  }
+  return as(Tier::own_code, layer.name);
 }
 
 void merge_into(LayerPlan& layer, LayerPlan other) {
@@ -47,87 +53,82 @@ void merge_into(LayerPlan& layer, LayerPlan other) {
   layer.packages.erase(std::ranges::unique(layer.packages).begin(), layer.packages.end());
 }
 
-/// The size from which a package has a layer to itself, so that no more than `most` do.
-std::uint64_t own_layer_threshold(const std::vector<LayerPlan>& packages, std::size_t most) {
-  std::vector<std::uint64_t> sizes;
-  sizes.reserve(packages.size());
-  for (const LayerPlan& package : packages) {
-    sizes.push_back(total_size(package.entries));
+/// Moves the entries that `is_wanted` out of `from`.
+Entries take_out(Entries& from, const auto& is_wanted) {
+  Entries taken;
+  Entries kept;
+  for (Entry& entry : from) {
+    (is_wanted(entry) ? taken : kept).push_back(std::move(entry));
   }
-  std::ranges::sort(sizes, std::greater());
-  return most < sizes.size() ? std::max(large_package_size, sizes[most] + 1) : large_package_size;
+  from = std::move(kept);
+  return taken;
 }
 
-bool is_binary(const Entry& entry) { return entry.size >= binary_size && !entry.path.ends_with(".py"); }
+bool is_data(const Entry& entry) { return entry.kind == FileKind::regular && !entry.path.ends_with(".py"); }
+bool is_binary(const Entry& entry) { return entry.size >= large_file_size && is_data(entry); }
 
-/// Enough that each holds a twentieth of the package at most. A power of two, so that an edit seldom changes it.
-std::size_t shard_count(const Entries& entries) {
-  std::uint64_t small_files = 0;
-  for (const Entry& entry : entries) {
-    const bool gets_bytecode = entry.path.ends_with(".py");
-    small_files += is_binary(entry) ? 0 : entry.size * (gets_bytecode ? 2 : 1);
+/// Its binaries and its data, as far as they are worth layers and there are `spare` ones. `package` keeps the rest.
+std::vector<LayerPlan> split_off_native_parts(LayerPlan& package, std::size_t spare) {
+  std::uint64_t size = 0;
+  for (const Entry& entry : package.entries) {
+    size += is_binary(entry) ? entry.size : 0;
   }
-  return std::min(std::bit_ceil(small_files * 20 / total_size(entries) + 1), most_shards);
-}
-
-/// For each entry of a huge package, the name of its part. Big binaries, which nobody edits, stay apart from the
-/// rest, which is dealt into shards by path.
-std::vector<std::string> name_parts(const Entries& entries) {
-  const std::size_t shards = shard_count(entries);
-  std::vector<std::string> parts;
-  std::uint64_t binaries = 0;
-  for (const Entry& entry : entries) {
-    if (is_binary(entry)) {
-      parts.push_back(fmt::format("binaries {}", binaries / binaries_layer_size + 1));
-      binaries += entry.size;
-    } else {
-      parts.push_back(fmt::format("code {}", Fingerprint::of(entry.path).low % shards + 1));
+  std::vector<LayerPlan> parts;
+  if (spare == 0 || size < large_package_size || std::ranges::none_of(package.entries, elf::may_be_elf)) {
+    return parts;
+  }
+  size = 0;
+  for (Entry& entry : take_out(package.entries, is_binary)) {
+    if (parts.empty() || (size > 0 && size + entry.size > binaries_layer_size && parts.size() < spare)) {
+      parts.push_back(
+          {fmt::format("{} (binaries {})", package.name, parts.size() + 1), package.packages, {}, Tier::binaries});
+      size = 0;
     }
+    size += entry.size;
+    parts.back().entries.push_back(std::move(entry));
+  }
+  if (parts.size() < spare &&
+      std::cmp_greater_equal(std::ranges::count_if(package.entries, is_data), least_data_files)) {
+    parts.push_back({package.name + " (data)", package.packages, take_out(package.entries, is_data), Tier::data});
   }
   return parts;
 }
 
-/// Splits each huge package, while there is room, so that a hand edit repacks and resends little of it.
-std::vector<LayerPlan> split_huge_packages(std::vector<LayerPlan> packages, std::size_t spare) {
-  std::vector<LayerPlan> layers;
-  for (LayerPlan& package : packages) {
-    const bool is_huge = total_size(package.entries) >= huge_package_size;
-    const std::vector<std::string> names = is_huge ? name_parts(package.entries) : std::vector<std::string>();
-    std::map<std::string, Entries> parts;
-    for (const std::string& name : names) {
-      parts[name];
-    }
-    if (parts.size() < 2 || parts.size() - 1 > spare) {
-      layers.push_back(std::move(package));
-      continue;
-    }
-    spare -= parts.size() - 1;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      parts[names[i]].push_back(std::move(package.entries[i]));
-    }
-    for (auto& [name, entries] : parts) {
-      layers.push_back({fmt::format("{} ({})", package.name, name), package.packages, std::move(entries)});
-    }
+/// The largest go first, since two venvs are most likely to share those. An edit seldom changes a size's power of two.
+void sort_by_size(std::vector<LayerPlan>& layers) {
+  std::vector<std::pair<int, std::size_t>> order;
+  for (const LayerPlan& layer : layers) {
+    order.emplace_back(-static_cast<int>(std::bit_width(total_size(layer.entries))), order.size());
   }
-  return layers;
+  std::ranges::sort(order);
+  std::vector<LayerPlan> sorted;
+  std::ranges::transform(order, std::back_inserter(sorted),
+                         [&](const auto& place) { return std::move(layers[place.second]); });
+  layers = std::move(sorted);
 }
 
 std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_t room) {
   std::vector<LayerPlan> buckets(std::clamp<std::size_t>(room / 2, 1, most_buckets));
-  const std::uint64_t threshold = own_layer_threshold(packages, room - buckets.size());
-
+  std::size_t spare = room - buckets.size();
   std::vector<LayerPlan> layers;
+  sort_by_size(packages);
   for (LayerPlan& package : packages) {
-    if (total_size(package.entries) >= threshold) {
+    std::vector<LayerPlan> parts = split_off_native_parts(package, spare > 0 ? spare - 1 : 0);
+    // What is left of a package that was split counts with its bytecode, so that few such rests fill the buckets.
+    const std::uint64_t size = total_size(package.entries) * (parts.empty() ? 1 : 2);
+    spare -= parts.size();
+    append(layers, std::move(parts));
+    if (spare > 0 && size >= large_package_size) {
+      --spare;
       layers.push_back(std::move(package));
     } else {
       const std::size_t bucket = static_cast<unsigned char>(sha256(package.name)[0]) % buckets.size();
       buckets[bucket].name = fmt::format("small packages {}", bucket + 1);
+      buckets[bucket].tier = Tier::small_packages;
       merge_into(buckets[bucket], std::move(package));
     }
   }
-  const std::size_t spare = room - buckets.size() - layers.size();
-  layers = split_huge_packages(std::move(layers), spare);
+  sort_by_size(layers);
   std::erase_if(buckets, [](const LayerPlan& bucket) { return bucket.entries.empty(); });
   append(layers, std::move(buckets));
   return layers;
@@ -135,21 +136,32 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
 
 }  // namespace
 
-std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers) {
+std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, const std::set<std::string>& edited,
+                                   std::size_t most_layers) {
   std::erase_if(bundles, [](const contents::Bundle& bundle) { return bundle.entries.empty(); });
   std::ranges::stable_sort(bundles, {},
                            [](const contents::Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
 
   std::vector<LayerPlan> packages;
   std::vector<LayerPlan> others;
+  LayerPlan edits{.name = "edited files", .tier = Tier::edits};
   for (contents::Bundle& bundle : bundles) {
-    auto& group = bundle.kind == contents::Bundle::Kind::package ? packages : others;
-    group.push_back(layer_of(std::move(bundle)));
+    LayerPlan layer = layer_of(std::move(bundle));
+    const bool is_package = layer.tier == Tier::code;
+    const auto is_edited = [&](const Entry& entry) { return edited.contains(entry.path); };
+    if (is_package && !edited.empty() && std::ranges::any_of(layer.entries, is_edited)) {
+      merge_into(edits, {.packages = layer.packages, .entries = take_out(layer.entries, is_edited)});
+    }
+    (is_package ? packages : others).push_back(std::move(layer));
+  }
+  if (!edits.entries.empty()) {
+    others.push_back(std::move(edits));
   }
 
   const std::size_t room = most_layers > others.size() ? most_layers - others.size() : 1;
   std::vector<LayerPlan> layers = plan_packages(std::move(packages), room);
   append(layers, std::move(others));
+  std::ranges::stable_sort(layers, {}, &LayerPlan::tier);
   while (layers.size() > most_layers) {
     merge_last_two(layers);
   }

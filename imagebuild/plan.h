@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,17 +8,35 @@
 
 namespace cswbuild::imagebuild {
 
+/// A worker unpacks again every layer above one that changed, so layers are in the order of how seldom they do.
+enum class Tier : std::uint8_t {
+  groundwork,
+  binaries,  ///< The large files of packages with native code.
+  system,    ///< Libraries and programs from this machine.
+  data,      ///< The other files of those packages, where they are many, but for Python's.
+  code,
+  scaffolding,
+  small_packages,
+  loose_files,
+  edits,
+  own_code,
+};
+
 /// The entries of one layer, sorted by path.
 struct LayerPlan {
   std::string name;
   std::vector<std::string> packages;
   Entries entries;
+  Tier tier = Tier::groundwork;
 };
 
-/// Deals the bundles into at most `most_layers` layers, which must be one or more, from the least to the most
-/// likely to change. While there is room, a package's layer depends on its own name and size alone, so adding a
-/// package moves no other.
-std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, std::size_t most_layers);
+/// From this size, a file that is no Python source is taken for one that nobody edits.
+constexpr std::uint64_t large_file_size = 1 * MiB;
+
+/// Deals the bundles into at most `most_layers` layers, which must be one or more, in the order of their tiers. The
+/// `edited` paths get a layer of their own. While there is room, a package's layers depend on that package alone.
+std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, const std::set<std::string>& edited,
+                                   std::size_t most_layers);
 
 /// There must be two or more.
 void merge_last_two(std::vector<LayerPlan>& layers);

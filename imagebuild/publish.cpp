@@ -5,6 +5,7 @@
 #include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
 #include "support/fs/path.h"
+#include "support/lookup.h"
 #include "support/text/text.h"
 
 namespace cswbuild::imagebuild {
@@ -43,54 +44,56 @@ registry::Annotations annotate(const base::Base& base, const Inventory& inventor
   return annotations;
 }
 
-/// What remains to be sent once the layers are there.
+/// What remains to be sent once the planned layers are there.
 struct Assembly {
+  std::vector<DeliveredLayer> layers;
+  std::optional<registry::Blob> inventory_layer;  ///< The last of those, if there is one.
+  scanner::Edits edits;
+  Inventory inventory;
   registry::RawManifest manifest;
   std::vector<registry::Blob> blobs;
   registry::Referrers referrers;
 };
 
-Assembly assemble(const base::Base& base, const registry::ImageConfig& settings,
-                  const std::vector<DeliveredLayer>& layers, const Inventory& inventory, std::int64_t epoch,
-                  const Describe& describe) {
+void write_manifest(Assembly& assembly, const base::Base& base, const registry::ImageConfig& settings,
+                    std::int64_t epoch, const Describe& describe) {
   const auto config = registry::Blob::of(registry::media_type::config, settings.serialise());
-  registry::Manifest manifest{.config = config.descriptor, .annotations = annotate(base, inventory, epoch)};
-  for (const DeliveredLayer& layer : layers) {
+  registry::Manifest manifest{.config = config.descriptor, .annotations = annotate(base, assembly.inventory, epoch)};
+  for (const DeliveredLayer& layer : assembly.layers) {
     manifest.layers.push_back(layer.published.descriptor);
   }
-  Assembly assembly{.manifest = manifest.serialise(), .blobs = {config}};
+  assembly.manifest = manifest.serialise();
+  assembly.blobs = {config};
   if (describe) {
-    registry::Attachment attachment = describe(assembly.manifest, inventory);
+    registry::Attachment attachment = describe(assembly.manifest, assembly.inventory);
     append(assembly.blobs, std::move(attachment.blobs));
     assembly.referrers.push_back(std::move(attachment.referrer));
   }
-  return assembly;
 }
 
 registry::Transfer send_unless_present(const registry::Blob& blob, registry::Store& store) {
   return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
 }
 
-PublishedLayer send_inventory_layer(const registry::Blob& blob, const std::vector<Destination>& destinations) {
-  PublishedLayer layer{.descriptor = blob.descriptor, .name = "inventory"};
-  for (const Destination& destination : destinations) {
-    layer.transfer = std::max(layer.transfer, send_unless_present(blob, *destination.store));
+/// Where the image `is_there`, so are its own blobs.
+void send_assembly(Assembly& assembly, bool is_there, Destination destination) {
+  if (assembly.inventory_layer && !is_there) {
+    registry::Transfer& transfer = assembly.layers.back().published.transfer;
+    transfer = std::max(transfer, send_unless_present(*assembly.inventory_layer, *destination.store));
   }
-  return layer;
-}
-
-void send_assembly(const Assembly& assembly, const std::string& derived_tag, Destination destination) {
-  for (const registry::Blob& blob : assembly.blobs) {
+  for (const registry::Blob& blob : std::span(assembly.blobs).subspan(is_there ? 1 : 0)) {
     send_unless_present(blob, *destination.store);
   }
-  destination.tags.insert(destination.tags.begin(), derived_tag);
+  destination.tags.insert(destination.tags.begin(), registry::derived_tag(assembly.manifest.digest()));
   destination.store->put_manifest(assembly.manifest, destination.tags, assembly.referrers);
 }
 
-PublishedImage summarise_assembly(const Assembly& assembly, const std::vector<DeliveredLayer>& layers) {
-  PublishedImage image{.digest = assembly.manifest.digest()};
+PublishedImage summarise_assembly(Assembly assembly) {
+  PublishedImage image{.digest = assembly.manifest.digest(),
+                       .edits = std::move(assembly.edits),
+                       .inventory = std::move(assembly.inventory)};
   image.tag = registry::derived_tag(image.digest);
-  for (const auto& [layer, diff_id] : layers) {
+  for (const auto& [layer, diff_id] : assembly.layers) {
     image.layers.push_back(layer);
     image.uploaded_bytes += layer.transfer == registry::Transfer::uploaded ? layer.descriptor.size : 0;
   }
@@ -109,7 +112,8 @@ std::vector<LayerPlan> plan_groundwork(Draft& draft) {
   std::vector<LayerPlan> plans;
   plans.reserve(draft.host_layers.size());
   for (base::HostLayer& layer : draft.host_layers) {
-    plans.push_back({.name = std::move(layer.name), .entries = std::move(layer.entries)});
+    plans.push_back(
+        {std::move(layer.name), {}, std::move(layer.entries), plans.empty() ? Tier::groundwork : Tier::system});
   }
   if (holds_earlier_venv(draft.base)) {
     plans.push_back(
@@ -118,9 +122,117 @@ std::vector<LayerPlan> plan_groundwork(Draft& draft) {
   return plans;
 }
 
+/// As entries spell them. Large files are not read for this, and stay with their packages.
+std::set<std::string> edited_paths(const Draft& draft, const scanner::Environment& environment, Workspace& workspace) {
+  const scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace, large_file_size);
+  std::set<std::string> paths;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (const auto* rows = value_at(edits, distribution.name)) {
+      for (const std::string& row : *rows) {
+        paths.insert(contents::under_prefix(join_path(parent_of(distribution.info_path), row)));
+      }
+    }
+  }
+  return paths;
+}
+
+void note_slimming(const contents::Slimming& slimming, Inventory& inventory) {
+  inventory.cpu_only.emplace(slimming.dropped.begin(), slimming.dropped.end());
+  for (const auto& [path, replacement] : slimming.replaced) {
+    inventory.packages[replacement.package].cpu_only[path] = replacement.how;
+  }
+}
+
+/// One image on its way out.
+class Publication {
+ public:
+  Publication(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+              const BuildOptions& options, Workspace& workspace, const Describe& describe)
+      : draft_(std::move(draft)),
+        environment_(environment),
+        interpreter_(interpreter),
+        options_(options),
+        workspace_(workspace),
+        describe_(describe),
+        unowned_(unowned_entries(draft_.bundles)),
+        plans_(plan_image(draft_, edited_paths(draft_, environment, workspace), options.max_layers)),
+        bytecode_(environment, interpreter, options.epoch, workspace),
+        packer_(draft_.base.facts, bytecode_, options, workspace) {}
+
+  /// Nothing if the inventory turns out to need a layer, and there is no room for one.
+  std::optional<PublishedImage> attempt(const Route& route) {
+    std::optional<Assembly> published;
+    const auto is_published = [&](const std::vector<DeliveredLayer>& layers) {
+      const auto has_it = [&](const Destination& destination) {
+        return destination.store->has_image(published->manifest, registry::derived_tag(published->manifest.digest()));
+      };
+      published = std::ranges::all_of(route.destinations, &Destination::is_registry) ? std::optional(assemble(layers))
+                                                                                     : std::nullopt;
+      published = published && std::ranges::all_of(route.destinations, has_it) ? std::move(published) : std::nullopt;
+      return published.has_value();
+    };
+    Findings findings;
+    auto layers = deliver_layers(draft_.base, plans_, packer_, route, is_published, workspace_, findings);
+    const bool is_there = published.has_value();
+    Assembly assembly = published ? *std::move(published) : assemble(std::move(layers));
+    if (assembly.layers.size() > options_.max_layers) {
+      return std::nullopt;
+    }
+    for (const Destination& destination : route.destinations) {
+      send_assembly(assembly, is_there, destination);
+    }
+    PublishedImage image = summarise_assembly(std::move(assembly));
+    image.findings = std::move(findings);
+    return image;
+  }
+
+  void give_up_a_layer() {
+    if (plans_.size() < 2 || plans_[plans_.size() - 2].tier == Tier::groundwork) {
+      throw Error(Failure::usage,
+                  "the image's list of packages and edits needs a layer, and all that are allowed are taken",
+                  "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
+    }
+    merge_last_two(plans_);
+  }
+
+ private:
+  Assembly assemble(std::vector<DeliveredLayer> layers) {
+    const base::Base& base = draft_.base;
+    Assembly assembly{.layers = std::move(layers),
+                      .edits = find_shipped_edits(environment_, draft_.from_wheels, workspace_)};
+    Inventory& inventory = assembly.inventory;
+    inventory = take_inventory(environment_, assembly.edits, plans_, unowned_, interpreter_.target, workspace_);
+    inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
+    inventory.additions = describe_additions(draft_.additions, workspace_.memo);
+    inventory.base_layers = image_layer_count(base);
+    if (draft_.slimming) {
+      note_slimming(*draft_.slimming, inventory);
+    }
+    registry::ImageConfig config = configure(draft_, assembly.layers, options_.epoch);
+    assembly.inventory_layer = store_inventory(inventory, config, base.facts, options_, workspace_.memo);
+    if (assembly.inventory_layer) {
+      assembly.layers.push_back(
+          {{.descriptor = assembly.inventory_layer->descriptor, .name = "inventory"}, config.diff_ids.back()});
+    }
+    write_manifest(assembly, base, config, options_.epoch, describe_);
+    return assembly;
+  }
+
+  Draft draft_;
+  const scanner::Environment& environment_;
+  const scanner::Interpreter& interpreter_;
+  const BuildOptions& options_;
+  Workspace& workspace_;
+  const Describe& describe_;
+  std::optional<Entries> unowned_;
+  std::vector<LayerPlan> plans_;
+  contents::Bytecode bytecode_;
+  Packer packer_;
+};
+
 }  // namespace
 
-std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
+std::vector<LayerPlan> plan_image(Draft& draft, const std::set<std::string>& edited, std::size_t max_layers) {
   std::vector<LayerPlan> plans = plan_groundwork(draft);
   const std::size_t base_layers = image_layer_count(draft.base) + plans.size();
   if (base_layers >= max_layers) {
@@ -129,51 +241,18 @@ std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers) {
                             max_layers),
                 "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
   }
-  append(plans, plan_layers(std::move(draft.bundles), max_layers - base_layers));
+  append(plans, plan_layers(std::move(draft.bundles), edited, max_layers - base_layers));
+  std::ranges::stable_sort(plans, {}, &LayerPlan::tier);
   return plans;
 }
 
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                       const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
+                       const Route& route, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe) {
-  const auto unowned = unowned_entries(draft.bundles);
-  const std::size_t groundwork = draft.host_layers.size() + (holds_earlier_venv(draft.base) ? 1 : 0);
-  std::vector<LayerPlan> plans = plan_image(draft, options.max_layers);
-  const base::Base& base = draft.base;
-  contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);
-  const auto attempt = [&]() -> std::optional<PublishedImage> {
-    auto layers = deliver_layers(base, plans, bytecode, destinations, options, workspace);
-    scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace);
-    Inventory inventory = take_inventory(environment, edits, plans, unowned, interpreter.target, workspace);
-    inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
-    inventory.additions = describe_additions(draft.additions, workspace.memo);
-    inventory.base_layers = image_layer_count(base);
-
-    registry::ImageConfig config = configure(draft, layers, options.epoch);
-    if (const auto blob = store_inventory(inventory, config, base.facts, options, workspace.memo)) {
-      if (layers.size() == options.max_layers) {
-        return std::nullopt;
-      }
-      layers.push_back({send_inventory_layer(*blob, destinations), config.diff_ids.back()});
-    }
-    const Assembly assembly = assemble(base, config, layers, inventory, options.epoch, describe);
-    PublishedImage image = summarise_assembly(assembly, layers);
-    for (const Destination& destination : destinations) {
-      send_assembly(assembly, image.tag, destination);
-    }
-    image.edits = std::move(edits);
-    image.inventory = std::move(inventory);
-    return image;
-  };
-  // Only once the layers are packed is it known whether the inventory needs one too.
-  for (;; merge_last_two(plans)) {
-    if (auto image = registry::again_if_blob_missing(attempt)) {
+  for (Publication publication(std::move(draft), environment, interpreter, options, workspace, describe);;
+       publication.give_up_a_layer()) {
+    if (auto image = registry::again_if_blob_missing([&] { return publication.attempt(route); })) {
       return *std::move(image);
-    }
-    if (plans.size() < groundwork + 2) {
-      throw Error(Failure::usage,
-                  "the image's list of packages and edits needs a layer, and all that are allowed are taken",
-                  "raise `--max-layers` (Docker takes 125, Podman 500), or use a base with fewer layers");
     }
   }
 }

@@ -15,7 +15,7 @@
 namespace cswbuild::imagebuild {
 
 /// Moves the entries of `draft` into layers. Fails if the base leaves room for none.
-std::vector<LayerPlan> plan_image(Draft& draft, std::size_t max_layers);
+std::vector<LayerPlan> plan_image(Draft& draft, const std::set<std::string>& edited, std::size_t max_layers);
 
 struct PublishedImage {
   registry::Digest digest;
@@ -25,6 +25,7 @@ struct PublishedImage {
   scanner::Edits edits;
   std::optional<Inventory> inventory;
   std::vector<registry::Descriptor> referrers;
+  Findings findings;
 };
 
 /// Makes a document about an image, such as its SBOM.
@@ -33,7 +34,7 @@ using Describe = std::function<registry::Attachment(const registry::RawManifest&
 /// Packs the layers that changed, sends each destination the blobs that it lacks, and the manifest last.
 /// What `describe` makes, if it is set, is attached to the image.
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                       const std::vector<Destination>& destinations, const BuildOptions& options, Workspace& workspace,
+                       const Route& route, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe = {});
 
 }  // namespace cswbuild::imagebuild

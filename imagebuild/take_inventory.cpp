@@ -271,7 +271,7 @@ Inventory take_inventory(const scanner::Environment& environment, const pyspec::
                                                           workspace.memo, workspace.jobs, {});
   const auto unowned = unowned_entries(contents.bundles);
   return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
-                        plan_layers(std::move(contents.bundles), 1), unowned, target, workspace);
+                        plan_layers(std::move(contents.bundles), {}, 1), unowned, target, workspace);
 }
 
 std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo) {

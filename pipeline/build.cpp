@@ -3,6 +3,7 @@
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
 #include "explain/sbom.h"
+#include "registry/open.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -10,6 +11,18 @@ namespace {
 void look_for_edits(const scanner::Environment& environment, Session& session) {
   session.observer.begin("looking for edits");
   session.add_edits(imagebuild::find_shipped_edits(environment, session.survey.from_wheels, session.workspace));
+}
+
+/// The target comes first, since its layers need not even be mounted.
+std::vector<imagebuild::Donor> donors_of(const BuildRequest& request, const DraftedVenv& drafted) {
+  std::vector<imagebuild::Donor> donors;
+  if (!request.cache_from.empty() && drafted.destinations.front().is_registry) {
+    donors.push_back({drafted.destinations.front().store, request.targets.front().location});
+  }
+  for (const Endpoint& source : request.cache_from) {
+    donors.push_back({registry::open_store(source.location, source.options), source.location});
+  }
+  return donors;
 }
 
 Outputs write_export(const Export& output, const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
@@ -41,7 +54,7 @@ std::size_t check_venv(const BuildRequest& request, Observer& observer) {
   look_for_edits(drafted.venv.environment, session);
   const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
   require_no_errors(request, session.findings);
-  imagebuild::plan_image(drafted.draft, request.build.max_layers);
+  imagebuild::plan_image(drafted.draft, {}, request.build.max_layers);
   return errors;
 }
 
@@ -50,7 +63,7 @@ imagebuild::PublishedImage foresee(const BuildRequest& request, Observer& observ
   DraftedVenv drafted = draft_venv("reading", request, session);
   observer.begin("packing");
   return imagebuild::publish(std::move(drafted.draft), drafted.venv.environment, drafted.interpreter,
-                             {{.store = explain::null_store()}}, request.build, session.workspace);
+                             {.destinations = {{.store = explain::null_store()}}}, request.build, session.workspace);
 }
 
 UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {
@@ -82,14 +95,16 @@ Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session&
     return outputs;
   }
   session.observer.begin("publishing");
-  const imagebuild::PublishedImage& image = outputs.published.emplace(imagebuild::publish(
-      std::move(drafted.draft), drafted.venv.environment, drafted.interpreter, drafted.destinations, request.build,
-      session.workspace, request.sbom ? explain::sbom_attachment : imagebuild::Describe()));
+  const imagebuild::PublishedImage& image = outputs.published.emplace(
+      imagebuild::publish(std::move(drafted.draft), drafted.venv.environment, drafted.interpreter,
+                          {drafted.destinations, donors_of(request, drafted)}, request.build, session.workspace,
+                          request.sbom ? explain::sbom_attachment : imagebuild::Describe()));
   const registry::Store& store = *drafted.destinations.front().store;
   const std::string& named_tag = request.targets.front().location.tag;
   outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);
   session.observer.wrote(outputs);
   session.add_edits(image.edits);
+  append(session.findings, image.findings);
   append(session.findings, store.findings());
   return outputs;
 }

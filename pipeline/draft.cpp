@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "additions/additions.h"
 #include "base/host/layers.h"
 #include "base/image/inspect.h"
 #include "check/base_python.h"
@@ -42,7 +43,8 @@ std::vector<imagebuild::Destination> connect_outputs(const BuildRequest& request
   }
   std::vector<imagebuild::Destination> destinations;
   for (const Endpoint& target : request.targets) {
-    imagebuild::Destination destination{.tags = request.tags};
+    imagebuild::Destination destination{.tags = request.tags,
+                                        .is_registry = target.location.kind == registry::Location::Kind::registry};
     if (!target.location.tag.empty()) {
       destination.tags.push_back(target.location.tag);
     }
@@ -96,8 +98,7 @@ struct TriedContents {
 additions::Added add_from_outside(const additions::Request& request, const DraftedVenv& drafted,
                                   const std::vector<base::HostLayer>& host_layers,
                                   std::vector<contents::Bundle>& bundles, Memo& memo) {
-  std::erase_if(bundles,
-                [](const contents::Bundle& bundle) { return bundle.kind == contents::Bundle::Kind::addition; });
+  std::erase_if(bundles, [](const contents::Bundle& bundle) { return bundle.is_added(); });
   additions::Added added = additions::plan_additions(
       request, {drafted.draft.base, host_layers, bundles, drafted.venv.environment, drafted.interpreter}, memo);
   append(bundles, std::move(added.bundles));
@@ -171,10 +172,10 @@ Finding describe_needed(const std::vector<contents::Addition>& before, const std
           .hint = "`cswbuild inspect` lists an image's additions"};
 }
 
-/// Runs the user's code, adds what that needs if it is asked to, and judges the libraries again by what was loaded.
-void rehearse(const BuildRequest& request, DraftedVenv& drafted, TriedContents& tried, Session& session) {
+/// Adds what the user's code needs if it is asked to, and judges the libraries again by what that loaded.
+void heed(const Rehearsal& rehearsal, const BuildRequest& request, DraftedVenv& drafted, TriedContents& tried,
+          Session& session) {
   imagebuild::Draft& draft = drafted.draft;
-  Rehearsal rehearsal(request, drafted, session);
   check::LibraryVerdict libraries = try_libraries(draft.bundles, drafted, rehearsal.exercised(), session.workspace);
   if (held(request.rehearsal).add_needed) {
     additions::Request more = request.additions;
@@ -193,7 +194,6 @@ void rehearse(const BuildRequest& request, DraftedVenv& drafted, TriedContents& 
     };
     return finding.code == Code::not_swapped && std::ranges::none_of(tried.faults, is_its_error);
   });
-  append(tried.faults, rehearsal.conclude(check::check_base_python(draft.base, drafted.interpreter.target).empty()));
 }
 
 void check_draft(const DraftedVenv& drafted, TriedContents& tried, Session& session) {
@@ -222,7 +222,11 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
   auto base_image = beside_the_scan(request, open_base);
 
   DraftedVenv drafted{session.survey.venv.emplace(select_venv(request.venv, request.excluded, workspace, observer))};
-  const scanner::Environment& environment = drafted.venv.environment;
+  scanner::Environment& environment = held(session.survey.venv).environment;
+  contents::Slimming slimming = contents::plan_slimming(environment, workspace.memo, workspace.jobs);
+  if (request.cpu_only) {
+    contents::drop_gpu_compilers(slimming, environment, workspace.memo);
+  }
   append(session.findings, environment.findings);
   observer.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
                            count_of(environment.distributions.size(), "package")));
@@ -245,6 +249,9 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
   }
 
   observer.begin("planning the image");
+  if (request.cpu_only) {
+    contents::amend_records(slimming, environment);
+  }
   TriedContents tried = choose_contents(request, drafted, session);
   for (const auto& [name, install] : tried.wheels.installs) {
     draft.from_wheels.push_back(name);
@@ -254,8 +261,17 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
   draft.bundles = std::move(tried.contents.bundles);
   draft.additions = std::move(tried.added.additions);
   draft.base.facts.folders.merge(tried.added.folders);
+  std::optional<Rehearsal> rehearsal;
   if (request.rehearsal) {
-    rehearse(request, drafted, tried, session);
+    heed(rehearsal.emplace(request, drafted, session), request, drafted, tried, session);
+  }
+  if (request.cpu_only) {
+    contents::replace_gpu_code(slimming, draft.bundles);
+    draft.slimming = slimming;
+  }
+  append(session.findings, contents::describe_slimming(slimming, request.cpu_only));
+  if (rehearsal) {
+    append(tried.faults, rehearsal->conclude(check::check_base_python(draft.base, drafted.interpreter.target).empty()));
   }
   check_draft(drafted, tried, session);
   return drafted;

@@ -1,17 +1,8 @@
 #pragma once
 
-#include "imagebuild/publish.h"
-#include "pipeline/session.h"
+#include "pipeline/drafted_venv.h"
 
 namespace cswbuild::pipeline {
-
-/// All that is known before anything is packed. It refers to the session's venv.
-struct DraftedVenv {
-  const Selection& venv;
-  scanner::Interpreter interpreter;
-  std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
-  imagebuild::Draft draft;
-};
 
 /// The stages from the scan to the checks, whose findings join the session's. `verb` tells the user what they are for.
 DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Session& session);

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "additions/additions.h"
+#include "additions/request.h"
 #include "contents/wheels/supply.h"
 #include "imagebuild/options.h"
 #include "registry/store.h"
@@ -69,6 +69,8 @@ struct RehearsalRequest {
   std::vector<std::string> own_paths;     ///< Ahead of those, on this machine alone.
   std::vector<worker::Runtime> runtimes;  ///< To be tried in turn.
   bool insists_on_runtime = false;        ///< Whether the user chose it.
+  bool retries_runtime = false;           ///< Whether to try again one that could not start before.
+  bool insists_on_loader = false;         ///< Whether it must be found. A settings file serves runs from any folder.
 };
 
 struct BuildRequest {
@@ -78,7 +80,9 @@ struct BuildRequest {
   std::vector<Endpoint> targets;     ///< The first names the image in the result.
   std::optional<Export> exported;    ///< A build has this, or a target, or both.
   std::vector<std::string> tags;
+  std::vector<Endpoint> cache_from;
   bool sbom = false;
+  bool cpu_only = false;
   bool flatten = false;               ///< Whether a SIF on a SIF base is one partition.
   std::vector<std::string> excluded;  ///< Normalised names.
   std::vector<Allowance> allowed;

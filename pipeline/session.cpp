@@ -78,7 +78,7 @@ Session::Session(const VenvRequest& request, Observer& its_observer)
       turn_(wait_for_turn(request, cache_, its_observer)),
       memo_(cache_, request.real_path.native()),
       observer(its_observer),
-      workspace{cache_, memo_, observer.progress, request.jobs} {}
+      workspace{cache_, memo_, observer.progress, request.jobs, request.cache_limit} {}
 
 Session::~Session() {
   try {

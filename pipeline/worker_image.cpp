@@ -112,6 +112,7 @@ std::string worker_name(const BuildRequest& request) {
   if (request.source != contents::Source::automatic) {
     choices += request.source == contents::Source::wheels ? "\nwheels" : "\nvenv";
   }
+  choices += request.cpu_only ? "\ncpu-only" : "";
   const additions::Request& added = request.additions;
   if (const std::string listed =
           fmt::format("{}{}{}{}{}", added.programs, added.libraries, added.files, added.code, added.variables);

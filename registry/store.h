@@ -61,6 +61,12 @@ class Store {
   /// Stores a manifest that an index is about to list.
   virtual void put_child_manifest(const RawManifest& manifest) { put_manifest(manifest, {}, {}); }
 
+  /// Whether a registry has this very image under `tag`, and so all its blobs. Other stores say no.
+  virtual bool has_image(const RawManifest& /*manifest*/, const std::string& /*tag*/) { return false; }
+
+  /// All the tags of a registry's repository; none where that does not exist. Other stores list none.
+  virtual std::vector<std::string> list_tags() { return {}; }
+
   /// The tags that a layout or an archive has for an image. A registry is not asked.
   virtual std::vector<std::string> tags_of(const Digest& /*digest*/) { return {}; }
 

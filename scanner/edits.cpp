@@ -70,7 +70,7 @@ bool differs_from_record(const Environment& environment, const OwnedFile& owned,
          (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo));
 }
 
-Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {
+Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, std::uint64_t large) {
   struct Comparison {
     const Distribution* owner;
     const OwnedFile* owned;
@@ -79,7 +79,8 @@ Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs) {
   std::vector<Comparison> comparisons;
   for (const Distribution& distribution : environment.distributions) {
     for (const OwnedFile& owned : distribution.files) {
-      if (!owned.row.hash.empty()) {
+      const TreeFile& file = environment.files[owned.index];
+      if (!owned.row.hash.empty() && (file.stat.size < large || file.path.ends_with(".py"))) {
         comparisons.push_back({&distribution, &owned});
       }
     }

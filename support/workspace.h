@@ -11,6 +11,7 @@ struct Workspace {
   Memo& memo;
   Progress& progress;
   unsigned jobs = 1;
+  std::uint64_t cache_limit = UINT64_MAX;
 };
 
 }  // namespace cswbuild::inline support

@@ -21,7 +21,10 @@ std::string verdict_on(const Report& report, std::size_t allowed) {
 }  // namespace
 
 void check_command(const Call& call) {
-  const BuildRequest request = check_request(call.settings, call.settings.venv);
+  BuildRequest request = check_request(call.settings, call.settings.venv);
+  if (request.rehearsal) {
+    request.rehearsal->retries_runtime = true;
+  }
   Status status(call.console, call.report);
   const std::size_t allowed = pipeline::check_venv(request, status);
   call.report.text = verdict_on(call.report, allowed);

@@ -34,6 +34,9 @@ std::string describe_image(const registry::Image& image, const imagebuild::Publi
   if (summary.inventory) {
     add("python", summary.inventory->python);
     add("base", summary.inventory->base);
+    if (const auto& dropped = summary.inventory->cpu_only) {
+      add("cpu-only", dropped->empty() ? "yes" : "yes, without " + quoted_list(*dropped, dropped->size()));
+    }
   }
   for (const registry::Descriptor& referrer : summary.referrers) {
     add("attached", fmt::format("{} {}", referrer.artifact_type, referrer.digest.text()));
@@ -46,7 +49,8 @@ std::string package_table(const imagebuild::Inventory& inventory) {
   std::vector<Row> rows;
   rows.reserve(inventory.packages.size());
   for (const auto& [name, package] : inventory.packages) {
-    Row row{name, package.version + (package.editable ? " (editable)" : ""),
+    Row row{name,
+            package.version + (package.editable ? " (editable)" : "") + (package.cpu_only.empty() ? "" : " (CPU only)"),
             package.hash.empty() ? "" : human_size(package.size), ""};
     if (package.modified.empty()) {
       rows.push_back(row);
@@ -77,8 +81,14 @@ void report_inventory(const imagebuild::Inventory& inventory, Report& report) {
   report.fields["python"] = inventory.python;
   report.fields["base"] = inventory.base;
   report.fields["additions"] = json_array(inventory.additions, addition_json);
+  if (inventory.cpu_only) {
+    report.fields["cpu_only"] = {{"dropped", *inventory.cpu_only}, {"files", Json::object()}};
+  }
   auto& packages = report.packages.emplace();
   for (const auto& [name, package] : inventory.packages) {
+    for (const auto& [file, how] : package.cpu_only) {
+      report.fields["cpu_only"]["files"][file] = how;
+    }
     packages.push_back({.name = name,
                         .version = package.version,
                         .files = package.files,

@@ -51,7 +51,8 @@ std::pair<std::string, std::string> added_file(const std::string& word) {
 std::pair<std::string, std::string> added_variable(const std::string& word) {
   const std::string name = word.substr(0, word.find('='));
   if (name == word || !is_word_of(name, "")) {
-    throw Error(Failure::usage, fmt::format("`{}{}` is no variable with a value", name, name == word ? "" : "=..."),
+    const std::string shown = name.substr(0, name.find_first_of(" \t:"));
+    throw Error(Failure::usage, fmt::format("`{}{}` is no variable with a value", shown, shown == word ? "" : "..."),
                 "write `NAME=VALUE`, with letters, digits and `_` in the name");
   }
   if (name == "PYTHONHOME") {
@@ -82,6 +83,9 @@ additions::Request additions_of(const Settings& settings) {
   insert_each(settings.add_library, name_or_path, request.libraries);
   insert_each(settings.add_file, added_file, request.files);
   insert_each(settings.include, absolute_path, request.code);
+  if (settings.cpu_only.value) {  // On a node that has a GPU, its driver would read the device code.
+    request.variables["CUDA_VISIBLE_DEVICES"] = "";
+  }
   for (auto& [name, value] : each_of(settings.env, added_variable)) {
     request.variables[name] = std::move(value);
   }
@@ -121,6 +125,7 @@ std::optional<pipeline::RehearsalRequest> rehearsal_of(const Settings& settings)
   if (fs::current_path() != "/") {
     request.mounts.push_back(fs::current_path());
   }
+  request.insists_on_loader = settings.loader.is_flag();
   request.insists_on_runtime = settings.runtime.value.has_value();
   if (!settings.runtime.value) {
     request.runtimes = worker::runtimes_at_hand();

@@ -184,6 +184,12 @@ Endpoint registry_endpoint(const Settings& settings) {
   return endpoint;
 }
 
+std::vector<Endpoint> cache_endpoints(const Settings& settings) {
+  return each_of(settings.cache_from, [&](const std::string& name) {
+    return endpoint_at(settings, registry_location(name), login_host_of(settings));
+  });
+}
+
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
   const Location from = image_location(source);
   const Location to = without_digest(operand_location(destination));

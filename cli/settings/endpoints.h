@@ -25,6 +25,9 @@ Endpoint image_endpoint(const Settings& settings, const std::string& operand);
 /// The `registry`, which must be set, to push to.
 Endpoint registry_endpoint(const Settings& settings);
 
+/// The repositories of `cache-from`. They get the login as an IMAGE operand does.
+std::vector<Endpoint> cache_endpoints(const Settings& settings);
+
 /// The login in the variables goes to the destination's host alone.
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination);
 

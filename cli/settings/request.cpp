@@ -106,6 +106,8 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
     request.base = base_endpoint(settings, base);
   }
   request.tags = tags_of(settings);
+  request.cache_from = cache_endpoints(settings);
+  request.cpu_only = settings.cpu_only.value;
   request.sbom = settings.sbom.value;
   request.flatten = settings.flatten.value;
   request.excluded = exclusions_of(settings);

@@ -38,12 +38,12 @@ using List = Setting<std::vector<std::string>>;
 
 /// A member for each row of the table of options.
 struct Settings {
-  Switch add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom, no_tls_verify, plain_http, verify,
-      require_published, offline, repack, no_cache, all_images, check, json, quiet, verbose;
+  Switch cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom, no_tls_verify,
+      plain_http, verify, require_published, offline, repack, no_cache, all_images, check, json, quiet, verbose;
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs;
   Text config, image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression,
       registry, output, client_cert, client_key, admin_defaults, index_url, wheel_cache, cache_dir, cache_size;
-  List add_program, add_library, add_file, env, include, imports, mount_dirs, exclude, allow, tag, ca_cert,
+  List cache_from, add_program, add_library, add_file, env, include, imports, mount_dirs, exclude, allow, tag, ca_cert,
       extra_index_url, requirements;
 
   cluster::Site site;  ///< What Cerebras's files say. Its `files` begin with cswbuild's own.

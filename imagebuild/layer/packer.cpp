@@ -5,13 +5,13 @@
 #include "imagebuild/layer/tar.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
+#include "support/threads/produced.h"
 
 namespace cswbuild::imagebuild {
 namespace {
 
 constexpr std::string_view layer_records = "layers-v2";
 constexpr std::size_t most_packings = 16;
-constexpr std::string_view layer_blobs = "blobs-v1";
 
 }  // namespace
 
@@ -58,10 +58,13 @@ void Packer::remember(const LayerPlan& plan, const PackedLayer& layer) {
   workspace_.cache.put(layer_records, shape, serialise(packings));
 }
 
+std::string_view Packer::media_type() const {
+  return options_.compression == Compression::gzip ? registry::media_type::gzip_layer
+                                                   : registry::media_type::zstd_layer;
+}
+
 PackedLayer Packer::describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const {
-  const std::string_view media_type =
-      options_.compression == Compression::gzip ? registry::media_type::gzip_layer : registry::media_type::zstd_layer;
-  return {{.media_type = std::string(media_type), .digest = std::move(digest), .size = size}, std::move(diff_id)};
+  return {{.media_type = std::string(media_type()), .digest = std::move(digest), .size = size}, std::move(diff_id)};
 }
 
 std::optional<PackedLayer> Packer::recall(const LayerPlan& plan) {
@@ -71,10 +74,7 @@ std::optional<PackedLayer> Packer::recall(const LayerPlan& plan) {
   if (same == packings.end()) {
     return std::nullopt;
   }
-  PackedLayer layer =
-      describe(registry::Digest::parse(same->digest), same->size, registry::Digest::parse(same->diff_id));
-  Cache::mark_used(blob_path(layer));
-  return layer;
+  return describe(registry::Digest::parse(same->digest), same->size, registry::Digest::parse(same->diff_id));
 }
 
 std::string Packer::explain(const LayerPlan& plan) {
@@ -92,10 +92,12 @@ std::string Packer::explain(const LayerPlan& plan) {
   return unseen.size() == files ? "its files are new to the cache" : "changed or new: " + quoted_list(unseen);
 }
 
-PackedLayer Packer::pack(const LayerPlan& plan) {
-  const Entries entries = bytecode_.add_to(plan.entries);
+void Packer::write_plan(const LayerPlan& plan, const Sink& tar) {
+  write_tar(bytecode_.add_to(plan.entries), base_, options_.epoch, workspace_.memo, tar);
+}
 
-  AtomicFile file(workspace_.cache.folder(layer_blobs), 0600);
+PackedLayer Packer::pack(const LayerPlan& plan, BlobCache& blobs) {
+  BlobCache::Writer file(blobs);
   Sha256 blob_hash;
   std::uint64_t blob_size = 0;
   Compressor compressor(options_.compression, [&](std::string_view block) {
@@ -106,7 +108,7 @@ PackedLayer Packer::pack(const LayerPlan& plan) {
 
   Sha256 tar_hash;
   PackingMeter meter(workspace_.progress, contents::Bytecode::size_with_bytecode(plan.entries));
-  write_tar(entries, base_, options_.epoch, workspace_.memo, [&](std::string_view bytes) {
+  write_plan(plan, [&](std::string_view bytes) {
     tar_hash.update(bytes);
     compressor.write(bytes);
     meter.count(bytes.size());
@@ -116,32 +118,23 @@ PackedLayer Packer::pack(const LayerPlan& plan) {
 
   PackedLayer layer = describe(registry::Digest::from_sha256(blob_hash.finish()), blob_size,
                                registry::Digest::from_sha256(tar_hash.finish()));
-  file.commit(blob_path(layer), Durability::unsynced);
+  file.commit(layer.descriptor.digest);
   remember(plan, layer);
   return layer;
 }
 
-fs::path Packer::blob_path(const PackedLayer& layer) const {
-  return workspace_.cache.root() / layer_blobs / layer.descriptor.digest.hex();
+std::unique_ptr<Reader> Packer::open_anew(const LayerPlan& plan) {
+  return open_produced([this, &plan](const Sink& output) {
+    Compressor compressor(options_.compression, output);
+    write_plan(plan, [&](std::string_view bytes) { compressor.write(bytes); });
+    compressor.finish();
+  });
 }
 
-bool Packer::has_blob(const PackedLayer& layer) const { return stat_path(blob_path(layer)).has_value(); }
-
-registry::Blob Packer::blob(const PackedLayer& layer) const {
-  return {.descriptor = layer.descriptor, .open = [path = blob_path(layer)] { return open_file(path); }};
-}
-
-bool Packer::check_blob(const PackedLayer& layer) {
-  if (!has_blob(layer)) {
-    return false;
-  }
-  try {
-    drain(*registry::verified(open_file(blob_path(layer)), layer.descriptor, "the cache"), [](std::string_view) {});
-    return true;
-  } catch (const Error&) {
-    workspace_.cache.discard(blob_path(layer));
-    return false;
-  }
+registry::Digest Packer::diff_id_of(const LayerPlan& plan) {
+  Sha256 hash;
+  write_plan(plan, [&](std::string_view bytes) { hash.update(bytes); });
+  return registry::Digest::from_sha256(hash.finish());
 }
 
 }  // namespace cswbuild::imagebuild

@@ -5,6 +5,7 @@
 
 #include "base/base.h"
 #include "contents/bytecode/bytecode.h"
+#include "imagebuild/layer/blob_cache.h"
 #include "imagebuild/options.h"
 #include "imagebuild/plan.h"
 #include "registry/store.h"
@@ -17,25 +18,29 @@ struct PackedLayer {
   registry::Digest diff_id;
 };
 
-/// Turns layer plans into blobs in the cache, and remembers which plan gave which. Safe to share between threads.
+/// Turns layer plans into blobs, and remembers which plan gave which. Safe to share between threads.
 class Packer {
  public:
   Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
 
-  /// What a plan with the same bytes gave before; the blob itself may have left the cache since. A file is read only if
+  /// What a plan with the same bytes gave before; the blob itself may be gone. A file is read only if
   /// its fingerprint is new, and then only if a plan of the same paths and sizes has been packed.
   std::optional<PackedLayer> recall(const LayerPlan& plan);
 
   /// Why a plan would have to be packed, for people. Ask before `recall`.
   std::string explain(const LayerPlan& plan);
 
-  PackedLayer pack(const LayerPlan& plan);
+  PackedLayer pack(const LayerPlan& plan, BlobCache& blobs);
 
-  [[nodiscard]] bool has_blob(const PackedLayer& layer) const;
-  [[nodiscard]] registry::Blob blob(const PackedLayer& layer) const;
+  /// Packs it once more, as it is read.
+  std::unique_ptr<Reader> open_anew(const LayerPlan& plan);
 
-  /// Whether the cache holds the right bytes for a layer. Wrong ones are discarded.
-  bool check_blob(const PackedLayer& layer);
+  /// What `pack` would give as its `diff_id`, with nothing compressed.
+  registry::Digest diff_id_of(const LayerPlan& plan);
+
+  void remember(const LayerPlan& plan, const PackedLayer& layer);
+  [[nodiscard]] std::string_view media_type() const;
+  contents::Bytecode& bytecode() { return bytecode_; }
 
  private:
   /// One of those that are kept together, under the paths and sizes that they share.
@@ -49,8 +54,7 @@ class Packer {
   [[nodiscard]] std::string shape_of(const LayerPlan& plan) const;
   std::string content_of(const LayerPlan& plan);
   std::vector<Packing> packings_of(const std::string& shape);
-  void remember(const LayerPlan& plan, const PackedLayer& layer);
-  [[nodiscard]] fs::path blob_path(const PackedLayer& layer) const;
+  void write_plan(const LayerPlan& plan, const Sink& tar);
   [[nodiscard]] PackedLayer describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const;
 
   const base::BaseFacts& base_;

@@ -65,6 +65,23 @@ worker::Script script_of(const BuildRequest& request, const std::map<std::string
   return script;
 }
 
+/// A path in one is meant for the image. If an addition is there, it becomes that of the source.
+std::map<std::string, std::string> variables_for_this_machine(const std::vector<contents::Addition>& additions,
+                                                              const additions::Request& request) {
+  std::map<std::string, std::string> variables;
+  for (const contents::Addition& addition : additions) {
+    std::string value = addition.value;
+    for (const auto& [place, source] : request.files) {
+      const auto inside = relative_to(addition.value, place);
+      value = inside ? join_path(source, *inside) : value;
+    }
+    if (addition.kind == "variable") {
+      variables[addition.name] = value;
+    }
+  }
+  return variables;
+}
+
 std::string fingerprint_at(const std::string& path) {
   const auto stat = stat_path(path);
   if (!stat) {
@@ -102,12 +119,15 @@ std::string Rehearsal::name_in_cache() const {
   const imagebuild::Draft& draft = drafted_.draft;
   Fingerprint key = program_salt().with(serialise(script_)).with(serialise(wanted_.mounts));
   key = key.with(serialise(wanted_.runtimes))
-            .with(wanted_.add_needed ? "add" : "")
+            .with(fmt::format("{} {}", wanted_.add_needed, request_.cpu_only))
             .with(serialise(imagebuild::variables_of(draft)));
   key = key.with(request_.sif_base ? fingerprint_at(*request_.sif_base)
                                    : (draft.base.image ? draft.base.image->raw_manifest.digest().text() : ""));
   for (const char* variable : {"HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"}) {
     key = key.with(environment_variable(variable).value_or(""));
+  }
+  for (const std::string& folder : script_.python_paths) {
+    key = key.with(fmt::format("{}", scanner::modules_in(folder)));
   }
   for (const base::HostLayer& layer : draft.host_layers) {
     key = with_entries(key, layer.entries);
@@ -128,7 +148,7 @@ std::optional<Rehearsal::Record> Rehearsal::recall() const {
 Rehearsal::Record Rehearsal::watch() const {
   session_.observer.begin("rehearsing on this machine");
   const std::string& venv = drafted_.venv.environment.root.native();
-  WorkersView view(drafted_, wanted_.mounts, session_.workspace.memo);
+  WorkersView view(drafted_, request_, session_.workspace.memo);
   worker::Stage stage{.venv = venv, .home = request_.additions.home, .is_lacking = [&](const worker::Use& use) {
                         return view.lacks(use);
                       }};
@@ -137,13 +157,11 @@ Rehearsal::Record Rehearsal::watch() const {
       stage.from_home.push_back(source);
     }
   }
-  // A path is meant for the image, and may lead nowhere here.
-  std::ranges::copy_if(request_.additions.variables, std::inserter(stage.variables, stage.variables.end()),
-                       [](const auto& variable) { return !contains(variable.second, "/"); });
+  stage.variables = variables_for_this_machine(drafted_.draft.additions, request_.additions);
 
   Record record{.observation = worker::observe(script_, stage)};
   if (const auto& outcomes = record.observation.outcomes;
-      !outcomes.empty() && outcomes.back().result == worker::Outcome::Result::missing) {
+      wanted_.insists_on_loader && outcomes.back().result == worker::Outcome::Result::missing) {
     throw Error(Failure::usage, fmt::format("cannot find the loader: {}", outcomes.back().summary),
                 fmt::format("{}; its module must be in the venv, in the current folder or under `--include`",
                             worker::name_the_loader));
@@ -152,7 +170,7 @@ Rehearsal::Record Rehearsal::watch() const {
   std::vector<std::string> used = std::exchange(record.observation.read, {});
   append(used, record.observation.binaries);
   for (const std::string& path : used) {
-    packages.insert(view.package_of(path));
+    packages.insert(view.package_of(cluster::behind_links(path)));
     if (!relative_to(path, venv)) {
       record.inputs.emplace(path, fingerprint_at(path));
     }
@@ -233,6 +251,7 @@ void Rehearsal::tell_observer() const {
 }
 
 Findings Rehearsal::conclude(bool base_can_run) {
+  is_remembered_ = is_remembered_ && (record_.replay.obstacle.empty() || !wanted_.retries_runtime);
   if (!is_remembered_ && base_can_run) {
     record_.replay = run_in_image();
   }
@@ -242,10 +261,10 @@ Findings Rehearsal::conclude(bool base_can_run) {
   Findings findings;
   if (!observation.needs.empty() || !std::ranges::all_of(observation.outcomes, passed) ||
       !std::ranges::all_of(replay.outcomes, passed)) {
-    WorkersView view(drafted_, wanted_.mounts, session_.workspace.memo);
-    findings = judge_rehearsal(observation, replay, modules_, view);
+    WorkersView view(drafted_, request_, session_.workspace.memo);
+    findings = judge_rehearsal(observation, replay, modules_, request_.allowed, view);
   }
-  const bool is_obstructed = replay.runtime.empty() && !replay.obstacle.empty();
+  const bool is_obstructed = !replay.obstacle.empty();
   if (is_obstructed) {
     findings.push_back({.code = Code::not_run_in_image,
                         .level = wanted_.insists_on_runtime ? Level::warning : Level::note,
@@ -255,8 +274,10 @@ Findings Rehearsal::conclude(bool base_can_run) {
   Findings judged = findings;
   const bool may_pass_later =
       (is_obstructed && wanted_.insists_on_runtime) ||
-      std::ranges::count(observation.outcomes, worker::Outcome::Result::hung, &worker::Outcome::result) > 0 ||
-      (!wanted_.loader.empty() && !observation.outcomes.back().passed());
+      std::ranges::any_of(observation.outcomes, [&](const worker::Outcome& outcome) {
+        const bool was_named = outcome.step == wanted_.loader || wanted_.imports.contains(outcome.step);
+        return outcome.result == worker::Outcome::Result::hung || (was_named && !outcome.passed());
+      });
   if (!is_remembered_ && !may_pass_later && apply_allowances(request_.allowed, judged) == 0) {
     session_.workspace.cache.put(rehearsal_records, name_, serialise(record_));
   }

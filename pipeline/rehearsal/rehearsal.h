@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/libraries.h"
-#include "pipeline/draft.h"
+#include "pipeline/drafted_venv.h"
 #include "worker/rehearsal/observation.h"
 #include "worker/rehearsal/replay.h"
 

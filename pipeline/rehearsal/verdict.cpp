@@ -139,13 +139,15 @@ bool is_addable(const Need& need) {
 }
 
 Findings judge_rehearsal(const worker::Observation& observation, const worker::Replay& replay,
-                         const std::map<std::string, std::string>& packages, WorkersView& view) {
+                         const std::map<std::string, std::string>& packages, const std::vector<Allowance>& allowed,
+                         WorkersView& view) {
   const auto package_of_step = [&](const std::string& step) {
     const std::string* package = value_at(packages, step.substr(0, step.find(':')));
     package = package != nullptr ? package : value_at(packages, step.substr(0, step.find_first_of(".:")));
     return package != nullptr ? *package : "";
   };
   Findings findings;
+  std::map<std::string, bool> accepted;  // By the summary, which every step that meets the same fault has.
   std::vector<Need> needs = observation.needs;
   for (const NeedGroup& group : group_needs(needs, replay, view)) {
     const std::string user = view.package_of(group.needs.front()->use.by);
@@ -156,6 +158,12 @@ Findings judge_rehearsal(const worker::Observation& observation, const worker::R
          .message = fmt::format("{} {}, {}", step_in_words(group.step), use_in_words(group),
                                 group.level == Level::note ? "but does without" : "which the workers would lack"),
          .hint = hint_for(group, view)});
+    Findings judged{findings.back()};
+    if (const auto failure = std::ranges::find(replay.outcomes, group.step, &Outcome::step);
+        group.level == Level::error && failure != replay.outcomes.end()) {
+      bool& is_accepted = accepted.try_emplace(failure->summary, true).first->second;
+      is_accepted = is_accepted && apply_allowances(allowed, judged) == 0;
+    }
   }
   std::set<std::string> told;
   for (const auto* outcomes : {&observation.outcomes, &replay.outcomes}) {
@@ -163,6 +171,7 @@ Findings judge_rehearsal(const worker::Observation& observation, const worker::R
       if (!outcome.passed()) {
         Finding& finding = findings.emplace_back(describe_failure(outcome, outcomes == &replay.outcomes));
         finding.package = package_of_step(outcome.step);
+        finding.level = accepted[outcome.summary] ? Level::warning : finding.level;
         finding.details = told.insert(outcome.summary).second ? finding.details : "";
       }
     }

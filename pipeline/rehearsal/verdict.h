@@ -10,8 +10,9 @@ namespace cswbuild::pipeline {
 bool is_addable(const worker::Need& need);
 
 /// Words a rehearsal. Where a step ran in the image, that has the last word on what it needs.
-/// `packages` has the package of each import.
+/// `packages` has the package of each import. A failure that only `allowed` errors explain is a warning.
 Findings judge_rehearsal(const worker::Observation& observation, const worker::Replay& replay,
-                         const std::map<std::string, std::string>& packages, WorkersView& view);
+                         const std::map<std::string, std::string>& packages, const std::vector<Allowance>& allowed,
+                         WorkersView& view);
 
 }  // namespace cswbuild::pipeline

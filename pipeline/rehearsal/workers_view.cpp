@@ -2,6 +2,8 @@
 
 #include "cluster/job/mounts.h"
 #include "contents/editable/left_out.h"
+#include "contents/entries.h"
+#include "support/held.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 
@@ -9,9 +11,9 @@ namespace cswbuild::pipeline {
 
 using Kind = worker::Use::Kind;
 
-WorkersView::WorkersView(const DraftedVenv& drafted, const std::vector<std::string>& mounts, Memo& memo)
+WorkersView::WorkersView(const DraftedVenv& drafted, const BuildRequest& request, Memo& memo)
     : drafted_(drafted),
-      mounts_(mounts),
+      mounts_(held(request.rehearsal).mounts),
       image_(drafted.draft.base, drafted.draft.host_layers, drafted.draft.bundles),
       editables_(contents::place_editables(drafted.venv.environment, memo)) {
   const scanner::Environment& environment = drafted.venv.environment;
@@ -20,15 +22,30 @@ WorkersView::WorkersView(const DraftedVenv& drafted, const std::vector<std::stri
       owners_.emplace(environment.files[owned.index].path, distribution.name);
     }
   }
+  const std::string sources = contents::under_prefix(contents::editable_folder(""));
   for (const contents::Bundle& bundle : drafted.draft.bundles) {
-    const bool is_from_outside =
-        bundle.kind == contents::Bundle::Kind::editable || bundle.kind == contents::Bundle::Kind::addition;
-    for (const Entry& entry : std::span(bundle.entries).first(is_from_outside ? bundle.entries.size() : 0)) {
-      if (!entry.host_path.empty() && !contains(entry.path, "/added/root/")) {
-        shipped_.insert(entry.host_path);
+    const bool is_included = bundle.kind == contents::Bundle::Kind::added_code;
+    for (const Entry& entry : is_included ? bundle.entries : contents::entries_starting(bundle.entries, sources)) {
+      shipped_.insert(entry.host_path);
+    }
+  }
+  shipped_.erase("");
+  for (const auto& [place, source] : request.additions.files) {
+    for (const auto& [name, value] : request.additions.variables) {
+      if (value.size() > 1 && (relative_to(place, value) || relative_to(value, place))) {
+        pointed_at_.push_back(cluster::behind_links(source));
       }
     }
   }
+  std::ranges::transform(held(request.rehearsal).mounts, std::back_inserter(mounts_), cluster::behind_links);
+  std::erase(mounts_, "");
+}
+
+bool WorkersView::is_mounted(const std::string& path, const std::string& real_path) const {
+  const auto is_under_one = [&](const std::string& each) {
+    return std::ranges::any_of(mounts_, [&](const std::string& mount) { return relative_to(each, mount).has_value(); });
+  };
+  return is_under_one(path) && is_under_one(real_path);
 }
 
 bool WorkersView::ships(const std::string& real_path) const {
@@ -38,25 +55,26 @@ bool WorkersView::ships(const std::string& real_path) const {
 
 bool WorkersView::lacks(const worker::Use& use) {
   const std::string real = cluster::behind_links(use.path);
-  if (use.kind == Kind::home) {
-    return !ships(real);
-  }
   const scanner::Interpreter& python = drafted_.interpreter;
   const std::string& venv = drafted_.venv.environment.root.native();
   const bool is_stdlib =
       (relative_to(use.path, python.stdlib.native()) || relative_to(use.path, python.extension_folder.native())) &&
       !contains(use.path, "-packages/");
-  if (is_stdlib || relative_to(real, venv) ||
-      relative_to(cluster::behind_links(std::string(parent_of(use.path))), venv) || relative_to(use.path, venv) ||
-      (!real.empty() && ships(real))) {
+  if (is_stdlib || relative_to(use.path, venv) || relative_to(real, venv) ||
+      relative_to(cluster::behind_links(std::string(parent_of(use.path))), venv)) {
     return false;
   }
   if (!contains(use.name, "/")) {
-    return !(use.kind == Kind::program ? image_.has_program(use.name) : image_.has_library(use.name));
+    return use.kind == Kind::program ? !image_.has_program(use.name)
+                                     : !image_.has_library(use.name) && !shipped_.contains(real);
   }
-  const bool is_bases_package = use.kind == Kind::module && drafted_.draft.base.image && image_.has(use.path);
-  return !cluster::is_mounted(use.path, mounts_) &&
-         !(use.kind == Kind::module ? is_bases_package : image_.has(use.path));
+  const auto holds_it = [&](const std::string& source) { return relative_to(real, source).has_value(); };
+  const bool moves_with_its_user =
+      use.kind != Kind::home && (use.kind == Kind::module || shipped_.contains(cluster::behind_links(use.by)));
+  if (std::ranges::any_of(pointed_at_, holds_it) || (moves_with_its_user && !real.empty() && ships(real))) {
+    return false;
+  }
+  return !image_.has(use.path) && (use.kind == Kind::home || !is_mounted(use.path, real));
 }
 
 const contents::Placement* WorkersView::project_of(const std::string& path) const {

@@ -4,7 +4,7 @@
 
 #include "base/image_files.h"
 #include "contents/editable/sources.h"
-#include "pipeline/draft.h"
+#include "pipeline/drafted_venv.h"
 #include "worker/rehearsal/steps.h"
 
 namespace cswbuild::pipeline {
@@ -12,7 +12,7 @@ namespace cswbuild::pipeline {
 /// Relates the paths of this machine to a draft, and to the mounts that go with it. It refers to its arguments.
 class WorkersView {
  public:
-  WorkersView(const DraftedVenv& drafted, const std::vector<std::string>& mounts, Memo& memo);
+  WorkersView(const DraftedVenv& drafted, const BuildRequest& request, Memo& memo);
 
   bool lacks(const worker::Use& use);
 
@@ -24,14 +24,16 @@ class WorkersView {
 
  private:
   [[nodiscard]] const contents::Placement* project_of(const std::string& path) const;
+  [[nodiscard]] bool is_mounted(const std::string& path, const std::string& real_path) const;
   [[nodiscard]] bool ships(const std::string& real_path) const;
 
   const DraftedVenv& drafted_;
-  const std::vector<std::string>& mounts_;
+  std::vector<std::string> mounts_;  ///< As they were named, and behind their links.
   base::ImageFiles image_;
   contents::Placements editables_;
   std::unordered_map<std::string_view, std::string_view> owners_;
-  std::set<std::string, std::less<>> shipped_;  ///< From outside the venv, where the code will look for them.
+  std::set<std::string, std::less<>> shipped_;  ///< The sources of editables and of included code, which move together.
+  std::vector<std::string> pointed_at_;         ///< The sources of additions that a variable leads to.
 };
 
 }  // namespace cswbuild::pipeline

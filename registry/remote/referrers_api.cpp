@@ -13,17 +13,6 @@
 namespace cswbuild::registry {
 namespace {
 
-/// The target of `Link: <...>; rel="next"`.
-std::optional<Url> next_page(const HttpResponse& response) {
-  const std::string links = response.header("Link").value_or("");
-  for (const std::string_view link : split(links, "<")) {
-    if (const auto parts = split_once(link, ">"); parts && contains(parts->second, "next")) {
-      return response.url.resolve(parts->first);
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<std::vector<Digest>> read_referrer_pages(const GetDocument& get, std::optional<Url> page,
                                                        const std::string& what) {
   std::vector<Digest> digests;

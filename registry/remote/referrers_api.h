@@ -1,18 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "registry/oci.h"
-#include "support/http/http.h"
+#include "registry/remote/pages.h"
 
 namespace cswbuild::registry {
-
-/// The answer to a GET, and its body if the status is 200.
-using GetDocument = std::function<std::pair<HttpResponse, std::string>(const Url&)>;
 
 /// What the referrers API lists, from `first_page` on. Errors name `what`.
 /// Nothing where the registry lacks that API. It should say so with 404, but may refuse the login or send a web page.

@@ -90,6 +90,24 @@ class RemoteStore final : public Store {
     }
   }
 
+  bool has_image(const RawManifest& manifest, const std::string& tag) override {
+    const std::string claim = tag + '@' + manifest.digest().text();
+    if (const std::scoped_lock lock(mutex_); claim == just_confirmed_) {
+      just_confirmed_.clear();
+      return true;
+    }
+    const auto present = send({.method = "HEAD", .url = manifest_url(tag), .headers = accept_manifests()});
+    const bool has_it = present.status == 200 && present.header("Docker-Content-Digest") == manifest.digest().text();
+    const std::scoped_lock lock(mutex_);
+    just_confirmed_ = has_it ? claim : "";
+    return has_it;
+  }
+
+  std::vector<std::string> list_tags() override {
+    const std::string what = fmt::format("the tags of `{}`", name_);
+    return read_tag_pages([&](const Url& page) { return get_document(page, what); }, url("tags/list"), what);
+  }
+
   std::vector<Digest> list_referrers(const Digest& subject) override {
     auto listed = ask_referrers_api(subject);
     return listed ? std::move(*listed) : read_referrers_tag(*this, subject);
@@ -166,8 +184,7 @@ class RemoteStore final : public Store {
 
   void put_reference(const RawManifest& manifest, const std::string& reference) {
     const auto target = manifest_url(reference);
-    const auto present = send({.method = "HEAD", .url = target, .headers = accept_manifests()});
-    if (present.status == 200 && present.header("Docker-Content-Digest") == manifest.digest().text()) {
+    if (has_image(manifest, reference)) {
       return;
     }
     auto response = send({.method = "PUT",
@@ -229,6 +246,7 @@ class RemoteStore final : public Store {
   std::mutex mutex_;
   std::optional<Endpoint> endpoint_;
   std::exception_ptr failure_;
+  std::string just_confirmed_;  ///< Spares `put_manifest` the question that its caller has just asked.
 };
 
 }  // namespace

@@ -148,6 +148,7 @@ def test_secrets_are_left_out_and_never_printed(cswbuild, sample_venv, tmp_path)
         ("--add-file=site.yaml:relative", "relative"),
         ("--add-file=site.yaml:/usr/bin", "/usr/bin"),
         ("--add-file=site.yaml:/etc/passwd/a", "/etc/passwd"),
+        ("--add-file=site.yaml:/bin/sh", "would replace a program"),
         ("--env=ALONE", "ALONE"),
         ("--env=1A=b", "1A"),
         ("--import=a b", "a b"),

@@ -203,3 +203,46 @@ def test_data_and_code_on_no_mount(user, tmp_path):
         f"--include {tmp_path}/shared",
     }
     user("check", "--loader", "reader:batches", "--mount-dirs", tmp_path / "data", "--include", tmp_path / "shared")
+
+
+def test_an_addition_counts_only_where_the_code_looks(user, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/words").touch()
+    (user.home / "reader.py").write_text(f"import os\nopen(os.environ.get('DATA', '{tmp_path}/data') + '/words')")
+    settle()
+    check = ["check", "--import", "reader", "--add-file", f"{tmp_path}/data:/srv/data", "--json"]
+    assert faults(user(*check, status=3)) == {("missing-data", "")}
+    assert user(*check, "--env", "DATA=/srv/data").findings() == []
+
+
+def test_an_allowed_lack_is_not_refused_again_in_the_image(user, venv, podman):
+    add_modules(venv, {"follower": "import codec"})
+    options = ["--import", "codec", "--import", "follower", "--runtime", podman.as_runtime()]
+    user("check", *options, "--allow", "missing-library:codec")
+
+
+def test_what_failed_or_was_repointed_is_rehearsed_again(user, tmp_path):
+    user.config.write_text("loader: mine:batches")
+    assert "no module `mine`" in user("check").stderr
+    (user.home / "mine.py").write_text("batches = [[open('current/words').read()]]")
+    (user.home / "current").symlink_to("corpus/en")
+    shutil.copytree(user.home / "corpus/en", tmp_path / "unmounted")
+    settle()
+    assert user("check", "--json").findings() == []
+    (user.home / "current").unlink()
+    (user.home / "current").symlink_to(tmp_path / "unmounted")
+    user("check", status=3)
+
+
+def test_no_function_of_python_changes_the_venv(user, venv):
+    calls = [
+        "shutil.rmtree(site + '/greeter')",
+        "os.rename(file, 'moved')",
+        "os.truncate(file, 0)",
+        "sqlite3.connect(site + '/db')",
+    ]
+    start = "import os, shutil, sqlite3\nfile = __file__\nsite = os.path.dirname(file)\n"
+    add_modules(venv, {f"writer{n}": start + call for n, call in enumerate(calls)})
+    before = venv.snapshot()
+    result = user("check", *(f"--import=writer{n}" for n in range(len(calls))))
+    assert (result.stderr.count("Read-only file system"), venv.snapshot()) == (len(calls), before)

@@ -105,7 +105,7 @@ def test_the_venv_beats_the_bases_pythonpath(cswbuild, sample_venv, base, apptai
 
 
 def test_an_earlier_build_as_the_base_loses_its_packages(user):
-    user.env |= {"CSWBUILD_EXCLUDE": "doubler"}
+    user.env |= {"CSWBUILD_EXCLUDE": "doubler", "APPTAINER_UNSQUASH": "1"}
     (site,) = user.env["VIRTUAL_ENV"].glob("lib/*/site-packages")
     (site / "gone.py").touch()
     user("--output", "sif:old.sif")

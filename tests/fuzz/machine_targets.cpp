@@ -4,8 +4,10 @@
 #include "base/image/file_summary.h"
 #include "cli/report/render.h"
 #include "contents/secrets.h"
+#include "elf/device_code.h"
 #include "elf/library_folders.h"
 #include "elf/loader_cache.h"
+#include "elf/stand_in.h"
 #include "elf_file.h"
 #include "explain/spdx.h"
 #include "export/sif/assignments.h"
@@ -85,6 +87,21 @@ void fuzz_loader_cache(std::string_view input) {
   });
 }
 
+void fuzz_device_code(std::string_view input) {
+  const Entry library = held(Entry::on_disk(as_file("libgpu.so", input)));
+  const auto tables = elf::read_tables(File::open(library.host_path));
+  const auto symbols = elf::read_symbols(File::open(library.host_path));
+  expect_parsed(tables && symbols);
+  if (const std::uint64_t removable = elf::removable_device_code(held(tables), library.size); removable > 0) {
+    check_law("the cut has its size", [&] {
+      return read_all(*elf::without_device_code(library, removable).open(), MiB, "it").size() ==
+             library.size - removable;
+    });
+  }
+  check_law("a stand-in can be read",
+            [&] { return elf::parse_elf(elf::make_stand_in({.soname = "a"}, held(symbols), "b")).has_value(); });
+}
+
 void fuzz_licence(std::string_view input) { expect_parsed(explain::is_spdx_expression(input)); }
 
 void fuzz_login_files(std::string_view input) {
@@ -115,6 +132,9 @@ std::vector<Target> machine_targets() {
       {"ld-so-cache",
        fuzz_loader_cache,
        {elf::format_loader_cache({{"libz.so.1", "/lib/libz.so.1", 3}, {"liba.so.10", "/a", 3}})}},
+      {"device-code",
+       fuzz_device_code,
+       {elf::make_stand_in({.soname = "liba.so", .versions_defined = {"A"}}, {{"f", "A", true, true}}, "called")}},
       {"licence", fuzz_licence, {"(MIT OR Apache-2.0) AND GPL-2.0-only WITH Classpath-exception-2.0"}},
       {"login-files",
        fuzz_login_files,

@@ -86,6 +86,7 @@ class Investigation {
         const std::string path = use.kind == Use::Kind::refused ? "" : fs::canonical(use.path, gone);
         if (!path.empty() && !relative_to(path, scratch_.path().native())) {
           (use.kind == Use::Kind::binary ? binaries_ : read_).insert(path);
+          read_.insert(relative_to(use.path, scratch_.path().native()) ? path : use.path);
         }
       }
       std::erase_if(outcome.uses, [&](const Use& use) {

@@ -24,8 +24,8 @@ struct Need {
 struct Observation {
   std::vector<Outcome> outcomes;  ///< Without their uses.
   std::vector<Need> needs;
-  std::vector<std::string> binaries;  ///< These two are all that it loaded, and all else that it read, as real paths.
-  std::vector<std::string> read;
+  std::vector<std::string> binaries;  ///< All that it loaded, by real paths.
+  std::vector<std::string> read;      ///< All that it used, by the paths that it gave too.
 };
 
 struct Stage {

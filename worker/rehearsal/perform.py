@@ -64,6 +64,10 @@ def perform(folder: str) -> None:
     sys.path[:] = plan["python_paths"] + [path for path in sys.path if path != HERE]
     del sys.argv[1:]
     faulthandler.enable()
+    with contextlib.suppress(ImportError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG: no Ctrl-C reaches this session.
     watch = getattr(sys.modules.get("sitecustomize"), "WATCH", None)
     if watch:
         watch.performer = os.getpid()

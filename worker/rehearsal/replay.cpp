@@ -59,20 +59,19 @@ std::vector<Runtime> runtimes_at_hand() {
 }
 
 Replay replay(const Script& script, const Sandbox& sandbox, const std::vector<Runtime>& runtimes) {
-  Replay result;
+  std::string obstacle;
   for (const Runtime& runtime : runtimes) {
     for (const Command& conditions : conditions_for(runtime.kind)) {
       try {
         const bool keeps_home = runtime.kind == Runtime::Kind::apptainer;
-        result.outcomes = perform_in(sandbox_command(runtime, conditions, sandbox), script, keeps_home);
-        result.runtime = fs::path(runtime.program).filename();
-        return result;
+        auto outcomes = perform_in(sandbox_command(runtime, conditions, sandbox), script, keeps_home);
+        return {.runtime = fs::path(runtime.program).filename(), .outcomes = std::move(outcomes)};
       } catch (const Error& error) {
-        result.obstacle = fmt::format("`{}` could not start it: {}", runtime.program, error.what());
+        obstacle = fmt::format("`{}` could not start it: {}", runtime.program, error.what());
       }
     }
   }
-  return result;
+  return {.obstacle = obstacle};
 }
 
 }  // namespace cswbuild::worker

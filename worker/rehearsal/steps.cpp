@@ -45,6 +45,11 @@ std::vector<Outcome> perform(const Command& command, const Script& script, Json 
   const std::chrono::seconds patience(300 + (2 * script.steps.size() * (script.timeout + 10)));
   const Process::Result result = run(command, to_text(plan) + "\n", patience);
   const auto report = split_once(result.output, "\ncswbuild-outcomes ");
+  const bool is_pythons_fault =
+      contains(result.errors, "python: error while loading") || contains(result.errors, "Fatal Python error");
+  if (!report && is_pythons_fault && !plan.contains("watch")) {
+    return {{script.steps.at(0), Outcome::Result::failed, "Python does not start", result.errors.substr(0, 2000)}};
+  }
   if (!report) {
     const auto said = lines(trim(result.errors));
     throw Error(Failure::unfinished, fmt::format("exit status {}: {}", result.status, said.empty() ? "" : said.back()));

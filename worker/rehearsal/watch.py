@@ -26,8 +26,15 @@ STDLIB = os.path.dirname(os.__file__)
 # They do without the programs that they try, on any Linux.
 SELF_SUFFICIENT = tuple(f"{STDLIB}/{name}.py" for name in ("ctypes/util", "platform", "uuid"))
 
-# For each event that changes a file, which argument names it.
-CHANGES = {"os.chmod": 0, "os.link": 1, "os.mkdir": 0, "os.remove": 0, "os.rename": 1, "os.rmdir": 0, "os.symlink": 1}
+# For each event that changes files, which arguments name them.
+CHANGES = {
+    **dict.fromkeys(
+        ("os.chmod", "os.mkdir", "os.remove", "os.rmdir", "os.truncate", "os.utime", "shutil.rmtree"), (0,)
+    ),
+    "os.link": (1,),
+    "os.rename": (0, 1),
+    "os.symlink": (1,),
+}
 
 ASKED_FOR = re.compile(r"\tfile=(\S+) \[\d+\];  (needed|dynamically loaded) by (.*) \[")
 REPORTED = re.compile(r"\t(calling init: |initialize program: |opening file=)(.*?)( \[\d+\]; direct_opencount=1)?$")
@@ -90,6 +97,7 @@ class Watch:
             "os.posix_spawn": self.on_start,
             "os.scandir": self.on_listing,
             "os.system": lambda line: self.on_shell(os.fsdecode(line), None),
+            "sqlite3.connect": lambda name: self.on_open(name, "", 0 if os.path.exists(absolute(name)) else os.O_RDWR),
             "subprocess.Popen": lambda program, words, cwd, env: self.on_start(program, words, env, cwd),
         }
 
@@ -128,7 +136,8 @@ class Watch:
                     self.read_loader_logs()
                 self.caller = caller
             if event in CHANGES:
-                self.guard_venv(absolute(arguments[CHANGES[event]]))
+                for index in CHANGES[event]:
+                    self.guard_venv(absolute(arguments[index]))
             else:
                 self.handlers[event](*arguments)
         finally:

@@ -1,0 +1,150 @@
+#include "contents/cpu_only.h"
+
+#include <fmt/core.h>
+
+#include "contents/cpu_only/libraries.h"
+#include "contents/exclusions.h"
+#include "pyspec/requirement.h"
+#include "support/lookup.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::uint64_t saving_worth_a_word = 500'000'000;
+
+bool names_one_of(std::string_view line, const std::set<std::string>& packages) {
+  const auto requirement = pyspec::Requirement::parse(line);
+  return requirement && packages.contains(requirement->name);
+}
+
+/// Whether some package asks for it on some systems alone, and none on all: then they know how to do without.
+bool is_known_to_be_optional(const std::string& name, const scanner::Environment& environment) {
+  bool is_asked_for = false;
+  for (const scanner::Distribution& other : environment.distributions) {
+    for (const std::string& line : other.metadata.requires_dist) {
+      if (!contains(line, "extra") && names_one_of(line, {name})) {
+        if (!contains(line, "platform_system") && !contains(line, "sys_platform")) {
+          return false;
+        }
+        is_asked_for = true;
+      }
+    }
+  }
+  return is_asked_for;
+}
+
+/// It brings NVIDIA's assembler.
+bool only_compiles_for_gpus(const scanner::Distribution& distribution, const scanner::Environment& environment) {
+  const auto is_assembler = [&](const scanner::OwnedFile& owned) {
+    return environment.files[owned.index].path.ends_with("/bin/ptxas");
+  };
+  return std::ranges::any_of(distribution.files, is_assembler) &&
+         is_known_to_be_optional(distribution.name, environment);
+}
+
+std::string without_requirements(std::string_view metadata, const std::set<std::string>& packages) {
+  constexpr std::string_view field = "Requires-Dist:";
+  std::string text;
+  while (!metadata.empty() && !metadata.starts_with('\n') && !metadata.starts_with('\r')) {
+    const std::string_view line = metadata.substr(0, std::min(metadata.find('\n'), metadata.size() - 1) + 1);
+    text += line.starts_with(field) && names_one_of(trim(line.substr(field.size())), packages) ? "" : line;
+    metadata.remove_prefix(line.size());
+  }
+  return text.append(metadata);
+}
+
+/// So that `pip check` passes, as it does with a `+cpu` wheel.
+void remove_requirements(const scanner::Environment& environment, Memo& memo, Slimming& slimming) {
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    const TreeFile* file = find_file(environment.files, distribution.info_path + "/METADATA");
+    const auto is_for_dropped = [&](const std::string& line) {
+      return !contains(line, "extra") && names_one_of(line, slimming.dropped);
+    };
+    if (file != nullptr && !slimming.dropped.contains(distribution.name) &&
+        std::ranges::any_of(distribution.metadata.requires_dist, is_for_dropped)) {
+      const std::string text =
+          without_requirements(memo.text_of(environment.entry(*file), pyspec::metadata_size_limit), slimming.dropped);
+      slimming.replaced[file->path] = {distribution.name, "requirement removed",
+                                       Entry::bytes(under_prefix(file->path), text)};
+    }
+  }
+}
+
+}  // namespace
+
+Slimming plan_slimming(const scanner::Environment& environment, Memo& memo, unsigned jobs) {
+  Slimming slimming;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (only_compiles_for_gpus(distribution, environment)) {
+      slimming.dropped.insert(distribution.name);
+      for (const scanner::OwnedFile& owned : distribution.files) {
+        slimming.saved_bytes += environment.files[owned.index].stat.size;
+      }
+    }
+  }
+  slim_libraries(environment, memo, jobs, slimming);
+  return slimming;
+}
+
+void drop_gpu_compilers(Slimming& slimming, scanner::Environment& environment, Memo& memo) {
+  if (slimming.dropped.empty()) {
+    return;
+  }
+  remove_requirements(environment, memo, slimming);
+  exclude_distributions(environment, {slimming.dropped.begin(), slimming.dropped.end()});
+  for (scanner::Distribution& distribution : environment.distributions) {
+    std::erase_if(distribution.metadata.requires_dist,
+                  [&](const std::string& line) { return names_one_of(line, slimming.dropped); });
+  }
+}
+
+void amend_records(const Slimming& slimming, scanner::Environment& environment) {
+  for (scanner::Distribution& distribution : environment.distributions) {
+    for (scanner::OwnedFile& owned : distribution.files) {
+      if (const auto* replacement = value_at(slimming.replaced, environment.files[owned.index].path)) {
+        owned.row.hash.clear();
+        owned.row.size = replacement->how == "stand-in" ? std::nullopt : std::optional(replacement->entry.size);
+      }
+    }
+  }
+}
+
+void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles) {
+  std::erase_if(slimming.replaced, [&](const auto& named) {
+    const Entry& replacement = named.second.entry;
+    for (Bundle& bundle : bundles) {
+      const auto entry = std::ranges::lower_bound(bundle.entries, replacement.path, {}, &Entry::path);
+      if (entry != bundle.entries.end() && entry->path == replacement.path && !entry->host_path.empty()) {
+        *entry = replacement;
+        return false;
+      }
+    }
+    return true;
+  });
+}
+
+Findings describe_slimming(const Slimming& slimming, bool applied) {
+  if (!applied && slimming.saved_bytes < saving_worth_a_word) {
+    return {};
+  }
+  if (!applied) {
+    return {{.code = Code::gpu_code,
+             .message = fmt::format("{} of the venv is code that only a GPU can run, and Cerebras workers have none",
+                                    human_size(slimming.saved_bytes)),
+             .hint = "give `--cpu-only` to leave it out, or install the `+cpu` wheels of torch"}};
+  }
+  const auto count = [&](std::string_view how) {
+    return std::ranges::count_if(slimming.replaced, [&](const auto& named) { return named.second.how == how; });
+  };
+  const std::vector dropped(slimming.dropped.begin(), slimming.dropped.end());
+  return {
+      {.code = Code::gpu_code,
+       .message = fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
+                              human_size(slimming.replaced.empty() && dropped.empty() ? 0 : slimming.saved_bytes),
+                              count_of(count("stand-in"), "stand-in"), count_of(count("device code cut out"), "file"),
+                              dropped.empty() ? "no package" : quoted_list(dropped)),
+       .hint = "`cswbuild inspect --json` lists the files"}};
+}
+
+}  // namespace cswbuild::contents

@@ -1,0 +1,150 @@
+#include "contents/cpu_only/libraries.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "elf/device_code.h"
+#include "elf/stand_in.h"
+#include "support/held.h"
+#include "support/text/text.h"
+#include "support/threads/parallel.h"
+
+namespace cswbuild::contents {
+namespace {
+
+constexpr std::uint64_t least_device_code = 256 * KiB;
+constexpr std::uint64_t usual_stand_in_size = 64 * KiB;
+
+/// One of CUDA's libraries that work on a GPU's memory, or compile for one. Programs call CUDA's runtime, its profiler
+/// and the front of cuDNN with no GPU too, to learn that there is none or to ask for a version.
+bool serves_only_gpus(std::string_view name) {
+  static constexpr auto families = std::to_array<std::string_view>(
+      {"libcublas", "libcudnn_", "libcufft", "libcufile", "libcurand", "libcusolver", "libcusparse", "libcutensor",
+       "libnccl", "libnpp", "libnvJitLink", "libnvinfer", "libnvjpeg", "libnvperf_", "libnvrtc", "libnvshmem_host"});
+  return std::ranges::any_of(families, [&](std::string_view family) { return name.starts_with(family); }) &&
+         !name.starts_with("libcudnn_graph");
+}
+
+/// Their licence allows no change.
+bool is_nvidias(std::string_view package, std::string_view name) {
+  return package.starts_with("nvidia") || package.starts_with("tensorrt") || name.starts_with("libcu") ||
+         name.starts_with("libnv") || serves_only_gpus(name);
+}
+
+struct Library {
+  std::string package;
+  const TreeFile* file = nullptr;
+  Entry entry;
+  std::optional<elf::ElfFacts> facts;
+  std::uint64_t device_code = 0;
+  bool gets_stand_in = false;
+};
+
+std::vector<Library> list_libraries(const scanner::Environment& environment, const Slimming& slimming) {
+  std::vector<Library> libraries;
+  const auto add = [&](const std::string& package, std::size_t index) {
+    if (const TreeFile& file = environment.files[index];
+        file.stat.kind == FileKind::regular && elf::is_library_name(file.path)) {
+      libraries.push_back({package, &file, environment.entry(file, under_prefix(file.path))});
+    }
+  };
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (!slimming.dropped.contains(distribution.name)) {
+      std::ranges::for_each(distribution.files,
+                            [&](const scanner::OwnedFile& owned) { add(distribution.name, owned.index); });
+    }
+  }
+  std::ranges::for_each(environment.unowned, [&](std::size_t index) { add("", index); });
+  return libraries;
+}
+
+void examine(Library& library, Memo& memo) {
+  const Entry& entry = library.entry;
+  const std::string_view name = name_of(entry.path);
+  library.facts = elf::elf_facts(entry, memo);
+  if (library.package.empty() || !library.facts || !library.facts->complete) {
+    return;
+  }
+  if (serves_only_gpus(name) && !library.facts->soname.empty()) {
+    library.gets_stand_in = memo.get<bool>("has symbols", entry.fingerprint,
+                                           [&] { return elf::read_symbols(File::open(entry.host_path)).has_value(); });
+  } else if (entry.size >= least_device_code && !is_nvidias(library.package, name)) {
+    library.device_code = memo.get<std::uint64_t>("device code", entry.fingerprint, [&] {
+      const auto tables = elf::read_tables(File::open(entry.host_path));
+      return tables ? elf::removable_device_code(*tables, entry.size) : 0;
+    });
+  }
+}
+
+/// A stand-in has functions alone.
+bool takes_data_from(const Library& user, const Library& provider, Memo& memo) {
+  return memo.get<bool>("takes data", user.entry.fingerprint.with(provider.entry.fingerprint), [&] {
+    const auto offered = elf::read_symbols(File::open(provider.entry.host_path));
+    std::set<std::string_view> data;
+    for (const elf::Symbol& symbol : held(offered)) {
+      if (symbol.is_defined && !symbol.is_function) {
+        data.insert(symbol.name);
+      }
+    }
+    const auto used = data.empty() ? std::vector<elf::Symbol>() : elf::read_symbols(File::open(user.entry.host_path));
+    return !used || std::ranges::any_of(*used, [&](const elf::Symbol& symbol) {
+      return !symbol.is_defined && data.contains(symbol.name);
+    });
+  });
+}
+
+void keep_what_is_needed(std::vector<Library>& libraries, Memo& memo) {
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (Library& provider : libraries) {
+      const auto needs_its_data = [&](const Library& user) {
+        return !user.gets_stand_in && user.facts &&
+               std::ranges::count(user.facts->needed, held(provider.facts).soname) > 0 &&
+               takes_data_from(user, provider, memo);
+      };
+      if (provider.gets_stand_in && std::ranges::any_of(libraries, needs_its_data)) {
+        provider.gets_stand_in = false;
+        has_changed = true;
+      }
+    }
+  }
+}
+
+Entry stand_in_for(const Library& library) {
+  const auto make = [path = library.entry.host_path, facts = held(library.facts)] {
+    const auto symbols = elf::read_symbols(File::open(path));
+    if (!symbols) {
+      throw file_changed(path);
+    }
+    return open_bytes(elf::make_stand_in(
+        facts, *symbols,
+        fmt::format("cswbuild: {} was called, but this image was built with --cpu-only and has a stand-in for it\n",
+                    facts.soname)));
+  };
+  return {.path = library.entry.path,
+          .mode = library.entry.mode,
+          .size = usual_stand_in_size,
+          .fingerprint = library.entry.fingerprint.with("stand-in"),
+          .make_bytes = make};
+}
+
+}  // namespace
+
+void slim_libraries(const scanner::Environment& environment, Memo& memo, unsigned jobs, Slimming& slimming) {
+  std::vector<Library> libraries = list_libraries(environment, slimming);
+  parallel_for(libraries.size(), jobs, [&](std::size_t i) { examine(libraries[i], memo); });
+  keep_what_is_needed(libraries, memo);
+  for (const Library& library : libraries) {
+    if (!library.gets_stand_in && library.device_code < least_device_code) {
+      continue;
+    }
+    const auto [place, is_new] = slimming.replaced.try_emplace(
+        library.file->path, library.gets_stand_in
+                                ? Slimming::Replacement{library.package, "stand-in", stand_in_for(library)}
+                                : Slimming::Replacement{library.package, "device code cut out",
+                                                        elf::without_device_code(library.entry, library.device_code)});
+    slimming.saved_bytes += is_new ? library.entry.size - std::min(library.entry.size, place->second.entry.size) : 0;
+  }
+}
+
+}  // namespace cswbuild::contents

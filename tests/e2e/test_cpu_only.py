@@ -1,0 +1,108 @@
+"""`--cpu-only` on a small torch: libraries that gcc made in the shapes of CUDA's."""
+
+import json
+
+import pytest
+
+from rig.commands import run
+from rig.natives import library
+from rig.wheels import make_wheel
+
+BULK = "const char bulk[4 << 20] = {1};"
+FATBIN = '__attribute__((section(".nv_fatbin"))) const char device[8 << 20] = {1};'
+TORCH = """
+#include <stdexcept>
+extern "C" int cublasCreate_v2(), cufftTable[];
+extern "C" __attribute__((weak)) int ncclInit();
+__attribute__((section(".nv_fatbin"))) const char device[8 << 20] = {1};
+thread_local int calls = 4;
+extern "C" int on_cpu() {
+  try { throw std::runtime_error("7"); } catch (std::exception& e) { return *e.what() - '0' + calls + cufftTable[1]; }
+}
+extern "C" int on_gpu() { return cublasCreate_v2() + ncclInit(); }
+extern "C" const void* registered() { return device; }
+"""
+LOAD = "import ctypes\nlib = ctypes.CDLL(__path__[0] + '/libtorch_cuda.so', 2)\n"
+
+
+@pytest.fixture
+def gpu_venv(venv, tmp_path):
+    made = tmp_path / "made"
+    made.mkdir()
+    (made / "versions").write_text("libcublas.so.12 { global: cublas*; local: *; };")
+    blas = 'int cublasCreate_v2(void) { return 0; } const char* cublasGetStatusString(int) { return "real"; }'
+    nvidia = [
+        library(made / "libcublas.so.12", blas + BULK, f"-Wl,--version-script={made}/versions"),
+        library(made / "libnccl.so.2", "int ncclInit(void) { return 0; }" + FATBIN),
+        library(made / "libcufft.so.11", "int cufftTable[] = {0, 100};" + FATBIN),
+    ]
+    link = ["-Wl,--no-as-needed,--build-id,-rpath,$ORIGIN/../nvidia/lib", *nvidia]
+    run("g++", "-shared", "-fPIC", "-xc++", "-", "-xnone", "-o", made / "libtorch_cuda.so", *link, input=TORCH)
+    wheels = [
+        make_wheel(
+            made,
+            f"nvidia-{each.name[3:].partition('.')[0]}",
+            files={"nvidia/__init__.py": "", f"nvidia/lib/{each.name}": each.read_bytes()},
+        )
+        for each in nvidia
+    ]
+    files = {"torch/__init__.py": LOAD, "torch/libtorch_cuda.so": (made / "libtorch_cuda.so").read_bytes()}
+    needs = ["nvidia-cublas", 'triton; platform_system == "Linux"', "kernels"]
+    wheels.append(make_wheel(made, "torch", files=files, requires=needs))
+    wheels += [make_wheel(made, name, files={f"{name}/bin/ptxas": "x"}) for name in ("triton", "kernels")]
+    venv.install(*wheels)
+    return venv
+
+
+def test_the_cpus_results_stay_and_the_gpus_code_goes(cswbuild, gpu_venv, repository, podman, tmp_path):
+    built = cswbuild.build(
+        gpu_venv, "--cpu-only", "--registry", repository, "--import", "torch", "--runtime", podman.as_runtime()
+    )
+    assert built.findings(level="warning") == []
+    code = "import torch; print(torch.lib.on_cpu())"
+    assert podman.python(built.image, code) == run(gpu_venv.python, "-Bc", code).strip() == "111"
+
+    called = podman.run(built.image, "python", "-c", "import torch; print(torch.lib.on_gpu())")
+    assert called.stdout == "2\n"
+    assert "libcublas.so.12 was called, but this image was built with --cpu-only" in called.stderr
+    code = "import ctypes, torch; f = torch.lib.cublasGetStatusString; f.restype = ctypes.c_char_p; print(f(1))"
+    assert "--cpu-only" in podman.python(built.image, code)
+
+    seen = cswbuild("inspect", built.image, "--json")
+    assert ("triton" in seen.packages, "kernels" in seen.packages) == (False, True)
+    assert {path.rpartition("/")[2]: how for path, how in seen.report["cpu_only"]["files"].items()} == {
+        "METADATA": "requirement removed",
+        "libcublas.so.12": "stand-in",
+        "libnccl.so.2": "stand-in",
+        "libtorch_cuda.so": "device code cut out",
+    }
+    sbom = json.loads(cswbuild("sbom", built.image).stdout)
+    assert {each["name"] for each in sbom["components"] if "cpu-only" in str(each)} == {
+        "nvidia-cublas",
+        "nvidia-nccl",
+        "torch",
+    }
+    assert cswbuild.build(gpu_venv, "--cpu-only", "--registry", repository, "--no-cache").image == built.image
+
+
+def test_pip_and_binutils_accept_what_ships(cswbuild, gpu_venv, tmp_path):
+    cswbuild.build(gpu_venv, "--cpu-only", "--output", f"dir:{tmp_path}/out")
+    (site,) = tmp_path.glob("out/current/lib/*/site-packages")
+    for name in ("torch/libtorch_cuda.so", "nvidia/lib/libcublas.so.12"):
+        assert (site / name).stat().st_size < 100_000
+        assert "Warning" not in run("sh", "-c", 'readelf --all --wide "$0" 2>&1', site / name)
+    assert "cublasCreate_v2@@libcublas.so.12" in run("nm", "-D", site / "nvidia/lib/libcublas.so.12")
+    assert (site / "nvidia/lib/libcufft.so.11").read_bytes() == (
+        gpu_venv.site / "nvidia/lib/libcufft.so.11"
+    ).read_bytes()
+    empty = type(gpu_venv).make(tmp_path / "empty")
+    (empty.site / "snapshot.pth").write_text(str(site))
+    assert "No broken requirements" in empty.pip("check")
+
+
+def test_a_build_that_could_save_much_says_so(cswbuild, gpu_venv):
+    assert cswbuild("check", "--venv", gpu_venv, "--json").findings("gpu-code") == []
+    with (gpu_venv.site / "nvidia/lib/libnccl.so.2").open("r+b") as file:
+        file.truncate(500_000_000)
+    (note,) = cswbuild("check", "--venv", gpu_venv, "--json").findings("gpu-code")
+    assert ("`--cpu-only`" in note["hint"], "`+cpu`" in note["hint"]) == (True, True)

@@ -1,0 +1,105 @@
+"""Work follows the change: on the workers, between users, and on the cache's disk."""
+
+import random
+
+import pytest
+
+from rig.images import read_image
+from rig.product import Cswbuild
+from rig.wheels import make_wheel
+
+
+@pytest.fixture
+def heavy(venv, tmp_path):
+    noise = random.Random(1).randbytes
+    files = {"engine/__init__.py": "", "engine/a.py": "A = 1\n", "engine/libengine.so": noise(7_000_000)}
+    venv.install(
+        make_wheel(tmp_path, "engine", files=files),
+        make_wheel(tmp_path, "atlas", files={"atlas/__init__.py": "", "atlas/map": noise(8_000_000)}),
+    )
+    return venv
+
+
+def unpacked_again(before, after):
+    """The names of the layers that a worker with the first image must unpack for the second."""
+    old, new = ([layer["digest"] for layer in each.report["layers"]] for each in (before, after))
+    same = next(n for n, digest in enumerate(new) if old[n : n + 1] != [digest])
+    return [layer["name"] for layer in after.report["layers"][same:]]
+
+
+def test_an_edit_leaves_the_binaries_and_the_next_all_packages(cswbuild, heavy, repository, podman):
+    builds = [cswbuild.build(heavy, "--registry", repository)]
+    for old, new in ("12", "23"):
+        heavy.edit("engine/a.py", old, new)
+        builds.append(cswbuild.build(heavy, "--registry", repository))
+    assert not {"engine (binaries 1)", "atlas", "python"} & set(unpacked_again(*builds[:2]))
+    assert unpacked_again(*builds[1:]) == ["edited files"]
+    assert podman.python(builds[-1].image, "import engine.a; print(engine.a.A)") == "3"
+    assert cswbuild.build(heavy, "--registry", repository, "--no-cache").image == builds[-1].image
+
+
+def test_a_second_user_mounts_what_the_site_has(cswbuild, heavy, registry, repository, tmp_path, podman):
+    seed = cswbuild.build(heavy, "--registry", repository)
+    other, theirs = Cswbuild(tmp_path / "other"), heavy.copy(tmp_path / "theirs")
+    mounted = other.build(theirs, "--registry", registry.new_repository(), "--cache-from", repository, "-v")
+    assert (mounted.report["digest"], len(mounted.layers("mounted"))) == (
+        seed.report["digest"],
+        len(seed.report["layers"]),
+    )
+    assert "rebuilt `" not in mounted.stderr
+
+    with (theirs.site / "engine/libengine.so").open("r+b") as file:
+        file.write(b"edited")
+    edited = other.build(theirs, "--registry", registry.new_repository(), "--cache-from", repository)
+    assert [layer["name"] for layer in edited.layers("uploaded")] == ["engine (binaries 1)"]
+    assert (
+        podman.python(edited.image, "import engine; print(open(engine.__path__[0] + '/libengine.so', 'rb').read(6))")
+        == "b'edited'"
+    )
+
+
+def test_the_target_is_a_source_too_and_a_dead_one_only_a_warning(cswbuild, heavy, repository, dead_host):
+    cswbuild.build(heavy, "--registry", repository)
+    options = ["--registry", repository, "--cache-from", f"{dead_host}/none", "--retries", "0", "--no-cache", "-v"]
+    again = cswbuild.build(heavy, *options)
+    assert "rebuilt `" not in again.stderr
+    assert dead_host in again.findings("cache-from-unusable")[0]["message"]
+
+
+def blobs_in(cswbuild):
+    return [path for path in cswbuild.cache.glob("blobs-*/*") if not path.name.startswith(".cswbuild-section")]
+
+
+def test_a_push_leaves_no_second_copy(cold_cswbuild, heavy, repository):
+    cold_cswbuild.build(heavy)
+    assert blobs_in(cold_cswbuild)
+    cold_cswbuild.build(heavy, "--registry", repository)
+    assert blobs_in(cold_cswbuild) == []
+
+
+def test_the_caches_limit_holds_during_a_push(cold_cswbuild, cswbuild, heavy, repository):
+    """No file may pass the limit, or the kernel ends the build."""
+    under = ["prlimit", "--fsize=5000000"]
+    built = cold_cswbuild.build(heavy, "--registry", repository, "--cache-size", "5MB", under=under)
+    assert read_image(built.image).digest == cswbuild.build(heavy).report["digest"]
+
+
+@pytest.mark.root
+def test_a_full_cache_disk_does_not_stop_a_push(cold_cswbuild, cswbuild, heavy, repository, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    for size in ("64k", "3m"):
+        script = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
+        under = ["unshare", "--mount", "sh", "-c", script, disk]
+        built = cold_cswbuild.build(
+            heavy, "--registry", f"{repository}-{size}", "--cache-dir", disk / "cache", under=under
+        )
+        assert read_image(built.image).digest == cswbuild.build(heavy).report["digest"]
+
+
+def test_no_change_asks_the_registry_little(cswbuild, heavy, debian_base, repository):
+    options = ["--base", debian_base, "--registry", repository]
+    cswbuild.build(heavy, *options)
+    log = cswbuild.home / "sent"
+    cswbuild.build(heavy, *options, under=["strace", "-f", "-qq", "-e", "trace=sendto", "-o", log])
+    assert 0 < log.read_text().count(" /v2/") <= 5

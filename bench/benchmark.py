@@ -20,21 +20,32 @@ from rig.commands import RIG_CACHE, ROOT, run
 from rig.images import write_layout
 from rig.index import serving_index
 from versus import compare_programs
-from workloads import PIP_OPTIONS, install, link_copy, preread, publish
+from whole_way import ROUTES, whole_way
+from workloads import PIP_OPTIONS, add_editable, install, link_copy, preread, publish
 
-CASES = ["first", *(case.__name__ for case in cases.AFTER_FIRST), "scaling"]
-TOOLS = {"buildah": "buildah", "floor": "igzip", "pull": "podman", "calls": "strace", "latency": "strace"}
+CASES = ["whole_way", "first", *(case.__name__ for case in cases.AFTER_FIRST), "scaling"]
+TOOLS = {
+    "buildah": "buildah",
+    "floor": "igzip",
+    "pull": "podman",
+    "calls": "strace",
+    "latency": "strace",
+    "whole_way": "containerd",
+}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
-    add("--venv", action="append", metavar="NAME=PATH", help="a venv to link to, in place of loader and torch")
+    add("--venv", action="append", metavar="NAME=PATH", help="a venv to link to, in place of the workloads")
     add("--repeats", type=int, default=3)
     add("--crane-repeats", type=int, help="default: --repeats")
     add("--buildah-repeats", type=int, default=1)
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--cases", nargs="+", choices=CASES, default=CASES, help="without `first`, no peer is timed")
+    add("--routes", nargs="+", choices=list(ROUTES), default=list(ROUTES), help="those of `whole_way`")
+    add("--editable", type=Path, metavar="SRC", help="code to install as an editable, such as the Model Zoo's `src`")
+    add("--wheels", type=Path, metavar="DIR", help="the venv's wheels, to time the stock route in `whole_way`")
     add("--against", type=Path, metavar="PROGRAM", help="compare with another cswbuild, in place of peers and cases")
     add("--scratch", type=Path, help="a folder on the file system of the venvs")
     add("--out", type=Path, default=ROOT / "build/bench")
@@ -59,10 +70,15 @@ def try_workload(stage: Stage, name: str, source: str, options: argparse.Namespa
             link_copy(Path(source).resolve(), venv)
         else:
             install(name, venv)
+        editable = add_editable(venv, options.editable) if options.editable else None
         publish(venv, stage.index)
         files, size = preread(venv)
         if options.against:
             yield from compare_programs(stage, name, venv, options.against.resolve(), options.repeats)
+            return
+        if "whole_way" in options.cases:
+            yield from whole_way(stage, name, venv, options.routes, editable, options.wheels)
+        if options.cases == ["whole_way"]:
             return
         trial = cases.Trial(name, venv, files, target, options.repeats)
         repeats = {"crane": options.crane_repeats or options.repeats, "buildah": options.buildah_repeats}

@@ -62,15 +62,17 @@ class Target:
     host: str
     folder: Path
     program: Path = field(default_factory=lambda: Path(os.environ["CSWBUILD"]))
+    repository: str = "cswbuild"
+    options: Sequence[str] = ()
 
     @property
     def base(self) -> str:
         return f"{self.host}/base:12"
 
     def command(self, venv: Path, cache: str = "cache") -> list[Word]:
-        places: list[Word] = ["--venv", venv, "--base", self.base, "--registry", f"{self.host}/cswbuild"]
+        places: list[Word] = ["--venv", venv, "--base", self.base, "--registry", f"{self.host}/{self.repository}"]
         checks = ["--index-url", self.stage.index_url, *(f"--allow={code}" for code in sorted(self.stage.allowed))]
-        return [self.program, *places, *checks, "--cache-dir", self.folder / cache]
+        return [self.program, *places, *checks, *self.options, "--cache-dir", self.folder / cache]
 
     def cswbuild(self, venv: Path, cache: str = "cache", under: Sequence[Word] = ()) -> Push:
         time.sleep(0.1)  # cswbuild does not trust the stat data of files that were written just now.

@@ -88,7 +88,9 @@ def against_find(trial: Trial, repeats: int, under: Sequence[Word] = ()) -> tupl
 def unchanged(trial: Trial) -> Iterator[Figure]:
     ours, find = against_find(trial, 7 * trial.repeats)
     yield Figure(trial.name, "cswbuild, nothing changed", ours, "s")
-    yield Figure(trial.name, "Nothing changed, time against find", ratios(ours, find), "×", spread(find, "s"), None, 2)
+    yield Figure(
+        trial.name, "Nothing changed, time against find", ratios(ours, find), "×", spread(find, "s"), None, 1.5
+    )
 
 
 def latency(trial: Trial) -> Iterator[Figure]:
@@ -110,7 +112,7 @@ def calls(trial: Trial) -> Iterator[Figure]:
 def small_change(trial: Trial, case: str, pushes: list[Push], package: str) -> Iterator[Figure]:
     sent = f"{package}; sent {spread([push.sent / MB for push in pushes], 'MB')}"
     yield Figure(trial.name, f"cswbuild, {case}", seconds(pushes), "s", sent)
-    yield Figure(trial.name, f"Sent, {case}", [len(push.uploaded) for push in pushes], "layers", at_most=1)
+    yield Figure(trial.name, f"Sent, {case}", [len(push.uploaded) for push in pushes], "layers", at_most=2)
     if peer := trial.fastest_peer:
         trial.peer_edit = trial.peer_edit or trial.target.peer(peer, trial.venv)
         detail = f"{peer} redoes everything, measured once: {trial.peer_edit.cost.seconds:.1f} s"

@@ -3,15 +3,17 @@
 import os
 import random
 import re
+import shutil
 import uuid
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from rig.commands import PYTHON, ROOT, run
+from rig.venvs import Venv, plain_editable
 from rig.wheels import record_row
 
-PIP_OPTIONS = {"loader": [], "torch": ["--no-deps"]}
+PIP_OPTIONS = {"cerebras-2.10": [], "loader": [], "torch": ["--no-deps"]}
 
 
 def site_of(venv: Path) -> Path:
@@ -50,6 +52,15 @@ def link_copy(source: Path, venv: Path) -> None:
             rows[record_row(name, before).encode()] = record_row(name, after).encode()
     for record in site.glob("*.dist-info/RECORD"):
         replace(record, re.sub(rb"(?m)^\.\./[^\r\n]+", lambda row: rows.get(row[0], row[0]), record.read_bytes()))
+
+
+def add_editable(venv: Path, source: Path) -> Path:
+    """Installs a copy of a project's `src` as pip's `-e` would, and returns the copy."""
+    project = venv.parent / "project"
+    shutil.copytree(source, project / "src")
+    plain_editable(Venv(venv), project)
+    replace(site_of(venv) / "app.pth", bytes(project / "src"))
+    return project / "src"
 
 
 def preread(venv: Path) -> tuple[int, int]:

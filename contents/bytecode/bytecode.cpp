@@ -62,7 +62,7 @@ Bytecode::Bytecode(const scanner::Environment& environment, const scanner::Inter
           Fingerprint::of(interpreter.cache_tag).with(interpreter.magic).with(interpreter.target.python_patch)),
       provenance_(environment, interpreter, workspace.memo),
       compiler_(interpreter.executable),
-      code_cache_(workspace.cache) {}
+      code_cache_(workspace.cache, workspace.cache_limit / 2) {}
 
 std::string Bytecode::pyc_path(std::string_view source_path) const {
   const std::string_view name = name_of(source_path);

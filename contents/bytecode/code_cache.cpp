@@ -76,14 +76,27 @@ std::optional<std::string> CodeCache::find(const Fingerprint& key) {
   return std::nullopt;
 }
 
+void CodeCache::abandon_new_pack() {
+  for (const Slot& slot : std::exchange(new_slots_, {})) {
+    places_.erase(slot.key);
+  }
+  new_pack_.reset();
+  room_ = 0;
+}
+
 void CodeCache::add(const Fingerprint& key, std::string_view code) {
   const std::string frame = zstd_frame(code);
   const std::scoped_lock lock(mutex_);
-  if (!new_pack_) {
-    new_pack_.emplace(cache_.folder(code_section), 0600);
+  if (frame.size() > room_) {
+    return;
+  }
+  room_ -= frame.size();
+  try {
+    (new_pack_ ? *new_pack_ : new_pack_.emplace(cache_.folder(code_section), 0600)).write(frame);
+  } catch (const Error&) {
+    return abandon_new_pack();
   }
   const std::uint64_t offset = new_slots_.empty() ? 0 : new_slots_.back().offset + new_slots_.back().size;
-  new_pack_->write(frame);
   new_slots_.push_back({key, Fingerprint::of(frame), offset, frame.size()});
   places_[key] = {new_slots_.back(), nullptr};
 }
@@ -95,7 +108,11 @@ void CodeCache::save() {
   }
   const std::string_view index(reinterpret_cast<const char*>(new_slots_.data()), new_slots_.size() * sizeof(Slot));
   const fs::path pack = cache_.root() / code_section / (Fingerprint::of(index).hex() + ".pack");
-  new_pack_->commit(pack, Durability::unsynced);
+  try {
+    new_pack_->commit(pack, Durability::unsynced);
+  } catch (const Error&) {
+    return abandon_new_pack();
+  }
   cache_.put(code_section, index_name(pack), index);
 
   const fs::path* const saved = &packs_.emplace_back(pack);

@@ -18,7 +18,8 @@ namespace cswbuild::contents {
 /// each module would eat a home folder's inode quota. Safe to share between threads.
 class CodeCache {
  public:
-  explicit CodeCache(Cache& cache) : cache_(cache) {}
+  /// It adds no more than `room` bytes, and nothing once the disk is full.
+  CodeCache(Cache& cache, std::uint64_t room) : cache_(cache), room_(room) {}
 
   std::optional<std::string> find(const Fingerprint& key);
   void add(const Fingerprint& key, std::string_view code);
@@ -41,9 +42,11 @@ class CodeCache {
   };
 
   void load_indexes();
+  void abandon_new_pack();
   std::optional<std::pair<Place, std::string>> read_frame(const Fingerprint& key);
 
   Cache& cache_;
+  std::uint64_t room_;
   std::once_flag loaded_;
   std::mutex mutex_;
   std::deque<fs::path> packs_;

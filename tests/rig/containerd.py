@@ -56,8 +56,19 @@ class Containerd:
     def ctr(self, *arguments):
         return run("ctr", "--address", self.folder / "socket", *arguments, stdin=subprocess.DEVNULL, timeout=900)
 
-    def run(self, image, *command):
-        """What the command prints, on a read-only root with no network. `image` is in a registry on loopback."""
+    def pull(self, image):
+        """`image` is in a registry on loopback."""
         self.ctr("images", "pull", "--plain-http", self._snapshotter, image)
-        private = [f"--runc-root={self.folder}/runc", f"--fifo-dir={self.folder}/fifo", "--cgroup="]
+
+    def layer_folders(self):
+        """One for each layer that it has unpacked."""
+        return set(self.folder.glob("root/io.containerd.snapshotter.*/snapshots/*"))
+
+    def run(self, image, *command):
+        """What the command prints, on a read-only root with no network."""
+        self.pull(image)
+        return self.start(image, *command)
+
+    def start(self, image, *command, options=()):
+        private = [*options, f"--runc-root={self.folder}/runc", f"--fifo-dir={self.folder}/fifo", "--cgroup="]
         return self.ctr("run", "--rm", "--read-only", self._snapshotter, *private, image, uuid.uuid4().hex, *command)

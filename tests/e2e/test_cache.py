@@ -18,10 +18,10 @@ def cached_files(cswbuild):
 
 
 def test_damage_to_any_section_heals_with_a_warning(build, cold_cswbuild, registry):
-    right = build("--registry", registry.new_repository()).report["digest"]
+    right = build().report["digest"]
     noise = random.Random(1)
-    for section in ("files", "layers", "blobs", "bases"):
-        files = [file for file in cached_files(cold_cswbuild) if file.parent.name.startswith(section[:4])]
+    for section in ("blobs", "files", "layers", "bases"):  # A push leaves no blob.
+        files = [file for file in cached_files(cold_cswbuild) if file.parent.name.startswith(section)]
         assert files, section
         for file in files:
             damaged = bytearray(file.read_bytes())

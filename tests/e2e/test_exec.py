@@ -191,7 +191,8 @@ def test_analyze_measures_all_of_a_reserved_node(cswbuild, on_slurm):
 
 @pytest.mark.conda
 def test_ctrl_c_and_a_terminal_reach_a_reserved_node(cswbuild, on_slurm):
-    code = "import signal, time; signal.signal(signal.SIGINT, lambda *_: exit(9)); print(flush=True); time.sleep(60)"
+    # Slurm signals the runtime too, which passes that on. A second signal would end an orderly exit.
+    code = "import os, signal, time; signal.signal(2, lambda *_: os._exit(9)); print(flush=True); time.sleep(60)"
     with cswbuild.start("exec", "python", "-c", code) as process:
         assert process.stdout.readline() == "\n"
         process.send_signal(signal.SIGINT)

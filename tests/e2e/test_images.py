@@ -39,7 +39,7 @@ def test_the_report_describes_the_image_in_the_registry(built, image):
     assert built.image.endswith(f"@{image.digest}")
     reported = [(layer["digest"], layer["size"]) for layer in built.report["layers"]]
     assert reported == [(layer["digest"], layer["size"]) for layer in image.manifest["layers"]]
-    assert sorted(name for layer in built.report["layers"] for name in layer["packages"]) == sorted(built.packages)
+    assert {name for layer in built.report["layers"] for name in layer["packages"]} == set(built.packages)
     assert {package["source"] for package in built.packages.values()} == {"venv"}
 
 

@@ -10,7 +10,9 @@ from rig.wheels import make_wheel
 
 
 @pytest.fixture
-def heavy(venv, tmp_path):
+def heavy(venv, tmp_path, debian_base, cswbuild, cold_cswbuild):
+    for program in (cswbuild, cold_cswbuild):
+        program.env["CSWBUILD_BASE"] = debian_base
     noise = random.Random(1).randbytes
     files = {"engine/__init__.py": "", "engine/a.py": "A = 1\n", "engine/libengine.so": noise(7_000_000)}
     venv.install(
@@ -32,7 +34,7 @@ def test_an_edit_leaves_the_binaries_and_the_next_all_packages(cswbuild, heavy, 
     for old, new in ("12", "23"):
         heavy.edit("engine/a.py", old, new)
         builds.append(cswbuild.build(heavy, "--registry", repository))
-    assert not {"engine (binaries 1)", "atlas", "python"} & set(unpacked_again(*builds[:2]))
+    assert not {"engine (binaries 1)", "atlas", "base"} & set(unpacked_again(*builds[:2]))
     assert unpacked_again(*builds[1:]) == ["edited files"]
     assert podman.python(builds[-1].image, "import engine.a; print(engine.a.A)") == "3"
     assert cswbuild.build(heavy, "--registry", repository, "--no-cache").image == builds[-1].image
@@ -41,6 +43,7 @@ def test_an_edit_leaves_the_binaries_and_the_next_all_packages(cswbuild, heavy, 
 def test_a_second_user_mounts_what_the_site_has(cswbuild, heavy, registry, repository, tmp_path, podman):
     seed = cswbuild.build(heavy, "--registry", repository)
     other, theirs = Cswbuild(tmp_path / "other"), heavy.copy(tmp_path / "theirs")
+    other.env["CSWBUILD_BASE"] = cswbuild.env["CSWBUILD_BASE"]
     mounted = other.build(theirs, "--registry", registry.new_repository(), "--cache-from", repository, "-v")
     assert (mounted.report["digest"], len(mounted.layers("mounted"))) == (
         seed.report["digest"],
@@ -88,7 +91,7 @@ def test_the_caches_limit_holds_during_a_push(cold_cswbuild, cswbuild, heavy, re
 def test_a_full_cache_disk_does_not_stop_a_push(cold_cswbuild, cswbuild, heavy, repository, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    for size in ("64k", "3m"):
+    for size in ("16k", "3m"):
         script = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
         under = ["unshare", "--mount", "sh", "-c", script, disk]
         built = cold_cswbuild.build(

@@ -40,7 +40,9 @@ def test_a_second_build_opens_no_package_file_and_moves_no_blob(request, base, c
 
 def test_one_edit_sends_one_layer(build, cswbuild, venv, registry, debian_base, repository):
     build()
-    venv.edit("greeter/__init__.py", "hello", "howdy")
+    venv.edit("greeter/__init__.py", "hello", "hi")
+    assert [layer["packages"] for layer in build().layers("uploaded")] == [["greeter"], ["greeter"]]  # It moves.
+    venv.edit("greeter/__init__.py", "hi", "howdy")
     registry.take_requests()
     result, opened = cswbuild.traced_build(venv, "--base", debian_base, "--registry", repository)
 

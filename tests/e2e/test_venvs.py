@@ -80,8 +80,8 @@ def test_eggs_are_packages(built):
     assert versions == dict.fromkeys("abc", "1.0") | {"listed": "1", "single": "2", "folder": "3", "zipped": "4"}
 
 
-def test_two_owners_of_a_file_share_a_layer(built):
-    assert any({"a", "b"} <= set(layer["packages"]) for layer in built.report["layers"])
+def test_two_owners_of_a_file_are_told_of_and_keep_their_own_layers(built):
+    assert not any({"a", "b"} <= set(layer["packages"]) for layer in built.report["layers"])
     assert len(built.findings("conflicting-files")) == 1
 
 

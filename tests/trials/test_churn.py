@@ -1,4 +1,4 @@
-"""2,000 random changes to a venv, with a warm and a cold build after each. It takes about a quarter of an hour.
+"""2,000 random changes to a venv, with a warm and a cold build after each. It takes half an hour or more.
 
 CSWBUILD_TEST_BIN=build/release/cswbuild scripts/pytest -s tests/trials/test_churn.py
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from builders import Push, Stage, Target, fresh_target
 from figures import Figure
-from measure import measure
+from measure import Word, measure
 from rig.commands import PYTHON, run
 from rig.containerd import Containerd
 from workloads import add_package, edit, link_copy, publish, python_file, site_of
@@ -77,7 +77,7 @@ def stock_install(stage: Stage, venv: Path, wheels: Path) -> float:
     with fresh_target(stage) as target:
         pins = run(venv / "bin/python", "-B", "-m", "pip", "freeze", "--exclude-editable").split()
         run(PYTHON, "-m", "venv", target.folder / "stock")
-        pip = [target.folder / "stock/bin/pip", "install", "--no-deps", "--no-cache-dir", "--no-index"]
+        pip: list[Word] = [target.folder / "stock/bin/pip", "install", "--no-deps", "--no-cache-dir", "--no-index"]
         (stage.index / "wheels").symlink_to(wheels)
         links = stage.index_url.removesuffix("/").removesuffix("/simple") + "/wheels/"
         return measure(*pip, "--find-links", links, *pins, home=target.folder).seconds

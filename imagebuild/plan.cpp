@@ -97,6 +97,7 @@ std::vector<LayerPlan> split_off_native_parts(LayerPlan& package, std::size_t sp
 /// The largest go first, since two venvs are most likely to share those. An edit seldom changes a size's power of two.
 void sort_by_size(std::vector<LayerPlan>& layers) {
   std::vector<std::pair<int, std::size_t>> order;
+  order.reserve(layers.size());
   for (const LayerPlan& layer : layers) {
     order.emplace_back(-static_cast<int>(std::bit_width(total_size(layer.entries))), order.size());
   }

@@ -84,7 +84,10 @@ std::set<std::string> stray_packages(const Environment& environment, const std::
   std::set<std::string> packages;
   for (const std::string_view inner : candidates) {
     const std::string_view top = inner.substr(0, inner.find('/'));
-    if (tops.contains(top) ? tops[top] : (tops[top] = holds_only_strays(top))) {
+    if (!tops.contains(top)) {
+      tops[top] = holds_only_strays(top);
+    }
+    if (tops[top]) {
       packages.emplace(top);
     } else if (const TreeFile* init = find_file(environment.files, fmt::format("{}/{}/__init__.py", site, top));
                (init == nullptr || init->stat.size == 0) && !strays.contains(inner) && holds_only_strays(inner)) {

@@ -144,7 +144,7 @@ class HostBase {
   }
 
   /// glibc has their folder compiled in: the one beside it, under `/usr`.
-  Entries iconv_modules(const elf::LinkMap& python) {
+  [[nodiscard]] Entries iconv_modules(const elf::LinkMap& python) const {
     const elf::LoadedObject* libc = python.find("libc.so.6");
     const std::string folder = libc != nullptr ? merged_path(parent_of(libc->real_path)) + "/gconv" : "";
     return folder.empty() ? Entries() : host_tree("/" + folder, folder, {}, jobs_);

@@ -65,6 +65,7 @@ std::string package_table(const imagebuild::Inventory& inventory) {
 
 std::string addition_table(const imagebuild::Inventory& inventory) {
   std::vector<Row> rows;
+  rows.reserve(inventory.additions.size());
   for (const imagebuild::InventoryAddition& added : inventory.additions) {
     rows.push_back(added.kind == "variable" ? Row{added.kind, added.name + "=" + added.value, ""}
                                             : Row{added.kind, added.name, human_size(added.size)});

@@ -18,9 +18,8 @@ Entries filesystem_entries(const imagebuild::Draft& draft, pyspec::MinorVersion 
   for (const contents::Bundle& bundle : draft.bundles) {
     append(entries, bundle.entries);
   }
-  for (auto layer = draft.host_layers.rbegin(); layer != draft.host_layers.rend(); ++layer) {
-    append(entries, layer->entries);
-  }
+  std::for_each(draft.host_layers.rbegin(), draft.host_layers.rend(),
+                [&](const base::HostLayer& layer) { append(entries, layer.entries); });
   const contents::BasePython base_python = base::python_or_placeholder(draft.base.facts, python);
   append(entries, precedence_entries(base_python, draft.additions));
   if (beneath == Beneath::image) {

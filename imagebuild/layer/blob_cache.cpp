@@ -24,7 +24,7 @@ void BlobCache::Writer::write(std::string_view bytes) {
     return;
   }
   size_ += std::ssize(bytes);
-  if ((cache_.room_ -= std::ssize(bytes)) < 0) {
+  if (cache_.room_.fetch_sub(std::ssize(bytes)) < std::ssize(bytes)) {
     return give_up();
   }
   try {

@@ -67,6 +67,7 @@ std::string hint_for(const NeedGroup& group, const WorkersView& view) {
            "environment";
   }
   std::vector<std::string> options;
+  options.reserve(group.needs.size());
   for (const Need* each : group.needs) {
     options.push_back(view.option_for(each->use));
   }

@@ -102,20 +102,20 @@ TEST(CodeCache, CodeOutlivesTheRunAndDamageHeals) {
   Scratch scratch;
   Cache cache(scratch.path());
   const Fingerprint key = Fingerprint::of("source");
-  contents::CodeCache first(cache);
+  contents::CodeCache first(cache, GiB);
   EXPECT_EQ(first.find(key), std::nullopt);
   first.add(key, "code");
   first.add(key.with("bad"), "");
   first.save();
   EXPECT_EQ(first.find(key), "code");
-  EXPECT_EQ(contents::CodeCache(cache).find(key.with("bad")), "");
+  EXPECT_EQ(contents::CodeCache(cache, GiB).find(key.with("bad")), "");
 
   for (const auto& file : fs::directory_iterator(scratch / "bytecode-v1")) {
     if (file.path().extension() == ".pack") {
       scratch.write(file.path(), "rubbish, and enough of it");
     }
   }
-  EXPECT_EQ(contents::CodeCache(cache).find(key), std::nullopt);
+  EXPECT_EQ(contents::CodeCache(cache, GiB).find(key), std::nullopt);
   EXPECT_THAT(cache.take_findings(), testing::ElementsAre(testing::Field(&Finding::code, Code::cache_damaged)));
 }
 

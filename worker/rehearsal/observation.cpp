@@ -185,9 +185,10 @@ class Investigation {
   /// The last thing that a failed run was refused, among those of the first run if it can be: the others stood in.
   static Uses::iterator find_culprit(const Outcome& outcome, Uses& refused, const Uses& first) {
     for (const bool of_first : {true, false}) {
-      for (auto use = outcome.uses.rbegin(); use != outcome.uses.rend(); ++use) {
+      for (std::size_t i = outcome.uses.size(); i-- > 0;) {
+        const Use& use = outcome.uses[i];
         const auto found =
-            use->kind == Use::Kind::refused ? std::ranges::find(refused, use->name, &Use::name) : refused.end();
+            use.kind == Use::Kind::refused ? std::ranges::find(refused, use.name, &Use::name) : refused.end();
         if (found != refused.end() && (!of_first || is_among(*found, first))) {
           return found;
         }

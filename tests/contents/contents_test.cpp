@@ -1,5 +1,6 @@
 #include "contents/contents.h"
 
+#include "contents/entries.h"
 #include "contents/select.h"
 #include "support/process.h"
 #include "venv.h"
@@ -140,7 +141,7 @@ TEST_F(SelectContents, RepointsPathFilesAndWarnsOfWhatStaysBehind) {
   EXPECT_THAT(codes_of(shipment.contents.findings), testing::ElementsAre(Code::dangling_path));
 }
 
-TEST_F(SelectContents, BundlesThoseThatShareAFile) {
+TEST_F(SelectContents, ASharedFileShipsOnceWithItsFirstOwner) {
   venv.install("a-1", {{"one.py", ""}});
   venv.install("b-1", {{"google/b.py", ""}});
   venv.install("c-1", {{"two.py", ""}, {"google/c.py", ""}});
@@ -155,9 +156,17 @@ TEST_F(SelectContents, BundlesThoseThatShareAFile) {
     bundles.emplace_back(bundle.kind, bundle.packages);
   }
   using enum Bundle::Kind;
-  EXPECT_EQ(bundles,
-            (decltype(bundles){
-                {package, {"a", "c", "d"}}, {package, {"b"}}, {scaffolding, {"pip", "wheel"}}, {unowned, {}}}));
+  EXPECT_EQ(bundles, (decltype(bundles){{package, {"a"}},
+                                        {package, {"b"}},
+                                        {package, {"c"}},
+                                        {package, {"d"}},
+                                        {scaffolding, {"pip", "wheel"}},
+                                        {unowned, {}}}));
+  const auto ships = [&](std::size_t bundle, const std::string& name) {
+    return find_entry(shipment.contents.bundles.at(bundle).entries, under_prefix(site + "/" + name)) != nullptr;
+  };
+  EXPECT_THAT((std::array{ships(0, "one.py"), ships(2, "two.py"), ships(3, "one.py"), ships(3, "two.py")}),
+              testing::ElementsAre(true, true, false, false));
 }
 
 TEST_F(SelectContents, MakesAVenvOfTheBasesPython) {

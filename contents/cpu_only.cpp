@@ -4,6 +4,7 @@
 
 #include "contents/cpu_only/libraries.h"
 #include "contents/exclusions.h"
+#include "elf/elf.h"
 #include "pyspec/requirement.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
@@ -18,13 +19,14 @@ bool names_one_of(std::string_view line, const std::set<std::string>& packages) 
   return requirement && packages.contains(requirement->name);
 }
 
-/// Whether some package asks for it on some systems alone, and none on all: then they know how to do without.
+/// Whether torch asks for it on some systems alone, and no other package at all. torch does without where it finds no
+/// GPU; of others, a marker shows only that they do on other systems.
 bool is_known_to_be_optional(const std::string& name, const scanner::Environment& environment) {
   bool is_asked_for = false;
   for (const scanner::Distribution& other : environment.distributions) {
     for (const std::string& line : other.metadata.requires_dist) {
       if (!contains(line, "extra") && names_one_of(line, {name})) {
-        if (!contains(line, "platform_system") && !contains(line, "sys_platform")) {
+        if (other.name != "torch" || (!contains(line, "platform_system") && !contains(line, "sys_platform"))) {
           return false;
         }
         is_asked_for = true;
@@ -71,7 +73,51 @@ void remove_requirements(const scanner::Environment& environment, Memo& memo, Sl
   }
 }
 
+Entry* find_entry(std::vector<Bundle>& bundles, const std::string& path) {
+  for (Bundle& bundle : bundles) {
+    const auto entry = std::ranges::lower_bound(bundle.entries, path, {}, &Entry::path);
+    if (entry != bundle.entries.end() && entry->path == path) {
+      return &*entry;
+    }
+  }
+  return nullptr;
+}
+
+/// The wheel's own metadata loses the requirements, and its RECORD the hash of that.
+void remove_wheels_requirements(Entry& metadata, Entry& record, const std::set<std::string>& packages, Memo& memo) {
+  metadata =
+      Entry::bytes(metadata.path, without_requirements(memo.text_of(metadata, pyspec::metadata_size_limit), packages));
+  std::vector<pyspec::RecordRow> rows =
+      pyspec::parse_record(read_all(*record.open(), pyspec::record_size_limit, "RECORD"));
+  for (pyspec::RecordRow& row : rows) {
+    if (metadata.path.ends_with("/" + row.path)) {
+      row = {.path = row.path, .size = metadata.size};
+    }
+  }
+  record = Entry::bytes(record.path, pyspec::format_record(rows));
+}
+
+std::vector<const Entry*> list_binaries(const std::vector<Bundle>& bundles) {
+  std::vector<const Entry*> binaries;
+  for (const Bundle& bundle : bundles) {
+    for (const Entry& entry : bundle.entries) {
+      if (elf::may_be_elf(entry)) {
+        binaries.push_back(&entry);
+      }
+    }
+  }
+  return binaries;
+}
+
 }  // namespace
+
+std::uint64_t Slimming::saved_bytes() const {
+  std::uint64_t saved = dropped_bytes;
+  for (const auto& [path, replacement] : replaced) {
+    saved += replacement.original.size - std::min(replacement.original.size, replacement.entry.size);
+  }
+  return saved;
+}
 
 Slimming plan_slimming(const scanner::Environment& environment, Memo& memo, unsigned jobs) {
   Slimming slimming;
@@ -79,7 +125,7 @@ Slimming plan_slimming(const scanner::Environment& environment, Memo& memo, unsi
     if (only_compiles_for_gpus(distribution, environment)) {
       slimming.dropped.insert(distribution.name);
       for (const scanner::OwnedFile& owned : distribution.files) {
-        slimming.saved_bytes += environment.files[owned.index].stat.size;
+        slimming.dropped_bytes += environment.files[owned.index].stat.size;
       }
     }
   }
@@ -110,41 +156,43 @@ void amend_records(const Slimming& slimming, scanner::Environment& environment) 
   }
 }
 
-void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles) {
+void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles, Memo& memo) {
   std::erase_if(slimming.replaced, [&](const auto& named) {
-    const Entry& replacement = named.second.entry;
-    for (Bundle& bundle : bundles) {
-      const auto entry = std::ranges::lower_bound(bundle.entries, replacement.path, {}, &Entry::path);
-      if (entry != bundle.entries.end() && entry->path == replacement.path && !entry->host_path.empty()) {
-        *entry = replacement;
-        return false;
-      }
-    }
-    return true;
+    const Entry* entry = find_entry(bundles, named.second.entry.path);
+    return entry == nullptr || (entry->host_path.empty() && named.second.how != "requirement removed");
   });
+  keep_what_is_needed(list_binaries(bundles), memo, slimming);
+  for (const auto& [path, replacement] : slimming.replaced) {
+    Entry& entry = *find_entry(bundles, replacement.entry.path);
+    Entry* record = find_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
+    if (entry.host_path.empty() && record != nullptr) {
+      remove_wheels_requirements(entry, *record, slimming.dropped, memo);
+    } else {
+      entry = replacement.entry;
+    }
+  }
 }
 
 Findings describe_slimming(const Slimming& slimming, bool applied) {
-  if (!applied && slimming.saved_bytes < saving_worth_a_word) {
+  if (!applied && slimming.saved_bytes() < saving_worth_a_word) {
     return {};
   }
   if (!applied) {
     return {{.code = Code::gpu_code,
              .message = fmt::format("{} of the venv is code that only a GPU can run, and Cerebras workers have none",
-                                    human_size(slimming.saved_bytes)),
+                                    human_size(slimming.saved_bytes())),
              .hint = "give `--cpu-only` to leave it out, or install the `+cpu` wheels of torch"}};
   }
   const auto count = [&](std::string_view how) {
     return std::ranges::count_if(slimming.replaced, [&](const auto& named) { return named.second.how == how; });
   };
   const std::vector dropped(slimming.dropped.begin(), slimming.dropped.end());
-  return {
-      {.code = Code::gpu_code,
-       .message = fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
-                              human_size(slimming.replaced.empty() && dropped.empty() ? 0 : slimming.saved_bytes),
-                              count_of(count("stand-in"), "stand-in"), count_of(count("device code cut out"), "file"),
-                              dropped.empty() ? "no package" : quoted_list(dropped)),
-       .hint = "`cswbuild inspect --json` lists the files"}};
+  return {{.code = Code::gpu_code,
+           .message = fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
+                                  human_size(slimming.saved_bytes()), count_of(count("stand-in"), "stand-in"),
+                                  count_of(count("device code cut out"), "file"),
+                                  dropped.empty() ? "no package" : quoted_list(dropped)),
+           .hint = "`cswbuild inspect --json` lists the files"}};
 }
 
 }  // namespace cswbuild::contents

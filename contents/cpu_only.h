@@ -13,11 +13,14 @@ struct Slimming {
     std::string package;
     std::string how;  ///< "stand-in", "device code cut out" or "requirement removed".
     Entry entry;
+    Entry original;
   };
 
   std::set<std::string> dropped;  ///< Packages that only compile for GPUs.
   std::map<std::string, Replacement> replaced;
-  std::uint64_t saved_bytes = 0;
+  std::uint64_t dropped_bytes = 0;
+
+  [[nodiscard]] std::uint64_t saved_bytes() const;
 };
 
 /// Whatever cannot be shown to be safe stays as it is.
@@ -29,8 +32,9 @@ void drop_gpu_compilers(Slimming& slimming, scanner::Environment& environment, M
 /// Makes RECORD vouch for no file that is replaced, which also spares reading those.
 void amend_records(const Slimming& slimming, scanner::Environment& environment);
 
-/// `slimming` loses the replacements of files that do not ship from the venv.
-void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles);
+/// `slimming` loses the replacements of libraries that do not ship from the venv, or that something else that ships
+/// needs.
+void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles, Memo& memo);
 
 /// What it saved; or, if it was not `applied`, that it could save much.
 Findings describe_slimming(const Slimming& slimming, bool applied);

@@ -105,7 +105,8 @@ std::optional<std::vector<Symbol>> read_symbols(const File& file) {
            .version = version != nullptr ? *version : "",
            .is_defined = raw.st_shndx != SHN_UNDEF,
            .is_function = GELF_ST_TYPE(raw.st_info) == STT_FUNC || GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
-           .is_default = (number & hidden) == 0});
+           .is_default = (number & hidden) == 0,
+           .is_weak = GELF_ST_BIND(raw.st_info) == STB_WEAK});
     }
   }
   return symbols;

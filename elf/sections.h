@@ -24,6 +24,7 @@ struct Symbol {
   bool is_defined = false;
   bool is_function = false;
   bool is_default = true;  ///< Whether a name with no version leads to it.
+  bool is_weak = false;
 };
 
 // Each gives nothing for a file of any other kind, and for a damaged one.

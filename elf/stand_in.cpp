@@ -239,10 +239,38 @@ class StandIn {
 
 }  // namespace
 
+bool is_of_cxx_runtime(const Symbol& symbol) {
+  static constexpr auto starts = std::to_array<std::string_view>({"_ZS",
+                                                                  "_ZNS",
+                                                                  "_ZNKS",
+                                                                  "_ZTIS",
+                                                                  "_ZTINS",
+                                                                  "_ZTVS",
+                                                                  "_ZTVNS",
+                                                                  "_ZN9__gnu_cxx",
+                                                                  "_ZNK9__gnu_cxx",
+                                                                  "_ZN10__cxxabiv1",
+                                                                  "_ZNK10__cxxabiv1",
+                                                                  "_ZTVN10__cxxabiv1",
+                                                                  "_Znw",
+                                                                  "_Zna",
+                                                                  "_Zdl",
+                                                                  "_Zda",
+                                                                  "__cxa_",
+                                                                  "__gxx_",
+                                                                  "__dynamic_cast",
+                                                                  "__once_proxy",
+                                                                  "_Unwind_"});
+  return std::ranges::any_of(starts, [&](std::string_view start) { return symbol.name.starts_with(start); });
+}
+
+bool is_in_stand_in(const Symbol& symbol) {
+  return symbol.is_defined && symbol.is_function && !symbol.is_weak && !is_of_cxx_runtime(symbol);
+}
+
 std::string make_stand_in(const ElfFacts& original, const std::vector<Symbol>& symbols, std::string_view message) {
   std::vector<Symbol> functions;
-  std::ranges::copy_if(symbols, std::back_inserter(functions),
-                       [](const Symbol& symbol) { return symbol.is_defined && symbol.is_function; });
+  std::ranges::copy_if(symbols, std::back_inserter(functions), is_in_stand_in);
   return StandIn(original, std::move(functions), message).write();
 }
 

@@ -22,6 +22,7 @@ struct Shipment {
   std::uint64_t work = 0;                           ///< Bytes to pack, or else to send.
   std::optional<registry::Digest> earlier_diff_id;  ///< Where it was packed before, and its blob is gone.
   std::optional<registry::Blob> donated;
+  std::uint64_t reserved = 0;  ///< Of the room in the cache.
 };
 
 class Delivery {
@@ -34,12 +35,15 @@ class Delivery {
         blobs_(workspace),
         is_push_(std::ranges::any_of(destinations, &Destination::is_registry)) {}
 
-  void recall(Shipment& shipment) {
+  void recall(Shipment& shipment, bool trusts_donors) {
     if (shipment.plan == nullptr) {
       return;
     }
     std::string reason = packer_.explain(*shipment.plan);
     shipment.packed = packer_.recall(*shipment.plan);
+    if (!shipment.packed && trusts_donors) {
+      shipment.packed = packer_.recall(*shipment.plan, Packer::Maker::donor);
+    }
     if (!shipment.packed) {
       plan_to_pack(shipment, std::move(reason));
     }
@@ -60,9 +64,17 @@ class Delivery {
     }
   }
 
-  /// Takes a donor's layer in the place of one that was to be packed, if it is the same tar.
+  /// Takes a donor's layer in the place of one that was to be packed or uploaded, if it is the same tar.
   void look_among(const Offers& offers, Shipment& shipment) {
-    if (shipment.packed || !offers.names.contains(shipment.plan->name)) {
+    if (shipment.plan == nullptr || !offers.names.contains(shipment.plan->name)) {
+      return;
+    }
+    if (shipment.packed) {
+      const registry::Blob* blob = value_at(offers.by_diff_id, shipment.packed->diff_id);
+      if (!shipment.lacking.empty() && blob != nullptr &&
+          blob->descriptor.digest == shipment.packed->descriptor.digest) {
+        shipment.donated = *blob;
+      }
       return;
     }
     const registry::Digest diff_id =
@@ -74,16 +86,16 @@ class Delivery {
       progress_.bytes_to_pack -= std::exchange(shipment.work, 0);
       ask_destinations(shipment);
       if (shipment.lacking.empty()) {
-        packer_.remember(*shipment.plan, *shipment.packed);
+        packer_.remember(*shipment.plan, *shipment.packed, Packer::Maker::donor);
       }
     }
   }
 
-  void make_room(std::uint64_t bytes_to_pack) {
-    blobs_.make_room(bytes_to_pack / 2, is_push_ ? most_waiting_bytes : UINT64_MAX);
+  /// Returns how many bytes of layers may wait to be sent.
+  std::uint64_t make_room(std::uint64_t bytes_to_pack) {
+    const std::uint64_t room = blobs_.make_room(bytes_to_pack / 2, is_push_ ? most_waiting_bytes : UINT64_MAX);
+    return is_push_ ? room : UINT64_MAX;
   }
-
-  [[nodiscard]] bool is_crowded() const { return is_push_ && blobs_.is_half_full(); }
 
   void pack(Shipment& shipment) { shipment.packed = packer_.pack(*shipment.plan, blobs_); }
 
@@ -99,10 +111,10 @@ class Delivery {
       plan_to_pack(shipment, std::exchange(shipment.donated, {}) ? "the copy in `--cache-from` could not be had"
                                                                  : "its blob in the cache was damaged or removed");
       pack(shipment);
-      send_where_lacking(shipment, false);
+      send_where_lacking(shipment, blobs_.has(held(shipment.packed).descriptor));
     }
     if (shipment.donated) {
-      packer_.remember(*shipment.plan, held(shipment.packed));
+      packer_.remember(*shipment.plan, held(shipment.packed), Packer::Maker::donor);
     }
     settle(shipment);
     ++progress_.layers_done;
@@ -180,8 +192,25 @@ class Delivery {
 /// Packed layers that wait for a transfer.
 class Outbox {
  public:
+  explicit Outbox(std::uint64_t room) : room_(room) {}
+
+  /// Whether a layer may be packed now. One that is larger than all the room goes alone.
+  bool reserve(Shipment& shipment) {
+    const std::scoped_lock lock(mutex_);
+    const std::uint64_t likely_size = shipment.work / 3 * 2;
+    if (reserved_ > 0 && reserved_ + likely_size > room_) {
+      return false;
+    }
+    reserved_ += shipment.reserved = likely_size;
+    return true;
+  }
+
   void add(Shipment& shipment) {
     const std::scoped_lock lock(mutex_);
+    if (shipment.reserved > 0) {
+      reserved_ -= std::exchange(shipment.reserved, held(shipment.packed).descriptor.size);
+      reserved_ += shipment.reserved;
+    }
     waiting_.push_back(&shipment);
     changed_.notify_all();
   }
@@ -193,16 +222,9 @@ class Outbox {
     return is_closed_ ? nullptr : waiting_[taken_++];
   }
 
-  void finish_one() {
+  void release(const Shipment& shipment) {
     const std::scoped_lock lock(mutex_);
-    ++sent_;
-    changed_.notify_all();
-  }
-
-  /// Waits while `is_crowded`, as long as any layer is on its way out.
-  void wait_while(const std::function<bool()>& is_crowded) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return is_closed_ || sent_ == taken_ || !is_crowded(); });
+    reserved_ -= shipment.reserved;
   }
 
   void close() {
@@ -218,13 +240,14 @@ class Outbox {
   std::condition_variable changed_;
   std::vector<Shipment*> waiting_;
   std::size_t taken_ = 0;
-  std::size_t sent_ = 0;
+  std::uint64_t room_;
+  std::uint64_t reserved_ = 0;
   std::atomic<bool> is_closed_ = false;
 };
 
 /// Packs on `jobs` threads, while a few others send. A failure on either side stops both.
-void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsigned jobs) {
-  Outbox outbox;
+void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, std::uint64_t room, unsigned jobs) {
+  Outbox outbox(room);
   std::vector<Shipment*> unpacked;
   for (Shipment* shipment : due) {
     shipment->packed ? outbox.add(*shipment) : unpacked.push_back(shipment);
@@ -240,7 +263,7 @@ void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsign
     };
   };
   const auto pack = or_close([&](std::size_t i) {
-    outbox.wait_while([&] { return delivery.is_crowded(); });
+    help_until([&] { return outbox.is_closed() || outbox.reserve(*unpacked[i]); });
     if (!outbox.is_closed()) {
       delivery.pack(*unpacked[i]);
       outbox.add(*unpacked[i]);
@@ -249,7 +272,7 @@ void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, unsign
   const auto send = or_close([&](std::size_t) {
     if (Shipment* shipment = outbox.take()) {
       delivery.deliver(*shipment);
-      outbox.finish_one();
+      outbox.release(*shipment);
     }
   });
   // Where no thread can be started, the sending follows the packing.
@@ -298,7 +321,8 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   Delivery delivery(base, packer, route.destinations, workspace);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   const auto is_packed = [](const Shipment& shipment) { return shipment.packed.has_value(); };
-  parallel_for(shipments.size(), workspace.jobs, [&](std::size_t i) { delivery.recall(shipments[i]); });
+  parallel_for(shipments.size(), workspace.jobs,
+               [&](std::size_t i) { delivery.recall(shipments[i], !route.donors.empty()); });
   if (std::ranges::all_of(shipments, is_packed) && is_published(as_delivered(shipments))) {
     std::ranges::for_each(shipments, [&](const Shipment& shipment) { delivery.settle(shipment); });
     return as_delivered(shipments);
@@ -311,17 +335,17 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   std::ranges::transform(shipments, std::back_inserter(due), [](Shipment& shipment) { return &shipment; });
   std::ranges::stable_sort(due, std::greater(), &Shipment::work);
   packer.bytecode().prepare(entries_to_pack(due));
-  if (!route.donors.empty() && !std::ranges::all_of(shipments, is_packed)) {
+  const auto is_settled = [](const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); };
+  if (!route.donors.empty() && !std::ranges::all_of(due, is_settled)) {
     Offers offers = list_offers(route.donors, packer.media_type(), workspace.memo);
     parallel_for(due.size(), workspace.jobs, [&](std::size_t i) { delivery.look_among(offers, *due[i]); });
     findings = std::move(offers.findings);
   }
-  std::erase_if(due, [](const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); });
+  std::erase_if(due, is_settled);
   workspace.progress.layers_done += shipments.size() - due.size();
-  if (!std::ranges::all_of(shipments, is_packed)) {
-    delivery.make_room(workspace.progress.bytes_to_pack - workspace.progress.bytes_packed);
-  }
-  pack_and_send(due, delivery, workspace.jobs);
+  const std::uint64_t unpacked_bytes = workspace.progress.bytes_to_pack - workspace.progress.bytes_packed;
+  const std::uint64_t room = std::ranges::all_of(shipments, is_packed) ? 0 : delivery.make_room(unpacked_bytes);
+  pack_and_send(due, delivery, room, workspace.jobs);
   packer.bytecode().save();
   return as_delivered(shipments);
 }

@@ -12,6 +12,7 @@ namespace cswbuild::imagebuild {
 struct Donor {
   std::shared_ptr<registry::Store> store;
   registry::Location location;
+  bool is_target = false;  ///< Then it may well be empty.
 };
 
 /// The layers of the images that cswbuild made in some repositories.

@@ -17,10 +17,11 @@ void look_for_edits(const scanner::Environment& environment, Session& session) {
 std::vector<imagebuild::Donor> donors_of(const BuildRequest& request, const DraftedVenv& drafted) {
   std::vector<imagebuild::Donor> donors;
   if (!request.cache_from.empty() && drafted.destinations.front().is_registry) {
-    donors.push_back({drafted.destinations.front().store, request.targets.front().location});
+    donors.push_back({drafted.destinations.front().store, request.targets.front().location, true});
   }
   for (const Endpoint& source : request.cache_from) {
-    donors.push_back({registry::open_store(source.location, source.options), source.location});
+    const bool is_target = source.location.text() == request.targets.front().location.text();
+    donors.push_back({registry::open_store(source.location, source.options), source.location, is_target});
   }
   return donors;
 }

@@ -266,7 +266,7 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
     heed(rehearsal.emplace(request, drafted, session), request, drafted, tried, session);
   }
   if (request.cpu_only) {
-    contents::replace_gpu_code(slimming, draft.bundles);
+    contents::replace_gpu_code(slimming, draft.bundles, workspace.memo);
     draft.slimming = slimming;
   }
   append(session.findings, contents::describe_slimming(slimming, request.cpu_only));

@@ -7,6 +7,7 @@
 #include "elf/device_code.h"
 #include "elf/stand_in.h"
 #include "support/held.h"
+#include "support/lookup.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
 
@@ -77,37 +78,25 @@ void examine(Library& library, Memo& memo) {
   }
 }
 
-/// A stand-in has functions alone.
-bool takes_data_from(const Library& user, const Library& provider, Memo& memo) {
-  return memo.get<bool>("takes data", user.entry.fingerprint.with(provider.entry.fingerprint), [&] {
-    const auto offered = elf::read_symbols(File::open(provider.entry.host_path));
-    std::set<std::string_view> data;
+/// Whether it takes what a stand-in would lack. C++'s runtime, by a name with no version, is to be had elsewhere.
+bool takes_more_from(const Entry& user, const Entry& provider, Memo& memo) {
+  return memo.get<bool>("takes more", user.fingerprint.with(provider.fingerprint), [&] {
+    const auto offered = elf::read_symbols(File::open(provider.host_path));
+    std::set<std::string_view> lacking;
     for (const elf::Symbol& symbol : held(offered)) {
-      if (symbol.is_defined && !symbol.is_function) {
-        data.insert(symbol.name);
+      if (symbol.is_defined && !elf::is_in_stand_in(symbol) &&
+          !(elf::is_of_cxx_runtime(symbol) && symbol.version.empty())) {
+        lacking.insert(symbol.name);
       }
     }
-    const auto used = data.empty() ? std::vector<elf::Symbol>() : elf::read_symbols(File::open(user.entry.host_path));
+    if (lacking.empty() || user.host_path.empty()) {
+      return !lacking.empty();
+    }
+    const auto used = elf::read_symbols(File::open(user.host_path));
     return !used || std::ranges::any_of(*used, [&](const elf::Symbol& symbol) {
-      return !symbol.is_defined && data.contains(symbol.name);
+      return !symbol.is_defined && lacking.contains(symbol.name);
     });
   });
-}
-
-void keep_what_is_needed(std::vector<Library>& libraries, Memo& memo) {
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (Library& provider : libraries) {
-      const auto needs_its_data = [&](const Library& user) {
-        return !user.gets_stand_in && user.facts &&
-               std::ranges::count(user.facts->needed, held(provider.facts).soname) > 0 &&
-               takes_data_from(user, provider, memo);
-      };
-      if (provider.gets_stand_in && std::ranges::any_of(libraries, needs_its_data)) {
-        provider.gets_stand_in = false;
-        has_changed = true;
-      }
-    }
-  }
 }
 
 Entry stand_in_for(const Library& library) {
@@ -133,17 +122,47 @@ Entry stand_in_for(const Library& library) {
 void slim_libraries(const scanner::Environment& environment, Memo& memo, unsigned jobs, Slimming& slimming) {
   std::vector<Library> libraries = list_libraries(environment, slimming);
   parallel_for(libraries.size(), jobs, [&](std::size_t i) { examine(libraries[i], memo); });
-  keep_what_is_needed(libraries, memo);
+  std::vector<const Entry*> users;
   for (const Library& library : libraries) {
-    if (!library.gets_stand_in && library.device_code < least_device_code) {
-      continue;
+    const Entry& entry = library.entry;
+    users.push_back(&entry);
+    if (library.gets_stand_in) {
+      slimming.replaced.try_emplace(library.file->path,
+                                    Slimming::Replacement{library.package, "stand-in", stand_in_for(library), entry});
+    } else if (library.device_code >= least_device_code) {
+      slimming.replaced.try_emplace(library.file->path,
+                                    Slimming::Replacement{library.package, "device code cut out",
+                                                          elf::without_device_code(entry, library.device_code), entry});
     }
-    const auto [place, is_new] = slimming.replaced.try_emplace(
-        library.file->path, library.gets_stand_in
-                                ? Slimming::Replacement{library.package, "stand-in", stand_in_for(library)}
-                                : Slimming::Replacement{library.package, "device code cut out",
-                                                        elf::without_device_code(library.entry, library.device_code)});
-    slimming.saved_bytes += is_new ? library.entry.size - std::min(library.entry.size, place->second.entry.size) : 0;
+  }
+  keep_what_is_needed(users, memo, slimming);
+}
+
+void keep_what_is_needed(const std::vector<const Entry*>& users, Memo& memo, Slimming& slimming) {
+  std::multimap<std::string, std::string> stand_ins;  // The paths, by soname.
+  for (const auto& [path, replacement] : slimming.replaced) {
+    if (replacement.how == "stand-in") {
+      stand_ins.emplace(held(elf::elf_facts(replacement.original, memo)).soname, path);
+    }
+  }
+  const auto stands_in = [&](const Entry& entry) {
+    const auto* replacement =
+        value_at(slimming.replaced, std::string(relative_to(entry.path, image_prefix).value_or("")));
+    return replacement != nullptr && replacement->how == "stand-in";
+  };
+  for (bool has_changed = !stand_ins.empty(); std::exchange(has_changed, false);) {
+    for (const Entry* user : users) {
+      const auto facts = stands_in(*user) ? std::nullopt : elf::elf_facts(*user, memo);
+      for (const std::string& needed : facts.value_or(elf::ElfFacts()).needed) {
+        for (auto [each, end] = stand_ins.equal_range(needed); each != end; ++each) {
+          const auto* provider = value_at(slimming.replaced, each->second);
+          if (provider != nullptr && takes_more_from(*user, provider->original, memo)) {
+            slimming.replaced.erase(each->second);
+            has_changed = true;
+          }
+        }
+      }
+    }
   }
 }
 

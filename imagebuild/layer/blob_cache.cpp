@@ -50,7 +50,7 @@ void BlobCache::Writer::give_up() {
   cache_.room_ += std::exchange(size_, 0);
 }
 
-void BlobCache::make_room(std::uint64_t wanted, std::uint64_t most) {
+std::uint64_t BlobCache::make_room(std::uint64_t wanted, std::uint64_t most) {
   const std::uint64_t limit = std::min<std::uint64_t>(workspace_.cache_limit, INT64_MAX);
   const auto used = [&] {
     std::uint64_t bytes = 0;
@@ -60,11 +60,12 @@ void BlobCache::make_room(std::uint64_t wanted, std::uint64_t most) {
     return bytes;
   };
   std::uint64_t taken = used();
-  // A tenth stays for what else the cache holds.
+  // A tenth stays for what else the cache holds. This build may still need its wheels and bytecode.
   if (const std::uint64_t fitting = limit - std::min({wanted, most, limit - (limit / 10)}); taken > fitting) {
-    taken -= shrink_cache(workspace_.cache.root(), fitting).bytes;
+    taken -= shrink_cache(workspace_.cache.root(), fitting, layer_blobs).bytes;
   }
   room_ = allowed_ = static_cast<std::int64_t>(std::min(most, limit - std::min(limit, taken)));
+  return allowed_;
 }
 
 fs::path BlobCache::path_of(const registry::Descriptor& blob) const {

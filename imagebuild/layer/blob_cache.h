@@ -32,10 +32,9 @@ class BlobCache {
 
   explicit BlobCache(Workspace& workspace) : workspace_(workspace) {}
 
-  /// Before any is written: frees room for about `wanted` bytes, and allows no more than `most`.
-  void make_room(std::uint64_t wanted, std::uint64_t most);
+  /// Before any is written: frees room for about `wanted` bytes, and allows no more than `most`. Returns the room.
+  std::uint64_t make_room(std::uint64_t wanted, std::uint64_t most);
 
-  [[nodiscard]] bool is_half_full() const { return room_ < allowed_ / 2; }
   [[nodiscard]] fs::path path_of(const registry::Descriptor& blob) const;
   [[nodiscard]] bool has(const registry::Descriptor& blob) const;
 

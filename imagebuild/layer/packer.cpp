@@ -26,8 +26,9 @@ Packer::Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const 
                     .with(static_cast<std::uint64_t>(options.epoch))
                     .with(static_cast<std::uint64_t>(options.compression))) {}
 
-std::string Packer::shape_of(const LayerPlan& plan) const {
-  Fingerprint shape = settings_.with(placement_fingerprint(plan.entries, base_));
+std::string Packer::shape_of(const LayerPlan& plan, Maker maker) const {
+  Fingerprint shape =
+      settings_.with(placement_fingerprint(plan.entries, base_)).with(static_cast<std::uint64_t>(maker));
   for (const Entry& entry : plan.entries) {
     const std::uint64_t kind_and_mode = (static_cast<std::uint64_t>(entry.kind) << 32) | entry.mode;
     shape = shape.with(entry.path).with(Fingerprint{kind_and_mode, entry.size});
@@ -49,8 +50,8 @@ std::vector<Packer::Packing> Packer::packings_of(const std::string& shape) {
   return record ? deserialise<std::vector<Packing>>(*record) : std::vector<Packing>();
 }
 
-void Packer::remember(const LayerPlan& plan, const PackedLayer& layer) {
-  const std::string shape = shape_of(plan);
+void Packer::remember(const LayerPlan& plan, const PackedLayer& layer, Maker maker) {
+  const std::string shape = shape_of(plan, maker);
   std::vector<Packing> packings = packings_of(shape);
   packings.insert(packings.begin(),
                   {content_of(plan), layer.descriptor.digest.text(), layer.descriptor.size, layer.diff_id.text()});
@@ -67,8 +68,8 @@ PackedLayer Packer::describe(registry::Digest digest, std::uint64_t size, regist
   return {{.media_type = std::string(media_type()), .digest = std::move(digest), .size = size}, std::move(diff_id)};
 }
 
-std::optional<PackedLayer> Packer::recall(const LayerPlan& plan) {
-  const std::vector<Packing> packings = packings_of(shape_of(plan));
+std::optional<PackedLayer> Packer::recall(const LayerPlan& plan, Maker maker) {
+  const std::vector<Packing> packings = packings_of(shape_of(plan, maker));
   const auto same =
       packings.empty() ? packings.end() : std::ranges::find(packings, content_of(plan), &Packing::content);
   if (same == packings.end()) {
@@ -119,7 +120,7 @@ PackedLayer Packer::pack(const LayerPlan& plan, BlobCache& blobs) {
   PackedLayer layer = describe(registry::Digest::from_sha256(blob_hash.finish()), blob_size,
                                registry::Digest::from_sha256(tar_hash.finish()));
   file.commit(layer.descriptor.digest);
-  remember(plan, layer);
+  remember(plan, layer, Maker::self);
   return layer;
 }
 

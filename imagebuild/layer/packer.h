@@ -21,11 +21,14 @@ struct PackedLayer {
 /// Turns layer plans into blobs, and remembers which plan gave which. Safe to share between threads.
 class Packer {
  public:
+  /// What a donor made is known only on its word, so it is kept apart.
+  enum class Maker : std::uint8_t { self, donor };
+
   Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
 
   /// What a plan with the same bytes gave before; the blob itself may be gone. A file is read only if
   /// its fingerprint is new, and then only if a plan of the same paths and sizes has been packed.
-  std::optional<PackedLayer> recall(const LayerPlan& plan);
+  std::optional<PackedLayer> recall(const LayerPlan& plan, Maker maker = Maker::self);
 
   /// Why a plan would have to be packed, for people. Ask before `recall`.
   std::string explain(const LayerPlan& plan);
@@ -38,7 +41,7 @@ class Packer {
   /// What `pack` would give as its `diff_id`, with nothing compressed.
   registry::Digest diff_id_of(const LayerPlan& plan);
 
-  void remember(const LayerPlan& plan, const PackedLayer& layer);
+  void remember(const LayerPlan& plan, const PackedLayer& layer, Maker maker);
   [[nodiscard]] std::string_view media_type() const;
   contents::Bytecode& bytecode() { return bytecode_; }
 
@@ -51,7 +54,7 @@ class Packer {
     std::string diff_id;
   };
 
-  [[nodiscard]] std::string shape_of(const LayerPlan& plan) const;
+  [[nodiscard]] std::string shape_of(const LayerPlan& plan, Maker maker) const;
   std::string content_of(const LayerPlan& plan);
   std::vector<Packing> packings_of(const std::string& shape);
   void write_plan(const LayerPlan& plan, const Sink& tar);

@@ -45,13 +45,15 @@ std::vector<CacheSection> measure_cache(const fs::path& root) {
   return sections;
 }
 
-DiskUse shrink_cache(const fs::path& root, std::uint64_t limit) {
+DiskUse shrink_cache(const fs::path& root, std::uint64_t limit, std::string_view only_in) {
   std::vector<TreeFile> files;
   std::uint64_t total = 0;
   for (const fs::path& section : find_sections(root)) {
     for (const TreeFile& file : cached_files(section)) {
-      files.push_back({.path = section / file.path, .stat = file.stat});
       total += file.stat.size;
+      if (only_in.empty() || section.filename() == only_in) {
+        files.push_back({.path = section / file.path, .stat = file.stat});
+      }
     }
   }
   std::ranges::sort(

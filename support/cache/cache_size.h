@@ -31,6 +31,7 @@ std::vector<CacheSection> measure_cache(const fs::path& root);
 
 /// Removes files until the rest take no more than `limit` bytes, and says what went. Bulky files go first, from the
 /// oldest: the small ones are what spares a build its work. Those go once they are three months old.
-DiskUse shrink_cache(const fs::path& root, std::uint64_t limit);
+/// With `only_in`, all sections count and that one alone loses files.
+DiskUse shrink_cache(const fs::path& root, std::uint64_t limit, std::string_view only_in = {});
 
 }  // namespace cswbuild::inline support

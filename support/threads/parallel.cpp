@@ -21,6 +21,8 @@ namespace {
 
 using PieceTask = std::packaged_task<std::string()>;
 
+constexpr std::chrono::milliseconds glance(20);
+
 /// The threads of one `parallel_for`. They are started as work appears for them.
 class Pool {
  public:
@@ -51,7 +53,7 @@ class Pool {
     std::unique_lock lock(mutex_);
     while (!is_done()) {
       if (pieces_.empty()) {
-        changed_.wait(lock);
+        changed_.wait_for(lock, glance);
       } else if (const auto piece = pieces_.extract(pieces_.begin()).mapped().lock()) {
         lock.unlock();
         (*piece)();
@@ -141,6 +143,15 @@ std::string Piece::take() {
     (*task_)();
   }
   return result_.get();
+}
+
+void help_until(const std::function<bool()>& is_done) {
+  if (Pool::place.pool != nullptr) {
+    return Pool::place.pool->make_pieces_until(is_done);
+  }
+  while (!is_done()) {
+    std::this_thread::sleep_for(glance);
+  }
 }
 
 unsigned default_jobs() {

@@ -28,6 +28,9 @@ class Piece {
   std::future<std::string> result_;
 };
 
+/// Makes the pieces of other tasks until `is_done`, which is asked often and need not be announced.
+void help_until(const std::function<bool()>& is_done);
+
 /// How many large downloads or uploads may run at once.
 constexpr unsigned concurrent_transfers = 4;
 

@@ -31,9 +31,10 @@ def gpu_venv(venv, tmp_path):
     made.mkdir()
     (made / "versions").write_text("libcublas.so.12 { global: cublas*; local: *; };")
     blas = 'int cublasCreate_v2(void) { return 0; } const char* cublasGetStatusString(int) { return "real"; }'
+    runtime = "__attribute__((weak)) void inlined(void) {} void _ZNSt6vector5clearEv(void) {}"
     nvidia = [
         library(made / "libcublas.so.12", blas + BULK, f"-Wl,--version-script={made}/versions"),
-        library(made / "libnccl.so.2", "int ncclInit(void) { return 0; }" + FATBIN),
+        library(made / "libnccl.so.2", "int ncclRanks = 3; int ncclInit(void) { return 0; }" + runtime + FATBIN),
         library(made / "libcufft.so.11", "int cufftTable[] = {0, 100};" + FATBIN),
     ]
     link = ["-Wl,--no-as-needed,--build-id,-rpath,$ORIGIN/../nvidia/lib", *nvidia]
@@ -92,6 +93,7 @@ def test_pip_and_binutils_accept_what_ships(cswbuild, gpu_venv, tmp_path):
         assert (site / name).stat().st_size < 100_000
         assert "Warning" not in run("sh", "-c", 'readelf --all --wide "$0" 2>&1', site / name)
     assert "cublasCreate_v2@@libcublas.so.12" in run("nm", "-D", site / "nvidia/lib/libcublas.so.12")
+    assert run("nm", "-Dj", site / "nvidia/lib/libnccl.so.2").split() == ["ncclInit"]
     assert (site / "nvidia/lib/libcufft.so.11").read_bytes() == (
         gpu_venv.site / "nvidia/lib/libcufft.so.11"
     ).read_bytes()
@@ -106,3 +108,28 @@ def test_a_build_that_could_save_much_says_so(cswbuild, gpu_venv):
         file.truncate(500_000_000)
     (note,) = cswbuild("check", "--venv", gpu_venv, "--json").findings("gpu-code")
     assert ("`--cpu-only`" in note["hint"], "`+cpu`" in note["hint"]) == (True, True)
+
+
+def test_a_library_stays_whole_for_included_code_that_takes_its_data(cswbuild, gpu_venv, tmp_path):
+    own = tmp_path / "code/own"
+    own.mkdir(parents=True)
+    nccl = gpu_venv.site / "nvidia/lib/libnccl.so.2"
+    library(
+        own / "libown.so", "extern int ncclRanks; int ranks(void) { return ncclRanks; }", "-Wl,--no-as-needed", nccl
+    )
+    built = cswbuild.build(gpu_venv, "--cpu-only", "--include", own.parent, "--allow", "missing-library")
+    files = cswbuild("inspect", built.image, "--json").report["cpu_only"]["files"]
+    assert [path.rpartition("/")[2] for path, how in files.items() if how == "stand-in"] == ["libcublas.so.12"]
+
+
+def test_a_compiler_that_another_package_asks_for_stays(cswbuild, gpu_venv, tmp_path):
+    gpu_venv.install(make_wheel(tmp_path, "fused", requires=['triton; sys_platform == "linux"']))
+    assert "triton" in cswbuild("inspect", cswbuild.build(gpu_venv, "--cpu-only").image, "--json").packages
+
+
+def test_torch_from_a_wheel_loses_the_requirement_too(cswbuild, gpu_venv, tmp_path):
+    options = ["--source", "wheels", "--offline", "--wheel-cache", tmp_path / "made"]
+    cswbuild.build(gpu_venv, "--cpu-only", *options, "--output", f"dir:{tmp_path}/out")
+    (info,) = tmp_path.glob("out/current/lib/*/site-packages/torch-*.dist-info")
+    assert "triton" not in (info / "METADATA").read_text()
+    assert f"/METADATA,,{(info / 'METADATA').stat().st_size}" in (info / "RECORD").read_text()

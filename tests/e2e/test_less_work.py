@@ -6,6 +6,7 @@ import pytest
 
 from rig.images import read_image
 from rig.product import Cswbuild
+from rig.registry import Registry
 from rig.wheels import make_wheel
 
 
@@ -67,6 +68,47 @@ def test_the_target_is_a_source_too_and_a_dead_one_only_a_warning(cswbuild, heav
     again = cswbuild.build(heavy, *options)
     assert "rebuilt `" not in again.stderr
     assert dead_host in again.findings("cache-from-unusable")[0]["message"]
+
+
+def test_a_mistyped_source_is_a_warning_and_an_empty_target_none(cswbuild, heavy, registry, repository):
+    sources = ["--cache-from", repository, "--cache-from", f"{registry.host}/mistyped"]
+    (warning,) = cswbuild.build(heavy, "--registry", repository, *sources).findings("cache-from-unusable")
+    assert "mistyped" in warning["message"]
+
+
+def test_a_layer_in_the_cache_is_mounted_all_the_same(cswbuild, cold_cswbuild, heavy, registry, repository):
+    cswbuild.build(heavy, "--registry", repository)
+    cold_cswbuild.build(heavy)
+    built = cold_cswbuild.build(heavy, "--registry", registry.new_repository(), "--cache-from", repository)
+    assert built.layers("uploaded") == []
+
+
+def test_a_sources_word_counts_only_with_the_option(cswbuild, cold_cswbuild, heavy, registry, repository):
+    cswbuild.build(heavy, "--registry", repository)
+    own = ["--registry", registry.new_repository(), "-v"]
+    assert "rebuilt `atlas`" not in cold_cswbuild.build(heavy, *own, "--cache-from", repository).stderr
+    assert "rebuilt `atlas`" in cold_cswbuild.build(heavy, *own).stderr
+
+
+def test_a_damaged_image_does_not_spoil_its_repository(cswbuild, heavy, tmp_path):
+    with Registry(tmp_path / "site") as site:
+        shared = f"{site.host}/shared"
+        cswbuild.build(heavy, "--registry", shared)
+        heavy.edit("engine/a.py", "1", "2")
+        config = read_image(cswbuild.build(heavy, "--registry", shared).image).manifest["config"]["digest"]
+        (data,) = (tmp_path / "site").glob(f"**/blobs/sha256/*/{config.partition(':')[2]}/data")
+        data.unlink()
+        built = cswbuild.build(heavy, "--registry", f"{site.host}/own", "--cache-from", shared, "--no-cache")
+    assert built.findings("cache-from-unusable") == []
+    assert "atlas" in [layer["name"] for layer in built.layers("mounted")]
+
+
+def test_many_cores_pack_no_layer_twice_for_lack_of_room(cold_cswbuild, heavy, repository):
+    log = cold_cswbuild.home / "opened"
+    log.parent.mkdir(exist_ok=True)
+    under = ["strace", "-f", "-qq", "-e", "trace=openat", "-o", log]
+    cold_cswbuild.build(heavy, "--registry", repository, "--cache-size", "10MB", "--jobs", "8", under=under)
+    assert log.read_text().count("atlas/map") == 1
 
 
 def blobs_in(cswbuild):

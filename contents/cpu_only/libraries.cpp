@@ -146,8 +146,7 @@ void keep_what_is_needed(const std::vector<const Entry*>& users, Memo& memo, Sli
     }
   }
   const auto stands_in = [&](const Entry& entry) {
-    const auto* replacement =
-        value_at(slimming.replaced, std::string(relative_to(entry.path, image_prefix).value_or("")));
+    const auto* replacement = value_at(slimming.replaced, std::string(without_prefix(entry.path)));
     return replacement != nullptr && replacement->how == "stand-in";
   };
   for (bool has_changed = !stand_ins.empty(); std::exchange(has_changed, false);) {

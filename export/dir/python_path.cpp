@@ -6,6 +6,7 @@
 
 #include "contents/entries.h"
 #include "contents/prefix.h"
+#include "elf/elf.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -16,7 +17,6 @@ namespace {
 using contents::image_prefix;
 
 constexpr std::string_view sitecustomize_source =
-#include "elf/elf.h"
 #include "embedded/dir/sitecustomize.py.inc"
     ;
 

@@ -127,9 +127,12 @@ def test_a_compiler_that_another_package_asks_for_stays(cswbuild, gpu_venv, tmp_
     assert "triton" in cswbuild("inspect", cswbuild.build(gpu_venv, "--cpu-only").image, "--json").packages
 
 
-def test_torch_from_a_wheel_loses_the_requirement_too(cswbuild, gpu_venv, tmp_path):
-    options = ["--source", "wheels", "--offline", "--wheel-cache", tmp_path / "made"]
-    cswbuild.build(gpu_venv, "--cpu-only", *options, "--output", f"dir:{tmp_path}/out")
+def test_torch_from_a_wheel_loses_the_requirement_too(cswbuild, gpu_venv, index, tmp_path):
+    index.publish(*tmp_path.glob("made/torch-*.whl"))
+    built = cswbuild.build(
+        gpu_venv, "--cpu-only", "--source=wheels", "--output", f"dir:{tmp_path}/out", index=index.url
+    )
+    assert built.packages["torch"]["source"] == "wheel"
     (info,) = tmp_path.glob("out/current/lib/*/site-packages/torch-*.dist-info")
     assert "triton" not in (info / "METADATA").read_text()
     assert f"/METADATA,,{(info / 'METADATA').stat().st_size}" in (info / "RECORD").read_text()

@@ -73,7 +73,7 @@ void remove_requirements(const scanner::Environment& environment, Memo& memo, Sl
   }
 }
 
-Entry* find_entry(std::vector<Bundle>& bundles, const std::string& path) {
+Entry* shipped_entry(std::vector<Bundle>& bundles, const std::string& path) {
   for (Bundle& bundle : bundles) {
     const auto entry = std::ranges::lower_bound(bundle.entries, path, {}, &Entry::path);
     if (entry != bundle.entries.end() && entry->path == path) {
@@ -158,13 +158,13 @@ void amend_records(const Slimming& slimming, scanner::Environment& environment) 
 
 void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles, Memo& memo) {
   std::erase_if(slimming.replaced, [&](const auto& named) {
-    const Entry* entry = find_entry(bundles, named.second.entry.path);
+    const Entry* entry = shipped_entry(bundles, named.second.entry.path);
     return entry == nullptr || (entry->host_path.empty() && named.second.how != "requirement removed");
   });
   keep_what_is_needed(list_binaries(bundles), memo, slimming);
   for (const auto& [path, replacement] : slimming.replaced) {
-    Entry& entry = *find_entry(bundles, replacement.entry.path);
-    Entry* record = find_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
+    Entry& entry = *shipped_entry(bundles, replacement.entry.path);
+    Entry* record = shipped_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
     if (entry.host_path.empty() && record != nullptr) {
       remove_wheels_requirements(entry, *record, slimming.dropped, memo);
     } else {

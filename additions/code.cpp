@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "contents/editable/left_out.h"
+#include "contents/scaffolding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::additions {
@@ -64,7 +65,10 @@ void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) 
         "import sys; start = [f.endswith('-packages') or '/added/code/' in f for f in sys.path].index(True); "
         "sys.path[start:] = sorted(sys.path[start:], key=lambda f: '/added/code/' not in f)\n";
     const std::string& site = placer.ground.environment.site_folders.front();
-    placer.put(Entry::bytes(contents::under_prefix(join_path(site, contents::included_file_name)), path_file));
+    for (Entry& entry : contents::startup_entries(contents::under_prefix(site), contents::included_file_name, path_file,
+                                                  placer.ground.environment.python)) {
+      placer.put(std::move(entry));
+    }
     placer.finish_bundle(contents::Bundle::Kind::added_code, "included code");
   }
 }

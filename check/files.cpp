@@ -189,7 +189,7 @@ Findings check_links(const scanner::Environment& environment, const std::vector<
     // What is outside the prefix is the base's interpreter.
     if (in_venv && (!target || (relative_to(*target, prefix) && !bundles_have(bundles, target->substr(1))))) {
       const std::vector<std::string>& owners = link.bundle->packages;
-      lost[{leads_to_content(environment.root / *in_venv), owners.size() == 1 ? owners.front() : ""}].emplace_back(
+      lost[{leads_to_content(environment.host_path(*in_venv)), owners.size() == 1 ? owners.front() : ""}].emplace_back(
           *in_venv);
     }
   }

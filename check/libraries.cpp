@@ -24,7 +24,7 @@ struct FaultGroup {
 
 bool lists_host_file(const scanner::Environment& environment, const scanner::Distribution& distribution,
                      std::string_view host_path) {
-  const auto path = relative_to(host_path, environment.root.native());
+  const auto path = environment.path_of(host_path);
   return path && std::ranges::any_of(distribution.files, [&](const scanner::OwnedFile& file) {
            return environment.files[file.index].path == *path;
          });
@@ -40,11 +40,16 @@ std::string package_of_entry(const Entry& entry, const std::vector<contents::Bun
   }
   for (const scanner::Distribution& distribution : environment.distributions) {
     if (bundle->packages.size() > 1 && std::ranges::binary_search(bundle->packages, distribution.name) &&
-        lists_host_file(environment, distribution, installed_path_of(entry, environment.root))) {
+        lists_host_file(environment, distribution, installed_path_of(entry, environment))) {
       return distribution.name;
     }
   }
   return bundle->packages.front();
+}
+
+bool is_inherited(const std::string& package, const scanner::Environment& environment) {
+  const auto found = std::ranges::find(environment.distributions, package, &scanner::Distribution::name);
+  return found != environment.distributions.end() && found->place != scanner::Place::venv;
 }
 
 /// Whether the library is of a package that was left out in favour of the base's copy, which loads its own.
@@ -140,7 +145,8 @@ Finding describe_fault_group(const FaultGroup& group, const base::Base& base, co
 }
 
 /// Another import could still load an extension module. Only its package can load any other library.
-void excuse_if_unused(const FaultGroup& group, const Exercised& exercised, const fs::path& venv, Finding& finding) {
+void excuse_if_unused(const FaultGroup& group, const Exercised& exercised, const scanner::Environment& venv,
+                      Finding& finding) {
   const auto was_loaded = [&](const Entry* file) {
     return exercised.binaries.contains(installed_path_of(*file, venv));
   };
@@ -163,7 +169,7 @@ LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, con
     return {};
   }
   const LostLibraries lost = lost_libraries(exclusions, base.facts);
-  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment.root, lost, interpreter, workspace);
+  const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment, lost, interpreter, workspace);
   std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
   for (const LoadFault& fault : faults) {
     if (comes_with_base_package(fault, base.facts, environment)) {
@@ -183,10 +189,13 @@ LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, con
     Finding& finding = findings.emplace_back(describe_fault_group(group, base, lost, interpreter.target));
     finding.package = std::get<std::string>(key);
     if (exercised.packages.contains(finding.package)) {
-      excuse_if_unused(group, exercised, environment.root, finding);
+      excuse_if_unused(group, exercised, environment, finding);
     }
     if (finding.level == Level::error && finding.code == Code::missing_library && !group.worst->host_path.empty()) {
       verdict.wanted.insert(group.worst->library);
+    }
+    if (is_inherited(finding.package, environment) && !group.worst->host_path.empty()) {
+      verdict.wanted_by_inherited.insert(group.worst->host_path);
     }
   }
   if (findings.empty() && has_other_c_library(base.facts, interpreter.target)) {

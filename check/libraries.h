@@ -17,7 +17,8 @@ struct Exercised {
 
 struct LibraryVerdict {
   Findings findings;
-  std::set<std::string> wanted;  ///< This machine's libraries that would mend errors.
+  std::set<std::string> wanted;               ///< This machine's libraries that would mend errors.
+  std::set<std::string> wanted_by_inherited;  ///< The paths of those that packages from outside the venv load.
 };
 
 /// What of the native code in `bundles` loads on this machine and would not on `base`: one finding for each package

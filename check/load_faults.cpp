@@ -42,7 +42,7 @@ class RunningPython {
 /// The host base takes from this machine whatever the contents load, so there they are tried on this machine's files.
 class LoadTrial {
  public:
-  LoadTrial(const std::vector<contents::Bundle>& bundles, const base::Base& base, const fs::path& venv,
+  LoadTrial(const std::vector<contents::Bundle>& bundles, const base::Base& base, const scanner::Environment& venv,
             const LostLibraries& lost, const scanner::Interpreter& interpreter, Workspace& workspace)
       : venv_(venv),
         lost_(lost),
@@ -54,7 +54,8 @@ class LoadTrial {
                      base.image ? static_cast<elf::FileView&>(base_files_) : host_files_, workspace.memo,
                      workspace.jobs),
         image_(image_files_, base.image ? search_path_of_image(base) : search_path_of_host(host_files_, interpreter),
-               base.image ? held(base.facts.python).executable : interpreter.executable.native()) {
+               base.image ? held(base.facts.python).executable
+                          : interpreter.executable_at(base::HostLibraries::venv_mount)) {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});
     }
@@ -177,7 +178,7 @@ class LoadTrial {
     return binary != nullptr ? binary->entry : nullptr;
   }
 
-  const fs::path& venv_;
+  const scanner::Environment& venv_;
   const LostLibraries& lost_;
   const scanner::Interpreter& interpreter_;
   bool other_c_library_;
@@ -192,8 +193,8 @@ class LoadTrial {
 
 }  // namespace
 
-std::string installed_path_of(const Entry& entry, const fs::path& venv) {
-  return entry.host_path.empty() ? join_path(venv.native(), contents::without_prefix(entry.path)) : entry.host_path;
+std::string installed_path_of(const Entry& entry, const scanner::Environment& venv) {
+  return entry.host_path.empty() ? venv.host_path(contents::without_prefix(entry.path)) : entry.host_path;
 }
 
 bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv) {
@@ -205,7 +206,7 @@ bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv
 }
 
 std::vector<LoadFault> find_load_faults(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                                        const fs::path& venv, const LostLibraries& lost,
+                                        const scanner::Environment& venv, const LostLibraries& lost,
                                         const scanner::Interpreter& interpreter, Workspace& workspace) {
   return LoadTrial(bundles, base, venv, lost, interpreter, workspace).run();
 }

@@ -26,7 +26,7 @@ struct LoadFault {
 using LostLibraries = std::map<std::string, std::string, std::less<>>;
 
 /// The file of the venv that an entry is, or that an entry from a wheel takes the place of. It may not exist.
-std::string installed_path_of(const Entry& entry, const fs::path& venv);
+std::string installed_path_of(const Entry& entry, const scanner::Environment& venv);
 
 /// Whether one of the base's Python and the venv's is linked with musl, and the other with glibc.
 bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv);
@@ -34,7 +34,7 @@ bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv
 /// Tries each program and library of `bundles` on a base that has the venv's Python.
 /// The faults point into `bundles`, and may repeat. No file that the memo knows is opened.
 std::vector<LoadFault> find_load_faults(const std::vector<contents::Bundle>& bundles, const base::Base& base,
-                                        const fs::path& venv, const LostLibraries& lost,
+                                        const scanner::Environment& venv, const LostLibraries& lost,
                                         const scanner::Interpreter& interpreter, Workspace& workspace);
 
 }  // namespace cswbuild::check

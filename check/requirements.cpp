@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "check/system_site.h"
 #include "contents/scaffolding.h"
 #include "pyspec/requirement.h"
 #include "support/lookup.h"
@@ -16,11 +15,12 @@ namespace {
 
 /// A distribution that Python finds, on the user node or in the image.
 struct InstalledCopy {
-  enum class Place { venv, system, base };
+  enum class Place { venv, outside, base };
 
   Place place = Place::venv;
   std::string_view version;
   const std::vector<std::string>* requirements = nullptr;  ///< Known for those in the image.
+  scanner::Place outside = scanner::Place::venv;
 };
 
 using InstalledCopies = std::map<std::string_view, InstalledCopy>;
@@ -95,13 +95,15 @@ class RequirementCheck {
     findings_.push_back(
         {.code = Code::unmet_requirement,
          .package = owner,
-         .message = fmt::format("{}; {} is {}, and the base has {}", need, local->version,
-                                is_excluded ? "excluded" : "a system site package, which does not ship",
-                                shipped != nullptr ? shipped->version : "none"),
-         .hint =
-             fmt::format("{}, or use a base that has it",
-                         is_excluded ? fmt::format("do not exclude `{}`", requirement.name)
-                                     : fmt::format("run `pip install --ignore-installed '{}'` in the venv", wanted))});
+         .message = fmt::format(
+             "{}; {} is {}, and the base has {}", need, local->version,
+             is_excluded ? "excluded" : fmt::format("{}, which does not ship", scanner::place_in_words(local->outside)),
+             shipped != nullptr ? shipped->version : "none"),
+         .hint = fmt::format(
+             "{}, or use a base that has it",
+             is_excluded ? fmt::format("do not exclude `{}`", requirement.name)
+                         : fmt::format("give `--inherit needed`, run `pip install --ignore-installed '{}'` in the venv",
+                                       wanted))});
   }
 
   /// The line is cut where a URL starts, since that may hold a password.
@@ -120,31 +122,46 @@ class RequirementCheck {
   Findings findings_;
 };
 
-Findings describe_system_site(const InstalledCopies& here, const InstalledCopies& image) {
+Findings describe_outside(const scanner::OutsidePackages& outside, const InstalledCopies& image) {
+  Findings findings;
   std::vector<std::string> lost;
-  for (const auto& [name, copy] : here) {
-    if (copy.place == InstalledCopy::Place::system && !image.contains(name)) {
-      lost.emplace_back(name);
+  for (const scanner::OutsidePackage& package : outside) {
+    const InstalledCopy* shipped = value_at(image, package.name);
+    if (shipped == nullptr) {
+      lost.push_back(package.name);
+    } else if (package.hides_own && shipped->version != package.version) {
+      findings.push_back(
+          {.code = Code::shadowed_package,
+           .package = package.name,
+           .message = fmt::format("Python here imports {}, which is {}, but the image gets the venv's {}",
+                                  package.version, scanner::place_in_words(package.place), shipped->version),
+           .hint = fmt::format("to ship the one in `{}`, give `--inherit {}`", package.folder, package.name)});
     }
   }
-  if (lost.empty()) {
-    return {};
+  std::ranges::sort(lost);
+  if (!lost.empty()) {
+    findings.push_back(
+        {.code = Code::system_site_packages,
+         .message = fmt::format("the venv sees {} outside it that the image will lack: {}",
+                                count_of(lost.size(), "package"), quoted_list(lost)),
+         .hint =
+             "ship those that the workers import with `--inherit NAME`, or with `--inherit needed` and a rehearsal"});
   }
-  return {{.code = Code::system_site_packages,
-           .message = fmt::format("the venv sees {} outside it that the image will lack: {}",
-                                  count_of(lost.size(), "package"), quoted_list(lost)),
-           .hint = "install those that the workers import into the venv, with `pip install --ignore-installed`"}};
+  return findings;
 }
 
 }  // namespace
 
 Findings check_requirements(const scanner::Environment& environment, const contents::Exclusions& exclusions,
-                            const scanner::Interpreter& interpreter, const base::BaseFacts& base, Memo& memo) {
+                            const scanner::OutsidePackages& outside, const scanner::Interpreter& interpreter,
+                            const base::BaseFacts& base) {
   using Place = InstalledCopy::Place;
   // On each side the first copy of a name hides the others, as on Python's path.
   InstalledCopies image;
   for (const scanner::Distribution& each : environment.distributions) {
-    image.emplace(each.name, InstalledCopy{Place::venv, each.metadata.version, &each.metadata.requires_dist});
+    if (each.is_python()) {
+      image.emplace(each.name, InstalledCopy{Place::venv, each.metadata.version, &each.metadata.requires_dist});
+    }
   }
   InstalledCopies here = image;
   for (const base::BaseDistribution& each : base.distributions) {
@@ -153,13 +170,11 @@ Findings check_requirements(const scanner::Environment& environment, const conte
   for (const contents::Exclusion& each : exclusions) {
     here.emplace(each.name, InstalledCopy{Place::venv, each.version});
   }
-  const auto outside =
-      environment.system_site_packages ? system_site_versions(interpreter, memo) : std::map<std::string, std::string>();
-  for (const auto& [name, version] : outside) {
-    here.emplace(name, InstalledCopy{Place::system, version});
+  for (const scanner::OutsidePackage& each : outside) {
+    here.emplace(each.name, InstalledCopy{.place = Place::outside, .version = each.version, .outside = each.place});
   }
 
-  Findings findings = describe_system_site(here, image);
+  Findings findings = describe_outside(outside, image);
   RequirementCheck check(std::move(here), std::move(image), base.python ? base.target : interpreter.target);
   for (const contents::Exclusion& exclusion : exclusions) {
     findings.push_back(check.describe(exclusion));

@@ -31,7 +31,9 @@ std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scann
     const bool is_local = was_built_here(distribution);
     for (const scanner::OwnedFile& owned : distribution.files) {
       const TreeFile& file = environment.files[owned.index];
-      if (is_local || !file.path.starts_with("lib") || owned.row.size.value_or(file.stat.size) != file.stat.size) {
+      const bool is_installers = !distribution.conda && (is_local || !file.path.starts_with("lib"));
+      if ((is_installers && distribution.place == scanner::Place::venv) ||
+          owned.row.size.value_or(file.stat.size) != file.stat.size) {
         files.emplace_back(&file, distribution.name);
       }
     }
@@ -151,6 +153,28 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
   return {{.code = Code::activate_variables,
            .message = fmt::format("`bin/activate` sets {}, which the workers will not get", quoted_list(names, 10)),
            .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.front())}};
+}
+
+Findings check_activation(const contents::Activation& activation, const scanner::Environment& environment,
+                          const std::vector<contents::Addition>& additions) {
+  std::map<std::string, std::vector<std::string>> by_file;
+  for (const auto& [name, file] : activation.unknown) {
+    if (std::ranges::count(additions, name, &contents::Addition::name) == 0) {
+      by_file[file].push_back(name);
+    }
+  }
+  Findings findings;
+  for (const auto& [file, names] : by_file) {
+    // A package's libraries mostly find their data by the path that is compiled in.
+    const bool is_users =
+        std::ranges::binary_search(environment.unowned, environment.index_of(*find_file(environment.files, file)));
+    findings.push_back(
+        {.code = Code::activate_variables,
+         .level = is_users ? Level::warning : Level::note,
+         .message = fmt::format("`{}` sets {}, which the workers will not get", file, quoted_list(names, 10)),
+         .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.front())});
+  }
+  return findings;
 }
 
 Findings check_left_out(const std::vector<contents::LeftOut>& left_out,

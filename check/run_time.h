@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/image_files.h"
+#include "contents/activation.h"
 #include "support/workspace.h"
 
 namespace cswbuild::check {
@@ -21,5 +22,9 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
 /// Those of `left_out` that no addition ships.
 Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
                         const std::vector<contents::Addition>& additions);
+
+/// Names the variables of an activation whose values are not known, unless they are added.
+Findings check_activation(const contents::Activation& activation, const scanner::Environment& environment,
+                          const std::vector<contents::Addition>& additions);
 
 }  // namespace cswbuild::check

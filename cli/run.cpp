@@ -77,6 +77,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
   owe_json(presentation->json);
+  keep_lists_whole(presentation->json || presentation->verbosity == Verbosity::verbose);
   Console console(streams, presentation->verbosity);
   function({settings, arguments.operands, console, report, arguments.flags});
 }

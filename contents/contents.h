@@ -13,6 +13,7 @@ namespace cswbuild::contents {
 struct Bundle {
   enum class Kind {
     package,
+    inherited,    ///< A package from outside the venv.
     scaffolding,  ///< What makes it a venv, and the seed packages: all that differs by installer.
     editable,     ///< One editable install with its source.
     unowned,

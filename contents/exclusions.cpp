@@ -52,7 +52,9 @@ Exclusions exclude_distributions(scanner::Environment& environment, const std::v
     return exclusions;
   }
   std::erase_if(environment.distributions, [&](const scanner::Distribution& each) { return is_named(each.name); });
-  std::erase_if(environment.findings, [&](const Finding& finding) { return is_named(finding.package); });
+  std::erase_if(environment.findings, [&](const Finding& finding) {
+    return std::ranges::count(exclusions, finding.package, &Exclusion::name) > 0;
+  });
   for (const scanner::Distribution& distribution : environment.distributions) {
     mark(distribution, false);
   }

@@ -176,10 +176,12 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
   if (file.stat.kind == FileKind::symlink) {
     return Entry::symlink(under_prefix(file.path), file.link_target);
   }
-  Entry entry = environment.entry(file, under_prefix(file.path));
+  const auto relocated = rewrites.relocated.find(index);
+  Entry entry =
+      relocated != rewrites.relocated.end() ? relocated->second : environment.entry(file, under_prefix(file.path));
   entry.mode = installed_mode(file.path, entry.mode);
   const auto text = rewrites.texts.find(index);
-  if (text != rewrites.texts.end()) {
+  if (text != rewrites.texts.end() && relocated == rewrites.relocated.end()) {
     return Entry::bytes(std::move(entry.path), text->second, entry.mode);
   }
   return entry;

@@ -10,6 +10,9 @@ namespace cswbuild::contents {
 /// Where the venv is in the image, as an entry spells it: without the leading slash.
 constexpr std::string_view image_prefix = "opt/cswbuild";
 
+/// In the site folder of the Python that runs the image: puts the prefix's packages first.
+constexpr std::string_view base_hook_file_name = "00-cswbuild.pth";
+
 /// In the prefix's site folder: keeps a venv on `PYTHONPATH` from hiding the packages.
 constexpr std::string_view guard_file_name = "00-mounted-venvs.pth";
 

@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <set>
 
+#include "contents/relocation.h"
+#include "contents/scaffolding.h"
+#include "scanner/conda_record.h"
 #include "scanner/edits.h"
 #include "scanner/script.h"
 #include "support/fs/path.h"
 #include "support/http/url.h"
+#include "support/lookup.h"
 #include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -153,7 +158,8 @@ class Rewriter {
     rewrites_.findings.push_back(
         {.code = Code::dangling_path,
          .message = fmt::format("`{}` puts `{}` on Python's path, and the image will lack it", file.path, mention.path),
-         .hint = "install that code with `pip install -e`, which has it bundled; or remove the line; or mount the "
+         .hint = "ship its packages with `--inherit all`; or install that code with `pip install -e`, which has it "
+                 "bundled; or remove the line; or mount the "
                  "folder on the workers and pass `--allow dangling-path`"});
   }
 
@@ -178,8 +184,7 @@ class Rewriter {
     }
     std::error_code error;
     const fs::path real = fs::weakly_canonical(path, error);
-    const auto inside = relative_to(real.native(), environment_.root.native());
-    return inside ? std::optional<std::string>(*inside) : std::nullopt;
+    return environment_.path_of(real.native());
   }
 
   const scanner::Environment& environment_;
@@ -192,11 +197,72 @@ class Rewriter {
   Rewrites rewrites_;
 };
 
+Findings describe_unfit(const scanner::Environment& environment,
+                        const std::map<std::size_t, const scanner::Relocation*>& unfit, const std::string& prefix) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> by_package;
+  for (const auto& [index, relocation] : unfit) {
+    const auto owner =
+        std::ranges::find_if(environment.distributions, [wanted = index](const scanner::Distribution& each) {
+          return std::ranges::binary_search(each.files, wanted, {}, &scanner::OwnedFile::index);
+        });
+    by_package[{owner != environment.distributions.end() ? owner->name : "", join_path(prefix, relocation->folder)}]
+        .push_back(environment.host_path(environment.files[index].path));
+  }
+  Findings findings;
+  for (const auto& [key, paths] : by_package) {
+    findings.push_back(describe_unrelocatable(key.first, paths, key.second));
+  }
+  return findings;
+}
+
+/// A script that has been given a new `#!` line may name the path further down too.
+void relocate_files(const scanner::Environment& environment, Memo& memo, unsigned jobs, Rewrites& rewrites) {
+  const std::string prefix = fmt::format("/{}", image_prefix);
+  std::vector<std::pair<const TreeFile*, const scanner::Relocation*>> due;
+  for (const auto& [path, relocation] : environment.relocations) {
+    if (const TreeFile* file = find_file(environment.files, path);
+        file != nullptr && file->stat.kind == FileKind::regular && !is_host_scaffolding(environment, path)) {
+      due.emplace_back(file, &relocation);
+    }
+  }
+  std::vector<std::optional<Entry>> entries(due.size());
+  parallel_for(due.size(), jobs, [&](std::size_t i) {
+    Entry entry = environment.entry(*due[i].first, under_prefix(due[i].first->path));
+    if (const std::string* text = value_at(rewrites.texts, environment.index_of(*due[i].first))) {
+      entry = Entry::bytes(entry.path, *text, entry.mode);
+    }
+    entries[i] = with_prefix(std::move(entry), *due[i].second, prefix, memo);
+  });
+  std::map<std::size_t, const scanner::Relocation*> unfit;
+  for (std::size_t i = 0; i < due.size(); ++i) {
+    const std::size_t index = environment.index_of(*due[i].first);
+    if (auto& entry = entries[i]) {
+      rewrites.relocated.emplace(index, *std::move(entry));
+    } else {
+      unfit.emplace(index, due[i].second);
+    }
+  }
+  append(rewrites.findings, describe_unfit(environment, unfit, prefix));
+}
+
+void rewrite_conda_records(const scanner::Environment& environment, Rewrites& rewrites) {
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    for (const scanner::OwnedFile& owned : distribution.files) {
+      if (distribution.conda && name_of(parent_of(environment.files[owned.index].path)) == "conda-meta") {
+        rewrites.texts[owned.index] = scanner::format_conda_record(*distribution.conda);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Rewrites rewrite_host_paths(const scanner::Environment& environment, const Placements& placements,
-                            const BasePython& base, Memo& memo) {
-  return Rewriter(environment, placements, base, memo).run();
+                            const BasePython& base, Memo& memo, unsigned jobs) {
+  Rewrites rewrites = Rewriter(environment, placements, base, memo).run();
+  rewrite_conda_records(environment, rewrites);
+  relocate_files(environment, memo, jobs, rewrites);
+  return rewrites;
 }
 
 }  // namespace cswbuild::contents

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pyspec/startup.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -34,10 +35,10 @@ std::string guard_hooks(const BasePython& base) {
 
 std::string base_site_hook(const scanner::Environment& environment, const BasePython& base) {
   Json folders = Json::array();
-  for (const std::string& site : environment.site_folders) {
+  for (const std::string& site : environment.search_order()) {
     folders.push_back(fmt::format("/{}/{}", image_prefix, site));
   }
-  return site_hook(fmt::format("put_first({}, {})", to_text(folders), python_literal(base.python_path)));
+  return site_hook(fmt::format("put_first({}, {})", python_literal(folders), python_literal(base.python_path)));
 }
 
 std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
@@ -57,7 +58,36 @@ bool may_be_needed(std::string_view empty_folder) {
          !contains(empty_folder, "/site-packages/~");
 }
 
+/// conda's own notes and settings, and what activates an environment by the user's own account. Any may hold a token.
+bool is_condas_scaffolding(std::string_view path) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {".condarc", ".mambarc", ".messages.txt", "conda-meta", "condarc", "condarc.d", "etc/conda/activate.d",
+       "etc/conda/deactivate.d", "etc/conda/env_vars.d", "var/cache"});
+  return std::ranges::any_of(names, [&](std::string_view name) { return relative_to(path, name).has_value(); });
+}
+
+Entries venv_scaffolding(const scanner::Environment& environment, const BasePython& base) {
+  Entries entries{Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
+                  Entry::bytes(under_prefix("bin/activate"), activate_script()),
+                  Entry::symlink(under_prefix("bin/python"), base.executable),
+                  Entry::symlink(under_prefix("bin/python3"), "python"),
+                  Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python")};
+  if (environment.files_under("lib64").empty()) {
+    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
+  }
+  return entries;
+}
+
 }  // namespace
+
+Entries startup_entries(std::string_view folder, std::string_view name, std::string text, pyspec::MinorVersion python) {
+  Entries entries;
+  for (auto& [other, content] : pyspec::start_files(name, text, python)) {
+    entries.push_back(Entry::bytes(join_path(folder, other), std::move(content)));
+  }
+  entries.push_back(Entry::bytes(join_path(folder, name), std::move(text)));
+  return entries;
+}
 
 bool is_host_scaffolding(const scanner::Environment& environment, std::string_view path) {
   static constexpr auto in_root = std::to_array<std::string_view>(
@@ -66,6 +96,9 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
       std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
   const std::string_view name = name_of(path);
+  if (!environment.own_python.empty()) {
+    return is_condas_scaffolding(path) || std::ranges::count(in_root, path) > 0;
+  }
   if (folder.empty()) {
     return std::ranges::count(in_root, name) > 0;
   }
@@ -83,28 +116,21 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
 bool is_seed_package(std::string_view name) { return name == "pip" || name == "setuptools" || name == "wheel"; }
 
 Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
-  Entries entries{
-      Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
-      Entry::bytes(under_prefix("bin/activate"), activate_script()),
-      Entry::symlink(under_prefix("bin/python"), base.executable),
-      Entry::symlink(under_prefix("bin/python3"), "python"),
-      Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python"),
-      Entry::bytes(join_path("/" + base.site_folder, "00-cswbuild.pth").substr(1), base_site_hook(environment, base))};
+  Entries entries = environment.own_python.empty() ? venv_scaffolding(environment, base) : Entries();
+  append(entries, startup_entries(join_path("/", base.site_folder).substr(1), base_hook_file_name,
+                                  base_site_hook(environment, base), environment.python));
   // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
-  entries.push_back(
-      Entry::bytes(under_prefix(join_path(environment.site_folders.front(), guard_file_name)), guard_hooks(base)));
+  append(entries, startup_entries(under_prefix(environment.site_folders.front()), guard_file_name, guard_hooks(base),
+                                  environment.python));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));
   }
   const bool has_lib64 = !environment.files_under("lib64").empty();
   // They are here, and not with their packages, because uv makes a wheel's empty folders and pip does not.
   for (const std::string& folder : environment.empty_folders) {
-    if (may_be_needed(folder) && (has_lib64 || !relative_to(folder, "lib64"))) {
+    if (may_be_needed(folder) && !is_condas_scaffolding(folder) && (has_lib64 || !relative_to(folder, "lib64"))) {
       entries.push_back(Entry::directory(under_prefix(folder)));
     }
-  }
-  if (!has_lib64) {
-    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
   }
   return entries;
 }

@@ -19,6 +19,9 @@ Bundle::Kind kind_of(const scanner::Distribution& distribution) {
   if (distribution.editable()) {
     return Bundle::Kind::editable;
   }
+  if (distribution.place != scanner::Place::venv) {
+    return Bundle::Kind::inherited;
+  }
   return is_seed_package(distribution.name) ? Bundle::Kind::scaffolding : Bundle::Kind::package;
 }
 
@@ -27,7 +30,7 @@ Bundle bundle_of(const scanner::Environment& environment, const scanner::Distrib
   Bundle bundle{.kind = kind_of(owner), .packages = {owner.name}};
   if (const auto wheel = wheels.find(owner.name); wheel != wheels.end()) {
     bundle.entries = installed_entries(environment, wheel->second, rewrites);
-  } else if (scanner::is_egg_link(owner)) {
+  } else if (scanner::is_egg_link(owner) || owner.conda) {
     for (const scanner::OwnedFile& owned : owner.files) {
       bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
     }
@@ -125,7 +128,7 @@ void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanne
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
                          const WheelInstalls& wheels) {
   const Placements placements = place_editables(environment, memo);
-  Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo);
+  Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, jobs);
   const std::vector<scanner::Distribution>& owners = environment.distributions;
   std::vector<Bundle> bundles(owners.size());
   parallel_for(owners.size(), jobs,

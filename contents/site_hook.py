@@ -44,4 +44,6 @@ def put_first(folders: "list[str]", base_path: "list[str]") -> None:
     for folder in new:
         site.addsitedir(folder)
     sys.path += [folder for folder in behind if folder not in sys.path]
+    ours = iter(sorted((folder for folder in sys.path if folder in folders), key=folders.index))
+    sys.path[:] = [next(ours) if folder in folders else folder for folder in sys.path]
     put_mounted_venvs_last()

@@ -21,7 +21,9 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
                  {"bom-ref", name},
                  {"name", name},
                  {"version", package.version},
-                 {"purl", fmt::format("pkg:pypi/{}@{}", percent_encode(name), percent_encode(package.version))}};
+                 {"purl", !package.purl.empty()
+                              ? package.purl
+                              : fmt::format("pkg:pypi/{}@{}", percent_encode(name), percent_encode(package.version))}};
   if (!package.hash.empty()) {
     component["hashes"] = hashes_of(package.hash);
   }
@@ -29,6 +31,9 @@ Json component_of(const std::string& name, const imagebuild::InventoryPackage& p
     component["licenses"][0]["expression"] = package.license;
   } else if (!package.license.empty()) {
     component["licenses"][0]["license"]["name"] = package.license;
+  }
+  if (!package.inherited_from.empty()) {
+    component["properties"].push_back(property("inherited-from", package.inherited_from));
   }
   if (package.editable) {
     component["properties"].push_back(property("editable", "true"));

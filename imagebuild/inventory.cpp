@@ -38,6 +38,12 @@ Json write_package(const InventoryPackage& package) {
   if (package.is_spdx) {
     json["spdx"] = true;
   }
+  if (!package.purl.empty()) {
+    json["purl"] = package.purl;
+  }
+  if (!package.inherited_from.empty()) {
+    json["inherited_from"] = package.inherited_from;
+  }
   if (package.editable) {
     json["editable"] = true;
   }
@@ -58,6 +64,8 @@ InventoryPackage read_package(const Json& json) {
           .files = json.value<std::uint64_t>("files", 0),
           .size = json.value<std::uint64_t>("size", 0),
           .cpu_only = json.value("cpu_only", FileHashes()),
+          .purl = json.value("purl", ""),
+          .inherited_from = json.value("inherited_from", ""),
           .editable = json.value("editable", false),
           .sources = read_files(json, "sources")};
 }

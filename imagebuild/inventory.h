@@ -26,6 +26,8 @@ struct InventoryPackage {
   std::uint64_t size = 0;
 
   std::map<std::string, std::string> cpu_only;  ///< How `--cpu-only` changed each file that it did.
+  std::string purl;                             ///< Of one that conda installed. The others are PyPI's.
+  std::string inherited_from;                   ///< The kind of place, for one from outside the venv.
   bool editable = false;
   std::optional<FileHashes> sources;  ///< An editable's, unless they are too many to list.
 };

@@ -16,7 +16,6 @@ using Kind = contents::Bundle::Kind;
 constexpr std::uint64_t large_package_size = 6 * MiB;
 constexpr std::uint64_t binaries_layer_size = 512 * MiB;
 constexpr std::size_t least_data_files = 1000;
-constexpr std::size_t most_buckets = 16;
 
 LayerPlan layer_of(contents::Bundle bundle) {
   LayerPlan layer{std::move(bundle.name), std::move(bundle.packages), std::move(bundle.entries)};
@@ -27,6 +26,7 @@ LayerPlan layer_of(contents::Bundle bundle) {
   };
   switch (bundle.kind) {
     case Kind::package:
+    case Kind::inherited:
       return as(Tier::code, layer.packages.front());
     case Kind::scaffolding:
       return as(Tier::scaffolding, "scaffolding");
@@ -108,8 +108,20 @@ void sort_by_size(std::vector<LayerPlan>& layers) {
   layers = std::move(sorted);
 }
 
-std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_t room) {
-  std::vector<LayerPlan> buckets(std::clamp<std::size_t>(room / 2, 1, most_buckets));
+/// How some packages are dealt into layers.
+struct Dealing {
+  std::string_view bucket_name;
+  std::size_t most_buckets = 0;
+  std::uint64_t least_own_size = 0;  ///< From this size a package gets a layer of its own, while there is room.
+};
+
+constexpr Dealing of_own_packages{"small packages", 16, large_package_size};
+
+/// Two venvs on one parent inherit different sets of packages, so they can share only layers that hold one.
+constexpr Dealing of_inherited_packages{"inherited packages", 2, 0};
+
+std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_t room, const Dealing& dealing) {
+  std::vector<LayerPlan> buckets(std::clamp<std::size_t>(room / 2, 1, dealing.most_buckets));
   std::size_t spare = room - buckets.size();
   std::vector<LayerPlan> layers;
   sort_by_size(packages);
@@ -119,12 +131,12 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
     const std::uint64_t size = total_size(package.entries) * (parts.empty() ? 1 : 2);
     spare -= parts.size();
     append(layers, std::move(parts));
-    if (spare > 0 && size >= large_package_size) {
+    if (spare > 0 && size >= dealing.least_own_size) {
       --spare;
       layers.push_back(std::move(package));
     } else {
       const std::size_t bucket = static_cast<unsigned char>(sha256(package.name)[0]) % buckets.size();
-      buckets[bucket].name = fmt::format("small packages {}", bucket + 1);
+      buckets[bucket].name = fmt::format("{} {}", dealing.bucket_name, bucket + 1);
       buckets[bucket].tier = Tier::small_packages;
       merge_into(buckets[bucket], std::move(package));
     }
@@ -144,23 +156,27 @@ std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, const 
                            [](const contents::Bundle& bundle) { return std::tie(bundle.kind, bundle.packages); });
 
   std::vector<LayerPlan> packages;
+  std::vector<LayerPlan> inherited;
   std::vector<LayerPlan> others;
   LayerPlan edits{.name = "edited files", .tier = Tier::edits};
   for (contents::Bundle& bundle : bundles) {
+    std::vector<LayerPlan>& of_its_kind = bundle.kind == Kind::inherited ? inherited : packages;
     LayerPlan layer = layer_of(std::move(bundle));
     const bool is_package = layer.tier == Tier::code;
     const auto is_edited = [&](const Entry& entry) { return edited.contains(entry.path); };
     if (is_package && !edited.empty() && std::ranges::any_of(layer.entries, is_edited)) {
       merge_into(edits, {.packages = layer.packages, .entries = take_out(layer.entries, is_edited)});
     }
-    (is_package ? packages : others).push_back(std::move(layer));
+    (is_package ? of_its_kind : others).push_back(std::move(layer));
   }
   if (!edits.entries.empty()) {
     others.push_back(std::move(edits));
   }
 
   const std::size_t room = most_layers > others.size() ? most_layers - others.size() : 1;
-  std::vector<LayerPlan> layers = plan_packages(std::move(packages), room);
+  std::vector<LayerPlan> layers =
+      plan_packages(std::move(inherited), std::max<std::size_t>(room / 2, 1), of_inherited_packages);
+  append(layers, plan_packages(std::move(packages), std::max<std::size_t>(room - layers.size(), 1), of_own_packages));
   append(layers, std::move(others));
   std::ranges::stable_sort(layers, {}, &LayerPlan::tier);
   while (layers.size() > most_layers) {

@@ -12,6 +12,8 @@
 #include "pyspec/name.h"
 #include "pyspec/requirement.h"
 #include "support/fs/path.h"
+#include "support/held.h"
+#include "support/http/url.h"
 #include "support/lookup.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
@@ -52,6 +54,18 @@ std::string license_of(const pyspec::Metadata& metadata) {
   return classified_licenses(metadata.classifiers);
 }
 
+std::string conda_purl(const scanner::CondaPackage& package) {
+  std::vector<std::string> qualifiers;
+  for (const auto& [name, value] :
+       {std::pair("build", package.build), {"channel", package.channel}, {"subdir", package.subdir}}) {
+    if (!value.empty()) {
+      qualifiers.push_back(fmt::format("{}={}", name, percent_encode(value)));
+    }
+  }
+  return fmt::format("pkg:conda/{}@{}{}{}", percent_encode(package.name), percent_encode(package.version),
+                     qualifiers.empty() ? "" : "?", fmt::join(qualifiers, "&"));
+}
+
 using Shipped = std::map<std::string, const scanner::Distribution*>;
 
 /// What a package needs for an extra counts only if another package asks for that extra.
@@ -68,6 +82,19 @@ std::map<std::string, std::set<std::string>> find_needs(const Shipped& shipped, 
       needs[demand.first].insert(requirement->name);
     }
   });
+  std::map<std::string, std::string> by_conda_name;
+  for (const auto& [name, distribution] : shipped) {
+    if (const auto& conda = distribution->conda) {
+      by_conda_name.emplace(conda->name, name);
+    }
+  }
+  for (const auto& [conda_name, name] : by_conda_name) {
+    for (const std::string& other : held(shipped.at(name)->conda).depends) {
+      if (const std::string* needed = value_at(by_conda_name, other)) {
+        needs[name].insert(*needed);
+      }
+    }
+  }
   return needs;
 }
 
@@ -110,7 +137,7 @@ class PlannedFiles {
 
   /// A wheel that ships in place of a distribution may spell its dist-info otherwise.
   [[nodiscard]] const Entry* record_of(const scanner::Distribution& distribution) const {
-    if (!distribution.info_path.ends_with(".dist-info")) {
+    if (!distribution.info_path.ends_with(".dist-info") || distribution.conda) {
       return nullptr;
     }
     if (const Entry* record = find(distribution.info_path + "/RECORD")) {
@@ -221,6 +248,13 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
                            .is_spdx = !metadata.license_expression.empty(),
                            .modified = hash_files(edited_files(distribution, edits, planned), memo),
                            .editable = distribution.editable()};
+  if (const auto& conda = distribution.conda) {
+    package.purl = conda_purl(*conda);
+    package.license = package.license.empty() ? conda->license : package.license;
+  }
+  if (distribution.place != scanner::Place::venv) {
+    package.inherited_from = scanner::place_name(distribution.place);
+  }
   NamedFiles unrecorded;
   if (package.editable) {
     unrecorded = planned.under(contents::editable_folder(distribution.name));

@@ -1,8 +1,11 @@
 #include "pipeline/build.h"
 
+#include <fmt/core.h>
+
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
 #include "explain/sbom.h"
+#include "pipeline/inheritance.h"
 #include "registry/open.h"
 
 namespace cswbuild::pipeline {
@@ -11,6 +14,20 @@ namespace {
 void look_for_edits(const scanner::Environment& environment, Session& session) {
   session.observer.begin("looking for edits");
   session.add_edits(imagebuild::find_shipped_edits(environment, session.survey.from_wheels, session.workspace));
+}
+
+/// A scan does without an interpreter that is gone.
+std::vector<fs::path> parents_site_folders(const scanner::Environment& environment, Session& session) {
+  try {
+    return environment.system_site_packages
+               ? scanner::probe_interpreter(environment, session.workspace.memo).system_site_folders
+               : std::vector<fs::path>();
+  } catch (const Error& error) {
+    session.findings.push_back({.code = Code::system_site_packages,
+                                .message = fmt::format("the system site packages are not listed: {}", error.what()),
+                                .hint = error.hint()});
+    return {};
+  }
 }
 
 /// The target comes first, since its layers need not even be mounted.
@@ -67,20 +84,25 @@ imagebuild::PublishedImage foresee(const BuildRequest& request, Observer& observ
                              {.destinations = {{.store = explain::null_store()}}}, request.build, session.workspace);
 }
 
-UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {
+Scanned scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {
   Session session(request, observer);
-  const scanner::Environment& environment =
-      session.survey.venv.emplace(scan_venv(request, excluded, session.workspace, observer)).environment;
+  Selection& venv = session.survey.venv.emplace(scan_venv(request, excluded, session.workspace, observer));
+  const scanner::Environment& environment = venv.environment;
+  Memo& memo = session.workspace.memo;
+  venv.outside = scanner::find_outside_packages(environment, parents_site_folders(environment, session), memo);
+  exclude_outside(excluded, venv);
+  append(session.findings, find_unknown_exclusions(excluded, venv));
   append(session.findings, environment.findings);
   look_for_edits(environment, session);
-  UnownedFiles unowned;
+  Scanned scanned{.outside = venv.outside};
+  UnownedFiles& unowned = scanned.unowned;
   for (const std::size_t index : environment.unowned) {
     const std::string& path = unowned.all.emplace_back(environment.files[index].path);
     if (!contents::is_host_scaffolding(environment, path)) {
       unowned.added.push_back(path);
     }
   }
-  return unowned;
+  return scanned;
 }
 
 Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session) {

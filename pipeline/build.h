@@ -24,13 +24,19 @@ std::size_t check_venv(const BuildRequest& request, Observer& observer);
 /// A build whose only output is the cache. It goes on whatever the checks find.
 imagebuild::PublishedImage foresee(const BuildRequest& request, Observer& observer);
 
-/// The files of a venv that no package owns. The observer gets its packages, with their edits.
+/// The files of a venv that no package owns.
 struct UnownedFiles {
   std::vector<std::string> all;
   std::vector<std::string> added;  ///< Those that do not come with every venv.
 };
 
-UnownedFiles scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer);
+struct Scanned {
+  UnownedFiles unowned;
+  scanner::OutsidePackages outside;
+};
+
+/// The observer gets the venv's own packages, with their edits.
+Scanned scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer);
 
 /// The last stage of a build, for a use case that has checks of its own before it.
 Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session);

@@ -5,6 +5,7 @@
 #include "additions/additions.h"
 #include "base/host/layers.h"
 #include "base/image/inspect.h"
+#include "base/own_python.h"
 #include "check/base_python.h"
 #include "check/files.h"
 #include "check/libraries.h"
@@ -15,10 +16,12 @@
 #include "export/dir/output.h"
 #include "export/sif/base.h"
 #include "export/sif/output.h"
+#include "pipeline/inheritance.h"
 #include "pipeline/rehearsal/rehearsal.h"
 #include "registry/open.h"
 #include "resolver/download.h"
 #include "resolver/verify.h"
+#include "support/finally.h"
 #include "support/held.h"
 #include "support/text/text.h"
 
@@ -28,7 +31,7 @@ namespace {
 /// Starts what waits on a network, to run beside the scan. A path that is no venv must not wait for it to fail.
 template <class Task>
 auto beside_the_scan(const BuildRequest& request, Task task) {
-  const bool is_venv = stat_path(request.venv.real_path / "pyvenv.cfg").has_value();
+  const bool is_venv = scanner::is_environment(request.venv.real_path);
   return std::async(is_venv ? std::launch::async | std::launch::deferred : std::launch::deferred, task,
                     std::cref(request));
 }
@@ -90,7 +93,8 @@ struct TriedContents {
   contents::WheelChoice wheels;
   contents::Contents contents;
   std::vector<base::HostLayer> host_layers;
-  additions::Added added;  ///< Its bundles are among the contents'.
+  additions::Request wanted;  ///< By the options, by the environment's activation and by inherited packages.
+  additions::Added added;     ///< Its bundles are among the contents'.
   Findings faults;
 };
 
@@ -122,8 +126,18 @@ TriedContents try_contents(contents::WheelChoice wheels, const BuildRequest& req
     tried.host_layers = base::host_base_layers(interpreter, base::probe_built_in_paths(interpreter, workspace.memo),
                                                tried.contents, workspace.memo, workspace.jobs);
   }
-  tried.added = add_from_outside(request.additions, drafted, tried.host_layers, tried.contents.bundles, workspace.memo);
-  tried.faults = try_libraries(tried.contents.bundles, drafted, {}, workspace).findings;
+  tried.wanted = request.additions;
+  tried.wanted.variables.merge(contents::read_activation(venv.environment, workspace.memo).variables);
+  const auto add_and_try = [&] {
+    tried.added = add_from_outside(tried.wanted, drafted, tried.host_layers, tried.contents.bundles, workspace.memo);
+    return try_libraries(tried.contents.bundles, drafted, {}, workspace);
+  };
+  check::LibraryVerdict libraries = add_and_try();
+  if (!libraries.wanted_by_inherited.empty()) {
+    tried.wanted.libraries.merge(libraries.wanted_by_inherited);
+    libraries = add_and_try();
+  }
+  tried.faults = std::move(libraries.findings);
   return tried;
 }
 
@@ -178,7 +192,7 @@ void heed(const Rehearsal& rehearsal, const BuildRequest& request, DraftedVenv& 
   imagebuild::Draft& draft = drafted.draft;
   check::LibraryVerdict libraries = try_libraries(draft.bundles, drafted, rehearsal.exercised(), session.workspace);
   if (held(request.rehearsal).add_needed) {
-    additions::Request more = request.additions;
+    additions::Request more = tried.wanted;
     more.libraries.merge(libraries.wanted);
     rehearsal.add_needed(more);
     tried.added = add_from_outside(more, drafted, draft.host_layers, draft.bundles, session.workspace.memo);
@@ -205,65 +219,95 @@ void check_draft(const DraftedVenv& drafted, TriedContents& tried, Session& sess
   append(session.findings, std::move(tried.faults));
   append(session.findings, std::move(tried.wheels.findings));
   append(session.findings, check::check_links(venv.environment, draft.bundles));
-  append(session.findings, check::check_requirements(venv.environment, venv.exclusions, interpreter, draft.base.facts,
-                                                     session.workspace.memo));
+  append(session.findings,
+         check::check_requirements(venv.environment, venv.exclusions, venv.outside, interpreter, draft.base.facts));
   base::ImageFiles image(draft.base, draft.host_layers, draft.bundles);
   append(session.findings, check::check_scripts(draft.bundles, image, session.workspace.memo));
   append(session.findings, check::check_venv_paths(venv.environment, draft.bundles, session.workspace));
   append(session.findings, check::check_activation(venv.environment, draft.additions, session.workspace.memo));
+  append(session.findings, check::check_activation(contents::read_activation(venv.environment, session.workspace.memo),
+                                                   venv.environment, draft.additions));
 }
 
-}  // namespace
-
-DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Session& session) {
+/// The venv, what it inherits, its interpreter, the base and the destinations.
+DraftedVenv survey_ground(std::string_view verb, const BuildRequest& request, Session& session) {
   Observer& observer = session.observer;
   Workspace& workspace = session.workspace;
   auto destinations = beside_the_scan(request, connect_outputs);
   auto base_image = beside_the_scan(request, open_base);
 
-  DraftedVenv drafted{session.survey.venv.emplace(select_venv(request.venv, request.excluded, workspace, observer))};
-  scanner::Environment& environment = held(session.survey.venv).environment;
-  contents::Slimming slimming = contents::plan_slimming(environment, workspace.memo, workspace.jobs);
-  if (request.cpu_only) {
-    contents::drop_gpu_compilers(slimming, environment, workspace.memo);
+  Selection& venv = session.survey.venv.emplace(select_venv(request.venv, request.excluded, workspace, observer));
+  scanner::Environment& environment = venv.environment;
+  DraftedVenv drafted{venv};
+  if (!verb.empty()) {
+    observer.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
+                             count_of(environment.distributions.size(), "package")));
   }
-  append(session.findings, environment.findings);
-  observer.say(fmt::format("{} `{}`: Python {}, {}", verb, environment.root.native(), environment.python.text(),
-                           count_of(environment.distributions.size(), "package")));
-  observer.begin("probing the interpreter");
-  drafted.interpreter = scanner::probe_interpreter(environment, workspace.memo);
-  observer.begin("connecting");
-  drafted.destinations = destinations.get();
-  observer.begin("reading the base");
-  imagebuild::Draft& draft = drafted.draft;
-  draft.base = inspect_base(request.sif_base, base_image.get(), drafted.interpreter, workspace);
+  finally(
+      [&] {
+        observer.begin("probing the interpreter");
+        drafted.interpreter = scanner::probe_interpreter(environment, workspace.memo);
+        observer.begin("connecting");
+        drafted.destinations = destinations.get();
+        observer.begin("reading the base");
+        base::Base& base = drafted.draft.base =
+            inspect_base(request.sif_base, base_image.get(), drafted.interpreter, workspace);
+        base::adopt_own_python(environment, drafted.interpreter, base);
+        inherit(request, drafted.interpreter, base.facts, venv, workspace);
+        append(session.findings, find_unknown_exclusions(request.excluded, venv));
+      },
+      [&] { append(session.findings, environment.findings); });
+  return drafted;
+}
 
+void start_checking_origins(const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
   resolver::ResolveOptions asking = request.resolve;
   asking.answers_needed = request.verify || request.source == contents::Source::wheels;
-  session.start_finding_origins(asking, drafted.interpreter, draft.base.facts.target);
+  session.start_finding_origins(asking, drafted.interpreter, drafted.draft.base.facts.target);
   if (request.verify || request.resolve.require_published) {
     session.await_origins();
   }
   if (request.verify) {
     verify(request, drafted, session);
   }
+}
 
-  observer.begin("planning the image");
-  if (request.cpu_only) {
-    contents::amend_records(slimming, environment);
-  }
-  TriedContents tried = choose_contents(request, drafted, session);
+void take_contents(TriedContents& tried, imagebuild::Draft& draft, Survey& survey) {
   for (const auto& [name, install] : tried.wheels.installs) {
     draft.from_wheels.push_back(name);
   }
-  session.survey.from_wheels = draft.from_wheels;
+  survey.from_wheels = draft.from_wheels;
   draft.host_layers = std::move(tried.host_layers);
   draft.bundles = std::move(tried.contents.bundles);
   draft.additions = std::move(tried.added.additions);
   draft.base.facts.folders.merge(tried.added.folders);
+}
+
+/// Nothing if the rehearsal imports outside packages that `request` is then given to inherit.
+std::optional<DraftedVenv> try_draft(std::string_view verb, BuildRequest& request, Session& session) {
+  Workspace& workspace = session.workspace;
+  DraftedVenv drafted = survey_ground(verb, request, session);
+  imagebuild::Draft& draft = drafted.draft;
+  scanner::Environment& environment = held(session.survey.venv).environment;
+  contents::Slimming slimming = contents::plan_slimming(environment, workspace.memo, workspace.jobs);
+  if (request.cpu_only) {
+    contents::drop_gpu_compilers(slimming, environment, workspace.memo);
+  }
+  start_checking_origins(request, drafted, session);
+
+  session.observer.begin("planning the image");
+  if (request.cpu_only) {
+    contents::amend_records(slimming, environment);
+  }
+  TriedContents tried = choose_contents(request, drafted, session);
+  take_contents(tried, draft, session.survey);
   std::optional<Rehearsal> rehearsal;
   if (request.rehearsal) {
-    heed(rehearsal.emplace(request, drafted, session), request, drafted, tried, session);
+    rehearsal.emplace(request, drafted, session);
+    if (request.inherited.contains("needed") && rehearsal->add_outside_packages(request.inherited)) {
+      return std::nullopt;
+    }
+    heed(*rehearsal, request, drafted, tried, session);
   }
   if (request.cpu_only) {
     contents::replace_gpu_code(slimming, draft.bundles, workspace.memo);
@@ -275,6 +319,21 @@ DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Sessi
   }
   check_draft(drafted, tried, session);
   return drafted;
+}
+
+}  // namespace
+
+DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Session& session) {
+  const Findings earlier = session.findings;
+  for (BuildRequest growing = request;; verb = {}) {
+    if (auto drafted = try_draft(verb, growing, session)) {
+      return *std::move(drafted);
+    }
+    session.await_origins();
+    session.survey = {};
+    session.findings = earlier;
+    growing.venv.was_guessed = false;
+  }
 }
 
 void require_no_errors(const BuildRequest& request, Findings& findings) {

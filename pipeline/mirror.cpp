@@ -36,7 +36,9 @@ resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirement
   Session session(request.venv, observer);
   append(session.findings, std::move(requirements.findings));
   Workspace& workspace = session.workspace;
-  const scanner::Environment environment = select_venv(request.venv, request.excluded, workspace, observer).environment;
+  const Selection venv = select_venv(request.venv, request.excluded, workspace, observer);
+  const scanner::Environment& environment = venv.environment;
+  append(session.findings, find_unknown_exclusions(request.excluded, venv));
   append(session.findings, environment.findings);
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, workspace.memo);
   options.base = interpreter.target;

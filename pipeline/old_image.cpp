@@ -25,7 +25,7 @@ std::string change_in_words(const explain::Change& change) {
 }
 
 Finding describe_drift(const std::vector<explain::Change>& changes, const std::string& image, const fs::path& venv) {
-  constexpr std::size_t most_named = 5;
+  const std::size_t most_named = most_listed(5);
   std::vector<std::string> named;
   std::ranges::transform(std::span(changes).first(std::min(changes.size(), most_named)), std::back_inserter(named),
                          change_in_words);
@@ -58,7 +58,7 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
   const imagebuild::Inventory inventory = summary.inventory.value_or(imagebuild::Inventory());
 
   OldImage old{select_venv(venv, excluded, session.workspace, session.observer)};
-  const auto& [environment, exclusions] = old.venv;
+  const auto& [environment, exclusions, outside] = old.venv;
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, session.workspace.memo);
 
   for (const auto& [name, package] : inventory.packages) {
@@ -83,6 +83,8 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
     session.observer.begin("comparing the venv with the image");
     imagebuild::Inventory now = imagebuild::take_inventory(environment, interpreter.target, session.workspace);
     now.base = inventory.base;
+    std::ranges::copy_if(inventory.packages, std::inserter(now.packages, now.packages.end()),
+                         [](const auto& named) { return !named.second.inherited_from.empty(); });
     if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
       old.findings.push_back(describe_drift(changes, place.location.text(), venv.path));
     }

@@ -123,7 +123,7 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
     build.rehearsal->own_paths = {fs::absolute(request.script.value_or("script")).parent_path()};
   }
   DraftedVenv drafted = draft_venv("building", build, session);
-  const auto& [environment, exclusions] = drafted.venv;
+  const auto& [environment, exclusions, outside] = drafted.venv;
   Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
   // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
   if (by_image || !job.client.needs_cbcore_base) {

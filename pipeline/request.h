@@ -45,6 +45,7 @@ struct VenvRequest {
   fs::path path;       ///< As the user spelt it.
   fs::path real_path;  ///< Absolute, with no link in it.
   std::string source;
+  bool was_guessed = false;              ///< Whether it is only the one in the current folder.
   std::optional<fs::path> cache_folder;  ///< Unset where nothing is to be kept.
   std::uint64_t cache_limit = 4'000'000'000;
   unsigned jobs = 1;
@@ -85,6 +86,7 @@ struct BuildRequest {
   bool cpu_only = false;
   bool flatten = false;               ///< Whether a SIF on a SIF base is one partition.
   std::vector<std::string> excluded;  ///< Normalised names.
+  std::set<std::string> inherited;    ///< Normalised names, `needed` and `all`.
   std::vector<Allowance> allowed;
   additions::Request additions;
   std::optional<RehearsalRequest> rehearsal;

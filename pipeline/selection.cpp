@@ -7,17 +7,14 @@
 #include "support/text/spelling.h"
 
 namespace cswbuild::pipeline {
-namespace {
 
-Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const scanner::Environment& environment) {
+Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const Selection& venv) {
   std::vector<std::string_view> installed;
-  installed.reserve(environment.distributions.size());
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    installed.push_back(distribution.name);
-  }
+  std::ranges::transform(venv.environment.distributions, std::back_inserter(installed), &scanner::Distribution::name);
   Findings findings;
   for (const std::string& name : excluded) {
-    if (std::ranges::find(installed, name) == installed.end()) {
+    if (std::ranges::count(venv.exclusions, name, &contents::Exclusion::name) == 0 &&
+        name != contents::own_distribution) {
       const auto meant = nearest(name, installed);
       findings.push_back({.code = Code::unknown_exclusion,
                           .message = fmt::format("`{}` is excluded, but is not in the venv", name),
@@ -27,17 +24,15 @@ Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const
   return findings;
 }
 
-}  // namespace
-
 Selection scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,
                     Observer& observer) {
+  if (request.was_guessed) {
+    observer.say(fmt::format("no venv is named or active, so `{}` is used", request.path.native()));
+  }
   observer.begin("scanning the venv");
   Selection venv{
       attributed_to(request.source, [&] { return scanner::scan(request.path, workspace.memo, request.jobs); })};
-  Findings findings = find_unknown_exclusions(excluded, venv.environment);
   venv.exclusions = contents::exclude_distributions(venv.environment, excluded);
-  append(findings, std::move(venv.environment.findings));
-  venv.environment.findings = std::move(findings);
   return venv;
 }
 

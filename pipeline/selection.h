@@ -3,6 +3,7 @@
 #include "contents/exclusions.h"
 #include "pipeline/observer.h"
 #include "pipeline/request.h"
+#include "scanner/outside.h"
 #include "support/workspace.h"
 
 namespace cswbuild::pipeline {
@@ -11,7 +12,11 @@ namespace cswbuild::pipeline {
 struct Selection {
   scanner::Environment environment;
   contents::Exclusions exclusions;
+  scanner::OutsidePackages outside;  ///< Those that stay there. Empty until the interpreter is known.
 };
+
+/// A warning for each name that is not among the venv's exclusions.
+Findings find_unknown_exclusions(const std::vector<std::string>& excluded, const Selection& venv);
 
 /// `excluded` are normalised names.
 Selection scan_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Workspace& workspace,

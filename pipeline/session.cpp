@@ -27,9 +27,13 @@ FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Observer&
 }
 
 Package as_scanned(const scanner::Distribution& distribution, const scanner::Environment& environment) {
-  Package package{
-      .name = distribution.name, .version = distribution.metadata.version, .files = distribution.files.size()};
-  if (distribution.direct_url) {
+  Package package{.name = distribution.name,
+                  .version = distribution.metadata.version,
+                  .place = distribution.place,
+                  .files = distribution.files.size()};
+  if (distribution.conda) {
+    package.origin = resolver::Origin::conda;
+  } else if (distribution.direct_url) {
     package.origin = distribution.editable() ? resolver::Origin::editable : resolver::Origin::url;
     package.url = distribution.direct_url->url;
   }

@@ -228,6 +228,8 @@ std::string_view origin_name(Origin origin) {
       return "url";
     case Origin::editable:
       return "editable";
+    case Origin::conda:
+      return "conda";
     case Origin::local:
       return "local";
     case Origin::unchecked:
@@ -242,7 +244,9 @@ Resolution resolve(const scanner::Environment& environment, const scanner::Inter
   Releases releases;
   std::map<std::string, Provenance> unasked;
   for (const scanner::Distribution& distribution : environment.distributions) {
-    if (distribution.direct_url) {
+    if (distribution.conda) {
+      unasked[distribution.name].origin = Origin::conda;
+    } else if (distribution.direct_url) {
       unasked[distribution.name].origin = distribution.editable() ? Origin::editable : Origin::url;
     } else if (pyspec::is_valid_name(distribution.name)) {
       releases.push_back({distribution.name, distribution.metadata.version, distribution.metadata.name});

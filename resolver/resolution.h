@@ -16,6 +16,7 @@ enum class Origin {
   wheel_cache,
   url,
   editable,
+  conda,
   local,      ///< Asked for, and published nowhere.
   unchecked,  ///< Nobody could be asked.
 };

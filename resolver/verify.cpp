@@ -87,8 +87,13 @@ Verification verify(const Environment& environment, const scanner::Interpreter& 
   Verification verification;
   std::map<std::string, Error> obstacles;
   std::uint64_t wheels_size = 0;
+  std::size_t from_conda = 0;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     const std::string& name = environment.distributions[i].name;
+    if (environment.distributions[i].conda) {
+      ++from_conda;
+      continue;
+    }
     if (!verdicts[i].comparison) {
       obstacles.emplace(name, held(verdicts[i].obstacle));
       continue;
@@ -103,10 +108,11 @@ Verification verify(const Environment& environment, const scanner::Interpreter& 
   const std::uint64_t fetched = downloader.bytes_fetched() - fetched_before;
   verification.findings.push_back(
       {.code = Code::verified,
-       .message = fmt::format("compared {} of {} with published wheels, and fetched {} of the wheels' {} ({:.2f} %)",
-                              verdicts.size() - obstacles.size(), count_of(verdicts.size(), "package"),
-                              human_size(fetched), human_size(wheels_size),
-                              100.0 * double(fetched) / double(std::max<std::uint64_t>(wheels_size, 1)))});
+       .message =
+           fmt::format("compared {} of {} with published wheels, and fetched {} of the wheels' {} ({:.2f} %)",
+                       verdicts.size() - from_conda - obstacles.size(),
+                       count_of(verdicts.size() - from_conda, "package"), human_size(fetched), human_size(wheels_size),
+                       100.0 * double(fetched) / double(std::max<std::uint64_t>(wheels_size, 1)))});
   return verification;
 }
 

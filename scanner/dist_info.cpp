@@ -26,7 +26,7 @@ class DistInfo {
       return std::nullopt;
     }
     return found->stat.kind == FileKind::regular ? environment_.entry(*found)
-                                                 : Entry::on_disk(environment_.root / found->path);
+                                                 : Entry::on_disk(environment_.host_path(found->path));
   }
 
   [[nodiscard]] std::string_view text(std::string_view name, std::uint64_t limit = MiB) const {

@@ -85,7 +85,7 @@ bool is_path_file(const Environment& environment, const TreeFile& file) {
 }
 
 std::vector<PathMention> mentioned_paths(const Environment& environment, const TreeFile& file, std::string_view text) {
-  const std::string folder = join_path(environment.root.native(), parent_of(file.path));
+  const std::string folder = environment.host_path(parent_of(file.path));
   const bool is_link = file.path.ends_with(".egg-link");
   const bool is_code = !is_link && !file.path.ends_with(".pth");
   std::vector<PathMention> mentions;

@@ -1,16 +1,62 @@
 #include "scanner/environment.h"
 
 #include <algorithm>
+#include <array>
 
 #include "support/fs/path.h"
 
 namespace cswbuild::scanner {
 
+std::string_view place_name(Place place) {
+  constexpr std::array<std::string_view, 5> names{"venv", "pythonpath", "pth", "user-site", "parent"};
+  return names.at(static_cast<std::size_t>(place));
+}
+
+std::string_view place_in_words(Place place) {
+  constexpr std::array<std::string_view, 5> words{"in the venv", "on `PYTHONPATH`",
+                                                  "in a folder that a `.pth` file names", "in the user's site folder",
+                                                  "a system site package"};
+  return words.at(static_cast<std::size_t>(place));
+}
+
+std::string Environment::host_path(std::string_view path) const {
+  for (const Graft& graft : grafts) {
+    if (const auto inside = relative_to(path, graft.folder)) {
+      return join_path(graft.source, *inside);
+    }
+  }
+  std::string full;
+  full.reserve(root.native().size() + 1 + path.size());
+  full.append(root.native()).append("/").append(path);
+  return full;
+}
+
+std::optional<std::string> Environment::path_of(std::string_view host_path) const {
+  if (const auto inside = relative_to(host_path, root.native())) {
+    return std::string(*inside);
+  }
+  for (const Graft& graft : grafts) {
+    if (const auto inside = relative_to(host_path, graft.source)) {
+      std::string path = join_path(graft.folder, *inside);
+      if (path == graft.site || find_file(files, path) != nullptr || !files_under(path).empty()) {
+        return path;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> Environment::search_order() const {
+  std::vector<std::string> folders = site_folders;
+  std::ranges::stable_partition(folders, [&](const std::string& folder) {
+    const auto graft = std::ranges::find(grafts, folder, &Graft::site);
+    return graft != grafts.end() && graft->is_ahead;
+  });
+  return folders;
+}
+
 Entry Environment::entry(const TreeFile& file, std::string path) const {
-  std::string host_path;
-  host_path.reserve(root.native().size() + 1 + file.path.size());
-  host_path.append(root.native()).append("/").append(file.path);
-  return Entry::file(std::move(path), std::move(host_path), file.stat);
+  return Entry::file(std::move(path), host_path(file.path), file.stat);
 }
 
 std::span<const TreeFile> Environment::files_under(std::string_view folder) const {
@@ -18,6 +64,10 @@ std::span<const TreeFile> Environment::files_under(std::string_view folder) cons
     return std::ranges::lower_bound(files, std::string(folder) + next, {}, &TreeFile::path);
   };
   return {first_from('/'), first_from('/' + 1)};
+}
+
+bool is_environment(const fs::path& folder) {
+  return stat_path(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
 }
 
 bool is_cached_bytecode(std::string_view path) { return name_of(parent_of(path)) == "__pycache__"; }

@@ -16,6 +16,9 @@ constexpr std::string_view probe_source =
 
 /// Where `bin/python` leads. If it is a copy, the original is in the venv's `home`.
 fs::path find_executable(const Environment& environment) {
+  if (!environment.own_python.empty() && stat_file(environment.root / environment.own_python)) {
+    return environment.root / environment.own_python;
+  }
   const fs::path own = environment.root / "bin/python";
   const std::string versioned = "python" + environment.python.text();
   std::vector<fs::path> candidates{own};
@@ -89,6 +92,10 @@ Fingerprint fingerprint_if_present(const fs::path& path) {
 
 }  // namespace
 
+std::string Interpreter::executable_at(std::string_view mount) const {
+  return own_path.empty() ? executable.native() : join_path(mount, own_path);
+}
+
 Interpreter probe_interpreter(const Environment& environment, Memo& memo) {
   const fs::path executable = find_executable(environment);
   // The answer names the C library too, and the loader's cache changes whenever that does.
@@ -108,6 +115,7 @@ Interpreter probe_interpreter(const Environment& environment, Memo& memo) {
                             executable.string(), interpreter.target.python.text()),
                 "make the venv again, or build on the machine where it was made");
   }
+  interpreter.own_path = environment.own_python;
   return interpreter;
 }
 

@@ -11,7 +11,7 @@ namespace cswbuild::scanner {
 
 /// The Python behind a venv, in its own words.
 struct Interpreter {
-  fs::path executable;  ///< The real program, outside the venv.
+  fs::path executable;  ///< The real program, which a venv has outside it.
   fs::path prefix;
   fs::path stdlib;
   fs::path extension_folder;                  ///< The standard library's `lib-dynload`.
@@ -19,6 +19,10 @@ struct Interpreter {
   pyspec::Target target;                      ///< This machine.
   std::uint32_t magic = 0;                    ///< Of its `.pyc` files.
   std::string cache_tag;                      ///< "cpython-311".
+  std::string own_path;                       ///< The environment's `own_python`.
+
+  /// The program that runs an environment which is seen at `mount`.
+  [[nodiscard]] std::string executable_at(std::string_view mount) const;
 };
 
 /// Runs the interpreter, isolated from the venv's own code, unless `memo` knows the answer.

@@ -52,9 +52,9 @@ void settle_links(const std::string& root, std::vector<TreeFile>& files, unsigne
 
 /// Lists the last of `roots`. The others are the folders whose links led to it.
 Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, FolderCopies& copies,
-                        Omissions& omissions) {
+                        Omissions& omissions, const SkipPath& skip = {}) {
   const std::string& root = roots.back();
-  Tree tree = walk(root, jobs);
+  Tree tree = walk(root, jobs, skip);
   copies.count(root, tree.files.size() + tree.empty_folders.size() + tree.unreadable.size());
   for (const std::string& folder : tree.unreadable) {
     omissions.unreadable.push_back(join_path(root, folder));
@@ -123,7 +123,9 @@ void drop_hook(Tree& tree) {
     return;
   }
   const std::string folder(parent_of(hook->path));
-  tree.files.erase(hook);
+  std::erase_if(tree.files, [&](const TreeFile& file) {
+    return parent_of(file.path) == folder && std::ranges::count(hook_file_names, name_of(file.path)) > 0;
+  });
   const auto is_inside = [&](const std::string& path) { return relative_to(path, folder).has_value(); };
   if (std::ranges::none_of(tree.files, is_inside, &TreeFile::path) &&
       std::ranges::none_of(tree.empty_folders, is_inside)) {
@@ -133,10 +135,10 @@ void drop_hook(Tree& tree) {
 
 }  // namespace
 
-Tree list_files(const fs::path& root, unsigned jobs, Findings& findings) {
+Tree list_files(const fs::path& root, unsigned jobs, Findings& findings, const SkipPath& skip) {
   Omissions omissions;
   FolderCopies copies;
-  Tree tree = list_through_links({root}, jobs, copies, omissions);
+  Tree tree = list_through_links({root}, jobs, copies, omissions, skip);
   drop_unshippable_names(root, tree, omissions);
   drop_hook(tree);
   std::erase_if(omissions.unreadable, [](const std::string& folder) { return name_of(folder) == "__pycache__"; });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "support/finding.h"
@@ -10,8 +11,12 @@ namespace cswbuild::scanner {
 /// What `cswbuild hook install` puts in a site folder. No listing has it.
 constexpr std::string_view hook_file_name = "cswbuild_hook.pth";
 
+/// That, and what goes with it from Python 3.15 on.
+constexpr std::array<std::string_view, 3> hook_file_names{hook_file_name, "cswbuild_hook.start",
+                                                          "_start_cswbuild_hook.py"};
+
 /// What is under `root`, which has no link in it, with links treated as `Environment::files` says.
 /// What cannot be listed or shipped is added to `findings`.
-Tree list_files(const fs::path& root, unsigned jobs, Findings& findings);
+Tree list_files(const fs::path& root, unsigned jobs, Findings& findings, const SkipPath& skip = {});
 
 }  // namespace cswbuild::scanner

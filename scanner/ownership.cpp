@@ -134,7 +134,7 @@ Findings find_conflicts(const Environment& environment) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> conflicts;
   for (const Distribution& distribution : environment.distributions) {
     for (const OwnedFile& owned : distribution.files) {
-      if (owned.row.hash.empty()) {
+      if (owned.row.hash.empty() || distribution.conda) {
         continue;
       }
       Claim& first = claims[owned.index];

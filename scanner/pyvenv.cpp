@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
@@ -12,8 +13,8 @@ namespace cswbuild::scanner {
 namespace {
 
 constexpr pyspec::MinorVersion oldest_python{3, 8};
-constexpr pyspec::MinorVersion newest_python{3, 14};
-constexpr std::string_view remake_hint = "make the venv again with `python3 -m venv`, from CPython 3.8 to 3.14";
+constexpr pyspec::MinorVersion newest_python{3, 15};
+constexpr std::string_view remake_hint = "make the venv again with `python3 -m venv`, from CPython 3.8 to 3.15";
 
 using PyvenvKeys = std::map<std::string, std::string>;
 
@@ -28,20 +29,15 @@ fs::path real_root(const fs::path& venv) {
 }
 
 Error not_a_venv(const fs::path& given, const fs::path& root) {
-  if (stat_path(root / "conda-meta")) {
-    return {Failure::usage,
-            fmt::format("`{}` is a conda environment, not a venv: its Python and libraries are tied to that path",
-                        given.string()),
-            "make a venv with its `python -m venv`, and install the packages there with pip"};
-  }
   const std::string message = fmt::format("`{}` is not a venv: it holds no `pyvenv.cfg`", given.string());
   const fs::path parent = fs::absolute(given).parent_path();
-  for (const fs::path& near : {root / ".venv", root / "venv", parent, parent.parent_path()}) {
-    if (stat_path(near / "pyvenv.cfg")) {
+  for (const fs::path& near :
+       {root / ".venv", root / "venv", root / ".pixi/envs/default", parent, parent.parent_path()}) {
+    if (is_environment(near)) {
       return {Failure::usage, message, fmt::format("did you mean `--venv {}`?", near.string())};
     }
   }
-  return {Failure::usage, message, "give `--venv` a folder that `python3 -m venv`, virtualenv or uv made"};
+  return {Failure::usage, message, "give `--venv` a folder that `python3 -m venv`, virtualenv, uv or conda made"};
 }
 
 PyvenvKeys parse_pyvenv(std::string_view text) {
@@ -73,12 +69,33 @@ pyspec::MinorVersion supported_python(PyvenvKeys& keys, const fs::path& config) 
   return python;
 }
 
+/// The name of conda's record of Python gives the version.
+Environment read_conda_prefix(const fs::path& root) {
+  const std::vector<std::string> records = names_in(root / "conda-meta");
+  const auto record = std::ranges::find_if(records, [](const std::string& name) {
+    return name.ends_with(".json") && (name.starts_with("python-3.") || name.starts_with("python-2."));
+  });
+  if (record == records.end()) {
+    throw Error(Failure::usage, fmt::format("the conda environment `{}` has no Python", root.native()),
+                "install `python` in it, or name another with `--venv`");
+  }
+  PyvenvKeys keys{{"version", record->substr(record->find('-') + 1)}};
+  const pyspec::MinorVersion python = supported_python(keys, root / "conda-meta");
+  std::error_code error;
+  const std::string program(name_of(fs::canonical(root / "bin/python", error).native()));
+  return {
+      .root = root, .python = python, .own_python = "bin/" + (program.empty() ? "python" + python.text() : program)};
+}
+
 }  // namespace
 
 Environment read_pyvenv(const fs::path& venv, Memo& memo) {
   const fs::path root = real_root(venv);
   const fs::path config = root / "pyvenv.cfg";
   const auto file = Entry::on_disk(config);
+  if (!file && is_folder(root / "conda-meta")) {
+    return read_conda_prefix(root);
+  }
   if (!file) {
     throw not_a_venv(venv, root);
   }

@@ -4,7 +4,8 @@
 
 namespace cswbuild::scanner {
 
-/// What pyvenv.cfg says: an `Environment` with no files yet. A path that is no supported venv is a usage error.
+/// What pyvenv.cfg says, or conda's records in its place: an `Environment` with no files yet. A path that is no
+/// supported one is a usage error.
 Environment read_pyvenv(const fs::path& venv, Memo& memo);
 
 /// Where a venv may have its packages, relative to it, in the order in which Python searches.

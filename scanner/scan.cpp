@@ -4,6 +4,7 @@
 #include <map>
 
 #include "pyspec/version.h"
+#include "scanner/conda.h"
 #include "scanner/dist_info.h"
 #include "scanner/edits.h"
 #include "scanner/egg.h"
@@ -159,15 +160,8 @@ std::vector<std::size_t> find_unowned(const Environment& environment,
   return unowned;
 }
 
-}  // namespace
-
-Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
-  Environment environment = read_pyvenv(venv, memo);
-  Tree tree = list_files(environment.root, jobs, environment.findings);
-  environment.files = std::move(tree.files);
-  environment.empty_folders = std::move(tree.empty_folders);
-  environment.site_folders = find_site_folders(environment);
-
+/// Makes out the distributions among the files, and which files are nobody's.
+void find_owners(Environment& environment, Memo& memo, unsigned jobs) {
   std::vector<std::string> installers_folders;
   std::vector<Candidate> candidates;
   const std::vector<std::string> top_level = top_level_paths(environment);
@@ -189,9 +183,53 @@ Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
   read_distributions(environment, std::move(candidates), memo, jobs);
   add_eggs(environment, top_level, memo);
   add_egg_links(environment, memo);
+  if (!environment.own_python.empty()) {
+    adopt_conda_records(environment, memo, jobs);
+  }
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);
+}
+
+/// conda's base environment holds the others, and every package that was ever fetched.
+bool is_condas_storage(std::string_view path) { return path == "envs" || path == "pkgs" || path == "conda-bld"; }
+
+}  // namespace
+
+Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
+  Environment environment = read_pyvenv(venv, memo);
+  const bool is_conda = !environment.own_python.empty();
+  Tree tree = list_files(environment.root, jobs, environment.findings, is_conda ? is_condas_storage : SkipPath());
+  environment.files = std::move(tree.files);
+  environment.empty_folders = std::move(tree.empty_folders);
+  environment.site_folders = find_site_folders(environment);
+  find_owners(environment, memo, jobs);
+  if (is_conda) {
+    relocate_unowned_text(environment, memo);
+  }
   append(environment.findings, find_unfinished_installs(environment));
+  return environment;
+}
+
+Environment scan_site_folder(const fs::path& folder, pyspec::MinorVersion python, Memo& memo, unsigned jobs) {
+  const fs::path library = folder.parent_path().parent_path();
+  const bool is_in_prefix = folder.native().ends_with("-packages") && library.filename().native().starts_with("lib");
+  const fs::path root = is_in_prefix ? library.parent_path() : folder.parent_path();
+  const std::string site = folder.lexically_relative(root);
+  if (is_in_prefix && is_folder(root / "conda-meta")) {
+    if (Environment whole = scan(root, memo, jobs); std::ranges::count(whole.site_folders, site) > 0) {
+      whole.site_folders = {site};
+      return whole;
+    }
+  }
+  Environment environment{.root = root, .python = python, .site_folders = {site}};
+  environment.files = list_files(folder, jobs, environment.findings).files;
+  for (TreeFile& file : environment.files) {
+    file.path = join_path(site, file.path);
+  }
+  find_owners(environment, memo, jobs);
+  for (Distribution& distribution : environment.distributions) {
+    std::erase_if(distribution.missing, [](const std::string& row) { return row.starts_with("../"); });
+  }
   return environment;
 }
 

@@ -27,7 +27,7 @@ bool has_file(const Environment& environment, const std::string& path) {
 
 /// An installer signs a dist-info last. A wheel that was unzipped by hand is never signed.
 bool is_unsigned(const Environment& environment, const Distribution& distribution) {
-  return distribution.info_path.ends_with(".dist-info") &&
+  return distribution.info_path.ends_with(".dist-info") && !distribution.conda &&
          !has_file(environment, distribution.info_path + "/INSTALLER");
 }
 

@@ -43,6 +43,17 @@ Entries python_links(const HostLayout& layout, pyspec::MinorVersion version) {
   return entries;
 }
 
+Entries own_python_links() {
+  return {Entry::symlink("usr/bin/python", contents::prefix_python()),
+          Entry::symlink("usr/bin/python3", contents::prefix_python())};
+}
+
+/// For the tools, and for code that brings its own OpenSSL. Debian and Red Hat both have this folder of certificates.
+BuiltInPaths usual_built_in_paths() {
+  constexpr const char* of_debian = "/etc/ssl/certs/ca-certificates.crt";
+  return {.ca_file = stat_path(of_debian) ? of_debian : "/etc/ssl/certs/ca-bundle.crt"};
+}
+
 /// Gathers the files of the host base, layer by layer.
 class HostBase {
  public:
@@ -55,39 +66,32 @@ class HostBase {
         search_(host_.search_path(layout_.program)),
         libraries_(layout_, host_) {}
 
-  Entries interpreter_entries(const BuiltInPaths& built_in) {
-    elf::Loader loader(host_, search_);
-    Entries entries = system_files(built_in, jobs_);
-    const auto add_program = [&](const std::string& path, const std::string& host_path) {
-      if (auto program = host_.entry(path, host_path)) {
-        entries.push_back(std::move(*program));
-        libraries_.add(loader.start(host_path));
-      }
-    };
-    add_program(layout_.executable, interpreter_.executable);
-    const elf::LinkMap python = loader.start(interpreter_.executable);
-    for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder)) {
-      libraries_.add(loader.open(python, extension.host_path));
-      entries.push_back(std::move(extension));
+  Entries system_entries(const BuiltInPaths& built_in) {
+    elf::SearchPath search = search_;
+    if (has_own_python()) {  // The tools are to load this machine's libraries, and none of the environment's.
+      search.library_path.clear();
     }
+    elf::Loader loader(host_, search);
+    Entries entries = system_files(has_own_python() ? usual_built_in_paths() : built_in, jobs_);
+    append(entries, has_own_python() ? own_python_links() : python_entries(loader));
+    const elf::LinkMap process = loader.start(has_own_python() ? "/bin/sh" : interpreter_.executable);
     for (const char* name : glibc_companions) {
-      libraries_.add(loader.open(python, name));
+      libraries_.add(loader.open(process, name));
     }
     for (const char* name : glibc_parts) {
-      libraries_.add(loader.open(python, name));
+      libraries_.add(loader.open(process, name));
     }
-    add_program("usr/bin/sh", "/bin/sh");
-    add_program("usr/bin/env", "/usr/bin/env");
-    append(entries, python_links(layout_, interpreter_.target.python));
-    append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
-    append(entries, tool_entries());
+    add_program("usr/bin/sh", "/bin/sh", loader, entries);
+    add_program("usr/bin/env", "/usr/bin/env", loader, entries);
+    append(entries, tool_entries(loader));
+    append(entries, iconv_modules(process));
     return finish_layer(std::move(entries));
   }
 
   Entries library_entries(const contents::Contents& contents) {
     contents::ContentsView venv(contents.bundles, std::string(HostLibraries::venv_mount), host_, memo_, jobs_);
     elf::Loader loader(venv, search_);
-    const elf::LinkMap python = loader.start(interpreter_.executable);
+    const elf::LinkMap python = loader.start(interpreter_.executable_at(HostLibraries::venv_mount));
     for (const auto& [path, binary] : venv.binaries()) {
       libraries_.note_shipped(*binary.entry);
     }
@@ -100,11 +104,31 @@ class HostBase {
   }
 
  private:
-  Entries tool_entries() {
-    elf::Loader loader(host_, search_);
+  [[nodiscard]] bool has_own_python() const { return !interpreter_.own_path.empty(); }
+
+  void add_program(const std::string& path, const std::string& host_path, elf::Loader& loader, Entries& entries) {
+    if (auto program = host_.entry(path, host_path)) {
+      entries.push_back(std::move(*program));
+      libraries_.add(loader.start(host_path));
+    }
+  }
+
+  Entries python_entries(elf::Loader& loader) {
+    Entries entries = python_links(layout_, interpreter_.target.python);
+    add_program(layout_.executable, interpreter_.executable, loader, entries);
+    const elf::LinkMap python = loader.start(interpreter_.executable);
+    for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder)) {
+      libraries_.add(loader.open(python, extension.host_path));
+      entries.push_back(std::move(extension));
+    }
+    append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
+    return entries;
+  }
+
+  Entries tool_entries(elf::Loader& loader) {
     Entries entries;
     std::map<std::string, std::string> first_names;
-    const auto add_program = [&](const std::string& path, const std::string& host_path) {
+    const auto add_tool = [&](const std::string& path, const std::string& host_path) {
       auto program = host_.entry(path, host_path);
       if (!program || ::access(host_path.c_str(), R_OK) != 0) {
         return false;
@@ -115,20 +139,19 @@ class HostBase {
       return true;
     };
     for (const std::string_view name : everyday_programs()) {
-      if (const std::string path = fmt::format("usr/bin/{}", name); !add_program(path, "/" + path)) {
-        add_program(path, fmt::format("/bin/{}", name));
+      if (const std::string path = fmt::format("usr/bin/{}", name); !add_tool(path, "/" + path)) {
+        add_tool(path, fmt::format("/bin/{}", name));
       }
     }
     // `ctypes.util.find_library` runs it. Ubuntu's is a wrapper for its package manager.
-    if (!add_program("usr/sbin/ldconfig", "/sbin/ldconfig.real")) {
-      add_program("usr/sbin/ldconfig", "/sbin/ldconfig");
+    if (!add_tool("usr/sbin/ldconfig", "/sbin/ldconfig.real")) {
+      add_tool("usr/sbin/ldconfig", "/sbin/ldconfig");
     }
     for (const std::string_view path : everyday_files()) {
       if (auto file = host_.entry(merged_path(path), path)) {
         entries.push_back(std::move(*file));
       }
     }
-    append(entries, iconv_modules(loader.start(interpreter_.executable)));
     return entries;
   }
 
@@ -179,7 +202,7 @@ std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs) {
   HostBase base(interpreter, memo, jobs);
   std::vector<HostLayer> layers;
-  layers.push_back({"python", base.interpreter_entries(built_in)});
+  layers.push_back({interpreter.own_path.empty() ? "python" : "system", base.system_entries(built_in)});
   if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
     layers.push_back({"libraries", std::move(libraries)});
   }

@@ -8,7 +8,8 @@
 namespace cswbuild::base {
 
 /// A base made of this machine's files: the interpreter, its standard library, everyday tools, the shared libraries
-/// that these and the venv's extensions load, and the `system_files`.
+/// that these and the venv's extensions load, and the `system_files`. An interpreter that is among the contents is not
+/// in it.
 std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs);
 

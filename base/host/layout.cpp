@@ -24,7 +24,9 @@ HostLayout HostLayout::of(const scanner::Interpreter& interpreter, elf::HostView
         fmt::format("cannot make a base of `{}`: it is no readable ELF program", interpreter.executable.native()),
         "name an image that has this version of Python with `--base`");
   }
-  HostLayout layout{.host_prefix = host.real_path(interpreter.prefix.native()).value_or("/"), .program = *program};
+  HostLayout layout{
+      .host_prefix = host.real_path(interpreter.own_path.empty() ? interpreter.prefix.native() : "/usr").value_or("/"),
+      .program = *program};
   layout.prefix = layout.host_prefix == "/usr" ? "usr" : "usr/local";
   layout.executable = fmt::format("{}/bin/{}", layout.prefix, name_of(executable));
   layout.library_folder = merged_path(elf::default_library_folder(host, *program));

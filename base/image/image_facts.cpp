@@ -160,6 +160,12 @@ std::string_view image_variable(const registry::ImageConfig& config, std::string
   return value;
 }
 
+contents::BasePython python_with_settings(std::string executable, std::string site_folder,
+                                          const registry::ImageConfig& config) {
+  return {std::move(executable), std::move(site_folder), python_path_folders(config),
+          std::string(image_variable(config, "HOME"))};
+}
+
 BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded) {
   BaseFacts facts{.target = {.machine = machine_of_architecture(config.platform.architecture)}};
@@ -176,10 +182,7 @@ BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config,
   const auto match = std::ranges::find(pythons, python, &ImagePython::version);
   if (match != pythons.end()) {
     const std::string site_folder = own_site_folder(match->site, match->prefix, match->stdlib);
-    facts.python = {.executable = match->executable,
-                    .site_folder = claim_folder(tree, site_folder, facts),
-                    .python_path = python_path_folders(config),
-                    .home = std::string(image_variable(config, "HOME"))};
+    facts.python = python_with_settings(match->executable, claim_folder(tree, site_folder, facts), config);
     facts.distributions = find_distributions(tree, *match);
   }
   if (!pythons.empty()) {

@@ -11,4 +11,8 @@ std::string_view image_variable(const registry::ImageConfig& config, std::string
 BaseFacts image_facts(RootFilesystem& tree, const registry::ImageConfig& config, pyspec::MinorVersion python,
                       bool free_threaded);
 
+/// A Python as it runs under the variables of an image.
+contents::BasePython python_with_settings(std::string executable, std::string site_folder,
+                                          const registry::ImageConfig& config);
+
 }  // namespace cswbuild::base

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "scanner/environment.h"
 #include "support/fs/file.h"
 #include "support/text/spelling.h"
 #include "support/text/text.h"
@@ -98,7 +99,7 @@ const Subcommand& command_named(const std::string& name) {
     names.push_back(command.name);
   }
   std::string hint = "`cswbuild --help` lists the commands";
-  if (contains(name, "/") || stat_path(fs::path(name) / "pyvenv.cfg")) {
+  if (contains(name, "/") || scanner::is_environment(name)) {
     hint = fmt::format("to build a venv, write `--venv {}`", name);
   } else if (find_option(name) != nullptr || name == "version") {
     hint = fmt::format("did you mean `--{}`?", name);
@@ -126,7 +127,7 @@ void check_fit(const Arguments& arguments) {
   if (arguments.operands.size() > command.most_operands) {
     const std::string& extra = arguments.operands[command.most_operands];
     throw Error(Failure::usage, fmt::format("`{}` does not expect `{}`", command.name, extra),
-                stat_path(fs::path(extra) / "pyvenv.cfg") ? fmt::format("write `--venv {}`", extra) : hint);
+                scanner::is_environment(extra) ? fmt::format("write `--venv {}`", extra) : hint);
   }
 }
 

@@ -39,6 +39,8 @@ std::string_view origin_in_words(resolver::Origin origin) {
       return "installed from a URL or a path";
     case resolver::Origin::editable:
       return "editable";
+    case resolver::Origin::conda:
+      return "from conda";
     case resolver::Origin::local:
       return "in no index";
     case resolver::Origin::unchecked:

@@ -20,9 +20,7 @@ std::string packages_in(const imagebuild::PublishedLayer& layer) {
 
 }  // namespace
 
-bool is_venv_operand(const std::string& operand) {
-  return is_folder(operand) && stat_path(fs::path(operand) / "pyvenv.cfg");
-}
+bool is_venv_operand(const std::string& operand) { return is_folder(operand) && scanner::is_environment(operand); }
 
 registry::Image read_operand(const Call& call, const std::string& operand) {
   if (is_venv_operand(operand)) {

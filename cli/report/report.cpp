@@ -10,6 +10,7 @@ Json package_json(const pipeline::Package& package) {
             {"version", package.version},
             {"origin", resolver::origin_name(package.origin)},
             {"source", package.from_wheel ? "wheel" : "venv"},
+            {"place", scanner::place_name(package.place)},
             {"files", package.files},
             {"size", package.size}};
   if (package.published) {

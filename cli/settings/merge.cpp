@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "scanner/environment.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -61,9 +62,22 @@ void check_value(const Option& option, const std::string& value) {
   }
 }
 
+/// As uv does. Many shells start in conda's base environment, so that one says nothing of what the user means.
+Assignment venv_at_hand(const Option& option) {
+  const auto conda = environment_variable("CONDA_PREFIX");
+  if (conda && !stat_path(fs::path(*conda) / "condabin") && environment_variable("CONDA_DEFAULT_ENV") != "base" &&
+      environment_variable("MAMBA_ROOT_PREFIX") != conda) {
+    return {&option, {*conda}, "`CONDA_PREFIX`"};
+  }
+  return scanner::is_environment(".venv") ? Assignment{&option, {".venv"}} : Assignment{&option};
+}
+
 Assignment default_of(const Option& option) {
   if (const auto value = environment_variable(std::string(option.default_variable))) {
     return {&option, {*value}, fmt::format("`{}`", option.default_variable)};
+  }
+  if (option.name == "venv") {
+    return venv_at_hand(option);
   }
   return option.default_value.empty() ? Assignment{&option} : Assignment{&option, {std::string(option.default_value)}};
 }

@@ -55,8 +55,8 @@ std::vector<Option> option_table() {
     {.name = "duration", .field = &Settings::duration, .value_name = "SECONDS", .help = "How long each measurement lasts, after its warm-up",
      .default_value = "3", .group = Group::analyze},
 
-    {.name = "venv", .field = &Settings::venv, .value_name = "DIR", .help = "The virtual environment to read",
-     .default_variable = "VIRTUAL_ENV", .group = Group::image},
+    {.name = "venv", .field = &Settings::venv, .value_name = "DIR", .help = "The venv or conda environment to read",
+     .default_variable = "VIRTUAL_ENV", .default_note = "$CONDA_PREFIX, else ./.venv", .group = Group::image},
     {.name = "base", .field = &Settings::base, .value_name = "IMAGE",
      .help = "The image to put the venv on: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
              "docker-archive:FILE, sif:FILE, or `host` to make one from this machine's Python",
@@ -66,6 +66,9 @@ std::vector<Option> option_table() {
              "build cannot run on the base",
      .default_value = "auto", .choices = {"auto", "venv", "wheels"}, .group = Group::image},
     {.name = "exclude", .field = &Settings::exclude, .value_name = "NAME", .help = "Leave this package out of the image", .group = Group::image},
+    {.name = "inherit", .field = &Settings::inherit, .value_name = "needed|all|NAME",
+     .help = "Ship packages that the venv sees outside itself: those that it and the rehearsal need, all, or this one",
+     .forms = {"needed", "all", "NAME"}, .group = Group::image},
     {.name = "cpu-only", .field = &Settings::cpu_only, .help = "Leave out the code that only a GPU can run", .group = Group::image},
     {.name = "allow", .field = &Settings::allow, .value_name = "CODE[:PACKAGE]",
      .help = "Treat errors with this code, such as `missing-library`, as warnings: all, or one package's", .forms = allowable_codes(),

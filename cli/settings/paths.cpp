@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "scanner/environment.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
 
@@ -24,7 +25,7 @@ fs::path real_location(const fs::path& path) {
 
 void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_view what, std::string_view remedy) {
   // A folder that is no venv has an error of its own to come.
-  if (relative_to(real_location(folder).native(), venv.native()) && stat_path(venv / "pyvenv.cfg")) {
+  if (relative_to(real_location(folder).native(), venv.native()) && scanner::is_environment(venv)) {
     throw Error(Failure::usage, fmt::format("the {} `{}` is inside the venv", what, folder.native()),
                 fmt::format("a build never writes in the venv: name another folder with `{}`", remedy));
   }

@@ -18,12 +18,11 @@ namespace {
 std::string hint_for_no_venv() {
   std::error_code ignored;
   const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  if (!prefix.empty() && stat_path(prefix / "pyvenv.cfg")) {
+  if (!prefix.empty() && scanner::is_environment(prefix)) {
     return fmt::format("give `--venv DIR`, or activate one; cswbuild itself is in the venv `{}`", prefix.native());
   }
   if (environment_variable("CONDA_PREFIX")) {
-    return "a conda environment does not count: make a venv with `python -m venv DIR`, install the packages there "
-           "with pip, and give `--venv DIR`";
+    return "conda's base environment counts only if `--venv` names it: activate another, or give `--venv DIR`";
   }
   return "give `--venv DIR`, or activate one with `source DIR/bin/activate`";
 }
@@ -111,6 +110,8 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   request.sbom = settings.sbom.value;
   request.flatten = settings.flatten.value;
   request.excluded = exclusions_of(settings);
+  const std::vector<std::string> inherited = each_of(settings.inherit, package_name);
+  request.inherited = {inherited.begin(), inherited.end()};
   request.allowed = allowances_of(settings);
   request.additions = additions_of(settings);
   request.rehearsal = rehearsal_of(settings);
@@ -154,7 +155,9 @@ VenvRequest venv_request(const Settings& settings, const Text& venv) {
   if (!venv.value) {
     throw Error(Failure::usage, "no venv is named, and none is active", hint_for_no_venv());
   }
-  return request_for_venv(settings, *venv.value, venv.source);
+  VenvRequest request = request_for_venv(settings, *venv.value, venv.source);
+  request.was_guessed = venv.is_default && venv.source.empty();
+  return request;
 }
 
 std::vector<pipeline::Allowance> allowances_of(const Settings& settings) {

@@ -43,8 +43,8 @@ struct Settings {
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs;
   Text config, image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression,
       registry, output, client_cert, client_key, admin_defaults, index_url, wheel_cache, cache_dir, cache_size;
-  List cache_from, add_program, add_library, add_file, env, include, imports, mount_dirs, exclude, allow, tag, ca_cert,
-      extra_index_url, requirements;
+  List cache_from, add_program, add_library, add_file, env, include, imports, mount_dirs, exclude, inherit, allow, tag,
+      ca_cert, extra_index_url, requirements;
 
   cluster::Site site;  ///< What Cerebras's files say. Its `files` begin with cswbuild's own.
 };

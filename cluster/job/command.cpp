@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scanner/environment.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -38,7 +39,7 @@ std::optional<fs::path> venv_of_job(const Command& command) {
   // The interpreter itself is a link that leaves the venv, so only its folder is resolved.
   std::error_code failure;
   const fs::path venv = fs::canonical(path->parent_path(), failure).parent_path();
-  return !failure && stat_path(venv / "pyvenv.cfg") ? std::optional(venv) : std::nullopt;
+  return !failure && scanner::is_environment(venv) ? std::optional(venv) : std::nullopt;
 }
 
 std::optional<fs::path> script_of_job(const Command& command) {

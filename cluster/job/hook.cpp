@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "cluster/job/program.h"
+#include "pyspec/startup.h"
 #include "scanner/listing.h"
 #include "scanner/pyvenv.h"
 #include "support/fs/temporary.h"
@@ -90,17 +91,27 @@ void install_hook(const fs::path& venv, const fs::path& program) {
     throw Error(Failure::usage, Error::system("write in", folder, errno).what(),
                 "ask the venv's owner to install the hook, or start jobs with `cswbuild launch -- python run.py ...`");
   }
-  write_file(file, hook_text(program));
-  // Python passes over a `.pth` file that it cannot read, so whoever can use the venv must be able to read this one.
-  fs::permissions(file, fs::status(folder).permissions() & (fs::perms::group_read | fs::perms::others_read),
-                  fs::perm_options::add);
+  const std::string text = hook_text(program);
+  Memo memo;
+  auto files = pyspec::start_files(scanner::hook_file_name, text, scanner::read_pyvenv(venv, memo).python);
+  files.emplace(scanner::hook_file_name, text);
+  for (const auto& [name, content] : files) {
+    write_file(folder / name, content);
+    // Python passes over a `.pth` file that it cannot read, so whoever can use the venv must be able to read this one.
+    fs::permissions(folder / name, fs::status(folder).permissions() & (fs::perms::group_read | fs::perms::others_read),
+                    fs::perm_options::add);
+  }
 }
 
 bool remove_hook(const fs::path& venv) {
-  const fs::path file = hook_file_of(venv);
-  const bool removed = ::unlink(file.c_str()) == 0;
-  if (!removed && errno != ENOENT) {
-    throw Error::system("remove", file, errno);
+  const fs::path folder = hook_file_of(venv).parent_path();
+  bool removed = false;
+  for (const std::string_view name : scanner::hook_file_names) {
+    if (::unlink((folder / name).c_str()) == 0) {
+      removed = true;
+    } else if (errno != ENOENT) {
+      throw Error::system("remove", folder / name, errno);
+    }
   }
   return removed;
 }

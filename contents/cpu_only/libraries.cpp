@@ -29,8 +29,8 @@ bool serves_only_gpus(std::string_view name) {
 
 /// Their licence allows no change.
 bool is_nvidias(std::string_view package, std::string_view name) {
-  return package.starts_with("nvidia") || package.starts_with("tensorrt") || name.starts_with("libcu") ||
-         name.starts_with("libnv") || serves_only_gpus(name);
+  return package.starts_with("nvidia") || package.starts_with("tensorrt") || package.starts_with("cuda-") ||
+         name.starts_with("libcu") || name.starts_with("libnv") || serves_only_gpus(name);
 }
 
 struct Library {

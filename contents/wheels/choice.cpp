@@ -200,6 +200,9 @@ WheelChoice choose_all_wheels(const scanner::Environment& environment, const pys
   for (std::size_t i = 0; i < attempts.size(); ++i) {
     const std::string& name = environment.distributions[i].name;
     auto& [install, obstacle, edits] = attempts[i];
+    if (environment.distributions[i].conda) {
+      continue;
+    }
     if (!install) {
       choice.findings.push_back({.code = Code::no_wheel,
                                  .level = supply.require_wheels ? Level::error : Level::warning,

@@ -138,7 +138,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                          std::int64_t epoch, Workspace& workspace) {
   Entries entries = entries_in_prefix(draft.bundles);
-  PythonPath python_path = plan_python_path(entries, environment.site_folders, draft.additions, workspace.memo);
+  PythonPath python_path = plan_python_path(entries, environment.search_order(), draft.additions, workspace.memo);
   append(entries, std::move(python_path.entries));
   std::ranges::sort(entries, {}, &Entry::path);
 
@@ -153,7 +153,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
     const FileLock lock(folder / ".lock");
     place = find_place(folder, digest, epoch, workspace.jobs);
     if (!place.is_filled) {
-      relocate(entries, environment.site_folders, place.path.native(), workspace.memo);
+      relocate(entries, environment, place.path.native(), workspace.memo);
       const Tally tally = write_snapshot(place.path, folder, entries, bytecode, stamp, workspace);
       snapshot.is_new = true;
       snapshot.written_files = tally.written_files;

@@ -96,7 +96,8 @@ class PythonPathPlanner {
       if (line.starts_with("import ") || line.starts_with("import\t")) {
         // Without their `-nspkg.pth`, such packages are native namespace packages.
         covered = (name.ends_with("-nspkg.pth") || name == contents::guard_file_name ||
-                   name == contents::included_file_name || link_finder(site, line)) &&
+                   name == contents::base_hook_file_name || name == contents::included_file_name ||
+                   link_finder(site, line)) &&
                   covered;
       } else if (!line.starts_with('#') && !trim(line).empty()) {
         const std::string path = join_path("/" + site, trim(line)).substr(1);

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "contents/relocation.h"
 #include "support/fs/path.h"
 #include "support/http/url.h"
+#include "support/lookup.h"
 #include "support/text/text.h"
 
 namespace cswbuild::exports {
@@ -23,6 +25,18 @@ bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_fo
          (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && entry.host_path.empty()));
 }
 
+/// From the installed file, since a binary's room is known only of that.
+Entry relocated_anew(const Entry& entry, const scanner::Environment& environment, const scanner::Relocation& relocation,
+                     const std::string& root, Memo& memo) {
+  Entry installed = environment.entry(*find_file(environment.files, contents::without_prefix(entry.path)), entry.path);
+  installed.mode = entry.mode;
+  if (auto relocated = contents::with_prefix(installed, relocation, root, memo)) {
+    return *std::move(relocated);
+  }
+  throw Error(Failure::usage, fmt::format("`{}` has no room for the path `{}`", installed.host_path, root),
+              "name a folder with a shorter path, or use an image", Code::unrelocatable);
+}
+
 }  // namespace
 
 Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles) {
@@ -35,14 +49,17 @@ Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles) {
   return entries;
 }
 
-void relocate(Entries& entries, const std::vector<std::string>& site_folders, const std::string& root, Memo& memo) {
+void relocate(Entries& entries, const scanner::Environment& environment, const std::string& root, Memo& memo) {
   const std::string prefix = fmt::format("/{}", image_prefix);
   for (Entry& entry : entries) {
     if (entry.kind == FileKind::symlink) {
       if (const auto inside = relative_to(entry.link_target, prefix)) {
         entry = Entry::symlink(entry.path, join_path(root, *inside));
       }
-    } else if (may_name_prefix(entry, site_folders)) {
+    } else if (const auto* relocation = value_at(environment.relocations, contents::without_prefix(entry.path));
+               relocation != nullptr && entry.host_path.empty() && !entry.path.ends_with(".pth")) {
+      entry = relocated_anew(entry, environment, *relocation, root, memo);
+    } else if (may_name_prefix(entry, environment.site_folders)) {
       const std::string_view text = memo.text_of(entry, MiB);
       if (contains(text, prefix) && !contains(text, std::string_view("\0", 1))) {
         const std::string spelling = entry.path.ends_with(".json") ? percent_encode(root, "/") : root;

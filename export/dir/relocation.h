@@ -9,7 +9,8 @@ namespace cswbuild::exports {
 /// Sorted by path.
 Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles);
 
-/// Makes the scripts, `.pth` files, editable installs and links that name the prefix name `root` instead.
-void relocate(Entries& entries, const std::vector<std::string>& site_folders, const std::string& root, Memo& memo);
+/// Makes the scripts, `.pth` files, editable installs, links and conda's files that name the prefix name `root`
+/// instead.
+void relocate(Entries& entries, const scanner::Environment& environment, const std::string& root, Memo& memo);
 
 }  // namespace cswbuild::exports

@@ -21,7 +21,7 @@ Entries filesystem_entries(const imagebuild::Draft& draft, pyspec::MinorVersion 
   std::for_each(draft.host_layers.rbegin(), draft.host_layers.rend(),
                 [&](const base::HostLayer& layer) { append(entries, layer.entries); });
   const contents::BasePython base_python = base::python_or_placeholder(draft.base.facts, python);
-  append(entries, precedence_entries(base_python, draft.additions));
+  append(entries, precedence_entries(base_python, python, draft.additions));
   if (beneath == Beneath::image) {
     append(entries, runtime_entries(draft.base, imagebuild::variables_of(draft)));
   } else if (beneath == Beneath::mounted_sif) {

@@ -72,7 +72,7 @@ bool holds_a_venv(const base::Base& base) {
   if (base.facts.folders.contains(base.facts.real_prefix)) {
     base.list_files(files);
   }
-  return files.find(contents::under_prefix("pyvenv.cfg")) != nullptr;
+  return files.find(contents::under_prefix("bin")) != nullptr;
 }
 
 std::string base_identity(const base::Base& base, const std::optional<SifBase>& sif, bool flatten) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "contents/scaffolding.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -66,7 +67,8 @@ std::string run_script(const registry::ImageConfig& config) {
 
 }  // namespace
 
-Entries precedence_entries(const contents::BasePython& python, const std::vector<contents::Addition>& additions) {
+Entries precedence_entries(const contents::BasePython& python, pyspec::MinorVersion version,
+                           const std::vector<contents::Addition>& additions) {
   std::string added;
   for (const contents::Addition& addition : additions) {
     added += addition.kind == "variable" ? added_variable_script(addition.name, addition.value) : "";
@@ -80,8 +82,10 @@ Entries precedence_entries(const contents::BasePython& python, const std::vector
       "import os, sys; sys.path.sort(key={{os.path.abspath(folder) for folder in "
       "os.environ.get('PYTHONPATH', '').split(':') if not folder.startswith('/{}/')}}.__contains__)\n",
       contents::image_prefix);
-  return {runtime_script("env/98-cswbuild.sh", added + variables),
-          Entry::bytes(join_path("/" + python.site_folder, "00-cswbuild-sif.pth").substr(1), reorder)};
+  Entries entries =
+      contents::startup_entries(join_path("/", python.site_folder).substr(1), "00-cswbuild-sif.pth", reorder, version);
+  entries.push_back(runtime_script("env/98-cswbuild.sh", added + variables));
+  return entries;
 }
 
 Entries runtime_entries(const base::Base& base, const std::vector<std::string>& variables) {

@@ -67,10 +67,11 @@ worker::Script script_of(const BuildRequest& request, const std::map<std::string
 
 /// A path in one is meant for the image. If an addition is there, it becomes that of the source.
 std::map<std::string, std::string> variables_for_this_machine(const std::vector<contents::Addition>& additions,
-                                                              const additions::Request& request) {
+                                                              const additions::Request& request,
+                                                              const std::string& venv) {
   std::map<std::string, std::string> variables;
   for (const contents::Addition& addition : additions) {
-    std::string value = addition.value;
+    std::string value = replace_all(addition.value, fmt::format("/{}", contents::image_prefix), venv);
     for (const auto& [place, source] : request.files) {
       const auto inside = relative_to(addition.value, place);
       value = inside ? join_path(source, *inside) : value;
@@ -119,7 +120,7 @@ std::string Rehearsal::name_in_cache() const {
   const imagebuild::Draft& draft = drafted_.draft;
   Fingerprint key = program_salt().with(serialise(script_)).with(serialise(wanted_.mounts));
   key = key.with(serialise(wanted_.runtimes))
-            .with(fmt::format("{} {}", wanted_.add_needed, request_.cpu_only))
+            .with(fmt::format("{} {} {}", wanted_.add_needed, request_.cpu_only, request_.inherited))
             .with(serialise(imagebuild::variables_of(draft)));
   key = key.with(request_.sif_base ? fingerprint_at(*request_.sif_base)
                                    : (draft.base.image ? draft.base.image->raw_manifest.digest().text() : ""));
@@ -157,7 +158,7 @@ Rehearsal::Record Rehearsal::watch() const {
       stage.from_home.push_back(source);
     }
   }
-  stage.variables = variables_for_this_machine(drafted_.draft.additions, request_.additions);
+  stage.variables = variables_for_this_machine(drafted_.draft.additions, request_.additions, venv);
 
   Record record{.observation = worker::observe(script_, stage)};
   if (const auto& outcomes = record.observation.outcomes;
@@ -188,6 +189,21 @@ void Rehearsal::add_needed(additions::Request& additions) const {
       (need.use.kind == worker::Use::Kind::library ? additions.libraries : additions.programs).insert(need.use.name);
     }
   }
+}
+
+bool Rehearsal::add_outside_packages(std::set<std::string>& names) const {
+  const std::size_t before = names.size();
+  for (const worker::Need& need : record_.observation.needs) {
+    const auto* owner =
+        scanner::owner_among(drafted_.venv.outside, cluster::behind_links(need.use.path), session_.workspace.memo);
+    if (owner != nullptr && need.weight != worker::Need::Weight::optional) {
+      names.insert(owner->name);
+    }
+  }
+  if (names.size() > before && !is_remembered_) {
+    session_.workspace.cache.put(rehearsal_records, name_, serialise(record_));
+  }
+  return names.size() > before;
 }
 
 worker::Script Rehearsal::script_for_image() const {

@@ -19,6 +19,10 @@ class Rehearsal {
   /// Adds the programs and libraries that were found lacking to `additions`.
   void add_needed(additions::Request& additions) const;
 
+  /// Adds the outside packages that it could not do without to `names`, and says whether any is new there. If so the
+  /// draft is to be made again, and this much is remembered.
+  bool add_outside_packages(std::set<std::string>& names) const;
+
   /// Does the second, and says what both showed.
   Findings conclude(bool base_can_run);
 

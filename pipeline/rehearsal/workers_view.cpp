@@ -13,6 +13,7 @@ using Kind = worker::Use::Kind;
 
 WorkersView::WorkersView(const DraftedVenv& drafted, const BuildRequest& request, Memo& memo)
     : drafted_(drafted),
+      memo_(memo),
       mounts_(held(request.rehearsal).mounts),
       image_(drafted.draft.base, drafted.draft.host_layers, drafted.draft.bundles),
       editables_(contents::place_editables(drafted.venv.environment, memo)) {
@@ -53,6 +54,12 @@ bool WorkersView::ships(const std::string& real_path) const {
   return shipped_.contains(real_path) || (below != shipped_.end() && relative_to(*below, real_path));
 }
 
+bool WorkersView::is_in_base(const std::string& real_path) const {
+  const scanner::OutsidePackage* owner = scanner::owner_among(drafted_.venv.outside, real_path, memo_);
+  return owner != nullptr &&
+         std::ranges::count(drafted_.draft.base.facts.distributions, owner->name, &base::BaseDistribution::name) > 0;
+}
+
 bool WorkersView::lacks(const worker::Use& use) {
   const std::string real = cluster::behind_links(use.path);
   const scanner::Interpreter& python = drafted_.interpreter;
@@ -60,7 +67,7 @@ bool WorkersView::lacks(const worker::Use& use) {
   const bool is_stdlib =
       (relative_to(use.path, python.stdlib.native()) || relative_to(use.path, python.extension_folder.native())) &&
       !contains(use.path, "-packages/");
-  if (is_stdlib || relative_to(use.path, venv) || relative_to(real, venv) ||
+  if (is_stdlib || relative_to(use.path, venv) || drafted_.venv.environment.path_of(real) || is_in_base(real) ||
       relative_to(cluster::behind_links(std::string(parent_of(use.path))), venv)) {
     return false;
   }
@@ -89,7 +96,7 @@ const contents::Placement* WorkersView::project_of(const std::string& path) cons
 }
 
 std::string WorkersView::package_of(const std::string& path) const {
-  const std::string_view in_venv = relative_to(path, drafted_.venv.environment.root.native()).value_or("");
+  const std::string in_venv = drafted_.venv.environment.path_of(path).value_or("");
   if (const auto* owner = value_at(owners_, in_venv)) {
     return std::string(*owner);
   }
@@ -102,6 +109,9 @@ std::string WorkersView::option_for(const worker::Use& use) const {
   const contents::Placement* project = project_of(use.path);
   if (project != nullptr && project == project_of(use.by) && use.kind != Kind::program) {
     return contents::option_to_ship(*project, use.path);
+  }
+  if (const auto* owner = scanner::owner_among(drafted_.venv.outside, cluster::behind_links(use.path), memo_)) {
+    return "--inherit " + shell_word(owner->name);
   }
   if (use.kind == Kind::module) {
     return "--include " + shell_word(parent_of(use.name));

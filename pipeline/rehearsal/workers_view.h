@@ -25,9 +25,12 @@ class WorkersView {
  private:
   [[nodiscard]] const contents::Placement* project_of(const std::string& path) const;
   [[nodiscard]] bool is_mounted(const std::string& path, const std::string& real_path) const;
+  /// Whether it is of an outside package that the base has too.
+  [[nodiscard]] bool is_in_base(const std::string& real_path) const;
   [[nodiscard]] bool ships(const std::string& real_path) const;
 
   const DraftedVenv& drafted_;
+  Memo& memo_;
   std::vector<std::string> mounts_;  ///< As they were named, and behind their links.
   base::ImageFiles image_;
   contents::Placements editables_;

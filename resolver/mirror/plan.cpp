@@ -75,6 +75,9 @@ class MirrorPlanner {
   void add_venv(const scanner::Environment& environment, Resolution resolution, Memo& memo) {
     const auto answers = take_answers(std::move(resolution));
     for (const scanner::Distribution& distribution : environment.distributions) {
+      if (distribution.conda) {
+        continue;
+      }
       const Provenance& found = answers.at(distribution.name);
       const Release release{distribution.name, distribution.metadata.version, distribution.metadata.name};
       WheelNeed need = need_for_target(release, host_, found, {});

@@ -73,7 +73,7 @@ std::string place_in_wheel(std::string_view path, const scanner::Distribution& d
 
 bool starts_a_venvs_python(const pyspec::Shebang& script, const scanner::Environment& environment) {
   const std::string program = join_path(environment.root.native() + "/bin", script.interpreter);
-  return name_of(program).starts_with("python") && stat_path(fs::path(parent_of(parent_of(program))) / "pyvenv.cfg");
+  return name_of(program).starts_with("python") && scanner::is_environment(parent_of(parent_of(program)));
 }
 
 /// The dist-info comes last, as the standard advises, and RECORD is the very last.

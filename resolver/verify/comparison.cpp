@@ -130,7 +130,7 @@ class Verifier {
     if (file != nullptr && file->stat.kind == FileKind::regular) {
       return !scanner::differs_from_record(environment_, {environment_.index_of(*file), row}, memo_);
     }
-    const auto linked = Entry::on_disk(environment_.root / row.path);  // It may be a link, or behind one.
+    const auto linked = Entry::on_disk(environment_.host_path(row.path));  // It may be a link, or behind one.
     return linked && memo_.sha256_of(*linked) == pyspec::recorded_sha256(row);
   }
 

@@ -4,10 +4,19 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 
 namespace cswbuild::inline support {
+namespace {
+
+std::atomic<bool>& lists_are_whole() {
+  static std::atomic<bool> are_whole = false;
+  return are_whole;
+}
+
+}  // namespace
 
 std::string_view trim(std::string_view text, std::string_view characters) {
   const std::size_t first = text.find_first_not_of(characters);
@@ -126,8 +135,12 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+void keep_lists_whole(bool whole) { lists_are_whole() = whole; }
+
+std::size_t most_listed(std::size_t usual) { return lists_are_whole() ? SIZE_MAX : usual; }
+
 std::string quoted_list(const std::vector<std::string>& items, std::size_t most) {
-  const std::size_t shown = std::min(items.size(), most);
+  const std::size_t shown = std::min(items.size(), most_listed(most));
   std::string list;
   for (std::size_t i = 0; i < shown; ++i) {
     const std::string_view separator = i + 1 == items.size() ? " and " : ", ";

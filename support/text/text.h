@@ -46,6 +46,12 @@ std::optional<std::uint64_t> parse_size(std::string_view text);
 /// "1 file", "2 files".
 std::string count_of(std::size_t count, std::string_view noun);
 
+/// Whether, from now on, no list in a message is cut short.
+void keep_lists_whole(bool whole);
+
+/// How many items a list in a message may show: `usual`, or else all.
+std::size_t most_listed(std::size_t usual);
+
 /// "`a`, `b`, `c` and 4 more".
 std::string quoted_list(const std::vector<std::string>& items, std::size_t most = 3);
 

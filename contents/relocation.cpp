@@ -1,0 +1,179 @@
+#include "contents/relocation.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "support/cache/serialise.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
+
+namespace cswbuild::contents {
+namespace {
+
+using Mode = scanner::Relocation::Mode;
+
+constexpr std::uint64_t longest_string = 1 * MiB;
+constexpr std::uint64_t relocated_text_limit = 256 * MiB;
+
+struct Patch {
+  std::uint64_t offset = 0;
+  std::string bytes;
+};
+
+/// What it takes to give a file another prefix.
+struct Change {
+  bool is_text = false;
+  bool fits = true;
+  std::uint64_t text_size = 0;
+  std::vector<Patch> patches;  ///< Of a binary, in order.
+};
+
+/// In one pass, since one path may be the start of another.
+std::string respelt(std::string_view text, const std::vector<std::string>& spellings, std::string_view prefix) {
+  if (spellings.empty()) {
+    return std::string(text);
+  }
+  const std::vector<std::string> shorter(spellings.begin() + 1, spellings.end());
+  std::string result;
+  while (const auto parts = split_once(text, spellings.front())) {
+    result.append(respelt(parts->first, shorter, prefix)).append(prefix);
+    text = parts->second;
+  }
+  return result + respelt(text, shorter, prefix);
+}
+
+struct Mentions {
+  std::set<std::uint64_t> offsets;
+  bool has_zero = false;
+};
+
+Mentions find_mentions(const Entry& file, const std::vector<std::string>& spellings, Memo& memo) {
+  Mentions mentions;
+  std::string window;
+  std::uint64_t start = 0;
+  drain(*memo.open_hashing(file), [&](std::string_view piece) {
+    mentions.has_zero = mentions.has_zero || piece.find('\0') != std::string_view::npos;
+    window += piece;
+    for (const std::string& spelling : spellings) {
+      for (const char* at = window.data();
+           (at = static_cast<const char*>(
+                ::memmem(at, window.data() + window.size() - at, spelling.data(), spelling.size()))) != nullptr;
+           ++at) {
+        mentions.offsets.insert(start + (at - window.data()));
+      }
+    }
+    const std::size_t done = window.size() - std::min(window.size(), spellings.front().size());
+    window.erase(0, done);
+    start += done;
+  });
+  return mentions;
+}
+
+/// As conda does: the rest of each C string moves up, and zeros fill what was the placeholder.
+Change plan_patches(const Entry& file, const std::set<std::uint64_t>& offsets, const scanner::Relocation& relocation,
+                    std::string_view prefix) {
+  Change change;
+  const File source = File::open(file.host_path);
+  std::uint64_t end = 0;
+  for (const std::uint64_t offset : offsets) {
+    if (offset < end) {
+      continue;
+    }
+    std::string bytes = source.read_at(offset, 16 * KiB);
+    if (bytes.find('\0') > 4 * KiB) {
+      bytes = source.read_at(offset, longest_string);
+    }
+    const std::size_t old_size = std::min(bytes.find('\0'), bytes.size());
+    std::string text = respelt(std::string_view(bytes).substr(0, old_size), relocation.spellings, prefix);
+    const std::size_t padded_size = std::min(bytes.find_first_not_of('\0', old_size), bytes.size());
+    change.fits =
+        change.fits && (text.size() <= old_size || (text.size() < padded_size && prefix.size() <= relocation.room));
+    text.resize(std::max(text.size(), old_size));
+    end = offset + text.size();
+    change.patches.push_back({offset, std::move(text)});
+  }
+  return change;
+}
+
+std::string relocated_text(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix) {
+  return respelt(read_all(*file.open(), relocated_text_limit, file.host_path), relocation.spellings, prefix);
+}
+
+Change plan_change(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix, Memo& memo) {
+  const auto [offsets, has_zero] = find_mentions(file, relocation.spellings, memo);
+  if (offsets.empty() || (has_zero && relocation.mode == Mode::text_or_none)) {
+    return {};
+  }
+  if (!file.host_path.empty() && (relocation.mode == Mode::binary || (has_zero && relocation.mode == Mode::either))) {
+    return plan_patches(file, offsets, relocation, prefix);
+  }
+  return {.is_text = true, .text_size = relocated_text(file, relocation, prefix).size()};
+}
+
+class PatchedReader final : public Reader {
+ public:
+  PatchedReader(std::unique_ptr<Reader> original, std::vector<Patch> patches)
+      : original_(std::move(original)), patches_(std::move(patches)) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    const std::size_t count = original_->read(buffer);
+    for (const auto& [offset, bytes] : patches_) {
+      const std::uint64_t from = std::max(offset, position_);
+      if (const std::uint64_t to = std::min(offset + bytes.size(), position_ + count); from < to) {
+        bytes.copy(&buffer[from - position_], to - from, from - offset);
+      }
+    }
+    position_ += count;
+    return count;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return original_->size(); }
+
+ private:
+  std::unique_ptr<Reader> original_;
+  std::vector<Patch> patches_;
+  std::uint64_t position_ = 0;
+};
+
+}  // namespace
+
+std::optional<Entry> with_prefix(Entry file, const scanner::Relocation& relocation, std::string_view prefix,
+                                 Memo& memo) {
+  if (file.kind != FileKind::regular) {
+    return file;
+  }
+  const std::string place = join_path(prefix, relocation.folder);
+  const Fingerprint key = file.fingerprint.with(serialise(relocation)).with(place);
+  Change change = memo.get<Change>("relocation", key, [&] { return plan_change(file, relocation, place, memo); });
+  if (!change.fits) {
+    return std::nullopt;
+  }
+  if (!change.is_text && change.patches.empty()) {
+    return file;
+  }
+  Entry entry{
+      .path = file.path, .mode = file.mode, .size = change.is_text ? change.text_size : file.size, .fingerprint = key};
+  if (change.is_text) {
+    entry.make_bytes = [file, relocation, place] { return open_bytes(relocated_text(file, relocation, place)); };
+  } else {
+    entry.make_bytes = [file, patches = std::move(change.patches)] {
+      return std::make_unique<PatchedReader>(file.open(), patches);
+    };
+  }
+  return entry;
+}
+
+Finding describe_unrelocatable(const std::string& package, const std::vector<std::string>& paths,
+                               std::string_view prefix) {
+  return {.code = Code::unrelocatable,
+          .package = package,
+          .message = fmt::format("the environment's path is written in {}, with no room for the longer `{}`",
+                                 quoted_list(paths), prefix),
+          .hint = fmt::format("make the environment again at a path of {} characters or more, or give `--exclude {}`",
+                              prefix.size(), package)};
+}
+
+}  // namespace cswbuild::contents

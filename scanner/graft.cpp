@@ -1,0 +1,153 @@
+#include "scanner/graft.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scanner/conda.h"
+#include "support/fs/path.h"
+#include "support/lookup.h"
+
+namespace cswbuild::scanner {
+namespace {
+
+/// It depends on neither the venv nor the source's path, so that venvs can share its layers.
+std::string graft_folder(const Environment& environment, const OutsidePackage& first) {
+  const bool is_one_of_many = first.place == Place::python_path || first.place == Place::path_file;
+  std::string name = is_one_of_many ? first.name : std::string(place_name(first.place));
+  std::ranges::replace_if(name, [](unsigned char c) { return c <= ' ' || c == '/' || c > '~'; }, '_');
+  std::string folder = "inherited/" + name;
+  while (!environment.files_under(folder).empty() ||
+         std::ranges::count(environment.grafts, folder, &Graft::folder) > 0) {
+    folder += "+";
+  }
+  return folder;
+}
+
+/// The packages that are not Python's, and that these depend on by conda's records. Python itself is the base's.
+void add_conda_libraries(const Environment& source, std::set<std::string>& names) {
+  std::vector<std::string> due;
+  for (const Distribution& distribution : source.distributions) {
+    if (distribution.conda && names.contains(distribution.name)) {
+      append(due, distribution.conda->depends);
+    }
+  }
+  while (!due.empty()) {
+    const std::string name = std::move(due.back());
+    due.pop_back();
+    for (const Distribution& each : source.distributions) {
+      if (each.conda && each.conda->name == name && name != "python" && !each.is_python() &&
+          names.insert(each.name).second) {
+        append(due, each.conda->depends);
+      }
+    }
+  }
+}
+
+bool lists_its_files(const Environment& source, const Distribution& distribution) {
+  const auto is_code = [&](const OwnedFile& owned) {
+    return !relative_to(source.files[owned.index].path, distribution.info_path);
+  };
+  const TreeFile* record = find_file(source.files, distribution.info_path + "/RECORD");
+  const bool has_damaged_record = std::ranges::any_of(source.findings, [&](const Finding& finding) {
+    return finding.code == Code::invalid_metadata && finding.package == distribution.name;
+  });
+  return (record != nullptr && !has_damaged_record) || std::ranges::any_of(distribution.files, is_code);
+}
+
+Finding describe_unlisted(const OutsidePackage& package) {
+  return {.code = Code::unlisted_package,
+          .package = package.name,
+          .message = fmt::format("`--inherit` cannot ship it: `{}/{}` has no list of its files", package.folder,
+                                 package.info_name),
+          .hint = fmt::format("run `pip install --ignore-installed {}=={}` in the venv, or give `--exclude {}`",
+                              package.name, package.version, package.name)};
+}
+
+/// Makes room in `environment` for files that all sort at one place, and returns the index of the first.
+std::size_t insert_files(Environment& environment, const std::string& folder, std::vector<TreeFile> files) {
+  const auto place = std::ranges::lower_bound(environment.files, folder + "/", {}, &TreeFile::path);
+  const auto first = static_cast<std::size_t>(place - environment.files.begin());
+  const auto shift = [&](std::size_t& index) { index += index >= first ? files.size() : 0; };
+  for (Distribution& distribution : environment.distributions) {
+    std::ranges::for_each(distribution.files, shift, &OwnedFile::index);
+  }
+  std::ranges::for_each(environment.unowned, shift);
+  environment.files.insert(place, std::make_move_iterator(files.begin()), std::make_move_iterator(files.end()));
+  return first;
+}
+
+/// Moves all the distributions that `source` has left.
+void graft(Environment& environment, Environment source, const OutsidePackage& first) {
+  const std::string folder = graft_folder(environment, first);
+  std::map<std::size_t, std::size_t> new_indexes;
+  for (const Distribution& distribution : source.distributions) {
+    std::ranges::for_each(distribution.files, [&](const OwnedFile& owned) { new_indexes[owned.index]; });
+  }
+  std::vector<TreeFile> files;
+  for (auto& [old_index, new_index] : new_indexes) {
+    new_index = files.size();
+    TreeFile& file = files.emplace_back(std::move(source.files[old_index]));
+    const Relocation* relocation = value_at(source.relocations, file.path);
+    file.path = join_path(folder, file.path);
+    if (relocation != nullptr) {
+      (environment.relocations[file.path] = *relocation).folder = folder;
+    }
+  }
+  const std::size_t offset = insert_files(environment, folder, std::move(files));
+  for (Distribution& distribution : source.distributions) {
+    std::ranges::for_each(distribution.files,
+                          [&](OwnedFile& owned) { owned.index = offset + new_indexes.at(owned.index); });
+    distribution.info_path = join_path(folder, distribution.info_path);
+    distribution.place = first.place;
+    insert_distribution(environment.distributions, std::move(distribution));
+  }
+  const std::string& site = environment.site_folders.emplace_back(join_path(folder, source.site_folders.front()));
+  const bool is_ahead =
+      first.place == Place::python_path || (first.place == Place::user_site && !environment.own_python.empty());
+  environment.grafts.push_back({folder, source.root, site, is_ahead});
+}
+
+/// Leaves in `source` only the distributions that are to ship.
+Findings choose_in(Environment& source, std::span<const OutsidePackage> offered, const std::set<std::string>& chosen) {
+  Findings findings;
+  std::set<std::string> names;
+  for (const OutsidePackage& package : offered) {
+    if (chosen.contains(package.name)) {
+      const auto found = std::ranges::find(source.distributions, package.name, &Distribution::name);
+      if (found != source.distributions.end() && lists_its_files(source, *found)) {
+        names.insert(package.name);
+      } else {
+        findings.push_back(describe_unlisted(package));
+      }
+    }
+  }
+  add_conda_libraries(source, names);
+  std::erase_if(source.distributions, [&](const Distribution& each) { return !names.contains(each.name); });
+  // A damaged record may be that of a library which one of them needs.
+  std::ranges::copy_if(source.findings, std::back_inserter(findings), [&](const Finding& finding) {
+    return finding.code == Code::damaged_record || (finding.level == Level::error && names.contains(finding.package));
+  });
+  return findings;
+}
+
+}  // namespace
+
+Findings graft_packages(Environment& environment, const OutsidePackages& outside, const std::set<std::string>& chosen,
+                        Memo& memo, unsigned jobs) {
+  Findings findings;
+  for (auto first = outside.begin(); first != outside.end();) {
+    const auto end =
+        std::find_if(first, outside.end(), [&](const OutsidePackage& each) { return each.folder != first->folder; });
+    const std::span offered(first, end);
+    if (std::ranges::any_of(offered, [&](const OutsidePackage& each) { return chosen.contains(each.name); })) {
+      Environment source = scan_site_folder(first->folder, environment.python, memo, jobs);
+      append(findings, choose_in(source, offered, chosen));
+      graft(environment, std::move(source), *first);
+    }
+    first = end;
+  }
+  return findings;
+}
+
+}  // namespace cswbuild::scanner

@@ -56,7 +56,8 @@ void relocate(Entries& entries, const scanner::Environment& environment, const s
       if (const auto inside = relative_to(entry.link_target, prefix)) {
         entry = Entry::symlink(entry.path, join_path(root, *inside));
       }
-    } else if (const auto* relocation = value_at(environment.relocations, contents::without_prefix(entry.path));
+    } else if (const auto* relocation =
+                   value_at(environment.relocations, std::string(contents::without_prefix(entry.path)));
                relocation != nullptr && entry.host_path.empty() && !entry.path.ends_with(".pth")) {
       entry = relocated_anew(entry, environment, *relocation, root, memo);
     } else if (may_name_prefix(entry, environment.site_folders)) {

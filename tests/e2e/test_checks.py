@@ -164,7 +164,7 @@ def test_system_site_packages(predicted, cswbuild, venv):
     config.write_text(config.read_text().replace("packages = false", "packages = true"))
     run(venv.python, "-c", "import app", env={"HOME": cswbuild.home})
     finding, failure = predicted("unmet-requirement", venv, "app")
-    assert "system site package" in finding["message"]
+    assert "user's site folder" in finding["message"]
     assert "No module named 'core'" in failure
     assert check(cswbuild, venv, status=3).findings("system-site-packages", "warning")
 

@@ -82,6 +82,12 @@ def derive_base(folder, parent, files=None, env=(), **fields):
     return layout.name(layout.derive(files, env, **fields))
 
 
+def base_without_python(folder, parent):
+    programs = ["python3", "python3.11"]
+    files = whiteout("usr/lib/python3.11") | {name: b"" for each in programs for name in whiteout(f"usr/bin/{each}")}
+    return derive_base(folder, parent, files)
+
+
 def aged_files():
     """The files that turn the Debian base into one with glibc 2.33 and the libstdc++ of GCC 11.
 

@@ -1,10 +1,11 @@
-"""Programs that Debian lacks. Tests that use one are marked `conda`."""
+"""Programs that Debian lacks, and conda environments. Tests that use one are marked `conda`."""
 
 import fcntl
 import shutil
 from pathlib import Path
 
 from rig.commands import RIG_CACHE, run
+from rig.venvs import Venv
 
 
 def conda_program(name):
@@ -17,3 +18,18 @@ def conda_program(name):
         if not (prefix / "bin" / name).exists():
             run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", name)
     return prefix / "bin" / name
+
+
+def conda_environment(path, *specs):
+    """A real one from conda-forge. Its files are copies, which a test may edit."""
+    options = ["--yes", "--quiet", "--always-copy", "--no-pyc", "--root-prefix", RIG_CACHE / "mamba"]
+    with (RIG_CACHE / "mamba.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run("micromamba", "create", *options, "--prefix", path, "--channel", "conda-forge", *specs, timeout=1800)
+    return CondaEnvironment(path)
+
+
+class CondaEnvironment(Venv):
+    @property
+    def site(self):
+        return next(self.path.glob("lib/python3*/site-packages")).resolve()

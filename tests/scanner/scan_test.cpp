@@ -72,7 +72,7 @@ TEST_F(Scan, NamesWhyAPathIsNoVenv) {
 }
 
 TEST_F(Scan, TakesOnlySupportedPythons) {
-  for (const char* config : {"version = 3.7.9", "version = 3.15.0", "version_info = 3.10.1\nimplementation = PyPy"}) {
+  for (const char* config : {"version = 3.7.9", "version = 3.16.0", "version_info = 3.10.1\nimplementation = PyPy"}) {
     venv.write("pyvenv.cfg", config);
     EXPECT_THAT(refusal(venv.path()).what(), HasSubstr("not supported"));
   }

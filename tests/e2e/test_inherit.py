@@ -100,10 +100,10 @@ def test_the_order_is_pythons(cswbuild, user, module, tmp_path, repository, podm
 
 
 def test_what_the_base_has_is_not_shipped_again(cswbuild, user, module, debian_layout, tmp_path):
-    files = {
-        f"usr/lib/python3/dist-packages/{name}-{version}.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n".encode()
-        for name, version in (("helper", "1.0"), ("codec", "0.9"))
-    }
+    files = {}
+    for name, version in (("helper", "1.0"), ("codec", "0.9")):
+        metadata = f"Name: {name}\nVersion: {version}\n"
+        files[f"usr/lib/python3/dist-packages/{name}-{version}.dist-info/METADATA"] = metadata.encode()
     base = derive_base(tmp_path / "base", debian_layout, files)
     assert inherited(cswbuild.build(user, "--inherit", "needed", "--base", base)) == {"codec"}
 

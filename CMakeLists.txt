@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cswbuild VERSION 0.1.0 LANGUAGES NONE
+project(cswbuild VERSION 0.2.0 LANGUAGES NONE
         DESCRIPTION "Build a Cerebras worker image from a Python venv")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -27,9 +27,10 @@ cswbuild_library(check USES base)
 cswbuild_library(imagebuild USES base)
 cswbuild_library(export USES imagebuild)
 cswbuild_library(explain USES imagebuild)
+cswbuild_library(history USES registry)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::crypto)
 cswbuild_library(worker USES cluster)
-cswbuild_library(pipeline USES additions check export explain worker)
+cswbuild_library(pipeline USES additions check export explain history worker)
 cswbuild_library(cli USES pipeline LINKS CLI11::CLI11)
 
 add_executable(cswbuild cli/main.cpp)

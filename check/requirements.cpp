@@ -84,11 +84,14 @@ class RequirementCheck {
                     wanted, extra.empty() ? "" : fmt::format(" for its extra `{}`", extra));
     const InstalledCopy* local = value_at(here_, requirement.name);
     if (local == nullptr || !requirement.specifier.contains(local->version)) {
-      findings_.push_back({.code = Code::broken_requirement,
-                           .package = owner,
-                           .message = local != nullptr ? fmt::format("{}, but {} is installed", need, local->version)
-                                                       : fmt::format("{}, which is not installed", need),
-                           .hint = fmt::format("install `{}` if the workers use that part of `{}`", wanted, owner)});
+      findings_.push_back(
+          {.code = Code::broken_requirement,
+           .package = owner,
+           .message = local != nullptr ? fmt::format("{}, but {} is installed", need, local->version)
+                                       : fmt::format("{}, which is not installed", need),
+           .hint = fmt::format(
+               "install what it needs if the workers use that part of `{0}`, or give `--mute broken-requirement:{0}`",
+               owner)});
       return;
     }
     const bool is_excluded = local->place == InstalledCopy::Place::venv;

@@ -5,8 +5,10 @@
 #include "cli/command_line/arguments.h"
 #include "cli/command_line/help.h"
 #include "cli/handover.h"
+#include "cli/report/grouping.h"
 #include "cli/report/last_words.h"
 #include "cli/report/report.h"
+#include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
 #include "support/text/text.h"
@@ -17,6 +19,7 @@ namespace {
 struct Presentation {
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
+  std::vector<pipeline::Allowance> mutes;
 };
 
 Presentation presentation_of(const Settings& settings) {
@@ -77,9 +80,16 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
   owe_json(presentation->json);
+  presentation->mutes = mutes_of(settings);
   keep_lists_whole(presentation->json || presentation->verbosity == Verbosity::verbose);
   Console console(streams, presentation->verbosity);
   function({settings, arguments.operands, console, report, arguments.flags});
+}
+
+Findings findings_to_print(const Report& report, const Presentation& presentation) {
+  Findings findings = unmuted(report.findings, presentation.mutes);
+  std::erase_if(findings, [&](const Finding& finding) { return std::ranges::count(report.repeats, finding) > 0; });
+  return grouped(findings);
 }
 
 /// What `action` throws, as an `Error`.
@@ -119,7 +129,7 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
     streams.output(result);
   };
   const auto lost = failure_of([&] {
-    for (const Finding& finding : report.findings) {
+    for (const Finding& finding : findings_to_print(report, presentation.value_or(Presentation()))) {
       console.show(finding);
     }
     for (const std::string& line : report.summary) {

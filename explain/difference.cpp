@@ -1,9 +1,12 @@
 #include "explain/difference.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <set>
 
 #include "pyspec/version.h"
+#include "support/text/text.h"
 
 namespace cswbuild::explain {
 namespace {
@@ -102,6 +105,15 @@ std::string_view kind_name(Change::Kind kind) {
   constexpr auto names = std::to_array<std::string_view>(
       {"added", "removed", "upgraded", "downgraded", "changed", "edited", "restored", "file-added", "file-removed"});
   return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string change_in_words(const Change& change) {
+  const std::string start = fmt::format("`{}` {}", change.subject, replace_all(kind_name(change.kind), "-", " "));
+  if (!change.file.empty()) {
+    return fmt::format("{} (`{}`)", start, change.file);
+  }
+  const bool has_versions = !change.before.empty() && !change.after.empty() && !change.before.starts_with("sha256:");
+  return has_versions ? fmt::format("{} from {} to {}", start, change.before, change.after) : start;
 }
 
 std::vector<Change> compare_inventories(const imagebuild::Inventory& before, const imagebuild::Inventory& after) {

@@ -25,6 +25,7 @@ struct Destination {
 struct Route {
   std::vector<Destination> destinations;
   std::vector<Donor> donors;
+  std::function<void(const registry::Digest&)> announce;  ///< If set, it hears of the image before a destination does.
 };
 
 struct DeliveredLayer {

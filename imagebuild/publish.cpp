@@ -166,15 +166,16 @@ class Publication {
       const auto has_it = [&](const Destination& destination) {
         return destination.store->has_image(published->manifest, registry::derived_tag(published->manifest.digest()));
       };
-      published = std::ranges::all_of(route.destinations, &Destination::is_registry) ? std::optional(assemble(layers))
-                                                                                     : std::nullopt;
+      published = std::ranges::all_of(route.destinations, &Destination::is_registry)
+                      ? std::optional(assemble(layers, route))
+                      : std::nullopt;
       published = published && std::ranges::all_of(route.destinations, has_it) ? std::move(published) : std::nullopt;
       return published.has_value();
     };
     Findings findings;
     auto layers = deliver_layers(draft_.base, plans_, packer_, route, is_published, workspace_, findings);
     const bool is_there = published.has_value();
-    Assembly assembly = published ? *std::move(published) : assemble(std::move(layers));
+    Assembly assembly = published ? *std::move(published) : assemble(std::move(layers), route);
     if (assembly.layers.size() > options_.max_layers) {
       return std::nullopt;
     }
@@ -196,7 +197,7 @@ class Publication {
   }
 
  private:
-  Assembly assemble(std::vector<DeliveredLayer> layers) {
+  Assembly assemble(std::vector<DeliveredLayer> layers, const Route& route) {
     const base::Base& base = draft_.base;
     Assembly assembly{.layers = std::move(layers),
                       .edits = find_shipped_edits(environment_, draft_.from_wheels, workspace_)};
@@ -215,6 +216,9 @@ class Publication {
           {{.descriptor = assembly.inventory_layer->descriptor, .name = "inventory"}, config.diff_ids.back()});
     }
     write_manifest(assembly, base, config, options_.epoch, describe_);
+    if (route.announce) {
+      route.announce(assembly.manifest.digest());
+    }
     return assembly;
   }
 

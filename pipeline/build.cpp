@@ -5,8 +5,11 @@
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
 #include "explain/sbom.h"
+#include "history/shelf.h"
+#include "imagebuild/take_inventory.h"
 #include "pipeline/inheritance.h"
 #include "registry/open.h"
+#include "support/held.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -43,18 +46,57 @@ std::vector<imagebuild::Donor> donors_of(const BuildRequest& request, const Draf
   return donors;
 }
 
-Outputs write_export(const Export& output, const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
-  const auto& [venv, interpreter, destinations, draft] = drafted;
-  if (output.kind == Export::Kind::sif) {
-    session.observer.begin("writing the SIF");
-    return {.sif = exports::write_sif({output.path, request.sif_base, request.build.epoch, request.flatten}, draft,
-                                      venv.environment, interpreter, session.workspace)};
-  }
+/// `origin` lacks only the venv.
+void note_export(history::Origin origin, bool is_new, const DraftedVenv& drafted, Session& session) {
+  const scanner::Environment& environment = drafted.venv.environment;
+  origin.venv = environment.root;
+  session.logbook.note_build(std::move(origin), is_new, [&] {
+    return imagebuild::take_inventory(environment, drafted.interpreter.target, session.workspace);
+  });
+}
+
+Outputs export_sif(const fs::path& path, const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  session.observer.begin("writing the SIF");
+  const std::string name = "sif:" + path.native();
+  session.logbook.claim(name);
+  const exports::Sif sif =
+      exports::write_sif({path, request.sif_base, request.build.epoch, request.flatten}, drafted.draft,
+                         drafted.venv.environment, drafted.interpreter, session.workspace);
+  note_export({.image = name, .size = stat_file(path).value_or(FileStat()).size}, sif.is_new, drafted, session);
+  return {.sif = sif, .known_as = name};
+}
+
+Outputs export_snapshot(const fs::path& folder, const BuildRequest& request, const DraftedVenv& drafted,
+                        Session& session) {
   session.observer.begin("writing the snapshot");
-  exports::Snapshot snapshot = exports::write_directory(output.path, draft, venv.environment, interpreter,
-                                                        request.build.epoch, session.workspace);
+  const exports::Snapshot snapshot = exports::write_directory(
+      folder, drafted.draft, drafted.venv.environment, drafted.interpreter, request.build.epoch, session.workspace,
+      [&](const fs::path& path) { session.logbook.claim("dir:" + path.native()); });
   append(session.findings, snapshot.findings);
-  return {.snapshot = std::move(snapshot)};
+  history::Origin origin{.image = "dir:" + snapshot.path, .place = "dir:" + folder.native()};
+  for (const contents::Bundle& bundle : drafted.draft.bundles) {
+    origin.size += total_size(bundle.entries);
+  }
+  note_export(origin, snapshot.is_new, drafted, session);
+  return {.snapshot = snapshot, .known_as = origin.image};
+}
+
+Outputs write_export(const Export& output, const BuildRequest& request, const DraftedVenv& drafted, Session& session) {
+  return (output.kind == Export::Kind::sif ? export_sif : export_snapshot)(output.path, request, drafted, session);
+}
+
+void note_published(const imagebuild::PublishedImage& image, const registry::Location& target, const fs::path& venv,
+                    Logbook& logbook) {
+  using enum registry::Location::Kind;
+  const bool is_archive = target.kind == oci_archive || target.kind == docker_archive;
+  history::Origin origin{.image = history::image_name(target, image.digest),
+                         .place = is_archive ? "" : history::place_name(target),
+                         .digest = image.digest.text(),
+                         .venv = venv};
+  for (const imagebuild::PublishedLayer& layer : image.layers) {
+    origin.size += layer.descriptor.size;
+  }
+  logbook.note_build(std::move(origin), is_archive, [&] { return held(image.inventory); });
 }
 
 }  // namespace
@@ -118,13 +160,22 @@ Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session&
     return outputs;
   }
   session.observer.begin("publishing");
+  const auto claim = [&](const registry::Digest& digest) {
+    for (const Endpoint& target : request.targets) {
+      session.logbook.claim(history::image_name(target.location, digest));
+    }
+  };
   const imagebuild::PublishedImage& image = outputs.published.emplace(
       imagebuild::publish(std::move(drafted.draft), drafted.venv.environment, drafted.interpreter,
-                          {drafted.destinations, donors_of(request, drafted)}, request.build, session.workspace,
+                          {drafted.destinations, donors_of(request, drafted), claim}, request.build, session.workspace,
                           request.sbom ? explain::sbom_attachment : imagebuild::Describe()));
   const registry::Store& store = *drafted.destinations.front().store;
   const std::string& named_tag = request.targets.front().location.tag;
   outputs.image_name = store.image_name(image.digest, named_tag.empty() ? image.tag : named_tag);
+  outputs.known_as = history::image_name(request.targets.front().location, image.digest);
+  for (const Endpoint& target : request.targets) {
+    note_published(image, target.location, drafted.venv.environment.root, session.logbook);
+  }
   session.observer.wrote(outputs);
   session.add_edits(image.edits);
   append(session.findings, image.findings);

@@ -14,6 +14,7 @@ struct Outputs {
   std::string image_name;                               ///< What the first target calls it.
   std::optional<exports::Snapshot> snapshot;
   std::optional<exports::Sif> sif;
+  std::string known_as;  ///< What the history calls the image, or else the SIF or the snapshot.
 };
 
 Outputs build(const BuildRequest& request, Observer& observer);

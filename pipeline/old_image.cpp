@@ -13,22 +13,11 @@ namespace {
 
 bool starts_sidecars(std::string_view package) { return package == "cerebras-pytorch" || package == "torch"; }
 
-/// "numpy upgraded from 1.25.0 to 1.26.4", "tqdm edited (tqdm/std.py)".
-std::string change_in_words(const explain::Change& change) {
-  const std::string start =
-      fmt::format("`{}` {}", change.subject, replace_all(explain::kind_name(change.kind), "-", " "));
-  if (!change.file.empty()) {
-    return fmt::format("{} (`{}`)", start, change.file);
-  }
-  const bool has_versions = !change.before.empty() && !change.after.empty() && !change.before.starts_with("sha256:");
-  return has_versions ? fmt::format("{} from {} to {}", start, change.before, change.after) : start;
-}
-
 Finding describe_drift(const std::vector<explain::Change>& changes, const std::string& image, const fs::path& venv) {
   const std::size_t most_named = most_listed(5);
   std::vector<std::string> named;
   std::ranges::transform(std::span(changes).first(std::min(changes.size(), most_named)), std::back_inserter(named),
-                         change_in_words);
+                         explain::change_in_words);
   return {.code = Code::venv_differs,
           .message = fmt::format(
               "the workers get the image's packages, and the venv has changed since: {}{}", fmt::join(named, ", "),

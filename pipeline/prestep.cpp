@@ -152,6 +152,7 @@ void take_old_image(const JobRequest& job, const PrestepRequest& request, Delive
   const Endpoint& named = held(request.image);
   const Endpoint image = attributed_to(named.source, [&] { return confirm_in_registry(named, session.observer); });
   delivery.image = image.location.text();
+  session.logbook.claim(delivery.image);
   OldImage old = examine_old_image(image, request.build.venv, request.build.excluded, session);
   append(old.findings,
          settle_paths(job, old.venv.environment, old.packages, request, delivery, session.workspace.memo));
@@ -159,6 +160,10 @@ void take_old_image(const JobRequest& job, const PrestepRequest& request, Delive
 }
 
 }  // namespace
+
+std::string known_as(const Delivery& delivery) {
+  return delivery.image.empty() ? "dir:" + delivery.snapshot : delivery.image;
+}
 
 void require_destination(const PrestepRequest& request) {
   if (!request.image && !pushes_to_registry(request.build) && !writes_to_folder(request.build)) {
@@ -182,6 +187,7 @@ Delivery run_prestep(const JobRequest& job, const PrestepRequest& request, Obser
   }
   Session session(request.build.venv, observer);
   (request.image ? take_old_image : build_for_job)(job, request, delivery, session);
+  session.logbook.note_job(known_as(delivery), job.model_dir);
   return delivery;
 }
 

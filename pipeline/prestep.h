@@ -28,4 +28,7 @@ cluster::Delivery run_prestep(const cluster::JobRequest& job, const PrestepReque
 /// For a job that has its packages already: what its further Python paths hide.
 Findings check_further_paths(const cluster::JobRequest& job, const PrestepRequest& request);
 
+/// What the history calls its image or its snapshot.
+std::string known_as(const cluster::Delivery& delivery);
+
 }  // namespace cswbuild::pipeline

@@ -45,8 +45,9 @@ struct VenvRequest {
   fs::path path;       ///< As the user spelt it.
   fs::path real_path;  ///< Absolute, with no link in it.
   std::string source;
-  bool was_guessed = false;              ///< Whether it is only the one in the current folder.
-  std::optional<fs::path> cache_folder;  ///< Unset where nothing is to be kept.
+  bool was_guessed = false;                ///< Whether it is only the one in the current folder.
+  std::optional<fs::path> cache_folder;    ///< Unset where nothing is to be kept.
+  std::optional<fs::path> history_folder;  ///< Likewise.
   std::uint64_t cache_limit = 4'000'000'000;
   unsigned jobs = 1;
 };

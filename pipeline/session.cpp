@@ -82,7 +82,8 @@ Session::Session(const VenvRequest& request, Observer& its_observer)
       turn_(wait_for_turn(request, cache_, its_observer)),
       memo_(cache_, request.real_path.native()),
       observer(its_observer),
-      workspace{cache_, memo_, observer.progress, request.jobs, request.cache_limit} {}
+      workspace{cache_, memo_, observer.progress, request.jobs, request.cache_limit},
+      logbook(request.history_folder, findings) {}
 
 Session::~Session() {
   try {

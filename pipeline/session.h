@@ -3,6 +3,7 @@
 #include <functional>
 #include <future>
 
+#include "pipeline/logbook.h"
 #include "pipeline/observer.h"
 #include "pipeline/request.h"
 #include "pipeline/selection.h"
@@ -54,6 +55,7 @@ class Session {
   Workspace workspace;
   Survey survey;
   Findings findings;
+  Logbook logbook;
 
  private:
   std::function<resolver::Resolution(bool answers_needed)> find_origins_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "export/sif/base.h"
+#include "history/shelf.h"
 #include "support/held.h"
 #include "support/http/url.h"
 #include "support/sha256.h"
@@ -39,6 +40,15 @@ void take_location(registry::Location location, Container& container) {
   }
 }
 
+Outputs build_for_command(const BuildRequest& request, Observer& observer) {
+  Session session(request.venv, observer);
+  DraftedVenv drafted = draft_venv("building", request, session);
+  require_no_errors(request, session.findings);
+  Outputs outputs = write_outputs(request, std::move(drafted), session);
+  session.logbook.note_job(outputs.known_as, fs::current_path());
+  return outputs;
+}
+
 }  // namespace
 
 void use_named_image(const std::string& name, bool dry_run, Container& container) {
@@ -61,8 +71,18 @@ void use_named_image(const std::string& name, bool dry_run, Container& container
   }
 }
 
+void note_named_image(const std::string& name, const std::optional<fs::path>& history, Findings& findings) {
+  std::string known_as = "sif:" + fs::absolute(name.substr(name.find(':') + 1)).lexically_normal().native();
+  if (!name.starts_with("sif:")) {
+    const auto location = registry::Location::parse(name);
+    known_as = location.digest ? history::image_name(location, *location.digest)
+                               : history::place_name(location) + ":" + location.tag;
+  }
+  Logbook(history, findings).note_job(known_as, fs::current_path());
+}
+
 void use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
-  const Outputs outputs = build(request, observer);
+  const Outputs outputs = build_for_command(request, observer);
   const exports::Sif& sif = held(outputs.sif);
   container.image = sif.path;
   container.overlay = sif.overlay;
@@ -92,7 +112,7 @@ void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Conta
   target.tag = target.tag.empty() ? worker_name(request) : target.tag;
   registry::Location image = target;
   if (!dry_run) {
-    image.tag = held(build(request, observer).published).tag;  // No later build moves this one.
+    image.tag = held(build_for_command(request, observer).published).tag;  // No later build moves this one.
   }
   take_location(image, container);
 }
@@ -113,6 +133,7 @@ std::string worker_name(const BuildRequest& request) {
     choices += request.source == contents::Source::wheels ? "\nwheels" : "\nvenv";
   }
   choices += request.cpu_only ? "\ncpu-only" : "";
+  choices += request.inherited.empty() ? "" : fmt::format("\ninherit {}", request.inherited);
   const additions::Request& added = request.additions;
   if (const std::string listed =
           fmt::format("{}{}{}{}{}", added.programs, added.libraries, added.files, added.code, added.variables);

@@ -95,4 +95,17 @@ void add_to_referrers_tag(Store& store, const Referrer& referrer) {
   }
 }
 
+void remove_with_referrers(Store& store, const Digest& image) {
+  std::vector<Digest> going{image};
+  for (const Referrer& referrer : find_referrers(store, {image})) {
+    going.push_back(referrer.listing.digest);
+  }
+  for (const Digest& digest : going) {
+    store.remove_manifest(digest);
+    if (const auto list = store.get_manifest("sha256-" + digest.hex())) {
+      store.remove_manifest(list->digest());
+    }
+  }
+}
+
 }  // namespace cswbuild::registry

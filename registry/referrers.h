@@ -23,6 +23,9 @@ Referrers find_referrers(Store& store, std::vector<Digest> subjects);
 /// The same for a command that is of use without them: if they cannot be read, there are none, and a warning.
 Referrers find_referrers_or_warn(Store& store, std::vector<Digest> subjects, Findings& findings);
 
+/// Takes an image out of a registry, and then all that refers to it. Its blobs stay until the registry collects them.
+void remove_with_referrers(Store& store, const Digest& image);
+
 // A registry without the referrers API has them in an index that clients keep, under the tag `sha256-<hex>`.
 
 std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject);

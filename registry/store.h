@@ -64,6 +64,11 @@ class Store {
   /// Whether a registry has this very image under `tag`, and so all its blobs. Other stores say no.
   virtual bool has_image(const RawManifest& /*manifest*/, const std::string& /*tag*/) { return false; }
 
+  /// Takes a manifest and its tags out of a registry. One that is gone already is no error.
+  virtual void remove_manifest(const Digest& /*digest*/) {
+    throw Error(Failure::usage, "only a registry removes a manifest");
+  }
+
   /// All the tags of a registry's repository; none where that does not exist. Other stores list none.
   virtual std::vector<std::string> list_tags() { return {}; }
 
@@ -90,7 +95,7 @@ auto again_if_blob_missing(const Publish& publish) {
   }
 }
 
-enum class Access { pull, push };
+enum class Access { pull, push, remove };
 
 struct StoreOptions {
   Access access = Access::pull;

@@ -71,7 +71,7 @@ Findings describe_unverified(const std::map<std::string, Error>& obstacles) {
     findings.push_back({.code = Code::unverified,
                         .package = names.size() == 1 ? names.front() : "",
                         .message = fmt::format("cannot verify {}: {}", quoted_list(names, names.size()), cause),
-                        .hint = hint.empty() ? "try again, or name a `--wheel-cache` and pass `--offline`" : hint});
+                        .hint = hint.empty() ? "try again, or name a `--wheel-cache` that has the wheels" : hint});
   }
   return findings;
 }

@@ -19,6 +19,9 @@ Command slurm_request(const std::string& program, const Allocation& allocation) 
   if (allocation.all_memory) {
     words.emplace_back("--mem=0");
   }
+  if (!allocation.comment.empty()) {
+    words.push_back("--comment=" + allocation.comment);
+  }
   if (allocation.avoided_node) {
     words.push_back("--exclude=" + *allocation.avoided_node);
   }

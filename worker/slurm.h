@@ -12,6 +12,7 @@ struct Allocation {
   bool whole_node = true;
   bool all_memory = false;                  ///< A whole node comes with only the default.
   std::optional<std::string> avoided_node;  ///< The one that holds the Cerebras system.
+  std::string comment;                      ///< Names the image, so that no prune removes it while the job waits.
   bool terminal = false;                    ///< Whether the task is to get one.
 };
 

@@ -17,7 +17,8 @@ std::vector<Subcommand> command_table() {
   const std::vector<Group> build_options{
       Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
   constexpr std::string_view image_operand =
-      "IMAGE is HOST/REPO:TAG, HOST/REPO@sha256:DIGEST, oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE.";
+      "IMAGE is HOST/REPO:TAG, HOST/REPO@sha256:DIGEST, oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE, "
+      "or a job's model folder or its image.json.";
   return {
     {.name = "build", .summary = "Turn a venv into a worker image, and publish it",
      .details = "Checks that the venv would work on the base image, packs it into layers, and writes or pushes those "
@@ -65,7 +66,7 @@ std::vector<Subcommand> command_table() {
      .details = "Builds the image if the venv has changed, then runs COMMAND in it with Apptainer, Singularity or podman. "
                 "Uses `srun` if Slurm is installed. The exit status is that of COMMAND. It replaces `csrun_cpu`.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::exec, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
+     .groups = {Group::exec, Group::dry_run, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
                 Group::indexes, Group::work, Group::output},
      .featured = {"venv", "base", "output", "runtime", "mount-dirs"},
      .examples = {
@@ -124,6 +125,17 @@ std::vector<Subcommand> command_table() {
      .groups = {Group::connection, Group::output},
      .examples = {{"Write one to a file", "cswbuild sbom registry.example/team/worker:june > worker.cdx.json"}},
      .function = sbom_command},
+    {.name = "images", .summary = "List the images that you have built and run, or remove old ones",
+     .details = "`list`, the default, shows when each was built, from which venv, what had changed, and its jobs. `prune` "
+                "removes those that `--older-than` and `--keep` let go. It spares any that has a tag of your own, that a Slurm "
+                "job names, or that a job was given in the last 14 days.",
+     .operands = "[list|prune]", .most_operands = 1, .operand_forms = {{"list", "prune"}},
+     .groups = {Group::pruning, Group::dry_run, Group::image, Group::destination, Group::connection, Group::work, Group::output},
+     .featured = {"registry", "output"},
+     .examples = {
+       {"Find the image of last Tuesday's job", "cswbuild images"},
+       {"See what a clean-up would free", "cswbuild images prune --older-than 30 --keep 5 --dry-run"}},
+     .function = images_command},
     {.name = "debug-args", .summary = "Write a debug args file that asks for a job's worker image to be built",
      .details = "Turns `build_custom_worker` on in FILE, by default `debug_args.out`, and keeps whatever else is in it. "
                 "Give the file to a job with `--debug_args_path`. The flag takes effect through `cswbuild hook install` "

@@ -76,7 +76,7 @@ std::string describe_snapshot(const exports::Snapshot& snapshot) {
   if (!snapshot.is_new) {
     return fmt::format("`{}` is up to date", snapshot.path);
   }
-  return fmt::format("{} written ({}) and {} linked in `{}`; remove older snapshots with `rm -r` once no job uses them",
+  return fmt::format("{} written ({}) and {} linked in `{}`; `cswbuild images prune` removes older snapshots",
                      count_of(snapshot.written_files, "file"), human_size(snapshot.written_bytes),
                      snapshot.linked_files, snapshot.path);
 }
@@ -116,6 +116,7 @@ void build_command(const Call& call) {
   Status status(call.console, report);
   const pipeline::Outputs outputs = pipeline::build(request, status);
 
+  pipeline::Logbook(request.venv.history_folder, report.findings).tell(outputs.known_as, report.findings);
   if (report.packages && !report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }

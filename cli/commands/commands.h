@@ -36,6 +36,7 @@ void copy_command(const Call& call);
 void debug_args_command(const Call& call);
 void exec_command(const Call& call);
 void diff_command(const Call& call);
+void images_command(const Call& call);
 void inspect_command(const Call& call);
 void sbom_command(const Call& call);
 void hook_command(const Call& call);

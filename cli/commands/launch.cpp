@@ -4,11 +4,13 @@
 
 #include "cli/commands/commands.h"
 #include "cli/handover.h"
+#include "cli/report/grouping.h"
 #include "cli/report/status.h"
 #include "cli/settings/additions.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -51,16 +53,31 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
   return request;
 }
 
+/// Returns words that say how many warnings are not printed again.
+std::string hush_repeats(const cluster::Delivery& delivery, const Call& call) {
+  Report& report = call.report;
+  Findings repeats =
+      pipeline::Logbook(history_folder(), report.findings).tell(pipeline::known_as(delivery), report.findings);
+  if (call.console.verbosity() == Verbosity::verbose) {
+    return "";
+  }
+  report.repeats = unmuted(std::move(repeats), mutes_of(call.settings));
+  const auto warnings = std::ranges::count(report.repeats, Level::warning, &Finding::level);
+  return warnings > 0 ? fmt::format("; {} as before, which `cswbuild check` shows", count_of(warnings, "warning")) : "";
+}
+
 void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::string>& own_words, const Call& call) {
   require_program(call.operands.front());
   Status status(call.console, call.report);
   const auto [command, delivery, record] = pipeline::prepare_job(call.operands, job, prestep_request(call), status);
-  call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`",
-                                            delivery.image + delivery.snapshot, record.native()));
+  call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`{}",
+                                            delivery.image + delivery.snapshot, record.native(),
+                                            hush_repeats(delivery, call)));
   call.report.successor = cluster::with_adapter(command, own_words, delivery);
 }
 
 void answer_adapter(const cluster::JobRequest& job, const Call& call) {
+  keep_lists_whole(call.console.verbosity() == Verbosity::verbose);  // The JSON is only the adapter's.
   if (job.is_delivered) {
     // No other setting is looked at: the job may have left the folder that their paths start from.
     const Settings& settings = call.settings;
@@ -73,6 +90,7 @@ void answer_adapter(const cluster::JobRequest& job, const Call& call) {
   }
   Status status(call.console, call.report);
   const cluster::Delivery delivery = pipeline::serve_adapter(job, prestep_request(call), status);
+  hush_repeats(delivery, call);
   call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
 }
 

@@ -13,6 +13,7 @@
 #include "cli/settings/request.h"
 #include "cli/settings/settings.h"
 #include "cluster/site/site_script.h"
+#include "pipeline/images.h"
 #include "pipeline/worker_image.h"
 #include "support/fs/path.h"
 #include "support/held.h"
@@ -122,11 +123,18 @@ Worker ready_worker(const Call& call) {
   container.verify_tls = !settings.no_tls_verify.value && !settings.plain_http.value;
   Status status(call.console, call.report);
   if (const auto& image = settings.image.value) {
-    attributed_to(settings.image.source, [&] { pipeline::use_named_image(*image, settings.dry_run.value, container); });
+    attributed_to(settings.image.source, [&] {
+      const std::string name = pipeline::image_of_run(*image).value_or(*image);
+      pipeline::use_named_image(name, settings.dry_run.value, container);
+      pipeline::note_named_image(name, settings.dry_run.value ? std::nullopt : history_folder(), call.report.findings);
+    });
   } else if (pipeline::runs_on_podman(container)) {
     ready_oci_image(settings, status, container);
   } else {
     ready_sif(settings, worker.site, status, container);
+  }
+  if (worker.allocation && !settings.dry_run.value) {
+    worker.allocation->comment = name_of(container.overlay.value_or(container.image));
   }
   return worker;
 }

@@ -16,6 +16,7 @@ struct Report {
   std::string text;                  ///< For standard output, where JSON is not wanted.
   std::vector<std::string> summary;  ///< Lines for standard error, after the findings.
   Findings findings;
+  Findings repeats;  ///< Those of them that the user has seen before, and that are not printed again.
   std::optional<std::vector<pipeline::Package>> packages;
   std::optional<pipeline::Rehearsed> rehearsal;
   Json fields = Json::object();  ///< The rest of the JSON, which each command adds for itself.

@@ -8,17 +8,23 @@
 
 #include "cli/report/render.h"
 #include "support/text/text.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::cli {
 namespace {
 
-std::string describe_bytes(std::string_view verb, std::uint64_t done, std::uint64_t total, double seconds) {
+/// A rate of the first seconds, or of the first tenth, says little about the rest. Nor does a total that still grows.
+std::string describe_bytes(std::string_view verb, std::uint64_t done, std::uint64_t total, bool is_final,
+                           double seconds) {
   std::string text = fmt::format("{} {} of {}", verb, human_size(done), human_size(total));
-  if (done > 0 && seconds >= 0.5) {
-    const double rate = static_cast<double>(done) / seconds;
+  if (done == 0 || seconds < 0.5) {
+    return text;
+  }
+  const double rate = static_cast<double>(done) / seconds;
+  text += fmt::format(", {}/s", human_size(static_cast<std::uint64_t>(rate)));
+  if (is_final && seconds >= 3 && done >= total / 10) {
     const double left = std::ceil(static_cast<double>(total - done) / rate);
-    text += fmt::format(", {}/s, {} left", human_size(static_cast<std::uint64_t>(rate)),
-                        left < 60 ? fmt::format("{:.0f} s", left) : human_duration(left));
+    text += fmt::format(", {} left", left < 60 ? fmt::format("{:.0f} s", left) : human_duration(left));
   }
   return text;
 }
@@ -38,10 +44,12 @@ std::string describe_progress(const Progress& progress, double seconds) {
     return fmt::format("compiled {} of {}", compiled, count_of(to_compile, "source file"));
   }
   if (packed < to_pack) {
-    return fmt::format("{}, {}", describe_bytes("packed", packed, to_pack, seconds), layer_count);
+    return fmt::format("{}, {}", describe_bytes("packed", packed, to_pack, true, seconds), layer_count);
   }
   if (sent < to_send) {
-    return fmt::format("{}, {}", describe_bytes("sent", sent, to_send, seconds), layer_count);
+    return fmt::format(
+        "{}, {}", describe_bytes("sent", sent, to_send, layers - progress.layers_done <= concurrent_transfers, seconds),
+        layer_count);
   }
   return layers > 0 ? layer_count : "";
 }

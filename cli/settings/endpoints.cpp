@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/settings/paths.h"
+#include "pipeline/images.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
 #include "support/held.h"
@@ -26,10 +27,19 @@ Location without_digest(Location location) {
   return location;
 }
 
+void require_python_filled_in(const std::string& text) {
+  if (contains(text, "{python}")) {
+    throw Error(Failure::usage, "`{python}` stands for the venv's version of Python, and there is no venv",
+                "give `--venv DIR`, or activate one");
+  }
+}
+
 Location registry_location(const std::string& text) {
+  require_python_filled_in(text);
   if (text.find_first_of("${") != std::string::npos && !contains(text, "@")) {  // A password may stand before an `@`.
     throw Error(Failure::usage, fmt::format("`{}` holds a variable that is not filled in", text),
-                "write `{user}` for the login name; there is no other", Code::malformed);
+                "write `{user}` for the login name, or `{python}` for the venv's version; there is no other",
+                Code::malformed);
   }
   if (text.find_first_of("/@") == std::string::npos && !text.starts_with("oci") &&
       !text.starts_with("docker-archive:")) {
@@ -70,6 +80,10 @@ Location operand_location(const std::string& text) {
 
 /// An image to be read. What people often give in place of one gets an answer of its own.
 Location image_location(const std::string& text) {
+  require_python_filled_in(text);
+  if (const auto image = pipeline::image_of_run(text)) {
+    return Location::parse(*image);
+  }
   try {
     return operand_location(text);
   } catch (const Error&) {
@@ -85,8 +99,10 @@ Location image_location(const std::string& text) {
       throw Error(
           Failure::usage,
           fmt::format("`{}` is a {}, and an image's name starts with its kind", text, is_folder ? "folder" : "file"),
-          is_folder ? fmt::format("for an OCI layout, write `oci:{}`", text)
-                    : fmt::format("write `oci-archive:{0}` or `docker-archive:{0}`", text),
+          is_folder
+              ? fmt::format(
+                    "for an OCI layout, write `oci:{}`; a model folder counts once a job has been given an image", text)
+              : fmt::format("write `oci-archive:{0}` or `docker-archive:{0}`", text),
           Code::malformed);
     }
     if (text.starts_with("csw-") && !contains(text, "/")) {
@@ -149,7 +165,8 @@ std::string path_after_scheme(const std::string& text) {
 
 /// Empty where no `registry` is set.
 std::string login_host_of(const Settings& settings) {
-  const auto own = value_of(settings.registry, registry_location);
+  const auto own = value_of(
+      settings.registry, [](const std::string& text) { return registry_location(replace_all(text, "{python}", "3")); });
   return own ? own->host : "";
 }
 
@@ -222,6 +239,7 @@ Endpoint base_endpoint(const Settings& settings, const Text& base) {
 
 Output output_of(const Text& output) {
   const auto named = value_of(output, [&](const std::string& text) -> Output {
+    require_python_filled_in(text);
     if (text.starts_with("sif:") || text.starts_with("dir:")) {
       return Export{text.starts_with("sif:") ? Export::Kind::sif : Export::Kind::directory,
                     real_location(path_after_scheme(text)), output.source};

@@ -6,34 +6,21 @@
 
 #include <array>
 
-#include "scanner/environment.h"
+#include "scanner/pyvenv.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
 
-std::string login_name() {
-  passwd user{};
-  passwd* found = nullptr;
-  std::array<char, 16384> strings{};
-  ::getpwuid_r(::getuid(), &user, strings.data(), strings.size(), &found);
-  if (found != nullptr) {
-    return user.pw_name;
-  }
-  for (const char* variable : {"USER", "LOGNAME"}) {
-    if (const auto name = environment_variable(variable)) {
-      return *name;
-    }
-  }
-  throw Error(Failure::usage, "`{user}` stands for the login name, and this user has none", "set `USER`");
-}
-
 /// Fills in `{user}`, and a `~/` that no shell has seen.
 std::string expanded(const Option& option, std::string value) {
   if (contains(value, "{user}")) {
-    value =
-        replace_all(value, "{user}", option.kind == Option::Kind::repository ? to_lower(login_name()) : login_name());
+    const auto name = login_name();
+    if (!name) {
+      throw Error(Failure::usage, "`{user}` stands for the login name, and this user has none", "set `USER`");
+    }
+    value = replace_all(value, "{user}", option.kind == Option::Kind::repository ? to_lower(*name) : *name);
   }
   const bool is_place = option.name == "output" || option.name == "base" || option.name == "image";
   const std::size_t path_start = is_place ? value.find(':') + 1 : 0;
@@ -104,14 +91,35 @@ Origin strongest_of(const Option& option, const std::vector<Assignments>& source
   return {fallback.source, fallback.values};
 }
 
+/// A setting keeps its `{python}` where there is no venv to ask, and is refused only if it is used.
+std::string with_python(const std::string& word, const std::optional<fs::path>& venv) {
+  if (!contains(word, "{python}") || !venv || !scanner::is_environment(*venv)) {
+    return word;
+  }
+  Memo memo;
+  return replace_all(word, "{python}", scanner::read_pyvenv(*venv, memo).python.text());
+}
+
 }  // namespace
 
-Settings merge_settings(const std::vector<Assignments>& sources) {
+std::optional<std::string> login_name() {
+  passwd user{};
+  passwd* found = nullptr;
+  std::array<char, 16384> strings{};
+  ::getpwuid_r(::getuid(), &user, strings.data(), strings.size(), &found);
+  if (found != nullptr) {
+    return user.pw_name;
+  }
+  const auto name = environment_variable("USER");
+  return name ? name : environment_variable("LOGNAME");
+}
+
+Settings merge_settings(const std::vector<Assignments>& sources, const std::optional<fs::path>& venv) {
   Settings settings;
   for (const Option& option : all_options()) {
     Origin origin = strongest_of(option, sources);
     origin.words = each_of(origin, [&](const std::string& word) {
-      std::string value = expanded(option, word);
+      std::string value = expanded(option, with_python(word, venv));
       check_value(option, value);
       return value;
     });

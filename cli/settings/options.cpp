@@ -44,8 +44,6 @@ std::vector<Option> option_table() {
      .default_value = "true", .group = Group::exec},
     {.name = "use-sbatch", .field = &Settings::use_sbatch,
      .help = "Submit a batch job and return; its output goes to CS_<date>_<job id>.out", .group = Group::exec},
-    {.name = "dry-run", .field = &Settings::dry_run, .help = "Print the command line, and neither build nor run anything",
-     .group = Group::exec},
 
     {.name = "available-nodes", .field = &Settings::available_nodes, .value_name = "N", .help = "How many nodes a job may have",
      .default_value = "1", .most = 100'000, .group = Group::analyze},
@@ -182,11 +180,23 @@ std::vector<Option> option_table() {
     {.name = "all-images", .field = &Settings::all_images, .help = "With `prune`: also remove every locally stored image",
      .group = Group::cache},
 
+    {.name = "older-than", .field = &Settings::older_than, .value_name = "DAYS",
+     .help = "With `prune`: remove the images that were last used this long ago. Below 14, it also lets recent jobs' images go",
+     .least = 0, .most = 36500, .group = Group::pruning},
+    {.name = "keep", .field = &Settings::keep, .value_name = "N",
+     .help = "With `prune`: remove all but the N most recently used images of each repository or folder",
+     .least = 0, .most = 1'000'000, .group = Group::pruning},
+
+    {.name = "dry-run", .field = &Settings::dry_run, .help = "Say what would be done, and build, run or remove nothing",
+     .group = Group::dry_run},
+
     {.name = "check", .field = &Settings::check, .help = "Test the registry, the login, push access, the base and the index",
      .group = Group::config},
 
     {.name = "config", .field = &Settings::config, .value_name = "FILE",
      .help = "Read settings from this file too, ahead of the venv's `cswbuild.yaml`", .follows_file = true},
+    {.name = "mute", .field = &Settings::mute, .value_name = "CODE[:PACKAGE]",
+     .help = "Do not print warnings and notes with this code: all, or one package's", .forms = {"CODE"}},
     {.name = "json", .field = &Settings::json, .help = "Print one JSON object as the result, on failure too"},
     {.name = "quiet", .short_flag = 'q', .field = &Settings::quiet, .help = "Print only errors and the result"},
     {.name = "verbose", .short_flag = 'v', .field = &Settings::verbose,
@@ -229,6 +239,10 @@ std::string_view heading_of(Group group) {
       return "Cache and cores";
     case Group::cache:
       return "What to remove";
+    case Group::pruning:
+      return "Which images to remove";
+    case Group::dry_run:
+      return "Trying it first";
     case Group::config:
       return "For the site's administrator";
     case Group::output:

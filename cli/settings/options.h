@@ -27,6 +27,8 @@ enum class Group {
   mirror,
   work,
   cache,
+  pruning,
+  dry_run,
   config,
   output
 };

@@ -66,6 +66,19 @@ Code allowable_code(const std::string& code) {
                     : "choose from " + quoted_list({codes.begin(), codes.end()}, codes.size()));
 }
 
+Code known_code(std::string_view name) {
+  if (const auto found = find_code(name)) {
+    return *found;
+  }
+  std::vector<std::string_view> names;
+  for (const CodeFacts& code : all_codes()) {
+    names.push_back(code.name);
+  }
+  const auto meant = nearest(name, names);
+  throw Error(Failure::usage, fmt::format("`{}` is not the code of a finding", name),
+              meant ? fmt::format("did you mean `{}`?", *meant) : "give what is in the brackets of `warning[...]`");
+}
+
 void check_outputs_fit_sif_base(const BuildRequest& request, const fs::path& base) {
   if (!request.targets.empty()) {
     throw Error(Failure::usage,
@@ -91,6 +104,7 @@ VenvRequest request_for_venv(const Settings& settings, const fs::path& venv, con
           .real_path = real_path,
           .source = source,
           .cache_folder = cache_folder_for(settings, real_path),
+          .history_folder = history_folder(),
           .cache_limit = cache_limit_of(settings),
           .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
 }
@@ -139,6 +153,18 @@ std::optional<fs::path> cache_folder_of(const Settings& settings) {
   }
   const auto home = xdg_directory("XDG_CACHE_HOME", ".cache");
   return home ? std::optional(Cache::own_folder(*home / "cswbuild")) : std::nullopt;
+}
+
+std::optional<fs::path> history_folder() {
+  const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
+  return home ? std::optional(*home / "cswbuild/history") : std::nullopt;
+}
+
+std::vector<pipeline::Allowance> mutes_of(const Settings& settings) {
+  return each_of(settings.mute, [](const std::string& word) {
+    const auto [name, package] = split_once(word, ":").value_or(std::pair(std::string_view(word), std::string_view()));
+    return pipeline::Allowance{known_code(name), package.empty() ? "" : package_name(std::string(package))};
+  });
 }
 
 std::uint64_t cache_limit_of(const Settings& settings) {

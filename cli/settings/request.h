@@ -42,4 +42,10 @@ BuildRequest check_request(const Settings& settings, const Text& venv);
 /// As for a check, but a wheel cache must be named, and is made if it is missing. `stand_in` takes the place of a venv.
 BuildRequest mirror_request(const Settings& settings, const std::optional<fs::path>& stand_in);
 
+/// Nothing for a user with no home.
+std::optional<fs::path> history_folder();
+
+/// The warnings and notes that are not to be printed.
+std::vector<pipeline::Allowance> mutes_of(const Settings& settings);
+
 }  // namespace cswbuild::cli

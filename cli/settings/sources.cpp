@@ -103,12 +103,13 @@ Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_ve
     files.push_back(own_file("named settings", *named));
   }
   const Text venv = merge_settings(sources).venv;
-  if (const auto folder = venv.is_default && jobs_venv ? jobs_venv : std::optional<fs::path>(venv.value)) {
+  const auto folder = venv.is_default && jobs_venv ? jobs_venv : std::optional<fs::path>(venv.value);
+  if (folder) {
     sources[3] = read_file_without(*folder / "cswbuild.yaml", {"config", "venv"});
     files.push_back(own_file("venv settings", *folder / "cswbuild.yaml"));
   }
   append(files, {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
-  Settings settings = merge_settings(sources);
+  Settings settings = merge_settings(sources, folder);
   cluster::Site site =
       attributed_to(settings.admin_defaults.source, [&] { return cluster::read_site(settings.admin_defaults.value); });
   site.files.insert(site.files.begin(), files.begin(), files.end());

@@ -83,9 +83,11 @@ struct Place {
 };
 
 /// A damaged snapshot may still be in use, so it stays, and the content takes the next of its names.
-Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch, unsigned jobs) {
+Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch, unsigned jobs,
+                 const Announce& announce) {
   for (Place place;; digest = sha256(digest)) {
     place.path = folder / "snapshots" / to_hex(digest).substr(0, 20);
+    announce(place.path);
     if (!stat_path(place.path)) {
       return place;
     }
@@ -136,7 +138,7 @@ void check_directory(const fs::path& folder) {
 
 Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, Workspace& workspace) {
+                         std::int64_t epoch, Workspace& workspace, const Announce& announce) {
   Entries entries = entries_in_prefix(draft.bundles);
   PythonPath python_path = plan_python_path(entries, environment.search_order(), draft.additions, workspace.memo);
   append(entries, std::move(python_path.entries));
@@ -147,11 +149,11 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
   const std::string digest = content_digest(folder, entries, stamp, workspace);
 
   Snapshot snapshot{.mount_dirs = {folder.native()}, .findings = std::move(python_path.findings)};
-  Place place = find_place(folder, digest, epoch, workspace.jobs);
+  Place place = find_place(folder, digest, epoch, workspace.jobs, announce);
   if (!place.is_filled) {
     claim(folder);
     const FileLock lock(folder / ".lock");
-    place = find_place(folder, digest, epoch, workspace.jobs);
+    place = find_place(folder, digest, epoch, workspace.jobs, announce);
     if (!place.is_filled) {
       relocate(entries, environment, place.path.native(), workspace.memo);
       const Tally tally = write_snapshot(place.path, folder, entries, bytecode, stamp, workspace);

@@ -25,10 +25,13 @@ struct Snapshot {
 /// Refuses a folder that holds what is not ours, or whose name cannot be on Python's path. Writes nothing.
 void check_directory(const fs::path& folder);
 
+/// Hears of a snapshot's path before it is looked at.
+using Announce = std::function<void(const fs::path&)>;
+
 /// Writes what `draft` has under the prefix, with its bytecode, unless `folder` has that already.
 /// `folder` is absolute. Safe beside other runs, and if killed.
 Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, Workspace& workspace);
+                         std::int64_t epoch, Workspace& workspace, const Announce& announce);
 
 }  // namespace cswbuild::exports

@@ -28,7 +28,8 @@ std::string mount_scope(const Url& url) {
 /// "push to `team/worker`", for the scope `repository:team/worker:pull,push`.
 std::string purpose_of(std::string_view scope) {
   const std::size_t start = scope.find(':') + 1;
-  return fmt::format("{} `{}`", scope.ends_with("push") ? "push to" : "pull from",
+  return fmt::format("{} `{}`",
+                     scope.ends_with("push") ? "push to" : (scope.ends_with("delete") ? "delete from" : "pull from"),
                      scope.substr(start, scope.rfind(':') - start));
 }
 

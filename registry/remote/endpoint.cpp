@@ -98,10 +98,13 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     root = Url::parse(fmt::format("http://{}/v2/", host));
   }
   const auto wire = make_transport(connection_options(location.host, options));
-  const auto transport = with_auth(wire, {.registry = root,
-                                          .scope = fmt::format("repository:{}:{}", repository,
-                                                               options.access == Access::push ? "pull,push" : "pull"),
-                                          .find_login = [=] { return login_for(location, options); }});
+  const auto transport = with_auth(
+      wire,
+      {.registry = root,
+       .scope = fmt::format(
+           "repository:{}:{}", repository,
+           options.access == Access::pull ? "pull" : (options.access == Access::push ? "pull,push" : "pull,delete")),
+       .find_login = [=] { return login_for(location, options); }});
 
   auto response = greet(wire, root, options);
   const RetryPolicy policy{.attempts = options.retries + 1};
@@ -110,7 +113,7 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     response = with_retries(wire, {.attempts = options.retries})({.url = root});
   }
   // Harbor and Nexus refuse a nameless greeting, and yet let anyone pull from a public repository.
-  if (response.status == 401 && (options.access == Access::push || has_login(location, options))) {
+  if (response.status == 401 && (options.access != Access::pull || has_login(location, options))) {
     response = with_retries(transport, policy)({.url = root});
   }
   if (response.status != 200 && response.status != 401) {

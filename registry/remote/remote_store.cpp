@@ -22,6 +22,17 @@ Headers accept_manifests() {
                                  media_type::docker_index)}};
 }
 
+std::string hint_for_kept_manifest(int status) {
+  if (status == 401 || status == 403) {
+    return "your login may push but not delete: ask the registry's administrator for that right, which in Harbor a "
+           "maintainer has";
+  }
+  return status == 405
+             ? "this registry deletes nothing: ask its administrator to allow that, as with `storage.delete.enabled` "
+               "in distribution"
+             : "a rule of the registry's, such as one for immutable tags, may keep the image: ask its administrator";
+}
+
 class RemoteStore final : public Store {
  public:
   RemoteStore(const Location& location, std::function<Endpoint()> connect, RetryPolicy policy)
@@ -101,6 +112,17 @@ class RemoteStore final : public Store {
     const std::scoped_lock lock(mutex_);
     just_confirmed_ = has_it ? claim : "";
     return has_it;
+  }
+
+  void remove_manifest(const Digest& digest) override {
+    auto response = send({.method = "DELETE", .url = manifest_url(digest.text())});
+    if (response.status / 100 == 2 || response.status == 404) {
+      return;
+    }
+    const Error error = refusal(response, fmt::format("delete `{}` from `{}`", derived_tag(digest), name_));
+    throw is_transient(response.status)
+        ? error
+        : Error(error.failure(), error.what(), hint_for_kept_manifest(response.status), error.code());
   }
 
   std::vector<std::string> list_tags() override {

@@ -143,11 +143,14 @@ TEST(Render, ProgressHasBytesRateAndTimeLeft) {
   progress.layers_done = 2;
   progress.bytes_to_pack = 1'000'000'000;
   progress.bytes_packed = 100'000'000;
-  EXPECT_EQ(describe_progress(progress, 2), "packed 100.0 MB of 1.0 GB, 50.0 MB/s, 18 s left, 2/9 layers");
+  EXPECT_EQ(describe_progress(progress, 2), "packed 100.0 MB of 1.0 GB, 50.0 MB/s, 2/9 layers");
+  EXPECT_EQ(describe_progress(progress, 4), "packed 100.0 MB of 1.0 GB, 25.0 MB/s, 36 s left, 2/9 layers");
   progress.bytes_packed = 1'100'000'000;
   progress.bytes_to_send = 100'000;
   progress.bytes_sent = 10'000;
-  EXPECT_EQ(describe_progress(progress, 10), "sent 10.0 kB of 100.0 kB, 1.0 kB/s, 1 min 30 s left, 2/9 layers");
+  EXPECT_EQ(describe_progress(progress, 10), "sent 10.0 kB of 100.0 kB, 1.0 kB/s, 2/9 layers");
+  progress.layers_done = 7;
+  EXPECT_EQ(describe_progress(progress, 10), "sent 10.0 kB of 100.0 kB, 1.0 kB/s, 1 min 30 s left, 7/9 layers");
 }
 
 TEST(Render, ABuildHasTheDocumentedJson) {

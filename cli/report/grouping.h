@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pipeline/request.h"
+#include "support/finding.h"
+
+namespace cswbuild::cli {
+
+/// No error is ever muted.
+Findings unmuted(Findings findings, const std::vector<pipeline::Allowance>& mutes);
+
+/// Makes one finding of the warnings or notes that have a code and a package in common, with the further messages as
+/// its details. Those of one code follow each other. Errors stay as and where they are.
+Findings grouped(const Findings& findings);
+
+}  // namespace cswbuild::cli

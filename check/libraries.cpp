@@ -63,6 +63,14 @@ bool comes_with_base_package(const LoadFault& fault, const base::BaseFacts& base
          });
 }
 
+/// Every conda environment has Tk, which takes X11 from the system. A worker has no screen.
+bool only_draws_windows(const LoadFault& fault) {
+  const std::string_view name = name_of(fault.file->path);
+  return fault.kind == LoadFault::Kind::missing_library && fault.library.starts_with("libX") &&
+         (name.starts_with("libtk") || name.starts_with("libtcl") || name.starts_with("wish") ||
+          name.starts_with("_tkinter."));
+}
+
 /// "`numpy/core/_umath.so` (like 3 other files)".
 std::string subject_of_group(const FaultGroup& group) {
   const std::string_view path = group.worst->file->path;
@@ -172,7 +180,7 @@ LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, con
   const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment, lost, interpreter, workspace);
   std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
   for (const LoadFault& fault : faults) {
-    if (comes_with_base_package(fault, base.facts, environment)) {
+    if (comes_with_base_package(fault, base.facts, environment) || only_draws_windows(fault)) {
       continue;
     }
     const std::string_view cause =

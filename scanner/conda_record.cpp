@@ -10,8 +10,8 @@
 namespace cswbuild::scanner {
 namespace {
 
-/// The placeholder of the oldest packages. mamba does not record a package's own.
-constexpr std::size_t least_placeholder_size = 80;
+/// What conda-build has left room for since 2016. mamba does not record a package's own.
+constexpr std::size_t usual_placeholder_size = 255;
 
 std::string string_in(const Json& object, const char* field) {
   const auto found = object.find(field);
@@ -57,7 +57,7 @@ void describe_file(const Json& row, CondaFile& file) {
   const std::string mode = string_in(row, "file_mode");
   file.names_prefix = !placeholder.empty() || string_in(row, "path_type").ends_with("entry_point") ||
                       (!installed.empty() && installed != packed);
-  file.room = placeholder.empty() ? least_placeholder_size : placeholder.size();
+  file.room = placeholder.empty() ? usual_placeholder_size : placeholder.size();
   if (!mode.empty()) {
     file.mode = mode == "binary" ? Relocation::Mode::binary : Relocation::Mode::text;
   }
@@ -83,7 +83,7 @@ std::vector<CondaFile> files_of_record(const Json& record, std::string_view site
       continue;
     }
     // Of a file that has no row, nothing is known.
-    CondaFile& file = files.emplace_back(CondaFile{.path = path, .names_prefix = true, .room = least_placeholder_size});
+    CondaFile& file = files.emplace_back(CondaFile{.path = path, .names_prefix = true, .room = usual_placeholder_size});
     if (const auto row = rows.find(path); row != rows.end()) {
       describe_file(*row->second, file);
     }

@@ -134,7 +134,7 @@ Worker ready_worker(const Call& call) {
     ready_sif(settings, worker.site, status, container);
   }
   if (worker.allocation && !settings.dry_run.value) {
-    worker.allocation->comment = name_of(container.overlay.value_or(container.image));
+    worker.allocation->comment = container.overlay.value_or(container.image).filename();
   }
   return worker;
 }

@@ -160,10 +160,10 @@ def test_python_3_15_starts_by_start_files(cswbuild, tmp_path, wheels, repositor
     (tmp_path / "code/own.py").write_text("")
     options = ["--registry", repository, "--include", tmp_path / "code"]
     built = cswbuild.build(venv, *options)
-    code = "import os, sys, greeter, own; print(os.environ['USER'], '_start_00_included' in sys.modules)"
+    code = "import sys, greeter, own; print('_start_00_mounted_venvs' in sys.modules)"
     for python in ("python", "/usr/bin/python3"):
         seen = podman.run(built.image, python, "-v", "-c", code)
-        assert (seen.stdout, "deprecated" in seen.stderr) == ("worker True\n", False)
+        assert (seen.stdout, "deprecated" in seen.stderr) == ("True\n", False)
 
     cswbuild("hook", "install", "--venv", venv)
     (tmp_path / "run.py").write_text("import os; print(os.environ.get('CSWBUILD_LAUNCHED'))")

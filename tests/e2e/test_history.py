@@ -1,0 +1,243 @@
+"""A year at a site: `cswbuild images`, `images prune`, and jobs that stay quiet."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rig.clients import TO_RUN, client_venv_at
+from rig.history import age_history
+from rig.images import copy_image, read_image
+from rig.jobs import FLAGGED, Submitter
+from rig.registry import PASSWORD, USER, Registry
+from rig.slurm import Slurm
+from rig.wheels import make_wheel
+
+ANY_AGE = ("--older-than", "0")
+
+
+@pytest.fixture
+def cswbuild(cswbuild, debian_base):
+    cswbuild.env["CSWBUILD_BASE"] = debian_base
+    return cswbuild
+
+
+def build_edits(cswbuild, venv, count, *options):
+    """Each after one more edit, the oldest first."""
+    builds = []
+    for _ in range(count):
+        with (venv.site / "greeter/__init__.py").open("a") as file:
+            file.write("# more\n")
+        builds.append(cswbuild.build(venv, *options))
+    return builds
+
+
+def listed(cswbuild, *options):
+    return cswbuild("images", "--json", *options).report["images"]
+
+
+def prune(cswbuild, *options, **settings):
+    return cswbuild("images", "prune", "--json", *options, **settings).report
+
+
+def names(images):
+    return [each["image"] for each in images]
+
+
+def test_the_list_says_when_from_where_and_what_changed(cswbuild, venv, repository):
+    first, second = build_edits(cswbuild, venv, 2, "--registry", repository)
+    newer, older = listed(cswbuild)
+    assert (newer["image"], newer["digest"], older["image"]) == (second.image, second.report["digest"], first.image)
+    assert (newer["venv"], newer["size"]) == (str(venv), sum(layer["size"] for layer in second.report["layers"]))
+    assert (newer["changes"], older["changes"]) == (["`greeter` edited (`greeter/__init__.py`)"], [])
+    assert "2026" < older["built"] <= newer["built"] <= newer["last_used"]
+    name = cswbuild("images").stdout.split()[0]
+    assert read_image(name).digest == second.report["digest"]
+    cswbuild("cache", "prune")
+    assert len(listed(cswbuild)) == 2
+
+
+def test_the_rules_choose_and_nothing_goes_without_one(cswbuild, venv, registry, repository):
+    builds = build_edits(cswbuild, venv, 2, "--registry", repository, "--sbom")
+    age_history(cswbuild, days=40)
+    builds += build_edits(cswbuild, venv, 2, "--registry", repository)
+    images, tags = [each.image for each in builds], registry.tags(repository)
+    assert prune(cswbuild)["removed"] == []
+    assert names(prune(cswbuild, "--older-than", "30", "--dry-run")["removed"]) == images[1::-1]
+    assert names(prune(cswbuild, "--keep", "1", "--dry-run")["removed"]) == images[2::-1]
+    assert registry.tags(repository) == tags
+
+    pruned = prune(cswbuild, "--older-than", "30", "--keep", "3")
+    assert names(pruned["removed"]) == images[:1]
+    assert 0 < pruned["freed_bytes"] < 100_000
+    digest = builds[0].report["digest"].partition(":")[2]
+    assert set(tags) - set(registry.tags(repository)) == {builds[0].report["tag"], f"sha256-{digest}"}
+    sbom = builds[0].report["referrers"][0]["digest"]
+    cswbuild("inspect", f"{repository}@{sbom}", status=2)
+    assert names(listed(cswbuild)) == images[:0:-1]
+
+
+def test_what_is_tagged_foreign_or_anothers_stays(cswbuild, cold_cswbuild, venv, registry, repository, debian_base):
+    (tagged,) = build_edits(cswbuild, venv, 1, "--registry", repository, "--tag", "june")
+    (theirs,) = build_edits(cold_cswbuild, venv, 1, "--registry", repository, "--base", debian_base)
+    cswbuild("copy", debian_base, repository)
+    copy_image(debian_base, f"{repository}:csw-0123456789abcdef")
+    tags = registry.tags(repository)
+    pruned = prune(cswbuild, *ANY_AGE)
+    assert {each["image"]: each["reason"] for each in pruned["kept"]} == {
+        tagged.image: "the tag `june` leads to it",
+        theirs.image: "it is not known to be yours",
+    }
+    assert registry.tags(repository) == tags
+
+
+def test_images_from_before_the_history_are_listed_and_go_in_time(cswbuild, venv, registry):
+    cswbuild.config.write_text(f"registry: {registry.new_repository()}/{{user}}\n")
+    (pushed,), (local,) = (
+        build_edits(cswbuild, venv, 1),
+        build_edits(cswbuild, venv, 1, "-o", "oci:~/.local/share/cswbuild/images"),
+    )
+    shutil.rmtree(cswbuild.home / ".local/share/cswbuild/history")
+    images = {each["image"]: each for each in listed(cswbuild)}
+    assert (images[pushed.image]["built"], images[pushed.image]["size"] > 0) == (None, True)
+    assert images[local.image]["built"] > "2026"
+    assert prune(cswbuild, "--keep", "0")["removed"] == []
+    age_history(cswbuild, days=15)
+    assert set(names(prune(cswbuild, "--keep", "0")["removed"])) == {pushed.image, local.image}
+
+
+def test_layouts_and_snapshots_give_their_space_back(cswbuild, venv, tmp_path):
+    local = build_edits(cswbuild, venv, 2, "--sbom")
+    old, new = (each.report["snapshot"]["path"] for each in build_edits(cswbuild, venv, 2, "-o", f"dir:{tmp_path}/out"))
+    (archive,) = build_edits(cswbuild, venv, 1, "-o", f"oci-archive:{tmp_path}/kept.tar")
+    blobs = cswbuild.home / ".local/share/cswbuild/images/blobs/sha256"
+    count = len(list(blobs.iterdir()))
+    pruned = prune(cswbuild, "--keep", "1")
+    assert set(names(pruned["removed"])) == {local[0].image, f"dir:{old}"}
+    assert 0 < pruned["freed_bytes"] < 200_000
+    assert len(list(blobs.iterdir())) < count
+    assert read_image(local[1].image).digest == local[1].report["digest"]
+    assert [str(path) for path in tmp_path.glob("out/snapshots/*")] == [new]
+    assert prune(cswbuild, "--keep", "0")["kept"] == [
+        {"image": f"dir:{new}", "reason": "the link `current` leads to it"}
+    ]
+    assert read_image(archive.image).digest == archive.report["digest"]
+
+
+@pytest.mark.conda
+def test_execs_sifs_go_unless_a_queued_job_names_them(cswbuild, sample_venv, apptainer, repository):
+    pushed = cswbuild.build(sample_venv, "--registry", repository)
+    (cswbuild.home / "model/cswbuild/1").mkdir(parents=True)
+    (cswbuild.home / "model/cswbuild/1/image.json").write_text(json.dumps({"image": pushed.image}))
+    with Slurm() as slurm:
+        cswbuild.env |= slurm.env | {"PATH": f"{apptainer.parent}:/usr/sbin:/usr/bin:/bin"}
+        slurm("scontrol", "update", "PartitionName=" + slurm("sinfo", "-ho", "%R").strip(), "State=DOWN")
+        cswbuild("exec", "--venv", sample_venv, "--base", "host", "--use-sbatch", "--", "true")
+        slurm("sbatch", "--chdir", cswbuild.home, "--wrap", "CSWBUILD_IMAGE=model python run.py")
+        (sif,) = cswbuild.home.glob(".local/share/cswbuild/sif/*.sif")
+        reasons = [each["reason"] for each in prune(cswbuild, *ANY_AGE)["kept"]]
+        assert [reason.startswith("Slurm job") for reason in reasons] == [True, True]
+        slurm("scancel", *slurm("squeue", "-ho", "%A").split())
+        assert names(prune(cswbuild, "--keep", "0")["removed"]) == [pushed.image]
+        assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [f"sif:{sif}"]
+        assert not sif.exists()
+
+
+def test_a_registry_that_refuses_is_explained(cswbuild, venv, tmp_path):
+    registry = Registry(tmp_path / "strict")
+    registry.config["storage"]["delete"]["enabled"] = False
+    with registry:
+        (pushed,) = build_edits(cswbuild, venv, 1, "--registry", f"{registry.host}/worker")
+        (local,) = build_edits(cswbuild, venv, 1)
+        refused = cswbuild("images", "prune", *ANY_AGE, status=1)
+        assert ("status 405" in refused.error, "storage.delete.enabled" in refused.stderr) == (True, True)
+        assert f"removed {local.image}" in refused.stdout
+        assert names(listed(cswbuild)) == [pushed.image]
+
+
+def test_a_token_for_deleting_is_asked_for(cswbuild, venv, bearer_registry):
+    repository = bearer_registry.new_repository()
+    cswbuild.env |= {"CSWBUILD_REGISTRY": repository, "CSWBUILD_USERNAME": USER, "CSWBUILD_PASSWORD": PASSWORD}
+    build_edits(cswbuild, venv, 1)
+    assert len(prune(cswbuild, *ANY_AGE)["removed"]) == 1
+    assert bearer_registry.tags(repository) == []
+
+
+@pytest.fixture
+def user(cswbuild, tmp_path, repository):
+    submitter = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN), repository)
+    submitter.install_hook()
+    return submitter
+
+
+def test_last_tuesdays_packages_run_again(user, cswbuild):
+    user.submit(*FLAGGED, "--model_dir", "tuesday", env={"SLURM_JOB_ID": "4711"})
+    tuesday = user.record()["image"]
+    user.edit_both()
+    user.submit(*FLAGGED, "--model_dir", "today")
+    (job,) = listed(cswbuild)[1]["jobs"]
+    assert (job["folder"], job["slurm_job"]) == (str(user.home / "tuesday"), "4711")
+
+    (record,) = user.home.glob("tuesday/cswbuild/*/image.json")
+    for name in ("tuesday", record):
+        assert cswbuild("inspect", name, "--json").image == tuesday
+    assert tuesday in cswbuild("exec", "--dry-run", "--runtime=podman", "--image", "tuesday", "--", "true").stdout
+    assert {each["package"] for each in cswbuild("diff", "tuesday", "today", "--json").report["changes"]} == {
+        "app",
+        "tokens",
+    }
+    assert user.submit(*FLAGGED, env={"CSWBUILD_IMAGE": "tuesday"}).executions[0].images == {tuesday}
+
+    assert [each["reason"] for each in prune(cswbuild, "--keep", "0")["kept"]] == [
+        "a job was given it in the last 14 days"
+    ] * 2
+    age_history(cswbuild, days=15)
+    assert len(prune(cswbuild, "--keep", "0")["removed"]) == 2
+
+
+def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
+    needs = [f"absent{number}" for number in range(44)]
+    shutil.unpack_archive(make_wheel(tmp_path, "modelzoo", requires=needs), user.venv.site, "zip")
+    first = user.submit(*FLAGGED).stderr
+    assert (first.count("warning[broken-requirement]: modelzoo"), "and 41 more" in first) == (1, True)
+    for arguments, script in ((FLAGGED, ["run.py"]), (["--label-in-code"], ["train.py"])):
+        assert len(user.submit(*arguments, script=script).stderr.splitlines()) <= 3
+    (user.home / "mine").mkdir()
+    (user.home / "mine/tokens.py").touch()
+    news = user.submit(*FLAGGED, "--python_paths", "mine", "--mount_dirs", user.home).stderr
+    assert ("shadowed-package" in news, "broken-requirement" in news) == (True, False)
+
+
+def test_a_muted_warning_stays_in_the_json(cswbuild, venv):
+    venv.edit("greeter/__init__.py", "hello", "howdy")
+    cswbuild.config.write_text("mute: [modified-files:other]\n")
+    assert "modified-files" in cswbuild.build(venv).stderr
+    (venv.path / "cswbuild.yaml").write_text("mute: [modified-files:Greeter]\n")
+    muted = cswbuild.build(venv)
+    assert ("modified-files" in muted.stderr, len(muted.findings("modified-files"))) == (False, 1)
+    assert "did you mean `modified-files`?" in cswbuild.build(venv, "--mute", "modified-file", status=2).stderr
+    assert "usage" in cswbuild("scan", "--venv", "absent", "--mute", "usage", status=2).error
+
+
+def test_python_in_a_setting_is_the_venvs(cswbuild, venv, repository):
+    cswbuild.config.write_text(f"registry: {repository}/py{{python}}\n")
+    image = cswbuild.build(venv).image
+    assert image.startswith(f"{repository}/py3.11@")
+    cswbuild("inspect", image)
+    assert names(listed(cswbuild)) == [image]
+
+
+def test_many_jobs_and_prunes_at_once_lose_nothing(cswbuild, venv, repository):
+    """Each `exec` names its image to a runtime that only prints."""
+    runtime = cswbuild.home / "podman"
+    runtime.write_text('#!/bin/sh\nfor word; do case $word in *:csw-*) echo "$word";; esac; done\n')
+    runtime.chmod(0o755)
+    job = ["exec", "--venv", venv, "--registry", repository, "--runtime", runtime, "--", "true"]
+    cswbuild.build(venv, "--registry", repository)
+    with ThreadPoolExecutor(6) as pool:
+        calls = [job, ["images", "prune", "--keep", "0"]] * 6
+        results = list(pool.map(lambda words: cswbuild(*words, env={"SLURM_JOB_ID": "1"}), calls))
+    (image,) = listed(cswbuild)
+    assert len(image["jobs"]) == 6
+    assert {read_image(result.stdout.strip()).digest for result in results[::2]} == {image["digest"]}

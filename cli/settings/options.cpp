@@ -123,7 +123,7 @@ std::vector<Option> option_table() {
              "or the packages alone to dir:DIR",
      .default_note = "with no registry, oci:~/.local/share/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
      .group = Group::destination},
-    {.name = "cache-from", .field = &Settings::cache_from, .value_name = "HOST[:PORT]/REPO",
+    {.name = "cache-from", .field = &Settings::cache_from, .value_name = "REPO",
      .help = "Take the layers that this repository or the target has, in place of packing and sending them", .group = Group::destination},
     {.name = "flatten", .field = &Settings::flatten,
      .help = "Repack a SIF base and the packages as one partition, for a runtime that mounts no overlay",

@@ -83,7 +83,7 @@ TEST_F(Scan, TakesOnlySupportedPythons) {
 }
 
 TEST_F(Scan, LeavesOutLeftovers) {
-  venv.install("~andas-1.1.4", {{"~andas/a.py", ""}});
+  venv.install("~uokka-1.1.4", {{"~uokka/a.py", ""}});
   venv.install("a-2", {});
   venv.write(site + "/a-1.dist-info/REQUESTED", "");
   const Environment environment = venv.scan();

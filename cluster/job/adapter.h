@@ -9,7 +9,7 @@
 
 namespace cswbuild::cluster {
 
-// cswbuild's side of its talk with the adapter, which runs in the job's process. docs/pre-step.md has the format.
+// cswbuild's side of its talk with the adapter, which runs in the job's process. FORMATS.md has the format.
 
 /// Set for a job, so that the hook does not start it again.
 inline constexpr const char* launched_variable = "CSWBUILD_LAUNCHED";

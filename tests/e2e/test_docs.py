@@ -165,8 +165,13 @@ def test_links_and_anchors_resolve(page):
 
 
 def test_the_readme_lists_each_page_once():
-    listed = re.findall(r"^\|[^|]*\| \[.*?\]\((.*?)\)", Page("README.md").prose, re.MULTILINE)
+    listed = re.findall(r"\]\((.*?\.md)\)", Page("README.md").prose.partition("\n## The manual\n")[2])
     assert sorted([*listed, "README.md"]) == sorted(page.name for page in PAGES)
+
+
+def test_the_manual_is_short():
+    manual = [page for page in PAGES if page.name == "README.md" or page.name.startswith("docs/")]
+    assert sum(len(page.path.read_text().split()) for page in manual) <= 15_000
 
 
 def test_the_reference_has_each_command_as_the_help_does(cswbuild):

@@ -13,10 +13,12 @@ namespace {
 TEST(Codes, TheManualHasEachWithItsLevelAndNoOther) {
   const std::string page = read_file(CSWBUILD_SOURCE_DIR "/docs/findings.md", MiB);
   std::multimap<std::string, std::string> documented;
+  std::string level;
   for (const std::string_view line : lines(page)) {
-    if (line.starts_with("| `")) {
-      const auto cells = split(line, "|");
-      documented.emplace(trim(cells.at(0), " `"), split(cells.at(1), " ,").at(0));
+    if (line.starts_with("## ")) {
+      level = to_lower(line.substr(3, line.size() - 4));
+    } else if (line.starts_with("- `")) {
+      documented.emplace(split(line, "`").at(1), level);
     }
   }
   std::multimap<std::string, std::string> known;

@@ -3,7 +3,7 @@
     CSWBUILD_TEST_BIN=build/release/cswbuild scripts/pytest tests/trials/test_client_releases.py
 
 TRIAL_CLIENTS names a folder with a venv for each release, such as `2.1.1`; they are only read. Without it, pip makes
-them, which needs `python3.8` and `python3.11` on PATH. docs/pre-step.md has the same table.
+them, which needs `python3.8` and `python3.11` on PATH. FORMATS.md has the same table.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The adapter's side of its talk with cswbuild. docs/pre-step.md has the format."""
+"""The adapter's side of its talk with cswbuild. FORMATS.md has the format."""
 
 from __future__ import annotations
 

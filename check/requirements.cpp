@@ -132,12 +132,13 @@ Findings describe_outside(const scanner::OutsidePackages& outside, const Install
     const InstalledCopy* shipped = value_at(image, package.name);
     if (shipped == nullptr) {
       lost.push_back(package.name);
-    } else if (package.hides_own && shipped->version != package.version) {
+    } else if (shipped->version != package.version) {
       findings.push_back(
           {.code = Code::shadowed_package,
            .package = package.name,
-           .message = fmt::format("Python here imports {}, which is {}, but the image gets the venv's {}",
-                                  package.version, scanner::place_in_words(package.place), shipped->version),
+           .message = fmt::format("Python here imports {}, which is {}, but the image gets the {}'s {}",
+                                  package.version, scanner::place_in_words(package.place),
+                                  package.hides_own ? "venv" : "base", shipped->version),
            .hint = fmt::format("to ship the one in `{}`, give `--inherit {}`", package.folder, package.name)});
     }
   }

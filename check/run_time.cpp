@@ -24,6 +24,13 @@ bool was_built_here(const scanner::Distribution& distribution) {
          std::ranges::any_of(distribution.tags, [](const std::string& tag) { return contains(tag, "-linux_"); });
 }
 
+constexpr std::uint64_t largest_searched_binary = 32 * MiB;
+
+/// Whether a file of this package, or of none, may be one whose conda record is lost, or was built into the prefix.
+bool may_be_condas(const scanner::Environment& environment, const std::string& package) {
+  return package.empty() && !environment.own_python.empty();
+}
+
 /// With their packages. A file whose size is not RECORD's was edited.
 std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scanner::Environment& environment) {
   std::vector<std::pair<const TreeFile*, std::string>> files;
@@ -41,9 +48,10 @@ std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scann
   for (const std::size_t index : environment.unowned) {
     files.emplace_back(&environment.files[index], "");
   }
-  std::erase_if(files, [](const auto& named) {
+  std::erase_if(files, [&](const auto& named) {
     const TreeFile& file = *named.first;
-    return file.stat.kind != FileKind::regular || file.stat.size > 256 * KiB || contains(file.path, "-info/");
+    const std::uint64_t limit = may_be_condas(environment, named.second) ? largest_searched_binary : 256 * KiB;
+    return file.stat.kind != FileKind::regular || file.stat.size > limit || contains(file.path, "-info/");
   });
   return files;
 }
@@ -97,8 +105,10 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
   parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
     const auto names_venv = [&](const Entry& entry) {
       return workspace.memo.get<bool>("names the venv", entry.fingerprint, [&] {
-        const std::string text = read_all(*workspace.memo.open_hashing(entry), MiB, entry.host_path);
-        return contains(text, venv) && !contains(text, std::string_view("\0", 1));
+        const std::string text =
+            read_all(*workspace.memo.open_hashing(entry), largest_searched_binary, entry.host_path);
+        return contains(text, venv) &&
+               (may_be_condas(environment, files[i].second) || !contains(text, std::string_view("\0", 1)));
       });
     };
     const TreeFile& file = *files[i].first;
@@ -164,15 +174,19 @@ Findings check_activation(const contents::Activation& activation, const scanner:
     }
   }
   Findings findings;
-  for (const auto& [file, names] : by_file) {
+  for (auto& [file, names] : by_file) {
+    const bool sources = std::erase(names, contents::sourced_variables) > 0;
+    const std::string what =
+        fmt::format("sets {}{}{}", names.empty() ? "" : quoted_list(names, 10),
+                    sources && !names.empty() ? " and " : "", sources ? "the variables of another script" : "");
     // A package's libraries mostly find their data by the path that is compiled in.
     const bool is_users =
         std::ranges::binary_search(environment.unowned, environment.index_of(*find_file(environment.files, file)));
     findings.push_back(
         {.code = Code::activate_variables,
          .level = is_users ? Level::warning : Level::note,
-         .message = fmt::format("`{}` sets {}, which the workers will not get", file, quoted_list(names, 10)),
-         .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.front())});
+         .message = fmt::format("`{}` {}, which the workers will not get", file, what),
+         .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.empty() ? "NAME" : names.front())});
   }
   return findings;
 }

@@ -13,10 +13,13 @@ struct Activation {
   std::map<std::string, std::string> unknown;    ///< The file that sets each, where only a shell could tell the value.
 };
 
-/// Runs nothing. Empty for a venv.
+/// Stands among the `unknown` for those of another script that a script runs.
+constexpr std::string_view sourced_variables = "...";
+
+/// Runs nothing. Of a venv, it has only what its inherited packages set.
 Activation read_activation(const scanner::Environment& environment, Memo& memo);
 
-/// What a script's `export` lines set.
-Activation parse_activation_script(std::string_view script);
+/// What a script's `export` lines set, where `$CONDA_PREFIX` is `prefix`.
+Activation parse_activation_script(std::string_view script, std::string_view prefix);
 
 }  // namespace cswbuild::contents

@@ -4,6 +4,7 @@
 
 #include "contents/cpu_only/libraries.h"
 #include "contents/exclusions.h"
+#include "contents/relocation.h"
 #include "elf/elf.h"
 #include "pyspec/requirement.h"
 #include "support/lookup.h"
@@ -97,12 +98,15 @@ void remove_wheels_requirements(Entry& metadata, Entry& record, const std::set<s
   record = Entry::bytes(record.path, pyspec::format_record(rows));
 }
 
-std::vector<const Entry*> list_binaries(const std::vector<Bundle>& bundles) {
-  std::vector<const Entry*> binaries;
+/// A relocated one is as it is installed, where its symbols can be read.
+Entries list_binaries(const std::vector<Bundle>& bundles, const scanner::Environment& environment) {
+  Entries binaries;
   for (const Bundle& bundle : bundles) {
     for (const Entry& entry : bundle.entries) {
       if (elf::may_be_elf(entry)) {
-        binaries.push_back(&entry);
+        const std::string_view path = without_prefix(entry.path);
+        const TreeFile* file = environment.relocations.contains(path) ? find_file(environment.files, path) : nullptr;
+        binaries.push_back(file != nullptr ? environment.entry(*file, entry.path) : entry);
       }
     }
   }
@@ -156,17 +160,24 @@ void amend_records(const Slimming& slimming, scanner::Environment& environment) 
   }
 }
 
-void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles, Memo& memo) {
+void replace_gpu_code(Slimming& slimming, const scanner::Environment& environment, std::vector<Bundle>& bundles,
+                      Memo& memo) {
   std::erase_if(slimming.replaced, [&](const auto& named) {
     const Entry* entry = shipped_entry(bundles, named.second.entry.path);
-    return entry == nullptr || (entry->host_path.empty() && named.second.how != "requirement removed");
+    return entry == nullptr || (entry->host_path.empty() && named.second.how != "requirement removed" &&
+                                !environment.relocations.contains(named.first));
   });
-  keep_what_is_needed(list_binaries(bundles), memo, slimming);
+  const Entries binaries = list_binaries(bundles, environment);
+  std::vector<const Entry*> users;
+  std::ranges::transform(binaries, std::back_inserter(users), [](const Entry& binary) { return &binary; });
+  keep_what_is_needed(users, memo, slimming);
   for (const auto& [path, replacement] : slimming.replaced) {
     Entry& entry = *shipped_entry(bundles, replacement.entry.path);
     Entry* record = shipped_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
     if (entry.host_path.empty() && record != nullptr) {
       remove_wheels_requirements(entry, *record, slimming.dropped, memo);
+    } else if (const auto* relocation = value_at(environment.relocations, path)) {
+      entry = with_prefix(replacement.entry, *relocation, fmt::format("/{}", image_prefix), memo).value_or(entry);
     } else {
       entry = replacement.entry;
     }

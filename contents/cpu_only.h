@@ -34,7 +34,8 @@ void amend_records(const Slimming& slimming, scanner::Environment& environment);
 
 /// `slimming` loses the replacements of libraries that do not ship from the venv, or that something else that ships
 /// needs.
-void replace_gpu_code(Slimming& slimming, std::vector<Bundle>& bundles, Memo& memo);
+void replace_gpu_code(Slimming& slimming, const scanner::Environment& environment, std::vector<Bundle>& bundles,
+                      Memo& memo);
 
 /// What it saved; or, if it was not `applied`, that it could save much.
 Findings describe_slimming(const Slimming& slimming, bool applied);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 #include <set>
 
@@ -31,18 +32,18 @@ struct Change {
   std::vector<Patch> patches;  ///< Of a binary, in order.
 };
 
-/// In one pass, since one path may be the start of another.
-std::string respelt(std::string_view text, const std::vector<std::string>& spellings, std::string_view prefix) {
-  if (spellings.empty()) {
-    return std::string(text);
-  }
-  const std::vector<std::string> shorter(spellings.begin() + 1, spellings.end());
-  std::string result;
-  while (const auto parts = split_once(text, spellings.front())) {
-    result.append(respelt(parts->first, shorter, prefix)).append(prefix);
-    text = parts->second;
-  }
-  return result + respelt(text, shorter, prefix);
+bool is_in_name(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-'; }
+
+/// As `_data` does after `/scratch/train`.
+bool continues_name(std::string_view after) {
+  after.remove_prefix(after.starts_with('.') ? 1 : 0);
+  return !after.empty() && is_in_name(after.front());
+}
+
+/// As `/usr/bin` does before `/env`, and `-I` does not.
+bool ends_in_path(std::string_view before) {
+  const auto other = std::find_if(before.rbegin(), before.rend(), [](char c) { return !is_in_name(c) && c != '.'; });
+  return other != before.rbegin() && other != before.rend() && *other == '/';
 }
 
 struct Mentions {
@@ -72,11 +73,35 @@ Mentions find_mentions(const Entry& file, const std::vector<std::string>& spelli
   return mentions;
 }
 
+/// Reads at offsets that never go back, so that the bytes need not be a file's.
+class Window {
+ public:
+  explicit Window(const Entry& file) : reader_(file.open()) {}
+
+  std::string read_at(std::uint64_t offset, std::size_t count) {
+    while (start_ + held_.size() < offset + count) {
+      const std::string more = read_some(*reader_, MiB);
+      if (more.empty()) {
+        break;
+      }
+      const std::size_t passed = std::min<std::uint64_t>(offset - start_, held_.size());
+      held_.erase(0, passed).append(more);
+      start_ += passed;
+    }
+    return held_.substr(std::min<std::uint64_t>(offset - start_, held_.size()), count);
+  }
+
+ private:
+  std::unique_ptr<Reader> reader_;
+  std::string held_;
+  std::uint64_t start_ = 0;
+};
+
 /// As conda does: the rest of each C string moves up, and zeros fill what was the placeholder.
 Change plan_patches(const Entry& file, const std::set<std::uint64_t>& offsets, const scanner::Relocation& relocation,
                     std::string_view prefix) {
   Change change;
-  const File source = File::open(file.host_path);
+  Window source(file);
   std::uint64_t end = 0;
   for (const std::uint64_t offset : offsets) {
     if (offset < end) {
@@ -87,7 +112,7 @@ Change plan_patches(const Entry& file, const std::set<std::uint64_t>& offsets, c
       bytes = source.read_at(offset, longest_string);
     }
     const std::size_t old_size = std::min(bytes.find('\0'), bytes.size());
-    std::string text = respelt(std::string_view(bytes).substr(0, old_size), relocation.spellings, prefix);
+    std::string text = respelt(std::string_view(bytes).substr(0, old_size), relocation, prefix);
     const std::size_t padded_size = std::min(bytes.find_first_not_of('\0', old_size), bytes.size());
     change.fits =
         change.fits && (text.size() <= old_size || (text.size() < padded_size && prefix.size() <= relocation.room));
@@ -99,7 +124,7 @@ Change plan_patches(const Entry& file, const std::set<std::uint64_t>& offsets, c
 }
 
 std::string relocated_text(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix) {
-  return respelt(read_all(*file.open(), relocated_text_limit, file.host_path), relocation.spellings, prefix);
+  return respelt(read_all(*file.open(), relocated_text_limit, file.host_path), relocation, prefix);
 }
 
 Change plan_change(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix, Memo& memo) {
@@ -107,7 +132,7 @@ Change plan_change(const Entry& file, const scanner::Relocation& relocation, std
   if (offsets.empty() || (has_zero && relocation.mode == Mode::text_or_none)) {
     return {};
   }
-  if (!file.host_path.empty() && (relocation.mode == Mode::binary || (has_zero && relocation.mode == Mode::either))) {
+  if (has_zero ? relocation.mode != Mode::text : relocation.mode == Mode::binary && !file.host_path.empty()) {
     return plan_patches(file, offsets, relocation, prefix);
   }
   return {.is_text = true, .text_size = relocated_text(file, relocation, prefix).size()};
@@ -139,6 +164,27 @@ class PatchedReader final : public Reader {
 };
 
 }  // namespace
+
+std::string respelt(std::string_view text, const scanner::Relocation& relocation, std::string_view prefix) {
+  std::map<std::size_t, std::size_t> sizes;  // Of the longest spelling at each place.
+  for (const std::string& spelling : relocation.spellings) {
+    for (std::size_t at = text.find(spelling); at != std::string_view::npos; at = text.find(spelling, at + 1)) {
+      const bool is_guess = relocation.mode == Mode::text_or_none;
+      if (!continues_name(text.substr(at + spelling.size())) && !(is_guess && ends_in_path(text.substr(0, at)))) {
+        sizes.emplace(at, spelling.size());
+      }
+    }
+  }
+  std::string result;
+  std::size_t done = 0;
+  for (const auto& [at, size] : sizes) {
+    if (at >= done) {
+      result.append(text.substr(done, at - done)).append(prefix);
+      done = at + size;
+    }
+  }
+  return result.append(text.substr(done));
+}
 
 std::optional<Entry> with_prefix(Entry file, const scanner::Relocation& relocation, std::string_view prefix,
                                  Memo& memo) {

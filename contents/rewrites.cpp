@@ -158,8 +158,8 @@ class Rewriter {
     rewrites_.findings.push_back(
         {.code = Code::dangling_path,
          .message = fmt::format("`{}` puts `{}` on Python's path, and the image will lack it", file.path, mention.path),
-         .hint = "ship its packages with `--inherit all`; or install that code with `pip install -e`, which has it "
-                 "bundled; or remove the line; or mount the "
+         .hint = "install that code with `pip install -e`, which has it bundled; or, if it holds installed packages, "
+                 "give `--inherit all`; or remove the line; or mount the "
                  "folder on the workers and pass `--allow dangling-path`"});
   }
 

@@ -96,6 +96,11 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
       std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
   const std::string_view name = name_of(path);
+  for (const scanner::Graft& graft : environment.grafts) {
+    if (const auto inside = relative_to(path, graft.folder)) {
+      return is_condas_scaffolding(*inside);
+    }
+  }
   if (!environment.own_python.empty()) {
     return is_condas_scaffolding(path) || std::ranges::count(in_root, path) > 0;
   }

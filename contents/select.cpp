@@ -32,7 +32,10 @@ Bundle bundle_of(const scanner::Environment& environment, const scanner::Distrib
     bundle.entries = installed_entries(environment, wheel->second, rewrites);
   } else if (scanner::is_egg_link(owner) || owner.conda) {
     for (const scanner::OwnedFile& owned : owner.files) {
-      bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
+      if (rewrites.texts.contains(owned.index) ||
+          !is_host_scaffolding(environment, environment.files[owned.index].path)) {
+        bundle.entries.push_back(relocated_entry(environment, owned.index, rewrites));
+      }
     }
   } else {
     bundle.entries = installed_entries(environment, owner, rewrites);
@@ -104,7 +107,9 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
     if ((is_host_scaffolding(environment, path) && path != ".env") || is_in_checkout(environment, placements, path)) {
       continue;
     }
-    if (Entry entry = relocated_entry(environment, index, rewrites); is_secret(entry, memo)) {
+    Entry entry = relocated_entry(environment, index, rewrites);
+    const bool was_relocated = rewrites.relocated.contains(index);
+    if (is_secret(was_relocated ? environment.entry(environment.files[index], entry.path) : entry, memo)) {
       findings.push_back(secret_left_out(join_path(environment.root.native(), path)));
     } else {
       bundle.entries.push_back(std::move(entry));

@@ -47,10 +47,11 @@ class SifShelf final : public Shelf {
     return bytes;
   }
 
-  void remove(const std::string& image) override {
+  bool remove(const std::string& image) override {
     if (::unlink(path_of(image).c_str()) != 0 && errno != ENOENT) {
       throw Error::system("remove", path_of(image), errno);
     }
+    return true;
   }
 
  private:
@@ -94,7 +95,7 @@ class SnapshotShelf final : public Shelf {
   }
 
   /// It loses its name first, so that no part of one is ever taken for the whole.
-  void remove(const std::string& image) override {
+  bool remove(const std::string& image) override {
     const fs::path aside = folder_ / "snapshots" / new_partial_name();
     std::error_code error;
     {
@@ -107,6 +108,7 @@ class SnapshotShelf final : public Shelf {
     if (error && error != std::errc::no_such_file_or_directory) {
       throw Error::system("remove", path_of(image), error.value());
     }
+    return true;
   }
 
  private:

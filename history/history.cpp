@@ -40,9 +40,12 @@ void read_fields(const std::string& name, const Json& fields, Record& record) {
   } else if (name == "origin.json") {
     record.origin = {fields.at("image"), fields.at("place"), fields.at("digest"), std::nullopt,
                      fields.at("venv"),  fields.at("size"),  fields.at("changes")};
+    record.origin.was_there = fields.value("was_there", false);
     if (fields.contains("built")) {
       record.origin.built = time_of(fields.at("built"));
     }
+  } else if (name == "seen.json") {
+    record.first_seen = time_of(fields.at("seen"));
   } else if (name.starts_with("job-")) {
     record.jobs.push_back({time_of(fields.at("time")), fields.at("folder"), fields.at("slurm_job")});
   }
@@ -117,8 +120,9 @@ bool History::knows_origin(const std::string& image) const {
 }
 
 void History::note_origin(const Origin& origin) const {
-  Json fields{{"image", origin.image}, {"place", origin.place}, {"digest", origin.digest},
-              {"venv", origin.venv},   {"size", origin.size},   {"changes", origin.changes}};
+  Json fields{{"image", origin.image},        {"place", origin.place}, {"digest", origin.digest},
+              {"venv", origin.venv},          {"size", origin.size},   {"changes", origin.changes},
+              {"was_there", origin.was_there}};
   if (origin.built) {
     fields["built"] = origin.built->time_since_epoch().count();
   }
@@ -127,6 +131,11 @@ void History::note_origin(const Origin& origin) const {
 
 void History::note_use(const std::string& image, Time time) const {
   write_fields(made_folder_of(image) / "used.json", {{"time", time.time_since_epoch().count()}});
+}
+
+void History::note_sighting(const std::string& image, Time made, Time seen) const {
+  write_fields(made_folder_of(image) / "seen.json",
+               {{"time", made.time_since_epoch().count()}, {"seen", seen.time_since_epoch().count()}});
 }
 
 void History::note_job(const std::string& image, const Job& job) const {

@@ -32,11 +32,13 @@ struct Origin {
   std::string venv;  ///< Empty unless it was built under this history.
   std::uint64_t size = 0;
   std::vector<std::string> changes;  ///< Since the venv's image before it.
+  bool was_there = false;            ///< The build found it published, perhaps by somebody else.
 };
 
 struct Record {
   Origin origin;  ///< Empty where only jobs are known of it.
   Time last_used;
+  Time first_seen;          ///< Of an image that was not built under this history, whose earlier jobs are unknown.
   std::vector<Job> jobs;    ///< The oldest first.
   bool is_claimed = false;  ///< A run is about to use it, or a later cswbuild wrote its record.
 };
@@ -68,6 +70,7 @@ class History {
   [[nodiscard]] bool knows_origin(const std::string& image) const;
   void note_origin(const Origin& origin) const;
   void note_use(const std::string& image, Time time) const;
+  void note_sighting(const std::string& image, Time made, Time seen) const;
   void note_job(const std::string& image, const Job& job) const;
   void forget(const std::string& image) const;
 

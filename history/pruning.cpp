@@ -11,15 +11,14 @@
 namespace cswbuild::history {
 namespace {
 
-constexpr std::chrono::days grace_after_a_job(14);
+bool is_named_in(std::string_view text, const Origin& origin) {
+  // The digest and the derived tag begin alike, and a file's name is a hash too.
+  return contains(text, origin.digest.empty() ? std::string(name_of(origin.image))
+                                              : registry::Digest::parse(origin.digest).hex().substr(0, 16));
+}
 
 bool names(const QueuedJob& job, const Record& record) {
-  const std::string& image = record.origin.image;
-  // The digest and the derived tag begin alike, and a file's name is a hash too.
-  const std::string mark = record.origin.digest.empty()
-                               ? std::string(name_of(image))
-                               : registry::Digest::parse(record.origin.digest).hex().substr(0, 16);
-  return contains(job.text, mark) || std::ranges::any_of(record.jobs, [&](const Job& given) {
+  return is_named_in(job.text, record.origin) || std::ranges::any_of(record.jobs, [&](const Job& given) {
            return given.slurm_job == job.id || std::ranges::count(job.other_ids, given.slurm_job) > 0;
          });
 }
@@ -27,7 +26,7 @@ bool names(const QueuedJob& job, const Record& record) {
 /// Empty if there is none.
 std::string reason_to_spare(const Holding& holding, const Rules& rules, const std::vector<QueuedJob>& queue) {
   const Record& record = holding.record;
-  const std::chrono::days grace = std::min(grace_after_a_job, rules.older_than.value_or(grace_after_a_job));
+  const std::chrono::days grace = rules.grace;
   const auto job = std::ranges::find_if(queue, [&](const QueuedJob& each) { return names(each, record); });
   if (!holding.is_users) {
     return "it is not known to be yours";
@@ -35,13 +34,16 @@ std::string reason_to_spare(const Holding& holding, const Rules& rules, const st
   if (!holding.kept_by.empty()) {
     return holding.kept_by + " leads to it";
   }
+  if (is_named_in(rules.named_image, record.origin)) {
+    return "your `image` setting names it";
+  }
   if (job != queue.end()) {
     return fmt::format("Slurm job {} names it", job->id);
   }
   if (!record.jobs.empty() && now() - record.jobs.back().started < grace) {
     return fmt::format("a job was given it in the last {} days", grace.count());
   }
-  if (record.origin.venv.empty() && now() - record.last_used < grace) {
+  if (record.origin.venv.empty() && now() - std::max(record.last_used, record.first_seen) < grace) {
     return fmt::format("its jobs are not on record, and one may have been given it in the last {} days", grace.count());
   }
   return "";
@@ -56,12 +58,26 @@ bool rules_let_go(const Record& record, std::size_t rank, const Rules& rules) {
 bool remove_unless_taken(Shelf& shelf, const History& history, const Record& judged) {
   const FileLock turn = history.lock(judged.origin.image);
   const Record latest = history.record_of(judged.origin.image);
-  if (!turn.is_held() || latest.is_claimed || latest.last_used > judged.last_used) {
+  if (!turn.is_held()) {
+    throw Error(Failure::unfinished, "cannot lock the history, so a build might lose the image that it is using",
+                "if your home folder is full, make a little room with `cswbuild cache prune`");
+  }
+  if (latest.is_claimed || latest.last_used > judged.last_used || !shelf.remove(judged.origin.image)) {
     return false;
   }
-  shelf.remove(judged.origin.image);
   history.forget(judged.origin.image);
   return true;
+}
+
+/// A full home folder is no reason not to list or prune.
+void note_sighting(const Origin& origin, Time time, const History& history, Record& record) {
+  record.last_used = origin.built.value_or(time);
+  record.first_seen = time;
+  try {
+    history.note_sighting(origin.image, record.last_used, time);
+  } catch (const Error&) {
+    return;
+  }
 }
 
 std::vector<std::string> images_of(std::span<const Record> records) {
@@ -82,13 +98,13 @@ std::vector<Holding> take_stock(Shelf& shelf, const History& history) {
     Record record = history.record_of(origin.image);
     if (record.origin.image.empty()) {
       if (record.last_used == Time() && !record.is_claimed) {
-        history.note_use(origin.image, record.last_used = origin.built.value_or(began));
+        note_sighting(origin, began, history, record);
       }
       record.origin = origin;
     }
     record.is_claimed = record.is_claimed || record.last_used > began;  // It may have gained a tag since the listing.
-    const bool was_built_here = !record.origin.venv.empty();
-    holdings.push_back({std::move(record), is_users || was_built_here, kept_by});
+    const bool was_built_here = !record.origin.venv.empty() && !record.origin.was_there;
+    holdings.push_back({std::move(record), is_users.value_or(was_built_here), kept_by});
   }
   std::ranges::stable_sort(holdings, std::greater(), [](const Holding& holding) { return holding.record.last_used; });
   return holdings;

@@ -20,6 +20,8 @@ std::vector<Holding> take_stock(Shelf& shelf, const History& history);
 struct Rules {
   std::optional<std::chrono::days> older_than;
   std::optional<std::size_t> keep;  ///< On each shelf.
+  std::chrono::days grace{14};      ///< For how long a job protects its image.
+  std::string named_image;          ///< The one that the user's settings give to every job.
 };
 
 /// A job that is queued or running.

@@ -11,8 +11,8 @@ namespace cswbuild::history {
 /// An image that is on a shelf now, as the shelf tells it.
 struct Shelved {
   Origin origin;
-  bool is_users = false;  ///< Whether the shelf itself shows that it is this user's.
-  std::string kept_by;    ///< A name that the user gave it, in words: "the tag `june`".
+  std::optional<bool> is_users;  ///< Where the shelf itself shows whose it is.
+  std::string kept_by;           ///< A name that the user gave it, in words: "the tag `june`".
 };
 
 /// A place that collects images: a repository, a layout, `exec`'s folder of SIFs, or a `dir:` output.
@@ -29,8 +29,8 @@ class Shelf {
   /// The bytes that only these of the listed images take. Ask before they are removed.
   virtual std::uint64_t bytes_only_in(const std::vector<std::string>& images) = 0;
 
-  /// With its referrers.
-  virtual void remove(const std::string& image) = 0;
+  /// With its referrers. False, and it stays, if it has gained a name since it was listed.
+  virtual bool remove(const std::string& image) = 0;
 };
 
 /// `is_users` says whether all that cswbuild made there is this user's.

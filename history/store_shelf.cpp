@@ -24,6 +24,10 @@ bool is_cswbuilds_tag(std::string_view tag, const Digest& digest) {
           tag.find_first_not_of("0123456789abcdef", of_exec.size()) == tag.npos);
 }
 
+bool lists_referrers(std::string_view tag) {
+  return tag.starts_with("sha256-") && tag.size() == 71 && tag.find_first_not_of("0123456789abcdef", 7) == tag.npos;
+}
+
 /// `cswbuild copy` gives its tag to other tools' images too.
 bool was_made_by_cswbuild(const registry::RawManifest& raw) {
   const registry::Manifest manifest = registry::Manifest::parse(raw);
@@ -58,7 +62,8 @@ class StoreShelf final : public Shelf {
     std::vector<Shelved> images;
     for (const Tagged& tagged : tagged_) {
       if (tagged.is_cswbuilds) {
-        images.push_back({origin_of(held(tagged.tree)), is_users_, kept_by[held(tagged.tree).root.digest()]});
+        images.push_back({origin_of(held(tagged.tree)), is_users_ ? std::optional(true) : std::nullopt,
+                          kept_by[held(tagged.tree).root.digest()]});
       }
     }
     return images;
@@ -80,25 +85,29 @@ class StoreShelf final : public Shelf {
     return bytes;
   }
 
-  void remove(const std::string& image) override {
+  bool remove(const std::string& image) override {
     const auto found = std::ranges::find(
         tagged_, image, [&](const Tagged& each) { return image_name(location_, held(each.tree).root.digest()); });
     const Digest digest = held(found->tree).root.digest();
+    if (has_gained_a_tag(digest)) {
+      return false;
+    }
     if (is_layout()) {
       registry::prune_layout(location_.path, [&](const Digest& each) { return each == digest; });
-      return;
+      return true;
     }
     if (!remover_) {
       options_.access = registry::Access::remove;
       remover_ = registry::open_store(location_, options_);
     }
     registry::remove_with_referrers(*remover_, digest);
+    return true;
   }
 
  private:
   [[nodiscard]] bool is_layout() const { return location_.kind == Location::Kind::layout; }
 
-  void read_tags() {
+  std::vector<std::string> list_tags() {
     std::vector<std::string> tags;
     if (is_layout()) {
       std::ranges::transform(registry::measure_layout(location_.path).images, std::back_inserter(tags),
@@ -106,7 +115,20 @@ class StoreShelf final : public Shelf {
     } else {
       tags = store_->list_tags();
     }
-    std::erase_if(tags, [](const std::string& tag) { return tag.empty() || tag.starts_with("sha256-"); });
+    std::erase_if(tags, [](const std::string& tag) { return tag.empty() || lists_referrers(tag); });
+    return tags;
+  }
+
+  bool has_gained_a_tag(const Digest& digest) {
+    return std::ranges::any_of(list_tags(), [&](const std::string& tag) {
+      const bool cannot_move = tag.starts_with("csw-") && std::ranges::count(tagged_, tag, &Tagged::tag) > 0;
+      const auto raw = cannot_move || is_cswbuilds_tag(tag, digest) ? std::nullopt : store_->get_manifest(tag);
+      return raw && raw->digest() == digest;
+    });
+  }
+
+  void read_tags() {
+    const std::vector<std::string> tags = list_tags();
     tagged_.assign(tags.size(), {});
     parallel_for(tags.size(), concurrent_requests, [&](std::size_t i) { tagged_[i] = read_tag(tags[i]); });
     std::erase_if(tagged_, [](const Tagged& tagged) { return !tagged.tree; });
@@ -153,7 +175,7 @@ std::string place_name(const Location& store) {
   Location place = store;
   place.tag.clear();
   place.digest.reset();
-  place.path = store.path.empty() ? store.path : registry::absolute_place(store.path);
+  place.path = store.path.empty() ? store.path : real_location(store.path);
   return place.text();
 }
 

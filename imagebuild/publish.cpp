@@ -184,6 +184,7 @@ class Publication {
     }
     PublishedImage image = summarise_assembly(std::move(assembly));
     image.findings = std::move(findings);
+    image.was_there = is_there;
     return image;
   }
 

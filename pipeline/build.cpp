@@ -92,7 +92,8 @@ void note_published(const imagebuild::PublishedImage& image, const registry::Loc
   history::Origin origin{.image = history::image_name(target, image.digest),
                          .place = is_archive ? "" : history::place_name(target),
                          .digest = image.digest.text(),
-                         .venv = venv};
+                         .venv = venv,
+                         .was_there = image.was_there};
   for (const imagebuild::PublishedLayer& layer : image.layers) {
     origin.size += layer.descriptor.size;
   }

@@ -310,7 +310,7 @@ std::optional<DraftedVenv> try_draft(std::string_view verb, BuildRequest& reques
     heed(*rehearsal, request, drafted, tried, session);
   }
   if (request.cpu_only) {
-    contents::replace_gpu_code(slimming, draft.bundles, workspace.memo);
+    contents::replace_gpu_code(slimming, drafted.venv.environment, draft.bundles, workspace.memo);
     draft.slimming = slimming;
   }
   append(session.findings, contents::describe_slimming(slimming, request.cpu_only));

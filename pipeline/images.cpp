@@ -1,6 +1,7 @@
 #include "pipeline/images.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "support/fs/path.h"
 #include "support/text/json.h"
@@ -18,7 +19,7 @@ bool is_local_place(std::string_view place) {
 
 std::set<std::string> all_places(const ImagesRequest& request, const std::vector<Record>& records) {
   std::set<std::string> places(request.places.begin(), request.places.end());
-  for (const Record& record : records) {
+  for (const Record& record : request.looks_further ? std::span(records) : std::span<const Record>()) {
     places.insert(record.origin.place);
   }
   places.erase("");
@@ -32,7 +33,7 @@ std::unique_ptr<history::Shelf> open_shelf(const std::string& place, const Image
   const auto [location, options, source] = request.reach(place);
   const bool is_users = is_local_place(place)
                             ? relative_to(location.path.native(), request.own_folder.native()).has_value()
-                            : std::ranges::count(split(location.repository, "/"), request.login_name) > 0;
+                            : name_of(location.repository) == request.login_name;
   return history::open_store_shelf(location, options, is_users);
 }
 
@@ -69,7 +70,8 @@ std::vector<history::QueuedJob> list_queue() {
     const auto words = split(text, " \t\r\n=\"';");
     for (const std::string_view word : std::set(words.begin(), words.end())) {
       const auto home = word.starts_with("~/") || word.starts_with("$HOME/") ? home_directory() : std::nullopt;
-      if (const auto record = record_of_run(home ? *home / word.substr(word.find('/') + 1) : fs::path(folder) / word)) {
+      const auto record = record_of_run(home ? *home / word.substr(word.find('/') + 1) : fs::path(folder) / word);
+      if (record && stat_path(*record).value_or(FileStat()).size <= MiB && ::access(record->c_str(), R_OK) == 0) {
         job.text += read_file(*record, MiB);
       }
     }
@@ -85,7 +87,7 @@ std::vector<Record> list_images(const ImagesRequest& request, Findings& findings
   std::map<std::string, Record> by_name;
   const auto add = [&](const Record& record) { by_name.insert_or_assign(record.origin.image, record); };
   for (const Record& record : recorded) {
-    if (is_loose_file(record)) {
+    if (request.looks_further && is_loose_file(record)) {
       add(record);
     }
   }

@@ -7,9 +7,10 @@ namespace cswbuild::pipeline {
 
 struct ImagesRequest {
   fs::path history_folder;
-  std::vector<std::string> places;  ///< To look in, beside those that the history knows. Each is named as an output is.
+  std::vector<std::string> places;  ///< Each is named as an output is.
+  bool looks_further = true;        ///< In all that the history knows, too.
   fs::path own_folder;              ///< All that is under it is this user's.
-  std::string login_name;           ///< So is a repository that has this in its name.
+  std::string login_name;           ///< So is a repository whose name ends with this.
   std::function<Endpoint(const std::string& place)> reach;
 };
 

@@ -67,6 +67,30 @@ bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& packag
   return found != base.distributions.end() && found->version == package.version;
 }
 
+/// `chosen` loses those that cannot ship.
+Findings graft_chosen(Names& chosen, Selection& venv, Workspace& workspace) {
+  scanner::Environment& environment = venv.environment;
+  Findings findings;
+  auto cuttings =
+      scanner::take_cuttings(venv.outside, chosen, environment.python, workspace.memo, workspace.jobs, findings);
+  std::erase_if(chosen, [&](const std::string& name) {
+    return std::ranges::none_of(cuttings,
+                                [&](const auto& each) { return has_package(each.source.distributions, name); });
+  });
+  std::vector<std::string> hidden;
+  for (const scanner::OutsidePackage& package : venv.outside) {
+    if (package.hides_own && chosen.contains(package.name)) {
+      hidden.push_back(package.name);
+    }
+  }
+  contents::exclude_distributions(environment, hidden);
+  for (scanner::Cutting& cutting : cuttings) {
+    append(findings, check::check_missing_modules(cutting.source));
+    scanner::graft(environment, std::move(cutting));
+  }
+  return findings;
+}
+
 }  // namespace
 
 void exclude_outside(const std::vector<std::string>& excluded, Selection& venv) {
@@ -88,16 +112,12 @@ void inherit(const BuildRequest& request, const scanner::Interpreter& interprete
     require_known(request.inherited, venv);
     const Names reached = follow_requirements(request.inherited, venv, interpreter.target);
     Names chosen;
-    std::vector<std::string> hidden;
     for (const scanner::OutsidePackage& package : venv.outside) {
       if (reached.contains(package.name) && (package.hides_own || !base_has(base, package))) {
         chosen.insert(package.name);
-        hidden.push_back(package.hides_own ? package.name : "");
       }
     }
-    std::erase(hidden, "");
-    contents::exclude_distributions(environment, hidden);
-    Findings findings = scanner::graft_packages(environment, venv.outside, chosen, workspace.memo, workspace.jobs);
+    Findings findings = graft_chosen(chosen, venv, workspace);
     append(findings, check::set_aside_unreadable_files(environment, workspace.memo, workspace.jobs));
     append(venv.exclusions, contents::exclude_distributions(environment, request.excluded));
     findings.push_back(

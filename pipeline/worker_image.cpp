@@ -8,6 +8,8 @@
 
 #include "export/sif/base.h"
 #include "history/shelf.h"
+#include "registry/copy.h"
+#include "registry/open.h"
 #include "support/held.h"
 #include "support/http/url.h"
 #include "support/sha256.h"
@@ -71,14 +73,25 @@ void use_named_image(const std::string& name, bool dry_run, Container& container
   }
 }
 
-void note_named_image(const std::string& name, const std::optional<fs::path>& history, Findings& findings) {
-  std::string known_as = "sif:" + fs::absolute(name.substr(name.find(':') + 1)).lexically_normal().native();
-  if (!name.starts_with("sif:")) {
-    const auto location = registry::Location::parse(name);
-    known_as = location.digest ? history::image_name(location, *location.digest)
-                               : history::place_name(location) + ":" + location.tag;
+std::string name_in_history(const Endpoint& image) {
+  const registry::Location& location = image.location;
+  if (location.digest) {
+    return history::image_name(location, *location.digest);
   }
-  Logbook(history, findings).note_job(known_as, fs::current_path());
+  try {
+    registry::StoreOptions options = image.options;
+    options.retries = 0;
+    const auto source = registry::CopySource::read(registry::open_store(location, options), location);
+    return history::image_name(location, source.tree.root.digest());
+  } catch (const Error&) {
+    return location.text();  // The runtime may reach what this machine cannot.
+  }
+}
+
+void note_named_image(const std::string& known_as, const std::optional<fs::path>& history, Findings& findings) {
+  Logbook logbook(history, findings);
+  logbook.claim(known_as);
+  logbook.note_job(known_as, fs::current_path());
 }
 
 void use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {

@@ -10,8 +10,11 @@ namespace cswbuild::pipeline {
 /// `name` is a location or `sif:FILE`. Under `dry_run` it need not exist.
 void use_named_image(const std::string& name, bool dry_run, worker::Container& container);
 
+/// By its digest, where that can be learnt.
+std::string name_in_history(const Endpoint& image);
+
 /// Notes in the history that a command was given it.
-void note_named_image(const std::string& name, const std::optional<fs::path>& history, Findings& findings);
+void note_named_image(const std::string& known_as, const std::optional<fs::path>& history, Findings& findings);
 
 /// Builds the request's SIF.
 void use_new_sif(const BuildRequest& request, Observer& observer, worker::Container& container);

@@ -7,14 +7,12 @@
 #include "scanner/conda.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 namespace {
 
-/// It depends on neither the venv nor the source's path, so that venvs can share its layers.
-std::string graft_folder(const Environment& environment, const OutsidePackage& first) {
-  const bool is_one_of_many = first.place == Place::python_path || first.place == Place::path_file;
-  std::string name = is_one_of_many ? first.name : std::string(place_name(first.place));
+std::string graft_folder(const Environment& environment, std::string name) {
   std::ranges::replace_if(name, [](unsigned char c) { return c <= ' ' || c == '/' || c > '~'; }, '_');
   std::string folder = "inherited/" + name;
   while (!environment.files_under(folder).empty() ||
@@ -77,9 +75,73 @@ std::size_t insert_files(Environment& environment, const std::string& folder, st
   return first;
 }
 
-/// Moves all the distributions that `source` has left.
-void graft(Environment& environment, Environment source, const OutsidePackage& first) {
-  const std::string folder = graft_folder(environment, first);
+/// Leaves in `source` only the distributions that are to ship.
+Findings choose_in(Environment& source, std::span<const OutsidePackage> offered, const std::set<std::string>& chosen) {
+  Findings findings;
+  std::set<std::string> names;
+  for (const OutsidePackage& package : offered) {
+    if (chosen.contains(package.name)) {
+      const auto found = std::ranges::find(source.distributions, package.name, &Distribution::name);
+      if (found != source.distributions.end() && lists_its_files(source, *found)) {
+        names.insert(package.name);
+      } else {
+        findings.push_back(describe_unlisted(package));
+      }
+    }
+  }
+  add_conda_libraries(source, names);
+  std::erase_if(source.distributions, [&](const Distribution& each) { return !names.contains(each.name); });
+  // A damaged record may be that of a library which one of them needs.
+  std::ranges::copy_if(source.findings, std::back_inserter(findings), [&](const Finding& finding) {
+    return finding.code == Code::damaged_record || names.contains(finding.package);
+  });
+  return findings;
+}
+
+/// A `.pth` file is about to lead to the packages' copy, which will lack these.
+Findings find_loose_modules(const Environment& source, const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const std::size_t index : source.unowned) {
+    if (source.files[index].path.ends_with(".py")) {
+      paths.emplace_back(relative_to(source.files[index].path, source.site_folders.front()).value_or(""));
+    }
+  }
+  std::erase(paths, "");
+  if (paths.empty()) {
+    return {};
+  }
+  return {{.code = Code::dangling_path,
+           .message = fmt::format("a `.pth` file puts `{}` on Python's path, and no package there owns {}", folder,
+                                  quoted_list(paths)),
+           .hint = "`--inherit` ships only packages: give `--include` for the rest and `--allow dangling-path`"}};
+}
+
+}  // namespace
+
+std::vector<Cutting> take_cuttings(const OutsidePackages& outside, const std::set<std::string>& chosen,
+                                   pyspec::MinorVersion python, Memo& memo, unsigned jobs, Findings& findings) {
+  std::vector<Cutting> cuttings;
+  for (auto first = outside.begin(); first != outside.end();) {
+    const auto end =
+        std::find_if(first, outside.end(), [&](const OutsidePackage& each) { return each.folder != first->folder; });
+    const std::span offered(first, end);
+    if (std::ranges::any_of(offered, [&](const OutsidePackage& each) { return chosen.contains(each.name); })) {
+      Environment source = scan_site_folder(first->folder, python, memo, jobs);
+      const bool is_one_of_many = first->place == Place::python_path || first->place == Place::path_file;
+      std::string name = is_one_of_many && !source.distributions.empty() ? source.distributions.front().name
+                                                                         : std::string(place_name(first->place));
+      append(findings, first->place == Place::path_file ? find_loose_modules(source, first->folder) : Findings());
+      append(findings, choose_in(source, offered, chosen));
+      cuttings.push_back({std::move(source), first->place, std::move(name)});
+    }
+    first = end;
+  }
+  return cuttings;
+}
+
+void graft(Environment& environment, Cutting cutting) {
+  Environment& source = cutting.source;
+  const std::string folder = graft_folder(environment, cutting.name);
   std::map<std::size_t, std::size_t> new_indexes;
   for (const Distribution& distribution : source.distributions) {
     std::ranges::for_each(distribution.files, [&](const OwnedFile& owned) { new_indexes[owned.index]; });
@@ -99,55 +161,13 @@ void graft(Environment& environment, Environment source, const OutsidePackage& f
     std::ranges::for_each(distribution.files,
                           [&](OwnedFile& owned) { owned.index = offset + new_indexes.at(owned.index); });
     distribution.info_path = join_path(folder, distribution.info_path);
-    distribution.place = first.place;
+    distribution.place = cutting.place;
     insert_distribution(environment.distributions, std::move(distribution));
   }
   const std::string& site = environment.site_folders.emplace_back(join_path(folder, source.site_folders.front()));
   const bool is_ahead =
-      first.place == Place::python_path || (first.place == Place::user_site && !environment.own_python.empty());
+      cutting.place == Place::python_path || (cutting.place == Place::user_site && !environment.own_python.empty());
   environment.grafts.push_back({folder, source.root, site, is_ahead});
-}
-
-/// Leaves in `source` only the distributions that are to ship.
-Findings choose_in(Environment& source, std::span<const OutsidePackage> offered, const std::set<std::string>& chosen) {
-  Findings findings;
-  std::set<std::string> names;
-  for (const OutsidePackage& package : offered) {
-    if (chosen.contains(package.name)) {
-      const auto found = std::ranges::find(source.distributions, package.name, &Distribution::name);
-      if (found != source.distributions.end() && lists_its_files(source, *found)) {
-        names.insert(package.name);
-      } else {
-        findings.push_back(describe_unlisted(package));
-      }
-    }
-  }
-  add_conda_libraries(source, names);
-  std::erase_if(source.distributions, [&](const Distribution& each) { return !names.contains(each.name); });
-  // A damaged record may be that of a library which one of them needs.
-  std::ranges::copy_if(source.findings, std::back_inserter(findings), [&](const Finding& finding) {
-    return finding.code == Code::damaged_record || (finding.level == Level::error && names.contains(finding.package));
-  });
-  return findings;
-}
-
-}  // namespace
-
-Findings graft_packages(Environment& environment, const OutsidePackages& outside, const std::set<std::string>& chosen,
-                        Memo& memo, unsigned jobs) {
-  Findings findings;
-  for (auto first = outside.begin(); first != outside.end();) {
-    const auto end =
-        std::find_if(first, outside.end(), [&](const OutsidePackage& each) { return each.folder != first->folder; });
-    const std::span offered(first, end);
-    if (std::ranges::any_of(offered, [&](const OutsidePackage& each) { return chosen.contains(each.name); })) {
-      Environment source = scan_site_folder(first->folder, environment.python, memo, jobs);
-      append(findings, choose_in(source, offered, chosen));
-      graft(environment, std::move(source), *first);
-    }
-    first = end;
-  }
-  return findings;
 }
 
 }  // namespace cswbuild::scanner

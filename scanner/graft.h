@@ -6,9 +6,19 @@
 
 namespace cswbuild::scanner {
 
-/// Makes the `chosen` among the `outside` packages the environment's own, which must have none of their names. One that
-/// conda installed brings along the packages of libraries that it depends on. Returns what is wrong with them.
-Findings graft_packages(Environment& environment, const OutsidePackages& outside, const std::set<std::string>& chosen,
-                        Memo& memo, unsigned jobs);
+/// One outside folder, with only the distributions that are to ship.
+struct Cutting {
+  Environment source;
+  Place place = Place::parent;
+  std::string name;  ///< It depends on neither the venv nor the folder's path, so that venvs can share its layers.
+};
+
+/// Those of the `chosen` that can ship. One that conda installed brings along the packages of libraries that it depends
+/// on. What is wrong with them goes to `findings`.
+std::vector<Cutting> take_cuttings(const OutsidePackages& outside, const std::set<std::string>& chosen,
+                                   pyspec::MinorVersion python, Memo& memo, unsigned jobs, Findings& findings);
+
+/// Makes its distributions the environment's own, which must have none of their names.
+void graft(Environment& environment, Cutting cutting);
 
 }  // namespace cswbuild::scanner

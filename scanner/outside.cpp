@@ -54,6 +54,28 @@ std::vector<std::string> folders_in_path_files(const Environment& environment, M
   return folders;
 }
 
+std::string_view text_if_readable(const fs::path& path, Memo& memo) {
+  try {
+    const auto file = Entry::on_disk(path);
+    return file ? memo.text_of(*file, pyspec::record_size_limit) : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+/// The plain lines of the `.pth` files in another site folder than the environment's.
+std::vector<fs::path> folders_added_by(const fs::path& site, Memo& memo) {
+  std::vector<fs::path> folders;
+  for (const std::string& name : names_in_if_readable(site)) {
+    for (const std::string_view line : lines(name.ends_with(".pth") ? text_if_readable(site / name, memo) : "")) {
+      if (!trim(line).empty() && !line.starts_with('#') && !line.starts_with("import")) {
+        folders.push_back(site / trim(line));
+      }
+    }
+  }
+  return folders;
+}
+
 std::vector<SearchedFolder> list_searched_folders(const Environment& environment, const std::vector<fs::path>& system,
                                                   Memo& memo) {
   std::vector<SearchedFolder> folders;
@@ -69,22 +91,17 @@ std::vector<SearchedFolder> list_searched_folders(const Environment& environment
   std::ranges::for_each(split(python_path, ":"), [&](std::string_view path) { add(path, Place::python_path); });
   std::ranges::for_each(folders_in_path_files(environment, memo),
                         [&](const std::string& path) { add(path, Place::path_file); });
+  const auto add_site = [&](const fs::path& site, Place place) {
+    add(site, place);
+    std::ranges::for_each(folders_added_by(site, memo), [&](const fs::path& path) { add(path, place); });
+  };
   if (const auto own = user_site_folder(environment)) {
-    add(*own, Place::user_site);
+    add_site(*own, Place::user_site);
   }
   if (environment.system_site_packages) {
-    std::ranges::for_each(system, [&](const fs::path& path) { add(path, Place::parent); });
+    std::ranges::for_each(system, [&](const fs::path& path) { add_site(path, Place::parent); });
   }
   return folders;
-}
-
-std::string_view text_if_readable(const fs::path& path, Memo& memo) {
-  try {
-    const auto file = Entry::on_disk(path);
-    return file ? memo.text_of(*file, pyspec::record_size_limit) : "";
-  } catch (const Error&) {
-    return "";
-  }
 }
 
 struct Headline {

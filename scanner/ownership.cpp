@@ -70,6 +70,8 @@ void complete_claim(const Environment& environment, Distribution& distribution) 
   files.erase(repeats.begin(), repeats.end());
 }
 
+}  // namespace
+
 Findings describe_gaps(const Distribution& distribution, const std::vector<std::string>& outside) {
   Findings findings;
   if (!distribution.missing.empty()) {
@@ -89,8 +91,6 @@ Findings describe_gaps(const Distribution& distribution, const std::vector<std::
   }
   return findings;
 }
-
-}  // namespace
 
 Findings claim_files(const Environment& environment, std::vector<pyspec::RecordRow> rows, Distribution& distribution) {
   const std::string_view site = parent_of(distribution.info_path);

@@ -12,4 +12,7 @@ Findings claim_files(const Environment& environment, std::vector<pyspec::RecordR
 /// Warns of files that two distributions both list, with different hashes.
 Findings find_conflicts(const Environment& environment);
 
+/// Warns of its `missing` files, and of the rows that are `outside` what can ship.
+Findings describe_gaps(const Distribution& distribution, const std::vector<std::string>& outside);
+
 }  // namespace cswbuild::scanner

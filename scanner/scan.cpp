@@ -227,8 +227,13 @@ Environment scan_site_folder(const fs::path& folder, pyspec::MinorVersion python
     file.path = join_path(site, file.path);
   }
   find_owners(environment, memo, jobs);
+  std::erase_if(environment.findings, [](const Finding& finding) { return finding.code == Code::missing_files; });
   for (Distribution& distribution : environment.distributions) {
+    std::vector<std::string> outside;
+    std::ranges::copy_if(distribution.missing, std::back_inserter(outside),
+                         [](const std::string& row) { return row.starts_with("../") && !contains(row, "../bin/"); });
     std::erase_if(distribution.missing, [](const std::string& row) { return row.starts_with("../"); });
+    append(environment.findings, describe_gaps(distribution, outside));
   }
   return environment;
 }

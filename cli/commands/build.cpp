@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/repeats.h"
 #include "cli/report/render.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
@@ -116,7 +117,7 @@ void build_command(const Call& call) {
   Status status(call.console, report);
   const pipeline::Outputs outputs = pipeline::build(request, status);
 
-  pipeline::Logbook(request.venv.history_folder, report.findings).tell(outputs.known_as, report.findings);
+  note_what_is_printed(outputs.known_as, call);
   if (report.packages && !report.packages->empty()) {
     report.summary.push_back(describe_origins(*report.packages));
   }

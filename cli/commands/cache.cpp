@@ -97,6 +97,9 @@ void cache_command(const Call& call) {
     freed_bytes = prune_storage(storage, tags, call.settings.all_images.value);
     call.report.summary.push_back("freed " + human_size(freed_bytes));
   }
+  if (action == "info") {
+    call.report.summary.emplace_back("`cswbuild images` tells when each image was built, and for which jobs");
+  }
   storage.sections = measure_cache(storage.cache_folder);
   storage.layout = registry::measure_layout(storage.layout_folder);
   call.report.text = describe_storage(storage);

@@ -69,16 +69,21 @@ std::string describe_record(const Record& record) {
   return text;
 }
 
-/// A setting that needs a venv's `{python}` names no place without one.
+/// A setting that needs a venv's `{python}` names no place without one. A flag names the only place.
 pipeline::ImagesRequest images_request(const Settings& settings) {
-  const fs::path own = default_layout().path.parent_path();
+  const fs::path own = real_location(default_layout().path.parent_path());
   pipeline::ImagesRequest request{
       .history_folder = held(history_folder()),
-      .places = {history::place_name(default_layout()), "sif:" + (own / "sif").native()},
+      .looks_further = !settings.registry.is_flag() && !settings.output.is_flag(),
       .own_folder = own,
       .login_name = to_lower(login_name().value_or("")),
       .reach = [&settings](const std::string& place) { return image_endpoint(settings, place); }};
-  const auto is_whole = [](const Text& setting) { return setting.value && !contains(*setting.value, "{python}"); };
+  if (request.looks_further) {
+    request.places = {history::place_name(default_layout()), "sif:" + real_location(own / "sif").native()};
+  }
+  const auto is_whole = [&](const Text& setting) {
+    return setting.value && !contains(*setting.value, "{python}") && (request.looks_further || setting.is_flag());
+  };
   if (is_whole(settings.registry)) {
     request.places.push_back(history::place_name(registry_endpoint(settings).location));
   }
@@ -96,9 +101,10 @@ void list_images(const Call& call) {
   for (const Record& record : records) {
     call.report.text += describe_record(record);
   }
-  call.report.summary.push_back(records.empty() ? "you have no images yet"
-                                                : count_of(records.size(), "image") +
-                                                      "; to run one again, give its name to a job in `CSWBUILD_IMAGE`");
+  call.report.summary.push_back(records.empty()
+                                    ? "you have no images yet"
+                                    : count_of(records.size(), "image") +
+                                          "; to run one again, set `CSWBUILD_IMAGE` to its name in the job's script");
 }
 
 std::string describe_freed(const pipeline::PruneResult& result, bool dry_run) {
@@ -117,6 +123,10 @@ void prune_images(const Call& call) {
   history::Rules rules{.keep = settings.keep.value};
   if (const auto days = settings.older_than.value) {
     rules.older_than = std::chrono::days(*days);
+    rules.grace = settings.older_than.is_flag() ? std::min(rules.grace, *rules.older_than) : rules.grace;
+  }
+  if (const auto& image = settings.image.value) {
+    rules.named_image = pipeline::image_of_run(*image).value_or(*image);
   }
   const bool has_rule = rules.keep || rules.older_than;
   const bool dry_run = settings.dry_run.value;

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/repeats.h"
 #include "cli/handover.h"
-#include "cli/report/grouping.h"
 #include "cli/report/status.h"
 #include "cli/settings/additions.h"
 #include "cli/settings/request.h"
@@ -56,14 +56,14 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
 /// Returns words that say how many warnings are not printed again.
 std::string hush_repeats(const cluster::Delivery& delivery, const Call& call) {
   Report& report = call.report;
-  Findings repeats =
-      pipeline::Logbook(history_folder(), report.findings).tell(pipeline::known_as(delivery), report.findings);
+  Findings repeats = note_what_is_printed(pipeline::known_as(delivery), call);
   if (call.console.verbosity() == Verbosity::verbose) {
     return "";
   }
-  report.repeats = unmuted(std::move(repeats), mutes_of(call.settings));
+  report.repeats = std::move(repeats);
   const auto warnings = std::ranges::count(report.repeats, Level::warning, &Finding::level);
-  return warnings > 0 ? fmt::format("; {} as before, which `cswbuild check` shows", count_of(warnings, "warning")) : "";
+  return warnings > 0 ? fmt::format("; {} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
+                      : "";
 }
 
 void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::string>& own_words, const Call& call) {

@@ -126,7 +126,11 @@ Worker ready_worker(const Call& call) {
     attributed_to(settings.image.source, [&] {
       const std::string name = pipeline::image_of_run(*image).value_or(*image);
       pipeline::use_named_image(name, settings.dry_run.value, container);
-      pipeline::note_named_image(name, settings.dry_run.value ? std::nullopt : history_folder(), call.report.findings);
+      if (!settings.dry_run.value) {
+        pipeline::note_named_image(name.starts_with("sif:") ? "sif:" + real_location(name.substr(4)).native()
+                                                            : pipeline::name_in_history(image_endpoint(settings, name)),
+                                   history_folder(), call.report.findings);
+      }
     });
   } else if (pipeline::runs_on_podman(container)) {
     ready_oci_image(settings, status, container);

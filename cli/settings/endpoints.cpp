@@ -27,13 +27,6 @@ Location without_digest(Location location) {
   return location;
 }
 
-void require_python_filled_in(const std::string& text) {
-  if (contains(text, "{python}")) {
-    throw Error(Failure::usage, "`{python}` stands for the venv's version of Python, and there is no venv",
-                "give `--venv DIR`, or activate one");
-  }
-}
-
 Location registry_location(const std::string& text) {
   require_python_filled_in(text);
   if (text.find_first_of("${") != std::string::npos && !contains(text, "@")) {  // A password may stand before an `@`.

@@ -96,8 +96,12 @@ std::string with_python(const std::string& word, const std::optional<fs::path>& 
   if (!contains(word, "{python}") || !venv || !scanner::is_environment(*venv)) {
     return word;
   }
-  Memo memo;
-  return replace_all(word, "{python}", scanner::read_pyvenv(*venv, memo).python.text());
+  try {
+    Memo memo;
+    return replace_all(word, "{python}", scanner::read_pyvenv(*venv, memo).python.text());
+  } catch (const Error&) {
+    return word;  // A command that reads the venv says what is wrong with it.
+  }
 }
 
 }  // namespace

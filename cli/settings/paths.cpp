@@ -5,6 +5,7 @@
 #include "scanner/environment.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -15,12 +16,11 @@ const char* missing_path_hint(std::string_view path) {
 
 }  // namespace
 
-fs::path real_location(const fs::path& path) {
-  std::error_code failure;
-  const fs::path absolute = fs::absolute(path, failure);
-  // The first pass can uncover a link: `absent/../link`.
-  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, failure), failure);
-  return join_path("", (failure ? absolute : real).native());
+void require_python_filled_in(const std::string& text) {
+  if (contains(text, "{python}")) {
+    throw Error(Failure::usage, "`{python}` stands for the venv's version of Python, and there is no venv",
+                "give `--venv DIR`, or activate one");
+  }
 }
 
 void keep_out_of_venv(const fs::path& folder, const fs::path& venv, std::string_view what, std::string_view remedy) {

@@ -149,6 +149,7 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
 
 std::optional<fs::path> cache_folder_of(const Settings& settings) {
   if (const auto named = settings.cache_dir.value) {
+    attributed_to(settings.cache_dir.source, [&] { require_python_filled_in(*named); });
     return Cache::own_folder(*named);
   }
   const auto home = xdg_directory("XDG_CACHE_HOME", ".cache");
@@ -245,6 +246,7 @@ BuildRequest mirror_request(const Settings& settings, const std::optional<fs::pa
     throw Error(Failure::usage, fmt::format("a mirror is filled from an index, but {} is set", settings.offline.source),
                 "run it where an index can be reached, with `--no-offline`");
   }
+  attributed_to(settings.wheel_cache.source, [&] { require_python_filled_in(*folder); });
   VenvRequest venv = stand_in ? request_for_venv(settings, *stand_in, "") : venv_request(settings);
   keep_out_of_venv(*folder, venv.real_path, "wheel cache", "--wheel-cache");
   if (!stat_path(*folder)) {

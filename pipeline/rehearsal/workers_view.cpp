@@ -57,7 +57,9 @@ bool WorkersView::ships(const std::string& real_path) const {
 bool WorkersView::is_in_base(const std::string& real_path) const {
   const scanner::OutsidePackage* owner = scanner::owner_among(drafted_.venv.outside, real_path, memo_);
   return owner != nullptr &&
-         std::ranges::count(drafted_.draft.base.facts.distributions, owner->name, &base::BaseDistribution::name) > 0;
+         std::ranges::any_of(drafted_.draft.base.facts.distributions, [&](const base::BaseDistribution& each) {
+           return each.name == owner->name && each.version == owner->version;
+         });
 }
 
 bool WorkersView::lacks(const worker::Use& use) {

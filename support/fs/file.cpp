@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "support/fs/path.h"
 #include "support/text/encoding.h"
 
 namespace cswbuild::inline support {
@@ -195,6 +196,14 @@ void make_directories(const fs::path& path, unsigned mode) {
       throw Error::system("make the folder", path, cause);
     }
   }
+}
+
+fs::path real_location(const fs::path& path) {
+  std::error_code failure;
+  const fs::path absolute = fs::absolute(path, failure);
+  // The first pass can uncover a link: `absent/../link`.
+  const fs::path real = fs::weakly_canonical(fs::weakly_canonical(absolute, failure), failure);
+  return join_path("", (failure ? absolute : real).native());
 }
 
 }  // namespace cswbuild::inline support

@@ -97,4 +97,7 @@ fs::path check_writable(fs::path folder);
 /// Makes a folder and the parents that it lacks.
 void make_directories(const fs::path& path, unsigned mode = 0777);
 
+/// Absolute, and through the links in as much of it as exists.
+fs::path real_location(const fs::path& path);
+
 }  // namespace cswbuild::inline support

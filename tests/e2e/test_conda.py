@@ -15,7 +15,7 @@ from rig.cluster import first_batch
 from rig.commands import run
 from rig.conda import conda_environment
 from rig.jobs import FLAGGED, SUBMITTED, Submitter
-from rig.natives import program
+from rig.natives import library, program
 from rig.product import Cswbuild
 from rig.venvs import Venv, plain_editable
 from rig.wheels import make_wheel
@@ -183,6 +183,41 @@ def cramped(short_path):
     record = {"name": "tight", "version": "1", "files": ["bin/tight"], "paths_data": {"paths": [row]}}
     (short_path / "conda-meta/tight-1-0.json").write_text(json.dumps(record))
     return short_path
+
+
+def test_the_users_own_files_are_relocated_with_care(cswbuild, cramped, tmp_path):
+    (cramped / "paths.txt").write_text(f"-I{cramped}/include {cramped}_data /usr{cramped} {cramped}.")
+    key = "-----BEGIN PRIVATE KEY-----\n" + "A" * 64 + "\n-----END PRIVATE KEY-----\n"
+    (cramped / "server.conf").write_text(f"root {cramped}/www\n{key}")
+    (cramped / "index.db").write_text(f"\0{cramped}/share\0")
+    (cramped / "etc/conda/activate.d").mkdir(parents=True, exist_ok=True)
+    script = "export A=1 B=2\ndeclare -x C=3\nexport D=4\nD=5\n. other.sh\n"
+    (cramped / "etc/conda/activate.d/own.sh").write_text(script)
+    built = cswbuild.build(cramped, "--exclude", "tight", "--output", f"dir:{tmp_path}/out")
+    said = {each["code"]: each["message"] for each in built.findings(level="warning")}
+    assert ("server.conf" in said["secret-left-out"], "index.db" in said["venv-path-left"]) == (True, True)
+    assert "`A`, `B`, `C` and `D` and the variables of another script" in said["activate-variables"]
+    snapshot = Path(built.report["snapshot"]["path"])
+    assert (snapshot / "paths.txt").read_text().partition(" ")[2].startswith(f"{cramped}_data /usr{cramped} /")
+
+
+def test_cpu_only_cuts_a_library_that_is_relocated(cswbuild, env, tmp_path, repository, podman):
+    code = f'''__attribute__((section(".nv_fatbin"))) const char device[8 << 20] = {{1}};
+               const char* home(void) {{ return "{env.path}/share"; }}'''
+    made = library(env.path / "lib/libkernels.so", code)
+    row = {"_path": "lib/libkernels.so", "file_mode": "binary", "prefix_placeholder": str(env.path)}
+    record = env.path / "conda-meta/kernels-1-0.json"
+    fields = {"name": "kernels", "version": "1", "files": [row["_path"]], "paths_data": {"paths": [row]}}
+    record.write_text(json.dumps(fields))
+    try:
+        built = cswbuild.build(env, "--cpu-only", "--registry", repository)
+    finally:
+        made.unlink()
+        record.unlink()
+    call = (
+        "import ctypes, os; p = '/opt/cswbuild/lib/libkernels.so'; f = ctypes.CDLL(p).home; f.restype = ctypes.c_char_p"
+    )
+    assert podman.python(built.image, call + "; print(f(), os.path.getsize(p) < 1e6)") == "b'/opt/cswbuild/share' True"
 
 
 def test_nothing_ships_half_relocated(cswbuild, cramped):

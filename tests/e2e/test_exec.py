@@ -192,7 +192,15 @@ def test_analyze_measures_all_of_a_reserved_node(cswbuild, on_slurm):
 @pytest.mark.conda
 def test_ctrl_c_and_a_terminal_reach_a_reserved_node(cswbuild, on_slurm):
     # Slurm signals the runtime too, which passes that on. A second signal would end an orderly exit.
-    code = "import os, signal, time; signal.signal(2, lambda *_: os._exit(9)); print(flush=True); time.sleep(60)"
+    # It also ends squashfuse, so the program first maps in every page of its own code.
+    code = """import ctypes, os, signal, time
+signal.signal(2, lambda *_: os._exit(9))
+for line in open("/proc/self/maps").readlines():
+    if " r" in line and " /" in line:
+        start, end = (int(word, 16) for word in line.split()[0].split("-"))
+        ctypes.string_at(start, end - start)
+print(flush=True)
+time.sleep(60)"""
     with cswbuild.start("exec", "python", "-c", code) as process:
         assert process.stdout.readline() == "\n"
         process.send_signal(signal.SIGINT)

@@ -1,12 +1,14 @@
 """A year at a site: `cswbuild images`, `images prune`, and jobs that stay quiet."""
 
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rig.clients import TO_RUN, client_venv_at
+from rig.faults import Answer, proxying
 from rig.history import age_history
 from rig.images import copy_image, read_image
 from rig.jobs import FLAGGED, Submitter
@@ -19,7 +21,8 @@ ANY_AGE = ("--older-than", "0")
 
 @pytest.fixture
 def cswbuild(cswbuild, debian_base):
-    cswbuild.env["CSWBUILD_BASE"] = debian_base
+    """Its PATH has no Slurm."""
+    cswbuild.env |= {"CSWBUILD_BASE": debian_base, "PATH": cswbuild.home / "bin"}
     return cswbuild
 
 
@@ -99,6 +102,8 @@ def test_images_from_before_the_history_are_listed_and_go_in_time(cswbuild, venv
         build_edits(cswbuild, venv, 1, "-o", "oci:~/.local/share/cswbuild/images"),
     )
     shutil.rmtree(cswbuild.home / ".local/share/cswbuild/history")
+    for blob in cswbuild.home.glob(".local/share/cswbuild/images/blobs/sha256/*"):
+        os.utime(blob, (1.77e9, 1.77e9))
     images = {each["image"]: each for each in listed(cswbuild)}
     assert (images[pushed.image]["built"], images[pushed.image]["size"] > 0) == (None, True)
     assert images[local.image]["built"] > "2026"
@@ -164,6 +169,45 @@ def test_a_token_for_deleting_is_asked_for(cswbuild, venv, bearer_registry):
     assert bearer_registry.tags(repository) == []
 
 
+def test_paged_tags_are_followed_and_a_late_tag_is_heeded(cswbuild, venv, registry, repository):
+    def one_tag_a_page(request):
+        path, _, last = request.path.partition("?last=")
+        if not path.endswith("/tags/list"):
+            return None
+        first, *rest = sorted(tag for tag in registry.tags(repository) if tag > last)
+        if not rest and "paper" not in registry.tags(repository):
+            copy_image(f"docker://{repository}:{builds[0].report['tag']}", f"{repository}:paper")
+        link = {"Link": f'<{path}?last={first}>; rel="next"'} if rest else {}
+        return Answer(200, link, json.dumps({"tags": [first]}).encode())
+
+    with proxying(registry) as proxy:
+        builds = build_edits(cswbuild, venv, 3, "--registry", proxy.front(repository))
+        proxy.rule = one_tag_a_page
+        assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [builds[2].image, builds[1].image]
+    assert set(registry.tags(repository)) == {"paper", builds[0].report["tag"]}
+
+
+def test_only_a_flag_narrows_the_places_or_the_grace(cswbuild, venv, repository):
+    (local,), (pushed,) = build_edits(cswbuild, venv, 1), build_edits(cswbuild, venv, 1, "--registry", repository)
+    cswbuild("exec", "--runtime=/bin/true", "--image", f"{repository}:{pushed.report['tag']}", "--", "true")
+    assert prune(cswbuild, "--registry", repository, env={"CSWBUILD_OLDER_THAN": "0"})["removed"] == []
+    assert prune(cswbuild, *ANY_AGE, "--registry", repository, env={"CSWBUILD_IMAGE": pushed.image})["removed"] == []
+    assert names(prune(cswbuild, *ANY_AGE, "--registry", repository)["removed"]) == [pushed.image]
+    assert names(listed(cswbuild)) == [local.image]
+
+
+def test_an_image_that_another_user_pushed_first_stays(cswbuild, cold_cswbuild, venv, repository, debian_base):
+    theirs = cold_cswbuild.build(venv, "--registry", repository, "--base", debian_base)
+    assert cswbuild.build(venv, "--registry", repository).image == theirs.image
+    assert prune(cswbuild, *ANY_AGE)["removed"] == []
+
+
+def test_a_home_behind_a_link_has_one_history(cswbuild, venv, tmp_path):
+    (tmp_path / "link").symlink_to(cswbuild.home)
+    cswbuild.build(venv, env={"HOME": tmp_path / "link"})
+    assert [each["venv"] for each in listed(cswbuild)] == [str(venv)]
+
+
 @pytest.fixture
 def user(cswbuild, tmp_path, repository):
     submitter = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN), repository)
@@ -199,6 +243,7 @@ def test_last_tuesdays_packages_run_again(user, cswbuild):
 def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
     needs = [f"absent{number}" for number in range(44)]
     shutil.unpack_archive(make_wheel(tmp_path, "modelzoo", requires=needs), user.venv.site, "zip")
+    user.submit(*FLAGGED, env={"CSWBUILD_QUIET": "1"})
     first = user.submit(*FLAGGED).stderr
     assert (first.count("warning[broken-requirement]: modelzoo"), "and 41 more" in first) == (1, True)
     for arguments, script in ((FLAGGED, ["run.py"]), (["--label-in-code"], ["train.py"])):
@@ -226,6 +271,7 @@ def test_python_in_a_setting_is_the_venvs(cswbuild, venv, repository):
     assert image.startswith(f"{repository}/py3.11@")
     cswbuild("inspect", image)
     assert names(listed(cswbuild)) == [image]
+    assert "there is no venv" in cswbuild("cache", "info", "--cache-dir", "py{python}", status=2).error
 
 
 def test_many_jobs_and_prunes_at_once_lose_nothing(cswbuild, venv, repository):

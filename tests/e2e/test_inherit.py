@@ -50,10 +50,16 @@ def test_scan_says_where_each_lives(cswbuild, user, module, tmp_path):
     unpack(tmp_path / "shared", "linked")
     unpack(tmp_path / "shared", "codec", "0.1")
     (user.site / "shared.pth").write_text(f"{tmp_path}/shared\n")
+    unpack(tmp_path / "further", "far")
+    (cswbuild.home / ".local" / SITE / "far.pth").write_text(f"{tmp_path}/further\n")
     config = user.path / "pyvenv.cfg"
     config.write_text(config.read_text().replace("packages = false", "packages = true"))
     outside = {each["name"]: each for each in cswbuild("scan", "--venv", user, "--json").report["outside"]}
-    assert [outside[name]["place"] for name in ("codec", "linked", "mine")] == ["pythonpath", "pth", "user-site"]
+    assert [outside[name]["place"] for name in ("codec", "linked", "mine", "far")] == [
+        "pythonpath",
+        "pth",
+        *["user-site"] * 2,
+    ]
     assert (outside["codec"]["version"], outside["codec"]["folder"]) == ("1.0", str(module))
     assert str(module) in cswbuild("scan", "--venv", user).stdout
 
@@ -106,6 +112,34 @@ def test_what_the_base_has_is_not_shipped_again(cswbuild, user, module, debian_l
         files[f"usr/lib/python3/dist-packages/{name}-{version}.dist-info/METADATA"] = metadata.encode()
     base = derive_base(tmp_path / "base", debian_layout, files)
     assert inherited(cswbuild.build(user, "--inherit", "needed", "--base", base)) == {"codec"}
+    (other,) = cswbuild.build(user, "--base", base).findings("shadowed-package")
+    assert (other["package"], "the base's 0.9" in other["message"]) == ("codec", True)
+
+
+def test_an_exclusion_moves_no_other_layer(cswbuild, user, module):
+    cswbuild.build(user, "--inherit", "all")
+    fewer = cswbuild.build(user, "--inherit", "all", "--exclude", "codec", "--allow", "unmet-requirement")
+    assert not {"helper", "plots"} & {name for layer in fewer.layers("uploaded") for name in layer["packages"]}
+
+
+def test_what_would_not_import_is_an_error(cswbuild, user, module, tmp_path):
+    next(module.glob("helper*/__init__.py"), module / "helper.py").unlink()
+    unpack(tmp_path / "shared", "linked")
+    (tmp_path / "shared/utils.py").touch()
+    (user.site / "shared.pth").write_text(f"{tmp_path}/shared\n")
+    refused = cswbuild.build(user, "--inherit", "all", status=3)
+    assert [each["package"] for each in refused.findings("missing-module")] == ["helper"]
+    assert "`utils.py`" in refused.findings("dangling-path")[0]["message"]
+
+
+def test_the_venvs_copy_stays_if_the_outside_one_cannot_ship(cswbuild, user, module):
+    unpack(user.site, "helper", "0.5")
+    (module / "helper-1.0.dist-info/RECORD").unlink()
+    built = cswbuild.build(user, "--inherit", "needed", "--allow", "unlisted-package")
+    assert (built.packages["helper"]["version"], "helper" in built.findings("inherited")[0]["message"]) == (
+        "0.5",
+        False,
+    )
 
 
 def test_bad_input_names_the_package_and_the_fix(cswbuild, user, module):

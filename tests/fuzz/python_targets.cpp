@@ -2,12 +2,15 @@
 
 #include <set>
 
+#include "contents/activation.h"
+#include "contents/relocation.h"
 #include "pyspec/bytecode.h"
 #include "pyspec/metadata.h"
 #include "pyspec/record.h"
 #include "pyspec/requirement.h"
 #include "pyspec/script.h"
 #include "pyspec/tags.h"
+#include "scanner/conda_record.h"
 #include "scanner/direct_url.h"
 #include "scanner/editable.h"
 #include "scanner/egg.h"
@@ -126,6 +129,22 @@ void fuzz_editable_finder(std::string_view input) {
   expect_parsed(found > 0);
 }
 
+void fuzz_conda_record(std::string_view input) {
+  const std::string text = scanner::format_conda_record(scanner::parse_conda_record(input, "site").package);
+  check_law("it reads back", [&] { return scanner::parse_conda_record(text, "site").files.empty(); });
+}
+
+void fuzz_activation(std::string_view input) {
+  const contents::Activation activation = contents::parse_activation_script(input, "/p");
+  expect_parsed(!activation.variables.empty());
+  check_law("no variable is both known and unknown", [&] {
+    return std::ranges::none_of(activation.variables,
+                                [&](auto& each) { return activation.unknown.contains(each.first); });
+  });
+  check_law("a path in its own place changes nothing",
+            [&] { return contents::respelt(input, {.spellings = {"/a"}}, "/a") == input; });
+}
+
 }  // namespace
 
 std::vector<Target> python_targets() {
@@ -147,6 +166,12 @@ std::vector<Target> python_targets() {
        fuzz_direct_url,
        {R"({"url":"https://u:p@a.example/a?b#c","vcs_info":{"vcs":"git","commit_id":"1"},"subdirectory":"d"})",
         R"({"url":"file:///a","dir_info":{"editable":true}})"}},
+      {"conda-record",
+       fuzz_conda_record,
+       {R"({"name":"a","version":"1","channel":"https://a.example/t/k/c/noarch","subdir":"noarch","depends":["b >=1"],)"
+        R"("files":["site/a"],"paths_data":{"paths":[{"_path":"site-packages/a","prefix_placeholder":"/p",)"
+        R"("file_mode":"text","sha256":"00","size_in_bytes":1}]}})"}},
+      {"activation", fuzz_activation, {"export A=\"${CONDA_PREFIX}/a\"\nif b; then\n  export C=/a D=$(e)\nfi\n. f\n"}},
       {"editable-finder", fuzz_editable_finder, {"../a\nimport b; b.f(\"/c\")\nMAPPING = {'a': '/b/\\x41\\'c'}\n"}},
   };
 }

@@ -7,5 +7,7 @@ def age_history(cswbuild, days):
     for file in cswbuild.home.glob(".local/share/cswbuild/history/images/*/*.json"):
         fields = json.loads(file.read_text())
         file.write_text(
-            json.dumps(fields | {key: fields[key] - days * 86_400_000 for key in {"time", "built"} & set(fields)})
+            json.dumps(
+                fields | {key: fields[key] - days * 86_400_000 for key in {"time", "built", "seen"} & set(fields)}
+            )
         )

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/commands/commands.h"
+#include "support/finding.h"
+
+namespace cswbuild::cli {
+
+/// Notes in the history which findings the user is about to see for an image, and returns those seen before.
+Findings note_what_is_printed(const std::string& image, const Call& call);
+
+}  // namespace cswbuild::cli

@@ -23,7 +23,8 @@ from versus import compare_programs
 from whole_way import ROUTES, whole_way
 from workloads import PIP_OPTIONS, add_editable, install, link_copy, preread, publish
 
-CASES = ["whole_way", "first", *(case.__name__ for case in cases.AFTER_FIRST), "scaling"]
+SYNTHETIC = ["scaling", "memory"]
+CASES = ["whole_way", "first", *(case.__name__ for case in cases.AFTER_FIRST), *SYNTHETIC]
 TOOLS = {
     "buildah": "buildah",
     "floor": "igzip",
@@ -42,10 +43,11 @@ def parse_options() -> argparse.Namespace:
     add("--crane-repeats", type=int, help="default: --repeats")
     add("--buildah-repeats", type=int, default=1)
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
-    add("--cases", nargs="+", choices=CASES, default=CASES, help="without `first`, no peer is timed")
+    add("--cases", nargs="*", choices=CASES, default=CASES, help="without `first`, no peer is timed")
     add("--routes", nargs="+", choices=list(ROUTES), default=list(ROUTES), help="those of `whole_way`")
     add("--editable", type=Path, metavar="SRC", help="code to install as an editable, such as the Model Zoo's `src`")
     add("--wheels", type=Path, metavar="DIR", help="the venv's wheels, to time the stock route in `whole_way`")
+    add("--conda", type=Path, metavar="DIR", help="a conda environment to time too, against `conda-pack` on PATH")
     add("--against", type=Path, metavar="PROGRAM", help="compare with another cswbuild, in place of peers and cases")
     add("--scratch", type=Path, help="a folder on the file system of the venvs")
     add("--out", type=Path, default=ROOT / "build/bench")
@@ -78,7 +80,7 @@ def try_workload(stage: Stage, name: str, source: str, options: argparse.Namespa
             return
         if "whole_way" in options.cases:
             yield from whole_way(stage, name, venv, options.routes, editable, options.wheels)
-        if options.cases == ["whole_way"]:
+        if set(options.cases) <= {"whole_way", *SYNTHETIC}:
             return
         trial = cases.Trial(name, venv, files, target, options.repeats)
         repeats = {"crane": options.crane_repeats or options.repeats, "buildah": options.buildah_repeats}
@@ -99,11 +101,15 @@ def try_all(options: argparse.Namespace) -> Iterator[Figure]:
         base = [(RIG_CACHE / "debian.tar").read_bytes()]
         layout = write_layout(scratch / "base", base, {"Env": ["PATH=/usr/sbin:/usr/bin:/sbin:/bin"]})
         stage = Stage(scratch, layout, index.folder, index.url)
-        if set(options.cases) != {"scaling"}:
+        if options.against or set(options.cases) - set(SYNTHETIC):
             for name, source in venvs.items():
                 yield from try_workload(stage, name, source, options)
         if "scaling" in options.cases:
             yield from cases.scaling(stage, options.repeats)
+        if "memory" in options.cases:
+            yield from cases.memory(stage)
+        if options.conda:
+            yield from cases.conda(stage, options.conda.resolve(), options.repeats)
 
 
 def describe_machine() -> str:

@@ -29,6 +29,10 @@ printf 'FROM %s\\nCOPY . /venv\\n' "$2" >"$HOME/Containerfile"
 "${store[@]}" push --quiet --tls-verify=false --compression-format gzip "$3"
 """
 PEERS = {"crane": CRANE, "buildah": BUILDAH}
+CONDA_PACK = """
+conda-pack --quiet --prefix "$4" --format tar --arcroot opt/env --ignore-missing-files --output "$HOME/env.tar"
+crane append --base "$2" --new_layer "$HOME/env.tar" --new_tag "$3"
+"""
 
 
 @dataclass
@@ -83,8 +87,8 @@ class Target:
     def peer(self, name: str, venv: Path) -> Push:
         image, before = f"{self.host}/{name}:{uuid.uuid4().hex}", self._stored()
         with tempfile.TemporaryDirectory(dir=self.stage.scratch) as home:
-            script = ["bash", "-e", "-o", "pipefail", "-c", PEERS[name], "-"]
-            cost = measure(*script, venv.parent, self.base, image, home=Path(home))
+            script = ["bash", "-e", "-o", "pipefail", "-c", PEERS.get(name, CONDA_PACK), "-"]
+            cost = measure(*script, venv.parent, self.base, image, venv, home=Path(home))
         return Push(cost, image, self._stored() - before)
 
     def first_build(self, venv: Path) -> Push:

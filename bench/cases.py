@@ -13,7 +13,7 @@ from measure import Word, measure
 from rig.commands import run
 from rig.podman import Podman
 from sifs import compare_sifs
-from workloads import add_package, edit, link_copy, publish, python_file, site_of, synthesize
+from workloads import add_package, edit, link_copy, preread, publish, python_file, site_of, synthesize
 
 MB = 1e6
 FILE_CALLS = "%file,%fstat,getdents64"
@@ -224,6 +224,30 @@ def scaling(stage: Stage, repeats: int) -> Iterator[Figure]:
         large = synthetic_build(stage, shape, repeats)
         detail = f"{spread(large, 's')} against {spread(small, 's')} for 20 packages, 1,000 files, 8 MB"
         yield Figure("synthetic", f"Time for ten times the {what}", ratios(large, small), "×", detail, at_most=11)
+
+
+def memory(stage: Stage) -> Iterator[Figure]:
+    with fresh_target(stage) as target:
+        venv = target.folder / "venv"
+        synthesize(venv, 300, 1000, 200)
+        publish(venv, stage.index)
+        for case in ("first build", "nothing changed"):
+            peak = target.cswbuild(venv).cost.peak / MB
+            yield Figure("synthetic", f"Peak memory at 300,000 files, {case}", [peak], "MB", at_most=300)
+
+
+def conda(stage: Stage, environment: Path, repeats: int) -> Iterator[Figure]:
+    """It is only read, where it is: a copy would not be relocated."""
+    publish(environment, stage.index)
+    files, size = preread(environment)
+    ours, theirs = [], []
+    for _ in range(repeats):
+        with fresh_target(stage) as target:
+            ours.append(target.first_build(environment))
+            theirs.append(target.peer("conda-pack", environment))
+    detail = f"{spread(seconds(ours), 's')} against {spread(seconds(theirs), 's')}; {files} files, {size / MB:.0f} MB"
+    gains = ratios(seconds(theirs), seconds(ours))
+    yield Figure("conda", "First build, speed against conda-pack and crane", gains, "×", detail, at_least=3)
 
 
 AFTER_FIRST = [unchanged, small_edit, added, large_edit, latency, calls, floor, pull, sif, other_user]

@@ -9,7 +9,7 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.faults import Answer, proxying
-from rig.history import age_history
+from rig.history import age_history, printing_podman, run_jobs_beside_prunes
 from rig.images import copy_image, read_image
 from rig.jobs import FLAGGED, Submitter
 from rig.registry import PASSWORD, USER, Registry
@@ -189,7 +189,9 @@ def test_paged_tags_are_followed_and_a_late_tag_is_heeded(cswbuild, venv, regist
 
 def test_only_a_flag_narrows_the_places_or_the_grace(cswbuild, venv, repository):
     (local,), (pushed,) = build_edits(cswbuild, venv, 1), build_edits(cswbuild, venv, 1, "--registry", repository)
-    cswbuild("exec", "--runtime=/bin/true", "--image", f"{repository}:{pushed.report['tag']}", "--", "true")
+    cswbuild(
+        "exec", "--runtime", printing_podman(cswbuild), "--image", f"{repository}:{pushed.report['tag']}", "--", "true"
+    )
     assert prune(cswbuild, "--registry", repository, env={"CSWBUILD_OLDER_THAN": "0"})["removed"] == []
     assert prune(cswbuild, *ANY_AGE, "--registry", repository, env={"CSWBUILD_IMAGE": pushed.image})["removed"] == []
     assert names(prune(cswbuild, *ANY_AGE, "--registry", repository)["removed"]) == [pushed.image]
@@ -275,11 +277,7 @@ def test_python_in_a_setting_is_the_venvs(cswbuild, venv, repository):
 
 
 def test_many_jobs_and_prunes_at_once_lose_nothing(cswbuild, venv, repository):
-    """Each `exec` names its image to a runtime that only prints."""
-    runtime = cswbuild.home / "podman"
-    runtime.write_text('#!/bin/sh\nfor word; do case $word in *:csw-*) echo "$word";; esac; done\n')
-    runtime.chmod(0o755)
-    job = ["exec", "--venv", venv, "--registry", repository, "--runtime", runtime, "--", "true"]
+    job = ["exec", "--venv", venv, "--registry", repository, "--runtime", printing_podman(cswbuild), "--", "true"]
     cswbuild.build(venv, "--registry", repository)
     with ThreadPoolExecutor(6) as pool:
         calls = [job, ["images", "prune", "--keep", "0"]] * 6
@@ -287,3 +285,8 @@ def test_many_jobs_and_prunes_at_once_lose_nothing(cswbuild, venv, repository):
     (image,) = listed(cswbuild)
     assert len(image["jobs"]) == 6
     assert {read_image(result.stdout.strip()).digest for result in results[::2]} == {image["digest"]}
+
+
+@pytest.mark.conda
+def test_pruning_after_each_job_bounds_the_registry(cswbuild, venv, tmp_path, crane):
+    assert run_jobs_beside_prunes(cswbuild, venv, tmp_path / "registry", crane, 6) < 2

@@ -1,6 +1,10 @@
 """The user's history of images, as time would leave it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+
+from rig.commands import run
+from rig.registry import Registry
 
 
 def age_history(cswbuild, days):
@@ -11,3 +15,40 @@ def age_history(cswbuild, days):
                 fields | {key: fields[key] - days * 86_400_000 for key in {"time", "built", "seen"} & set(fields)}
             )
         )
+
+
+def run_jobs_beside_prunes(cswbuild, venv, folder, crane, count):
+    """Returns the size of the registry after it has collected its garbage, against that of one image.
+
+    Every third job goes back to the image before the last, which the prune beside it is about to remove.
+    """
+    source = venv.site / "greeter/__init__.py"
+    original = source.read_text()
+    with Registry(folder) as registry, ThreadPoolExecutor(2) as pool:
+        repository = f"{registry.host}/worker"
+        places = ["--venv", venv, "--registry", repository, "--base", "host"]
+        tagged = cswbuild(*places, "--tag", "paper", "--json").report
+        prune = ["images", "prune", "--older-than", "0", "--keep", "1"]
+        for number in range(count):
+            source.write_text(f"{original}# {number - 2 if number % 3 == 2 else number}\n")
+            beside = pool.submit(cswbuild, *prune)
+            given = cswbuild("exec", *places, "--runtime", printing_podman(cswbuild), "--", "true").stdout.strip()
+            beside.result()
+            assert {"paper", given.rpartition(":")[2]} <= set(registry.tags(repository))
+        cswbuild(*prune)
+    run("docker-registry", "garbage-collect", folder / "config.yml")
+    with Registry(folder) as registry:
+        for tag in ("paper", given.rpartition(":")[2]):
+            run(crane, "validate", "--remote", f"{registry.host}/worker:{tag}")
+        assert len([tag for tag in registry.tags(repository) if tag.startswith("csw-")]) == 2
+    stored = sum(blob.stat().st_size for blob in folder.glob("storage/*/*/v2/blobs/*/*/*/data"))
+    return stored / sum(layer["size"] for layer in tagged["layers"])
+
+
+def printing_podman(cswbuild):
+    """A runtime that only prints the image that it is given."""
+    runtime = cswbuild.home / "podman"
+    if not runtime.exists():
+        runtime.write_text('#!/bin/sh\nfor word; do case $word in *:csw-*) echo "$word";; esac; done\n')
+        runtime.chmod(0o755)
+    return runtime

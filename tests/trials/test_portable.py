@@ -18,6 +18,8 @@ from rig.conda import conda_program
 from rig.images import read_image
 from rig.installers import uv_venv
 from rig.installs import check_files, check_image, check_packs_its_own_venv, git_url, install_from_source
+from rig.natives import library
+from rig.wheels import make_wheel
 
 USER = "4242:4242"
 
@@ -104,6 +106,17 @@ def test_a_user_with_only_python_is_told_not_to_build_it(bare_root, sdist):
     told = as_user(bare_root, script, status=1).stderr
     assert told.count("CMake Error") == 1, told
     assert "a C++20 compiler" in told and "Install the portable wheel" in told
+
+
+def test_it_rehearses_and_leaves_out_gpu_code(portable, venv, tmp_path, push, podman):
+    fatbin = '__attribute__((section(".nv_fatbin"))) const char device[8 << 20] = {1}; int ncclInit(void) { return 0; }'
+    files = {"nccl/libnccl.so.2": library(tmp_path / "libnccl.so.2", fatbin).read_bytes()}
+    files["nccl/__init__.py"] = "import ctypes; ctypes.CDLL(__path__[0] + '/libnccl.so.2'); ctypes.CDLL('libzstd.so.1')"
+    venv.install(make_wheel(tmp_path, "nvidia-nccl", files=files))
+    built = portable.build(venv, *push, "--cpu-only", "--add-needed", "--runtime", podman.as_runtime())
+    assert "1 stand-in" in built.findings("gpu-code")[0]["message"]
+    assert built.report["rehearsal"]["runtime"]
+    assert podman.python(built.image, "import nccl; print('loaded')") == "loaded"
 
 
 def test_auditwheel_confirms_the_oldest_glibc(wheel):

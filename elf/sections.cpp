@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include <map>
+#include <set>
 
 #include "elf/handle.h"
 #include "support/lookup.h"
@@ -95,6 +96,12 @@ std::optional<std::vector<Symbol>> read_symbols(const File& file) {
   const std::map<int, std::string> names = version_names(elf.get());
   std::vector<Symbol> symbols;
   GElf_Sym raw{};
+  std::set<GElf_Addr> strong;
+  for (int i = 1; gelf_getsym(table.data, i, &raw) != nullptr; ++i) {
+    if (raw.st_shndx != SHN_UNDEF && raw.st_info == GELF_ST_INFO(STB_GLOBAL, STT_FUNC)) {
+      strong.insert(raw.st_value);
+    }
+  }
   for (int i = 1; gelf_getsym(table.data, i, &raw) != nullptr; ++i) {
     GElf_Versym number = 0;
     gelf_getversym(versions.data, i, &number);
@@ -106,7 +113,7 @@ std::optional<std::vector<Symbol>> read_symbols(const File& file) {
            .is_defined = raw.st_shndx != SHN_UNDEF,
            .is_function = GELF_ST_TYPE(raw.st_info) == STT_FUNC || GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
            .is_default = (number & hidden) == 0,
-           .is_weak = GELF_ST_BIND(raw.st_info) == STB_WEAK});
+           .is_weak = GELF_ST_BIND(raw.st_info) == STB_WEAK && !strong.contains(raw.st_value)});
     }
   }
   return symbols;

@@ -24,7 +24,7 @@ struct Symbol {
   bool is_defined = false;
   bool is_function = false;
   bool is_default = true;  ///< Whether a name with no version leads to it.
-  bool is_weak = false;
+  bool is_weak = false;    ///< But not for another name of a strong function, as all of NCCL's interface is.
 };
 
 // Each gives nothing for a file of any other kind, and for a damaged one.

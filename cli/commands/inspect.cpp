@@ -5,6 +5,7 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
+#include "pipeline/images.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -109,7 +110,7 @@ void inspect_command(const Call& call) {
     summary.referrers.push_back(std::move(referrer.listing));
   }
 
-  report_image(operand, summary, report);
+  report_image(pipeline::image_of_run(operand).value_or(operand), summary, report);
   report.fields["annotations"] = image.manifest.annotations;
   report.text = describe_image(image, summary) + "\n";
   if (summary.inventory) {

@@ -32,9 +32,10 @@ def gpu_venv(venv, tmp_path):
     (made / "versions").write_text("libcublas.so.12 { global: cublas*; local: *; };")
     blas = 'int cublasCreate_v2(void) { return 0; } const char* cublasGetStatusString(int) { return "real"; }'
     runtime = "__attribute__((weak)) void inlined(void) {} void _ZNSt6vector5clearEv(void) {}"
+    nccl = 'int pncclInit(void) { return 0; } __attribute__((weak, alias("pncclInit"))) int ncclInit(void);'
     nvidia = [
         library(made / "libcublas.so.12", blas + BULK, f"-Wl,--version-script={made}/versions"),
-        library(made / "libnccl.so.2", "int ncclRanks = 3; int ncclInit(void) { return 0; }" + runtime + FATBIN),
+        library(made / "libnccl.so.2", "int ncclRanks = 3;" + nccl + runtime + FATBIN),
         library(made / "libcufft.so.11", "int cufftTable[] = {0, 100};" + FATBIN),
     ]
     link = ["-Wl,--no-as-needed,--build-id,-rpath,$ORIGIN/../nvidia/lib", *nvidia]
@@ -93,7 +94,7 @@ def test_pip_and_binutils_accept_what_ships(cswbuild, gpu_venv, tmp_path):
         assert (site / name).stat().st_size < 100_000
         assert "Warning" not in run("sh", "-c", 'readelf --all --wide "$0" 2>&1', site / name)
     assert "cublasCreate_v2@@libcublas.so.12" in run("nm", "-D", site / "nvidia/lib/libcublas.so.12")
-    assert run("nm", "-Dj", site / "nvidia/lib/libnccl.so.2").split() == ["ncclInit"]
+    assert run("nm", "-Dj", site / "nvidia/lib/libnccl.so.2").split() == ["ncclInit", "pncclInit"]
     assert (site / "nvidia/lib/libcufft.so.11").read_bytes() == (
         gpu_venv.site / "nvidia/lib/libcufft.so.11"
     ).read_bytes()

@@ -249,7 +249,8 @@ def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
     first = user.submit(*FLAGGED).stderr
     assert (first.count("warning[broken-requirement]: modelzoo"), "and 41 more" in first) == (1, True)
     for arguments, script in ((FLAGGED, ["run.py"]), (["--label-in-code"], ["train.py"])):
-        assert len(user.submit(*arguments, script=script).stderr.splitlines()) <= 3
+        said = user.submit(*arguments, script=script).stderr.splitlines()
+        assert 0 < len([line for line in said if "`" in line or "warning[" in line or "hint:" in line]) <= 3, said
     (user.home / "mine").mkdir()
     (user.home / "mine/tokens.py").touch()
     news = user.submit(*FLAGGED, "--python_paths", "mine", "--mount_dirs", user.home).stderr

@@ -84,7 +84,7 @@ TEST_F(Program, ScanNeedsNoInterpreter) {
 
   EXPECT_EQ(call({"scan", "--venv", home / "venv", "--json", "-q"}), 0);
   EXPECT_EQ(json()["packages"], R"([{"name": "tiny", "version": "1.0", "origin": "unchecked", "source": "venv",
-                                     "files": 3, "size": 92, "modified": ["tiny.py"]}])"_json);
+                                     "place": "venv", "files": 3, "size": 92, "modified": ["tiny.py"]}])"_json);
   EXPECT_EQ(messages, "");
 }
 

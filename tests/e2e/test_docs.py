@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -56,7 +57,7 @@ def script_of(page):
 
 def needs_cluster(page):
     return re.search(
-        r"\b(apptainer|cswbuild analyze|cswbuild images prune|cswbuild exec(?! --help))\b", script_of(page)
+        r"\b(apptainer|cswbuild analyze|cswbuild exec(?! --help))\b", script_of(page)
     )
 
 
@@ -117,7 +118,9 @@ def follow(page, reader, registry):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if script_of(page) and not needs_cluster(page)], ids=str)
 def test_the_commands_run(page, reader, site_registry):
-    follow(page, reader, site_registry)
+    with Slurm() if "images prune" in script_of(page) else nullcontext() as slurm:
+        reader.env |= slurm.env if slurm else {}
+        follow(page, reader, site_registry)
 
 
 @pytest.mark.conda

@@ -9,7 +9,7 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.faults import Answer, proxying
-from rig.history import age_history, printing_podman, run_jobs_beside_prunes
+from rig.history import age_history, path_without_slurm, printing_podman, run_jobs_beside_prunes
 from rig.images import copy_image, read_image
 from rig.jobs import FLAGGED, Submitter
 from rig.registry import PASSWORD, USER, Registry
@@ -21,8 +21,7 @@ ANY_AGE = ("--older-than", "0")
 
 @pytest.fixture
 def cswbuild(cswbuild, debian_base):
-    """Its PATH has no Slurm."""
-    cswbuild.env |= {"CSWBUILD_BASE": debian_base, "PATH": cswbuild.home / "bin"}
+    cswbuild.env |= {"CSWBUILD_BASE": debian_base, "PATH": path_without_slurm(cswbuild.home / "bin")}
     return cswbuild
 
 
@@ -176,7 +175,7 @@ def test_paged_tags_are_followed_and_a_late_tag_is_heeded(cswbuild, venv, regist
             return None
         first, *rest = sorted(tag for tag in registry.tags(repository) if tag > last)
         if not rest and "paper" not in registry.tags(repository):
-            copy_image(f"docker://{repository}:{builds[0].report['tag']}", f"{repository}:paper")
+            copy_image(f"{repository}:{builds[0].report['tag']}", f"{repository}:paper")
         link = {"Link": f'<{path}?last={first}>; rel="next"'} if rest else {}
         return Answer(200, link, json.dumps({"tags": [first]}).encode())
 

@@ -37,7 +37,7 @@ def test_every_command_option_and_example_can_be_pasted_from_it(cswbuild, page):
         for flag in options_of(cswbuild, command) - {"--help", "--version"}:
             variable = "CSWBUILD_" + flag[2:].upper().replace("-", "_")
             assert re.search(rf"^ {{7}}(-\w, )?{flag}\b(.+\n|\n)+? +Variable: {variable}\.", page, re.MULTILINE), flag
-    assert "Variable: CSWBUILD_VENV. Default: $VIRTUAL_ENV." in lines
+    assert "Variable: CSWBUILD_VENV. Default: $VIRTUAL_ENV, else $CONDA_PREFIX" in " ".join(page.split())
 
 
 def test_help_leads_with_the_options_that_matter_and_the_rest_still_work(cswbuild, sample_venv):

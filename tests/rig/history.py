@@ -52,3 +52,9 @@ def printing_podman(cswbuild):
         runtime.write_text('#!/bin/sh\nfor word; do case $word in *:csw-*) echo "$word";; esac; done\n')
         runtime.chmod(0o755)
     return runtime
+
+
+def path_without_slurm(folder):
+    folder.mkdir()
+    (folder / "env").symlink_to("/usr/bin/env")
+    return folder

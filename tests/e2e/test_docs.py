@@ -56,9 +56,7 @@ def script_of(page):
 
 
 def needs_cluster(page):
-    return re.search(
-        r"\b(apptainer|cswbuild analyze|cswbuild exec(?! --help))\b", script_of(page)
-    )
+    return re.search(r"\b(apptainer|cswbuild analyze|cswbuild exec(?! --help))\b", script_of(page))
 
 
 @pytest.fixture(scope="module")

@@ -137,7 +137,7 @@ std::optional<std::string> image_of_run(const fs::path& path) {
     return std::nullopt;
   }
   const std::string what = fmt::format("`{}`", file->native());
-  const std::string image =
+  std::string image =
       read_json(read_text(*file, MiB), what, [](const Json& record) { return record.value("image", ""); });
   if (image.empty()) {
     throw Error(Failure::usage, what + " names no image: that job was given a `dir:` snapshot",

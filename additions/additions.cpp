@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "additions/code.h"
 #include "additions/files.h"
 #include "additions/native.h"
 #include "contents/secrets.h"
+#include "support/fs/path.h"
 
 namespace cswbuild::additions {
 namespace {
@@ -23,6 +26,18 @@ void add_variables(const std::map<std::string, std::string>& variables, Added& a
   }
 }
 
+/// Open MPI's daemon stops if it finds no `ssh`. It never runs that on one node, so no rehearsal sees the need.
+std::map<std::string, std::string> variables_of(const Request& request) {
+  const auto adds = [&](std::string_view name) {
+    return std::ranges::any_of(request.programs, [&](const std::string& program) { return name_of(program) == name; });
+  };
+  std::map<std::string, std::string> variables = request.variables;
+  if (adds("orted") && !adds("ssh")) {
+    variables.try_emplace("OMPI_MCA_plm", "isolated");
+  }
+  return variables;
+}
+
 }  // namespace
 
 Added plan_additions(const Request& request, const Ground& ground, Memo& memo) {
@@ -32,7 +47,7 @@ Added plan_additions(const Request& request, const Ground& ground, Memo& memo) {
   }
   add_files(request, placer, memo);
   add_code(request.code, placer, memo);
-  add_variables(request.variables, placer.added);
+  add_variables(variables_of(request), placer.added);
   return std::move(placer.added);
 }
 

@@ -52,7 +52,7 @@ def test_from_the_first_failure_to_the_same_batch(user, debian_base, repository,
     linked = {("missing-library", "opencv-python"), ("missing-library", "mpi4py")} if base == "debian" else set()
     assert {error for error in errors if error[0].startswith("missing")} == FAULTS | linked
 
-    mends = ["--add-needed", "--add-file", "~/nltk_data", *os.environ.get("TRIAL_MENDS", "").split()]
+    mends = ["--add-needed", "--add-file", "~/nltk_data"]
     built = user(*options, *mends, "--registry", repository, cwd=project, timeout=3600)
     print(built.stderr)
     env = {"HOME": user.home, "PATH": "/usr/bin:/bin"}

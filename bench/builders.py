@@ -33,6 +33,7 @@ CONDA_PACK = """
 conda-pack --quiet --prefix "$4" --format tar --arcroot opt/env --ignore-missing-files --output "$HOME/env.tar"
 crane append --base "$2" --new_layer "$HOME/env.tar" --new_tag "$3"
 """
+SCRIPTS = PEERS | {"conda-pack": CONDA_PACK}
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Target:
     def peer(self, name: str, venv: Path) -> Push:
         image, before = f"{self.host}/{name}:{uuid.uuid4().hex}", self._stored()
         with tempfile.TemporaryDirectory(dir=self.stage.scratch) as home:
-            script = ["bash", "-e", "-o", "pipefail", "-c", PEERS.get(name, CONDA_PACK), "-"]
+            script = ["bash", "-e", "-o", "pipefail", "-c", SCRIPTS[name], "-"]
             cost = measure(*script, venv.parent, self.base, image, venv, home=Path(home))
         return Push(cost, image, self._stored() - before)
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "contents/prefix.h"
 #include "contents/relocation.h"
 #include "contents/secrets.h"
+#include "pyspec/lexing.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -17,7 +17,7 @@ namespace cswbuild::contents {
 namespace {
 
 bool is_variable_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+  return !name.empty() && std::ranges::all_of(name, [](char c) { return pyspec::is_alphanumeric(c) || c == '_'; });
 }
 
 /// Scripts keep old values in such variables, to put them back.

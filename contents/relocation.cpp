@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 #include <set>
 
+#include "pyspec/lexing.h"
 #include "support/cache/serialise.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
@@ -32,17 +32,15 @@ struct Change {
   std::vector<Patch> patches;  ///< Of a binary, in order.
 };
 
-bool is_in_name(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-'; }
-
 /// As `_data` does after `/scratch/train`.
 bool continues_name(std::string_view after) {
   after.remove_prefix(after.starts_with('.') ? 1 : 0);
-  return !after.empty() && is_in_name(after.front());
+  return !after.empty() && after.front() != '.' && pyspec::is_name_character(after.front());
 }
 
 /// As `/usr/bin` does before `/env`, and `-I` does not.
 bool ends_in_path(std::string_view before) {
-  const auto other = std::find_if(before.rbegin(), before.rend(), [](char c) { return !is_in_name(c) && c != '.'; });
+  const auto other = std::find_if_not(before.rbegin(), before.rend(), pyspec::is_name_character);
   return other != before.rbegin() && other != before.rend() && *other == '/';
 }
 
@@ -166,10 +164,10 @@ class PatchedReader final : public Reader {
 }  // namespace
 
 std::string respelt(std::string_view text, const scanner::Relocation& relocation, std::string_view prefix) {
+  const bool is_guess = relocation.mode == Mode::text_or_none;
   std::map<std::size_t, std::size_t> sizes;  // Of the longest spelling at each place.
   for (const std::string& spelling : relocation.spellings) {
     for (std::size_t at = text.find(spelling); at != std::string_view::npos; at = text.find(spelling, at + 1)) {
-      const bool is_guess = relocation.mode == Mode::text_or_none;
       if (!continues_name(text.substr(at + spelling.size())) && !(is_guess && ends_in_path(text.substr(0, at)))) {
         sizes.emplace(at, spelling.size());
       }

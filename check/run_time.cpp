@@ -104,12 +104,13 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
   auto files = files_made_here(environment);
   parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
     const auto names_venv = [&](const Entry& entry) {
-      return workspace.memo.get<bool>("names the venv", entry.fingerprint, [&] {
-        const std::string text =
-            read_all(*workspace.memo.open_hashing(entry), largest_searched_binary, entry.host_path);
-        return contains(text, venv) &&
-               (may_be_condas(environment, files[i].second) || !contains(text, std::string_view("\0", 1)));
-      });
+      const bool binaries_count = may_be_condas(environment, files[i].second);
+      return workspace.memo.get<bool>(
+          binaries_count ? "names the venv" : "is text that names the venv", entry.fingerprint, [&] {
+            const std::string text =
+                read_all(*workspace.memo.open_hashing(entry), largest_searched_binary, entry.host_path);
+            return contains(text, venv) && (binaries_count || !contains(text, std::string_view("\0", 1)));
+          });
     };
     const TreeFile& file = *files[i].first;
     if (!ships_unchanged(contents::under_prefix(file.path), bundles) || !names_venv(environment.entry(file))) {

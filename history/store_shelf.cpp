@@ -24,10 +24,6 @@ bool is_cswbuilds_tag(std::string_view tag, const Digest& digest) {
           tag.find_first_not_of("0123456789abcdef", of_exec.size()) == tag.npos);
 }
 
-bool lists_referrers(std::string_view tag) {
-  return tag.starts_with("sha256-") && tag.size() == 71 && tag.find_first_not_of("0123456789abcdef", 7) == tag.npos;
-}
-
 /// `cswbuild copy` gives its tag to other tools' images too.
 bool was_made_by_cswbuild(const registry::RawManifest& raw) {
   const registry::Manifest manifest = registry::Manifest::parse(raw);
@@ -115,7 +111,7 @@ class StoreShelf final : public Shelf {
     } else {
       tags = store_->list_tags();
     }
-    std::erase_if(tags, [](const std::string& tag) { return tag.empty() || lists_referrers(tag); });
+    std::erase_if(tags, [](const std::string& tag) { return tag.empty() || registry::is_referrers_tag(tag); });
     return tags;
   }
 

@@ -39,13 +39,12 @@ class Delivery {
     if (shipment.plan == nullptr) {
       return;
     }
-    std::string reason = packer_.explain(*shipment.plan);
     shipment.packed = packer_.recall(*shipment.plan);
     if (!shipment.packed && trusts_donors) {
       shipment.packed = packer_.recall(*shipment.plan, Packer::Maker::donor);
     }
     if (!shipment.packed) {
-      plan_to_pack(shipment, std::move(reason));
+      plan_to_pack(shipment, packer_.explain(*shipment.plan));
     }
   }
 

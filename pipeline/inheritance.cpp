@@ -62,11 +62,6 @@ Names follow_requirements(const Names& asked, const Selection& venv, const pyspe
   return reached;
 }
 
-bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& package) {
-  const auto found = std::ranges::find(base.distributions, package.name, &base::BaseDistribution::name);
-  return found != base.distributions.end() && found->version == package.version;
-}
-
 /// `chosen` loses those that cannot ship.
 Findings graft_chosen(Names& chosen, Selection& venv, Workspace& workspace) {
   scanner::Environment& environment = venv.environment;
@@ -92,6 +87,11 @@ Findings graft_chosen(Names& chosen, Selection& venv, Workspace& workspace) {
 }
 
 }  // namespace
+
+bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& package) {
+  const auto found = std::ranges::find(base.distributions, package.name, &base::BaseDistribution::name);
+  return found != base.distributions.end() && found->version == package.version;
+}
 
 void exclude_outside(const std::vector<std::string>& excluded, Selection& venv) {
   std::erase_if(venv.outside, [&](const scanner::OutsidePackage& package) {

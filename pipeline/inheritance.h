@@ -5,6 +5,9 @@
 
 namespace cswbuild::pipeline {
 
+/// Whether the base's Python would import this version of the package.
+bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& package);
+
 /// Makes exclusions of the outside packages that have these names.
 void exclude_outside(const std::vector<std::string>& excluded, Selection& venv);
 

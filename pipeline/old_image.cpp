@@ -25,6 +25,24 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
           .hint = fmt::format("`cswbuild diff {} {}` lists every change", image, venv.native())};
 }
 
+/// What the image's own options did to it is no change of the venv.
+imagebuild::Inventory with_options_of(const imagebuild::Inventory& image, imagebuild::Inventory venv) {
+  venv.base = image.base;
+  venv.additions = image.additions;
+  venv.cpu_only = image.cpu_only;
+  for (const std::string& dropped : image.cpu_only.value_or(std::vector<std::string>())) {
+    venv.packages.erase(dropped);
+  }
+  for (const auto& [name, package] : image.packages) {
+    if (!package.inherited_from.empty()) {
+      venv.packages.emplace(name, package);
+    } else if (!package.cpu_only.empty() && venv.packages.contains(name)) {
+      venv.packages.at(name).hash.clear();
+    }
+  }
+  return venv;
+}
+
 }  // namespace
 
 Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, const base::BaseFacts& base) {
@@ -70,10 +88,8 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
   }
   if (summary.inventory) {
     session.observer.begin("comparing the venv with the image");
-    imagebuild::Inventory now = imagebuild::take_inventory(environment, interpreter.target, session.workspace);
-    now.base = inventory.base;
-    std::ranges::copy_if(inventory.packages, std::inserter(now.packages, now.packages.end()),
-                         [](const auto& named) { return !named.second.inherited_from.empty(); });
+    const auto now =
+        with_options_of(inventory, imagebuild::take_inventory(environment, interpreter.target, session.workspace));
     if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
       old.findings.push_back(describe_drift(changes, place.location.text(), venv.path));
     }

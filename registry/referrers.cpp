@@ -68,6 +68,10 @@ Referrers find_referrers_or_warn(Store& store, std::vector<Digest> subjects, Fin
   }
 }
 
+bool is_referrers_tag(std::string_view tag) {
+  return tag.starts_with("sha256-") && tag.size() == 71 && tag.find_first_not_of("0123456789abcdef", 7) == tag.npos;
+}
+
 std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject) {
   std::vector<Digest> digests;
   if (const auto index = store.get_manifest(referrers_tag(subject)); index && index->is_index()) {
@@ -102,7 +106,7 @@ void remove_with_referrers(Store& store, const Digest& image) {
   }
   for (const Digest& digest : going) {
     store.remove_manifest(digest);
-    if (const auto list = store.get_manifest("sha256-" + digest.hex())) {
+    if (const auto list = store.get_manifest(referrers_tag(digest))) {
       store.remove_manifest(list->digest());
     }
   }

@@ -28,6 +28,7 @@ void remove_with_referrers(Store& store, const Digest& image);
 
 // A registry without the referrers API has them in an index that clients keep, under the tag `sha256-<hex>`.
 
+bool is_referrers_tag(std::string_view tag);
 std::vector<Digest> read_referrers_tag(Store& store, const Digest& subject);
 void add_to_referrers_tag(Store& store, const Referrer& referrer);
 

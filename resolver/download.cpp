@@ -36,23 +36,6 @@ Error download_refused(int status) {
   return {Failure::unfinished, message};
 }
 
-struct ContentRange {
-  std::uint64_t first = 0;
-  std::uint64_t total = 0;
-};
-
-/// "bytes 10-19/500", of a partial answer.
-std::optional<ContentRange> content_range_of(const HttpResponse& response) {
-  const std::string header = response.header("Content-Range").value_or("");
-  const auto parts = split(header, " -/");
-  if (response.status != 206 || parts.size() != 4) {
-    return std::nullopt;
-  }
-  const auto first = parse_unsigned(parts[1]);
-  const auto total = parse_unsigned(parts[3]);
-  return first && total ? std::optional(ContentRange{*first, *total}) : std::nullopt;
-}
-
 /// Of the indexes at the URL's origin, the one whose path has most in common with it.
 const Index* index_serving(const std::vector<Index>& indexes, const Url& url) {
   const auto shared = [&](const Index& index) {
@@ -158,7 +141,7 @@ RandomAccess Downloader::open_ranges(const PublishedFile& file) {
   // Some large hosts refuse a range that counts from the end, so the size comes first.
   const auto range = naming_download(file, [&] {
     const HttpResponse response = request(file, "0-0");
-    const auto answer = content_range_of(response);
+    const auto answer = response.content_range();
     if (answer) {
       read_some(*response.body, 2);  // Frees the connection.
     }
@@ -250,7 +233,7 @@ void Downloader::receive(const PublishedFile& file, Arrival& arrival) {
     return;
   }
   HttpResponse response = request(file, arrival.size() > 0 ? fmt::format("{}-", arrival.size()) : "");
-  if (const auto range = content_range_of(response); !range || range->first != arrival.size()) {
+  if (const auto range = response.content_range(); !range || range->first != arrival.size()) {
     if (response.status != 200) {
       response = request(file, "");
     }
@@ -265,7 +248,7 @@ std::optional<std::string> Downloader::read_range(const PublishedFile& file, std
   std::optional<std::string> bytes;
   retrying([&] {
     const HttpResponse response = request(file, fmt::format("{}-{}", offset, offset + count - 1));
-    if (const auto range = content_range_of(response); range && range->first == offset) {
+    if (const auto range = response.content_range(); range && range->first == offset) {
       bytes = read_some(*response.body, count + 1);
     }
   });

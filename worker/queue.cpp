@@ -48,12 +48,19 @@ std::vector<SlurmJob> list_own_jobs() {
   if (queue.status != 0) {
     throw no_answer(queue);
   }
+  std::vector<SlurmJob> jobs = parse_queue(queue.output);
+  for (SlurmJob& job : jobs) {
+    job.text = read_job(job.id);
+  }
+  return jobs;
+}
+
+std::vector<SlurmJob> parse_queue(std::string_view listing) {
   std::vector<SlurmJob> jobs;
-  for (const std::string_view line : lines(queue.output)) {
+  for (const std::string_view line : lines(listing)) {
     if (const auto words = split(line, " "); words.size() > 2) {
-      SlurmJob& job = jobs.emplace_back(SlurmJob{std::string(words[0]), std::string(words[1]),
-                                                 std::string(line.substr(words[2].data() - line.data()))});
-      job.text = read_job(job.id);
+      jobs.push_back(
+          {std::string(words[0]), std::string(words[1]), std::string(line.substr(words[2].data() - line.data()))});
     }
   }
   return jobs;

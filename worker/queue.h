@@ -16,4 +16,7 @@ struct SlurmJob {
 /// None where there is no Slurm. It is an error if there is one that does not answer.
 std::vector<SlurmJob> list_own_jobs();
 
+/// Lines of `squeue --format="%A %F %Z"`. The jobs have no `text` yet.
+std::vector<SlurmJob> parse_queue(std::string_view listing);
+
 }  // namespace cswbuild::worker

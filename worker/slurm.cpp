@@ -70,11 +70,14 @@ bool has_memory_variable(const std::string& program) {
 }
 
 std::optional<std::string> memory_limit(const std::string& program) {
-  const std::string named = environment_variable(variable_prefix(program) + "PARTITION").value_or("");
-  const std::string settings = shown_by_scontrol("partition") + shown_by_scontrol("config");
+  return parse_memory_limit(shown_by_scontrol("partition") + shown_by_scontrol("config"),
+                            environment_variable(variable_prefix(program) + "PARTITION").value_or(""));
+}
+
+std::optional<std::string> parse_memory_limit(std::string_view settings, const std::string& partitions) {
   for (const std::string_view line : lines(settings)) {
     if (auto limit = memory_limit_in(line);
-        limit && (line.starts_with("MaxMemPer") || is_asked_partition(line, named))) {
+        limit && (line.starts_with("MaxMemPer") || is_asked_partition(line, partitions))) {
       return limit;
     }
   }

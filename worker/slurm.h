@@ -26,6 +26,9 @@ bool has_memory_variable(const std::string& program);
 /// `all_memory` may be refused or wait for ever, and `--test-only` does not tell.
 std::optional<std::string> memory_limit(const std::string& program);
 
+/// The same, from what `scontrol` shows. `partitions` is a list with commas, or empty for the default one.
+std::optional<std::string> parse_memory_limit(std::string_view settings, const std::string& partitions);
+
 /// What runs `command` on a node, and waits for it. A whole node's CPUs are all the task's.
 Command under_srun(const Allocation& allocation, const Command& command);
 

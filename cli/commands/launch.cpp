@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/repeats.h"
 #include "cli/handover.h"
+#include "cli/report/grouping.h"
 #include "cli/report/status.h"
 #include "cli/settings/additions.h"
 #include "cli/settings/request.h"
@@ -61,7 +62,7 @@ std::string hush_repeats(const cluster::Delivery& delivery, const Call& call) {
     return "";
   }
   report.repeats = std::move(repeats);
-  const auto warnings = std::ranges::count(report.repeats, Level::warning, &Finding::level);
+  const auto warnings = std::ranges::count(grouped(report.repeats), Level::warning, &Finding::level);
   return warnings > 0 ? fmt::format("; {} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
                       : "";
 }

@@ -105,8 +105,10 @@ void Status::refresh_until_stopped(const std::stop_token& stop) {
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex_);
   while (!stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
-    const std::string figures = describe_progress(progress, stage_time_.seconds());
-    const std::string line = stage_ + (figures.empty() ? "..." : ": " + figures);
+    const double seconds = stage_time_.seconds();
+    const std::string figures = describe_progress(progress, seconds);
+    const std::string waited = seconds < 3 ? "..." : fmt::format(": {:.0f} s so far", seconds);
+    const std::string line = stage_ + (figures.empty() ? waited : ": " + figures);
     if (stage_.empty()) {
       continue;
     }

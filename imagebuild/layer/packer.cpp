@@ -83,7 +83,7 @@ std::string Packer::explain(const LayerPlan& plan) {
   std::size_t files = 0;
   for (const Entry& entry : plan.entries) {
     files += entry.host_path.empty() ? 0 : 1;
-    if (!entry.host_path.empty() && !workspace_.memo.knows_sha256_of(entry)) {
+    if (!entry.host_path.empty() && !workspace_.memo.has_seen(entry)) {
       unseen.push_back(entry.host_path);
     }
   }

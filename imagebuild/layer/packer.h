@@ -30,7 +30,7 @@ class Packer {
   /// its fingerprint is new, and then only if a plan of the same paths and sizes has been packed.
   std::optional<PackedLayer> recall(const LayerPlan& plan, Maker maker = Maker::self);
 
-  /// Why a plan would have to be packed, for people. Ask before `recall`.
+  /// Why a plan would have to be packed, for people.
   std::string explain(const LayerPlan& plan);
 
   PackedLayer pack(const LayerPlan& plan, BlobCache& blobs);

@@ -3,6 +3,7 @@
 #include "cluster/job/mounts.h"
 #include "contents/editable/left_out.h"
 #include "contents/entries.h"
+#include "pipeline/inheritance.h"
 #include "support/held.h"
 #include "support/shell.h"
 #include "support/text/text.h"
@@ -56,10 +57,7 @@ bool WorkersView::ships(const std::string& real_path) const {
 
 bool WorkersView::is_in_base(const std::string& real_path) const {
   const scanner::OutsidePackage* owner = scanner::owner_among(drafted_.venv.outside, real_path, memo_);
-  return owner != nullptr &&
-         std::ranges::any_of(drafted_.draft.base.facts.distributions, [&](const base::BaseDistribution& each) {
-           return each.name == owner->name && each.version == owner->version;
-         });
+  return owner != nullptr && base_has(drafted_.draft.base.facts, *owner);
 }
 
 bool WorkersView::lacks(const worker::Use& use) {

@@ -74,6 +74,10 @@ std::string_view Memo::sha256_of(const Entry& entry) {
 
 bool Memo::knows_sha256_of(const Entry& entry) { return find(sha256_key(entry)).has_value(); }
 
+bool Memo::has_seen(const Entry& entry) const {
+  return std::ranges::binary_search(saved_, sha256_key(entry), {}, &Saved::key);
+}
+
 std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
   if (entry.host_path.empty()) {
     return entry.open();

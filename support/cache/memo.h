@@ -46,6 +46,9 @@ class Memo {
   std::string_view sha256_of(const Entry& entry);
   bool knows_sha256_of(const Entry& entry);
 
+  /// Whether an earlier run hashed the file as it is now.
+  [[nodiscard]] bool has_seen(const Entry& entry) const;
+
   /// Opens an entry that is to ship, and that outlives the reader. A file that is read to the end has the bytes that
   /// `sha256_of` stands for, which is learnt in passing, or else it is an error.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);

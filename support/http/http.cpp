@@ -68,6 +68,17 @@ std::optional<std::string> HttpResponse::header(std::string_view name) const {
   return std::nullopt;
 }
 
+std::optional<ContentRange> HttpResponse::content_range() const {
+  const std::string text = header("Content-Range").value_or("");
+  const auto parts = split(text, " -/");
+  if (status != 206 || parts.size() != 4) {
+    return std::nullopt;
+  }
+  const auto first = parse_unsigned(parts[1]);
+  const auto total = parse_unsigned(parts[3]);
+  return first && total ? std::optional(ContentRange{*first, *total}) : std::nullopt;
+}
+
 Transport make_transport(const HttpOptions& options) {
   return [pool = std::make_shared<ConnectionPool>(options)](const HttpRequest& first) {
     HttpRequest request = first;

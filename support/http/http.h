@@ -24,6 +24,11 @@ struct HttpRequest {
   bool accept_gzip = false;  ///< The server may compress the body, which is read decompressed.
 };
 
+struct ContentRange {
+  std::uint64_t first = 0;
+  std::uint64_t total = 0;
+};
+
 struct HttpResponse {
   int status = 0;
   Url url;  ///< After redirects.
@@ -32,6 +37,9 @@ struct HttpResponse {
 
   /// The first header of this name, in any case.
   [[nodiscard]] std::optional<std::string> header(std::string_view name) const;
+
+  /// "bytes 10-19/500", of a partial answer.
+  [[nodiscard]] std::optional<ContentRange> content_range() const;
 };
 
 struct HttpOptions {

@@ -161,7 +161,8 @@ unsigned default_jobs() {
                              : std::max(1U, std::thread::hardware_concurrency());
   constexpr unsigned polite_share = 8;
   constexpr unsigned most_useful = 32;
-  return std::min({cores, cgroup_cores().value_or(cores), slurm_cores().value_or(polite_share), most_useful});
+  const unsigned enforced = std::min(cores, cgroup_cores().value_or(cores));
+  return std::min({2 * enforced, slurm_cores().value_or(polite_share), most_useful});
 }
 
 }  // namespace cswbuild::inline support

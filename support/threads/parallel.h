@@ -37,7 +37,8 @@ constexpr unsigned concurrent_transfers = 4;
 /// How many requests with small answers may.
 constexpr unsigned concurrent_requests = 8;
 
-/// How many cores this process may keep busy when the user has not said.
+/// How many threads may work when the user has not said. One that waits for a file idles its core, so there are two
+/// for each core where the kernel keeps the process to a few.
 unsigned default_jobs();
 
 }  // namespace cswbuild::inline support

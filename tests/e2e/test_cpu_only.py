@@ -137,3 +137,13 @@ def test_torch_from_a_wheel_loses_the_requirement_too(cswbuild, gpu_venv, index,
     (info,) = tmp_path.glob("out/current/lib/*/site-packages/torch-*.dist-info")
     assert "triton" not in (info / "METADATA").read_text()
     assert f"/METADATA,,{(info / 'METADATA').stat().st_size}" in (info / "RECORD").read_text()
+
+
+def test_an_old_images_options_are_no_change_of_the_venv(cswbuild, gpu_venv, repository):
+    old = cswbuild.build(gpu_venv, "--cpu-only", "--env", "A=b", "--registry", repository).image
+    cswbuild("debug-args", "flag.out", "--venv", gpu_venv)
+    (cswbuild.home / "run.py").touch()
+    job = ["--image", old, "--", gpu_venv.python, "-B", "run.py", "CSX", "--debug_args_path", "flag.out"]
+    assert "venv-differs" not in cswbuild("launch", *job).stderr
+    gpu_venv.edit("torch/__init__.py", "import ctypes", "import ctypes, os")
+    assert "has changed since: `torch` edited (`torch/__init__.py`)\n" in cswbuild("launch", *job).stderr

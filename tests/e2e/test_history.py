@@ -250,6 +250,7 @@ def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
     for arguments, script in ((FLAGGED, ["run.py"]), (["--label-in-code"], ["train.py"])):
         said = user.submit(*arguments, script=script).stderr.splitlines()
         assert 0 < len([line for line in said if "`" in line or "warning[" in line or "hint:" in line]) <= 3, said
+    assert f"; {first.count('warning[')} warning" in user.submit(*FLAGGED).stderr
     (user.home / "mine").mkdir()
     (user.home / "mine/tokens.py").touch()
     news = user.submit(*FLAGGED, "--python_paths", "mine", "--mount_dirs", user.home).stderr

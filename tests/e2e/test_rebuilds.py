@@ -54,6 +54,16 @@ def test_one_edit_sends_one_layer(build, cswbuild, venv, registry, debian_base, 
     assert len(finished_uploads) == 2  # The layer and the config.
 
 
+def test_verbose_names_the_file_that_a_layer_was_rebuilt_for(cold_cswbuild, venv, repository):
+    def reasons():
+        lines = cold_cswbuild.build(venv, "--registry", repository, "-v").stderr.splitlines()
+        return {line.partition("): ")[2] for line in lines if line.startswith("rebuilt `")}
+
+    assert not [reason for reason in reasons() if "changed" in reason]
+    (venv.site / "greeter/__init__.py").chmod(0o755)
+    assert f"changed or new: `{venv.site}/greeter/__init__.py`" in reasons()
+
+
 def test_an_edit_that_keeps_size_and_mtime_is_noticed(build, venv):
     first = build()
     file = venv.site / "greeter/__init__.py"

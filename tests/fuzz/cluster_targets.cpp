@@ -11,6 +11,8 @@
 #include "support/text/text.h"
 #include "support/yaml.h"
 #include "targets.h"
+#include "worker/queue.h"
+#include "worker/slurm.h"
 
 namespace cswbuild::fuzz {
 namespace {
@@ -57,6 +59,14 @@ void fuzz_adapter_request(std::string_view input) {
   expect_parsed(cluster::request_of_adapter().has_value());
 }
 
+void fuzz_slurm(std::string_view input) {
+  const auto jobs = worker::parse_queue(input);
+  check_law("a job has an id and a folder", [&] {
+    return std::ranges::none_of(jobs, [](const worker::SlurmJob& job) { return job.id.empty() || job.folder.empty(); });
+  });
+  expect_parsed(worker::parse_memory_limit(input, "") || worker::parse_memory_limit(input, "a,b") || !jobs.empty());
+}
+
 }  // namespace
 
 std::vector<Target> cluster_targets() {
@@ -77,6 +87,7 @@ std::vector<Target> cluster_targets() {
        fuzz_settings,
        {"registry: r.example/{user}\noutput: dir:~/a\nmax_layers: 9\noffline: Yes\ncompression: zstd\ntag: [a, 'b']\n",
         "cache-dir: &a /c # d\nca-cert:\n- *a\nbase:\n"}},
+      {"slurm", fuzz_slurm, {"12 11 /a b\n", "PartitionName=b Default=YES MaxMemPerCPU=200\nMaxMemPerNode = 9\n"}},
       {"command-line", fuzz_command_line, {"-j4 build --venv=a --tag b --no-json -v", "exec --venv a -- b -c"}},
       {"adapter-request",
        fuzz_adapter_request,

@@ -8,6 +8,7 @@
 #include "resolver/settings/uv.h"
 #include "resolver/wheel.h"
 #include "support/archive/gunzip.h"
+#include "support/http/http.h"
 #include "support/text/text.h"
 #include "targets.h"
 
@@ -60,6 +61,11 @@ void fuzz_url(std::string_view input) {
   check_law("encoding is undone", [&] { return percent_decode(percent_encode(input)) == input; });
 }
 
+void fuzz_content_range(std::string_view input) {
+  const HttpResponse response{.status = 206, .headers = {{"content-range", std::string(input)}}};
+  expect_parsed(response.content_range().has_value());
+}
+
 }  // namespace
 
 std::vector<Target> index_targets() {
@@ -89,6 +95,7 @@ std::vector<Target> index_targets() {
       {"gzip", fuzz_gzip, {"plain"}},
       {"zip", fuzz_zip, {}},
       {"wheel", fuzz_wheel, {}},
+      {"content-range", fuzz_content_range, {"bytes 10-19/500"}},
       {"url", fuzz_url, {"https://u:p%40@[::1]:8443/a/../b?c=d#e", "//a.example/./b", "file:///a%20b", "../a"}},
   };
 }

@@ -56,10 +56,19 @@ std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scann
   return files;
 }
 
-bool ships_unchanged(const std::string& path, const std::vector<contents::Bundle>& bundles) {
-  return std::ranges::any_of(bundles, [&](const contents::Bundle& bundle) {
-    const Entry* entry = contents::find_entry(bundle.entries, path);
-    return entry != nullptr && !entry->host_path.empty();
+/// Drops the files that do not ship, or that are rewritten. Neighbours mostly have one bundle, so that is tried first.
+void keep_those_shipped_unchanged(std::vector<std::pair<const TreeFile*, std::string>>& files,
+                                  const std::vector<contents::Bundle>& bundles) {
+  std::size_t last = 0;
+  std::erase_if(files, [&](const auto& named) {
+    const std::string path = contents::under_prefix(named.first->path);
+    for (std::size_t tried = 0; tried < bundles.size(); ++tried, last = (last + 1) % bundles.size()) {
+      if (const Entry* entry = contents::find_entry(bundles[last].entries, path);
+          entry != nullptr && !entry->host_path.empty()) {
+        return false;
+      }
+    }
+    return true;
   });
 }
 
@@ -102,6 +111,7 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
                           Workspace& workspace) {
   const std::string venv = environment.root.native() + "/";
   auto files = files_made_here(environment);
+  keep_those_shipped_unchanged(files, bundles);
   parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
     const auto names_venv = [&](const Entry& entry) {
       const bool binaries_count = may_be_condas(environment, files[i].second);
@@ -112,8 +122,7 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
             return contains(text, venv) && (binaries_count || !contains(text, std::string_view("\0", 1)));
           });
     };
-    const TreeFile& file = *files[i].first;
-    if (!ships_unchanged(contents::under_prefix(file.path), bundles) || !names_venv(environment.entry(file))) {
+    if (!names_venv(environment.entry(*files[i].first))) {
       files[i].first = nullptr;
     }
   });

@@ -35,8 +35,8 @@ std::vector<std::string> image_variables(const Draft& draft) {
 }
 
 scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
-                                  Workspace& workspace, std::uint64_t large) {
-  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs, large);
+                                  Workspace& workspace, const scanner::FileChoice& is_chosen) {
+  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs, is_chosen);
   for (const std::string& name : from_wheels) {
     edits.erase(name);
   }

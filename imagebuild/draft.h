@@ -28,6 +28,6 @@ std::vector<std::string> image_variables(const Draft& draft);
 
 /// The hand edits that ship: none of a package that comes from a wheel.
 scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
-                                  Workspace& workspace, std::uint64_t large = UINT64_MAX);
+                                  Workspace& workspace, const scanner::FileChoice& is_chosen = {});
 
 }  // namespace cswbuild::imagebuild

@@ -7,6 +7,7 @@
 
 #include "elf/elf.h"
 #include "support/sha256.h"
+#include "support/threads/allotment.h"
 
 namespace cswbuild::imagebuild {
 namespace {
@@ -120,8 +121,26 @@ constexpr Dealing of_own_packages{"small packages", 16, large_package_size};
 /// Two venvs on one parent inherit different sets of packages, so they can share only layers that hold one.
 constexpr Dealing of_inherited_packages{"inherited packages", 2, 0};
 
+/// A venv may have so many files that it matters whether their entries are held twice.
+LayerPlan fill_bucket(std::string name, std::vector<LayerPlan> packages) {
+  constexpr std::size_t many_entries = 5000;
+  LayerPlan bucket{.name = std::move(name), .tier = Tier::small_packages};
+  std::size_t count = 0;
+  for (const LayerPlan& package : packages) {
+    count += package.entries.size();
+  }
+  if (count >= many_entries) {
+    release_freed_memory();
+  }
+  bucket.entries.reserve(count);
+  for (LayerPlan& package : packages) {
+    merge_into(bucket, std::move(package));
+  }
+  return bucket;
+}
+
 std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_t room, const Dealing& dealing) {
-  std::vector<LayerPlan> buckets(std::clamp<std::size_t>(room / 2, 1, dealing.most_buckets));
+  std::vector<std::vector<LayerPlan>> buckets(std::clamp<std::size_t>(room / 2, 1, dealing.most_buckets));
   std::size_t spare = room - buckets.size();
   std::vector<LayerPlan> layers;
   sort_by_size(packages);
@@ -136,14 +155,16 @@ std::vector<LayerPlan> plan_packages(std::vector<LayerPlan> packages, std::size_
       layers.push_back(std::move(package));
     } else {
       const std::size_t bucket = static_cast<unsigned char>(sha256(package.name)[0]) % buckets.size();
-      buckets[bucket].name = fmt::format("{} {}", dealing.bucket_name, bucket + 1);
-      buckets[bucket].tier = Tier::small_packages;
-      merge_into(buckets[bucket], std::move(package));
+      buckets[bucket].push_back(std::move(package));
     }
   }
   sort_by_size(layers);
-  std::erase_if(buckets, [](const LayerPlan& bucket) { return bucket.entries.empty(); });
-  append(layers, std::move(buckets));
+  for (std::size_t i = 0; i < buckets.size(); ++i) {
+    LayerPlan bucket = fill_bucket(fmt::format("{} {}", dealing.bucket_name, i + 1), std::move(buckets[i]));
+    if (!bucket.entries.empty()) {
+      layers.push_back(std::move(bucket));
+    }
+  }
   return layers;
 }
 

@@ -122,9 +122,11 @@ std::vector<LayerPlan> plan_groundwork(Draft& draft) {
   return plans;
 }
 
-/// As entries spell them. Large files are not read for this, and stay with their packages.
-std::set<std::string> edited_paths(const Draft& draft, const scanner::Environment& environment, Workspace& workspace) {
-  const scanner::Edits edits = find_shipped_edits(environment, draft.from_wheels, workspace, large_file_size);
+/// The others are not read before they are packed, so they stay with their packages even if they are edited.
+bool may_move_to_edits(const TreeFile& file) { return file.stat.size < large_file_size || file.path.ends_with(".py"); }
+
+/// As entries spell them.
+std::set<std::string> edited_paths(const scanner::Edits& edits, const scanner::Environment& environment) {
   std::set<std::string> paths;
   for (const scanner::Distribution& distribution : environment.distributions) {
     if (const auto* rows = value_at(edits, distribution.name)) {
@@ -155,7 +157,8 @@ class Publication {
         workspace_(workspace),
         describe_(describe),
         unowned_(unowned_entries(draft_.bundles)),
-        plans_(plan_image(draft_, edited_paths(draft_, environment, workspace), options.max_layers)),
+        moved_edits_(find_shipped_edits(environment, draft_.from_wheels, workspace, may_move_to_edits)),
+        plans_(plan_image(draft_, edited_paths(moved_edits_, environment), options.max_layers)),
         bytecode_(environment, interpreter, options.epoch, workspace),
         packer_(draft_.base.facts, bytecode_, options, workspace) {}
 
@@ -198,10 +201,19 @@ class Publication {
   }
 
  private:
+  scanner::Edits all_edits() {
+    scanner::Edits edits =
+        find_shipped_edits(environment_, draft_.from_wheels, workspace_, std::not_fn(may_move_to_edits));
+    for (const auto& [name, rows] : moved_edits_) {
+      append(edits[name], rows);
+      std::ranges::sort(edits[name]);
+    }
+    return edits;
+  }
+
   Assembly assemble(std::vector<DeliveredLayer> layers, const Route& route) {
     const base::Base& base = draft_.base;
-    Assembly assembly{.layers = std::move(layers),
-                      .edits = find_shipped_edits(environment_, draft_.from_wheels, workspace_)};
+    Assembly assembly{.layers = std::move(layers), .edits = all_edits()};
     Inventory& inventory = assembly.inventory;
     inventory = take_inventory(environment_, assembly.edits, plans_, unowned_, interpreter_.target, workspace_);
     inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
@@ -230,6 +242,7 @@ class Publication {
   Workspace& workspace_;
   const Describe& describe_;
   std::optional<Entries> unowned_;
+  scanner::Edits moved_edits_;
   std::vector<LayerPlan> plans_;
   contents::Bytecode bytecode_;
   Packer packer_;

@@ -70,17 +70,17 @@ bool differs_from_record(const Environment& environment, const OwnedFile& owned,
          (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo));
 }
 
-Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, std::uint64_t large) {
+Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, const FileChoice& is_chosen) {
   struct Comparison {
     const Distribution* owner;
     const OwnedFile* owned;
     bool differs = false;
   };
   std::vector<Comparison> comparisons;
+  comparisons.reserve(environment.files.size());
   for (const Distribution& distribution : environment.distributions) {
     for (const OwnedFile& owned : distribution.files) {
-      const TreeFile& file = environment.files[owned.index];
-      if (!owned.row.hash.empty() && (file.stat.size < large || file.path.ends_with(".py"))) {
+      if (!owned.row.hash.empty() && (!is_chosen || is_chosen(environment.files[owned.index]))) {
         comparisons.push_back({&distribution, &owned});
       }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,9 +15,11 @@ using Edits = std::map<std::string, std::vector<std::string>>;
 /// Whether a file has other bytes than this row of RECORD says. A rewritten shebang is no difference.
 bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo);
 
-/// Hashes the files that `memo` has no hash of. After their layers are packed, that is none. A file of `large` bytes or
-/// more is passed over, unless it is a Python source.
-Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, std::uint64_t large = UINT64_MAX);
+using FileChoice = std::function<bool(const TreeFile&)>;
+
+/// Looks at the files that `is_chosen`, or at all, and hashes those that `memo` has no hash of. After their layers are
+/// packed, that is none.
+Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, const FileChoice& is_chosen = {});
 
 /// One `modified-files` warning for each distribution.
 Findings describe_edits(const Edits& edits);

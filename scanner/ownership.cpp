@@ -97,7 +97,7 @@ Findings claim_files(const Environment& environment, std::vector<pyspec::RecordR
   const auto site_files = environment.files_under(site);
   std::vector<std::string> outside;
   const TreeFile* file = nullptr;
-  distribution.files.reserve(rows.size());
+  distribution.files.reserve(rows.size() + environment.files_under(distribution.info_path).size());
   for (pyspec::RecordRow& row : rows) {
     if (is_cached_bytecode(row.path)) {
       continue;

@@ -116,21 +116,26 @@ std::unique_ptr<Reader> Bytecode::open_pyc(const Entry& source, const std::strin
   return open_bytes(pyspec::timestamp_pyc_header(interpreter_.magic, epoch_, source_size) + *code);
 }
 
-Entries Bytecode::add_to(const Entries& entries) {
-  Entries all = entries;
+Entries Bytecode::of(const Entries& entries) {
+  Entries derived;
   for (const Entry& entry : entries) {
     const Entry* source = module_source(entry, entries);
     if (std::string path = source != nullptr ? pyc_path(entry.path) : "";
         !path.empty() && name_of(path).size() <= NAME_MAX) {
-      all.push_back({.path = std::move(path),
-                     .size = source->size,
-                     .fingerprint = fingerprint_.with(source->fingerprint).with(entry.path).with(epoch_),
-                     .make_bytes = [this, source, &entry] { return open_pyc(*source, "/" + entry.path); }});
+      derived.push_back({.path = std::move(path),
+                         .size = source->size,
+                         .fingerprint = fingerprint_.with(source->fingerprint).with(entry.path).with(epoch_),
+                         .make_bytes = [this, source, &entry] { return open_pyc(*source, "/" + entry.path); }});
     }
   }
-  const auto derived = all.begin() + std::ssize(entries);
-  std::ranges::sort(derived, all.end(), {}, &Entry::path);
-  std::ranges::inplace_merge(all, derived, {}, &Entry::path);
+  std::ranges::sort(derived, {}, &Entry::path);
+  return derived;
+}
+
+Entries Bytecode::add_to(const Entries& entries) {
+  Entries all = entries;
+  append(all, of(entries));
+  std::ranges::inplace_merge(all, all.begin() + std::ssize(entries), {}, &Entry::path);
   return all;
 }
 

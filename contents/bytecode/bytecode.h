@@ -24,7 +24,10 @@ class Bytecode {
   /// Stands for all that decides the bytecode, other than the sources.
   [[nodiscard]] Fingerprint fingerprint() const { return fingerprint_; }
 
-  /// The entries and their bytecode, sorted. The result points into `entries`, and into this object.
+  /// The bytecode of these entries, sorted. The result points into `entries`, and into this object.
+  Entries of(const Entries& entries);
+
+  /// The same, with the entries themselves.
   Entries add_to(const Entries& entries);
 
   /// A guess, for progress.

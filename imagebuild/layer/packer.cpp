@@ -94,7 +94,7 @@ std::string Packer::explain(const LayerPlan& plan) {
 }
 
 void Packer::write_plan(const LayerPlan& plan, const Sink& tar) {
-  write_tar(bytecode_.add_to(plan.entries), base_, options_.epoch, workspace_.memo, tar);
+  write_tar(plan.entries, base_, options_.epoch, workspace_.memo, tar, bytecode_.of(plan.entries));
 }
 
 PackedLayer Packer::pack(const LayerPlan& plan, BlobCache& blobs) {

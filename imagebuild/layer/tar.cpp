@@ -18,8 +18,8 @@ std::string real_path(const std::string& path, const base::BaseFacts& base) {
 
 }  // namespace
 
-void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Memo& memo,
-               const Sink& output) {
+void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t epoch, Memo& memo, const Sink& output,
+               const Entries& bytecode) {
   ArchiveWriter tar(ArchiveWriter::Format::tar, output);
   std::unordered_set<std::string> written_folders{""};
   const auto add_folder = [&](const auto& self, const std::string& path, std::uint32_t mode) -> void {
@@ -36,7 +36,10 @@ void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t
     }
   };
 
-  for (const Entry& entry : entries) {
+  for (auto plain = entries.begin(), compiled = bytecode.begin();
+       plain != entries.end() || compiled != bytecode.end();) {
+    const bool is_plain = compiled == bytecode.end() || (plain != entries.end() && plain->path <= compiled->path);
+    const Entry& entry = *(is_plain ? plain++ : compiled++);
     const std::string path = real_path(entry.path, base);
     if (entry.kind == FileKind::directory) {
       add_folder(add_folder, path, entry.mode);

@@ -78,7 +78,9 @@ Pin pin_without_options(std::string_view text) {
       first.ends_with(".zip")) {
     // With a name in front, it is a requirement that may have a marker.
     requirement = pyspec::Requirement::parse(fmt::format("unnamed @ {} {}", first, text.substr(first.size())));
-    return pin_of_place(requirement.value_or(pyspec::Requirement()), "the package");
+    if (requirement) {
+      return pin_of_place(*requirement, "the package");
+    }
   }
   if (!requirement) {
     throw unusable_line("this is no requirement" + pyspec::Requirement::limit_passed_by(text),

@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstring>
+#include <numeric>
+#include <span>
 
 #include "support/sha256.h"
+#include "support/threads/allotment.h"
 
 namespace cswbuild::inline support {
 namespace {
@@ -30,31 +34,37 @@ Memo::Memo(Cache& cache, std::string_view subject)
       name_(Fingerprint::of(subject).hex()),
       file_(cache.get(memo_section, name_).value_or("")),
       today_(std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()).time_since_epoch().count()) {
+  saved_.reserve(file_.size() / (sizeof(MemoHeader) + 32));  // Most values are hashes.
   for (std::string_view rest = file_; rest.size() >= sizeof(MemoHeader);) {
     MemoHeader header;
     std::memcpy(&header, rest.data(), sizeof header);
     saved_.push_back({header.key, rest.substr(sizeof header, header.size), header.last_used_day});
     rest.remove_prefix(sizeof header + saved_.back().value.size());
+    ++part_starts_[part_of(header.key) + 1];
   }
+  std::partial_sum(part_starts_.begin(), part_starts_.end(), part_starts_.begin());
 }
 
 std::optional<std::string_view> Memo::find(const Fingerprint& key) {
-  const auto saved = std::ranges::lower_bound(saved_, key, {}, &Saved::key);
-  const std::scoped_lock lock(mutex_);
-  if (saved != saved_.end() && saved->key == key) {
-    saved->last_used_day = today_;
+  const std::size_t part = part_of(key);
+  const auto near = std::span(saved_).first(part_starts_[part + 1]).subspan(part_starts_[part]);
+  if (const auto saved = std::ranges::lower_bound(near, key, {}, &Saved::key);
+      saved != near.end() && saved->key == key) {
+    std::atomic_ref(saved->last_used_day).store(today_, std::memory_order_relaxed);
     return saved->value;
   }
+  const std::scoped_lock lock(mutex_);
   const auto added = added_.find(key);
   return added != added_.end() ? std::optional<std::string_view>(added->second) : std::nullopt;
 }
 
-std::string_view Memo::put(const Fingerprint& key, std::string value) {
+std::string_view Memo::put(const Fingerprint& key, std::string_view value) {
   if (const auto known = find(key)) {
     return *known;
   }
   const std::scoped_lock lock(mutex_);
-  return added_.emplace(key, std::move(value)).first->second;
+  char* const kept = static_cast<char*>(arena_.allocate(value.size() + 1, 1));
+  return added_.emplace(key, std::string_view(kept, value.copy(kept, value.size()))).first->second;
 }
 
 std::string_view Memo::bytes_under(const Fingerprint& key, const std::function<std::string()>& compute) {
@@ -102,8 +112,11 @@ bool Memo::save() {
   if (cache_ == nullptr || added_.empty()) {
     return false;
   }
-  std::vector<Saved> all = saved_;
-  std::erase_if(all, [&](const Saved& saved) { return saved.last_used_day + days_kept < today_; });
+  release_freed_memory();
+  std::vector<Saved> all;
+  all.reserve(saved_.size() + added_.size());
+  std::ranges::copy_if(saved_, std::back_inserter(all),
+                       [&](const Saved& saved) { return saved.last_used_day + days_kept >= today_; });
   const auto kept = std::ssize(all);
   for (const auto& [key, value] : added_) {
     all.push_back({key, value, today_});
@@ -112,7 +125,8 @@ bool Memo::save() {
   std::ranges::inplace_merge(all, all.begin() + kept, {}, &Saved::key);
 
   std::string file;
-  file.reserve(file_.size() + MiB);
+  file.reserve(std::accumulate(all.begin(), all.end(), all.size() * sizeof(MemoHeader),
+                               [](std::size_t size, const Saved& saved) { return size + saved.value.size(); }));
   for (const Saved& saved : all) {
     const MemoHeader header{saved.key, saved.last_used_day, static_cast<std::uint32_t>(saved.value.size())};
     file.append(reinterpret_cast<const char*>(&header), sizeof header).append(saved.value);

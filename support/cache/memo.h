@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory_resource>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -59,7 +60,7 @@ class Memo {
  private:
   std::string_view bytes_under(const Fingerprint& key, const std::function<std::string()>& compute);
   std::optional<std::string_view> find(const Fingerprint& key);
-  std::string_view put(const Fingerprint& key, std::string value);
+  std::string_view put(const Fingerprint& key, std::string_view value);
 
   struct Saved {
     Fingerprint key;
@@ -67,13 +68,19 @@ class Memo {
     std::uint32_t last_used_day = 0;
   };
 
+  /// Keys are evenly spread, so their first bits say where among the saved ones to look.
+  static constexpr unsigned part_bits = 13;
+  static std::size_t part_of(const Fingerprint& key) { return key.high >> (64 - part_bits); }
+
   Cache* cache_ = nullptr;
   std::string name_;
   std::string file_;
   std::uint32_t today_ = 0;
   std::mutex mutex_;
   std::vector<Saved> saved_;  ///< Sorted by key; points into `file_`.
-  std::unordered_map<Fingerprint, std::string> added_;
+  std::vector<std::uint32_t> part_starts_ = std::vector<std::uint32_t>((1U << part_bits) + 1);
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<Fingerprint, std::string_view> added_{&arena_};  ///< Its values are in `arena_` too.
 };
 
 }  // namespace cswbuild::inline support

@@ -95,6 +95,9 @@ Url Url::parse(std::string_view text) {
 }
 
 Url Url::from_path(const fs::path& path) {
+  if (path.empty()) {
+    throw Error(Failure::usage, "an empty text is neither a URL nor a path");
+  }
   Url url;
   url.scheme = "file";
   url.path = percent_encode(fs::absolute(path).lexically_normal().native(), "/");

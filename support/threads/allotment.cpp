@@ -1,5 +1,6 @@
 #include "support/threads/allotment.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -79,6 +80,8 @@ std::optional<std::uint64_t> memory_limit() {
 
 /// A worker may hold a connection, a compiler's pipes, a few files and a few blocks of a layer, and two pools of
 /// workers may run at once.
+void release_freed_memory() { ::malloc_trim(0); }
+
 unsigned most_workers() {
   static const unsigned most = [] {
     rlimit files{.rlim_cur = RLIM_INFINITY};

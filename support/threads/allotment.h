@@ -17,6 +17,9 @@ std::optional<unsigned> slurm_cores();
 /// The lower of `ulimit -v` and `ulimit -d`, in bytes. Both count what is only reserved, such as a thread's stack.
 std::optional<std::uint64_t> memory_limit();
 
+/// Gives the system the pages that were freed. glibc would keep each for the thread that took it.
+void release_freed_memory();
+
 /// How many workers at once the limits on descriptors, processes and memory leave room for. At least one.
 unsigned most_workers();
 

@@ -1,9 +1,12 @@
 """`--cpu-only` on a small torch: libraries that gcc made in the shapes of CUDA's."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
+from rig.clients import TO_LOAD, client_venv_at
 from rig.commands import run
 from rig.natives import library
 from rig.wheels import make_wheel
@@ -139,7 +142,11 @@ def test_torch_from_a_wheel_loses_the_requirement_too(cswbuild, gpu_venv, index,
     assert f"/METADATA,,{(info / 'METADATA').stat().st_size}" in (info / "RECORD").read_text()
 
 
-def test_an_old_images_options_are_no_change_of_the_venv(cswbuild, gpu_venv, repository):
+def test_an_old_images_options_are_no_change_of_the_venv(cswbuild, gpu_venv, repository, tmp_path):
+    client = client_venv_at(tmp_path / "client", TO_LOAD)
+    shutil.copytree(
+        client.site, gpu_venv.site, dirs_exist_ok=True, copy_function=lambda a, b: Path(b).exists() or shutil.copy(a, b)
+    )
     old = cswbuild.build(gpu_venv, "--cpu-only", "--env", "A=b", "--registry", repository).image
     cswbuild("debug-args", "flag.out", "--venv", gpu_venv)
     (cswbuild.home / "run.py").touch()

@@ -56,12 +56,9 @@ void merge_into(LayerPlan& layer, LayerPlan other) {
 
 /// Moves the entries that `is_wanted` out of `from`.
 Entries take_out(Entries& from, const auto& is_wanted) {
-  Entries taken;
-  Entries kept;
-  for (Entry& entry : from) {
-    (is_wanted(entry) ? taken : kept).push_back(std::move(entry));
-  }
-  from = std::move(kept);
+  const auto wanted = std::ranges::stable_partition(from, std::not_fn(is_wanted));
+  Entries taken(std::make_move_iterator(wanted.begin()), std::make_move_iterator(wanted.end()));
+  from.erase(wanted.begin(), wanted.end());
   return taken;
 }
 
@@ -121,9 +118,7 @@ constexpr Dealing of_own_packages{"small packages", 16, large_package_size};
 /// Two venvs on one parent inherit different sets of packages, so they can share only layers that hold one.
 constexpr Dealing of_inherited_packages{"inherited packages", 2, 0};
 
-/// A venv may have so many files that it matters whether their entries are held twice.
 LayerPlan fill_bucket(std::string name, std::vector<LayerPlan> packages) {
-  constexpr std::size_t many_entries = 5000;
   LayerPlan bucket{.name = std::move(name), .tier = Tier::small_packages};
   std::size_t count = 0;
   for (const LayerPlan& package : packages) {

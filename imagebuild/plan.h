@@ -33,6 +33,9 @@ struct LayerPlan {
 /// From this size, a file that is no Python source is taken for one that nobody edits.
 constexpr std::uint64_t large_file_size = 1 * MiB;
 
+/// From this many in a layer, the memory that work on its entries has freed is worth giving back.
+constexpr std::size_t many_entries = 5000;
+
 /// Deals the bundles into at most `most_layers` layers, which must be one or more, in the order of their tiers. The
 /// `edited` paths get a layer of their own. While there is room, a package's layers depend on that package alone.
 std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, const std::set<std::string>& edited,

@@ -5,6 +5,7 @@
 #include "imagebuild/layer/tar.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
+#include "support/threads/allotment.h"
 #include "support/threads/produced.h"
 
 namespace cswbuild::imagebuild {
@@ -121,6 +122,9 @@ PackedLayer Packer::pack(const LayerPlan& plan, BlobCache& blobs) {
                                registry::Digest::from_sha256(tar_hash.finish()));
   file.commit(layer.descriptor.digest);
   remember(plan, layer, Maker::self);
+  if (plan.entries.size() >= many_entries) {
+    release_freed_memory();
+  }
   return layer;
 }
 

@@ -59,11 +59,11 @@ std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scann
 /// Drops the files that do not ship, or that are rewritten. Neighbours mostly have one bundle, so that is tried first.
 void keep_those_shipped_unchanged(std::vector<std::pair<const TreeFile*, std::string>>& files,
                                   const std::vector<contents::Bundle>& bundles) {
-  std::size_t last = 0;
+  std::size_t likely = 0;
   std::erase_if(files, [&](const auto& named) {
     const std::string path = contents::under_prefix(named.first->path);
-    for (std::size_t tried = 0; tried < bundles.size(); ++tried, last = (last + 1) % bundles.size()) {
-      if (const Entry* entry = contents::find_entry(bundles[last].entries, path);
+    for (std::size_t tried = 0; tried < bundles.size(); ++tried, likely = (likely + 1) % bundles.size()) {
+      if (const Entry* entry = contents::find_entry(bundles[likely].entries, path);
           entry != nullptr && !entry->host_path.empty()) {
         return false;
       }

@@ -122,7 +122,7 @@ std::vector<LayerPlan> plan_groundwork(Draft& draft) {
   return plans;
 }
 
-/// The others are not read before they are packed, so they stay with their packages even if they are edited.
+/// A large file that is no source is not read before it is packed, so it stays with its package even if it is edited.
 bool may_move_to_edits(const TreeFile& file) { return file.stat.size < large_file_size || file.path.ends_with(".py"); }
 
 /// As entries spell them.

@@ -25,7 +25,18 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
           .hint = fmt::format("`cswbuild diff {} {}` lists every change", image, venv.native())};
 }
 
-/// What the image's own options did to it is no change of the venv.
+/// `--cpu-only` may have rewritten the package's RECORD, and it hides an edit of a file that it replaces.
+void overlook_slimming(const imagebuild::InventoryPackage& shipped, imagebuild::InventoryPackage& installed) {
+  if (installed.files == shipped.files) {
+    installed.hash.clear();
+  }
+  std::erase_if(installed.modified, [&](const auto& edit) {
+    return std::ranges::any_of(shipped.cpu_only,
+                               [&](const auto& replaced) { return replaced.first.ends_with("/" + edit.first); });
+  });
+}
+
+/// An image's base, additions, inherited packages and `--cpu-only` are no changes of the venv.
 imagebuild::Inventory with_options_of(const imagebuild::Inventory& image, imagebuild::Inventory venv) {
   venv.base = image.base;
   venv.additions = image.additions;
@@ -36,8 +47,8 @@ imagebuild::Inventory with_options_of(const imagebuild::Inventory& image, imageb
   for (const auto& [name, package] : image.packages) {
     if (!package.inherited_from.empty()) {
       venv.packages.emplace(name, package);
-    } else if (!package.cpu_only.empty() && venv.packages.contains(name)) {
-      venv.packages.at(name).hash.clear();
+    } else if (image.cpu_only && venv.packages.contains(name)) {
+      overlook_slimming(package, venv.packages.at(name));
     }
   }
   return venv;

@@ -79,7 +79,7 @@ std::optional<PackedLayer> Packer::recall(const LayerPlan& plan, Maker maker) {
   return describe(registry::Digest::parse(same->digest), same->size, registry::Digest::parse(same->diff_id));
 }
 
-std::string Packer::explain(const LayerPlan& plan) {
+std::string Packer::explain(const LayerPlan& plan) const {
   std::vector<std::string> unseen;
   std::size_t files = 0;
   for (const Entry& entry : plan.entries) {

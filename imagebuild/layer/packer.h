@@ -31,7 +31,7 @@ class Packer {
   std::optional<PackedLayer> recall(const LayerPlan& plan, Maker maker = Maker::self);
 
   /// Why a plan would have to be packed, for people.
-  std::string explain(const LayerPlan& plan);
+  [[nodiscard]] std::string explain(const LayerPlan& plan) const;
 
   PackedLayer pack(const LayerPlan& plan, BlobCache& blobs);
 

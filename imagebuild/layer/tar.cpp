@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "contents/entries.h"
@@ -36,10 +37,7 @@ void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t
     }
   };
 
-  for (auto plain = entries.begin(), compiled = bytecode.begin();
-       plain != entries.end() || compiled != bytecode.end();) {
-    const bool is_plain = compiled == bytecode.end() || (plain != entries.end() && plain->path <= compiled->path);
-    const Entry& entry = *(is_plain ? plain++ : compiled++);
+  const auto add = [&](const Entry& entry) {
     const std::string path = real_path(entry.path, base);
     if (entry.kind == FileKind::directory) {
       add_folder(add_folder, path, entry.mode);
@@ -51,7 +49,16 @@ void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t
       add_folder(add_folder, std::string(parent_of(path)), 0755);
       tar.add({.path = path, .mode = entry.mode, .mtime = epoch, .size = bytes->size().value()}, *bytes);
     }
+  };
+
+  auto compiled = bytecode.begin();
+  for (const Entry& entry : entries) {
+    while (compiled != bytecode.end() && compiled->path < entry.path) {
+      add(*compiled++);
+    }
+    add(entry);
   }
+  std::for_each(compiled, bytecode.end(), add);
   tar.finish();
 }
 

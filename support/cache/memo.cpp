@@ -63,8 +63,9 @@ std::string_view Memo::put(const Fingerprint& key, std::string_view value) {
     return *known;
   }
   const std::scoped_lock lock(mutex_);
-  char* const kept = static_cast<char*>(arena_.allocate(value.size() + 1, 1));
-  return added_.emplace(key, std::string_view(kept, value.copy(kept, value.size()))).first->second;
+  char* const kept = static_cast<char*>(arena_.allocate(value.size(), 1));
+  std::ranges::copy(value, kept);
+  return added_.emplace(key, std::string_view(kept, value.size())).first->second;
 }
 
 std::string_view Memo::bytes_under(const Fingerprint& key, const std::function<std::string()>& compute) {

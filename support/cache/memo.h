@@ -54,7 +54,7 @@ class Memo {
   /// `sha256_of` stands for, which is learnt in passing, or else it is an error.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);
 
-  /// Stores the values if any is new, and says whether one was. Those that no run has used for a month are dropped.
+  /// Stores the values if any is new, and says so. Drops those unused for a month. No other thread may use the memo.
   bool save();
 
  private:

@@ -78,10 +78,10 @@ std::optional<std::uint64_t> memory_limit() {
   return lower == RLIM_INFINITY ? std::nullopt : std::optional(lower);
 }
 
-/// A worker may hold a connection, a compiler's pipes, a few files and a few blocks of a layer, and two pools of
-/// workers may run at once.
 void release_freed_memory() { ::malloc_trim(0); }
 
+/// A worker may hold a connection, a compiler's pipes, a few files and a few blocks of a layer, and two pools of
+/// workers may run at once.
 unsigned most_workers() {
   static const unsigned most = [] {
     rlimit files{.rlim_cur = RLIM_INFINITY};

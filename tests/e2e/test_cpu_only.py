@@ -147,6 +147,8 @@ def test_an_old_images_options_are_no_change_of_the_venv(cswbuild, gpu_venv, rep
     shutil.copytree(
         client.site, gpu_venv.site, dirs_exist_ok=True, copy_function=lambda a, b: Path(b).exists() or shutil.copy(a, b)
     )
+    with (gpu_venv.site / "torch/libtorch_cuda.so").open("ab") as patched:
+        patched.write(bytes(8))
     old = cswbuild.build(gpu_venv, "--cpu-only", "--env", "A=b", "--registry", repository).image
     cswbuild("debug-args", "flag.out", "--venv", gpu_venv)
     (cswbuild.home / "run.py").touch()
@@ -154,3 +156,5 @@ def test_an_old_images_options_are_no_change_of_the_venv(cswbuild, gpu_venv, rep
     assert "venv-differs" not in cswbuild("launch", *job).stderr
     gpu_venv.edit("torch/__init__.py", "import ctypes", "import ctypes, os")
     assert "has changed since: `torch` edited (`torch/__init__.py`)\n" in cswbuild("launch", *job).stderr
+    (gpu_venv.site / "kernels/bin/ptxas").unlink()
+    assert "`kernels` changed" in cswbuild("launch", *job).stderr

@@ -127,13 +127,13 @@ bool has_room(const Entry& entry, const Ground& ground, std::map<std::string, st
         fmt::format("`/{}` collides with the venv", entry.path),
         fmt::format("name a place outside `/{}`; `--include` puts code on Python's path", contents::image_prefix));
   }
-  const auto [first, is_new] = earlier.try_emplace(entry.path, entry.host_path);
-  if (first->second != entry.host_path) {
+  const auto [first, is_new] = earlier.try_emplace(entry.path, entry.host_path());
+  if (first->second != entry.host_path()) {
     throw refusal(fmt::format("two sources would both be `/{}`", entry.path), "give one of them another DEST");
   }
   const auto has_other = [&](const contents::Bundle& bundle) {
     const Entry* own = contents::find_entry(bundle.entries, entry.path);
-    return own != nullptr ? own->host_path != entry.host_path : has_it(bundle);
+    return own != nullptr ? own->host_path() != entry.host_path() : has_it(bundle);
   };
   if (entry.kind == FileKind::regular && std::ranges::any_of(ground.bundles, has_other)) {
     throw refusal(fmt::format("`/{}` collides with the venv", entry.path), "name a place that no editable's file has");

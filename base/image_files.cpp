@@ -31,7 +31,7 @@ RootFilesystem& ImageFiles::tree() {
 }
 
 void ImageFiles::add(const Entry& entry) {
-  ImageFile file{.kind = entry.kind, .attributes = {.mode = entry.mode}, .link_target = entry.link_target};
+  ImageFile file{.kind = entry.kind, .attributes = {.mode = entry.mode}, .link_target = entry.link_target()};
   if (entry.path == elf::loader_cache_path) {
     file.summary = summarise_file(entry.path, entry.size, *entry.open());
   }

@@ -21,7 +21,7 @@ namespace {
 
 /// A change of mode or owner changes the fingerprint, so a file whose hash is known is still readable.
 bool is_denied_to_user(const Entry& entry, Memo& memo) {
-  return !memo.knows_sha256_of(entry) && ::faccessat(AT_FDCWD, entry.host_path.c_str(), R_OK, AT_EACCESS) != 0 &&
+  return !memo.knows_sha256_of(entry) && ::faccessat(AT_FDCWD, entry.host_path().c_str(), R_OK, AT_EACCESS) != 0 &&
          errno == EACCES;
 }
 
@@ -84,7 +84,7 @@ class BundledLinks final : public elf::FileView {
 
   const std::string* link_at(const std::string& path) override {
     const Link* link = value_at(links_, path);
-    return link != nullptr ? &link->entry->link_target : nullptr;
+    return link != nullptr ? &link->entry->link_target() : nullptr;
   }
 
   const elf::ElfFacts* elf_at(const std::string& /*path*/) override { return nullptr; }

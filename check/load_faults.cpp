@@ -110,7 +110,7 @@ class LoadTrial {
     }
     const elf::LoadedObject* found = on_host.find(name);
     if (found == nullptr) {
-      const bool is_wheels_own_need = entry.host_path.empty();
+      const bool is_wheels_own_need = !entry.is_on_disk();
       const bool is_lacking = (is_wheels_own_need || lost_.contains(name)) && !venv_names_.contains(name);
       return is_lacking ? std::optional(LoadFault{.library = name}) : std::nullopt;
     }
@@ -156,7 +156,7 @@ class LoadTrial {
       host_.emplace(host_files_, search_path_of_host(host_files_, interpreter_), interpreter_.executable);
     }
     const std::string path = installed_path_of(entry, venv_);
-    return !entry.host_path.empty() || stat_path(path) ? host_->load(path) : elf::LinkMap{};
+    return entry.is_on_disk() || stat_path(path) ? host_->load(path) : elf::LinkMap{};
   }
 
   /// Any library of the venv counts as present, since packages load theirs before the extensions that need them.
@@ -169,7 +169,7 @@ class LoadTrial {
 
   [[nodiscard]] bool ships(const elf::LoadedObject& on_host) const {
     return std::ranges::any_of(image_files_.binaries(), [&](const auto& binary) {
-      return binary.second.entry->host_path == on_host.real_path || binary.second.entry->host_path == on_host.path;
+      return binary.second.entry->host_path() == on_host.real_path || binary.second.entry->host_path() == on_host.path;
     });
   }
 
@@ -194,7 +194,7 @@ class LoadTrial {
 }  // namespace
 
 std::string installed_path_of(const Entry& entry, const scanner::Environment& venv) {
-  return entry.host_path.empty() ? venv.host_path(contents::without_prefix(entry.path)) : entry.host_path;
+  return entry.is_on_disk() ? entry.host_path() : venv.host_path(contents::without_prefix(entry.path));
 }
 
 bool has_other_c_library(const base::BaseFacts& base, const pyspec::Target& venv) {

@@ -64,7 +64,7 @@ void keep_those_shipped_unchanged(std::vector<std::pair<const TreeFile*, std::st
     const std::string path = contents::under_prefix(named.first->path);
     for (std::size_t tried = 0; tried < bundles.size(); ++tried, likely = (likely + 1) % bundles.size()) {
       if (const Entry* entry = contents::find_entry(bundles[likely].entries, path);
-          entry != nullptr && !entry->host_path.empty()) {
+          entry != nullptr && entry->is_on_disk()) {
         return false;
       }
     }
@@ -88,7 +88,7 @@ Findings check_scripts(const std::vector<contents::Bundle>& bundles, base::Image
   for (const contents::Bundle& bundle : bundles) {
     std::map<std::string, std::vector<std::string>> stranded;
     for (const Entry& entry : contents::entries_starting(bundle.entries, contents::under_prefix("bin/"))) {
-      const bool may_run = !entry.host_path.empty() && entry.mode == 0755;
+      const bool may_run = entry.is_on_disk() && entry.mode == 0755;
       const auto program = may_run ? scanner::program_of_script(entry, memo) : std::nullopt;
       if (program && !image.has_program(*program)) {
         stranded[*program].emplace_back(contents::without_prefix(entry.path));
@@ -118,7 +118,7 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
       return workspace.memo.get<bool>(
           binaries_count ? "names the venv" : "is text that names the venv", entry.fingerprint, [&] {
             const std::string text =
-                read_all(*workspace.memo.open_hashing(entry), largest_searched_binary, entry.host_path);
+                read_all(*workspace.memo.open_hashing(entry), largest_searched_binary, entry.host_path());
             return contains(text, venv) && (binaries_count || !contains(text, std::string_view("\0", 1)));
           });
     };
@@ -153,7 +153,7 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
   // Only the names reach the memo: a value may be a secret.
   const Entry entry = environment.entry(*file);
   auto names = memo.get<std::vector<std::string>>("exported", entry.fingerprint, [&] {
-    const std::string script = read_all(*entry.open(), MiB, entry.host_path);
+    const std::string script = read_all(*entry.open(), MiB, entry.host_path());
     std::set<std::string> exported;
     for (const std::string_view line : lines(script)) {
       const auto words = split(line, " \t=;");
@@ -205,7 +205,7 @@ Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
                         const std::vector<contents::Addition>& additions) {
   std::map<std::string, std::vector<const contents::LeftOut*>> by_package;
   for (const contents::LeftOut& lost : left_out) {
-    const auto is_it = [&](const Entry& entry) { return relative_to(entry.host_path, lost.path).has_value(); };
+    const auto is_it = [&](const Entry& entry) { return relative_to(entry.host_path(), lost.path).has_value(); };
     const auto ships_it = [&](const contents::Addition& added) { return std::ranges::any_of(added.entries, is_it); };
     if (std::ranges::none_of(additions, ships_it)) {
       by_package[lost.package].push_back(&lost);

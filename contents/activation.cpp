@@ -83,13 +83,13 @@ std::vector<std::string> exported_by(std::string_view command) {
 /// does not reach the memo.
 Activation read_activation_file(const Entry& entry, const std::string& folder, const std::string& place, Memo& memo) {
   return memo.get<Activation>("activation", entry.fingerprint.with(place), [&] {
-    const std::string text = read_all(*entry.open(), MiB, fmt::format("`{}`", entry.host_path));
+    const std::string text = read_all(*entry.open(), MiB, fmt::format("`{}`", entry.host_path()));
     Activation found;
     try {
-      found = entry.host_path.ends_with(".sh") ? parse_activation_script(text, place)
-                                               : parse_variables(text, entry.host_path.ends_with("/state"));
+      found = entry.host_path().ends_with(".sh") ? parse_activation_script(text, place)
+                                                 : parse_variables(text, entry.host_path().ends_with("/state"));
     } catch (const Error& error) {
-      throw error.within(fmt::format("`{}`", entry.host_path));
+      throw error.within(fmt::format("`{}`", entry.host_path()));
     }
     Activation kept{.unknown = found.unknown};
     for (const auto& [name, value] : found.variables) {

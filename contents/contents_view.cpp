@@ -20,7 +20,7 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
   for (const Bundle& bundle : bundles) {
     for (const Entry& entry : bundle.entries) {
       if (entry.kind == FileKind::symlink) {
-        const std::string& target = entry.link_target;
+        const std::string& target = entry.link_target();
         links_.emplace(mounted(entry.path), target.starts_with('/') ? mounted(target.substr(1)) : target);
       } else if (elf::may_be_elf(entry)) {
         candidates.push_back(&entry);
@@ -33,7 +33,7 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
       facts[i] = elf::elf_facts(*candidates[i], memo);
     } catch (const Error&) {
       // Other checks tell of a file that is denied. A failure that may pass must not cost the image a library.
-      if (!candidates[i]->host_path.empty() && ::access(candidates[i]->host_path.c_str(), R_OK) == 0) {
+      if (candidates[i]->is_on_disk() && ::access(candidates[i]->host_path().c_str(), R_OK) == 0) {
         throw;
       }
     }

@@ -164,7 +164,7 @@ void replace_gpu_code(Slimming& slimming, const scanner::Environment& environmen
                       Memo& memo) {
   std::erase_if(slimming.replaced, [&](const auto& named) {
     const Entry* entry = shipped_entry(bundles, named.second.entry.path);
-    return entry == nullptr || (entry->host_path.empty() && named.second.how != "requirement removed" &&
+    return entry == nullptr || (!entry->is_on_disk() && named.second.how != "requirement removed" &&
                                 !environment.relocations.contains(named.first));
   });
   const Entries binaries = list_binaries(bundles, environment);
@@ -174,7 +174,7 @@ void replace_gpu_code(Slimming& slimming, const scanner::Environment& environmen
   for (const auto& [path, replacement] : slimming.replaced) {
     Entry& entry = *shipped_entry(bundles, replacement.entry.path);
     Entry* record = shipped_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
-    if (entry.host_path.empty() && record != nullptr) {
+    if (!entry.is_on_disk() && record != nullptr) {
       remove_wheels_requirements(entry, *record, slimming.dropped, memo);
     } else if (const auto* relocation = value_at(environment.relocations, path)) {
       entry = with_prefix(replacement.entry, *relocation, fmt::format("/{}", image_prefix), memo).value_or(entry);

@@ -43,7 +43,7 @@ class RecordDraft {
 
   Entry entry() && {
     Entry entry{.path = under_prefix(path_), .size = size_, .fingerprint = fingerprint_.with(path_)};
-    entry.make_bytes = [draft = std::make_shared<const RecordDraft>(std::move(*this))] {
+    entry.source = [draft = std::make_shared<const RecordDraft>(std::move(*this))] {
       return open_bytes(draft->text());
     };
     return entry;
@@ -177,8 +177,8 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
     return Entry::symlink(under_prefix(file.path), file.link_target);
   }
   const auto relocated = rewrites.relocated.find(index);
-  Entry entry =
-      relocated != rewrites.relocated.end() ? relocated->second : environment.entry(file, under_prefix(file.path));
+  Entry entry = relocated != rewrites.relocated.end() ? relocated->second
+                                                      : environment.borrowed_entry(file, under_prefix(file.path));
   entry.mode = installed_mode(file.path, entry.mode);
   const auto text = rewrites.texts.find(index);
   if (text != rewrites.texts.end() && relocated == rewrites.relocated.end()) {

@@ -122,7 +122,7 @@ Change plan_patches(const Entry& file, const std::set<std::uint64_t>& offsets, c
 }
 
 std::string relocated_text(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix) {
-  return respelt(read_all(*file.open(), relocated_text_limit, file.host_path), relocation, prefix);
+  return respelt(read_all(*file.open(), relocated_text_limit, file.host_path()), relocation, prefix);
 }
 
 Change plan_change(const Entry& file, const scanner::Relocation& relocation, std::string_view prefix, Memo& memo) {
@@ -130,7 +130,7 @@ Change plan_change(const Entry& file, const scanner::Relocation& relocation, std
   if (offsets.empty() || (has_zero && relocation.mode == Mode::text_or_none)) {
     return {};
   }
-  if (has_zero ? relocation.mode != Mode::text : relocation.mode == Mode::binary && !file.host_path.empty()) {
+  if (has_zero ? relocation.mode != Mode::text : relocation.mode == Mode::binary && file.is_on_disk()) {
     return plan_patches(file, offsets, relocation, prefix);
   }
   return {.is_text = true, .text_size = relocated_text(file, relocation, prefix).size()};
@@ -201,9 +201,9 @@ std::optional<Entry> with_prefix(Entry file, const scanner::Relocation& relocati
   Entry entry{
       .path = file.path, .mode = file.mode, .size = change.is_text ? change.text_size : file.size, .fingerprint = key};
   if (change.is_text) {
-    entry.make_bytes = [file, relocation, place] { return open_bytes(relocated_text(file, relocation, place)); };
+    entry.source = [file, relocation, place] { return open_bytes(relocated_text(file, relocation, place)); };
   } else {
-    entry.make_bytes = [file, patches = std::move(change.patches)] {
+    entry.source = [file, patches = std::move(change.patches)] {
       return std::make_unique<PatchedReader>(file.open(), patches);
     };
   }

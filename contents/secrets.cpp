@@ -83,12 +83,11 @@ bool is_secret(const Entry& entry, Memo& memo) {
     return true;
   }
   const bool is_key_name = entry.path.ends_with(".pem") || entry.path.ends_with(".key");
-  if (entry.host_path.empty() || entry.size > (is_key_name ? 4 * MiB : largest_key_file) ||
-      is_python_code(entry.path)) {
+  if (!entry.is_on_disk() || entry.size > (is_key_name ? 4 * MiB : largest_key_file) || is_python_code(entry.path)) {
     return false;
   }
   return memo.get<bool>("private-key", entry.fingerprint,
-                        [&] { return holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path)); });
+                        [&] { return holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path())); });
 }
 
 Finding secret_left_out(std::string_view host_path, std::string package) {

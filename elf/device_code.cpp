@@ -87,7 +87,7 @@ Tables after_cut(Tables tables, const Cut& cut) {
 
 class CutReader final : public Reader {
  public:
-  explicit CutReader(const Entry& library) : file_(File::open(library.host_path)), listed_(library.host_stat) {
+  explicit CutReader(const Entry& library) : file_(File::open(library.host_path())), listed_(library.host_stat()) {
     const auto tables = read_tables(file_);
     const auto cut = tables ? plan_cut(*tables, listed_.size) : std::nullopt;
     if (!tables || !cut) {
@@ -142,7 +142,7 @@ Entry without_device_code(const Entry& library, std::uint64_t removable) {
           .mode = library.mode,
           .size = library.size - removable,
           .fingerprint = library.fingerprint.with("without device code"),
-          .make_bytes = [library] { return std::make_unique<CutReader>(library); }};
+          .source = [library] { return std::make_unique<CutReader>(library); }};
 }
 
 }  // namespace cswbuild::elf

@@ -199,8 +199,8 @@ std::optional<ElfFacts> read_elf(Begin begin) {
 }
 
 std::optional<ElfFacts> read_elf_entry(const Entry& entry) {
-  if (!entry.host_path.empty()) {
-    const File file = File::open(entry.host_path);
+  if (entry.is_on_disk()) {
+    const File file = File::open(entry.host_path());
     if (file.read_at(0, SELFMAG) != ELFMAG) {
       return std::nullopt;
     }
@@ -208,7 +208,7 @@ std::optional<ElfFacts> read_elf_entry(const Entry& entry) {
     auto facts = read_elf([&] { return elf_begin(file.descriptor(), ELF_C_READ, nullptr); });
     // libelf reports a failing disk as it does a malformed file, and only the second may be remembered.
     if (errno == ENOMEM || errno == EIO || errno == ESTALE) {
-      throw Error::system("read", entry.host_path, errno);
+      throw Error::system("read", entry.host_path(), errno);
     }
     return facts;
   }

@@ -15,7 +15,7 @@ std::vector<std::string> content_keys(const Entries& entries, const Stamp& stamp
   parallel_for(entries.size(), workspace.jobs, [&](std::size_t i) {
     const Entry& entry = entries[i];
     const std::string_view content =
-        entry.kind == FileKind::regular ? workspace.memo.sha256_of(entry) : std::string_view(entry.link_target);
+        entry.kind == FileKind::regular ? workspace.memo.sha256_of(entry) : std::string_view(entry.link_target());
     keys[i] = key_of(
         fmt::format("{} {:o} {} {}", static_cast<int>(entry.kind), entry.mode & ~stamp.umask, stamp.epoch, content));
   });

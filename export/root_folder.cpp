@@ -19,8 +19,8 @@ constexpr std::chrono::minutes tar_patience{30};
 
 bool is_worth_a_mount(const Entry& entry) {
   const std::uint32_t needed = entry.mode & 0555;
-  return entry.size >= least_mounted_size && (entry.host_stat.mode & needed) == needed &&
-         !entry.path.ends_with(".py") && (entry.path + entry.host_path).find_first_of(":,\\\n") == std::string::npos;
+  return entry.size >= least_mounted_size && (entry.host_stat().mode & needed) == needed &&
+         !entry.path.ends_with(".py") && (entry.path + entry.host_path()).find_first_of(":,\\\n") == std::string::npos;
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ std::map<std::string, std::string> write_root_folder(const RootFolderOptions& op
   std::map<std::string, std::string> mounted;
   for (Entry& entry : sources) {
     if (is_worth_a_mount(entry) && mounted.size() < most_mounted_files) {
-      mounted.emplace("/" + entry.path, entry.host_path);
+      mounted.emplace("/" + entry.path, entry.host_path());
       entry = Entry::bytes(entry.path, "", entry.mode);
     }
   }

@@ -160,7 +160,8 @@ class PlannedFiles {
 FileHashes hash_files(const NamedFiles& files, Memo& memo) {
   FileHashes hashes;
   for (const auto& [name, file] : files) {
-    hashes[name] = file->kind == FileKind::symlink ? to_hex(sha256(file->link_target)) : to_hex(memo.sha256_of(*file));
+    hashes[name] =
+        file->kind == FileKind::symlink ? to_hex(sha256(file->link_target())) : to_hex(memo.sha256_of(*file));
   }
   return hashes;
 }

@@ -17,7 +17,7 @@ namespace {
 CondaRecord read_record(const Environment& environment, const TreeFile& file, Memo& memo) {
   const Entry entry = environment.entry(file);
   return memo.get<CondaRecord>("conda record", entry.fingerprint, [&] {
-    const std::string text = read_all(*entry.open(), conda_record_size_limit, fmt::format("`{}`", entry.host_path));
+    const std::string text = read_all(*entry.open(), conda_record_size_limit, fmt::format("`{}`", entry.host_path()));
     try {
       return parse_conda_record(text, environment.site_folders.front());
     } catch (const Error& error) {

@@ -76,7 +76,7 @@ class DistInfo {
       return std::nullopt;
     }
     const auto canonical = memo_.get<std::string_view>("direct-url", entry->fingerprint, [&] {
-      const std::string original = read_all(*entry->open(), MiB, fmt::format("`{}`", entry->host_path));
+      const std::string original = read_all(*entry->open(), MiB, fmt::format("`{}`", entry->host_path()));
       try {
         return format_direct_url(parse_direct_url(original));
       } catch (const Error&) {
@@ -107,7 +107,7 @@ class DistInfo {
     };
     auto headers = memo_.get<Headers>("metadata-headers", entry.fingerprint, [&] {
       const std::string all =
-          read_all(*entry.open(), pyspec::metadata_size_limit, fmt::format("`{}`", entry.host_path));
+          read_all(*entry.open(), pyspec::metadata_size_limit, fmt::format("`{}`", entry.host_path()));
       return Headers{all.substr(0, std::min(all.find("\n\n"), all.find("\r\n\r\n"))), is_utf8(all)};
     });
     if (!headers.is_utf8) {

@@ -38,7 +38,7 @@ class Egg {
     }
     const Entry zip = environment_.entry(*single_file_);
     return memo_.get<std::string_view>("egg-member", zip.fingerprint.with(name),
-                                       [&] { return read_zipped(zip.host_path, join_path("EGG-INFO", name)); });
+                                       [&] { return read_zipped(zip.host_path(), join_path("EGG-INFO", name)); });
   }
 
   /// Its files as a RECORD would list them, without hashes.

@@ -59,6 +59,12 @@ Entry Environment::entry(const TreeFile& file, std::string path) const {
   return Entry::file(std::move(path), host_path(file.path), file.stat);
 }
 
+Entry Environment::borrowed_entry(const TreeFile& file, std::string path) const {
+  const auto holds_it = [&](const Graft& graft) { return relative_to(file.path, graft.folder).has_value(); };
+  return std::ranges::any_of(grafts, holds_it) ? entry(file, std::move(path))
+                                               : Entry::borrowed_file(std::move(path), root, file);
+}
+
 std::span<const TreeFile> Environment::files_under(std::string_view folder) const {
   const auto first_from = [&](char next) {
     return std::ranges::lower_bound(files, std::string(folder) + next, {}, &TreeFile::path);

@@ -125,6 +125,9 @@ struct Environment {
   /// One of `files`, to be read or shipped as `path`. Its fingerprint is the one that a memo knows it by.
   [[nodiscard]] Entry entry(const TreeFile& file, std::string path = {}) const;
 
+  /// The same in less memory, but only for as long as the environment stays where it is and keeps its `files`.
+  [[nodiscard]] Entry borrowed_entry(const TreeFile& file, std::string path) const;
+
   /// Those of `files` that are in `folder`, at any depth.
   [[nodiscard]] std::span<const TreeFile> files_under(std::string_view folder) const;
 

@@ -119,7 +119,7 @@ Headline read_headline(const fs::path& info, Memo& memo) {
   }
   return memo.get<Headline>("headline", file->fingerprint, [&] {
     try {
-      auto metadata = pyspec::Metadata::parse(read_file(file->host_path, pyspec::metadata_size_limit));
+      auto metadata = pyspec::Metadata::parse(read_file(file->host_path(), pyspec::metadata_size_limit));
       if (is_egg_info && metadata.requires_dist.empty()) {
         metadata.requires_dist = parse_egg_requirements(text_if_readable(info / "requires.txt", memo));
       }

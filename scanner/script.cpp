@@ -29,7 +29,7 @@ std::optional<pyspec::Shebang> read_script(const Environment& environment, const
   const Entry entry = environment.entry(file);
   const auto text = memo.get<std::string_view>("script", entry.fingerprint, [&] {
     const auto reader = entry.open();
-    return read_some(*reader, 2) == "#!" ? "#!" + read_all(*reader, script_size_limit, entry.host_path) : "";
+    return read_some(*reader, 2) == "#!" ? "#!" + read_all(*reader, script_size_limit, entry.host_path()) : "";
   });
   auto script = pyspec::parse_shebang(text);
   if (script) {

@@ -46,21 +46,30 @@ class UnchangedFileReader final : public Reader {
   bool ended_ = false;
 };
 
+Entry entry_of_host_file(std::string path, HostFile file) {
+  const FileStat& stat = file.listed->stat;
+  Entry entry{.path = std::move(path),
+              .mode = (stat.mode & 0111) != 0 ? 0755U : 0644U,
+              .size = stat.size,
+              .source = std::move(file)};
+  entry.fingerprint = Fingerprint::of_file(entry.host_path(), stat);
+  return entry;
+}
+
 }  // namespace
 
 Entry Entry::file(std::string path, std::string host_path, const FileStat& stat) {
-  const Fingerprint fingerprint = Fingerprint::of_file(host_path, stat);
-  return {.path = std::move(path),
-          .mode = (stat.mode & 0111) != 0 ? 0755U : 0644U,
-          .size = stat.size,
-          .fingerprint = fingerprint,
-          .host_path = std::move(host_path),
-          .host_stat = stat};
+  return entry_of_host_file(std::move(path), {std::make_shared<const TreeFile>(TreeFile{std::move(host_path), stat})});
+}
+
+Entry Entry::borrowed_file(std::string path, const fs::path& root, const TreeFile& listed) {
+  const std::shared_ptr<void> no_owner;
+  return entry_of_host_file(std::move(path), {{no_owner, &listed}, &root});
 }
 
 Entry Entry::bytes(std::string path, std::string content, std::uint32_t mode) {
   Entry entry{.path = std::move(path), .mode = mode, .size = content.size(), .fingerprint = Fingerprint::of(content)};
-  entry.make_bytes = bytes_opener(std::move(content));
+  entry.source = bytes_opener(std::move(content));
   return entry;
 }
 
@@ -70,7 +79,7 @@ Entry Entry::symlink(std::string path, std::string target) {
           .kind = FileKind::symlink,
           .mode = 0777,
           .fingerprint = fingerprint,
-          .link_target = std::move(target)};
+          .source = std::move(target)};
 }
 
 Entry Entry::directory(std::string path, std::uint32_t mode) {
@@ -82,15 +91,32 @@ std::optional<Entry> Entry::on_disk(const fs::path& host_path) {
   return stat ? std::optional(file({}, host_path, *stat)) : std::nullopt;
 }
 
-std::unique_ptr<Reader> Entry::open(std::function<void()> if_touched) const {
-  if (host_path.empty()) {
-    return make_bytes();
+std::string Entry::host_path() const {
+  const auto* file = std::get_if<HostFile>(&source);
+  if (file == nullptr) {
+    return {};
   }
+  return file->root != nullptr ? fmt::format("{}/{}", file->root->native(), file->listed->path) : file->listed->path;
+}
+
+FileStat Entry::host_stat() const { return is_on_disk() ? std::get<HostFile>(source).listed->stat : FileStat(); }
+
+const std::string& Entry::link_target() const {
+  static const std::string none;
+  const auto* target = std::get_if<std::string>(&source);
+  return target != nullptr ? *target : none;
+}
+
+std::unique_ptr<Reader> Entry::open(std::function<void()> if_touched) const {
+  if (!is_on_disk()) {
+    return std::get<Opener>(source)();
+  }
+  const std::string file = host_path();
   try {
-    return std::make_unique<UnchangedFileReader>(File::open(host_path), host_stat, std::move(if_touched));
+    return std::make_unique<UnchangedFileReader>(File::open(file), host_stat(), std::move(if_touched));
   } catch (const Error&) {
-    if (stat_path(host_path) != host_stat) {
-      throw file_changed(host_path);
+    if (stat_path(file) != host_stat()) {
+      throw file_changed(file);
     }
     throw;
   }

@@ -118,7 +118,7 @@ class HostBase {
     add_program(layout_.executable, interpreter_.executable, loader, entries);
     const elf::LinkMap python = loader.start(interpreter_.executable);
     for (Entry& extension : host_tree(interpreter_.extension_folder, layout_.extension_folder)) {
-      libraries_.add(loader.open(python, extension.host_path));
+      libraries_.add(loader.open(python, extension.host_path()));
       entries.push_back(std::move(extension));
     }
     append(entries, host_tree(interpreter_.stdlib, layout_.stdlib, is_left_out_of_stdlib, jobs_));
@@ -133,7 +133,7 @@ class HostBase {
       if (!program || ::access(host_path.c_str(), R_OK) != 0) {
         return false;
       }
-      const auto [first, is_new] = first_names.try_emplace(program->host_path, path);
+      const auto [first, is_new] = first_names.try_emplace(program->host_path(), path);
       entries.push_back(is_new ? std::move(*program) : Entry::symlink(path, "/" + first->second));
       libraries_.add(loader.start(host_path));
       return true;

@@ -8,7 +8,7 @@
 
 namespace cswbuild::base {
 
-void HostLibraries::note_shipped(const Entry& entry) { shipped_.emplace(entry.host_path, "/" + entry.path); }
+void HostLibraries::note_shipped(const Entry& entry) { shipped_.emplace(entry.host_path(), "/" + entry.path); }
 
 void HostLibraries::add(const elf::LinkMap& process) {
   // Whether an object moves along with the prefix, so that its `$ORIGIN` leads to the same files in the image.

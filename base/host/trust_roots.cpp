@@ -23,7 +23,7 @@ Entries trust_root_files(const BuiltInPaths& built_in) {
   if (const auto stat = stat_path(built_in.ca_file); stat && stat->kind == FileKind::regular) {
     files.push_back(Entry::file({}, built_in.ca_file, *stat));
   }
-  std::erase_if(files, [](const Entry& file) { return !may_read(file.host_path); });
+  std::erase_if(files, [](const Entry& file) { return !may_read(file.host_path()); });
   return files;
 }
 
@@ -52,7 +52,7 @@ void gather_certificates(std::string_view pem, std::set<std::string>& certificat
 std::string bundle_text(const Entries& files) {
   std::set<std::string> certificates;
   for (const Entry& file : files) {
-    gather_certificates(read_all(*file.open(), 16 * MiB, fmt::format("`{}`", file.host_path)), certificates);
+    gather_certificates(read_all(*file.open(), 16 * MiB, fmt::format("`{}`", file.host_path())), certificates);
   }
   std::string text;
   for (const std::string& certificate : certificates) {
@@ -72,7 +72,7 @@ std::optional<Entry> trust_bundle(std::string path, const BuiltInPaths& built_in
   for (const Entry& file : files) {
     bundle.fingerprint = bundle.fingerprint.with(file.fingerprint);
   }
-  bundle.make_bytes = [files = std::make_shared<const Entries>(std::move(files))] {
+  bundle.source = [files = std::make_shared<const Entries>(std::move(files))] {
     return open_bytes(bundle_text(*files));
   };
   return bundle;

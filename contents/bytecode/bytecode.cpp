@@ -27,7 +27,7 @@ const Entry* module_source(const Entry& entry, const Entries& layer) {
   }
   const Entry* source = &entry;
   if (entry.kind == FileKind::symlink) {
-    const std::string target = join_path("/" + std::string(parent_of(entry.path)), entry.link_target).substr(1);
+    const std::string target = join_path("/" + std::string(parent_of(entry.path)), entry.link_target()).substr(1);
     source = find_entry(layer, target);
   }
   return source != nullptr && source->kind == FileKind::regular && source->size <= source_size_limit ? source : nullptr;
@@ -48,7 +48,7 @@ bool header_matches(const pyspec::PycHeader& header, const Entry& source, const 
            pyspec::pyc_source_hash(read_source(source, memo), header.magic, interpreter.target.python);
   }
   return header.source_size == static_cast<std::uint32_t>(source.size) &&
-         header.source_mtime == static_cast<std::uint32_t>(source.host_stat.mtime_ns / 1'000'000'000);
+         header.source_mtime == static_cast<std::uint32_t>(source.host_stat().mtime_ns / 1'000'000'000);
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ std::string Bytecode::pyc_path(std::string_view source_path) const {
 }
 
 std::optional<Entry> Bytecode::trusted_pyc(const Entry& source) {
-  return source.host_path.empty() ? std::nullopt : provenance_.installers_pyc(source, pyc_path(source.host_path));
+  return source.is_on_disk() ? provenance_.installers_pyc(source, pyc_path(source.host_path())) : std::nullopt;
 }
 
 std::optional<std::string> Bytecode::installed_code(const Entry& source, const std::string& filename) {
@@ -80,7 +80,7 @@ std::optional<std::string> Bytecode::installed_code(const Entry& source, const s
     return std::nullopt;
   }
   try {
-    const std::string pyc = read_all(*trusted->open(), pyspec::bytecode_size_limit, trusted->host_path);
+    const std::string pyc = read_all(*trusted->open(), pyspec::bytecode_size_limit, trusted->host_path());
     const auto header = pyspec::PycHeader::parse(pyc);
     if (!header || !header_matches(*header, source, interpreter_, workspace_.memo)) {
       return std::nullopt;
@@ -97,8 +97,8 @@ std::string Bytecode::compiled_code(const Entry& source) {
   if (auto code = code_cache_.find(key)) {
     return std::move(*code);
   }
-  std::string code = compiler_.compile(read_source(source, workspace_.memo),
-                                       source.host_path.empty() ? source.path : source.host_path);
+  std::string code =
+      compiler_.compile(read_source(source, workspace_.memo), source.is_on_disk() ? source.host_path() : source.path);
   code_cache_.add(key, code);
   return code;
 }
@@ -112,7 +112,7 @@ std::unique_ptr<Reader> Bytecode::open_pyc(const Entry& source, const std::strin
     }
     code = pyspec::canonical_code(compiled, filename, interpreter_.target.python);
   }
-  const std::uint64_t source_size = source.host_path.empty() ? held(source.open()->size()) : source.size;
+  const std::uint64_t source_size = source.is_on_disk() ? source.size : held(source.open()->size());
   return open_bytes(pyspec::timestamp_pyc_header(interpreter_.magic, epoch_, source_size) + *code);
 }
 
@@ -125,7 +125,7 @@ Entries Bytecode::of(const Entries& entries) {
       derived.push_back({.path = std::move(path),
                          .size = source->size,
                          .fingerprint = fingerprint_.with(source->fingerprint).with(entry.path).with(epoch_),
-                         .make_bytes = [this, source, &entry] { return open_pyc(*source, "/" + entry.path); }});
+                         .source = [this, source, &entry] { return open_pyc(*source, "/" + entry.path); }});
     }
   }
   std::ranges::sort(derived, {}, &Entry::path);

@@ -44,9 +44,9 @@ const TreeFile* Provenance::venv_file(std::string_view host_path) const {
 /// The standard library has no RECORD. What was there soon after the interpreter came counts as its own.
 bool Provenance::came_with_python(const Entry& source, const FileStat& pyc) const {
   constexpr std::chrono::nanoseconds installing = std::chrono::minutes(10);
-  return relative_to(source.host_path, interpreter_.stdlib.native()) &&
-         std::max(source.host_stat.ctime_ns, pyc.mtime_ns) < executable_.ctime_ns + installing.count() &&
-         !may_have_made_up_times(source.host_path, source.host_stat);
+  return relative_to(source.host_path(), interpreter_.stdlib.native()) &&
+         std::max(source.host_stat().ctime_ns, pyc.mtime_ns) < executable_.ctime_ns + installing.count() &&
+         !may_have_made_up_times(source.host_path(), source.host_stat());
 }
 
 /// One that is older than the interpreter is another compiler's.
@@ -57,14 +57,14 @@ bool Provenance::came_from_pip(const Entry& source, const TreeFile& file, const 
 }
 
 std::optional<Entry> Provenance::installers_pyc(const Entry& source, std::string pyc_path) {
-  const TreeFile* file = venv_file(source.host_path);
+  const TreeFile* file = venv_file(source.host_path());
   std::optional<FileStat> pyc;
   if (file == nullptr) {
     pyc = stat_path(pyc_path);
   } else if (const TreeFile* listed = venv_file(pyc_path)) {
     pyc = listed->stat;
   }
-  if (!pyc || pyc->kind != FileKind::regular || pyc->mtime_ns < source.host_stat.mtime_ns ||
+  if (!pyc || pyc->kind != FileKind::regular || pyc->mtime_ns < source.host_stat().mtime_ns ||
       !(file != nullptr ? came_from_pip(source, *file, *pyc) : came_with_python(source, *pyc))) {
     return std::nullopt;
   }

@@ -68,11 +68,11 @@ void examine(Library& library, Memo& memo) {
     return;
   }
   if (serves_only_gpus(name) && !library.facts->soname.empty()) {
-    library.gets_stand_in = memo.get<bool>("has symbols", entry.fingerprint,
-                                           [&] { return elf::read_symbols(File::open(entry.host_path)).has_value(); });
+    library.gets_stand_in = memo.get<bool>(
+        "has symbols", entry.fingerprint, [&] { return elf::read_symbols(File::open(entry.host_path())).has_value(); });
   } else if (entry.size >= least_device_code && !is_nvidias(library.package, name)) {
     library.device_code = memo.get<std::uint64_t>("device code", entry.fingerprint, [&] {
-      const auto tables = elf::read_tables(File::open(entry.host_path));
+      const auto tables = elf::read_tables(File::open(entry.host_path()));
       return tables ? elf::removable_device_code(*tables, entry.size) : 0;
     });
   }
@@ -81,7 +81,7 @@ void examine(Library& library, Memo& memo) {
 /// Whether it takes what a stand-in would lack. C++'s runtime, by a name with no version, is to be had elsewhere.
 bool takes_more_from(const Entry& user, const Entry& provider, Memo& memo) {
   return memo.get<bool>("takes more", user.fingerprint.with(provider.fingerprint), [&] {
-    const auto offered = elf::read_symbols(File::open(provider.host_path));
+    const auto offered = elf::read_symbols(File::open(provider.host_path()));
     std::set<std::string_view> lacking;
     for (const elf::Symbol& symbol : held(offered)) {
       if (symbol.is_defined && !elf::is_in_stand_in(symbol) &&
@@ -89,10 +89,10 @@ bool takes_more_from(const Entry& user, const Entry& provider, Memo& memo) {
         lacking.insert(symbol.name);
       }
     }
-    if (lacking.empty() || user.host_path.empty()) {
+    if (lacking.empty() || !user.is_on_disk()) {
       return !lacking.empty();
     }
-    const auto used = elf::read_symbols(File::open(user.host_path));
+    const auto used = elf::read_symbols(File::open(user.host_path()));
     return !used || std::ranges::any_of(*used, [&](const elf::Symbol& symbol) {
       return !symbol.is_defined && lacking.contains(symbol.name);
     });
@@ -100,7 +100,7 @@ bool takes_more_from(const Entry& user, const Entry& provider, Memo& memo) {
 }
 
 Entry stand_in_for(const Library& library) {
-  const auto make = [path = library.entry.host_path, facts = held(library.facts)] {
+  const auto make = [path = library.entry.host_path(), facts = held(library.facts)] {
     const auto symbols = elf::read_symbols(File::open(path));
     if (!symbols) {
       throw file_changed(path);
@@ -114,7 +114,7 @@ Entry stand_in_for(const Library& library) {
           .mode = library.entry.mode,
           .size = usual_stand_in_size,
           .fingerprint = library.entry.fingerprint.with("stand-in"),
-          .make_bytes = make};
+          .source = make};
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ std::set<std::string> find_mentions(const Entries& entries, const std::set<std::
       continue;
     }
     const auto found = memo.get<std::vector<std::string>>("mentions", entry.fingerprint.with(sought), [&] {
-      const std::string code = read_all(*entry.open(), MiB, entry.host_path);
+      const std::string code = read_all(*entry.open(), MiB, entry.host_path());
       std::vector<std::string> own(contains(code, own_file) ? 1 : 0, std::string(own_file));
       std::ranges::copy_if(names, std::back_inserter(own),
                            [&](const std::string& name) { return names_in_a_string(code, name); });

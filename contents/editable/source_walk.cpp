@@ -59,7 +59,7 @@ bool is_build_product(std::string_view name) {
 bool is_image_file(const Entry& entry, Memo& memo) {
   return (entry.path.ends_with(".tar") || entry.path.ends_with(".sif")) &&
          memo.get<bool>("image-file", entry.fingerprint, [&] {
-           const std::string start = File::open(entry.host_path).read_at(0, 64);
+           const std::string start = File::open(entry.host_path()).read_at(0, 64);
            return start.starts_with("oci-layout") || start.starts_with("blobs/") || contains(start, "SIF_MAGIC");
          });
 }

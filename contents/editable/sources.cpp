@@ -32,7 +32,7 @@ Finding describe_huge_source(const Entries& entries) {
   largest.resize(std::min<std::size_t>(largest.size(), 3));
   std::string names;
   for (const Entry* entry : largest) {
-    names += fmt::format("{}`{}` ({})", names.empty() ? "" : ", ", entry->host_path, human_size(entry->size));
+    names += fmt::format("{}`{}` ({})", names.empty() ? "" : ", ", entry->host_path(), human_size(entry->size));
   }
   return {
       .code = Code::editable_large,
@@ -43,7 +43,7 @@ Finding describe_huge_source(const Entries& entries) {
 /// An egg-link's egg-info is its metadata. Any other install has a dist-info, and an egg-info is a build's leftover.
 void drop_leftover_egg_info(const Placement& placement, Entries& entries) {
   std::erase_if(entries, [&](const Entry& entry) {
-    const std::string_view folder = parent_of(entry.host_path);
+    const std::string folder(parent_of(entry.host_path()));
     return folder.ends_with(".egg-info") && std::ranges::count(placement.source.roots, parent_of(folder)) > 0;
   });
 }

@@ -122,7 +122,7 @@ WheelListing list_wheel(const resolver::PublishedFile& published, const FetchFil
                                .content = {.mode = member.executable ? 0755U : 0644U,
                                            .size = member.size,
                                            .fingerprint = fingerprint.with(member.name),
-                                           .make_bytes = [wheel, name = member.name] { return wheel->open(name); }},
+                                           .source = [wheel, name = member.name] { return wheel->open(name); }},
                                .script = std::move(member.script)});
   }
   return listing;

@@ -19,10 +19,10 @@ bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_fo
     return false;
   }
   if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {
-    return entry.host_path.empty();  // The others are as they were installed.
+    return !entry.is_on_disk();  // The others are as they were installed.
   }
   return std::ranges::count(site_folders, parent_of(path)) > 0 &&
-         (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && entry.host_path.empty()));
+         (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && !entry.is_on_disk()));
 }
 
 /// From the installed file, since a binary's room is known only of that.
@@ -33,7 +33,7 @@ Entry relocated_anew(const Entry& entry, const scanner::Environment& environment
   if (auto relocated = contents::with_prefix(installed, relocation, root, memo)) {
     return *std::move(relocated);
   }
-  throw Error(Failure::usage, fmt::format("`{}` has no room for the path `{}`", installed.host_path, root),
+  throw Error(Failure::usage, fmt::format("`{}` has no room for the path `{}`", installed.host_path(), root),
               "name a folder with a shorter path, or use an image", Code::unrelocatable);
 }
 
@@ -53,12 +53,12 @@ void relocate(Entries& entries, const scanner::Environment& environment, const s
   const std::string prefix = fmt::format("/{}", image_prefix);
   for (Entry& entry : entries) {
     if (entry.kind == FileKind::symlink) {
-      if (const auto inside = relative_to(entry.link_target, prefix)) {
+      if (const auto inside = relative_to(entry.link_target(), prefix)) {
         entry = Entry::symlink(entry.path, join_path(root, *inside));
       }
     } else if (const auto* relocation =
                    value_at(environment.relocations, std::string(contents::without_prefix(entry.path)));
-               relocation != nullptr && entry.host_path.empty() && !entry.path.ends_with(".pth")) {
+               relocation != nullptr && !entry.is_on_disk() && !entry.path.ends_with(".pth")) {
       entry = relocated_anew(entry, environment, *relocation, root, memo);
     } else if (may_name_prefix(entry, environment.site_folders)) {
       const std::string_view text = memo.text_of(entry, MiB);

@@ -116,7 +116,7 @@ void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch,
   const std::string path = fmt::format("{}/{}", root, contents::without_prefix(entry.path));
   item.state = SnapshotItem::State::written;
   if (entry.kind == FileKind::symlink) {
-    if (::symlink(entry.link_target.c_str(), path.c_str()) != 0) {
+    if (::symlink(entry.link_target().c_str(), path.c_str()) != 0) {
       throw Error::system("write", path, errno);
     }
   } else if (const auto reader = entry.kind == FileKind::regular ? memo.open_hashing(entry) : nullptr) {

@@ -40,8 +40,7 @@ std::string Packer::shape_of(const LayerPlan& plan, Maker maker) const {
 std::string Packer::content_of(const LayerPlan& plan) {
   Fingerprint content;
   for (const Entry& entry : plan.entries) {
-    content =
-        entry.host_path.empty() ? content.with(entry.fingerprint) : content.with(workspace_.memo.sha256_of(entry));
+    content = entry.is_on_disk() ? content.with(workspace_.memo.sha256_of(entry)) : content.with(entry.fingerprint);
   }
   return content.hex();
 }
@@ -83,9 +82,9 @@ std::string Packer::explain(const LayerPlan& plan) const {
   std::vector<std::string> unseen;
   std::size_t files = 0;
   for (const Entry& entry : plan.entries) {
-    files += entry.host_path.empty() ? 0 : 1;
-    if (!entry.host_path.empty() && !workspace_.memo.has_seen(entry)) {
-      unseen.push_back(entry.host_path);
+    files += entry.is_on_disk() ? 1 : 0;
+    if (entry.is_on_disk() && !workspace_.memo.has_seen(entry)) {
+      unseen.push_back(entry.host_path());
     }
   }
   if (unseen.empty()) {

@@ -44,7 +44,7 @@ void write_tar(const Entries& entries, const base::BaseFacts& base, std::int64_t
     } else if (entry.kind == FileKind::symlink) {
       add_folder(add_folder, std::string(parent_of(path)), 0755);
       tar.add(
-          {.path = path, .kind = FileKind::symlink, .mode = 0777, .mtime = epoch, .link_target = entry.link_target});
+          {.path = path, .kind = FileKind::symlink, .mode = 0777, .mtime = epoch, .link_target = entry.link_target()});
     } else if (const auto bytes = memo.open_hashing(entry)) {
       add_folder(add_folder, std::string(parent_of(path)), 0755);
       tar.add({.path = path, .mode = entry.mode, .mtime = epoch, .size = bytes->size().value()}, *bytes);

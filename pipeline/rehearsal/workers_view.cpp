@@ -28,7 +28,7 @@ WorkersView::WorkersView(const DraftedVenv& drafted, const BuildRequest& request
   for (const contents::Bundle& bundle : drafted.draft.bundles) {
     const bool is_included = bundle.kind == contents::Bundle::Kind::added_code;
     for (const Entry& entry : is_included ? bundle.entries : contents::entries_starting(bundle.entries, sources)) {
-      shipped_.insert(entry.host_path);
+      shipped_.insert(entry.host_path());
     }
   }
   shipped_.erase("");

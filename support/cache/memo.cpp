@@ -75,7 +75,7 @@ std::string_view Memo::bytes_under(const Fingerprint& key, const std::function<s
 
 std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
   return bytes_under(entry.fingerprint.with("text"), [&] {
-    return read_all(*entry.open(), limit, fmt::format("`{}`", entry.host_path.empty() ? entry.path : entry.host_path));
+    return read_all(*entry.open(), limit, fmt::format("`{}`", entry.is_on_disk() ? entry.host_path() : entry.path));
   });
 }
 
@@ -90,7 +90,7 @@ bool Memo::has_seen(const Entry& entry) const {
 }
 
 std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
-  if (entry.host_path.empty()) {
+  if (!entry.is_on_disk()) {
     return entry.open();
   }
   const auto hash = knows_sha256_of(entry) ? nullptr : std::make_shared<Sha256>();
@@ -103,7 +103,7 @@ std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
                       hash->update(piece);
                     }
                     if (piece.empty() && *is_touched && sha256(*entry.open()) != sha256_of(entry)) {
-                      throw file_changed(entry.host_path);
+                      throw file_changed(entry.host_path());
                     }
                   });
 }

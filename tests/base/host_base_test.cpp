@@ -31,7 +31,7 @@ class HomePython : public testing::Test {
       EXPECT_TRUE(std::ranges::is_sorted(layer.entries, {}, &Entry::path));
       EXPECT_FALSE(layer.entries.empty());
       for (const Entry& entry : layer.entries) {
-        const std::string source = replace_all(entry.host_path + entry.link_target, scratch.path().native(), "~");
+        const std::string source = replace_all(entry.host_path() + entry.link_target(), scratch.path().native(), "~");
         EXPECT_TRUE(files.emplace(entry.path, layer.name + ":" + source).second) << entry.path;
         for (std::string_view above = parent_of(entry.path); !above.empty(); above = parent_of(above)) {
           EXPECT_FALSE(links.contains(above)) << entry.path;

@@ -22,7 +22,7 @@ struct Shipment {
         const std::string path(relative_to(entry.path, image_prefix).value_or(entry.path));
         const bool is_link = entry.kind == FileKind::symlink;
         EXPECT_TRUE(
-            texts.emplace(path, is_link ? "-> " + entry.link_target : read_all(*entry.open(), MiB, path)).second);
+            texts.emplace(path, is_link ? "-> " + entry.link_target() : read_all(*entry.open(), MiB, path)).second);
         fingerprints[path] = entry.fingerprint;
       }
     }

@@ -89,8 +89,8 @@ void fuzz_loader_cache(std::string_view input) {
 
 void fuzz_device_code(std::string_view input) {
   const Entry library = held(Entry::on_disk(as_file("libgpu.so", input)));
-  const auto tables = elf::read_tables(File::open(library.host_path));
-  const auto symbols = elf::read_symbols(File::open(library.host_path));
+  const auto tables = elf::read_tables(File::open(library.host_path()));
+  const auto symbols = elf::read_symbols(File::open(library.host_path()));
   expect_parsed(tables && symbols);
   if (const std::uint64_t removable = elf::removable_device_code(held(tables), library.size); removable > 0) {
     check_law("the cut has its size", [&] {

@@ -86,7 +86,7 @@ TEST(Tar, TheBaseKeepsItsLinksAndModes) {
 }
 
 TEST(Tar, AnEntryThatComesToNothingLeavesNoFolder) {
-  const Entries entries{Entry{.path = "__pycache__/bad.pyc", .make_bytes = [] { return nullptr; }}};
+  const Entries entries{Entry{.path = "__pycache__/bad.pyc", .source = [] { return nullptr; }}};
   EXPECT_THAT(tar_listing(entries, {}), testing::IsEmpty());
 }
 

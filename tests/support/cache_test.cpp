@@ -116,7 +116,7 @@ TEST(Memo, LearnsAHashOnlyFromAWholeRead) {
   read_all(*memo.open_hashing(entry), KiB, "it");
   EXPECT_EQ(memo.text_of(entry, KiB), "content");
 
-  fs::remove(entry.host_path);
+  fs::remove(entry.host_path());
   EXPECT_EQ(memo.sha256_of(entry), sha256("content"));
   EXPECT_EQ(memo.text_of(entry, KiB), "content");
 }

@@ -58,6 +58,7 @@ class LoadTrial {
                           : interpreter.executable_at(base::HostLibraries::venv_mount)) {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});
+      host_paths_.insert(binary.entry->host_path());
     }
   }
 
@@ -168,9 +169,7 @@ class LoadTrial {
   }
 
   [[nodiscard]] bool ships(const elf::LoadedObject& on_host) const {
-    return std::ranges::any_of(image_files_.binaries(), [&](const auto& binary) {
-      return binary.second.entry->host_path() == on_host.real_path || binary.second.entry->host_path() == on_host.path;
-    });
+    return host_paths_.contains(on_host.real_path) || host_paths_.contains(on_host.path);
   }
 
   [[nodiscard]] const Entry* entry_of(const elf::LoadedObject& object) const {
@@ -188,6 +187,7 @@ class LoadTrial {
   RunningPython image_;
   std::optional<RunningPython> host_;
   std::unordered_set<std::string_view> venv_names_;
+  std::unordered_set<std::string> host_paths_;
   std::map<std::pair<const std::vector<std::string>*, const elf::ElfFacts*>, std::vector<std::string>> lacking_;
 };
 

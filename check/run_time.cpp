@@ -203,11 +203,14 @@ Findings check_activation(const contents::Activation& activation, const scanner:
 
 Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
                         const std::vector<contents::Addition>& additions) {
+  std::vector<std::string> added;
+  for (const contents::Addition& addition : additions) {
+    std::ranges::transform(addition.entries, std::back_inserter(added), &Entry::host_path);
+  }
   std::map<std::string, std::vector<const contents::LeftOut*>> by_package;
   for (const contents::LeftOut& lost : left_out) {
-    const auto is_it = [&](const Entry& entry) { return relative_to(entry.host_path(), lost.path).has_value(); };
-    const auto ships_it = [&](const contents::Addition& added) { return std::ranges::any_of(added.entries, is_it); };
-    if (std::ranges::none_of(additions, ships_it)) {
+    const auto is_it = [&](const std::string& path) { return relative_to(path, lost.path).has_value(); };
+    if (std::ranges::none_of(added, is_it)) {
       by_package[lost.package].push_back(&lost);
     }
   }

@@ -5,7 +5,7 @@
 
 namespace cswbuild::contents {
 
-/// One file of the venv at its place in the image.
+/// One file of the venv at its place in the image. It refers to `environment`.
 Entry relocated_entry(const scanner::Environment& environment, std::size_t index, const Rewrites& rewrites);
 
 /// A distribution as if one installer had put it at the prefix: its files, and a RECORD that agrees with them.

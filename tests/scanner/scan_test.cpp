@@ -168,6 +168,16 @@ TEST_F(Scan, KeepsInnerLinksAndFollowsOuterOnes) {
   EXPECT_THAT(environment.findings, IsEmpty());
 }
 
+TEST_F(Scan, ABorrowedEntryIsTheSameFile) {
+  venv.write("share/data", "four");
+  const Environment environment = venv.scan();
+  const TreeFile& file = environment.files_under("share").front();
+  const Entry borrowed = environment.borrowed_entry(file, "there");
+  EXPECT_EQ(borrowed.host_path(), environment.host_path(file.path));
+  EXPECT_EQ(borrowed.fingerprint, environment.entry(file).fingerprint);
+  EXPECT_EQ(read_all(*borrowed.open(), KiB, "file"), "four");
+}
+
 TEST_F(Scan, LeavesOutWhatCannotShip) {
   Scratch outside;
   venv.link("broken", outside / "absent");

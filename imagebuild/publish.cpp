@@ -75,6 +75,22 @@ registry::Transfer send_unless_present(const registry::Blob& blob, registry::Sto
   return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
 }
 
+bool goes_only_to_registries(const Route& route) {
+  return std::ranges::all_of(route.destinations, &Destination::is_registry);
+}
+
+bool all_have(const Assembly& assembly, const Route& route) {
+  return std::ranges::all_of(route.destinations, [&](const Destination& destination) {
+    return destination.store->has_image(assembly.manifest, registry::derived_tag(assembly.manifest.digest()));
+  });
+}
+
+bool sent_no_layer(const Assembly& assembly) {
+  return std::ranges::all_of(assembly.layers, [](const DeliveredLayer& layer) {
+    return layer.published.transfer == registry::Transfer::present;
+  });
+}
+
 /// Where the image `is_there`, so are its own blobs.
 void send_assembly(Assembly& assembly, bool is_there, Destination destination) {
   if (assembly.inventory_layer && !is_there) {
@@ -166,13 +182,8 @@ class Publication {
   std::optional<PublishedImage> attempt(const Route& route) {
     std::optional<Assembly> published;
     const auto is_published = [&](const std::vector<DeliveredLayer>& layers) {
-      const auto has_it = [&](const Destination& destination) {
-        return destination.store->has_image(published->manifest, registry::derived_tag(published->manifest.digest()));
-      };
-      published = std::ranges::all_of(route.destinations, &Destination::is_registry)
-                      ? std::optional(assemble(layers, route))
-                      : std::nullopt;
-      published = published && std::ranges::all_of(route.destinations, has_it) ? std::move(published) : std::nullopt;
+      published = goes_only_to_registries(route) ? std::optional(assemble(layers, route)) : std::nullopt;
+      published = published && all_have(*published, route) ? std::move(published) : std::nullopt;
       return published.has_value();
     };
     Findings findings;
@@ -182,12 +193,15 @@ class Publication {
     if (assembly.layers.size() > options_.max_layers) {
       return std::nullopt;
     }
+    // A build that had to pack its layers may still have made the very image that somebody else pushed.
+    const bool was_there =
+        is_there || (goes_only_to_registries(route) && sent_no_layer(assembly) && all_have(assembly, route));
     for (const Destination& destination : route.destinations) {
       send_assembly(assembly, is_there, destination);
     }
     PublishedImage image = summarise_assembly(std::move(assembly));
     image.findings = std::move(findings);
-    image.was_there = is_there;
+    image.was_there = was_there;
     return image;
   }
 

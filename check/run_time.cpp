@@ -156,11 +156,8 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
     const std::string script = read_all(*entry.open(), MiB, entry.host_path());
     std::set<std::string> exported;
     for (const std::string_view line : lines(script)) {
-      const auto words = split(line, " \t=;");
-      if (words.size() > 1 && words[0] == "export" && !words[1].starts_with('-') &&
-          !comes_with_a_venv(words[1], line)) {
-        exported.emplace(words[1]);
-      }
+      std::ranges::copy_if(contents::exported_in_line(line), std::inserter(exported, exported.end()),
+                           [&](const std::string& name) { return !comes_with_a_venv(name, line); });
     }
     return std::vector(exported.begin(), exported.end());
   });

@@ -16,6 +16,8 @@
 namespace cswbuild::contents {
 namespace {
 
+constexpr std::string_view command_ends = ";&|";
+
 bool is_variable_name(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, [](char c) { return pyspec::is_alphanumeric(c) || c == '_'; });
 }
@@ -61,6 +63,12 @@ Activation parse_variables(std::string_view text, bool is_state) {
   });
 }
 
+/// A line of a script without its comment.
+std::string_view code_of(std::string_view line) {
+  line = trim(line.substr(0, line.find(" #")));
+  return line.starts_with('#') ? std::string_view() : line;
+}
+
 /// The variables that one command of a line exports.
 std::vector<std::string> exported_by(std::string_view command) {
   const auto words = split(command, " \t");
@@ -68,11 +76,14 @@ std::vector<std::string> exported_by(std::string_view command) {
   if (word == words.end() || (*word == "-x" && !contains(command, "declare ") && !contains(command, "typeset "))) {
     return {};
   }
+  if (const auto next = std::next(word); next != words.end() && (*next == "-f" || *next == "-n")) {
+    return {};  // Functions, or an export that is taken back.
+  }
   std::vector<std::string> names;
   for (bool has_quote = false; ++word != words.end();
        has_quote = has_quote || word->find_first_of("\"'(") != word->npos) {
     const std::string_view name = trim(word->substr(0, word->find('=')), "\"'");
-    if (is_variable_name(name) && !is_bookkeeping(name) && (!has_quote || contains(*word, "="))) {
+    if (is_variable_name(name) && (!has_quote || contains(*word, "="))) {
       names.emplace_back(name);
     }
   }
@@ -130,6 +141,14 @@ void add_activation(const scanner::Environment& environment, const std::string& 
 
 }  // namespace
 
+std::vector<std::string> exported_in_line(std::string_view line) {
+  std::vector<std::string> names;
+  for (const std::string_view command : split(code_of(line), command_ends)) {
+    append(names, exported_by(command));
+  }
+  return names;
+}
+
 Activation parse_activation_script(std::string_view script, std::string_view prefix) {
   Activation activation;
   const auto set = [&](const std::string& name, const std::optional<std::string>& value) {
@@ -139,11 +158,8 @@ Activation parse_activation_script(std::string_view script, std::string_view pre
   };
   int depth = 0;
   for (const std::string_view raw : lines(script)) {
-    const std::string_view line = trim(raw.substr(0, raw.find(" #")));
-    if (line.starts_with('#')) {
-      continue;
-    }
-    for (const std::string_view piece : split(line, ";&|")) {
+    const std::string_view line = code_of(raw);
+    for (const std::string_view piece : split(line, command_ends)) {
       const std::string_view command = trim(piece);
       for (const std::string& name : exported_by(command)) {
         const std::string start = fmt::format("export {}=", name);
@@ -159,6 +175,9 @@ Activation parse_activation_script(std::string_view script, std::string_view pre
     }
     depth += line.starts_with("export ") || line.starts_with("echo ") ? 0 : change_of_depth(line);
   }
+  const auto is_the_scripts_own = [](const auto& named) { return is_bookkeeping(named.first); };
+  std::erase_if(activation.variables, is_the_scripts_own);
+  std::erase_if(activation.unknown, is_the_scripts_own);
   return activation;
 }
 

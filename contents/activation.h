@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "scanner/environment.h"
 
@@ -18,6 +19,9 @@ constexpr std::string_view sourced_variables = "...";
 
 /// Runs nothing. Of a venv, it has only what its inherited packages set.
 Activation read_activation(const scanner::Environment& environment, Memo& memo);
+
+/// The variables that one line of a shell script exports.
+std::vector<std::string> exported_in_line(std::string_view line);
 
 /// What a script's `export` lines set, where `$CONDA_PREFIX` is `prefix`.
 Activation parse_activation_script(std::string_view script, std::string_view prefix);

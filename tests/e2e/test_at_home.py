@@ -68,6 +68,14 @@ def test_variables_that_were_added_to_activate(cswbuild, venv):
     assert finding["message"] == "`bin/activate` sets `NLTK_DATA`, which the workers will not get"
 
 
+def test_every_way_to_export_from_activate(cswbuild, venv):
+    with (venv.path / "bin/activate").open("a") as script:
+        script.write('export A=1 B="c d"\nBACKUP_DIR=1; export BACKUP_DIR\ndeclare -x E=1  # export F\n# export G\n')
+        script.write("export -f greet\nexport -n H\n")
+    (finding,) = warnings_of(cswbuild, venv, "activate-variables")
+    assert "sets `A`, `B`, `BACKUP_DIR` and `E`, which" in finding["message"]
+
+
 def test_what_an_editable_loses_is_named_and_can_be_added(cswbuild, venv, tmp_path, repository, podman):
     code = "import pathlib\nhere = pathlib.Path(__file__).parent\n"
     code += "print((here / 'vocab.bin').read_text(), (here.parents[1] / 'configs/a.yaml').read_text())"

@@ -94,7 +94,7 @@ void note_named_image(const std::string& known_as, const std::optional<fs::path>
   logbook.note_job(known_as, fs::current_path());
 }
 
-void use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
+std::string use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
   const Outputs outputs = build_for_command(request, observer);
   const exports::Sif& sif = held(outputs.sif);
   container.image = sif.path;
@@ -102,6 +102,7 @@ void use_new_sif(const BuildRequest& request, Observer& observer, Container& con
   if (sif.needs_overlay) {
     container.overlay_mark = exports::overlay_mark;
   }
+  return outputs.known_as;
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
@@ -120,14 +121,16 @@ void foresee_sif(const BuildRequest& request, const fs::path& output, Container&
   }
 }
 
-void use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
+std::string use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
   registry::Location& target = request.targets.front().location;
   target.tag = target.tag.empty() ? worker_name(request) : target.tag;
   registry::Location image = target;
-  if (!dry_run) {
-    image.tag = held(build_for_command(request, observer).published).tag;  // No later build moves this one.
+  const Outputs outputs = dry_run ? Outputs() : build_for_command(request, observer);
+  if (outputs.published) {
+    image.tag = outputs.published->tag;  // No later build moves this one.
   }
   take_location(image, container);
+  return outputs.known_as;
 }
 
 std::string worker_name(const BuildRequest& request) {

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/repeats.h"
 #include "cli/commands/worker.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
@@ -34,6 +35,9 @@ Command batch_submission(const Worker& worker, const Call& call) {
 void exec_command(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker = ready_worker(call);
+  if (std::string hushed = worker.built.empty() ? "" : hush_repeats(worker.built, call); !hushed.empty()) {
+    call.report.summary.push_back(std::move(hushed));
+  }
   const bool is_batch = settings.use_sbatch.value && worker.allocation;
   worker.container.terminal = !is_batch && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   if (worker.allocation) {

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/repeats.h"
 #include "cli/handover.h"
-#include "cli/report/grouping.h"
+#include "cli/report/console.h"
 #include "cli/report/status.h"
 #include "cli/settings/additions.h"
 #include "cli/settings/request.h"
@@ -54,26 +54,14 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
   return request;
 }
 
-/// Returns words that say how many warnings are not printed again.
-std::string hush_repeats(const cluster::Delivery& delivery, const Call& call) {
-  Report& report = call.report;
-  Findings repeats = note_what_is_printed(pipeline::known_as(delivery), call);
-  if (call.console.verbosity() == Verbosity::verbose) {
-    return "";
-  }
-  report.repeats = std::move(repeats);
-  const auto warnings = std::ranges::count(grouped(report.repeats), Level::warning, &Finding::level);
-  return warnings > 0 ? fmt::format("; {} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
-                      : "";
-}
-
 void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::string>& own_words, const Call& call) {
   require_program(call.operands.front());
   Status status(call.console, call.report);
   const auto [command, delivery, record] = pipeline::prepare_job(call.operands, job, prestep_request(call), status);
+  const std::string hushed = hush_repeats(pipeline::known_as(delivery), call);
   call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`{}",
                                             delivery.image + delivery.snapshot, record.native(),
-                                            hush_repeats(delivery, call)));
+                                            hushed.empty() ? "" : "; " + hushed));
   call.report.successor = cluster::with_adapter(command, own_words, delivery);
 }
 
@@ -91,7 +79,7 @@ void answer_adapter(const cluster::JobRequest& job, const Call& call) {
   }
   Status status(call.console, call.report);
   const cluster::Delivery delivery = pipeline::serve_adapter(job, prestep_request(call), status);
-  hush_repeats(delivery, call);
+  hush_repeats(pipeline::known_as(delivery), call);
   call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
 }
 

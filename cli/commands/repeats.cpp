@@ -1,10 +1,15 @@
 #include "cli/commands/repeats.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "cli/report/console.h"
 #include "cli/report/grouping.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "pipeline/logbook.h"
+#include "support/text/text.h"
 
 namespace cswbuild::cli {
 
@@ -14,6 +19,17 @@ Findings note_what_is_printed(const std::string& image, const Call& call) {
   }
   Findings& findings = call.report.findings;
   return pipeline::Logbook(history_folder(), findings).tell(image, unmuted(findings, mutes_of(call.settings)));
+}
+
+std::string hush_repeats(const std::string& image, const Call& call) {
+  Findings repeats = note_what_is_printed(image, call);
+  if (call.console.verbosity() == Verbosity::verbose) {
+    return "";
+  }
+  call.report.repeats = std::move(repeats);
+  const auto warnings = std::ranges::count(grouped(call.report.repeats), Level::warning, &Finding::level);
+  return warnings > 0 ? fmt::format("{} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
+                      : "";
 }
 
 }  // namespace cswbuild::cli

@@ -51,7 +51,7 @@ bool output_is_of_kind(const Settings& settings, std::string_view kind, const wo
   return output.starts_with(kind);
 }
 
-void ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
+std::string ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
   const bool has_layout = output_is_of_kind(settings, "oci:", container);
   BuildRequest request = image_request(settings, venv_request(settings), settings.base);
   rehearse_only_to_add(request);
@@ -60,7 +60,7 @@ void ready_oci_image(const Settings& settings, Status& status, worker::Container
   } else {
     add_output(settings, has_layout ? settings.output : Text(), request);
   }
-  pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
+  return pipeline::use_new_image(std::move(request), settings.dry_run.value, status, container);
 }
 
 /// A dry run does not look for a SIF base.
@@ -74,8 +74,8 @@ BuildRequest sif_request(const Settings& settings, const Text& base) {
   return request;
 }
 
-void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
-               worker::Container& container) {
+std::string ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
+                      worker::Container& container) {
   const bool has_file = output_is_of_kind(settings, "sif:", container);
   if (settings.registry.is_flag()) {
     throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
@@ -90,13 +90,13 @@ void ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Sta
       has_file ? settings.output : Text::of("sif:" + (folder / pipeline::worker_name(request)).native() + ".sif", "");
   if (settings.dry_run.value) {
     pipeline::foresee_sif(request, held(output.value).substr(4), container);
-    return;
+    return {};
   }
   if (!has_file) {
     make_directories(folder);
   }
   add_output(settings, output, request);
-  pipeline::use_new_sif(request, status, container);
+  return pipeline::use_new_sif(request, status, container);
 }
 
 }  // namespace
@@ -133,9 +133,9 @@ Worker ready_worker(const Call& call) {
       }
     });
   } else if (pipeline::runs_on_podman(container)) {
-    ready_oci_image(settings, status, container);
+    worker.built = ready_oci_image(settings, status, container);
   } else {
-    ready_sif(settings, worker.site, status, container);
+    worker.built = ready_sif(settings, worker.site, status, container);
   }
   if (worker.allocation && !settings.dry_run.value) {
     worker.allocation->comment = container.overlay.value_or(container.image).filename();

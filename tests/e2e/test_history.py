@@ -197,10 +197,16 @@ def test_only_a_flag_narrows_the_places_or_the_grace(cswbuild, venv, repository)
     assert names(listed(cswbuild)) == [local.image]
 
 
-def test_an_image_that_another_user_pushed_first_stays(cswbuild, cold_cswbuild, venv, repository, debian_base):
-    theirs = cold_cswbuild.build(venv, "--registry", repository, "--base", debian_base)
-    assert cswbuild.build(venv, "--registry", repository).image == theirs.image
-    assert prune(cswbuild, *ANY_AGE)["removed"] == []
+@pytest.mark.parametrize("has_the_layers", [False, True])
+def test_an_image_that_another_user_pushed_first_stays(
+    cswbuild, cold_cswbuild, venv, repository, debian_base, has_the_layers
+):
+    theirs = cswbuild.build(venv, "--registry", repository)
+    cold_cswbuild.env["PATH"] = cswbuild.env["PATH"]
+    options = ["--base", debian_base, *(["--cache-dir", cswbuild.cache] if has_the_layers else [])]
+    assert cold_cswbuild.build(venv, "--registry", repository, *options).image == theirs.image
+    assert prune(cold_cswbuild, *ANY_AGE)["removed"] == []
+    assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [theirs.image]
 
 
 def test_a_home_behind_a_link_has_one_history(cswbuild, venv, tmp_path):
@@ -255,6 +261,15 @@ def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
     (user.home / "mine/tokens.py").touch()
     news = user.submit(*FLAGGED, "--python_paths", "mine", "--mount_dirs", user.home).stderr
     assert ("shadowed-package" in news, "broken-requirement" in news) == (True, False)
+
+
+def test_exec_repeats_no_warning_for_an_unchanged_venv(cswbuild, venv):
+    venv.edit("greeter/__init__.py", "hello", "howdy")
+    job = ["exec", "--venv", venv, "--runtime", printing_podman(cswbuild), "--", "true"]
+    assert "warning[modified-files]" in cswbuild(*job).stderr
+    again = cswbuild(*job).stderr
+    assert ("modified-files" in again, "as before" in again, len(again.splitlines()) <= 3) == (False, True, True), again
+    assert "warning[modified-files]" in cswbuild(*job, env={"CSWBUILD_VERBOSE": "1"}).stderr
 
 
 def test_a_muted_warning_stays_in_the_json(cswbuild, venv):

@@ -34,7 +34,7 @@ cswbuild_library(pipeline USES additions check export explain history worker)
 cswbuild_library(cli USES pipeline LINKS CLI11::CLI11)
 
 add_executable(cswbuild cli/main.cpp)
-target_link_libraries(cswbuild PRIVATE cswbuild_cli)
+target_link_libraries(cswbuild PRIVATE cswbuild_cli ${CMAKE_DL_LIBS})
 
 add_executable(build_image EXCLUDE_FROM_ALL examples/library/build_image.cpp)
 target_link_libraries(build_image PRIVATE cswbuild_pipeline)

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -43,6 +44,20 @@ void allocate_in_large_steps() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
+/// The function is looked up, since the portable program must start on glibc 2.17, which lacks it.
+void set_default_stack_size(std::size_t size) {
+  const auto set_default =
+      reinterpret_cast<int (*)(const pthread_attr_t*)>(::dlsym(RTLD_DEFAULT, "pthread_setattr_default_np"));
+  if (set_default == nullptr) {
+    return;
+  }
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, size);
+  set_default(&attributes);
+  ::pthread_attr_destroy(&attributes);
+}
+
 /// For each thread glibc reserves a heap of 64 MiB and a stack as large as `ulimit -s`, and a limit counts both.
 void reserve_little_under_a_limit() {
   const auto limit = cswbuild::memory_limit();
@@ -51,11 +66,7 @@ void reserve_little_under_a_limit() {
   }
   const auto heaps = static_cast<int>(std::clamp<std::uint64_t>(*limit / cswbuild::GiB, 1, 64));
   ::mallopt(M_ARENA_MAX, heaps);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
-  pthread_attr_t attributes;
-  ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, 4 * cswbuild::MiB);
-  ::pthread_setattr_default_np(&attributes);
-  ::pthread_attr_destroy(&attributes);
+  set_default_stack_size(4 * cswbuild::MiB);
 }
 
 }  // namespace

@@ -69,11 +69,22 @@ std::string_view code_of(std::string_view line) {
   return line.starts_with('#') ? std::string_view() : line;
 }
 
+/// A keyword, a pattern of a `case`, a function's head or an assignment.
+bool may_precede_a_command(std::string_view word) {
+  static constexpr auto keywords = std::to_array<std::string_view>({"then", "else", "do", "builtin", "command"});
+  return std::ranges::count(keywords, word) > 0 || word.find_first_of("=){") != std::string_view::npos;
+}
+
 /// The variables that one command of a line exports.
 std::vector<std::string> exported_by(std::string_view command) {
   const auto words = split(command, " \t");
-  auto word = std::ranges::find_if(words, [](std::string_view each) { return each == "export" || each == "-x"; });
-  if (word == words.end() || (*word == "-x" && !contains(command, "declare ") && !contains(command, "typeset "))) {
+  auto word = std::ranges::find_if_not(words, may_precede_a_command);
+  if (word != words.end() && (*word == "declare" || *word == "typeset")) {
+    word = std::find(word, words.end(), "-x");
+  } else if (word != words.end() && *word != "export") {
+    word = words.end();
+  }
+  if (word == words.end()) {
     return {};
   }
   if (const auto next = std::next(word); next != words.end() && (*next == "-f" || *next == "-n")) {

@@ -72,8 +72,9 @@ def test_every_way_to_export_from_activate(cswbuild, venv):
     with (venv.path / "bin/activate").open("a") as script:
         script.write('export A=1 B="c d"\nBACKUP_DIR=1; export BACKUP_DIR\ndeclare -x E=1  # export F\n# export G\n')
         script.write("export -f greet\nexport -n H\n")
+        script.write('echo "please export TOKEN first"\nif true; then export I=1; fi\n')
     (finding,) = warnings_of(cswbuild, venv, "activate-variables")
-    assert "sets `A`, `B`, `BACKUP_DIR` and `E`, which" in finding["message"]
+    assert "sets `A`, `B`, `BACKUP_DIR`, `E` and `I`, which" in finding["message"]
 
 
 def test_what_an_editable_loses_is_named_and_can_be_added(cswbuild, venv, tmp_path, repository, podman):

@@ -113,10 +113,10 @@ Claim History::claim(const std::string& image) const {
   return Claim(file);
 }
 
-bool History::knows_origin(const std::string& image) const {
+std::optional<Origin> History::origin_of(const std::string& image) const {
   Record record;
   read_entry(folder_of(image), "origin.json", record);
-  return !record.origin.venv.empty();
+  return record.origin.venv.empty() ? std::nullopt : std::optional(record.origin);
 }
 
 void History::note_origin(const Origin& origin) const {
@@ -172,6 +172,11 @@ std::set<std::string> History::exchange_told(const std::string& image, const std
     write_fields(file, {{"told", all}});
   }
   return before;
+}
+
+void History::forget_told(const std::string& image) const {
+  std::error_code ignored;
+  fs::remove(folder_of(image) / "told.json", ignored);
 }
 
 Record History::record_of(const std::string& image) const { return read_record(folder_of(image)); }

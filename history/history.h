@@ -67,7 +67,7 @@ class History {
   /// A prune holds this from its last look at the record until the image is gone.
   [[nodiscard]] FileLock lock(const std::string& image) const;
 
-  [[nodiscard]] bool knows_origin(const std::string& image) const;
+  [[nodiscard]] std::optional<Origin> origin_of(const std::string& image) const;
   void note_origin(const Origin& origin) const;
   void note_use(const std::string& image, Time time) const;
   void note_sighting(const std::string& image, Time made, Time seen) const;
@@ -79,6 +79,7 @@ class History {
 
   /// Adds to what the user has been told about an image, and returns what that was before.
   [[nodiscard]] std::set<std::string> exchange_told(const std::string& image, const std::set<std::string>& told) const;
+  void forget_told(const std::string& image) const;
 
   [[nodiscard]] Record record_of(const std::string& image) const;
 

@@ -75,20 +75,9 @@ registry::Transfer send_unless_present(const registry::Blob& blob, registry::Sto
   return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
 }
 
-bool goes_only_to_registries(const Route& route) {
-  return std::ranges::all_of(route.destinations, &Destination::is_registry);
-}
-
-bool all_have(const Assembly& assembly, const Route& route) {
-  return std::ranges::all_of(route.destinations, [&](const Destination& destination) {
-    return destination.store->has_image(assembly.manifest, registry::derived_tag(assembly.manifest.digest()));
-  });
-}
-
-bool sent_no_layer(const Assembly& assembly) {
-  return std::ranges::all_of(assembly.layers, [](const DeliveredLayer& layer) {
-    return layer.published.transfer == registry::Transfer::present;
-  });
+bool is_in_registry(const Assembly& assembly, const Destination& destination) {
+  return destination.is_registry &&
+         destination.store->has_image(assembly.manifest, registry::derived_tag(assembly.manifest.digest()));
 }
 
 /// Where the image `is_there`, so are its own blobs.
@@ -182,8 +171,11 @@ class Publication {
   std::optional<PublishedImage> attempt(const Route& route) {
     std::optional<Assembly> published;
     const auto is_published = [&](const std::vector<DeliveredLayer>& layers) {
-      published = goes_only_to_registries(route) ? std::optional(assemble(layers, route)) : std::nullopt;
-      published = published && all_have(*published, route) ? std::move(published) : std::nullopt;
+      const auto has_it = [&](const Destination& destination) { return is_in_registry(*published, destination); };
+      published = std::ranges::all_of(route.destinations, &Destination::is_registry)
+                      ? std::optional(assemble(layers, route))
+                      : std::nullopt;
+      published = published && std::ranges::all_of(route.destinations, has_it) ? std::move(published) : std::nullopt;
       return published.has_value();
     };
     Findings findings;
@@ -193,15 +185,17 @@ class Publication {
     if (assembly.layers.size() > options_.max_layers) {
       return std::nullopt;
     }
-    // A build that had to pack its layers may still have made the very image that somebody else pushed.
-    const bool was_there =
-        is_there || (goes_only_to_registries(route) && sent_no_layer(assembly) && all_have(assembly, route));
+    // Layers that had to be packed may still make somebody else's image. A second attempt could find the first's.
+    if (!was_there_) {
+      const auto has_it = [&](const Destination& destination) { return is_in_registry(assembly, destination); };
+      was_there_ = is_there || std::ranges::any_of(route.destinations, has_it);
+    }
     for (const Destination& destination : route.destinations) {
       send_assembly(assembly, is_there, destination);
     }
     PublishedImage image = summarise_assembly(std::move(assembly));
     image.findings = std::move(findings);
-    image.was_there = was_there;
+    image.was_there = was_there_ == true;
     return image;
   }
 
@@ -260,6 +254,7 @@ class Publication {
   std::vector<LayerPlan> plans_;
   contents::Bytecode bytecode_;
   Packer packer_;
+  std::optional<bool> was_there_;
 };
 
 }  // namespace

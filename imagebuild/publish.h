@@ -26,7 +26,7 @@ struct PublishedImage {
   std::optional<Inventory> inventory;
   std::vector<registry::Descriptor> referrers;
   Findings findings;
-  bool was_there = false;  ///< Its registries had it already.
+  bool was_there = false;  ///< A registry had it already.
 };
 
 /// Makes a document about an image, such as its SBOM.

@@ -93,7 +93,7 @@ void note_published(const imagebuild::PublishedImage& image, const registry::Loc
                          .place = is_archive ? "" : history::place_name(target),
                          .digest = image.digest.text(),
                          .venv = venv,
-                         .was_there = image.was_there};
+                         .was_there = image.was_there && target.kind == registry::Location::Kind::registry};
   for (const imagebuild::PublishedLayer& layer : image.layers) {
     origin.size += layer.descriptor.size;
   }

@@ -65,7 +65,12 @@ void Logbook::claim(const std::string& image) {
 void Logbook::note_build(history::Origin origin, bool is_new,
                          const std::function<imagebuild::Inventory()>& take_inventory) {
   write([&](const history::History& history) {
-    if (is_new || !history.knows_origin(origin.image)) {
+    if (is_new) {
+      history.forget_told(origin.image);  // A SIF keeps its name whatever it holds.
+    }
+    // Whoever pushes an image that they had only found before makes it their own.
+    if (const auto known = history.origin_of(origin.image);
+        is_new || !known || (known->was_there && !origin.was_there)) {
       const imagebuild::Inventory inventory = take_inventory();
       origin.changes =
           changes_since(history.exchange_latest(origin.venv + "\n" + origin.place, inventory.serialise()), inventory);

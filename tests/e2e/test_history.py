@@ -197,16 +197,21 @@ def test_only_a_flag_narrows_the_places_or_the_grace(cswbuild, venv, repository)
     assert names(listed(cswbuild)) == [local.image]
 
 
-@pytest.mark.parametrize("has_the_layers", [False, True])
-def test_an_image_that_another_user_pushed_first_stays(
-    cswbuild, cold_cswbuild, venv, repository, debian_base, has_the_layers
-):
+@pytest.mark.parametrize("how", ["cold cache", "warm cache", "also to an archive"])
+def test_an_image_is_of_the_user_who_pushed_it(cswbuild, cold_cswbuild, venv, repository, how):
     theirs = cswbuild.build(venv, "--registry", repository)
-    cold_cswbuild.env["PATH"] = cswbuild.env["PATH"]
-    options = ["--base", debian_base, *(["--cache-dir", cswbuild.cache] if has_the_layers else [])]
-    assert cold_cswbuild.build(venv, "--registry", repository, *options).image == theirs.image
-    assert prune(cold_cswbuild, *ANY_AGE)["removed"] == []
+    colleague = cold_cswbuild
+    colleague.env |= {name: cswbuild.env[name] for name in ("PATH", "CSWBUILD_BASE")}
+    options = {
+        "cold cache": [],
+        "warm cache": ["--cache-dir", cswbuild.cache],
+        "also to an archive": ["--output", f"oci-archive:{colleague.home}/image.tar"],
+    }[how]
+    assert colleague.build(venv, "--registry", repository, *options).image == theirs.image
+    assert prune(colleague, *ANY_AGE)["removed"] == []
     assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [theirs.image]
+    colleague.build(venv, "--registry", repository, *options)
+    assert names(prune(colleague, *ANY_AGE)["removed"]) == [theirs.image]
 
 
 def test_a_home_behind_a_link_has_one_history(cswbuild, venv, tmp_path):
@@ -270,6 +275,18 @@ def test_exec_repeats_no_warning_for_an_unchanged_venv(cswbuild, venv):
     again = cswbuild(*job).stderr
     assert ("modified-files" in again, "as before" in again, len(again.splitlines()) <= 3) == (False, True, True), again
     assert "warning[modified-files]" in cswbuild(*job, env={"CSWBUILD_VERBOSE": "1"}).stderr
+
+
+def test_exec_warns_anew_of_a_sif_that_has_changed(cswbuild, venv):
+    runtime = cswbuild.home / "apptainer"
+    runtime.symlink_to("/usr/bin/true")
+    job = ["exec", "--venv", venv, "--runtime", runtime, "--", "true"]
+    tools = {"PATH": f"{cswbuild.env['PATH']}:{cswbuild.home}"}
+    (cswbuild.home / "mksquashfs").symlink_to(shutil.which("mksquashfs"))
+    for old, new in (("hello", "howdy"), ("howdy", "ahoy")):
+        venv.edit("greeter/__init__.py", old, new)
+        assert "warning[modified-files]" in cswbuild(*job, env=tools).stderr
+        assert "warning[modified-files]" not in cswbuild(*job, env=tools).stderr
 
 
 def test_a_muted_warning_stays_in_the_json(cswbuild, venv):

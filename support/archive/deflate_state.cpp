@@ -16,7 +16,8 @@ namespace {
 struct DeflateStates {
   std::mutex mutex;
   std::vector<isal_zstream*> spare;
-  std::uint32_t last_place = 0x2000'0000;  ///< An address's bits 16 to 47, far from the heap and the libraries.
+  /// An address's bits 16 to 47. The range below the program is free, and the sanitizers leave it to us too.
+  std::uint32_t last_place = 0x5500'0000;
 };
 
 /// Any slot would do but the first, which is that of a run of zeros.
@@ -24,18 +25,28 @@ bool hashes_to_chosen_slot(std::uint32_t place) {
   return (crc32_iscsi(reinterpret_cast<unsigned char*>(&place), sizeof place, 0) & 0xFFFF) == 0x5A5A;
 }
 
-/// Where the system does not grant the address, the state still works.
-isal_zstream* map_deflate_state(std::uint32_t& place) {
+void* next_chosen_address(std::uint32_t& place) {
   ++place;  // A state is larger than one step.
   while (!hashes_to_chosen_slot(++place)) {
   }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the point.
-  void* const wanted = reinterpret_cast<void*>(std::uintptr_t{place} << 16);
-  void* const memory = ::mmap(wanted, sizeof(isal_zstream), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
-    throw std::bad_alloc();
+  return reinterpret_cast<void*>(std::uintptr_t{place} << 16);
+}
+
+/// Where the system grants none of the addresses, the state still works.
+isal_zstream* map_deflate_state(std::uint32_t& place) {
+  for (int tries_left = 8;; --tries_left) {
+    void* const wanted = next_chosen_address(place);
+    void* const memory =
+        ::mmap(wanted, sizeof(isal_zstream), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+      throw std::bad_alloc();
+    }
+    if (memory == wanted || tries_left == 0) {
+      return static_cast<isal_zstream*>(memory);
+    }
+    ::munmap(memory, sizeof(isal_zstream));
   }
-  return static_cast<isal_zstream*>(memory);
 }
 
 }  // namespace

@@ -180,9 +180,12 @@ Findings check_activation(const contents::Activation& activation, const scanner:
       by_file[file].push_back(name);
     }
   }
+  for (const std::string& file : activation.sourcing_scripts) {
+    by_file.try_emplace(file);
+  }
   Findings findings;
-  for (auto& [file, names] : by_file) {
-    const bool sources = std::erase(names, contents::sourced_variables) > 0;
+  for (const auto& [file, names] : by_file) {
+    const bool sources = activation.sourcing_scripts.contains(file);
     const std::string what =
         fmt::format("sets {}{}{}", names.empty() ? "" : quoted_list(names, 10),
                     sources && !names.empty() ? " and " : "", sources ? "the variables of another script" : "");
@@ -200,6 +203,9 @@ Findings check_activation(const contents::Activation& activation, const scanner:
 
 Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
                         const std::vector<contents::Addition>& additions) {
+  if (left_out.empty()) {
+    return {};
+  }
   std::vector<std::string> added;
   for (const contents::Addition& addition : additions) {
     std::ranges::transform(addition.entries, std::back_inserter(added), &Entry::host_path);

@@ -50,16 +50,16 @@ int change_of_depth(std::string_view line) {
   return change;
 }
 
-Activation parse_variables(std::string_view text, bool is_state) {
+ActivationStep parse_variables(std::string_view text, bool is_state) {
   return read_json(text, "it", [&](const Json& json) {
-    Activation activation;
+    ActivationStep step;
     for (const auto& [name, value] :
          (is_state ? json.value("env_vars", Json::object()) : json).get<std::map<std::string, std::string>>()) {
       if (value != "***unset***") {
-        activation.variables[name] = value;
+        step.variables[name] = value;
       }
     }
-    return activation;
+    return step;
   });
 }
 
@@ -75,48 +75,53 @@ bool may_precede_a_command(std::string_view word) {
   return std::ranges::count(keywords, word) > 0 || word.find_first_of("=){") != std::string_view::npos;
 }
 
-/// The variables that one command of a line exports.
-std::vector<std::string> exported_by(std::string_view command) {
+/// The words of a command that follow `export` or `declare -x`, if it is one of those.
+std::vector<std::string_view> export_arguments(std::string_view command) {
   const auto words = split(command, " \t");
   auto word = std::ranges::find_if_not(words, may_precede_a_command);
-  if (word != words.end() && (*word == "declare" || *word == "typeset")) {
-    word = std::find(word, words.end(), "-x");
-  } else if (word != words.end() && *word != "export") {
-    word = words.end();
+  if (word != words.end() && *word != "export") {
+    word = *word == "declare" || *word == "typeset" ? std::find(word, words.end(), "-x") : words.end();
   }
-  if (word == words.end()) {
-    return {};
-  }
-  if (const auto next = std::next(word); next != words.end() && (*next == "-f" || *next == "-n")) {
-    return {};  // Functions, or an export that is taken back.
+  return {word == words.end() ? word : std::next(word), words.end()};
+}
+
+/// The variables that one command of a line exports.
+std::vector<std::string> exported_by(std::string_view command) {
+  const auto words = export_arguments(command);
+  if (words.empty() || words.front() == "-f" || words.front() == "-n") {
+    return {};  // `-f` is for functions, and `-n` takes an export back.
   }
   std::vector<std::string> names;
-  for (bool has_quote = false; ++word != words.end();
-       has_quote = has_quote || word->find_first_of("\"'(") != word->npos) {
-    const std::string_view name = trim(word->substr(0, word->find('=')), "\"'");
-    if (is_variable_name(name) && (!has_quote || contains(*word, "="))) {
+  bool has_quote = false;
+  for (const std::string_view word : words) {
+    const std::string_view name = trim(word.substr(0, word.find('=')), "\"'");
+    if (is_variable_name(name) && (!has_quote || contains(word, "="))) {
       names.emplace_back(name);
     }
+    has_quote = has_quote || word.find_first_of("\"'(") != std::string_view::npos;
   }
   return names;
 }
 
 /// `folder` is the environment that `entry` belongs to, and `place` that in the image. A value that may be a secret
 /// does not reach the memo.
-Activation read_activation_file(const Entry& entry, const std::string& folder, const std::string& place, Memo& memo) {
-  return memo.get<Activation>("activation", entry.fingerprint.with(place), [&] {
-    const std::string text = read_all(*entry.open(), MiB, fmt::format("`{}`", entry.host_path()));
-    Activation found;
+ActivationStep read_activation_file(const Entry& entry, const std::string& folder, const std::string& place,
+                                    Memo& memo) {
+  return memo.get<ActivationStep>("activation", entry.fingerprint.with(place), [&] {
+    const std::string path = entry.host_path();
+    const std::string what = fmt::format("`{}`", path);
+    const std::string text = read_all(*entry.open(), MiB, what);
+    ActivationStep found;
     try {
-      found = entry.host_path().ends_with(".sh") ? parse_activation_script(text, place)
-                                                 : parse_variables(text, entry.host_path().ends_with("/state"));
+      found = path.ends_with(".sh") ? parse_activation_script(text, place)
+                                    : parse_variables(text, path.ends_with("/state"));
     } catch (const Error& error) {
-      throw error.within(fmt::format("`{}`", entry.host_path()));
+      throw error.within(what);
     }
-    Activation kept{.unknown = found.unknown};
+    ActivationStep kept{.unknown = found.unknown, .sources_a_script = found.sources_a_script};
     for (const auto& [name, value] : found.variables) {
       if (is_secret_variable(name, value) || name == "PATH") {
-        kept.unknown[name];
+        kept.unknown.insert(name);
       } else {
         kept.variables[name] = respelt(value, {scanner::Relocation::Mode::text_or_none, 0, {folder}}, place);
       }
@@ -136,15 +141,18 @@ void add_activation(const scanner::Environment& environment, const std::string& 
       if (!entry || entry->size == 0) {
         continue;
       }
-      const auto [variables, unknown] =
+      const auto [variables, unknown, sources_a_script] =
           read_activation_file(*entry, source, "/" + join_path(image_prefix, graft), memo);
       for (const auto& [name, value] : variables) {
         all.variables[name] = value;
         all.unknown.erase(name);
       }
-      for (const auto& [name, nowhere] : unknown) {
+      for (const std::string& name : unknown) {
         all.variables.erase(name);
         all.unknown[name] = file.path;
+      }
+      if (sources_a_script) {
+        all.sourcing_scripts.insert(file.path);
       }
     }
   }
@@ -160,12 +168,19 @@ std::vector<std::string> exported_in_line(std::string_view line) {
   return names;
 }
 
-Activation parse_activation_script(std::string_view script, std::string_view prefix) {
-  Activation activation;
+ActivationStep parse_activation_script(std::string_view script, std::string_view prefix) {
+  ActivationStep step;
   const auto set = [&](const std::string& name, const std::optional<std::string>& value) {
-    activation.variables.erase(name);
-    activation.unknown.erase(name);
-    value ? activation.variables.emplace(name, *value) : activation.unknown.emplace(name, "");
+    if (is_bookkeeping(name)) {
+      return;
+    }
+    if (value) {
+      step.variables[name] = *value;
+      step.unknown.erase(name);
+    } else {
+      step.variables.erase(name);
+      step.unknown.insert(name);
+    }
   };
   int depth = 0;
   for (const std::string_view raw : lines(script)) {
@@ -177,19 +192,16 @@ Activation parse_activation_script(std::string_view script, std::string_view pre
         set(name,
             depth == 0 && line.starts_with(start) ? plain_value(line.substr(start.size()), prefix) : std::nullopt);
       }
-      if (const std::string name(command.substr(0, command.find('='))); activation.variables.contains(name)) {
+      if (const std::string name(command.substr(0, command.find('='))); step.variables.contains(name)) {
         set(name, std::nullopt);
       }
       if (command.starts_with(". ") || command.starts_with("source ")) {
-        set(std::string(sourced_variables), std::nullopt);
+        step.sources_a_script = true;
       }
     }
     depth += line.starts_with("export ") || line.starts_with("echo ") ? 0 : change_of_depth(line);
   }
-  const auto is_the_scripts_own = [](const auto& named) { return is_bookkeeping(named.first); };
-  std::erase_if(activation.variables, is_the_scripts_own);
-  std::erase_if(activation.unknown, is_the_scripts_own);
-  return activation;
+  return step;
 }
 
 Activation read_activation(const scanner::Environment& environment, Memo& memo) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -145,6 +146,12 @@ class Deserialiser {
   void get(std::vector<T>& items) {
     for (auto count = read<std::size_t>(); count > 0; --count) {
       items.push_back(read<T>());
+    }
+  }
+
+  void get(std::set<std::string>& items) {
+    for (auto count = read<std::size_t>(); count > 0; --count) {
+      items.insert(items.end(), read<std::string>());
     }
   }
 

@@ -193,10 +193,13 @@ def test_the_users_own_files_are_relocated_with_care(cswbuild, cramped, tmp_path
     (cramped / "etc/conda/activate.d").mkdir(parents=True, exist_ok=True)
     script = "export A=1 B=2\ndeclare -x C=3\nexport D=4\nD=5\n. other.sh\n"
     (cramped / "etc/conda/activate.d/own.sh").write_text(script)
+    (cramped / "etc/conda/activate.d/site.sh").write_text("source /etc/site.sh\n")
     built = cswbuild.build(cramped, "--exclude", "tight", "--output", f"dir:{tmp_path}/out")
     said = {each["code"]: each["message"] for each in built.findings(level="warning")}
     assert ("server.conf" in said["secret-left-out"], "index.db" in said["venv-path-left"]) == (True, True)
-    assert "`A`, `B`, `C` and `D` and the variables of another script" in said["activate-variables"]
+    own, site = (each["message"] for each in built.findings("activate-variables", level="warning"))
+    assert "own.sh` sets `A`, `B`, `C` and `D` and the variables of another script" in own
+    assert "site.sh` sets the variables of another script" in site
     snapshot = Path(built.report["snapshot"]["path"])
     assert (snapshot / "paths.txt").read_text().partition(" ")[2].startswith(f"{cramped}_data /usr{cramped} /")
 

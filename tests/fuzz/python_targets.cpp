@@ -135,7 +135,7 @@ void fuzz_conda_record(std::string_view input) {
 }
 
 void fuzz_activation(std::string_view input) {
-  const contents::Activation activation = contents::parse_activation_script(input, "/p");
+  const contents::ActivationStep activation = contents::parse_activation_script(input, "/p");
   expect_parsed(!activation.variables.empty());
   check_law("no variable is both known and unknown", [&] {
     return std::ranges::none_of(activation.variables,

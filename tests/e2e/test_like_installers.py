@@ -121,6 +121,12 @@ def test_verify_waits_for_a_slow_index(cswbuild, installed, private):
     assert result.findings("verified")
 
 
+def test_mirror_waits_for_a_slow_index(cswbuild, installed, private, wheel, tmp_path):
+    private.delay = 3
+    cswbuild("mirror", "--venv", installed, "--wheel-cache", tmp_path / "wheels", index=private.url)
+    assert (tmp_path / "wheels" / wheel.name).read_bytes() == wheel.read_bytes()
+
+
 def test_a_403_sends_pip_on_to_the_next_index(cswbuild, installed, origin, pip_finds, private, index):
     with guarded(private, lambda _: 403) as denying:
         env = {"PIP_EXTRA_INDEX_URL": denying, "PIP_INDEX_URL": private.url}

@@ -7,6 +7,7 @@
 #include "resolver/index/saved_answers.h"
 #include "support/cache/memo.h"
 #include "support/cache/serialise.h"
+#include "support/fs/leftovers.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {
@@ -57,6 +58,17 @@ void fuzz_saved_answers(std::string_view input) {
   expect_parsed(saved.has_had(release) && saved.find(release));
 }
 
+/// The input is what follows the machine in the name of a lock's owner.
+void fuzz_lock_owner(std::string_view input) {
+  check_law("another machine's owner may be alive",
+            [&] { return !owner_has_ended(".cswbuild-partial-elsewhere-" + std::string(input)); });
+  const std::string own = new_partial_name();
+  const std::string owner = own.substr(0, own.rfind('-', own.rfind('-') - 1) + 1) + std::string(input);
+  owner_has_ended(owner);
+  expect_parsed(is_partial_name(owner));
+  check_law("its file lies beside the lock", [&] { return (fs::path("folder") / owner).parent_path() == "folder"; });
+}
+
 }  // namespace
 
 std::vector<Target> cache_targets() {
@@ -65,6 +77,7 @@ std::vector<Target> cache_targets() {
   return {
       {"cache-file", fuzz_cache_file, {"value" + Fingerprint::of("value").with("name").hex()}},
       {"cached-facts", fuzz_cached_facts, {serialise(facts)}},
+      {"lock-owner", fuzz_lock_owner, {"42-0123456789abcdef"}},
       {"memo", fuzz_memo, {memo_row + memo_row}},
       {"saved-answers", fuzz_saved_answers, {"a==1\t1000\ta-1.tar.gz\thttps://a.example/a\tsha256=00\t1\t!b\t\n"}},
   };

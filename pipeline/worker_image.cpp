@@ -125,9 +125,10 @@ std::string use_new_image(BuildRequest request, bool dry_run, Observer& observer
   registry::Location& target = request.targets.front().location;
   target.tag = target.tag.empty() ? worker_name(request) : target.tag;
   registry::Location image = target;
-  const Outputs outputs = dry_run ? Outputs() : build_for_command(request, observer);
-  if (outputs.published) {
-    image.tag = outputs.published->tag;  // No later build moves this one.
+  Outputs outputs;
+  if (!dry_run) {
+    outputs = build_for_command(request, observer);
+    image.tag = held(outputs.published).tag;  // No later build moves this one.
   }
   take_location(image, container);
   return outputs.known_as;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "support/fs/path.h"
+#include "support/held.h"
 
 namespace cswbuild::scanner {
 
@@ -19,11 +20,15 @@ std::string_view place_in_words(Place place) {
   return words.at(static_cast<std::size_t>(place));
 }
 
+const Graft* Environment::graft_of(std::string_view path) const {
+  const auto holds_it = [&](const Graft& graft) { return relative_to(path, graft.folder).has_value(); };
+  const auto found = std::ranges::find_if(grafts, holds_it);
+  return found != grafts.end() ? &*found : nullptr;
+}
+
 std::string Environment::host_path(std::string_view path) const {
-  for (const Graft& graft : grafts) {
-    if (const auto inside = relative_to(path, graft.folder)) {
-      return join_path(graft.source, *inside);
-    }
+  if (const Graft* graft = graft_of(path)) {
+    return join_path(graft->source, held(relative_to(path, graft->folder)));
   }
   std::string full;
   full.reserve(root.native().size() + 1 + path.size());
@@ -60,9 +65,8 @@ Entry Environment::entry(const TreeFile& file, std::string path) const {
 }
 
 Entry Environment::borrowed_entry(const TreeFile& file, std::string path) const {
-  const auto holds_it = [&](const Graft& graft) { return relative_to(file.path, graft.folder).has_value(); };
-  return std::ranges::any_of(grafts, holds_it) ? entry(file, std::move(path))
-                                               : Entry::borrowed_file(std::move(path), root, file);
+  return graft_of(file.path) != nullptr ? entry(file, std::move(path))
+                                        : Entry::borrowed_file(std::move(path), root, file);
 }
 
 std::span<const TreeFile> Environment::files_under(std::string_view folder) const {

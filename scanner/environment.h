@@ -113,6 +113,9 @@ struct Environment {
   std::vector<Graft> grafts;
   Findings findings;
 
+  /// The graft that one of its paths lies in, if any.
+  [[nodiscard]] const Graft* graft_of(std::string_view path) const;
+
   /// Where this machine has one of its paths.
   [[nodiscard]] std::string host_path(std::string_view path) const;
 

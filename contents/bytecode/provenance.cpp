@@ -44,9 +44,10 @@ const TreeFile* Provenance::venv_file(std::string_view host_path) const {
 /// The standard library has no RECORD. What was there soon after the interpreter came counts as its own.
 bool Provenance::came_with_python(const Entry& source, const FileStat& pyc) const {
   constexpr std::chrono::nanoseconds installing = std::chrono::minutes(10);
-  return relative_to(source.host_path(), interpreter_.stdlib.native()) &&
+  const std::string host_path = source.host_path();
+  return relative_to(host_path, interpreter_.stdlib.native()) &&
          std::max(source.host_stat().ctime_ns, pyc.mtime_ns) < executable_.ctime_ns + installing.count() &&
-         !may_have_made_up_times(source.host_path(), source.host_stat());
+         !may_have_made_up_times(host_path, source.host_stat());
 }
 
 /// One that is older than the interpreter is another compiler's.

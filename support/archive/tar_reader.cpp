@@ -39,9 +39,9 @@ TarReader::TarReader(Reader& source)
 }
 
 TarReader::TarReader(const File& file) : archive_(archive_read_new(), archive_read_free) {
-  constexpr std::size_t block_size = 512;
+  constexpr std::size_t record_size = 512;
   archive_read_support_format_tar(archive_.get());
-  check(archive_read_open_fd(archive_.get(), file.descriptor(), block_size));
+  check(archive_read_open_fd(archive_.get(), file.descriptor(), record_size));
 }
 
 std::optional<ArchiveMember> TarReader::next() {

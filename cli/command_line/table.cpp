@@ -93,7 +93,7 @@ std::vector<Subcommand> command_table() {
      .featured = {"venv", "base", "exclude", "index-url", "extra-index-url", "wheel-cache"},
      .examples = {
        {"Mirror the active venv, unpublished packages too", "cswbuild mirror --wheel-cache wheels --repack"},
-       {"Mirror a pinned requirements file", "cswbuild mirror --wheel-cache wheels -r requirements.txt"}},
+       {"Mirror a requirements file", "cswbuild mirror --wheel-cache wheels -r requirements.txt"}},
      .function = mirror_command},
     {.name = "copy", .summary = "Copy an image between registries, layouts and archives, with its digest intact",
      .details = "SRC and DST are each HOST/REPO[:TAG], oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE. "

@@ -20,7 +20,7 @@ Json mirrored_wheel_json(const resolver::MirroredWheel& wheel) {
           {"file", wheel.file}};
 }
 
-void report_mirror(const resolver::Mirror& mirror, Report& report) {
+void report_mirror(const resolver::Mirror& mirror, std::size_t unusable_lines, Report& report) {
   append(report.findings, mirror.findings);
   report.fields["wheel_cache"] = mirror.folder.native();
   report.fields["fetched_bytes"] = mirror.fetched_bytes;
@@ -31,7 +31,7 @@ void report_mirror(const resolver::Mirror& mirror, Report& report) {
   report.summary.push_back(fmt::format("wheels: {} fetched ({}), {} kept, {} repacked, {} lacking",
                                        count(MirrorAction::fetched), human_size(mirror.fetched_bytes),
                                        count(MirrorAction::kept), count(MirrorAction::repacked),
-                                       count(MirrorAction::lacking)));
+                                       count(MirrorAction::lacking) + unusable_lines));
   std::vector<std::string> failed;
   for (const resolver::MirroredWheel& wheel : mirror.wheels) {
     if (wheel.action == MirrorAction::failed) {
@@ -50,6 +50,8 @@ void report_mirror(const resolver::Mirror& mirror, Report& report) {
 void mirror_command(const Call& call) {
   const std::vector<std::string>& files = call.settings.requirements.value;
   auto requirements = resolver::read_requirements({files.begin(), files.end()});
+  const std::size_t unusable_lines =
+      std::ranges::count(requirements.findings, Code::no_wheel_to_mirror, &Finding::code);
   std::optional<TemporaryDirectory> scratch;
   std::optional<fs::path> stand_in;
   if (!files.empty() && !call.settings.venv.value) {
@@ -57,7 +59,9 @@ void mirror_command(const Call& call) {
   }
   const BuildRequest request = mirror_request(call.settings, stand_in);
   Status status(call.console, call.report);
-  report_mirror(pipeline::mirror(request, std::move(requirements), call.settings.repack.value, status), call.report);
+  const resolver::Mirror mirror =
+      pipeline::mirror(request, std::move(requirements), call.settings.repack.value, status);
+  report_mirror(mirror, unusable_lines, call.report);
 }
 
 }  // namespace cswbuild::cli

@@ -165,7 +165,7 @@ std::vector<Option> option_table() {
      .group = Group::indexes},
 
     {.name = "requirements", .short_flag = 'r', .field = &Settings::requirements, .value_name = "FILE",
-     .help = "Mirror the pinned packages in this requirements file; no venv is needed", .group = Group::mirror},
+     .help = "Mirror the packages that this requirements file names; no venv is needed", .group = Group::mirror},
     {.name = "repack", .field = &Settings::repack, .help = "If a package has no published wheel, make one from its installed files",
      .group = Group::mirror},
 

@@ -26,7 +26,7 @@ Findings judge_files(const Release& release, const pyspec::SupportedTags& tags, 
                         .package = release.name,
                         .message = fmt::format("`{}` {} was yanked from `{}`{}", release.name, release.version,
                                                found.place, reason.empty() ? "" : ": " + reason),
-                        .hint = "it ships as it is installed; consider another version"});
+                        .hint = "it is used all the same; consider another version"});
   }
   if (has_wheels && !found.wheel_fits) {
     findings.push_back({.code = Code::wheels_unfit,

@@ -60,6 +60,13 @@ def test_a_source_archive_is_named_and_not_fetched(mirror, index, tmp_path):
     assert "/simple/archive/v0.4.zip" not in index.requests
 
 
+def test_the_summary_counts_an_unusable_line_as_lacking(cswbuild, index, tmp_path):
+    index.publish(make_wheel(tmp_path / "made", "a"))
+    (tmp_path / "r.txt").write_text(f"a\nb @ {index.url}archive/v0.4.zip\nabsent==1\n")
+    result = cswbuild("mirror", "-r", tmp_path / "r.txt", "--wheel-cache", tmp_path / "folder", index=index.url)
+    assert re.search(r"wheels: 1 fetched .* 2 lacking", result.stderr)
+
+
 def test_find_links_no_index_and_variables(mirror, index, tmp_path):
     make_wheel(tmp_path / "vendor", "a")
     assert mirror("--no-index\n-f ${PLACE}\na\nb==1\n", env={"PLACE": "vendor"}) == (["a-1.0"], [])

@@ -7,6 +7,7 @@
 
 #include "pyspec/startup.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
 
@@ -96,10 +97,8 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
       std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
   const std::string_view name = name_of(path);
-  for (const scanner::Graft& graft : environment.grafts) {
-    if (const auto inside = relative_to(path, graft.folder)) {
-      return is_condas_scaffolding(*inside);
-    }
+  if (const scanner::Graft* graft = environment.graft_of(path)) {
+    return is_condas_scaffolding(held(relative_to(path, graft->folder)));
   }
   if (!environment.own_python.empty()) {
     return is_condas_scaffolding(path) || std::ranges::count(in_root, path) > 0;

@@ -16,7 +16,7 @@ namespace {
 struct DeflateStates {
   std::mutex mutex;
   std::vector<isal_zstream*> spare;
-  /// An address's bits 16 to 47. The range below the program is free, and the sanitizers leave it to us too.
+  /// An address's bits 16 to 47. Little else is mapped from here on, and ThreadSanitizer grants nothing just below.
   std::uint32_t last_place = 0x5500'0000;
 };
 

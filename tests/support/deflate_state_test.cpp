@@ -39,7 +39,9 @@ TEST(DeflateState, AllThatAreInUseAtOnceHashAlike) {
 }
 
 TEST(DeflateState, APlaceThatIsTakenIsPassedOver) {
-  std::vector<std::shared_ptr<isal_zstream>> held(100);
+  static std::size_t more_than_are_spare = 100;
+  more_than_are_spare += 2;  // In any order of the tests, and when they repeat, the last state is then a new one.
+  std::vector<std::shared_ptr<isal_zstream>> held(more_than_are_spare);
   std::ranges::generate(held, borrow_deflate_state);
   constexpr std::uintptr_t step = 1 << 16;
   std::uintptr_t next = address_of(held.back()) + 2 * step;

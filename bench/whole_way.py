@@ -75,7 +75,7 @@ def by_crane(stage: Stage, venv: Path) -> Way:
 def stock_install(stage: Stage, venv: Path, wheels: Path) -> float:
     """What the cluster's own builder does first: pip installs the frozen list."""
     with fresh_target(stage) as target:
-        pins = run(venv / "bin/python", "-B", "-m", "pip", "freeze", "--exclude-editable").split()
+        pins = run(venv / "bin/python", "-B", "-m", "pip", "freeze", "--exclude-editable").splitlines()
         run(PYTHON, "-m", "venv", target.folder / "stock")
         pip: list[Word] = [target.folder / "stock/bin/pip", "install", "--no-deps", "--no-cache-dir", "--no-index"]
         (stage.index / "wheels").symlink_to(wheels)

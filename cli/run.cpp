@@ -8,6 +8,7 @@
 #include "cli/report/grouping.h"
 #include "cli/report/last_words.h"
 #include "cli/report/report.h"
+#include "cli/settings/named_images.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
@@ -77,6 +78,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   report.findings = find_misspelt_variables();
   const Settings settings =
       load_settings(arguments.flags, prepare != nullptr ? cluster::venv_of_job(arguments.operands) : std::nullopt);
+  remember_settings_files(settings);
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);
   owe_json(presentation->json);

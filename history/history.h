@@ -1,12 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "history/names.h"
 #include "support/fs/lock.h"
 
 namespace cswbuild::history {
@@ -23,10 +23,9 @@ struct Job {
 };
 
 /// What is known of an image when it is first seen.
-struct Origin {
-  std::string image;  ///< `HOST/REPO@sha256:...`, `oci:DIR:TAG`, `sif:FILE`, or `dir:` and the path of a snapshot.
-  std::string
-      place;  ///< What holds it, as `--registry` or `--output` names that. Empty for a file of the user's choice.
+struct ImageInfo {
+  Location image;
+  std::optional<Location> place;  ///< Unset for an archive, and for a SIF that the user named.
   std::string digest;
   std::optional<Time> built;
   std::string venv;  ///< Empty unless it was built under this history.
@@ -35,24 +34,15 @@ struct Origin {
   bool was_there = false;            ///< The build found it published, perhaps by somebody else.
 };
 
+/// All that the history has on one image.
 struct Record {
-  Origin origin;  ///< Empty where only jobs are known of it.
+  std::optional<ImageInfo> info;
   Time last_used;
-  Time first_seen;          ///< Of an image that was not built under this history, whose earlier jobs are unknown.
-  std::vector<Job> jobs;    ///< The oldest first.
-  bool is_claimed = false;  ///< A run is about to use it, or a later cswbuild wrote its record.
-};
+  Time first_seen;        ///< Of an image that was not built under this history, whose earlier jobs are unknown.
+  std::vector<Job> jobs;  ///< The oldest first.
+  bool is_held_by_another_version = false;  ///< A later cswbuild wrote it, or version 0.2 is about to use the image.
 
-/// Keeps an image from being pruned while it lives, for a day at most.
-class Claim {
- public:
-  explicit Claim(fs::path file) : file_(std::move(file)) {}
-  Claim(Claim&& other) noexcept : file_(std::exchange(other.file_, {})) {}
-  Claim& operator=(Claim&&) = delete;
-  ~Claim();
-
- private:
-  fs::path file_;
+  [[nodiscard]] bool was_built_here() const { return info && !info->venv.empty(); }
 };
 
 /// What one user has built and run. Each image has a folder and each job a file in it, so many runs on many machines
@@ -61,39 +51,42 @@ class History {
  public:
   explicit History(fs::path folder) : folder_(std::move(folder)) {}
 
-  /// Claim an image before looking whether it exists: a prune has then either finished with it, or will spare it.
-  [[nodiscard]] Claim claim(const std::string& image) const;
+  [[nodiscard]] const fs::path& folder() const { return folder_; }
 
-  /// A prune holds this from its last look at the record until the image is gone.
-  [[nodiscard]] FileLock lock(const std::string& image) const;
+  /// A prune has this from its last look at the holds until the images are gone.
+  [[nodiscard]] FileLock lock() const;
 
-  [[nodiscard]] std::optional<Origin> origin_of(const std::string& image) const;
-  void note_origin(const Origin& origin) const;
-  void note_use(const std::string& image, Time time) const;
-  void note_sighting(const std::string& image, Time made, Time seen) const;
-  void note_job(const std::string& image, const Job& job) const;
-  void forget(const std::string& image) const;
+  [[nodiscard]] std::optional<ImageInfo> info_of(const Location& image) const;
+  void note_info(const ImageInfo& info) const;
+  void note_use(const Location& image, Time time) const;
+  void note_sighting(const Location& image, Time made, Time seen) const;
+  void note_job(const Location& image, const Job& job) const;
+  void forget(const Location& image) const;
+
+  /// A prune must ask Slurm from now on, even where it has no `squeue` on its `PATH`.
+  void note_slurm() const;
+  [[nodiscard]] bool has_seen_slurm() const;
+
+  /// A prune reads these files, since the images that they name must stay.
+  void note_settings_file(const fs::path& file) const;
+  [[nodiscard]] std::set<fs::path> settings_files() const;
 
   /// Keeps `text` about a venv's latest image, and returns what was kept before.
   [[nodiscard]] std::optional<std::string> exchange_latest(const std::string& venv, const std::string& text) const;
 
   /// Adds to what the user has been told about an image, and returns what that was before.
-  [[nodiscard]] std::set<std::string> exchange_told(const std::string& image, const std::set<std::string>& told) const;
-  void forget_told(const std::string& image) const;
+  [[nodiscard]] std::set<std::string> exchange_told(const Location& image, const std::set<std::string>& told) const;
+  void forget_told(const Location& image) const;
 
-  [[nodiscard]] Record record_of(const std::string& image) const;
+  [[nodiscard]] Record record_of(const Location& image) const;
 
-  /// Those whose origin is known, in no order.
+  /// Those that have an `info`, in no order.
   [[nodiscard]] std::vector<Record> records() const;
 
  private:
-  [[nodiscard]] fs::path folder_of(const std::string& image) const;
-  [[nodiscard]] fs::path made_folder_of(const std::string& image) const;
+  [[nodiscard]] fs::path folder_of(const Location& image) const;
 
   fs::path folder_;
 };
-
-/// With the tag that is derived from the digest in the place of that, which is shorter and names the same image.
-std::string short_name(const std::string& image);
 
 }  // namespace cswbuild::history

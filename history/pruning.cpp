@@ -4,138 +4,208 @@
 
 #include <algorithm>
 
+#include "history/claims.h"
 #include "support/finally.h"
-#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::history {
 namespace {
 
-bool is_named_in(std::string_view text, const Origin& origin) {
-  // The digest and the derived tag begin alike, and a file's name is a hash too.
-  return contains(text, origin.digest.empty() ? std::string(name_of(origin.image))
-                                              : registry::Digest::parse(origin.digest).hex().substr(0, 16));
+/// What is to become of an image that the rules let go of.
+struct Verdict {
+  KnownImage image;
+  std::optional<Release> release;  ///< Unset if nothing is to change.
+  std::string reason_to_keep;      ///< Empty if the image goes.
+};
+
+struct Verdicts {
+  std::vector<Verdict> all;
+  std::string doubt;
+};
+
+/// The claims on an image that this prune may give up.
+std::set<std::string> releasable_claims(const KnownImage& image, const Rules& rules, const std::string& own) {
+  std::set<std::string> claims = image.stored.claimants;
+  std::erase_if(claims, [&](const std::string& claimant) {
+    return rules.departed_user ? user_of(claimant) != as_claim_user(*rules.departed_user)
+                               : claimant != own && !(claimant == unknown_claimant && image.is_own);
+  });
+  return claims;
 }
 
-bool names(const QueuedJob& job, const Record& record) {
-  return is_named_in(job.text, record.origin) || std::ranges::any_of(record.jobs, [&](const Job& given) {
-           return given.slurm_job == job.id || std::ranges::count(job.other_ids, given.slurm_job) > 0;
-         });
+bool rules_let_go(const KnownImage& image, std::size_t rank, const Rules& rules) {
+  return (rules.keep || rules.older_than) && (!rules.keep || rank >= *rules.keep) &&
+         (!rules.older_than || now() - image.record.last_used >= *rules.older_than);
 }
 
-/// Empty if there is none.
-std::string reason_to_spare(const Holding& holding, const Rules& rules, const std::vector<QueuedJob>& queue) {
-  const Record& record = holding.record;
-  const std::chrono::days grace = rules.grace;
-  const auto job = std::ranges::find_if(queue, [&](const QueuedJob& each) { return names(each, record); });
-  if (!holding.is_users) {
-    return "it is not known to be yours";
-  }
-  if (!holding.kept_by.empty()) {
-    return holding.kept_by + " leads to it";
-  }
-  if (is_named_in(rules.named_image, record.origin)) {
-    return "your `image` setting names it";
-  }
-  if (job != queue.end()) {
-    return fmt::format("Slurm job {} names it", job->id);
-  }
+/// The grace covers the jobs that cannot be seen: those of earlier versions, and those started without cswbuild.
+std::string reason_for_grace(const KnownImage& image, std::chrono::days grace) {
+  const Record& record = image.record;
   if (!record.jobs.empty() && now() - record.jobs.back().started < grace) {
     return fmt::format("a job was given it in the last {} days", grace.count());
   }
-  if (record.origin.venv.empty() && now() - std::max(record.last_used, record.first_seen) < grace) {
+  if (!record.info && now() - std::max(record.last_used, record.first_seen) < grace) {
     return fmt::format("its jobs are not on record, and one may have been given it in the last {} days", grace.count());
   }
-  return "";
+  return {};
 }
 
-bool rules_let_go(const Record& record, std::size_t rank, const Rules& rules) {
-  return (rules.keep || rules.older_than) && (!rules.keep || rank >= *rules.keep) &&
-         (!rules.older_than || now() - record.last_used >= *rules.older_than);
+/// Why this user's claim on an image must stay, or nothing.
+std::string reason_to_hold_on(const KnownImage& image, const Rules& rules, const Uses& uses) {
+  if (!image.stored.kept_by.empty()) {
+    return image.stored.kept_by + " leads to it";
+  }
+  if (image.record.is_held_by_another_version) {
+    return "another version of cswbuild is using it";
+  }
+  if (!image.info.place && image.record.jobs.empty()) {
+    return "you gave that file its name";
+  }
+  std::string reason = uses.reason_to_keep(image.stored);
+  reason = reason.empty() ? uses.doubt() : reason;
+  return reason.empty() && !rules.departed_user ? reason_for_grace(image, rules.grace) : reason;
 }
 
-/// Whether it is gone. A build or a job may have taken it up since it was judged.
-bool remove_unless_taken(Shelf& shelf, const History& history, const Record& judged) {
-  const FileLock turn = history.lock(judged.origin.image);
-  const Record latest = history.record_of(judged.origin.image);
+/// Settles a verdict whose release has its claimants.
+void decide(Verdict& verdict, Release release, const Rules& rules, const Uses& uses) {
+  const StoredImage& stored = verdict.image.stored;
+  std::set<std::string> others;
+  std::ranges::set_difference(stored.claimants, release.claimants, std::inserter(others, others.end()));
+  verdict.reason_to_keep = reason_to_hold_on(verdict.image, rules, uses);
+  if (!verdict.reason_to_keep.empty()) {
+    return;
+  }
+  if (!others.empty()) {
+    verdict.reason_to_keep = describe_claimants(others);
+  } else if (!stored.may_be_removed) {
+    verdict.reason_to_keep = "only its owner has the permissions to remove it";
+  }
+  release.removes_image = verdict.reason_to_keep.empty();
+  verdict.release = std::move(release);
+}
+
+Verdicts judge(Place& place, const Pruner& pruner) {
+  const Rules& rules = pruner.rules;
+  std::optional<Uses> uses;  // Slurm is asked only if an image may go.
+  std::optional<std::string> own;
+  Verdicts verdicts;
+  std::size_t rank = 0;
+  for (KnownImage& image : take_stock(place, Place::Tags::followed, pruner.history, pruner.memo, pruner.progress)) {
+    own = own || image.stored.claimants.empty() ? own : own_claimant(pruner.history);
+    Release release{image.stored.info.image, releasable_claims(image, rules, own.value_or(""))};
+    const bool is_ours =
+        image.stored.claimants.empty() ? image.is_own && !rules.departed_user : !release.claimants.empty();
+    if ((rules.venv && image.info.venv != rules.venv) ||
+        !(rules.departed_user ? is_ours : rules_let_go(image, is_ours ? rank++ : SIZE_MAX, rules))) {
+      continue;
+    }
+    Verdict& verdict =
+        verdicts.all.emplace_back(Verdict{std::move(image), std::nullopt, "it is not known to be yours"});
+    if (is_ours) {
+      const Uses& current = uses ? *uses : uses.emplace(pruner.history, pruner.uses);
+      decide(verdict, std::move(release), rules, current);
+      verdicts.doubt = verdict.reason_to_keep == current.doubt() ? current.doubt() : verdicts.doubt;
+    }
+  }
+  return verdicts;
+}
+
+std::vector<Release> releases_of(const Verdicts& verdicts) {
+  std::vector<Release> releases;
+  for (const Verdict& verdict : verdicts.all) {
+    if (verdict.release) {
+      releases.push_back(*verdict.release);
+    }
+  }
+  return releases;
+}
+
+std::set<Location> removed_by(const std::vector<Release>& releases, bool only_done) {
+  std::set<Location> images;
+  for (const Release& release : releases) {
+    if (release.removes_image && (release.is_done || !only_done)) {
+      images.insert(release.image);
+    }
+  }
+  return images;
+}
+
+/// An image that others keep is theirs from now on, even if its record says that this user first published it.
+void update_history(const KnownImage& image, const Release& release, const History& history) {
+  if (release.removes_image) {
+    history.forget(release.image);
+  } else if (auto info = image.record.info) {
+    info->was_there = true;
+    history.note_info(*info);
+  }
+}
+
+/// Adds to `pruned` what has been done, and what stays. `releases` are those of the `verdicts`, in their order.
+void report(Verdicts verdicts, const std::vector<Release>& releases, const Pruner& pruner, Pruned& pruned) {
+  pruned.doubt = verdicts.doubt.empty() ? pruned.doubt : verdicts.doubt;
+  auto release = releases.begin();
+  for (Verdict& verdict : verdicts.all) {
+    const Release* done = verdict.release ? &*release++ : nullptr;
+    if (done != nullptr && !done->is_done) {
+      continue;
+    }
+    if (done != nullptr && !pruner.is_dry_run) {
+      update_history(verdict.image, *done, pruner.history);
+    }
+    if (verdict.reason_to_keep.empty()) {
+      pruned.removed.push_back(std::move(verdict.image));
+    } else {
+      pruned.kept.push_back({verdict.image.info.image, verdict.reason_to_keep});
+    }
+  }
+}
+
+/// Judges the images again while nobody can claim or hold one, and acts. False if the deadline came first.
+bool prune_until(Deadline deadline, Place& place, const Pruner& pruner, Pruned& pruned) {
+  const FileLock turn = pruner.history.lock();
   if (!turn.is_held()) {
     throw Error(Failure::unfinished, "cannot lock the history, so a build might lose the image that it is using",
                 "if your home folder is full, make a little room with `cswbuild cache prune`");
   }
-  if (latest.is_claimed || latest.last_used > judged.last_used || !shelf.remove(judged.origin.image)) {
-    return false;
-  }
-  history.forget(judged.origin.image);
-  return true;
-}
-
-/// A full home folder is no reason not to list or prune.
-void note_sighting(const Origin& origin, Time time, const History& history, Record& record) {
-  record.last_used = origin.built.value_or(time);
-  record.first_seen = time;
-  try {
-    history.note_sighting(origin.image, record.last_used, time);
-  } catch (const Error&) {
-    return;
-  }
-}
-
-std::vector<std::string> images_of(std::span<const Record> records) {
-  std::vector<std::string> images;
-  std::ranges::transform(records, std::back_inserter(images), [](const Record& record) { return record.origin.image; });
-  return images;
+  const Verdicts verdicts = judge(place, pruner);
+  std::vector<Release> releases = releases_of(verdicts);
+  const std::set<Location> going = removed_by(releases, false);
+  const std::uint64_t bytes_of_all = place.bytes_only_in(going);
+  pruner.progress.images_done = 0;
+  pruner.progress.images = releases.size();
+  finally([&] { place.release(releases, deadline, pruner.progress); },
+          [&] {
+            const std::set<Location> gone = removed_by(releases, true);
+            pruned.freed_bytes += gone == going ? bytes_of_all : place.bytes_only_in(gone);
+            report(verdicts, releases, pruner, pruned);
+          });
+  return std::ranges::all_of(releases, &Release::is_done);
 }
 
 }  // namespace
 
-std::vector<Holding> take_stock(Shelf& shelf, const History& history) {
-  std::vector<Holding> holdings;
-  const Time began = now();
-  for (auto& [origin, is_users, kept_by] : shelf.list()) {
-    if (origin.image.empty()) {
-      continue;
-    }
-    Record record = history.record_of(origin.image);
-    if (record.origin.image.empty()) {
-      if (record.last_used == Time() && !record.is_claimed) {
-        note_sighting(origin, began, history, record);
-      }
-      record.origin = origin;
-    }
-    record.is_claimed = record.is_claimed || record.last_used > began;  // It may have gained a tag since the listing.
-    const bool was_built_here = !record.origin.venv.empty() && !record.origin.was_there;
-    holdings.push_back({std::move(record), is_users.value_or(was_built_here), kept_by});
+void prune(Place& place, const Pruner& pruner, Pruned& pruned) {
+  // This first look takes no lock, so a prune with nothing to do writes nothing and holds nobody up.
+  const Verdicts verdicts = judge(place, pruner);
+  std::vector<Release> releases = releases_of(verdicts);
+  if (releases.empty() || pruner.is_dry_run) {
+    std::ranges::for_each(releases, [](Release& release) { release.is_done = true; });
+    pruned.freed_bytes += place.bytes_only_in(removed_by(releases, false));
+    report(verdicts, releases, pruner, pruned);
+    return;
   }
-  std::ranges::stable_sort(holdings, std::greater(), [](const Holding& holding) { return holding.record.last_used; });
-  return holdings;
+  for (bool is_finished = false; !is_finished;) {
+    place.with_lock([&](Deadline deadline) { is_finished = prune_until(deadline, place, pruner, pruned); });
+  }
 }
 
-void prune(Shelf& shelf, const History& history, const Rules& rules, const std::vector<QueuedJob>& queue, bool dry_run,
-           Pruned& pruned) {
-  constexpr std::string_view in_use = "a build or a job is using it now";
-  std::vector<Record> going;
-  std::size_t rank = 0;
-  for (const Holding& holding : take_stock(shelf, history)) {
-    if (!rules_let_go(holding.record, holding.is_users ? rank++ : SIZE_MAX, rules)) {
-      continue;
-    }
-    const std::string reason = holding.record.is_claimed ? std::string(in_use) : reason_to_spare(holding, rules, queue);
-    reason.empty() ? going.push_back(holding.record) : pruned.spared.push_back({holding.record.origin.image, reason});
+std::string describe_claimants(const std::set<std::string>& claimants) {
+  std::set<std::string> users;
+  for (const std::string& claimant : claimants) {
+    users.emplace(user_of(claimant));
   }
-  const std::uint64_t of_all = shelf.bytes_only_in(images_of(going));
-  const std::size_t earlier = pruned.removed.size();
-  finally(
-      [&] {
-        for (const Record& record : going) {
-          dry_run || remove_unless_taken(shelf, history, record)
-              ? pruned.removed.push_back(record)
-              : pruned.spared.push_back({record.origin.image, std::string(in_use)});
-        }
-      },
-      [&] {
-        const auto gone = std::span(pruned.removed).subspan(earlier);
-        pruned.freed_bytes += gone.size() == going.size() ? of_all : shelf.bytes_only_in(images_of(gone));
-      });
+  return fmt::format("{} still {} it", quoted_list({users.begin(), users.end()}),
+                     users.size() > 1 ? "claim" : "claims");
 }
 
 }  // namespace cswbuild::history

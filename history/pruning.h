@@ -1,49 +1,48 @@
 #pragma once
 
-#include "history/shelf.h"
-#include "support/finding.h"
+#include "history/stock.h"
+#include "history/uses.h"
 
 namespace cswbuild::history {
 
-/// An image on a shelf, with what the history knows of it.
-struct Holding {
-  Record record;
-  bool is_users = false;
-  std::string kept_by;
-};
-
-/// The most recently used first. One that the history did not know enters it: as used when it was made or, where even
-/// that is not known, now.
-std::vector<Holding> take_stock(Shelf& shelf, const History& history);
-
-/// An image goes only if each rule that is set lets it.
+/// Which images a prune lets go of. An image must meet each rule that is set.
 struct Rules {
   std::optional<std::chrono::days> older_than;
-  std::optional<std::size_t> keep;  ///< On each shelf.
-  std::chrono::days grace{14};      ///< For how long a job protects its image.
-  std::string named_image;          ///< The one that the user's settings give to every job.
+  std::optional<std::size_t> keep;  ///< In each place.
+  std::optional<std::string> venv;  ///< The one that it was built from.
+  std::chrono::days grace{14};      ///< For how long an image stays after a job was given it.
+
+  /// In place of the other rules, and of this user's own claims: all the claims of the user with this login name.
+  std::optional<std::string> departed_user;
 };
 
-/// A job that is queued or running.
-struct QueuedJob {
-  std::string id;
-  std::vector<std::string> other_ids;  ///< As of a job array.
-  std::string text;                    ///< All that can be read of it, such as its script.
-};
-
-struct Spared {
-  std::string image;
+struct KeptImage {
+  Location image;
   std::string reason;
 };
 
 struct Pruned {
-  std::vector<Record> removed;
-  std::vector<Spared> spared;  ///< Those that the rules alone would have let go.
+  std::vector<KnownImage> removed;
+  std::vector<KeptImage> kept;  ///< Those that the rules alone would have let go.
   std::uint64_t freed_bytes = 0;
+  std::string doubt;  ///< If Slurm's jobs kept an image, `Uses::doubt`.
 };
 
-/// Adds to `pruned` as it goes, so that a failure still tells what is gone.
-void prune(Shelf& shelf, const History& history, const Rules& rules, const std::vector<QueuedJob>& queue, bool dry_run,
-           Pruned& pruned);
+/// All that a prune works with, in any place.
+struct Pruner {
+  const History& history;
+  Rules rules;
+  UseSources uses;
+  bool is_dry_run = false;
+  Memo& memo;
+  Progress& progress;
+};
+
+/// Gives up this user's claim on each image that the rules let go of, and removes those that nobody claims then. It
+/// adds to `pruned` as it goes, so that a failure still tells what is gone.
+void prune(Place& place, const Pruner& pruner, Pruned& pruned);
+
+/// "`alice`, `bob` still claim it".
+std::string describe_claimants(const std::set<std::string>& claimants);
 
 }  // namespace cswbuild::history

@@ -19,8 +19,8 @@ struct Shipment {
   std::optional<PackedLayer> packed;  ///< Unset until it is packed.
   std::vector<registry::Store*> lacking;
   PublishedLayer published;
-  std::uint64_t work = 0;                           ///< Bytes to pack, or else to send.
-  std::optional<registry::Digest> earlier_diff_id;  ///< Where it was packed before, and its blob is gone.
+  std::uint64_t work = 0;                   ///< Bytes to pack, or else to send.
+  std::optional<registry::Digest> diff_id;  ///< Of one that is not packed, once that is known.
   std::optional<registry::Blob> donated;
   std::uint64_t reserved = 0;  ///< Of the room in the cache.
 };
@@ -58,7 +58,7 @@ class Delivery {
     if (shipment.lacking.empty()) {
       settle(shipment);
     } else if (shipment.plan != nullptr && !blobs_.has(shipment.packed->descriptor)) {
-      shipment.earlier_diff_id = shipment.packed->diff_id;
+      shipment.diff_id = shipment.packed->diff_id;
       plan_to_pack(shipment, "its blob has left the cache");
     }
   }
@@ -76,8 +76,8 @@ class Delivery {
       }
       return;
     }
-    const registry::Digest diff_id =
-        shipment.earlier_diff_id ? *shipment.earlier_diff_id : packer_.diff_id_of(*shipment.plan);
+    const registry::Digest diff_id = shipment.diff_id ? *shipment.diff_id : packer_.diff_id_of(*shipment.plan);
+    shipment.diff_id = diff_id;
     if (const registry::Blob* blob = value_at(offers.by_diff_id, diff_id)) {
       shipment.donated = *blob;
       shipment.packed = {blob->descriptor, diff_id};
@@ -312,20 +312,33 @@ std::vector<const Entries*> entries_to_pack(const std::vector<Shipment*>& shipme
   return entries;
 }
 
+bool is_settled(const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); }
+
+/// Reads the donors' images until each layer is found, or until making the rest is cheaper than looking further.
+Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipment*> wanted, Delivery& delivery,
+                           const Packer& packer, Workspace& workspace) {
+  DonorSearch search(donors, packer.media_type(), workspace.memo);
+  std::erase_if(wanted, [](const Shipment* each) { return each->plan == nullptr; });
+  std::uint64_t wanted_bytes = 0;
+  do {
+    parallel_for(wanted.size(), workspace.jobs,
+                 [&](std::size_t i) { delivery.look_among(search.offers(), *wanted[i]); });
+    std::erase_if(wanted, [](const Shipment* each) { return each->donated.has_value(); });
+    wanted_bytes = 0;
+    std::ranges::for_each(wanted, [&](const Shipment* each) { wanted_bytes += each->work; });
+  } while (!wanted.empty() && search.read_more(wanted_bytes));
+  return search.findings();
+}
+
 }  // namespace
 
 std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans, Packer& packer,
-                                           const Route& route, const IsPublished& is_published, Workspace& workspace,
-                                           Findings& findings) {
+                                           const Route& route, Workspace& workspace, Findings& findings) {
   Delivery delivery(base, packer, route.destinations, workspace);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   const auto is_packed = [](const Shipment& shipment) { return shipment.packed.has_value(); };
   parallel_for(shipments.size(), workspace.jobs,
                [&](std::size_t i) { delivery.recall(shipments[i], !route.donors.empty()); });
-  if (std::ranges::all_of(shipments, is_packed) && is_published(as_delivered(shipments))) {
-    std::ranges::for_each(shipments, [&](const Shipment& shipment) { delivery.settle(shipment); });
-    return as_delivered(shipments);
-  }
   workspace.progress.layers += shipments.size();
   parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
 
@@ -333,16 +346,17 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   std::vector<Shipment*> due;
   std::ranges::transform(shipments, std::back_inserter(due), [](Shipment& shipment) { return &shipment; });
   std::ranges::stable_sort(due, std::greater(), &Shipment::work);
-  packer.bytecode().prepare(entries_to_pack(due));
-  const auto is_settled = [](const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); };
-  if (!route.donors.empty() && !std::ranges::all_of(due, is_settled)) {
-    Offers offers = list_offers(route.donors, packer.media_type(), workspace.memo);
-    parallel_for(due.size(), workspace.jobs, [&](std::size_t i) { delivery.look_among(offers, *due[i]); });
-    findings = std::move(offers.findings);
-  }
   std::erase_if(due, is_settled);
+  packer.bytecode().prepare(entries_to_pack(due));
+  if (!route.donors.empty() && !due.empty()) {
+    findings = look_among_donors(route.donors, due, delivery, packer, workspace);
+    std::erase_if(due, is_settled);
+  }
   workspace.progress.layers_done += shipments.size() - due.size();
-  const std::uint64_t unpacked_bytes = workspace.progress.bytes_to_pack - workspace.progress.bytes_packed;
+  std::uint64_t unpacked_bytes = 0;
+  for (const Shipment* shipment : due) {
+    unpacked_bytes += shipment->packed ? 0 : shipment->work;
+  }
   const std::uint64_t room = std::ranges::all_of(shipments, is_packed) ? 0 : delivery.make_room(unpacked_bytes);
   pack_and_send(due, delivery, room, workspace.jobs);
   packer.bytecode().save();

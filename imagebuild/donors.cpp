@@ -2,11 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <atomic>
+
 #include "imagebuild/stored_inventory.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::imagebuild {
 namespace {
+
+/// Reading an image takes two requests, which last about as long as packing and sending this many bytes.
+constexpr std::uint64_t cost_of_an_image = 4 * MiB;
+constexpr std::size_t images_at_a_time = concurrent_requests;
 
 struct OfferedLayer {
   std::string name;
@@ -37,13 +44,21 @@ std::vector<OfferedLayer> layers_of(const Donor& donor, const std::string& tag) 
   return layers;
 }
 
-/// A damaged image offers none, and is read again the next time.
-std::vector<OfferedLayer> recall_layers_of(const Donor& donor, const std::string& tag, Memo& memo) {
-  const auto read = [&] { return layers_of(donor, tag); };
-  const bool never_moves = tag.starts_with("csw-");
+/// A damaged image offers none, and is read again the next time. `asked` counts the images that took a request.
+std::vector<OfferedLayer> recall_layers_of(const Donor& donor, const std::string& tag, Memo& memo,
+                                           std::atomic<std::size_t>& asked) {
+  const bool may_move = !registry::is_derived_tag(tag);
   try {
-    return never_moves ? memo.get<std::vector<OfferedLayer>>(tag, Fingerprint::of(donor.location.text()), read)
-                       : read();
+    asked += may_move ? 1 : 0;
+    const auto digest = may_move ? donor.store->find_digest(tag) : std::nullopt;
+    if (may_move && !digest) {
+      return {};
+    }
+    return memo.get<std::vector<OfferedLayer>>(digest ? registry::derived_tag(*digest) : tag,
+                                               Fingerprint::of(donor.location.text()), [&] {
+                                                 asked += may_move ? 0 : 1;
+                                                 return layers_of(donor, digest ? digest->text() : tag);
+                                               });
   } catch (const Error& error) {
     if (error.code() == Code::network || error.code() == Code::unauthorized || error.code() == Code::tls) {
       throw;
@@ -52,43 +67,79 @@ std::vector<OfferedLayer> recall_layers_of(const Donor& donor, const std::string
   }
 }
 
-void add_offers(const Donor& donor, std::string_view media_type, Memo& memo, Offers& offers) {
+/// `latest` is the likeliest to help. Other tags that can move come last, since each takes a request in every build.
+std::vector<std::string> tags_to_read(const Donor& donor) {
   std::vector<std::string> tags = donor.store->list_tags();
-  std::erase_if(tags, [](const std::string& tag) { return tag.starts_with("sha256-"); });
-  std::vector<std::vector<OfferedLayer>> images(tags.size());
-  parallel_for(tags.size(), concurrent_requests,
-               [&](std::size_t i) { images[i] = recall_layers_of(donor, tags[i], memo); });
-  if (!donor.is_target && std::ranges::all_of(images, &std::vector<OfferedLayer>::empty)) {
-    throw Error(Failure::usage, "it has no image that cswbuild made");
-  }
-  for (const auto& layers : images) {
-    for (const OfferedLayer& layer : layers) {
-      if (layer.media_type == media_type) {
-        const registry::Image holder{donor.store, donor.location};
-        offers.by_diff_id.try_emplace(
-            registry::Digest::parse(layer.diff_id),
-            holder.blob({layer.media_type, registry::Digest::parse(layer.digest), layer.size}));
-        offers.names.insert(layer.name);
-      }
-    }
-  }
+  std::erase_if(tags,
+                [](const std::string& tag) { return tag.starts_with("sha256-") || registry::is_bookkeeping_tag(tag); });
+  std::ranges::stable_sort(
+      tags, {}, [](const std::string& tag) { return std::pair(tag == "latest", registry::is_derived_tag(tag)); });
+  return tags;
 }
 
 }  // namespace
 
-Offers list_offers(const std::vector<Donor>& donors, std::string_view media_type, Memo& memo) {
-  Offers offers;
+DonorSearch::DonorSearch(const std::vector<Donor>& donors, std::string_view media_type, Memo& memo)
+    : media_type_(media_type), memo_(memo) {
   for (const Donor& donor : donors) {
+    Source& source = sources_.emplace_back(Source{donor});
     try {
-      add_offers(donor, media_type, memo, offers);
+      source.unread_tags = tags_to_read(donor);
+      read_some(source);
     } catch (const Error& error) {
-      offers.findings.push_back(
-          {.code = Code::cache_from_unusable,
-           .message = fmt::format("no layer is taken from `{}`: {}", donor.location.text(), error.what()),
-           .hint = error.hint().empty() ? "check the name that `--cache-from` gives" : error.hint()});
+      give_up(source, error);
     }
   }
-  return offers;
+}
+
+bool DonorSearch::read_more(std::uint64_t wanted_bytes) {
+  bool has_read = false;
+  for (Source& source : sources_) {
+    if (source.unread_tags.empty() || source.images_asked_for >= images_at_a_time + (wanted_bytes / cost_of_an_image)) {
+      continue;
+    }
+    has_read = true;
+    try {
+      read_some(source);
+    } catch (const Error& error) {
+      give_up(source, error);
+    }
+  }
+  return has_read;
+}
+
+void DonorSearch::read_some(Source& source) {
+  std::vector<std::string>& tags = source.unread_tags;
+  std::vector<std::vector<OfferedLayer>> images(std::min(tags.size(), images_at_a_time));
+  std::atomic<std::size_t> asked = 0;
+  parallel_for(images.size(), concurrent_requests, [&](std::size_t i) {
+    images[i] = recall_layers_of(source.donor, tags[tags.size() - 1 - i], memo_, asked);
+  });
+  tags.resize(tags.size() - images.size());
+  source.images_asked_for += asked;
+  const registry::Image holder{source.donor.store, source.donor.location};
+  std::vector<OfferedLayer> layers;
+  std::ranges::for_each(images, [&](auto& image) { append(layers, std::move(image)); });
+  for (const OfferedLayer& layer : layers) {
+    source.has_offered = true;
+    if (layer.media_type == media_type_) {
+      offers_.by_diff_id.try_emplace(
+          registry::Digest::parse(layer.diff_id),
+          holder.blob({layer.media_type, registry::Digest::parse(layer.digest), layer.size}));
+      offers_.names.insert(layer.name);
+    }
+  }
+  if (tags.empty() && !source.has_offered && !source.donor.is_target) {
+    throw Error(Failure::usage, "it has no image that cswbuild made");
+  }
+}
+
+void DonorSearch::give_up(Source& source, const Error& error) {
+  source.unread_tags.clear();
+  findings_.push_back(
+      {.code = Code::cache_from_unusable,
+       .message = fmt::format("no layer is taken from `{}`: {}", source.donor.location.text(), error.what()),
+       .hint = error.hint().empty() ? "check the name that `--cache-from` gives" : error.hint()});
 }
 
 }  // namespace cswbuild::imagebuild

@@ -75,18 +75,12 @@ registry::Transfer send_unless_present(const registry::Blob& blob, registry::Sto
   return store.has_blob(blob.descriptor) ? registry::Transfer::present : store.put_blob(blob);
 }
 
-bool is_in_registry(const Assembly& assembly, const Destination& destination) {
-  return destination.is_registry &&
-         destination.store->has_image(assembly.manifest, registry::derived_tag(assembly.manifest.digest()));
-}
-
-/// Where the image `is_there`, so are its own blobs.
-void send_assembly(Assembly& assembly, bool is_there, Destination destination) {
-  if (assembly.inventory_layer && !is_there) {
+void send_assembly(Assembly& assembly, Destination destination) {
+  if (assembly.inventory_layer) {
     registry::Transfer& transfer = assembly.layers.back().published.transfer;
     transfer = std::max(transfer, send_unless_present(*assembly.inventory_layer, *destination.store));
   }
-  for (const registry::Blob& blob : std::span(assembly.blobs).subspan(is_there ? 1 : 0)) {
+  for (const registry::Blob& blob : assembly.blobs) {
     send_unless_present(blob, *destination.store);
   }
   destination.tags.insert(destination.tags.begin(), registry::derived_tag(assembly.manifest.digest()));
@@ -169,33 +163,17 @@ class Publication {
 
   /// Nothing if the inventory turns out to need a layer, and there is no room for one.
   std::optional<PublishedImage> attempt(const Route& route) {
-    std::optional<Assembly> published;
-    const auto is_published = [&](const std::vector<DeliveredLayer>& layers) {
-      const auto has_it = [&](const Destination& destination) { return is_in_registry(*published, destination); };
-      published = std::ranges::all_of(route.destinations, &Destination::is_registry)
-                      ? std::optional(assemble(layers, route))
-                      : std::nullopt;
-      published = published && std::ranges::all_of(route.destinations, has_it) ? std::move(published) : std::nullopt;
-      return published.has_value();
-    };
     Findings findings;
-    auto layers = deliver_layers(draft_.base, plans_, packer_, route, is_published, workspace_, findings);
-    const bool is_there = published.has_value();
-    Assembly assembly = published ? *std::move(published) : assemble(std::move(layers), route);
+    Assembly assembly = assemble(deliver_layers(draft_.base, plans_, packer_, route, workspace_, findings), route);
     if (assembly.layers.size() > options_.max_layers) {
       return std::nullopt;
     }
-    // Layers that had to be packed may still make somebody else's image. A second attempt could find the first's.
-    if (!was_there_) {
-      const auto has_it = [&](const Destination& destination) { return is_in_registry(assembly, destination); };
-      was_there_ = is_there || std::ranges::any_of(route.destinations, has_it);
-    }
     for (const Destination& destination : route.destinations) {
-      send_assembly(assembly, is_there, destination);
+      finish(assembly, destination);
     }
     PublishedImage image = summarise_assembly(std::move(assembly));
     image.findings = std::move(findings);
-    image.was_there = was_there_ == true;
+    image.new_in = new_in_;
     return image;
   }
 
@@ -209,6 +187,18 @@ class Publication {
   }
 
  private:
+  void finish(Assembly& assembly, const Destination& destination) {
+    const registry::Digest digest = assembly.manifest.digest();
+    if (destination.claim && destination.store->find_digest(registry::derived_tag(digest)) != digest) {
+      new_in_.insert(destination.store.get());
+    }
+    send_assembly(assembly, destination);
+    if (destination.claim && !destination.claim(digest, !new_in_.contains(destination.store.get()))) {
+      throw Error(Failure::unfinished, "a prune removed the image while it was being published",
+                  "run the command again", Code::blob_missing);
+    }
+  }
+
   scanner::Edits all_edits() {
     scanner::Edits edits =
         find_shipped_edits(environment_, draft_.from_wheels, workspace_, std::not_fn(may_move_to_edits));
@@ -254,7 +244,7 @@ class Publication {
   std::vector<LayerPlan> plans_;
   contents::Bytecode bytecode_;
   Packer packer_;
-  std::optional<bool> was_there_;
+  std::set<const registry::Store*> new_in_;  ///< It outlasts an attempt, since the next one finds what that published.
 };
 
 }  // namespace

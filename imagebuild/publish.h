@@ -26,7 +26,7 @@ struct PublishedImage {
   std::optional<Inventory> inventory;
   std::vector<registry::Descriptor> referrers;
   Findings findings;
-  bool was_there = false;  ///< A registry had it already.
+  std::set<const registry::Store*> new_in;  ///< The destinations that did not have it yet.
 };
 
 /// Makes a document about an image, such as its SBOM.

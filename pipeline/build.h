@@ -14,7 +14,7 @@ struct Outputs {
   std::string image_name;                               ///< What the first target calls it.
   std::optional<exports::Snapshot> snapshot;
   std::optional<exports::Sif> sif;
-  std::string known_as;  ///< What the history calls the image, or else the SIF or the snapshot.
+  registry::Location known_as;  ///< What the history calls the image, or else the SIF or the snapshot.
 };
 
 Outputs build(const BuildRequest& request, Observer& observer);
@@ -39,7 +39,9 @@ struct Scanned {
 /// The observer gets the venv's own packages, with their edits.
 Scanned scan(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer);
 
-/// The last stage of a build, for a use case that has checks of its own before it.
-Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session);
+/// The last stage of a build, for a use case that has checks of its own before it. With a `sif_folder`, a SIF goes
+/// there, under a name that stands for its content.
+Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session,
+                      const std::optional<fs::path>& sif_folder = {});
 
 }  // namespace cswbuild::pipeline

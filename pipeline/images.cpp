@@ -1,149 +1,165 @@
 #include "pipeline/images.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include "support/fs/path.h"
-#include "support/text/json.h"
-#include "support/text/text.h"
+#include <algorithm>
+
+#include "pipeline/places.h"
+#include "registry/open.h"
+#include "support/held.h"
+#include "support/process.h"
 #include "worker/queue.h"
 
 namespace cswbuild::pipeline {
 namespace {
 
+using history::KnownImage;
 using history::Record;
 
-bool is_local_place(std::string_view place) {
-  return place.starts_with("oci:") || place.starts_with("sif:") || place.starts_with("dir:");
-}
-
-std::set<std::string> all_places(const ImagesRequest& request, const std::vector<Record>& records) {
-  std::set<std::string> places(request.places.begin(), request.places.end());
+std::set<registry::Location> all_places(const ImagesRequest& request, const std::vector<Record>& records) {
+  std::set<registry::Location> places(request.places.begin(), request.places.end());
   for (const Record& record : request.looks_further ? std::span(records) : std::span<const Record>()) {
-    places.insert(record.origin.place);
+    if (const auto& place = held(record.info).place) {
+      places.insert(*place);
+    }
   }
-  places.erase("");
   return places;
 }
 
-std::unique_ptr<history::Shelf> open_shelf(const std::string& place, const ImagesRequest& request) {
-  if (place.starts_with("sif:") || place.starts_with("dir:")) {
-    return (place.starts_with("sif:") ? history::open_sif_shelf : history::open_snapshot_shelf)(place.substr(4));
+std::unique_ptr<history::Place> reach_place(const registry::Location& place, registry::Access access,
+                                            const ImagesRequest& request, const history::History& history) {
+  if (!place.is_registry()) {
+    return open_place(place, nullptr, history);
   }
-  const auto [location, options, source] = request.reach(place);
-  const bool is_users = is_local_place(place)
-                            ? relative_to(location.path.native(), request.own_folder.native()).has_value()
-                            : name_of(location.repository) == request.login_name;
-  return history::open_store_shelf(location, options, is_users);
+  registry::StoreOptions options = request.options_for(place);
+  options.access = access;
+  return open_place(place, registry::open_store(place, options), history);
 }
 
-/// An archive, or a SIF that the user named.
-bool is_loose_file(const Record& record) {
-  const std::string& image = record.origin.image;
-  return record.origin.place.empty() &&
-         stat_file(image.starts_with("sif:") ? fs::path(image.substr(4)) : registry::Location::parse(image).path);
+/// What has been read of manifests, kept in the cache from one run to the next.
+class ManifestMemo {
+ public:
+  explicit ManifestMemo(const ImagesRequest& request) : cache_(request.cache_folder), memo(cache_, "manifests") {}
+  ManifestMemo(const ManifestMemo&) = delete;
+  ManifestMemo& operator=(const ManifestMemo&) = delete;
+  ~ManifestMemo() { memo.save(); }
+
+ private:
+  Cache cache_;
+
+ public:
+  Memo memo;
+};
+
+bool has_slurm_jobs(const Record& record) {
+  return std::ranges::any_of(record.jobs, [](const history::Job& job) { return !job.slurm_job.empty(); });
 }
 
-std::optional<fs::path> record_of_run(const fs::path& path) {
-  if (path.filename() == "image.json" && stat_file(path)) {
-    return path;
-  }
-  if (stat_file(path / "image.json")) {
-    return path / "image.json";
-  }
-  std::optional<std::pair<std::pair<std::string, std::int64_t>, fs::path>> latest;
-  for (const std::string& name : names_in_if_readable(path / "cswbuild")) {
-    const fs::path file = path / "cswbuild" / name / "image.json";
-    if (const auto stat = stat_file(file)) {  // Its name starts with the second in which the job did.
-      latest =
-          std::max(latest, std::optional(std::pair(std::pair(name.substr(0, name.find('-')), stat->mtime_ns), file)));
-    }
-  }
-  return latest ? std::optional(latest->second) : std::nullopt;
-}
-
-/// A script may name an image by the model folder of an earlier run.
-std::vector<history::QueuedJob> list_queue() {
-  std::vector<history::QueuedJob> queue;
-  for (const auto& [id, array_id, folder, text] : worker::list_own_jobs()) {
-    history::QueuedJob& job = queue.emplace_back(history::QueuedJob{id, {array_id}, text});
-    const auto words = split(text, " \t\r\n=\"';");
-    for (const std::string_view word : std::set(words.begin(), words.end())) {
-      const auto home = word.starts_with("~/") || word.starts_with("$HOME/") ? home_directory() : std::nullopt;
-      const auto record = record_of_run(home ? *home / word.substr(word.find('/') + 1) : fs::path(folder) / word);
-      if (record && stat_path(*record).value_or(FileStat()).size <= MiB && ::access(record->c_str(), R_OK) == 0) {
-        job.text += read_file(*record, MiB);
+/// Asks Slurm for this user's jobs, if anything says that there is a Slurm. `squeue` on `PATH` alone says so only for
+/// a prune that chooses the images itself: where the user names them, one that has no cluster is passed over.
+history::UseSources use_sources(const PruneRequest& pruning, const history::History& history, bool insists_on_squeue) {
+  const bool has_cluster = worker::has_slurm_in_its_environment() || worker::is_slurm_configured() ||
+                           history.has_seen_slurm() || std::ranges::any_of(history.records(), has_slurm_jobs);
+  const bool must_answer = has_cluster || (insists_on_squeue && find_program("squeue"));
+  // A Slurm that is down takes many seconds to say so, and is asked only once.
+  const auto failure = std::make_shared<std::string>();
+  const auto ask = [=](const std::set<std::string>& clusters) {
+    history::Queue queue;
+    try {
+      for (auto& [id, has_started, comment] :
+           failure->empty() ? worker::list_own_jobs(clusters) : std::vector<worker::SlurmJob>()) {
+        queue.jobs.push_back({std::move(id), has_started, std::move(comment)});
       }
+    } catch (const Error& error) {
+      *failure = error.what();
     }
+    queue.failure = must_answer ? *failure : "";
+    return queue;
+  };
+  return {pruning.settings, ask, pruning.ignores_queue};
+}
+
+/// One repository may be known by two names, and a long prune looks at a place more than once.
+void drop_repeats(history::Pruned& pruned) {
+  const auto identity = [](const registry::Location& image) {
+    return std::pair(image.is_registry() ? image.repository : image.path.native(), history::key_of(image));
+  };
+  std::set<std::pair<std::string, std::string>> told;
+  for (const KnownImage& image : pruned.removed) {
+    told.insert(identity(image.info.image));
   }
-  return queue;
+  std::erase_if(pruned.kept, [&](const history::KeptImage& kept) { return !told.insert(identity(kept.image)).second; });
 }
 
 }  // namespace
 
-std::vector<Record> list_images(const ImagesRequest& request, Findings& findings) {
+std::vector<KnownImage> list_images(const ImagesRequest& request, Observer& observer) {
   const history::History history(request.history_folder);
   const std::vector<Record> recorded = history.records();
-  std::map<std::string, Record> by_name;
-  const auto add = [&](const Record& record) { by_name.insert_or_assign(record.origin.image, record); };
-  for (const Record& record : recorded) {
-    if (request.looks_further && is_loose_file(record)) {
-      add(record);
+  ManifestMemo manifests(request);
+  std::map<registry::Location, KnownImage> by_name;
+  const auto add_as_recorded = [&](const std::optional<registry::Location>& place) {
+    for (const Record& record : recorded) {
+      if (const history::ImageInfo& info = held(record.info);
+          info.place == place && (place || stat_file(info.image.path))) {
+        by_name[info.image] = {.info = info, .record = record};
+      }
     }
+  };
+  if (request.looks_further) {
+    add_as_recorded(std::nullopt);
   }
-  for (const std::string& place : all_places(request, recorded)) {
+  for (const registry::Location& place : all_places(request, recorded)) {
+    observer.begin(fmt::format("listing `{}`", place.text()));
     try {
-      for (const history::Holding& holding : history::take_stock(*open_shelf(place, request), history)) {
-        add(holding.record);
+      for (KnownImage& image :
+           history::take_stock(*reach_place(place, registry::Access::pull, request, history),
+                               history::Place::Tags::ignored, history, manifests.memo, observer.progress)) {
+        by_name[image.stored.info.image] = image;
       }
     } catch (const Error& error) {
-      findings.push_back(
-          {.code = Code::images_unlisted,
-           .message = fmt::format("the images in `{}` are listed as they were recorded: {}", place, error.what()),
-           .hint = error.hint()});
-      for (const Record& record : recorded) {
-        if (record.origin.place == place) {
-          add(record);
-        }
-      }
+      observer.learn({{{.code = Code::images_unlisted,
+                        .message = fmt::format("the images in `{}` are listed as they were recorded: {}", place.text(),
+                                               error.what()),
+                        .hint = error.hint()}}});
+      add_as_recorded(place);
     }
   }
-  std::vector<Record> records;
-  std::ranges::transform(by_name, std::back_inserter(records), [](const auto& named) { return named.second; });
-  std::ranges::stable_sort(records, std::greater(), &Record::last_used);
-  return records;
+  std::vector<KnownImage> images;
+  std::ranges::transform(by_name, std::back_inserter(images), [](auto& named) { return std::move(named.second); });
+  std::ranges::stable_sort(images, std::greater(), [](const KnownImage& image) { return image.record.last_used; });
+  return images;
 }
 
-PruneResult prune_images(const ImagesRequest& request, const history::Rules& rules, bool dry_run) {
+PruneResult prune_images(const ImagesRequest& request, const PruneRequest& pruning, Observer& observer) {
   const history::History history(request.history_folder);
-  const std::vector<history::QueuedJob> queue = list_queue();
+  ManifestMemo manifests(request);
+  const history::Pruner pruner{
+      history,        pruning.rules,    use_sources(pruning, history, true), pruning.is_dry_run,
+      manifests.memo, observer.progress};
+  const auto access = pruning.is_dry_run ? registry::Access::pull : registry::Access::push;
   PruneResult result;
-  for (const std::string& place : all_places(request, history.records())) {
+  for (const registry::Location& place : all_places(request, history.records())) {
+    observer.begin(fmt::format("pruning `{}`", place.text()));
     try {
-      history::prune(*open_shelf(place, request), history, rules, queue, dry_run,
-                     is_local_place(place) ? result.here : result.in_registries);
+      history::prune(*reach_place(place, access, request, history), pruner,
+                     place.is_registry() ? result.in_registries : result.here);
     } catch (const Error& error) {
       result.failures.push_back(error);
     }
   }
+  drop_repeats(result.here);
+  drop_repeats(result.in_registries);
   return result;
 }
 
-bool is_run(const fs::path& path) { return record_of_run(path).has_value(); }
-
-std::optional<std::string> image_of_run(const fs::path& path) {
-  const auto file = record_of_run(path);
-  if (!file) {
-    return std::nullopt;
-  }
-  const std::string what = fmt::format("`{}`", file->native());
-  std::string image =
-      read_json(read_text(*file, MiB), what, [](const Json& record) { return record.value("image", ""); });
-  if (image.empty()) {
-    throw Error(Failure::usage, what + " names no image: that job was given a `dir:` snapshot",
-                "to run its packages again, give a job the `mount_dirs` and `python_paths` in that file");
-  }
-  return image;
+history::NamesRemoved remove_named_images(const fs::path& layout, const history::NamedRemoval& removal,
+                                          const fs::path& history_folder, const PruneRequest& pruning) {
+  const history::History history(history_folder);
+  Memo memo;
+  Progress progress;
+  return history::remove_named(layout, removal,
+                               {history, {}, use_sources(pruning, history, false), pruning.is_dry_run, memo, progress});
 }
 
 }  // namespace cswbuild::pipeline

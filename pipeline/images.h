@@ -1,21 +1,28 @@
 #pragma once
 
-#include "history/pruning.h"
+#include "history/named_removal.h"
+#include "pipeline/observer.h"
 #include "pipeline/request.h"
 
 namespace cswbuild::pipeline {
 
 struct ImagesRequest {
   fs::path history_folder;
-  std::vector<std::string> places;  ///< Each is named as an output is.
-  bool looks_further = true;        ///< In all that the history knows, too.
-  fs::path own_folder;              ///< All that is under it is this user's.
-  std::string login_name;           ///< So is a repository whose name ends with this.
-  std::function<Endpoint(const std::string& place)> reach;
+  std::optional<fs::path> cache_folder;  ///< Where to remember the manifests that have been read.
+  std::vector<registry::Location> places;
+  bool looks_further = true;  ///< In all the places that the history knows, too.
+  std::function<registry::StoreOptions(const registry::Location& repository)> options_for;
 };
 
 /// The most recently used first. A place that cannot be read costs a warning, and its images are listed as recorded.
-std::vector<history::Record> list_images(const ImagesRequest& request, Findings& findings);
+std::vector<history::KnownImage> list_images(const ImagesRequest& request, Observer& observer);
+
+struct PruneRequest {
+  history::Rules rules;
+  std::vector<history::NamingSetting> settings;
+  bool ignores_queue = false;
+  bool is_dry_run = false;
+};
 
 struct PruneResult {
   history::Pruned here;
@@ -23,12 +30,10 @@ struct PruneResult {
   std::vector<Error> failures;    ///< One place's does not stop the others.
 };
 
-PruneResult prune_images(const ImagesRequest& request, const history::Rules& rules, bool dry_run);
+PruneResult prune_images(const ImagesRequest& request, const PruneRequest& pruning, Observer& observer);
 
-/// The image of a job, if `path` is its `image.json` or the folder of that; of its latest job, if it is a model folder.
-std::optional<std::string> image_of_run(const fs::path& path);
-
-/// Whether it is one of those. It reads no record.
-bool is_run(const fs::path& path);
+/// Removes images from a layout by their tags. The rules of `pruning` play no part.
+history::NamesRemoved remove_named_images(const fs::path& layout, const history::NamedRemoval& removal,
+                                          const fs::path& history_folder, const PruneRequest& pruning);
 
 }  // namespace cswbuild::pipeline

@@ -1,6 +1,7 @@
 #include "pipeline/launch.h"
 
 #include <fmt/chrono.h>
+#include <unistd.h>
 
 #include <ctime>
 #include <random>
@@ -108,7 +109,7 @@ Launch prepare_job(Command command, JobRequest job, const PrestepRequest& reques
   if (!request.keep_venv_mount) {
     require_adapter_loads(command);
   }
-  const Delivery delivery = run_prestep(job, request, observer);
+  const Delivery delivery = run_prestep(job, ::getpid(), request, observer);
   const fs::path folder = record_launch(job, delivery);
   // With the hook the adapter is sure to load, so a script that may be no job keeps its own file.
   if (!job.debug_args_option.empty() && (job.is_plain || !has_hook(command))) {
@@ -125,7 +126,7 @@ Launch prepare_job(Command command, JobRequest job, const PrestepRequest& reques
 
 Delivery serve_adapter(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
   require_destination(request);
-  Delivery delivery = run_prestep(job, request, observer);
+  Delivery delivery = run_prestep(job, ::getppid(), request, observer);
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     throw Error(Failure::usage,
                 fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),

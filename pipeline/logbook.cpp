@@ -1,10 +1,14 @@
 #include "pipeline/logbook.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "explain/difference.h"
+#include "history/claims.h"
+#include "pipeline/places.h"
 #include "support/fs/fingerprint.h"
 #include "support/text/text.h"
+#include "worker/queue.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -28,7 +32,7 @@ std::vector<std::string> changes_since(const std::optional<std::string>& earlier
 }
 
 /// How an index fails changes from one run to the next, and is no news.
-std::string key_of(const Finding& finding) {
+std::string finding_key(const Finding& finding) {
   const bool varies = finding.code == Code::index_unavailable || finding.code == Code::origins_unchecked;
   return Fingerprint::of(facts_of(finding.code).name).with(finding.package).with(varies ? "" : finding.message).hex();
 }
@@ -41,60 +45,105 @@ Logbook::Logbook(const std::optional<fs::path>& folder, Findings& findings) : fi
   }
 }
 
+Logbook::~Logbook() {
+  for (const auto& [image, hold] : holds_) {
+    if (hold.slurm_job.empty()) {
+      history::end_hold(hold);
+    }
+  }
+}
+
 void Logbook::write(const std::function<void(const history::History&)>& entry) {
   try {
-    if (history_) {
+    if (history_ && is_writable_) {
       entry(*history_);
     }
   } catch (const Error& error) {
-    history_.reset();
+    is_writable_ = false;
     findings_.push_back({.code = Code::history_unusable,
                          .message = fmt::format("`cswbuild images` will not know of this run: {}", error.what()),
                          .hint = "make room there, or name another folder with `XDG_DATA_HOME`"});
   }
 }
 
-void Logbook::claim(const std::string& image) {
+void Logbook::hold(const registry::Location& image) {
   write([&](const history::History& history) {
-    if (!claims_.contains(image)) {
-      claims_.emplace(image, history.claim(image));
+    if (!holds_.contains(image)) {
+      holds_.emplace(image, history::take_hold(history, image, ::getpid()));
+    }
+    if (worker::has_slurm_in_its_environment()) {
+      history.note_slurm();
     }
   });
 }
 
-void Logbook::note_build(history::Origin origin, bool is_new,
+std::optional<bool> Logbook::try_claim(const registry::Location& image, const registry::Location& place,
+                                       std::shared_ptr<registry::Store> store, bool was_there, Level level) {
+  try {
+    return history_ ? std::optional(history::claim_image(*open_place(place, std::move(store), *history_), image,
+                                                         was_there, *history_))
+                    : std::nullopt;
+  } catch (const Error& error) {
+    findings_.push_back(
+        {.code = Code::claim_unrecorded,
+         .level = level,
+         .message = fmt::format("a colleague's prune cannot see that you use `{}`: {}", history::short_name(image),
+                                error.what()),
+         .hint = "if others prune there, have the image given a tag, or make a copy of your own with `cswbuild copy`"});
+    return std::nullopt;
+  }
+}
+
+bool Logbook::claim(const registry::Location& image, const registry::Location& place,
+                    std::shared_ptr<registry::Store> store, bool was_there) {
+  return try_claim(image, place, std::move(store), was_there, Level::warning).value_or(true);
+}
+
+bool Logbook::claim_existing(const registry::Location& image, const registry::Location& place,
+                             std::shared_ptr<registry::Store> store) {
+  const std::optional<bool> is_there = try_claim(image, place, std::move(store), true, Level::note);
+  write([&](const history::History& history) {
+    if (is_there == true && !history.info_of(image)) {  // A prune must know the place, to give the claim up.
+      history.note_info({.image = image, .place = place, .was_there = true});
+    }
+  });
+  return is_there.value_or(true);
+}
+
+void Logbook::note_build(history::ImageInfo info, bool is_new,
                          const std::function<imagebuild::Inventory()>& take_inventory) {
   write([&](const history::History& history) {
     if (is_new) {
-      history.forget_told(origin.image);  // A SIF keeps its name whatever it holds.
+      history.forget_told(info.image);  // A file that the user named keeps its name whatever it holds.
     }
     // Whoever pushes an image that they had only found before makes it their own.
-    if (const auto known = history.origin_of(origin.image);
-        is_new || !known || (known->was_there && !origin.was_there)) {
+    if (const auto known = history.info_of(info.image);
+        is_new || !known || known->venv.empty() || (known->was_there && !info.was_there)) {
       const imagebuild::Inventory inventory = take_inventory();
-      origin.changes =
-          changes_since(history.exchange_latest(origin.venv + "\n" + origin.place, inventory.serialise()), inventory);
-      origin.built = history::now();
-      history.note_origin(origin);
+      const std::string series = info.venv + "\n" + (info.place ? info.place->text() : "");
+      info.changes = changes_since(history.exchange_latest(series, inventory.serialise()), inventory);
+      info.built = history::now();
+      history.note_info(info);
     }
-    history.note_use(origin.image, history::now());
+    history.note_use(info.image, history::now());
   });
 }
 
-void Logbook::note_job(const std::string& image, const fs::path& folder) {
+void Logbook::note_job(const registry::Location& image, const fs::path& folder, pid_t process) {
   write([&](const history::History& history) {
+    history::take_hold(history, image, process);
     history.note_job(image, {history::now(), folder, environment_variable("SLURM_JOB_ID").value_or("")});
   });
 }
 
-Findings Logbook::tell(const std::string& image, const Findings& findings) {
+Findings Logbook::tell(const registry::Location& image, const Findings& findings) {
   std::set<std::string> keys;
-  std::ranges::transform(findings, std::inserter(keys, keys.end()), key_of);
+  std::ranges::transform(findings, std::inserter(keys, keys.end()), finding_key);
   std::set<std::string> before;
   Findings repeats = findings;
   write([&](const history::History& history) { before = history.exchange_told(image, keys); });
   std::erase_if(repeats, [&](const Finding& finding) {
-    return finding.level == Level::error || !before.contains(key_of(finding));
+    return finding.level == Level::error || !before.contains(finding_key(finding));
   });
   return repeats;
 }

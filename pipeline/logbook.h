@@ -2,36 +2,55 @@
 
 #include <map>
 
-#include "history/history.h"
+#include "history/holds.h"
 #include "imagebuild/inventory.h"
+#include "registry/store.h"
 #include "support/finding.h"
 
 namespace cswbuild::pipeline {
 
-/// One run's entries in the user's history. A history that cannot be written costs one warning, and stops nothing.
+/// One run's entries in the user's history, and its claims. What cannot be written costs a warning, and stops nothing.
 class Logbook {
  public:
   /// With no folder it notes nothing. `findings` must outlive it.
   Logbook(const std::optional<fs::path>& folder, Findings& findings);
+  Logbook(const Logbook&) = delete;
+  Logbook& operator=(const Logbook&) = delete;
+  ~Logbook();
 
-  /// No prune removes the image while the logbook lives.
-  void claim(const std::string& image);
+  /// None of the user's prunes removes the image while the logbook lives or, in a Slurm job, until that job ends.
+  void hold(const registry::Location& image);
 
-  /// `origin` needs no date and no changes. It takes the place of an earlier one only if the image `is_new`, and only
+  /// Keeps other users' prunes off an image that is held, until this user's own prune lets go of it. Only a repository
+  /// needs its `store`. False if the image has been removed meanwhile.
+  bool claim(const registry::Location& image, const registry::Location& place, std::shared_ptr<registry::Store> store,
+             bool was_there);
+
+  /// The same for an image that this run did not build. A place that this user may only read gets no claim.
+  bool claim_existing(const registry::Location& image, const registry::Location& place,
+                      std::shared_ptr<registry::Store> store);
+
+  /// `info` needs no date and no changes. It takes the place of an earlier one only if the image `is_new`, and only
   /// then is `take_inventory` called.
-  void note_build(history::Origin origin, bool is_new, const std::function<imagebuild::Inventory()>& take_inventory);
+  void note_build(history::ImageInfo info, bool is_new, const std::function<imagebuild::Inventory()>& take_inventory);
 
-  void note_job(const std::string& image, const fs::path& folder);
+  /// Also holds the image for as long as `process` runs. That is this one, if it goes on to become the job.
+  void note_job(const registry::Location& image, const fs::path& folder, pid_t process);
 
   /// Notes that the user is told of these about an image, and returns those that they were told before.
-  Findings tell(const std::string& image, const Findings& findings);
+  Findings tell(const registry::Location& image, const Findings& findings);
 
  private:
   void write(const std::function<void(const history::History&)>& entry);
 
+  /// Nothing if the claim could not be recorded, which is then a finding of this level.
+  std::optional<bool> try_claim(const registry::Location& image, const registry::Location& place,
+                                std::shared_ptr<registry::Store> store, bool was_there, Level level);
+
   std::optional<history::History> history_;
+  bool is_writable_ = true;
   Findings& findings_;
-  std::map<std::string, history::Claim> claims_;
+  std::map<registry::Location, history::Hold> holds_;
 };
 
 }  // namespace cswbuild::pipeline

@@ -4,8 +4,8 @@
 
 #include "cluster/job/mounts.h"
 #include "pipeline/build.h"
+#include "pipeline/existing_image.h"
 #include "pipeline/old_image.h"
-#include "registry/open.h"
 #include "support/held.h"
 #include "support/text/text.h"
 
@@ -94,18 +94,12 @@ void choose_base(const cluster::Client& client, const PrestepRequest& request, B
                    : "ask the site's administrator for the `base` setting, or set it to `host`"});
 }
 
-/// Asks the registry for the manifest, and names the image by its digest.
-Endpoint confirm_in_registry(Endpoint image, Observer& observer) {
-  observer.begin("confirming the image");
-  if (image.location.kind != registry::Location::Kind::registry) {
+void require_in_registry(const Endpoint& image) {
+  if (!image.location.is_registry()) {
     throw Error(Failure::usage,
                 fmt::format("`{}` is in no registry, so the cluster cannot pull it", image.location.text()),
                 fmt::format("push it with `cswbuild copy {} HOST/REPO`", image.location.text()));
   }
-  const auto store = registry::open_store(image.location, image.options);
-  image.location.digest = registry::require_manifest(*store, image.location).digest();
-  image.location.tag.clear();
-  return image;
 }
 
 void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
@@ -135,9 +129,7 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
 
   const Outputs outputs = write_outputs(build, std::move(drafted), session);
   if (by_image) {
-    Endpoint pushed = build.targets.front();
-    pushed.location.digest = held(outputs.published).digest;
-    delivery.image = confirm_in_registry(pushed, session.observer).location.text();
+    delivery.image = outputs.known_as.text();
     return;
   }
   const exports::Snapshot& snapshot = held(outputs.snapshot);
@@ -149,10 +141,13 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
 
 void take_old_image(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
   require_image_field(job.client);
-  const Endpoint& named = held(request.image);
-  const Endpoint image = attributed_to(named.source, [&] { return confirm_in_registry(named, session.observer); });
+  Endpoint image = held(request.image);
+  session.observer.begin("confirming the image");
+  image.location = attributed_to(image.source, [&] {
+    require_in_registry(image);
+    return take_existing_image(image, session.logbook);
+  });
   delivery.image = image.location.text();
-  session.logbook.claim(delivery.image);
   OldImage old = examine_old_image(image, request.build.venv, request.build.excluded, session);
   append(old.findings,
          settle_paths(job, old.venv.environment, old.packages, request, delivery, session.workspace.memo));
@@ -161,8 +156,9 @@ void take_old_image(const JobRequest& job, const PrestepRequest& request, Delive
 
 }  // namespace
 
-std::string known_as(const Delivery& delivery) {
-  return delivery.image.empty() ? "dir:" + delivery.snapshot : delivery.image;
+registry::Location known_as(const Delivery& delivery) {
+  return delivery.image.empty() ? registry::Location::of_snapshot(delivery.snapshot)
+                                : registry::Location::parse(delivery.image);
 }
 
 void require_destination(const PrestepRequest& request) {
@@ -175,7 +171,7 @@ void require_destination(const PrestepRequest& request) {
   }
 }
 
-Delivery run_prestep(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
+Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest& request, Observer& observer) {
   Delivery delivery{.keep_venv_mount = request.keep_venv_mount, .quiet = request.quiet};
   if (!job.client.is_recognised && !delivery.keep_venv_mount) {
     throw Error(
@@ -187,7 +183,7 @@ Delivery run_prestep(const JobRequest& job, const PrestepRequest& request, Obser
   }
   Session session(request.build.venv, observer);
   (request.image ? take_old_image : build_for_job)(job, request, delivery, session);
-  session.logbook.note_job(known_as(delivery), job.model_dir);
+  session.logbook.note_job(known_as(delivery), job.model_dir, process);
   return delivery;
 }
 

@@ -22,13 +22,15 @@ struct PrestepRequest {
 /// Fails if the request has nowhere to put packages that a cluster could take them from.
 void require_destination(const PrestepRequest& request);
 
-/// Checks the job's Python paths, then builds and publishes the venv, or confirms the request's image.
-cluster::Delivery run_prestep(const cluster::JobRequest& job, const PrestepRequest& request, Observer& observer);
+/// Checks the job's Python paths, then builds and publishes the venv, or confirms the request's image. The job's
+/// `process` holds the image from then on.
+cluster::Delivery run_prestep(const cluster::JobRequest& job, pid_t process, const PrestepRequest& request,
+                              Observer& observer);
 
 /// For a job that has its packages already: what its further Python paths hide.
 Findings check_further_paths(const cluster::JobRequest& job, const PrestepRequest& request);
 
 /// What the history calls its image or its snapshot.
-std::string known_as(const cluster::Delivery& delivery);
+registry::Location known_as(const cluster::Delivery& delivery);
 
 }  // namespace cswbuild::pipeline

@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <set>
 #include <utility>
 
 #include "export/sif/base.h"
-#include "history/shelf.h"
-#include "registry/copy.h"
-#include "registry/open.h"
+#include "pipeline/existing_image.h"
+#include "support/fs/folder.h"
 #include "support/held.h"
 #include "support/http/url.h"
 #include "support/sha256.h"
@@ -42,67 +42,85 @@ void take_location(registry::Location location, Container& container) {
   }
 }
 
-Outputs build_for_command(const BuildRequest& request, Observer& observer) {
-  Session session(request.venv, observer);
+Outputs build_for_command(const BuildRequest& request, const std::optional<fs::path>& sif_folder, Session& session) {
   DraftedVenv drafted = draft_venv("building", request, session);
   require_no_errors(request, session.findings);
-  Outputs outputs = write_outputs(request, std::move(drafted), session);
-  session.logbook.note_job(outputs.known_as, fs::current_path());
-  return outputs;
+  return write_outputs(request, std::move(drafted), session, sif_folder);
+}
+
+/// A SIF that the user named is replaced by the next build to that name, so a job that waits gets a second name for it.
+registry::Location hold_sif(const fs::path& file, const CommandRun& run, Logbook& logbook) {
+  const fs::path real = real_location(file);
+  const bool can_pin = run.may_wait && ::access(real.parent_path().c_str(), W_OK) == 0;
+  return take_existing_sif((can_pin ? pin_sif(real) : std::nullopt).value_or(real), logbook);
 }
 
 }  // namespace
 
-void use_named_image(const std::string& name, bool dry_run, Container& container) {
-  constexpr std::string_view sif_prefix = "sif:";
-  fs::path file;
-  if (name.starts_with(sif_prefix)) {
-    if (runs_on_podman(container)) {
-      throw Error(Failure::usage, "podman does not run a SIF", "give `--runtime apptainer`, or name an OCI image");
-    }
-    file = name.substr(sif_prefix.size());
-    container.image = fs::current_path() / file;
-    container.overlay_mark = exports::overlay_mark_of(file);
+void use_named_image(const registry::Location& image, bool dry_run, Container& container) {
+  if (image.kind != registry::Location::Kind::sif) {
+    take_location(image, container);
+  } else if (runs_on_podman(container)) {
+    throw Error(Failure::usage, "podman does not run a SIF", "give `--runtime apptainer`, or name an OCI image");
   } else {
-    const auto location = registry::Location::parse(name);
-    file = location.path;
-    take_location(location, container);
+    container.image = fs::current_path() / image.path;
+    container.overlay_mark = exports::overlay_mark_of(image.path);
   }
-  if ((name == sif_prefix || (!file.empty() && !stat_path(file))) && !dry_run) {
-    throw Error(Failure::usage, fmt::format("there is no image `{}`", name), "check the path");
-  }
-}
-
-std::string name_in_history(const Endpoint& image) {
-  const registry::Location& location = image.location;
-  if (location.digest) {
-    return history::image_name(location, *location.digest);
-  }
-  try {
-    registry::StoreOptions options = image.options;
-    options.retries = 0;
-    const auto source = registry::CopySource::read(registry::open_store(location, options), location);
-    return history::image_name(location, source.tree.root.digest());
-  } catch (const Error&) {
-    return location.text();  // The runtime may reach what this machine cannot.
+  if (!image.path.empty() && !stat_path(image.path) && !dry_run) {
+    throw Error(Failure::usage, fmt::format("there is no image `{}`", image.text()), "check the path");
   }
 }
 
-void note_named_image(const std::string& known_as, const std::optional<fs::path>& history, Findings& findings) {
-  Logbook logbook(history, findings);
-  logbook.claim(known_as);
-  logbook.note_job(known_as, fs::current_path());
+registry::Location hold_named_image(const Endpoint& image, const CommandRun& run, Container& container,
+                                    Findings& findings) {
+  Logbook logbook(run.history_folder, findings);
+  registry::Location name = image.location;
+  if (name.kind == registry::Location::Kind::sif) {
+    name = hold_sif(name.path, run, logbook);
+  } else {
+    try {
+      Endpoint impatient = image;
+      impatient.options.retries = 0;
+      name = take_existing_image(impatient, logbook);
+    } catch (const Error& error) {
+      // The runtime may reach what this machine cannot, and have a login that cswbuild lacks.
+      if (error.code() == Code::blob_missing) {
+        throw;
+      }
+    }
+  }
+  if (run.may_wait && !name.is_archive() &&
+      (name.kind != registry::Location::Kind::layout || runs_on_podman(container))) {
+    use_named_image(name, false, container);
+  }
+  logbook.note_job(name, fs::current_path(), ::getpid());
+  return name;
 }
 
-std::string use_new_sif(const BuildRequest& request, Observer& observer, Container& container) {
-  const Outputs outputs = build_for_command(request, observer);
+registry::Location use_new_sif(const BuildRequest& request, const std::optional<fs::path>& sif_folder,
+                               const CommandRun& run, Observer& observer, Container& container) {
+  Session session(request.venv, observer);
+  const Outputs outputs = build_for_command(request, sif_folder, session);
   const exports::Sif& sif = held(outputs.sif);
-  container.image = sif.path;
-  container.overlay = sif.overlay;
+  registry::Location name = outputs.known_as;
+  if (sif_folder) {
+    const fs::path link = latest_sif_link(request, *sif_folder);
+    make_directories(link.parent_path());
+    replace_symlink(link, name.path.lexically_relative(link.parent_path()));
+  } else {
+    name = hold_sif(name.path, run, session.logbook);
+  }
+  container.image = sif.overlay ? sif.path : name.path.native();
+  container.overlay = sif.overlay ? std::optional(name.path) : std::nullopt;
   if (sif.needs_overlay) {
     container.overlay_mark = exports::overlay_mark;
   }
-  return outputs.known_as;
+  session.logbook.note_job(name, fs::current_path(), ::getpid());
+  return name;
+}
+
+fs::path latest_sif_link(const BuildRequest& request, const fs::path& sif_folder) {
+  return sif_folder / "latest" / (worker_name(request) + ".sif");
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
@@ -121,16 +139,20 @@ void foresee_sif(const BuildRequest& request, const fs::path& output, Container&
   }
 }
 
-std::string use_new_image(BuildRequest request, bool dry_run, Observer& observer, Container& container) {
+std::optional<registry::Location> use_new_image(BuildRequest request, bool dry_run, Observer& observer,
+                                                Container& container) {
   registry::Location& target = request.targets.front().location;
   target.tag = target.tag.empty() ? worker_name(request) : target.tag;
-  registry::Location image = target;
-  Outputs outputs;
-  if (!dry_run) {
-    outputs = build_for_command(request, observer);
-    image.tag = held(outputs.published).tag;  // No later build moves this one.
+  if (dry_run) {
+    take_location(target, container);
+    return std::nullopt;
   }
+  Session session(request.venv, observer);
+  const Outputs outputs = build_for_command(request, std::nullopt, session);
+  registry::Location image = target;
+  image.tag = held(outputs.published).tag;  // No later build moves this one.
   take_location(image, container);
+  session.logbook.note_job(outputs.known_as, fs::current_path(), ::getpid());
   return outputs.known_as;
 }
 

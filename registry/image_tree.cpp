@@ -10,6 +10,11 @@
 namespace cswbuild::registry {
 namespace {
 
+/// The index of BuildKit's cache lists layers and a config, where others list manifests.
+bool is_blob(const Descriptor& entry) {
+  return !entry.media_type.empty() && !contains(entry.media_type, "manifest") && entry.media_type != media_type::index;
+}
+
 struct TreeWalk {
   const FindManifest& find;
   ImageTree& tree;
@@ -40,6 +45,12 @@ struct TreeWalk {
       throw Error::malformed(fmt::format("indexes nest deeper than {}", ImageTree::max_depth));
     }
     for (const Descriptor& entry : parse_index(raw)) {
+      if (is_blob(entry)) {
+        if (seen_blobs.insert(entry.digest).second) {
+          layers.push_back(entry);
+        }
+        continue;
+      }
       if (!seen_manifests.insert(entry.digest).second) {
         continue;
       }

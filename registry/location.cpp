@@ -18,7 +18,9 @@ constexpr std::string_view reference_hint =
 constexpr std::pair<Location::Kind, std::string_view> local_prefixes[] = {
     {Location::Kind::layout, "oci:"},
     {Location::Kind::oci_archive, "oci-archive:"},
-    {Location::Kind::docker_archive, "docker-archive:"}};
+    {Location::Kind::docker_archive, "docker-archive:"},
+    {Location::Kind::sif, "sif:"},
+    {Location::Kind::snapshot, "dir:"}};
 
 /// Letters of either case, digits, and the characters in `others`; at least one.
 bool is_word(std::string_view text, std::string_view others) {
@@ -109,17 +111,20 @@ void take_archived_name(std::string_view name, Location& location) {
 
 Location parse_local_location(Location::Kind kind, std::string_view text) {
   Location location{.kind = kind};
-  text = take_digest(text, location);
+  if (location.is_store()) {
+    text = take_digest(text, location);
+  }
   const auto named = split_once(text, ":");
   if (named && (kind == Location::Kind::docker_archive ||
                 (kind == Location::Kind::oci_archive && contains(named->second, ":")))) {
     location.path = named->first;
     take_archived_name(named->second, location);
   } else {
-    location.path = take_tag(text, location);
+    location.path = location.is_store() ? take_tag(text, location) : text;
   }
   if (location.path.empty()) {
-    throw Error::malformed(kind == Location::Kind::layout ? "it names no folder" : "it names no file");
+    const bool is_folder = kind == Location::Kind::layout || kind == Location::Kind::snapshot;
+    throw Error::malformed(is_folder ? "it names no folder" : "it names no file");
   }
   return location;
 }

@@ -1,6 +1,7 @@
 #include "registry/oci.h"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include "support/error.h"
 #include "support/sha256.h"
@@ -88,6 +89,12 @@ Digest Digest::parse(std::string_view text) {
 Digest Digest::of(std::string_view bytes) { return from_sha256(sha256(bytes)); }
 
 Digest Digest::from_sha256(std::string_view raw_hash) { return parse(std::string(sha256_prefix) + to_hex(raw_hash)); }
+
+Platform Platform::of_this_machine() {
+  utsname system{};
+  ::uname(&system);
+  return of_machine(system.machine);
+}
 
 Platform Platform::of_machine(std::string_view machine) {
   if (machine == "x86_64") {

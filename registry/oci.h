@@ -57,6 +57,7 @@ struct Platform {
 
   /// From what `uname -m` says.
   static Platform of_machine(std::string_view machine);
+  static Platform of_this_machine();
   bool operator==(const Platform&) const = default;
 };
 
@@ -106,6 +107,9 @@ constexpr std::string_view empty_index =
 /// The text of an index with `entries` in it. One with a `name_annotation` takes the place of another of that name; one
 /// without is left out if its digest is listed already. What other tools have written in the index stays.
 std::string with_entries(std::string_view index, const std::vector<Descriptor>& entries);
+
+/// An index that lists `entries`.
+RawManifest make_index(const std::vector<Descriptor>& entries, const Annotations& annotations);
 
 /// A manifest or an index that is about another, its subject: an SBOM, a signature.
 struct Referrer {

@@ -163,6 +163,12 @@ std::string with_entries(std::string_view index, const std::vector<Descriptor>& 
   });
 }
 
+RawManifest make_index(const std::vector<Descriptor>& entries, const Annotations& annotations) {
+  Json index = Json::parse(with_entries(empty_index, entries));
+  index["annotations"] = annotations;
+  return {std::string(media_type::index), to_text(index)};
+}
+
 std::optional<Referrer> Referrer::parse(RawManifest manifest) {
   return read_json(manifest.bytes, "the manifest", [&](const Json& json) -> std::optional<Referrer> {
     const auto subject = read_subject(json);

@@ -38,6 +38,11 @@ ImageConfig read_config(Store& store, const Manifest& manifest) {
 }  // namespace
 
 std::unique_ptr<Store> open_store(const Location& location, const StoreOptions& options) {
+  if (!location.is_store()) {
+    throw Error(Failure::usage,
+                fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", location.text()),
+                "build the venv with `--registry` or `--output oci:DIR`, and name that image", Code::malformed);
+  }
   if (location.kind == Location::Kind::layout) {
     return open_layout(location.path, options.access);
   }

@@ -53,6 +53,14 @@ Descriptor choose_platform(const std::vector<Descriptor>& entries, const Platfor
 // Not `sha256-<hex>`: registries without a referrers API keep an image's attachments under that tag.
 std::string derived_tag(const Digest& digest) { return "csw-" + digest.hex().substr(0, 16); }
 
+bool is_derived_tag(std::string_view tag) {
+  return tag.starts_with("csw-") && tag.size() == 20 && tag.find_first_not_of("0123456789abcdef", 4) == tag.npos;
+}
+
+bool is_bookkeeping_tag(std::string_view tag) {
+  return tag.starts_with("csw-pruning-") || (is_derived_tag(tag.substr(0, 20)) && tag.substr(20).starts_with("-by-"));
+}
+
 Blob Image::blob(const Descriptor& descriptor) const {
   return {descriptor, [source = store, descriptor] { return source->open_blob(descriptor); }, location};
 }

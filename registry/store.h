@@ -61,8 +61,11 @@ class Store {
   /// Stores a manifest that an index is about to list.
   virtual void put_child_manifest(const RawManifest& manifest) { put_manifest(manifest, {}, {}); }
 
-  /// Whether a registry has this very image under `tag`, and so all its blobs. Other stores say no.
-  virtual bool has_image(const RawManifest& /*manifest*/, const std::string& /*tag*/) { return false; }
+  /// What a tag leads to. A registry is asked in a way that does not count as a pull.
+  virtual std::optional<Digest> find_digest(const std::string& tag) {
+    const auto manifest = get_manifest(tag);
+    return manifest ? std::optional(manifest->digest()) : std::nullopt;
+  }
 
   /// Takes a manifest and its tags out of a registry. One that is gone already is no error.
   virtual void remove_manifest(const Digest& /*digest*/) {
@@ -95,7 +98,7 @@ auto again_if_blob_missing(const Publish& publish) {
   }
 }
 
-enum class Access { pull, push, remove };
+enum class Access { pull, push };
 
 struct StoreOptions {
   Access access = Access::pull;
@@ -122,6 +125,12 @@ Descriptor choose_platform(const std::vector<Descriptor>& entries, const Platfor
 
 /// The tag that every published image gets: "csw-" and the start of its digest.
 std::string derived_tag(const Digest& digest);
+
+/// Whether it has the form of a `derived_tag`.
+bool is_derived_tag(std::string_view tag);
+
+/// Whether it has the form of one of cswbuild's records in a repository, such as a claim, which are not images.
+bool is_bookkeeping_tag(std::string_view tag);
 
 /// One platform's image in some store.
 struct Image {

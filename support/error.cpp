@@ -37,7 +37,10 @@ Error::Error(const std::string& message, std::string hint, Unanswered request)
 
 Error Error::system(std::string_view action, const fs::path& path, int error_number) {
   const std::string cause = std::generic_category().message(error_number);
-  return {Failure::unfinished, fmt::format("cannot {} `{}`: {}", action, path.native(), cause), hint_for(error_number)};
+  Error error(Failure::unfinished, fmt::format("cannot {} `{}`: {}", action, path.native(), cause),
+              hint_for(error_number));
+  error.is_out_of_room_ = error_number == ENOSPC || error_number == EDQUOT;
+  return error;
 }
 
 Error Error::malformed(const std::string& message) { return {Failure::usage, message, {}, Code::malformed}; }
@@ -45,6 +48,7 @@ Error Error::malformed(const std::string& message) { return {Failure::usage, mes
 Error Error::within(std::string_view place) const {
   Error placed(failure_, fmt::format("{}: {}", place, what()), hint_, code_);
   placed.unanswered_ = unanswered_;
+  placed.is_out_of_room_ = is_out_of_room_;
   return placed;
 }
 

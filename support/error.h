@@ -52,6 +52,9 @@ class Error : public std::runtime_error {
   /// The kind of error, where a caller or a script tells it from others.
   [[nodiscard]] Code code() const { return code_; }
 
+  /// Whether a disk or a quota was full.
+  [[nodiscard]] bool is_out_of_room() const { return is_out_of_room_; }
+
   /// Null unless the error is that of a request.
   [[nodiscard]] const Unanswered* unanswered() const { return unanswered_.get(); }
 
@@ -59,6 +62,7 @@ class Error : public std::runtime_error {
   Failure failure_;
   std::string hint_;
   Code code_;
+  bool is_out_of_room_ = false;
   std::shared_ptr<const Unanswered> unanswered_;
 };
 

@@ -16,6 +16,8 @@ struct Progress {
   std::atomic<std::uint64_t> bytes_sent = 0;
   std::atomic<std::uint64_t> layers = 0;
   std::atomic<std::uint64_t> layers_done = 0;
+  std::atomic<std::uint64_t> images = 0;  ///< To be read or removed.
+  std::atomic<std::uint64_t> images_done = 0;
 };
 
 /// Advances `bytes_packed` by just `estimate` in all, however many bytes there turn out to be.

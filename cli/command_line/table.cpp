@@ -127,11 +127,12 @@ std::vector<Subcommand> command_table() {
      .function = sbom_command},
     {.name = "images", .summary = "List the images that you have built and run, or remove old ones",
      .details = "`list`, the default, shows when each was built, from which venv, what had changed, and its jobs. `prune` "
-                "removes those that `--older-than` and `--keep` let go. It spares any that has a tag of your own, that a Slurm "
-                "job names, or that a job was given in the last 14 days.",
-     .operands = "[list|prune]", .most_operands = 1, .operand_forms = {{"list", "prune"}},
-     .groups = {Group::pruning, Group::dry_run, Group::image, Group::destination, Group::connection, Group::work, Group::output},
-     .featured = {"registry", "output"},
+                "gives up your claim on those that `--older-than` and `--keep` let go, and removes each that nobody else "
+                "claims. It keeps any that is in use, has a tag, or was given to a job in the last 14 days. `release USER` "
+                "gives up all the claims of a user who has left, in the place that `--registry` or `--output` names.",
+     .operands = "[list|prune|release USER]", .most_operands = 2, .operand_forms = {{"list", "prune", "release"}},
+     .groups = {Group::pruning, Group::queue, Group::dry_run, Group::image, Group::destination, Group::connection, Group::work, Group::output},
+     .featured = {"registry", "output", "venv"},
      .examples = {
        {"Find the image of last Tuesday's job", "cswbuild images"},
        {"See what a clean-up would free", "cswbuild images prune --older-than 30 --keep 5 --dry-run"}},
@@ -157,9 +158,9 @@ std::vector<Subcommand> command_table() {
      .function = config_command},
     {.name = "cache", .summary = "Show or free the space that the cache and locally stored images take",
      .details = "`info` shows the sizes, and the images in ~/.local/share/cswbuild/images. `prune` empties the cache and "
-                "keeps those images. `prune TAG` removes one of them and keeps the cache.",
+                "keeps those images. `prune TAG` removes that tag, and its image unless that has another tag or is in use.",
      .operands = "info|prune [TAG...]", .least_operands = 1, .most_operands = SIZE_MAX,
-     .operand_forms = {{"info", "prune"}}, .groups = {Group::cache, Group::work, Group::output}, .featured = {"cache-dir"},
+     .operand_forms = {{"info", "prune"}}, .groups = {Group::cache, Group::queue, Group::dry_run, Group::work, Group::output}, .featured = {"cache-dir"},
      .examples = {
        {"See the sizes and the images", "cswbuild cache info"},
        {"Empty the cache, and keep every image", "cswbuild cache prune"},

@@ -3,11 +3,13 @@
 #include <set>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/pruning.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "registry/local/layout_upkeep.h"
 #include "support/cache/cache_size.h"
+#include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -58,26 +60,35 @@ std::string describe_storage(const Storage& storage) {
                      images.empty() ? "" : render_table({{"Tag"}, {"Digest"}}, images));
 }
 
-std::set<registry::Digest> images_named(std::span<const std::string> tags, const fs::path& layout) {
-  const registry::Catalogue listed = registry::measure_layout(layout).images;
-  std::set<registry::Digest> images;
-  for (const std::string& tag : tags) {
-    const auto found = std::ranges::find(listed, tag, &registry::Listing::name);
-    if (found == listed.end()) {
-      throw Error(Failure::usage, fmt::format("`{}` has no image `{}`", layout.native(), tag),
-                  "`cswbuild cache info` lists the tags");
+/// `cache prune` has no rules. One that is set for this very call would be a promise that it does not keep.
+void refuse_rules(const Settings& settings) {
+  for (const Number* rule : {&settings.keep, &settings.older_than}) {
+    if (rule->value && rule->is_variable()) {
+      throw Error(Failure::usage, fmt::format("{} is a rule of `images prune`, so nothing is removed", rule->source),
+                  "run `cswbuild images prune`, or unset the variable");
     }
-    images.insert(found->digest);
   }
-  return images;
 }
 
-/// Naming images spares the cache.
-std::uint64_t prune_storage(const Storage& storage, std::span<const std::string> tags, bool all_images) {
-  const std::set<registry::Digest> named = images_named(tags, storage.layout_folder);
-  const auto unwanted = [&](const registry::Digest& image) { return all_images || named.contains(image); };
-  return registry::prune_layout(storage.layout_folder, unwanted).bytes +
-         (tags.empty() ? shrink_cache(storage.cache_folder, 0).bytes : 0);
+/// Naming images spares the cache. Otherwise that goes first, to make room on a disk that is full.
+history::NamesRemoved prune_storage(const Storage& storage, const history::NamedRemoval& removal, const Call& call) {
+  const bool is_dry_run = call.settings.dry_run.value;
+  const bool removes_images = removal.all_images || !removal.tags.empty();
+  if (removes_images) {
+    refuse_rules(call.settings);
+  }
+  std::uint64_t of_cache = 0;
+  if (removal.tags.empty() && is_dry_run) {
+    std::ranges::for_each(measure_cache(storage.cache_folder),
+                          [&](const CacheSection& each) { of_cache += each.use.bytes; });
+  } else if (removal.tags.empty()) {
+    of_cache = shrink_cache(storage.cache_folder, 0).bytes;
+  }
+  history::NamesRemoved removed = pipeline::remove_named_images(
+      storage.layout_folder, removal, held(history_folder()),
+      removes_images ? prune_request(call) : pipeline::PruneRequest{.is_dry_run = is_dry_run});
+  removed.freed_bytes += of_cache;
+  return removed;
 }
 
 }  // namespace
@@ -92,10 +103,11 @@ void cache_command(const Call& call) {
   Storage storage{.cache_folder = cache_folder_of(call.settings).value_or(""),
                   .cache_limit = cache_limit_of(call.settings),
                   .layout_folder = default_layout().path};
-  std::uint64_t freed_bytes = 0;
+  history::NamesRemoved removed;
   if (action == "prune") {
-    freed_bytes = prune_storage(storage, tags, call.settings.all_images.value);
-    call.report.summary.push_back("freed " + human_size(freed_bytes));
+    removed = prune_storage(storage, {{tags.begin(), tags.end()}, call.settings.all_images.value}, call);
+    call.report.summary.push_back((call.settings.dry_run.value ? "would free " : "freed ") +
+                                  human_size(removed.freed_bytes));
   }
   if (action == "info") {
     call.report.summary.emplace_back("`cswbuild images` tells when each image was built, and for which jobs");
@@ -104,7 +116,8 @@ void cache_command(const Call& call) {
   storage.layout = registry::measure_layout(storage.layout_folder);
   call.report.text = describe_storage(storage);
   call.report.fields = storage_json(storage);
-  call.report.fields["freed_bytes"] = freed_bytes;
+  call.report.fields["freed_bytes"] = removed.freed_bytes;
+  report_kept(removed.kept, call.report);
 }
 
 }  // namespace cswbuild::cli

@@ -11,7 +11,7 @@
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "pipeline/build.h"
-#include "pipeline/images.h"
+#include "pipeline/run_record.h"
 #include "support/finally.h"
 #include "support/text/text.h"
 
@@ -46,7 +46,7 @@ PublishedImage foresee(const Call& call, const std::string& venv) {
 }
 
 PublishedImage summarise_image(const Call& call, const std::string& operand) {
-  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout") && !pipeline::is_run(operand)) {
+  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout") && !pipeline::record_of_run(operand)) {
     throw Error(Failure::usage, fmt::format("`{}` is neither an image nor a venv: it holds no `pyvenv.cfg`", operand),
                 "name the venv's own folder, or an image such as `HOST/REPO:TAG` or `oci:DIR:TAG`");
   }

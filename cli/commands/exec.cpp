@@ -35,7 +35,7 @@ Command batch_submission(const Worker& worker, const Call& call) {
 void exec_command(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker = ready_worker(call);
-  if (std::string hushed = worker.built.empty() ? "" : hush_repeats(worker.built, call); !hushed.empty()) {
+  if (std::string hushed = worker.built ? hush_repeats(*worker.built, call) : ""; !hushed.empty()) {
     call.report.summary.push_back(std::move(hushed));
   }
   const bool is_batch = settings.use_sbatch.value && worker.allocation;

@@ -40,7 +40,10 @@ void hook_command(const Call& call) {
   if (action == "install") {
     cluster::install_hook(venv, fs::read_symlink("/proc/self/exe"));
   }
-  const bool removed = action == "remove" && cluster::remove_hook(venv);
+  if (action == "remove" && call.settings.dry_run.value) {
+    call.report.summary.push_back(fmt::format("nothing is removed, since {} is set", call.settings.dry_run.source));
+  }
+  const bool removed = action == "remove" && !call.settings.dry_run.value && cluster::remove_hook(venv);
 
   const cluster::Hook hook = cluster::find_hook(venv);
   call.report.fields["hook"] = {{"state", cluster::state_name(hook.state)},

@@ -4,17 +4,19 @@
 #include <fmt/ranges.h>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/pruning.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
-#include "cli/settings/merge.h"
+#include "cli/report/status.h"
 #include "cli/settings/request.h"
+#include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
 namespace {
 
-using history::Record;
+using history::KnownImage;
 
 std::time_t in_seconds(history::Time time) {
   return std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
@@ -29,31 +31,30 @@ Json job_json(const history::Job& job) {
       {"started", registry::rfc3339(in_seconds(job.started))}, {"folder", job.folder}, {"slurm_job", job.slurm_job}};
 }
 
-Json record_json(const Record& record) {
-  const history::Origin& origin = record.origin;
-  return {{"image", origin.image},
-          {"digest", origin.digest},
-          {"built", origin.built ? Json(registry::rfc3339(in_seconds(*origin.built))) : Json()},
+Json known_image_json(const KnownImage& image) {
+  const auto& [stored, info, record, is_own] = image;
+  return {{"image", info.image.text()},
+          {"digest", info.digest},
+          {"built", info.built ? Json(registry::rfc3339(in_seconds(*info.built))) : Json()},
           {"last_used",
-           origin.built || !record.jobs.empty() ? Json(registry::rfc3339(in_seconds(record.last_used))) : Json()},
-          {"venv", origin.venv},
-          {"size", origin.size},
-          {"changes", origin.changes},
+           info.built || !record.jobs.empty() ? Json(registry::rfc3339(in_seconds(record.last_used))) : Json()},
+          {"venv", info.venv},
+          {"size", info.size},
+          {"changes", info.changes},
           {"jobs", json_array(record.jobs, job_json)}};
 }
 
-std::string describe_record(const Record& record) {
-  const history::Origin& origin = record.origin;
-  std::vector<std::string> lines{history::short_name(origin.image) +
-                                 (origin.size > 0 ? "  " + human_size(origin.size) : "")};
-  lines.push_back(origin.built ? fmt::format("  built {}{}", local_time(*origin.built),
-                                             origin.venv.empty() ? "" : " from " + origin.venv)
-                               : "  built by an earlier release, or elsewhere");
-  if (!origin.changes.empty()) {
-    const std::size_t shown = std::min(origin.changes.size(), most_listed(3));
+std::string describe_known_image(const KnownImage& image) {
+  const auto& [stored, info, record, is_own] = image;
+  std::vector<std::string> lines{history::short_name(info.image) + (info.size > 0 ? "  " + human_size(info.size) : "")};
+  lines.push_back(
+      info.built ? fmt::format("  built {}{}", local_time(*info.built), info.venv.empty() ? "" : " from " + info.venv)
+                 : "  built by an earlier release, or elsewhere");
+  if (!info.changes.empty()) {
+    const std::size_t shown = std::min(info.changes.size(), most_listed(3));
     lines.push_back(
-        fmt::format("  since the one before: {}{}", fmt::join(std::span(origin.changes).first(shown), ", "),
-                    shown < origin.changes.size() ? fmt::format(" and {} more", origin.changes.size() - shown) : ""));
+        fmt::format("  since the one before: {}{}", fmt::join(std::span(info.changes).first(shown), ", "),
+                    shown < info.changes.size() ? fmt::format(" and {} more", info.changes.size() - shown) : ""));
   }
   const std::size_t hidden = record.jobs.size() - std::min(record.jobs.size(), most_listed(3));
   for (std::size_t i = record.jobs.size(); i > hidden; --i) {
@@ -71,39 +72,41 @@ std::string describe_record(const Record& record) {
 
 /// A setting that needs a venv's `{python}` names no place without one. A flag names the only place.
 pipeline::ImagesRequest images_request(const Settings& settings) {
-  const fs::path own = real_location(default_layout().path.parent_path());
-  pipeline::ImagesRequest request{
-      .history_folder = held(history_folder()),
-      .looks_further = !settings.registry.is_flag() && !settings.output.is_flag(),
-      .own_folder = own,
-      .login_name = to_lower(login_name().value_or("")),
-      .reach = [&settings](const std::string& place) { return image_endpoint(settings, place); }};
+  pipeline::ImagesRequest request{.history_folder = held(history_folder()),
+                                  .cache_folder = settings.no_cache.value ? std::nullopt : cache_folder_of(settings),
+                                  .looks_further = !settings.registry.is_flag() && !settings.output.is_flag(),
+                                  .options_for = [&settings](const registry::Location& place) {
+                                    return image_endpoint(settings, place.text()).options;
+                                  }};
   if (request.looks_further) {
-    request.places = {history::place_name(default_layout()), "sif:" + real_location(own / "sif").native()};
+    request.places = {history::place_of(default_layout()),
+                      history::place_of(registry::Location::of_sif(default_layout().path.parent_path() / "sif"))};
   }
   const auto is_whole = [&](const Text& setting) {
     return setting.value && !contains(*setting.value, "{python}") && (request.looks_further || setting.is_flag());
   };
   if (is_whole(settings.registry)) {
-    request.places.push_back(history::place_name(registry_endpoint(settings).location));
+    request.places.push_back(history::place_of(registry_endpoint(settings).location));
   }
   if (is_whole(settings.output) && held(settings.output.value).starts_with("dir:")) {
-    request.places.push_back("dir:" + pipeline::path_of(output_of(settings.output)).native());
+    request.places.push_back(registry::Location::of_snapshot(pipeline::path_of(output_of(settings.output))));
   } else if (is_whole(settings.output) && held(settings.output.value).starts_with("oci:")) {
-    request.places.push_back(history::place_name(std::get<registry::Location>(output_of(settings.output))));
+    request.places.push_back(history::place_of(std::get<registry::Location>(output_of(settings.output))));
   }
   return request;
 }
 
 void list_images(const Call& call) {
-  const std::vector<Record> records = pipeline::list_images(images_request(call.settings), call.report.findings);
-  call.report.fields["images"] = json_array(records, record_json);
-  for (const Record& record : records) {
-    call.report.text += describe_record(record);
+  const pipeline::ImagesRequest request = images_request(call.settings);
+  Status status(call.console, call.report);
+  const std::vector<KnownImage> images = pipeline::list_images(request, status);
+  call.report.fields["images"] = json_array(images, known_image_json);
+  for (const KnownImage& image : images) {
+    call.report.text += describe_known_image(image);
   }
-  call.report.summary.push_back(records.empty()
+  call.report.summary.push_back(images.empty()
                                     ? "you have no images yet"
-                                    : count_of(records.size(), "image") +
+                                    : count_of(images.size(), "image") +
                                           "; to run one again, set `CSWBUILD_IMAGE` to its name in the job's script");
 }
 
@@ -118,38 +121,84 @@ std::string describe_freed(const pipeline::PruneResult& result, bool dry_run) {
                                        human_size(in_registries.freed_bytes)));
 }
 
-void prune_images(const Call& call) {
+/// `images` takes a build's options, so that one command line serves both. A user who gives one that a prune does not
+/// heed expects it to remove less than it would.
+void refuse_unheeded_options(const Call& call) {
   const Settings& settings = call.settings;
+  const auto refuse = [](const std::string& what) {
+    throw Error(Failure::usage, fmt::format("{} would not narrow the prune, so nothing is removed", what),
+                "leave it out; `--venv`, and `--registry` or `--output` with no tag, choose where to prune");
+  };
+  for (const Assignment& flag : call.flags) {
+    const bool is_of_a_build = flag.option->group == Group::image || flag.option->group == Group::destination;
+    if (is_of_a_build &&
+        std::set<std::string_view>{"venv", "base", "registry", "output"}.count(flag.option->name) == 0) {
+      refuse(flag.source);
+    }
+  }
+  for (const Text* place : {&settings.registry, &settings.output}) {
+    if (place->is_flag() && !contains(held(place->value), "{python}") &&
+        !registry::Location::parse(held(place->value)).tag.empty()) {
+      refuse(fmt::format("the tag in {}", place->source));
+    }
+  }
+}
+
+history::Rules rules_of(const Settings& settings) {
   history::Rules rules{.keep = settings.keep.value};
   if (const auto days = settings.older_than.value) {
     rules.older_than = std::chrono::days(*days);
     rules.grace = settings.older_than.is_flag() ? std::min(rules.grace, *rules.older_than) : rules.grace;
   }
-  if (const auto& image = settings.image.value) {
-    rules.named_image = pipeline::image_of_run(*image).value_or(*image);
+  if (settings.venv.is_flag()) {
+    rules.venv = real_location(held(settings.venv.value));
   }
-  const bool has_rule = rules.keep || rules.older_than;
-  const bool dry_run = settings.dry_run.value;
-  const auto result =
-      has_rule ? pipeline::prune_images(images_request(settings), rules, dry_run) : pipeline::PruneResult();
-  Json& fields = call.report.fields;
-  fields = {{"removed", Json::array()},
-            {"kept", Json::array()},
-            {"dry_run", dry_run},
-            {"freed_bytes", result.here.freed_bytes + result.in_registries.freed_bytes}};
+  return rules;
+}
+
+history::Rules rules_for_departure(const std::string& user, const Settings& settings) {
+  if (!settings.registry.is_flag() && !settings.output.is_flag()) {
+    throw Error(Failure::usage, "no place is named to release the claims in",
+                "give `--registry HOST/REPO` or `--output DEST`");
+  }
+  if (settings.keep.is_flag() || settings.older_than.is_flag() || settings.venv.is_flag()) {
+    throw Error(Failure::usage, "`release` gives up all of a user's claims, so nothing is removed",
+                "leave out `--keep`, `--older-than` and `--venv`");
+  }
+  return {.departed_user = user};
+}
+
+void report_pruned(const pipeline::PruneResult& result, bool dry_run, Report& report) {
+  report.fields = {{"removed", Json::array()},
+                   {"dry_run", dry_run},
+                   {"freed_bytes", result.here.freed_bytes + result.in_registries.freed_bytes}};
   for (const history::Pruned* pruned : {&result.in_registries, &result.here}) {
-    for (const Record& record : pruned->removed) {
-      fields["removed"].push_back(record_json(record));
-      call.report.text += fmt::format("{} {}\n", dry_run ? "would remove" : "removed",
-                                      printable(history::short_name(record.origin.image)));
+    for (const KnownImage& image : pruned->removed) {
+      report.fields["removed"].push_back(known_image_json(image));
+      report.text += fmt::format("{} {}\n", dry_run ? "would remove" : "removed",
+                                 printable(history::short_name(image.info.image)));
     }
-    for (const auto& [image, reason] : pruned->spared) {
-      fields["kept"].push_back({{"image", image}, {"reason", reason}});
-      call.report.text += printable(fmt::format("kept {}: {}", history::short_name(image), reason)) + "\n";
-    }
+    report_kept(pruned->kept, report);
   }
+  if (const std::string doubt = std::max(result.here.doubt, result.in_registries.doubt); !doubt.empty()) {
+    report.findings.push_back(
+        {.code = Code::prune_postponed,
+         .message = fmt::format("{}, so images are kept that would have been removed", doubt),
+         .hint = "prune again later with `squeue` on `PATH`, or give `--ignore-queue` if no job needs an old image"});
+  }
+}
+
+void prune_images(const history::Rules& rules, const Call& call) {
+  pipeline::ImagesRequest request = images_request(call.settings);
+  refuse_unheeded_options(call);
+  pipeline::PruneRequest pruning = prune_request(call);
+  pruning.rules = rules;
+  const bool has_rule = rules.keep || rules.older_than || rules.departed_user;
+  Status status(call.console, call.report);
+  const auto result = has_rule ? pipeline::prune_images(request, pruning, status) : pipeline::PruneResult();
+  report_pruned(result, pruning.is_dry_run, call.report);
   call.report.summary.push_back(
-      has_rule ? describe_freed(result, dry_run)
+      has_rule ? describe_freed(result, pruning.is_dry_run)
                : "nothing is removed without a rule: give `--older-than DAYS`, `--keep N` or both");
   if (!result.failures.empty()) {
     std::ranges::transform(std::span(result.failures).subspan(1), std::back_inserter(call.report.findings), as_finding);
@@ -160,12 +209,17 @@ void prune_images(const Call& call) {
 }  // namespace
 
 void images_command(const Call& call) {
-  const std::string action = call.operands.empty() ? "list" : call.operands.front();
-  if (action != "list" && action != "prune") {
-    throw Error(Failure::usage, fmt::format("`images` does not take `{}`", action),
-                "write `cswbuild images`, or `cswbuild images prune`");
+  const std::vector<std::string>& words = call.operands;
+  if (words.empty() || words == std::vector<std::string>{"list"}) {
+    list_images(call);
+  } else if (words == std::vector<std::string>{"prune"}) {
+    prune_images(rules_of(call.settings), call);
+  } else if (words.size() == 2 && words[0] == "release") {
+    prune_images(rules_for_departure(words[1], call.settings), call);
+  } else {
+    throw Error(Failure::usage, fmt::format("`images` does not take `{}`", fmt::join(words, " ")),
+                "write `cswbuild images`, `cswbuild images prune` or `cswbuild images release USER`");
   }
-  (action == "list" ? list_images : prune_images)(call);
 }
 
 }  // namespace cswbuild::cli

@@ -5,7 +5,7 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
-#include "pipeline/images.h"
+#include "pipeline/run_record.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {

@@ -13,7 +13,7 @@
 
 namespace cswbuild::cli {
 
-Findings note_what_is_printed(const std::string& image, const Call& call) {
+Findings note_what_is_printed(const registry::Location& image, const Call& call) {
   if (call.console.verbosity() == Verbosity::quiet) {
     return {};
   }
@@ -21,7 +21,7 @@ Findings note_what_is_printed(const std::string& image, const Call& call) {
   return pipeline::Logbook(history_folder(), findings).tell(image, unmuted(findings, mutes_of(call.settings)));
 }
 
-std::string hush_repeats(const std::string& image, const Call& call) {
+std::string hush_repeats(const registry::Location& image, const Call& call) {
   Findings repeats = note_what_is_printed(image, call);
   if (call.console.verbosity() == Verbosity::verbose) {
     return "";

@@ -13,7 +13,7 @@
 #include "cli/settings/request.h"
 #include "cli/settings/settings.h"
 #include "cluster/site/site_script.h"
-#include "pipeline/images.h"
+#include "history/uses.h"
 #include "pipeline/worker_image.h"
 #include "support/fs/path.h"
 #include "support/held.h"
@@ -51,7 +51,8 @@ bool output_is_of_kind(const Settings& settings, std::string_view kind, const wo
   return output.starts_with(kind);
 }
 
-std::string ready_oci_image(const Settings& settings, Status& status, worker::Container& container) {
+std::optional<registry::Location> ready_oci_image(const Settings& settings, Status& status,
+                                                  worker::Container& container) {
   const bool has_layout = output_is_of_kind(settings, "oci:", container);
   BuildRequest request = image_request(settings, venv_request(settings), settings.base);
   rehearse_only_to_add(request);
@@ -74,8 +75,9 @@ BuildRequest sif_request(const Settings& settings, const Text& base) {
   return request;
 }
 
-std::string ready_sif(const Settings& settings, const cluster::AdminDefaults& site, Status& status,
-                      worker::Container& container) {
+std::optional<registry::Location> ready_sif(const Settings& settings, const cluster::AdminDefaults& site,
+                                            const pipeline::CommandRun& run, Status& status,
+                                            worker::Container& container) {
   const bool has_file = output_is_of_kind(settings, "sif:", container);
   if (settings.registry.is_flag()) {
     throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
@@ -85,18 +87,30 @@ std::string ready_sif(const Settings& settings, const cluster::AdminDefaults& si
   const Text base = sites ? Text::of("sif:" + *sites, "the site's `SINGULARITY_IMAGE`") : settings.base;
   BuildRequest request = sif_request(settings, base);
   rehearse_only_to_add(request);
-  const fs::path folder = has_file ? fs::path() : default_layout().path.parent_path() / "sif";
+  const auto folder =
+      has_file ? std::nullopt : std::optional(real_location(default_layout().path.parent_path() / "sif"));
   const Text output =
-      has_file ? settings.output : Text::of("sif:" + (folder / pipeline::worker_name(request)).native() + ".sif", "");
+      folder ? Text::of("sif:" + pipeline::latest_sif_link(request, *folder).native(), "") : settings.output;
   if (settings.dry_run.value) {
     pipeline::foresee_sif(request, held(output.value).substr(4), container);
-    return {};
-  }
-  if (!has_file) {
-    make_directories(folder);
+    return std::nullopt;
   }
   add_output(settings, output, request);
-  return pipeline::use_new_sif(request, status, container);
+  return pipeline::use_new_sif(request, folder, run, status, container);
+}
+
+/// Nothing for a dry run.
+std::optional<registry::Location> ready_named_image(const Call& call, const pipeline::CommandRun& run,
+                                                    worker::Container& container) {
+  const Settings& settings = call.settings;
+  const std::string& name = held(settings.image.value);
+  const Endpoint image =
+      name.starts_with("sif:") ? Endpoint{registry::Location::parse(name)} : image_endpoint(settings, name);
+  pipeline::use_named_image(image.location, settings.dry_run.value, container);
+  if (settings.dry_run.value) {
+    return std::nullopt;
+  }
+  return pipeline::hold_named_image(image, run, container, call.report.findings);
 }
 
 }  // namespace
@@ -122,23 +136,17 @@ Worker ready_worker(const Call& call) {
 
   container.verify_tls = !settings.no_tls_verify.value && !settings.plain_http.value;
   Status status(call.console, call.report);
-  if (const auto& image = settings.image.value) {
-    attributed_to(settings.image.source, [&] {
-      const std::string name = pipeline::image_of_run(*image).value_or(*image);
-      pipeline::use_named_image(name, settings.dry_run.value, container);
-      if (!settings.dry_run.value) {
-        pipeline::note_named_image(name.starts_with("sif:") ? "sif:" + real_location(name.substr(4)).native()
-                                                            : pipeline::name_in_history(image_endpoint(settings, name)),
-                                   history_folder(), call.report.findings);
-      }
-    });
-  } else if (pipeline::runs_on_podman(container)) {
-    worker.built = ready_oci_image(settings, status, container);
+  const pipeline::CommandRun run{history_folder(), worker.allocation.has_value()};
+  std::optional<registry::Location> image;
+  if (settings.image.value) {
+    image = attributed_to(settings.image.source, [&] { return ready_named_image(call, run, container); });
   } else {
-    worker.built = ready_sif(settings, worker.site, status, container);
+    image = worker.built = pipeline::runs_on_podman(container)
+                               ? ready_oci_image(settings, status, container)
+                               : ready_sif(settings, worker.site, run, status, container);
   }
-  if (worker.allocation && !settings.dry_run.value) {
-    worker.allocation->comment = container.overlay.value_or(container.image).filename();
+  if (worker.allocation && image) {
+    worker.allocation->comment = history::job_comment(*image);
   }
   return worker;
 }

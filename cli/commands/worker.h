@@ -15,7 +15,7 @@ struct Worker {
   worker::Container container;
   std::optional<worker::Allocation> allocation;  ///< Unset without Slurm, and inside a job.
   cluster::AdminDefaults site;                   ///< `DEF_NODES` and so on: the admin defaults over the site's script.
-  std::string built;                             ///< The history's name for its image, if that was built just now.
+  std::optional<registry::Location> built;       ///< The history's name for its image, if that was built just now.
 };
 
 /// Finds the runtime and the site's values, and builds the venv's image unless `image` names one or `dry-run` is set.

@@ -51,6 +51,9 @@ std::string describe_progress(const Progress& progress, double seconds) {
         "{}, {}", describe_bytes("sent", sent, to_send, layers - progress.layers_done <= concurrent_transfers, seconds),
         layer_count);
   }
+  if (const std::uint64_t images = progress.images; progress.images_done < images) {
+    return fmt::format("{} of {}", progress.images_done.load(), count_of(images, "image"));
+  }
   return layers > 0 ? layer_count : "";
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/settings/paths.h"
-#include "pipeline/images.h"
+#include "pipeline/run_record.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
 #include "support/held.h"
@@ -71,11 +71,19 @@ Location operand_location(const std::string& text) {
   return location;
 }
 
+Error no_oci_image(const std::string& text) {
+  return {Failure::usage, fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", text),
+          "build the venv with `--registry` or `--output oci:DIR`, and name that image", Code::malformed};
+}
+
 /// An image to be read. What people often give in place of one gets an answer of its own.
 Location image_location(const std::string& text) {
   require_python_filled_in(text);
   if (const auto image = pipeline::image_of_run(text)) {
     return Location::parse(*image);
+  }
+  if (text.starts_with("sif:") || text.starts_with("dir:")) {
+    throw no_oci_image(text);
   }
   try {
     return operand_location(text);
@@ -83,9 +91,8 @@ Location image_location(const std::string& text) {
     if (contains(text, "@")) {
       throw;  // It may hold a password, which that error hides.
     }
-    if (text.starts_with("sif:") || text.ends_with(".sif") || text.starts_with("dir:")) {
-      throw Error(Failure::usage, fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", text),
-                  "build the venv with `--registry` or `--output oci:DIR`, and name that image", Code::malformed);
+    if (text.ends_with(".sif")) {
+      throw no_oci_image(text);
     }
     if (const auto stat = stat_path(text)) {
       const bool is_folder = stat->kind == FileKind::directory;

@@ -1,10 +1,6 @@
 #include "cli/settings/merge.h"
 
 #include <fmt/core.h>
-#include <pwd.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "scanner/pyvenv.h"
 #include "support/fs/path.h"
@@ -105,18 +101,6 @@ std::string with_python(const std::string& word, const std::optional<fs::path>& 
 }
 
 }  // namespace
-
-std::optional<std::string> login_name() {
-  passwd user{};
-  passwd* found = nullptr;
-  std::array<char, 16384> strings{};
-  ::getpwuid_r(::getuid(), &user, strings.data(), strings.size(), &found);
-  if (found != nullptr) {
-    return user.pw_name;
-  }
-  const auto name = environment_variable("USER");
-  return name ? name : environment_variable("LOGNAME");
-}
 
 Settings merge_settings(const std::vector<Assignments>& sources, const std::optional<fs::path>& venv) {
   Settings settings;

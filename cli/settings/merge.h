@@ -9,7 +9,4 @@ namespace cswbuild::cli {
 /// `{python}` stands for the version of `venv`.
 Settings merge_settings(const std::vector<Assignments>& sources, const std::optional<fs::path>& venv = {});
 
-/// What `{user}` stands for.
-std::optional<std::string> login_name();
-
 }  // namespace cswbuild::cli

@@ -187,6 +187,8 @@ std::vector<Option> option_table() {
      .help = "With `prune`: remove all but the N most recently used images of each repository or folder",
      .least = 0, .most = 1'000'000, .group = Group::pruning},
 
+    {.name = "ignore-queue", .field = &Settings::ignore_queue,
+     .help = "With `prune`: go ahead although Slurm jobs wait, or Slurm cannot be asked", .group = Group::queue},
     {.name = "dry-run", .field = &Settings::dry_run, .help = "Say what would be done, and build, run or remove nothing",
      .group = Group::dry_run},
 
@@ -241,6 +243,8 @@ std::string_view heading_of(Group group) {
       return "What to remove";
     case Group::pruning:
       return "Which images to remove";
+    case Group::queue:
+      return "Jobs that wait";
     case Group::dry_run:
       return "Trying it first";
     case Group::config:

@@ -28,6 +28,7 @@ enum class Group {
   work,
   cache,
   pruning,
+  queue,
   dry_run,
   config,
   output
@@ -91,6 +92,7 @@ struct Assignment {
   const Option* option = nullptr;
   std::vector<std::string> values;  ///< Exactly one, unless the option is a list.
   std::string source;               ///< For messages: "`--jobs`", "`CSWBUILD_JOBS`". Empty for a default.
+  fs::path file;                    ///< Empty unless a settings file says it.
 };
 
 using Assignments = std::vector<Assignment>;

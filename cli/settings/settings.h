@@ -20,6 +20,7 @@ struct Origin {
   bool is_default = true;
 
   [[nodiscard]] bool is_flag() const { return rank == 0; }
+  [[nodiscard]] bool is_variable() const { return rank == 1; }
   [[nodiscard]] bool outranks(const Origin& other) const { return rank < other.rank; }
 };
 
@@ -39,7 +40,8 @@ using List = Setting<std::vector<std::string>>;
 /// A member for each row of the table of options.
 struct Settings {
   Switch cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom, no_tls_verify,
-      plain_http, verify, require_published, offline, repack, no_cache, all_images, check, json, quiet, verbose;
+      plain_http, verify, require_published, offline, repack, no_cache, all_images, ignore_queue, check, json, quiet,
+      verbose;
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs,
       older_than, keep;
   Text config, image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression,

@@ -68,7 +68,8 @@ Assignments assignments_in(const Yaml& document, const fs::path& file) {
       throw error_at(file, pair.line, fmt::format("`{}` is set twice", pair.key), "keep one of the two");
     }
     if (auto values = values_in(pair, option, file); !values.empty() || pair.kind == Yaml::Kind::list) {
-      assignments.push_back({&option, std::move(values), fmt::format("{}: `{}`", place_in(file, pair.line), pair.key)});
+      assignments.push_back(
+          {&option, std::move(values), fmt::format("{}: `{}`", place_in(file, pair.line), pair.key), file});
     }
   }
   return assignments;

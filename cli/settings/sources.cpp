@@ -17,6 +17,9 @@
 namespace cswbuild::cli {
 namespace {
 
+constexpr const char* named_role = "named settings";
+constexpr const char* venv_role = "venv settings";
+
 /// What the `CSWBUILD_<NAME>` variables say. An empty one says nothing.
 Assignments read_variables() {
   Assignments assignments;
@@ -100,13 +103,13 @@ Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_ve
   std::vector<cluster::SoughtFile> files;
   if (const auto named = value_of(merge_settings(sources).config, existing_file)) {
     sources[2] = read_file_without(*named, {"config"});
-    files.push_back(own_file("named settings", *named));
+    files.push_back(own_file(named_role, *named));
   }
   const Text venv = merge_settings(sources).venv;
   const auto folder = venv.is_default && jobs_venv ? jobs_venv : std::optional<fs::path>(venv.value);
   if (folder) {
     sources[3] = read_file_without(*folder / "cswbuild.yaml", {"config", "venv"});
-    files.push_back(own_file("venv settings", *folder / "cswbuild.yaml"));
+    files.push_back(own_file(venv_role, *folder / "cswbuild.yaml"));
   }
   append(files, {own_file("user settings", user_settings_path()), own_file("site settings", site_settings_path())});
   Settings settings = merge_settings(sources, folder);
@@ -116,6 +119,27 @@ Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_ve
   warn_of_misspelt_keys(site);
   settings.site = std::move(site);
   return settings;
+}
+
+Assignments all_assignments(const Assignments& flags, const Settings& settings, std::set<fs::path> more_files) {
+  Assignments all = flags;
+  append(all, read_variables());
+  std::ranges::copy(particular_files(settings), std::inserter(more_files, more_files.end()));
+  more_files.insert({user_settings_path(), site_settings_path()});
+  for (const fs::path& file : more_files) {
+    append(all, read_settings_file(file));
+  }
+  return all;
+}
+
+std::vector<fs::path> particular_files(const Settings& settings) {
+  std::vector<fs::path> paths;
+  for (const cluster::SoughtFile& file : settings.site.files) {
+    if ((file.role == named_role || file.role == venv_role) && file.state == cluster::SoughtFile::State::read) {
+      paths.push_back(fs::absolute(file.path));
+    }
+  }
+  return paths;
 }
 
 bool is_enabled_despite_errors(std::string_view name) {

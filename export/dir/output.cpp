@@ -6,6 +6,7 @@
 #include "export/dir/python_path.h"
 #include "export/dir/relocation.h"
 #include "export/dir/snapshot.h"
+#include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
 #include "support/fs/lock.h"
 #include "support/fs/path.h"
@@ -33,29 +34,13 @@ bool holds_finished_files(const fs::path& folder) {
   return false;
 }
 
-void claim(const fs::path& folder) {
+void make_output(const fs::path& folder) {
   check_directory(folder);
   if (!stat_path(folder / marker_name)) {
     make_directories(folder);
     write_file(folder / marker_name, marker_text);
   }
-  make_directories(folder / "snapshots");
-}
-
-void make_current(const fs::path& folder, const fs::path& snapshot) {
-  const fs::path target = snapshot.lexically_relative(folder);
-  std::error_code failure;
-  if (fs::read_symlink(folder / "current", failure) == target) {
-    return;
-  }
-  const TemporaryDirectory staging(folder);
-  fs::create_symlink(target, staging.path() / "current", failure);
-  if (!failure) {
-    fs::rename(staging.path() / "current", folder / "current", failure);
-  }
-  if (failure) {
-    throw Error::system("write", folder / "current", failure.value());
-  }
+  make_shared_folder(folder / "snapshots");
 }
 
 /// What another thread makes meanwhile is at worst too private.
@@ -99,7 +84,7 @@ Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch,
     place.findings.push_back(
         {.code = Code::snapshot_damaged,
          .message = fmt::format("`{}` is missing or was changed, so another snapshot is used", *damage),
-         .hint = fmt::format("remove `{}` once no job uses it", place.path.native())});
+         .hint = "`cswbuild images prune` removes the damaged one in time, as it does any other"});
   }
 }
 
@@ -145,13 +130,13 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
   std::ranges::sort(entries, {}, &Entry::path);
 
   contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
-  const Stamp stamp{epoch, current_umask(), bytecode.fingerprint().hex()};
+  const Stamp stamp{epoch, current_umask() | write_bits, bytecode.fingerprint().hex()};
   const std::string digest = content_digest(folder, entries, stamp, workspace);
 
   Snapshot snapshot{.mount_dirs = {folder.native()}, .findings = std::move(python_path.findings)};
   Place place = find_place(folder, digest, epoch, workspace.jobs, announce);
   if (!place.is_filled) {
-    claim(folder);
+    make_output(folder);
     const FileLock lock(folder / ".lock");
     place = find_place(folder, digest, epoch, workspace.jobs, announce);
     if (!place.is_filled) {
@@ -163,7 +148,7 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
       snapshot.linked_files = tally.linked_files;
     }
   }
-  make_current(folder, place.path);
+  replace_symlink(folder / "current", place.path.lexically_relative(folder));
 
   snapshot.path = place.path.native();
   for (const std::string& path : python_path.folders) {
@@ -172,6 +157,12 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
   append(snapshot.findings, std::move(place.findings));
   append(snapshot.findings, check_readable(folder, place.path));
   return snapshot;
+}
+
+void tag_snapshot(const fs::path& snapshot, const std::string& tag) {
+  const fs::path tags = snapshot.parent_path().parent_path() / "tags";
+  make_shared_folder(tags);
+  replace_symlink(tags / tag, snapshot.lexically_relative(tags));
 }
 
 }  // namespace cswbuild::exports

@@ -7,8 +7,8 @@
 
 namespace cswbuild::exports {
 
-// A `dir:` output holds `snapshots/NAME`, each of which is whole when it appears and never changes, and a `current`
-// link to that of the latest build.
+// A `dir:` output holds `snapshots/NAME`, each of which is whole when it appears and is read-only, a `current` link
+// to that of the latest build, and a link in `tags` for each tag.
 
 /// One build in a `dir:` output. Paths are absolute.
 struct Snapshot {
@@ -33,5 +33,8 @@ using Announce = std::function<void(const fs::path&)>;
 Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
                          const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                          std::int64_t epoch, Workspace& workspace, const Announce& announce);
+
+/// Gives a snapshot a name, which another one may have had.
+void tag_snapshot(const fs::path& snapshot, const std::string& tag);
 
 }  // namespace cswbuild::exports

@@ -58,7 +58,8 @@ std::vector<SnapshotItem> list_items(const Entries& all, const Entries& entries,
   return items;
 }
 
-void make_entry_folders(const std::string& root, const Entries& entries) {
+/// Parents come first, and the first of all is the top.
+std::set<std::string_view> folders_of(const Entries& entries) {
   std::set<std::string_view> folders{""};
   for (const Entry& entry : entries) {
     const std::string_view path = contents::without_prefix(entry.path);
@@ -67,12 +68,22 @@ void make_entry_folders(const std::string& root, const Entries& entries) {
       folder = parent_of(folder);
     }
   }
+  return folders;
+}
+
+void make_folders(const std::string& root, const std::set<std::string_view>& folders) {
   for (const std::string_view folder : folders) {
     const std::string path = fmt::format("{}/{}", root, folder);
     if (::mkdir(path.c_str(), 0777) != 0) {
       throw Error::system("make", path, errno);
     }
   }
+}
+
+/// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
+void close_folder(const fs::path& path) {
+  std::error_code ignored;
+  fs::permissions(path, fs::perms::owner_write, fs::perm_options::remove, ignored);
 }
 
 /// Leaves the item due where the old file differs, or links are refused.
@@ -120,7 +131,7 @@ void write_item(SnapshotItem& item, const std::string& root, std::int64_t epoch,
       throw Error::system("write", path, errno);
     }
   } else if (const auto reader = entry.kind == FileKind::regular ? memo.open_hashing(entry) : nullptr) {
-    item.row.size = write_dated(path, *reader, entry.mode, epoch);
+    item.row.size = write_dated(path, *reader, entry.mode & ~write_bits, epoch);
   } else {
     item.state = SnapshotItem::State::dropped;
   }
@@ -170,7 +181,8 @@ Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Ent
   std::vector<SnapshotItem> items = list_items(all, entries, stamp, workspace);
   const TemporaryDirectory staging(folder);
   const std::string root = staging.path() / "snapshot";
-  make_entry_folders(root, all);
+  const std::set<std::string_view> folders = folders_of(all);
+  make_folders(root, folders);
 
   std::error_code failure;
   const std::string old_root = folder / fs::read_symlink(folder / "current", failure);
@@ -189,11 +201,16 @@ Tally write_snapshot(const fs::path& snapshot, const fs::path& folder, const Ent
       tally.written_bytes += linked ? 0 : item.row.size;
     }
   }
-  write_file(fs::path(root) / manifest_name, manifest_text(manifest));
+  AtomicFile listing(root, 0444);
+  listing.write(manifest_text(manifest));
+  listing.commit(fs::path(root) / manifest_name);
+  const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
+  parallel_for(inner.size(), workspace.jobs, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
   // Where locks do not work, another run may have put the same files there.
   if (::rename(root.c_str(), snapshot.c_str()) != 0 && errno != ENOTEMPTY && errno != EEXIST) {
     throw Error::system("write", snapshot, errno);
   }
+  close_folder(snapshot);  // A read-only folder could not have been moved.
   return tally;
 }
 

@@ -66,6 +66,10 @@ std::optional<std::string> own_partition_name(const fs::path& path) {
   return is_own ? std::optional(last->name) : std::nullopt;
 }
 
+std::string content_name(const std::string& partition_name) {
+  return fmt::format("csw-{}.sif", partition_name.substr(partition_name.rfind('-') + 1, 16));
+}
+
 /// An overlay would only add to it, and leave its packages to be imported.
 bool holds_a_venv(const base::Base& base) {
   base::RootFilesystem files;
@@ -143,6 +147,11 @@ std::optional<std::string> overlay_mark_of(const fs::path& path) {
   return std::nullopt;
 }
 
+std::optional<std::string> content_name_of(const fs::path& path) {
+  const auto name = own_partition_name(path);
+  return name ? std::optional(content_name(*name)) : std::nullopt;
+}
+
 void check_sif(const fs::path& path) {
   if (stat_path(path) && !own_partition_name(path)) {
     throw Error(Failure::usage, fmt::format("`{}` exists, and is not as cswbuild wrote it", path.native()),
@@ -152,20 +161,21 @@ void check_sif(const fs::path& path) {
 
 Sif write_sif(const SifOptions& options, const imagebuild::Draft& draft, const scanner::Environment& environment,
               const scanner::Interpreter& interpreter, Workspace& workspace) {
-  const auto& [path, base_path, epoch, is_asked_flat] = options;
+  const auto& [choose_path, base_path, epoch, is_asked_flat] = options;
   const bool flatten = is_asked_flat || (base_path && holds_a_venv(draft.base));
   const auto base = base_path ? std::optional(SifBase::open(*base_path)) : std::nullopt;
   const SifBase* beneath = base && !flatten ? &*base : nullptr;
   const SifBase* copied = beneath != nullptr && beneath->takes_a_partition() ? beneath : nullptr;
-  Sif sif = beneath != copied ? Sif{.path = held(base_path), .overlay = path} : Sif{.path = path};
-  sif.needs_overlay = beneath != nullptr;
 
   contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
   const Entries sources = filesystem_entries(
       draft, interpreter.target.python, base ? (flatten ? Beneath::flat_sif : Beneath::mounted_sif) : Beneath::image);
   const Stamp stamp{.epoch = epoch, .bytecode = bytecode.fingerprint().hex()};
-  const std::string name = std::string(sif.needs_overlay ? marked_partition_prefix : own_partition_prefix) +
+  const std::string name = std::string(beneath != nullptr ? marked_partition_prefix : own_partition_prefix) +
                            partition_hash(base_identity(draft.base, base, flatten), sources, stamp, workspace);
+  const fs::path path = choose_path(content_name(name));
+  Sif sif = beneath != copied ? Sif{.path = held(base_path), .overlay = path} : Sif{.path = path};
+  sif.needs_overlay = beneath != nullptr;
   sif.is_new = own_partition_name(path) != name;
   if (sif.is_new) {
     const fs::path mksquashfs = find_squashfs_tool("mksquashfs");

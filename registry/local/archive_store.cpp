@@ -189,6 +189,10 @@ class ArchiveStore final : public Store {
       if (std::ranges::any_of(listed, [&](const Listing& each) { return each.digest != listed[0].digest; })) {
         throw Error(Failure::usage, fmt::format("`{}` holds more than one image", path().native()));
       }
+      if (listed.empty() ||
+          std::ranges::count(tags_listed(listed, listed[0].digest), derived_tag(listed[0].digest)) == 0) {
+        throw Error(Failure::usage, fmt::format("`{}` was written by another tool", path().native()));
+      }
       return old;
     } catch (const Error& error) {
       throw Error(Failure::usage, fmt::format("{}, so it is not replaced", error.what()),

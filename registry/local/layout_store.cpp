@@ -8,6 +8,7 @@
 #include "registry/image_tree.h"
 #include "registry/local/catalogue.h"
 #include "registry/referrers.h"
+#include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
 #include "support/fs/lock.h"
 #include "support/fs/temporary.h"
@@ -94,6 +95,12 @@ class LayoutStore final : public Store {
     findings_ = judge_for_layout(manifest);
   }
 
+  std::optional<Digest> find_digest(const std::string& tag) override {
+    const Catalogue listed = parse_catalogue(read_index());
+    const auto found = std::ranges::find(listed, tag, &Listing::name);
+    return found != listed.end() ? std::optional(found->digest) : std::nullopt;
+  }
+
   std::vector<Digest> list_referrers(const Digest& subject) override {
     std::vector<Digest> listed = parse_artifacts(read_index());
     append(listed, read_referrers_tag(*this, subject));
@@ -117,7 +124,7 @@ class LayoutStore final : public Store {
   /// The marker comes first, so that a build that starts meanwhile sees a layout.
   void create() {
     const std::scoped_lock lock(mutex_);
-    if (is_created_) {
+    if (sign_of_work_) {
       return;
     }
     connect();
@@ -125,8 +132,9 @@ class LayoutStore final : public Store {
     if (!stat_path(root_ / "oci-layout")) {
       write_file(root_ / "oci-layout", layout_marker);
     }
-    make_directories(blobs_);
-    is_created_ = true;
+    make_shared_folder(blobs_.parent_path());
+    make_shared_folder(blobs_);
+    sign_of_work_.emplace(root_);
   }
 
   [[nodiscard]] std::string index_with(const std::string& index, const std::vector<Descriptor>& entries) const {
@@ -177,7 +185,7 @@ class LayoutStore final : public Store {
   const Access access_;
   mutable std::mutex mutex_;
   Findings findings_;
-  bool is_created_ = false;
+  std::optional<AtomicFile> sign_of_work_;  ///< Tells a prune that blobs which no image lists may be on their way in.
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ std::string mount_scope(const Url& url) {
 std::string purpose_of(std::string_view scope) {
   const std::size_t start = scope.find(':') + 1;
   return fmt::format("{} `{}`",
-                     scope.ends_with("push") ? "push to" : (scope.ends_with("delete") ? "delete from" : "pull from"),
+                     scope.ends_with("push") ? "push to" : (scope.ends_with("pull") ? "pull from" : "delete from"),
                      scope.substr(start, scope.rfind(':') - start));
 }
 
@@ -103,7 +103,8 @@ std::string read_token(HttpResponse& response) {
 
 class Authenticator {
  public:
-  Authenticator(Transport next, AuthOptions options) : next_(std::move(next)), options_(std::move(options)) {}
+  Authenticator(Transport next, AuthOptions options)
+      : next_(std::move(next)), options_(std::move(options)), scope_(options_.scope) {}
 
   HttpResponse send(const HttpRequest& request) {
     if (request.url.origin() != options_.registry.origin()) {
@@ -166,9 +167,23 @@ class Authenticator {
     look_for_login();
     auto offered = best_challenge(response);
     if (offered && (offered->scheme == "bearer" || (!challenge_ && login_))) {
+      widen_scope(offered->parameter("scope"));
       challenge_ = std::move(offered);
     }
     return challenge_.has_value();
+  }
+
+  /// Registries differ in the right that deleting needs, and Quay refuses a token request that names `delete`. So that
+  /// right is asked for only once the registry has named it.
+  void widen_scope(const std::string& demanded) {
+    const std::string resource = scope_.substr(0, scope_.rfind(':') + 1);
+    for (const std::string_view scope : split(demanded, " ")) {
+      for (const std::string_view right : {"delete", "*"}) {
+        if (scope.starts_with(resource) && contains(scope.substr(resource.size()), right) && scope_ == options_.scope) {
+          scope_ += fmt::format(",{}", right);
+        }
+      }
+    }
   }
 
   std::string answer_challenge(const std::string& extra_scope) {
@@ -202,7 +217,7 @@ class Authenticator {
         all.emplace_back(scope);
       }
     }
-    all.push_back(options_.scope);
+    all.push_back(scope_);
     if (!extra_scope.empty()) {
       all.push_back(extra_scope);
     }
@@ -247,7 +262,7 @@ class Authenticator {
 
   [[nodiscard]] Error refused(std::string_view cause = {}) const {
     const auto address = address_of(options_.registry);
-    const auto start = fmt::format("cannot {}: the registry `{}`", purpose_of(options_.scope), address);
+    const auto start = fmt::format("cannot {}: the registry `{}`", purpose_of(scope_), address);
     if (contains(cause, "project") && contains(cause, "not found")) {
       return {Failure::unfinished, fmt::format("{} has no such project ({})", start, cause),
               "check the first part of the repository's name; in Harbor a project must be made first",
@@ -265,6 +280,7 @@ class Authenticator {
 
   const Transport next_;
   const AuthOptions options_;
+  std::string scope_;
   std::mutex mutex_;  ///< Held while a token is fetched, so that one serves all the threads.
   bool has_looked_ = false;
   std::optional<Login> login_;

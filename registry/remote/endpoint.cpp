@@ -98,13 +98,10 @@ Endpoint reach(const Location& location, const StoreOptions& options) {
     root = Url::parse(fmt::format("http://{}/v2/", host));
   }
   const auto wire = make_transport(connection_options(location.host, options));
-  const auto transport = with_auth(
-      wire,
-      {.registry = root,
-       .scope = fmt::format(
-           "repository:{}:{}", repository,
-           options.access == Access::pull ? "pull" : (options.access == Access::push ? "pull,push" : "pull,delete")),
-       .find_login = [=] { return login_for(location, options); }});
+  const auto transport = with_auth(wire, {.registry = root,
+                                          .scope = fmt::format("repository:{}:{}", repository,
+                                                               options.access == Access::pull ? "pull" : "pull,push"),
+                                          .find_login = [=] { return login_for(location, options); }});
 
   auto response = greet(wire, root, options);
   const RetryPolicy policy{.attempts = options.retries + 1};

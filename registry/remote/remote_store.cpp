@@ -101,17 +101,13 @@ class RemoteStore final : public Store {
     }
   }
 
-  bool has_image(const RawManifest& manifest, const std::string& tag) override {
-    const std::string claim = tag + '@' + manifest.digest().text();
-    if (const std::scoped_lock lock(mutex_); claim == just_confirmed_) {
-      just_confirmed_.clear();
-      return true;
+  std::optional<Digest> find_digest(const std::string& tag) override {
+    const HttpResponse answer = ask_about(tag);
+    if (answer.status == 404) {
+      return std::nullopt;
     }
-    const auto present = send({.method = "HEAD", .url = manifest_url(tag), .headers = accept_manifests()});
-    const bool has_it = present.status == 200 && present.header("Docker-Content-Digest") == manifest.digest().text();
-    const std::scoped_lock lock(mutex_);
-    just_confirmed_ = has_it ? claim : "";
-    return has_it;
+    const auto digest = answer.status == 200 ? answer.header("Docker-Content-Digest") : std::nullopt;
+    return digest && digest->starts_with("sha256:") ? Digest::parse(*digest) : Store::find_digest(tag);
   }
 
   void remove_manifest(const Digest& digest) override {
@@ -119,7 +115,7 @@ class RemoteStore final : public Store {
     if (response.status / 100 == 2 || response.status == 404) {
       return;
     }
-    const Error error = refusal(response, fmt::format("delete `{}` from `{}`", derived_tag(digest), name_));
+    const Error error = refusal(response, fmt::format("delete from `{}`", name_));
     throw is_transient(response.status)
         ? error
         : Error(error.failure(), error.what(), hint_for_kept_manifest(response.status), error.code());
@@ -167,6 +163,10 @@ class RemoteStore final : public Store {
 
   HttpResponse send(const HttpRequest& request) { return with_retries(endpoint().transport, policy_)(request); }
 
+  HttpResponse ask_about(const std::string& reference) {
+    return send({.method = "HEAD", .url = manifest_url(reference), .headers = accept_manifests()});
+  }
+
   /// The answer, and its body if the status is 200. A body that breaks off is asked for again.
   std::pair<HttpResponse, std::string> get_document(const Url& place, const std::string& what) {
     std::string bytes;
@@ -206,7 +206,8 @@ class RemoteStore final : public Store {
 
   void put_reference(const RawManifest& manifest, const std::string& reference) {
     const auto target = manifest_url(reference);
-    if (has_image(manifest, reference)) {
+    if (const HttpResponse present = ask_about(reference);
+        present.status == 200 && present.header("Docker-Content-Digest") == manifest.digest().text()) {
       return;
     }
     auto response = send({.method = "PUT",
@@ -268,7 +269,6 @@ class RemoteStore final : public Store {
   std::mutex mutex_;
   std::optional<Endpoint> endpoint_;
   std::exception_ptr failure_;
-  std::string just_confirmed_;  ///< Spares `put_manifest` the question that its caller has just asked.
 };
 
 }  // namespace

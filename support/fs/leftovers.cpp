@@ -17,6 +17,7 @@
 
 #include "support/fs/file.h"
 #include "support/fs/fingerprint.h"
+#include "support/fs/folder.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
@@ -78,8 +79,7 @@ void remove_leftovers(const fs::path& folder) {
     if (is_partial_name(entry->d_name) && ::lstat((folder / entry->d_name).c_str(), &raw) == 0 &&
         raw.st_uid == ::geteuid() &&
         (owner_has_ended(entry->d_name) || raw.st_mtime < std::time(nullptr) - leftover_seconds)) {
-      std::error_code ignored;
-      fs::remove_all(folder / entry->d_name, ignored);
+      remove_tree(folder / entry->d_name);
     }
   }
 }

@@ -77,6 +77,18 @@ std::optional<fs::path> home_directory() {
   return found != nullptr ? std::optional<fs::path>(user.pw_dir) : std::nullopt;
 }
 
+std::optional<std::string> login_name() {
+  passwd user{};
+  passwd* found = nullptr;
+  std::array<char, 16384> strings{};
+  ::getpwuid_r(::getuid(), &user, strings.data(), strings.size(), &found);
+  if (found != nullptr) {
+    return user.pw_name;
+  }
+  const auto name = environment_variable("USER");
+  return name ? name : environment_variable("LOGNAME");
+}
+
 std::optional<fs::path> xdg_directory(const std::string& variable, std::string_view fallback) {
   if (auto folder = environment_variable(variable); folder && folder->starts_with('/')) {
     return folder;

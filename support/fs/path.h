@@ -29,6 +29,9 @@ std::string path_from(std::string_view folder, std::string_view path);
 /// `$HOME`, else what the user database says.
 std::optional<fs::path> home_directory();
 
+/// What the user database calls this user, else `$USER` or `$LOGNAME`.
+std::optional<std::string> login_name();
+
 /// The folder in an XDG variable such as `XDG_CACHE_HOME`, else `fallback` under the home folder.
 std::optional<fs::path> xdg_directory(const std::string& variable, std::string_view fallback);
 

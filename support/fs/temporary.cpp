@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
 #include "support/interrupt.h"
 #include "support/text/text.h"
@@ -27,9 +28,8 @@ File open_partial_file(const fs::path& path, unsigned mode) {
 
 /// On an interrupt, other threads may still be writing in it.
 void remove_busy_folder(const fs::path& path) {
-  std::error_code failure;
   for (int attempt = 0; attempt < 20; ++attempt) {
-    if (fs::remove_all(path, failure); !failure) {
+    if (!remove_tree(path)) {
       return;
     }
   }
@@ -76,8 +76,7 @@ TemporaryDirectory::TemporaryDirectory(const fs::path& parent) : path_(temporary
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  remove_tree(path_);
   keep_on_interrupt(path_);
 }
 

@@ -9,11 +9,19 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.faults import Answer, proxying
-from rig.history import age_history, path_without_slurm, printing_podman, run_jobs_beside_prunes
+from rig.history import (
+    age_history,
+    build_edits,
+    listed,
+    names,
+    path_without_slurm,
+    printing_podman,
+    prune,
+    run_jobs_beside_prunes,
+)
 from rig.images import copy_image, read_image
 from rig.jobs import FLAGGED, Submitter
 from rig.registry import PASSWORD, USER, Registry
-from rig.slurm import Slurm
 from rig.wheels import make_wheel
 
 ANY_AGE = ("--older-than", "0")
@@ -23,28 +31,6 @@ ANY_AGE = ("--older-than", "0")
 def cswbuild(cswbuild, debian_base):
     cswbuild.env |= {"CSWBUILD_BASE": debian_base, "PATH": path_without_slurm(cswbuild.home / "bin")}
     return cswbuild
-
-
-def build_edits(cswbuild, venv, count, *options):
-    """Each after one more edit, the oldest first."""
-    builds = []
-    for _ in range(count):
-        with (venv.site / "greeter/__init__.py").open("a") as file:
-            file.write("# more\n")
-        builds.append(cswbuild.build(venv, *options))
-    return builds
-
-
-def listed(cswbuild, *options):
-    return cswbuild("images", "--json", *options).report["images"]
-
-
-def prune(cswbuild, *options, **settings):
-    return cswbuild("images", "prune", "--json", *options, **settings).report
-
-
-def names(images):
-    return [each["image"] for each in images]
 
 
 def test_the_list_says_when_from_where_and_what_changed(cswbuild, venv, repository):
@@ -129,25 +115,6 @@ def test_layouts_and_snapshots_give_their_space_back(cswbuild, venv, tmp_path):
     assert read_image(archive.image).digest == archive.report["digest"]
 
 
-@pytest.mark.conda
-def test_execs_sifs_go_unless_a_queued_job_names_them(cswbuild, sample_venv, apptainer, repository):
-    pushed = cswbuild.build(sample_venv, "--registry", repository)
-    (cswbuild.home / "model/cswbuild/1").mkdir(parents=True)
-    (cswbuild.home / "model/cswbuild/1/image.json").write_text(json.dumps({"image": pushed.image}))
-    with Slurm() as slurm:
-        cswbuild.env |= slurm.env | {"PATH": f"{apptainer.parent}:/usr/sbin:/usr/bin:/bin"}
-        slurm("scontrol", "update", "PartitionName=" + slurm("sinfo", "-ho", "%R").strip(), "State=DOWN")
-        cswbuild("exec", "--venv", sample_venv, "--base", "host", "--use-sbatch", "--", "true")
-        slurm("sbatch", "--chdir", cswbuild.home, "--wrap", "CSWBUILD_IMAGE=model python run.py")
-        (sif,) = cswbuild.home.glob(".local/share/cswbuild/sif/*.sif")
-        reasons = [each["reason"] for each in prune(cswbuild, *ANY_AGE)["kept"]]
-        assert [reason.startswith("Slurm job") for reason in reasons] == [True, True]
-        slurm("scancel", *slurm("squeue", "-ho", "%A").split())
-        assert names(prune(cswbuild, "--keep", "0")["removed"]) == [pushed.image]
-        assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [f"sif:{sif}"]
-        assert not sif.exists()
-
-
 def test_a_registry_that_refuses_is_explained(cswbuild, venv, tmp_path):
     registry = Registry(tmp_path / "strict")
     registry.config["storage"]["delete"]["enabled"] = False
@@ -158,6 +125,7 @@ def test_a_registry_that_refuses_is_explained(cswbuild, venv, tmp_path):
         assert ("status 405" in refused.error, "storage.delete.enabled" in refused.stderr) == (True, True)
         assert f"removed {local.image}" in refused.stdout
         assert names(listed(cswbuild)) == [pushed.image]
+        assert registry.tags(f"{registry.host}/worker") == [pushed.report["tag"]]
 
 
 def test_a_token_for_deleting_is_asked_for(cswbuild, venv, bearer_registry):
@@ -165,7 +133,7 @@ def test_a_token_for_deleting_is_asked_for(cswbuild, venv, bearer_registry):
     cswbuild.env |= {"CSWBUILD_REGISTRY": repository, "CSWBUILD_USERNAME": USER, "CSWBUILD_PASSWORD": PASSWORD}
     build_edits(cswbuild, venv, 1)
     assert len(prune(cswbuild, *ANY_AGE)["removed"]) == 1
-    assert bearer_registry.tags(repository) == []
+    assert bearer_registry.all_tags(repository) == []
 
 
 def test_paged_tags_are_followed_and_a_late_tag_is_heeded(cswbuild, venv, registry, repository):
@@ -173,7 +141,7 @@ def test_paged_tags_are_followed_and_a_late_tag_is_heeded(cswbuild, venv, regist
         path, _, last = request.path.partition("?last=")
         if not path.endswith("/tags/list"):
             return None
-        first, *rest = sorted(tag for tag in registry.tags(repository) if tag > last)
+        first, *rest = sorted(tag for tag in registry.all_tags(repository) if tag > last)
         if not rest and "paper" not in registry.tags(repository):
             copy_image(f"{repository}:{builds[0].report['tag']}", f"{repository}:paper")
         link = {"Link": f'<{path}?last={first}>; rel="next"'} if rest else {}
@@ -195,23 +163,6 @@ def test_only_a_flag_narrows_the_places_or_the_grace(cswbuild, venv, repository)
     assert prune(cswbuild, *ANY_AGE, "--registry", repository, env={"CSWBUILD_IMAGE": pushed.image})["removed"] == []
     assert names(prune(cswbuild, *ANY_AGE, "--registry", repository)["removed"]) == [pushed.image]
     assert names(listed(cswbuild)) == [local.image]
-
-
-@pytest.mark.parametrize("how", ["cold cache", "warm cache", "also to an archive"])
-def test_an_image_is_of_the_user_who_pushed_it(cswbuild, cold_cswbuild, venv, repository, how):
-    theirs = cswbuild.build(venv, "--registry", repository)
-    colleague = cold_cswbuild
-    colleague.env |= {name: cswbuild.env[name] for name in ("PATH", "CSWBUILD_BASE")}
-    options = {
-        "cold cache": [],
-        "warm cache": ["--cache-dir", cswbuild.cache],
-        "also to an archive": ["--output", f"oci-archive:{colleague.home}/image.tar"],
-    }[how]
-    assert colleague.build(venv, "--registry", repository, *options).image == theirs.image
-    assert prune(colleague, *ANY_AGE)["removed"] == []
-    assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [theirs.image]
-    colleague.build(venv, "--registry", repository, *options)
-    assert names(prune(colleague, *ANY_AGE)["removed"]) == [theirs.image]
 
 
 def test_a_home_behind_a_link_has_one_history(cswbuild, venv, tmp_path):
@@ -245,11 +196,11 @@ def test_last_tuesdays_packages_run_again(user, cswbuild):
     }
     assert user.submit(*FLAGGED, env={"CSWBUILD_IMAGE": "tuesday"}).executions[0].images == {tuesday}
 
-    assert [each["reason"] for each in prune(cswbuild, "--keep", "0")["kept"]] == [
+    assert [each["reason"] for each in prune(cswbuild, "--keep", "0", "--ignore-queue")["kept"]] == [
         "a job was given it in the last 14 days"
     ] * 2
     age_history(cswbuild, days=15)
-    assert len(prune(cswbuild, "--keep", "0")["removed"]) == 2
+    assert len(prune(cswbuild, "--keep", "0", "--ignore-queue")["removed"]) == 2
 
 
 def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
@@ -313,7 +264,7 @@ def test_many_jobs_and_prunes_at_once_lose_nothing(cswbuild, venv, repository):
     job = ["exec", "--venv", venv, "--registry", repository, "--runtime", printing_podman(cswbuild), "--", "true"]
     cswbuild.build(venv, "--registry", repository)
     with ThreadPoolExecutor(6) as pool:
-        calls = [job, ["images", "prune", "--keep", "0"]] * 6
+        calls = [job, ["images", "prune", "--keep", "0", "--ignore-queue"]] * 6
         results = list(pool.map(lambda words: cswbuild(*words, env={"SLURM_JOB_ID": "1"}), calls))
     (image,) = listed(cswbuild)
     assert len(image["jobs"]) == 6

@@ -144,7 +144,10 @@ def test_a_full_cache_disk_does_not_stop_a_push(cold_cswbuild, cswbuild, heavy, 
 
 def test_no_change_asks_the_registry_little(cswbuild, heavy, debian_base, repository):
     options = ["--base", debian_base, "--registry", repository]
-    cswbuild.build(heavy, *options)
+    built = cswbuild.build(heavy, *options)
     log = cswbuild.home / "sent"
-    cswbuild.build(heavy, *options, under=["strace", "-f", "-qq", "-e", "trace=sendto", "-o", log])
-    assert 0 < log.read_text().count(" /v2/") <= 5
+    cswbuild.build(heavy, *options, under=["strace", "-f", "-qq", "-s", "99", "-e", "trace=sendto", "-o", log])
+    requests = [line for line in log.read_text().splitlines() if " /v2/" in line]
+    about_blobs = [line for line in requests if '"HEAD ' in line and "/blobs/" in line]
+    assert len(about_blobs) == len(built.report["layers"]) + 1
+    assert len(requests) - len(about_blobs) <= 7

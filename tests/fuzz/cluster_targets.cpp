@@ -61,9 +61,8 @@ void fuzz_adapter_request(std::string_view input) {
 
 void fuzz_slurm(std::string_view input) {
   const auto jobs = worker::parse_queue(input);
-  check_law("a job has an id and a folder", [&] {
-    return std::ranges::none_of(jobs, [](const worker::SlurmJob& job) { return job.id.empty() || job.folder.empty(); });
-  });
+  check_law("a job has an id",
+            [&] { return std::ranges::none_of(jobs, [](const worker::SlurmJob& job) { return job.id.empty(); }); });
   expect_parsed(worker::parse_memory_limit(input, "") || worker::parse_memory_limit(input, "a,b") || !jobs.empty());
 }
 

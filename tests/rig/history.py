@@ -45,6 +45,39 @@ def run_jobs_beside_prunes(cswbuild, venv, folder, crane, count):
     return stored / sum(layer["size"] for layer in tagged["layers"])
 
 
+def build_edits(cswbuild, venv, count, *options):
+    """Each after one more edit, the oldest first."""
+    builds = []
+    for _ in range(count):
+        with (venv.site / "greeter/__init__.py").open("a") as file:
+            file.write("# more\n")
+        builds.append(cswbuild.build(venv, *options))
+    return builds
+
+
+def listed(cswbuild, *options):
+    return cswbuild("images", "--json", *options).report["images"]
+
+
+def prune(cswbuild, *options, **settings):
+    return cswbuild("images", "prune", "--json", *options, **settings).report
+
+
+def names(images):
+    return [each["image"] for each in images]
+
+
+def waiting_podman(cswbuild):
+    """A runtime that prints a line, and then runs until its input ends."""
+    runtime = cswbuild.home / "waiting/podman"
+    if not runtime.exists():
+        runtime.parent.mkdir()
+        # No word of the image stays on its command line, so only the hold can keep that.
+        runtime.write_text("#!/bin/sh\necho\nexec /usr/bin/env -i /bin/cat\n")
+        runtime.chmod(0o755)
+    return runtime
+
+
 def printing_podman(cswbuild):
     """A runtime that only prints the image that it is given."""
     runtime = cswbuild.home / "podman"

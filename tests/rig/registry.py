@@ -78,9 +78,13 @@ class Registry:
     def new_repository(self):
         return f"{self.host}/tests/{uuid.uuid4().hex[:12]}"
 
-    def tags(self, repository):
+    def all_tags(self, repository):
         """Read from the registry's disk, so that it needs no login."""
         return sorted(path.name for path in self._manifests(repository).glob("tags/*"))
+
+    def tags(self, repository):
+        """All but users' claims."""
+        return [tag for tag in self.all_tags(repository) if not re.match(r"csw-\w{16}-by-", tag)]
 
     def tagged(self, repository):
         """The digest of each tag."""

@@ -39,14 +39,21 @@ def signed_token(certificate, scopes):
 
 
 @contextmanager
-def token_auth(certificate):
-    """Yields the `auth` setting of a registry. USER and PASSWORD get just the scopes that they ask for."""
+def token_auth(certificate, like_quay=False):
+    """Yields the `auth` setting of a registry. USER and PASSWORD get just the scopes that they ask for.
+
+    Quay answers status 400 to a request for `delete`, and lets whoever may push delete too.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if self.headers["Authorization"] != f"Basic {LOGIN}":
                 return self.send_error(401)
             scopes = " ".join(parse_qs(urlsplit(self.path).query).get("scope", [])).split()
+            if like_quay and any("delete" in scope for scope in scopes):
+                return self.send_error(400)
+            if like_quay:
+                scopes = [scope.replace("push", "push,delete") for scope in scopes]
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps({"token": signed_token(certificate, scopes), "expires_in": 600}).encode())

@@ -1,0 +1,75 @@
+#include "history/processes.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <set>
+
+#include "support/fs/file.h"
+#include "support/text/text.h"
+
+namespace cswbuild::history {
+namespace {
+
+/// Empty if it cannot be read, as when the process has just ended.
+std::string read_from_proc(const std::string& path) {
+  try {
+    return read_some(*open_file("/proc/" + path), 4 * MiB);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+struct ProcessStatus {
+  pid_t parent = 0;
+  std::string start;  ///< Empty for one that has ended, even if its parent has not collected it.
+};
+
+ProcessStatus status_of(pid_t id) {
+  const std::string line = read_from_proc(fmt::format("{}/stat", id));
+  // The program's name comes first, in brackets, and may hold spaces. proc(5) lists the fields.
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), " ");
+  if (fields.size() < 20 || fields[0] == "Z") {
+    return {};
+  }
+  return {static_cast<pid_t>(parse_unsigned(fields[1]).value_or(0)), std::string(fields[19])};
+}
+
+}  // namespace
+
+ProcessIdentity identify_process(pid_t id) {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  std::error_code ignored;
+  return {host.data(), std::string(trim(read_from_proc("sys/kernel/random/boot_id"))),
+          fs::read_symlink("/proc/self/ns/pid", ignored), id, status_of(id).start};
+}
+
+Liveness liveness_of(const ProcessIdentity& process) {
+  const ProcessIdentity here = identify_process(process.id);
+  if (here.boot == process.boot && here.id_namespace == process.id_namespace) {
+    return here.start == process.start ? Liveness::running : Liveness::ended;
+  }
+  return here.host == process.host && here.boot != process.boot ? Liveness::ended : Liveness::out_of_sight;
+}
+
+std::vector<RunningProcess> list_other_processes() {
+  std::set<pid_t> ancestry;
+  for (pid_t id = ::getpid(); id > 0 && ancestry.insert(id).second;) {
+    id = status_of(id).parent;
+  }
+  std::vector<RunningProcess> processes;
+  for (const std::string& name : names_in_if_readable("/proc")) {
+    const auto id = static_cast<pid_t>(parse_unsigned(name).value_or(0));
+    struct stat folder{};
+    if (id > 0 && !ancestry.contains(id) && ::stat(("/proc/" + name).c_str(), &folder) == 0 &&
+        folder.st_uid == ::geteuid()) {
+      processes.push_back({id, read_from_proc(name + "/cmdline") + read_from_proc(name + "/environ")});
+    }
+  }
+  return processes;
+}
+
+}  // namespace cswbuild::history

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pipeline/logbook.h"
+#include "pipeline/request.h"
+
+namespace cswbuild::pipeline {
+
+/// Holds and claims an OCI image that this run did not build, and makes sure that all of it can be pulled. Returns a
+/// name for it that no later build moves.
+registry::Location take_existing_image(const Endpoint& image, Logbook& logbook);
+
+/// Holds a SIF. One that `exec` wrote is claimed too. Returns its name, behind any links.
+registry::Location take_existing_sif(const fs::path& file, Logbook& logbook);
+
+/// Gives a SIF that cswbuild wrote a second name, which stands for its content and outlasts the next build to `file`.
+/// Nothing for another tool's SIF, and for one that has such a name already.
+std::optional<fs::path> pin_sif(const fs::path& file);
+
+}  // namespace cswbuild::pipeline

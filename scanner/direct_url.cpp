@@ -1,5 +1,6 @@
 #include "scanner/direct_url.h"
 
+#include "support/credentials/credentials.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
 
@@ -7,11 +8,14 @@ namespace cswbuild::scanner {
 namespace {
 
 /// Takes any scheme, since a repository may be behind `ssh`. The user `git` is an address there, and no secret.
-std::string without_credentials(std::string_view url) {
+std::string public_address(std::string_view url) {
   const auto [scheme, rest] = split_once(url, "://").value_or(std::pair(std::string_view(), url));
   const std::size_t at = rest.substr(0, rest.find('/')).rfind('@');
   const std::string_view address = at == rest.npos || rest.substr(0, at) == "git" ? rest : rest.substr(at + 1);
-  return fmt::format("{}{}{}", scheme, scheme.empty() ? "" : "://", address.substr(0, address.find_first_of("?#")));
+  const std::string plain =
+      fmt::format("{}{}{}", scheme, scheme.empty() ? "" : "://", address.substr(0, address.find_first_of("?#")));
+  // A folder of this machine must stay as it is, since an editable is found by it. It never ships.
+  return scheme.empty() || to_lower(scheme).ends_with("file") ? plain : without_credentials(plain);
 }
 
 }  // namespace
@@ -20,7 +24,7 @@ DirectUrl parse_direct_url(std::string_view text) {
   try {
     return read_json(text, "direct_url.json", [](const Json& json) {
       const Json repository = json.value("vcs_info", Json::object());
-      return DirectUrl{.url = without_credentials(json.at("url").get<std::string>()),
+      return DirectUrl{.url = public_address(json.at("url").get<std::string>()),
                        .editable = json.value("dir_info", Json::object()).value("editable", false),
                        .vcs = repository.value("vcs", ""),
                        .commit_id = repository.value("commit_id", ""),

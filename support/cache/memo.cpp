@@ -8,6 +8,7 @@
 #include <numeric>
 #include <span>
 
+#include "support/credentials/credentials.h"
 #include "support/sha256.h"
 #include "support/threads/allotment.h"
 
@@ -26,6 +27,9 @@ struct MemoHeader {
 
 /// A file's hash and its text are the same for every program, so their keys have no salt.
 Fingerprint sha256_key(const Entry& entry) { return entry.fingerprint.with("sha256"); }
+
+/// Most values are hashes, which need no search.
+bool holds_credential(std::string_view value) { return value.size() > 32 && !find_credentials(value).empty(); }
 
 }  // namespace
 
@@ -80,7 +84,23 @@ std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
 }
 
 std::string_view Memo::sha256_of(const Entry& entry) {
-  return bytes_under(sha256_key(entry), [&] { return sha256(*entry.open()); });
+  const std::string_view hash = bytes_under(sha256_key(entry), [&] { return sha256(*entry.open()); });
+  check_hash(entry, hash);
+  return hash;
+}
+
+void Memo::check_when_hashed(const Entry& entry, std::function<void(std::string_view)> check) {
+  const std::scoped_lock lock(mutex_);
+  hash_checks_[entry.fingerprint] = std::move(check);
+}
+
+void Memo::check_hash(const Entry& entry, std::string_view sha256) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = hash_checks_.find(entry.fingerprint); found != hash_checks_.end()) {
+    const auto check = found->second;
+    lock.unlock();
+    check(sha256);
+  }
 }
 
 bool Memo::knows_sha256_of(const Entry& entry) { return find(sha256_key(entry)).has_value(); }
@@ -102,15 +122,22 @@ std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
                     } else if (hash) {
                       hash->update(piece);
                     }
-                    if (piece.empty() && *is_touched && sha256(*entry.open()) != sha256_of(entry)) {
-                      throw file_changed(entry.host_path());
+                    if (piece.empty()) {
+                      const std::string_view known = sha256_of(entry);  // This also runs the file's check.
+                      if (*is_touched && sha256(*entry.open()) != known) {
+                        throw file_changed(entry.host_path());
+                      }
                     }
                   });
 }
 
 bool Memo::save() {
   const std::scoped_lock lock(mutex_);
-  if (cache_ == nullptr || added_.empty()) {
+  if (cache_ == nullptr) {
+    return false;
+  }
+  std::erase_if(added_, [](const auto& added) { return holds_credential(added.second); });
+  if (added_.empty()) {
     return false;
   }
   release_freed_memory();

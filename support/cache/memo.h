@@ -54,13 +54,19 @@ class Memo {
   /// `sha256_of` stands for, which is learnt in passing, or else it is an error.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);
 
-  /// Stores the values if any is new, and says so. Drops those unused for a month. No other thread may use the memo.
+  /// From now on, `sha256_of` this file and the end of `open_hashing` it first show its hash to `check`, which may
+  /// throw. So a large file can be judged by the one reading that packs it, before anything made of it is finished.
+  void check_when_hashed(const Entry& entry, std::function<void(std::string_view sha256)> check);
+
+  /// Stores the values if any is new, and says so. Drops those unused for a month, and stores none that holds a
+  /// credential. No other thread may use the memo.
   bool save();
 
  private:
   std::string_view bytes_under(const Fingerprint& key, const std::function<std::string()>& compute);
   std::optional<std::string_view> find(const Fingerprint& key);
   std::string_view put(const Fingerprint& key, std::string_view value);
+  void check_hash(const Entry& entry, std::string_view sha256);
 
   struct Saved {
     Fingerprint key;
@@ -81,6 +87,7 @@ class Memo {
   std::vector<std::uint32_t> part_starts_ = std::vector<std::uint32_t>((1U << part_bits) + 1);
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<Fingerprint, std::string_view> added_{&arena_};  ///< Its values are in `arena_` too.
+  std::unordered_map<Fingerprint, std::function<void(std::string_view)>> hash_checks_;
 };
 
 }  // namespace cswbuild::inline support

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "support/credentials/credentials.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
 
@@ -23,8 +24,9 @@ bool is_unreserved(char c) {
 Error malformed_url(std::string_view text, std::string_view cause) {
   const auto at = text.rfind('@');
   const auto rest = at == std::string_view::npos ? text : text.substr(at + 1);
-  return Error::malformed(fmt::format("`{}{}` is not a valid URL: {}", at == std::string_view::npos ? "" : "***@",
-                                      percent_encode(rest.substr(0, rest.find('?')), url_punctuation), cause));
+  return Error::malformed(
+      fmt::format("`{}{}` is not a valid URL: {}", at == std::string_view::npos ? "" : "***@",
+                  percent_encode(without_credentials(rest.substr(0, rest.find('?'))), url_punctuation), cause));
 }
 
 /// Spaces and the like are encoded, as browsers and pip do. So is each `@` of the credentials but the last.
@@ -41,6 +43,10 @@ std::string with_legal_characters(std::string_view text) {
     return legal;
   }
   return legal.replace(start, at, replace_all(authority.substr(0, at), "@", "%40"));
+}
+
+std::string up_to_query(const Url& url) {
+  return fmt::format("{}://{}{}{}{}", url.scheme, url.host, url.port.empty() ? "" : ":", url.port, url.path);
 }
 
 class CurlUrl {
@@ -110,7 +116,7 @@ Url Url::resolve(std::string_view link) const {
   Url url = *this;
   if (hash > 0) {
     CurlUrl joined;
-    joined.set(shown());
+    joined.set(up_to_query(*this));
     joined.set(link.substr(0, hash));
     url = joined.value();
     if (!url.path.starts_with('/')) {  // As in `file:a`, whose text would then name a host.
@@ -130,11 +136,9 @@ Url Url::with_query(std::string_view name, std::string_view value) const {
   return url;
 }
 
-std::string Url::text() const { return query.empty() ? shown() : shown() + '?' + query; }
+std::string Url::text() const { return query.empty() ? up_to_query(*this) : up_to_query(*this) + '?' + query; }
 
-std::string Url::shown() const {
-  return fmt::format("{}://{}{}{}{}", scheme, host, port.empty() ? "" : ":", port, path);
-}
+std::string Url::shown() const { return without_credentials(up_to_query(*this), Suspicion::usual); }
 
 std::string Url::origin() const {
   if (scheme == "file") {

@@ -31,7 +31,7 @@ class Url {
   /// For a request: all but the credentials and the fragment.
   [[nodiscard]] std::string text() const;
 
-  /// For messages: without the query too, which may hold a signature.
+  /// For messages: without the query too, which may hold a signature, and with a token in the path masked.
   [[nodiscard]] std::string shown() const;
 
   /// "https://host:443".

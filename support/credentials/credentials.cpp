@@ -1,0 +1,410 @@
+#include "support/credentials/credentials.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "support/credentials/values.h"
+#include "support/text/lexing.h"
+#include "support/text/text.h"
+
+namespace cswbuild::inline support {
+namespace {
+
+/// A credential, as a view into the text that is searched.
+struct Sighting {
+  std::string_view value;
+  std::string_view kind;
+};
+
+/// A token that begins with `prefix`, and goes on with at least `least` letters, numerals and `others`.
+struct TokenShape {
+  std::string_view prefix;
+  std::size_t least = 0;
+  std::string_view others;
+  std::string_view kind;
+};
+
+constexpr auto token_shapes = std::to_array<TokenShape>({
+    {"hf_", 30, "", "a Hugging Face token"},
+    {"api_org_", 30, "", "a Hugging Face token"},
+    {"wandb_v1_", 30, "_-", "a Weights & Biases key"},
+    {"KGAT_", 30, "", "a Kaggle token"},
+    {"ghp_", 30, "", "a GitHub token"},
+    {"gho_", 30, "", "a GitHub token"},
+    {"ghr_", 30, "", "a GitHub token"},
+    {"ghs_", 30, "", "a GitHub token"},
+    {"ghu_", 30, "", "a GitHub token"},
+    {"github_pat_", 40, "_", "a GitHub token"},
+    {"glpat-", 20, "_-.", "a GitLab token"},
+    {"gldt-", 20, "_-", "a GitLab token"},
+    {"glptt-", 20, "_-", "a GitLab token"},
+    {"glrt-", 20, "_-.", "a GitLab token"},
+    {"AKIA", 16, "", "an AWS access key"},
+    {"ASIA", 16, "", "an AWS access key"},
+    {"ABSK", 100, "+/=", "an Amazon Bedrock key"},
+    {"bedrock-api-key-", 40, "+/=", "an Amazon Bedrock key"},
+    {"AIza", 35, "_-", "a Google API key"},
+    {"ya29.", 30, "_-.", "a Google access token"},
+    {"GOCSPX-", 24, "_-", "a Google client secret"},
+    {"1//0", 40, "_-", "a Google refresh token"},
+    {"sk-ant-", 30, "_-", "an Anthropic key"},
+    {"sk-proj-", 30, "_-", "an OpenAI key"},
+    {"sk-svcacct-", 30, "_-", "an OpenAI key"},
+    {"sk-admin-", 30, "_-", "an OpenAI key"},
+    {"sk-or-v1-", 30, "", "an OpenRouter key"},
+    {"sk-", 32, "", "an API key"},
+    {"csk-", 40, "", "a Cerebras key"},
+    {"gsk_", 40, "", "a Groq key"},
+    {"xai-", 60, "", "an xAI key"},
+    {"nvapi-", 40, "_-", "an NVIDIA key"},
+    {"r8_", 35, "", "a Replicate token"},
+    {"lsv2_", 35, "_", "a LangSmith key"},
+    {"dapi", 32, "", "a Databricks token"},
+    {"xoxa-", 20, "-", "a Slack token"},
+    {"xoxb-", 20, "-", "a Slack token"},
+    {"xoxp-", 20, "-", "a Slack token"},
+    {"xapp-", 30, "-", "a Slack token"},
+    {"sk_live_", 20, "", "a Stripe key"},
+    {"rk_live_", 20, "", "a Stripe key"},
+    {"SG.", 60, "_-.", "a SendGrid key"},
+    {"pypi-Ag", 50, "_-", "a PyPI token"},
+    {"npm_", 36, "", "an npm token"},
+    {"dckr_pat_", 24, "_-", "a Docker Hub token"},
+    {"AKCp", 60, "", "an Artifactory key"},
+    {"cmVmdGtu", 50, "", "an Artifactory token"},
+    {"dop_v1_", 60, "", "a DigitalOcean token"},
+    {"hvs.", 24, "_-", "a Vault token"},
+    {"tskey-", 24, "-", "a Tailscale key"},
+    {"AGE-SECRET-KEY-1", 50, "", "an age key"},
+    {"eyJ", 40, "_-.", "a JSON Web Token"},
+});
+
+/// How far a value is read to judge it.
+constexpr std::size_t judged_length = credential_reach / 2;
+
+constexpr bool is_alphanumeric_byte(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+/// What the search, which looks at every byte, needs to know of one.
+struct ByteTraits {
+  bool is_in_word = false;
+  bool is_control = false;
+  bool may_follow_name = false;
+  std::uint64_t shapes_as_first = 0;  ///< A bit for each of `token_shapes` whose prefix begins with this byte.
+  std::uint64_t shapes_as_second = 0;
+};
+
+constexpr auto byte_traits = [] {
+  static_assert(token_shapes.size() <= 64);
+  std::array<ByteTraits, 256> all{};
+  for (std::size_t byte = 0; byte < all.size(); ++byte) {
+    const auto c = static_cast<char>(byte);
+    all[byte].is_in_word = is_alphanumeric_byte(c) || c == '_' || c == '-';
+    all[byte].is_control = byte < '\t';
+    all[byte].may_follow_name = std::string_view("=:>\"'\\ \t").find(c) != std::string_view::npos;
+  }
+  for (std::size_t i = 0; i < token_shapes.size(); ++i) {
+    all[static_cast<unsigned char>(token_shapes[i].prefix[0])].shapes_as_first |= std::uint64_t{1} << i;
+    all[static_cast<unsigned char>(token_shapes[i].prefix[1])].shapes_as_second |= std::uint64_t{1} << i;
+  }
+  return all;
+}();
+
+const ByteTraits& traits_of(char c) { return byte_traits[static_cast<unsigned char>(c)]; }
+
+/// Whether a byte can be part of a value or a URL that no quotes enclose.
+bool is_in_bare_value(char c) {
+  return c > ' ' && c <= '~' && c != '"' && c != '\'' && c != '`' && c != '\\' && c != '<' && c != '>';
+}
+
+/// Some prefixes also begin ordinary words and data, so more is asked of what follows them.
+bool suits_its_issuer(const TokenShape& shape, std::string_view body) {
+  if (shape.prefix == "AKIA" || shape.prefix == "ASIA") {
+    return body.size() == shape.least && to_upper(body) == body;
+  }
+  if (shape.prefix == "eyJ") {
+    return contains(body, ".eyJ") && body.rfind('.') > body.find(".eyJ") && !body.ends_with('.');
+  }
+  if (shape.prefix == "AIza") {
+    return body.size() == shape.least;
+  }
+  return shape.prefix == "hf_" || shape.prefix.starts_with("gh") || shape.prefix.size() > 5 || looks_random(body);
+}
+
+std::optional<Sighting> token_at(std::string_view text) {
+  if (text.size() < 2 || (traits_of(text[0]).shapes_as_first & traits_of(text[1]).shapes_as_second) == 0) {
+    return std::nullopt;
+  }
+  for (const TokenShape& shape : token_shapes) {
+    if (std::string_view rest = text.substr(0, judged_length); take(rest, shape.prefix)) {
+      const std::string_view body = take_while(
+          rest, [&](char c) { return is_alphanumeric_byte(c) || shape.others.find(c) != std::string_view::npos; });
+      if (body.size() >= shape.least && !is_placeholder(body) && suits_its_issuer(shape, body)) {
+        return Sighting{text.substr(0, shape.prefix.size() + body.size()), shape.kind};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// An escape such as `\n`, `%3D` or a terminal's `[0m`, or the length byte of a binary format, may run into a token.
+std::size_t escape_length(char before, std::string_view word) {
+  if (before == '[') {
+    const std::size_t end = word.find_first_not_of("0123456789");
+    return end != std::string_view::npos && word[end] == 'm' ? end + 1 : 0;
+  }
+  return before == '%' ? 2 : (before == '\\' || before < '\t' || before > '~' ? 1 : 0);
+}
+
+/// A key in PEM form, be it inside a JSON string. Code that only names the first line of one has no body after it.
+std::optional<Sighting> private_key_at(std::string_view text) {
+  constexpr std::size_t shortest_line = 40;
+  std::string_view rest = text.substr(0, 400);
+  const auto label_and_body = take(rest, "-----BEGIN ") ? split_once(rest, "-----") : std::nullopt;
+  if (!label_and_body || !contains(label_and_body->first, "PRIVATE KEY")) {
+    return std::nullopt;
+  }
+  std::size_t run = 0;
+  for (const char& c : label_and_body->second) {
+    run = is_alphanumeric_byte(c) || c == '+' || c == '/' ? run + 1 : 0;
+    if (run == shortest_line) {
+      return Sighting{text.substr(0, text.find("-----END", &c - text.data())), "a private key"};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Sighting> login_in(std::string_view authority, Suspicion suspicion) {
+  const std::size_t at = authority.rfind('@');
+  if (at == std::string_view::npos || at == 0) {
+    return std::nullopt;
+  }
+  const std::string_view login = authority.substr(0, at);
+  const auto parts = split_once(login, ":");
+  const bool is_real =
+      parts ? (may_be_password(parts->second) && parts->first != parts->second) || looks_random(parts->first)
+            : looks_random(login);
+  // The user `git` is part of a repository's address.
+  return is_real || (suspicion == Suspicion::high && login != "git")
+             ? std::optional(Sighting{login, "a login in a URL"})
+             : std::nullopt;
+}
+
+/// `address` is a URL's host and path.
+std::optional<Sighting> token_in_path(std::string_view address, Suspicion suspicion) {
+  const std::vector<std::string_view> parts = split(address, "/");
+  bool is_webhook = !parts.empty() && (parts[0].starts_with("hooks.") || parts[0] == "api.telegram.org");
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const std::string_view before = parts[i - 1];
+    const std::string_view rest = address.substr(parts[i].data() - address.data());
+    is_webhook = is_webhook || contains(before, "webhook") || before == "hooks";
+    if (is_webhook && looks_random(parts[i]) && !contains(parts[i], ".")) {
+      return Sighting{rest, "a webhook's URL"};
+    }
+    // conda's servers and several package hosts take a token as a folder of the path.
+    const bool is_announced =
+        before == "t" || before == "priv" || before.ends_with(".fury.io") || before.ends_with(".cloudsmith.io");
+    const bool is_opaque = std::ranges::all_of(parts[i], is_alphanumeric_byte) && to_lower(parts[i]) != parts[i];
+    const bool is_random = looks_random(parts[i]);
+    const bool is_suspect = suspicion == Suspicion::high && (before == "t" || (is_opaque && is_random));
+    if (i + 1 < parts.size() && (is_suspect || (is_announced && is_random))) {
+      return Sighting{parts[i], "a token in a URL"};
+    }
+  }
+  return std::nullopt;
+}
+
+/// Finds what follows a name such as `password` or `--token`, in the ways that programs and settings write that.
+class Assignment {
+ public:
+  /// `before` is all the text up to the name, and `after` what follows it.
+  Assignment(std::string_view before, std::string_view name, std::string_view after)
+      : before_(before), name_(name), rest_(after.substr(0, judged_length)) {}
+
+  std::optional<Sighting> credential(Suspicion suspicion) && {
+    if (!take_separator() || !mentions_any(name_, {"key", "token", "secret", "pass", "pwd", "auth", "pat", "sig",
+                                                   "credential", "bearer", "basic", "login"})) {
+      return std::nullopt;
+    }
+    const std::string_view value = take_value();
+    if (value.empty()) {
+      return std::nullopt;
+    }
+    if (is_in_query() && (name_ == "sig" || mentions_any(name_, {"signature"}))) {
+      return is_credential_under("token", value, suspicion) ? std::optional(Sighting{value, "a signed URL"})
+                                                            : std::nullopt;
+    }
+    // Words of prose and items of a list stand side by side too, so their value must show what it is.
+    const bool is_real = is_certain_
+                             ? is_credential_under(meant_name(), value, suspicion)
+                             : looks_random(value) && is_credential_under(meant_name(), value, Suspicion::usual);
+    if (!is_real) {
+      return std::nullopt;
+    }
+    return Sighting{value, mentions_any(name_, {"pass", "pwd"}) ? "a password" : "a key or a token"};
+  }
+
+ private:
+  static bool is_quoting(char c) { return c == '"' || c == '\'' || c == '\\'; }
+
+  [[nodiscard]] bool is_in_query() const {
+    return before_.ends_with('?') || before_.ends_with('&') || before_.ends_with("&amp;");
+  }
+
+  [[nodiscard]] bool follows_login() const {
+    return mentions_any(before_.substr(before_.size() - std::min<std::size_t>(before_.size(), 64)),
+                        {"login", "username"});
+  }
+
+  /// Some plain words name a credential only where they stand: `wandb login X`, `login(key=X)` and `?key=X`.
+  [[nodiscard]] std::string_view meant_name() const {
+    const bool is_token = (!is_certain_ && (name_ == "login" || name_ == "Basic")) ||
+                          (name_ == "key" && (is_in_query() || follows_login()));
+    return is_token ? "token" : name_;
+  }
+
+  bool take_separator() {
+    const bool is_option = name_.starts_with("--");
+    const bool is_quoted = !take_while(rest_, is_quoting).empty();
+    take(rest_, "]");
+    const bool has_gap = !take_while(rest_, is_blank).empty();
+    if (take(rest_, ": str =") || take(rest_, ":=") || take(rest_, "=>") || take(rest_, "==") || take(rest_, "=")) {
+      return true;
+    }
+    if (take(rest_, ":")) {
+      is_certain_ = is_quoted || rest_.starts_with(' ');  // Without either, it may be an image and its tag.
+      return true;
+    }
+    if (is_quoted && take(rest_, ",")) {
+      is_certain_ = is_option;
+      take_while(rest_, [](char c) { return is_blank(c) || c == '\n' || c == '\r'; });
+      return (is_option || to_upper(name_) == name_) && !rest_.empty() && is_quoting(rest_.front());
+    }
+    if (before_.ends_with('<') && take(rest_, ">")) {
+      return true;
+    }
+    is_certain_ = is_option || (name_ == "password" && follows_login());
+    return has_gap && !is_quoted && (is_certain_ || name_ == "Bearer" || name_ == "Basic" || name_ == "login");
+  }
+
+  /// Empty for what is no literal: a call, a subscript, another option, or the start of a sentence in quotes.
+  std::string_view take_value() {
+    take_while(rest_, is_blank);
+    const bool is_quoted = !take_while(rest_, is_quoting).empty();
+    for (const std::string_view scheme : {"Bearer ", "Basic ", "Token ", "token "}) {
+      take(rest_, scheme);
+    }
+    const std::string_view ends = is_quoted ? "" : (is_in_query() ? ",;&()[]{}" : ",;()[]{}");
+    const std::string_view value =
+        take_while(rest_, [&](char c) { return is_in_bare_value(c) && ends.find(c) == std::string_view::npos; });
+    const bool goes_on = rest_.starts_with('(') || rest_.starts_with('[') || rest_.starts_with('{') ||
+                         (is_quoted && rest_.starts_with(' ') && !looks_random(value));
+    return goes_on || value.starts_with("--") ? std::string_view() : value;
+  }
+
+  std::string_view before_;
+  std::string_view name_;
+  std::string_view rest_;
+  bool is_certain_ = true;  ///< Whether the value surely belongs to the name.
+};
+
+class CredentialSearch {
+ public:
+  CredentialSearch(std::string_view text, Suspicion suspicion) : text_(text), suspicion_(suspicion) {}
+
+  std::vector<FoundCredential> run() && {
+    // No credential fits between two control bytes this close, which makes short work of zeros.
+    constexpr std::size_t stride = 8;
+    const ByteTraits* const traits = byte_traits.data();
+    const auto* const bytes = reinterpret_cast<const unsigned char*>(text_.data());
+    const std::size_t size = text_.size();
+    for (std::size_t at = 0; at < size;) {
+      if (!traits[bytes[at]].is_in_word) {
+        at += traits[bytes[at]].is_control && at + stride < size && traits[bytes[at + stride]].is_control ? stride : 1;
+        continue;
+      }
+      const std::size_t start = at;
+      while (at < size && traits[bytes[at]].is_in_word) {
+        ++at;
+      }
+      if (at - start > 1 || bytes[start] == '1') {
+        look_at_word(start, at);
+        at = std::max(at, covered_);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void look_at_word(std::size_t start, std::size_t end) {
+    const std::string_view before = text_.substr(0, start);
+    const std::string_view word = text_.substr(start, end - start);
+    const std::string_view after = text_.substr(end);
+    if (before.ends_with("sha256=")) {
+      return;  // Among the many hashes of a RECORD, one may well begin as a token does.
+    }
+    const std::size_t escape = start > 0 ? std::min(escape_length(before.back(), word), word.size()) : 0;
+    if (note(token_at(text_.substr(start))) || (escape > 0 && note(token_at(text_.substr(start + escape)))) ||
+        suspicion_ == Suspicion::low || after.empty() || !traits_of(after.front()).may_follow_name) {
+      return;
+    }
+    if (word.ends_with("-----BEGIN")) {
+      note(private_key_at(text_.substr(end - std::string_view("-----BEGIN").size())));
+    } else if (after.starts_with("://")) {
+      look_at_url(after.substr(3, judged_length));
+    } else if (word.size() >= 3) {
+      note(Assignment(before, word.substr(before.ends_with('\\') ? 1 : 0), after).credential(suspicion_));
+    }
+  }
+
+  /// The names and values of a query are assignments like any other.
+  void look_at_url(std::string_view rest) {
+    const std::string_view url = take_while(rest, is_in_bare_value);
+    const std::string_view authority = url.substr(0, url.find_first_of("/?"));
+    note(login_in(authority, suspicion_));
+    const std::string_view address = url.substr(authority.rfind('@') + 1);
+    if (!authority.empty()) {
+      note(token_in_path(address.substr(0, address.find_first_of("?#)")), suspicion_));
+    }
+  }
+
+  bool note(const std::optional<Sighting>& sighting) {
+    if (!sighting) {
+      return false;
+    }
+    const auto start = static_cast<std::size_t>(sighting->value.data() - text_.data());
+    std::string_view rest = text_.substr(start + sighting->value.size());
+    // A long value was judged by its beginning, and goes on beyond that.
+    const std::size_t more = sighting->value.size() > judged_length / 2 ? take_while(rest, is_in_bare_value).size() : 0;
+    if (start >= covered_) {
+      found_.push_back({start, sighting->value.size() + more, sighting->kind});
+      covered_ = start + found_.back().size;
+    }
+    return true;
+  }
+
+  std::string_view text_;
+  Suspicion suspicion_;
+  std::vector<FoundCredential> found_;
+  std::size_t covered_ = 0;  ///< Where the last of them ends.
+};
+
+}  // namespace
+
+std::vector<FoundCredential> find_credentials(std::string_view text, Suspicion suspicion) {
+  return CredentialSearch(text, suspicion).run();
+}
+
+std::string without_credentials(std::string_view text, Suspicion suspicion) {
+  std::string masked;
+  std::size_t done = 0;
+  for (const FoundCredential& found : find_credentials(text, suspicion)) {
+    masked.append(text.substr(done, found.start - done)).append("****");
+    done = found.start + found.size;
+  }
+  return masked.append(text.substr(done));
+}
+
+}  // namespace cswbuild::inline support

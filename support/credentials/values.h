@@ -1,0 +1,25 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "support/credentials/credentials.h"
+
+namespace cswbuild::inline support {
+
+/// Whether a value looks drawn by a machine, and not spelt by a person as names, paths and titles are.
+bool looks_random(std::string_view value);
+
+/// Whether a value only shows where a credential would go, as in a manual.
+bool is_placeholder(std::string_view value);
+
+/// Whether a value in the place of a password could be one, and is no template or word such as "changeme".
+bool may_be_password(std::string_view value);
+
+/// Whether `value` is a credential if it is assigned to `name`, such as `WANDB_API_KEY` or `--hf-token`.
+bool is_credential_under(std::string_view name, std::string_view value, Suspicion suspicion);
+
+/// Whether `text` has one of the `parts`, which are in lower case, in any case.
+bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
+}  // namespace cswbuild::inline support

@@ -40,12 +40,12 @@ std::map<std::string, std::string> variables_of(const Request& request) {
 
 }  // namespace
 
-Added plan_additions(const Request& request, const Ground& ground, Memo& memo) {
-  Placer placer(ground);
+Added plan_additions(const Request& request, const Ground& ground, Memo& memo, unsigned jobs) {
+  Placer placer(ground, memo, jobs);
   if (!request.programs.empty() || !request.libraries.empty()) {
     add_native(request, placer, memo);
   }
-  add_files(request, placer, memo);
+  add_files(request, placer);
   add_code(request.code, placer, memo);
   add_variables(variables_of(request), placer.added);
   return std::move(placer.added);

@@ -47,17 +47,19 @@ void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) 
                fmt::format("git ignores {}, so the image will lack what included code may read", quoted_list(lost)),
            .hint = "if the workers need such a file, track it with `git add -f`"});
     }
-    placer.added.findings.push_back(
-        {.code = Code::added,
-         .message = fmt::format("included {} ({}) from `{}`", count_of(listing.entries.size(), "file"),
-                                human_size(total_size(listing.entries)), folder),
-         .hint = "to leave a file out, list it in `.gitignore`"});
     placer.put(Entry::directory(placement.image_folder));
     for (Entry& entry : listing.entries) {
       placer.put(std::move(entry));
     }
     placer.finish_addition(
-        {.kind = "code", .name = std::string(name_of(placement.image_folder)), .value = "/" + placement.image_folder});
+        {.kind = "code", .name = std::string(name_of(placement.image_folder)), .value = "/" + placement.image_folder},
+        contents::Suspect::Role::found);
+    const Entries& shipped = placer.added.additions.back().entries;
+    placer.added.findings.push_back(
+        {.code = Code::added,
+         .message = fmt::format("included {} ({}) from `{}`", count_of(shipped.size() - 1, "file"),
+                                human_size(total_size(shipped)), folder),
+         .hint = "to leave a file out, list it in `.gitignore`"});
     path_file += fmt::format("/{}\n", placement.image_folder);
   }
   if (!folders.empty()) {

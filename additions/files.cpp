@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "contents/entries.h"
-#include "contents/secrets.h"
+#include "contents/screening.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
@@ -19,8 +19,8 @@ Error refusal(const std::string& message, std::string hint) {
 /// Lists a file or a folder of this machine as entries at `place`.
 class DataWalk {
  public:
-  DataWalk(std::string source, std::string place, Memo& memo, Findings& findings)
-      : source_(std::move(source)), place_(std::move(place)), memo_(memo), findings_(findings) {}
+  DataWalk(std::string source, std::string place, Findings& findings)
+      : source_(std::move(source)), place_(std::move(place)), findings_(findings) {}
 
   Entries run() && {
     std::error_code error;
@@ -28,27 +28,20 @@ class DataWalk {
     if (error) {
       throw refusal(fmt::format("there is no file or folder `{}`", source_), "check the path");
     }
-    if (contents::has_secret_name(source_) || contents::has_secret_name(real_)) {
-      findings_.push_back(contents::secret_left_out(source_));
-    } else if (is_folder(real_)) {
+    if (is_folder(real_)) {
       add_tree();
     } else {
-      add_file(place_, real_);
+      add_file(place_, contents::has_secret_name(source_) ? source_ : real_);
     }
     return std::move(entries_);
   }
 
  private:
   void add_tree() {
-    const Tree tree = walk(real_, 1, [&](std::string_view path) {
-      const bool is_secret = contents::has_secret_name(join_path(real_, path));
-      if (is_secret) {
-        findings_.push_back(contents::secret_left_out(join_path(source_, path)));
-      }
-      return is_secret || name_of(path) == "__pycache__" || name_of(path) == ".git";
-    });
-    if (!tree.unreadable.empty()) {
-      throw unreadable(join_path(source_, tree.unreadable.front()));
+    const Tree tree =
+        walk(real_, 1, [](std::string_view path) { return name_of(path) == "__pycache__" || name_of(path) == ".git"; });
+    for (const std::string& folder : tree.unreadable) {
+      refuse_unreadable(join_path(source_, folder));
     }
     entries_.push_back(Entry::directory(place_));
     for (const std::string& folder : tree.empty_folders) {
@@ -70,8 +63,6 @@ class DataWalk {
     const std::string target = fs::canonical(join_path(real_, path), error);
     if (const auto inside = relative_to(target, real_); inside && !contains(place, "/.wh.")) {
       entries_.push_back(Entry::symlink(place, path_from(parent_of(path), *inside)));
-    } else if (contents::has_secret_name(target)) {
-      findings_.push_back(contents::secret_left_out(join_path(source_, path)));
     } else {
       add_file(place, join_path(real_, path));
     }
@@ -87,23 +78,22 @@ class DataWalk {
            .hint = stat ? "rename it" : "if it is a link to a folder, give it an `--add-file` of its own"});
     }
     if (::access(host_path.c_str(), R_OK) != 0) {
-      throw unreadable(host_path);
+      return refuse_unreadable(host_path);
     }
-    if (Entry entry = Entry::file(place, host_path, *stat); contents::is_secret(entry, memo_)) {
-      findings_.push_back(contents::secret_left_out(host_path));
-    } else {
-      entries_.push_back(std::move(entry));
-    }
+    entries_.push_back(Entry::file(place, host_path, *stat));
   }
 
-  static Error unreadable(const std::string& path) {
-    return refusal(fmt::format("you may not read `{}`", path), "ask its owner to make it readable, or add less");
+  /// A colleague keeps a login to themselves, and it would not ship anyway.
+  void refuse_unreadable(const std::string& path) {
+    if (!contents::has_secret_name(path)) {
+      throw refusal(fmt::format("you may not read `{}`", path), "ask its owner to make it readable, or add less");
+    }
+    findings_.push_back(contents::unreadable_login(path));
   }
 
   std::string source_;
   std::string real_;
   std::string place_;
-  Memo& memo_;
   Findings& findings_;
   Entries entries_;
 };
@@ -158,9 +148,9 @@ void check_replacement(const Entry& entry, Placer& placer) {
 }
 
 /// Its bytes lie under the prefix, which no mount hides. `contents/home_hook.py` reads the link that names it.
-void add_from_home(const std::string& source, std::string_view in_home, Placer& placer, Memo& memo) {
+void add_from_home(const std::string& source, std::string_view in_home, Placer& placer) {
   const std::string place = join_path(under_added("home"), in_home);
-  Entries entries = DataWalk(source, place, memo, placer.added.findings).run();
+  Entries entries = DataWalk(source, place, placer.added.findings).run();
   if (entries.empty()) {
     return;
   }
@@ -174,7 +164,7 @@ void add_from_home(const std::string& source, std::string_view in_home, Placer& 
 
 }  // namespace
 
-void add_files(const Request& request, Placer& placer, Memo& memo) {
+void add_files(const Request& request, Placer& placer) {
   std::map<std::string, std::string> earlier;
   std::vector<std::string> at_own_paths;
   for (const auto& [place, source] : request.files) {
@@ -184,9 +174,9 @@ void add_files(const Request& request, Placer& placer, Memo& memo) {
     }
     const auto in_home = place == source && request.home.size() > 1 ? relative_to(source, request.home) : std::nullopt;
     if (in_home && !in_home->empty() && !placer.is_taken(source)) {
-      add_from_home(source, *in_home, placer, memo);
+      add_from_home(source, *in_home, placer);
     } else {
-      for (Entry& entry : DataWalk(source, place.substr(1), memo, placer.added.findings).run()) {
+      for (Entry& entry : DataWalk(source, place.substr(1), placer.added.findings).run()) {
         if (has_room(entry, placer.ground, earlier)) {
           check_replacement(entry, placer);
           placer.put(std::move(entry));
@@ -196,7 +186,9 @@ void add_files(const Request& request, Placer& placer, Memo& memo) {
     if (place == source) {
       at_own_paths.push_back(source);
     }
-    placer.finish_addition({.kind = "file", .name = place, .value = place});
+    placer.finish_addition(
+        {.kind = "file", .name = place, .value = place},
+        is_folder(source) ? contents::Suspect::Role::in_added_folder : contents::Suspect::Role::named);
     placer.finish_bundle(contents::Bundle::Kind::added_files, "added " + place);
   }
 }

@@ -5,6 +5,6 @@
 namespace cswbuild::additions {
 
 /// Each source is a bundle of its own.
-void add_files(const Request& request, Placer& placer, Memo& memo);
+void add_files(const Request& request, Placer& placer);
 
 }  // namespace cswbuild::additions

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "contents/secrets.h"
 #include "elf/host_view.h"
 #include "elf/loader_cache.h"
 #include "scanner/script.h"
@@ -188,9 +187,6 @@ class NativeAdder {
     const auto entry = host_.entry(real.substr(1), real);
     if (!entry || !visited_.insert(path).second) {
       return;
-    }
-    if (contents::is_secret(*entry, memo_)) {
-      return placer_.added.findings.push_back(contents::secret_left_out(path));
     }
     // One that an `--add-file` ships may read the files beside it there.
     const bool is_among_files = std::ranges::any_of(request_.files, [&](const auto& file) {

@@ -61,8 +61,17 @@ void Placer::put(Entry entry) {
   in_hand_.push_back(std::move(entry));
 }
 
-void Placer::finish_addition(contents::Addition addition) {
+void Placer::finish_addition(contents::Addition addition, contents::Suspect::Role role) {
   contents::sort_without_repeats(in_hand_);
+  std::vector<contents::Suspect> suspects;
+  for (const Entry& entry : in_hand_) {
+    if (entry.is_on_disk()) {
+      suspects.push_back({.entry = &entry, .host_path = entry.host_path(), .role = role});
+    }
+  }
+  contents::Screening screening = contents::screen(suspects, ground.allowed_secrets, memo_, jobs_);
+  screening.apply_to(in_hand_);
+  append(added.findings, std::move(screening.findings));
   addition.entries = in_hand_;
   append(unbundled_, std::exchange(in_hand_, {}));
   added.additions.push_back(std::move(addition));

@@ -11,8 +11,8 @@ std::string under_added(std::string_view path);
 /// Gathers additions, and gives each of their entries a path that harms nothing of the base.
 class Placer {
  public:
-  explicit Placer(const Ground& its_ground)
-      : ground(its_ground), image(ground.base, ground.host_layers, ground.bundles) {}
+  Placer(const Ground& its_ground, Memo& memo, unsigned jobs)
+      : ground(its_ground), image(ground.base, ground.host_layers, ground.bundles), memo_(memo), jobs_(jobs) {}
 
   /// Whether the image has something here, be it a broken link. `path` is absolute.
   bool is_taken(std::string_view path);
@@ -20,7 +20,8 @@ class Placer {
   /// Adds to the addition in hand. The entry's path may lead through the base's links.
   void put(Entry entry);
 
-  void finish_addition(contents::Addition addition);
+  /// Screens what is in hand for credentials, in that `role`, and makes an addition of the rest.
+  void finish_addition(contents::Addition addition, contents::Suspect::Role role = contents::Suspect::Role::program);
 
   /// Makes a bundle of all that was put since the last.
   void finish_bundle(contents::Bundle::Kind kind, std::string name);
@@ -33,6 +34,8 @@ class Placer {
   std::string real_place(std::string_view path);
   void note_parents(std::string_view place);
 
+  Memo& memo_;
+  unsigned jobs_;
   Entries in_hand_;
   Entries unbundled_;
 };

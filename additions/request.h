@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/base.h"
+#include "contents/screening.h"
 
 namespace cswbuild::additions {
 
@@ -25,13 +26,14 @@ struct Added {
   Findings findings;
 };
 
-/// The image as it is without additions.
+/// The image as it is without additions, and the credentials that it may hold.
 struct Ground {
   const base::Base& base;
   const std::vector<base::HostLayer>& host_layers;
   const std::vector<contents::Bundle>& bundles;
   const scanner::Environment& environment;
   const scanner::Interpreter& interpreter;
+  const contents::AllowedSecrets& allowed_secrets;
 };
 
 }  // namespace cswbuild::additions

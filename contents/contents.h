@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct Contents {
   std::vector<Bundle> bundles;  ///< In the order of their kinds, then of their names. None is empty.
   Findings findings;
   std::vector<LeftOut> left_out;
+  std::set<std::string> withheld;  ///< The paths of the entries that were taken out for the credentials in them.
 };
 
 /// One thing that an option adds.

@@ -5,96 +5,144 @@
 #include <algorithm>
 #include <array>
 
+#include "support/credentials/values.h"
+#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::contents {
 namespace {
 
-constexpr std::uint64_t largest_key_file = 64 << 10;
-
-bool is_python_code(std::string_view name) {
-  return name.ends_with(".py") || name.ends_with(".pyi") || name.ends_with(".pyc") || name.ends_with(".so");
+/// "pip.conf" of "pip.conf.bak" and of "pip.conf~".
+std::string_view without_backup_ending(std::string_view path) {
+  for (const std::string_view ending : {"~", ".backup", ".bak", ".old", ".orig", ".save"}) {
+    path.remove_suffix(path.ends_with(ending) ? ending.size() : 0);
+  }
+  return path;
 }
 
-bool is_secret_name(std::string_view name) {
-  static constexpr auto names =
-      std::to_array<std::string_view>({".aws", ".azure", ".docker", ".dockercfg", ".git-credentials", ".gnupg",
-                                       ".htpasswd", ".kube", ".netrc", ".npmrc", ".pgpass", ".pypirc", ".s3cfg", ".ssh",
-                                       ".vault-token", "_netrc", "cswbuild.yaml", "kaggle.json", "pip.conf"});
+template <std::size_t Count>
+bool ends_with_one_of(std::string_view path, const std::array<std::string_view, Count>& names) {
+  return std::ranges::any_of(names, [&](std::string_view name) {
+    return path.ends_with(name) && (path.size() == name.size() || path[path.size() - name.size() - 1] == '/');
+  });
+}
+
+bool is_login_folder(std::string_view path) {
+  static constexpr auto folders = std::to_array<std::string_view>(
+      {".aws", ".azure", ".config/gcloud", ".docker", ".gnupg", ".kube", ".ssh", "gcloud/legacy_credentials"});
+  return ends_with_one_of(path, folders);
+}
+
+bool is_login_file(std::string_view path) {
+  static constexpr auto files = std::to_array<std::string_view>({".dockercfg",
+                                                                 ".envrc",
+                                                                 ".git-credentials",
+                                                                 ".htpasswd",
+                                                                 ".netrc",
+                                                                 ".npmrc",
+                                                                 ".pgpass",
+                                                                 ".pypirc",
+                                                                 ".s3cfg",
+                                                                 ".vault-token",
+                                                                 "_netrc",
+                                                                 "application_default_credentials.json",
+                                                                 "containers/auth.json",
+                                                                 "cswbuild.yaml",
+                                                                 "gcloud/access_tokens.db",
+                                                                 "gcloud/credentials.db",
+                                                                 "gh/hosts.yml",
+                                                                 "huggingface/token",
+                                                                 "kaggle.json",
+                                                                 "pip.conf",
+                                                                 "rclone.conf",
+                                                                 "stored_tokens"});
   static constexpr auto ssh_keys = std::to_array<std::string_view>({"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"});
   static constexpr auto suffixes = std::to_array<std::string_view>({".env", ".keytab", ".p12", ".pfx", ".ppk"});
-  return name.starts_with(".env") || std::ranges::count(names, name) > 0 ||
-         std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); }) ||
-         (std::ranges::any_of(ssh_keys, [&](std::string_view key) { return name.starts_with(key); }) &&
-          !name.ends_with(".pub") && !is_python_code(name));
+  const std::string_view name = name_of(path);
+  const bool is_ssh_key = std::ranges::any_of(ssh_keys, [&](std::string_view key) { return name.starts_with(key); }) &&
+                          !name.ends_with(".pub") && !contains(name, ".py") && !name.ends_with(".so");
+  return is_ssh_key || ends_with_one_of(path, files) ||
+         (name.starts_with(".env.") && !mentions_any(name, {"example", "sample", "template"})) ||
+         std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
+}
+
+std::size_t count_line_ends(std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+/// Whether a file such as `wandb_key.txt` holds a value and nothing else.
+bool is_bare_credential(std::string_view path, std::string_view text) {
+  const std::string_view name = trim(name_of(path), ".");
+  const std::string_view value = trim(text);
+  return value.find_first_of(" \n") == std::string_view::npos &&
+         is_credential_under(to_upper(name.substr(0, name.find('.'))), value, Suspicion::usual);
+}
+
+std::string search_file(const Entry& file, CompiledCode compiled) {
+  const std::size_t piece_size = std::clamp<std::uint64_t>(file.size + 1, 4 * credential_reach, 256 * KiB);
+  const auto reader = file.open();
+  std::string text = reader ? read_some(*reader, piece_size) : "";
+  const bool is_elf = text.starts_with("\177ELF");
+  if (text.empty() || (is_elf && compiled == CompiledCode::trusted)) {
+    return {};
+  }
+  const bool is_binary = text.find('\0') != std::string::npos;
+  std::size_t line = 1;
+  // What starts near the end of a piece is judged with the next, which begins with the text around it.
+  for (std::size_t first = 0;; first = credential_reach) {
+    const bool is_last = text.size() < piece_size;
+    const std::size_t end = text.size() - (is_last ? 0 : credential_reach);
+    for (const FoundCredential& found : find_credentials(text, is_elf ? Suspicion::low : Suspicion::usual)) {
+      if (found.start >= first && found.start < end) {
+        line += count_line_ends(std::string_view(text).substr(0, found.start));
+        return is_binary ? std::string(found.kind) : fmt::format("{} in line {}", found.kind, line);
+      }
+    }
+    if (is_last) {
+      return text.size() < KiB && is_bare_credential(file.path, text) ? "a key or a token" : "";
+    }
+    line += count_line_ends(std::string_view(text).substr(0, end - credential_reach));
+    text.erase(0, end - credential_reach).append(read_some(*reader, piece_size));
+  }
+}
+
+/// A link ships as a copy of its file, under a name of its own.
+bool is_link_to_login_store(const std::string& host_path) {
+  std::error_code error;
+  if (!fs::is_symlink(host_path, error)) {
+    return false;
+  }
+  const std::string real = fs::canonical(host_path, error);
+  return is_login_file(without_backup_ending(real)) || is_login_folder(parent_of(real));
 }
 
 }  // namespace
 
-bool has_secret_name(std::string_view path) {
-  return path.ends_with("huggingface/token") || path.ends_with("huggingface/stored_tokens") ||
-         std::ranges::any_of(split(path, "/"), is_secret_name);
+std::optional<std::string_view> login_store_in(std::string_view path) {
+  for (std::size_t end = path.find('/'); end != std::string_view::npos; end = path.find('/', end + 1)) {
+    if (is_login_folder(path.substr(0, end))) {
+      return path.substr(0, end);
+    }
+  }
+  return is_login_folder(path) || is_login_file(without_backup_ending(path)) ? std::optional(path) : std::nullopt;
 }
 
 bool is_secret_variable(std::string_view name, std::string_view value) {
-  static constexpr auto endings =
-      std::to_array<std::string_view>({"_ACCESS_KEY", "_APIKEY", "_API_KEY", "_AUTH", "_CREDENTIALS", "_KEY_ID",
-                                       "_PASS", "_PASSPHRASE", "_PAT", "_PRIVATE_KEY", "_PWD", "TOKEN"});
-  static constexpr auto of_tokenizers =
-      std::to_array<std::string_view>({"_BOS_", "_CLS_", "_EOS_", "_MASK_", "_MAX_", "_PAD_", "_SEP_", "_UNK_"});
-  static constexpr auto issuers =
-      std::to_array<std::string_view>({"AKIA", "ghp_", "github_pat_", "glpat-", "hf_", "sk-"});
-  const std::string words = "_" + to_upper(name);
-  const bool is_long = value.size() >= 16;
-  const bool is_named_so =
-      contains(words, "SECRET") || contains(words, "PASSW") || (words.ends_with("_KEY") && is_long) ||
-      (std::ranges::any_of(endings, [&](std::string_view end) { return words.ends_with(end); }) &&
-       std::ranges::none_of(of_tokenizers, [&](std::string_view word) { return contains(words, word); }));
-  const bool is_pointer = value.starts_with('/') && stat_path(value);
-  const auto url = split_once(value, "://");
-  const bool has_login =
-      url && (contains(url->second.substr(0, url->second.find('/')), "@") || contains(to_lower(url->second), "token="));
-  return (is_named_so && !is_pointer && !value.empty() && !parse_boolean(value)) || has_login ||
-         holds_private_key(value) ||
-         (is_long && std::ranges::any_of(issuers, [&](std::string_view start) { return value.starts_with(start); }));
+  const bool names_a_file = value.starts_with('/') && stat_path(value);
+  return (!names_a_file && is_credential_under(to_upper(name), value, Suspicion::high)) ||
+         !find_credentials(value, Suspicion::high).empty();
 }
 
-bool holds_private_key(std::string_view text) {
-  constexpr std::string_view opening = "-----BEGIN ";
-  constexpr std::string_view base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (std::size_t at = text.find(opening); at != std::string_view::npos; at = text.find(opening, at + 1)) {
-    const auto label_and_body = split_once(text.substr(at + opening.size(), 400), "-----");
-    if (!label_and_body || !contains(label_and_body->first, "PRIVATE KEY")) {
-      continue;
-    }
-    std::size_t run = 0;
-    for (const char character : label_and_body->second) {
-      run = base64.find(character) == std::string_view::npos ? 0 : run + 1;
-      if (run == 16) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
-bool is_secret(const Entry& entry, Memo& memo) {
-  if (has_secret_name(entry.path)) {
-    return true;
-  }
-  const bool is_key_name = entry.path.ends_with(".pem") || entry.path.ends_with(".key");
-  if (!entry.is_on_disk() || entry.size > (is_key_name ? 4 * MiB : largest_key_file) || is_python_code(entry.path)) {
-    return false;
-  }
-  return memo.get<bool>("private-key", entry.fingerprint,
-                        [&] { return holds_private_key(read_all(*entry.open(), 4 * MiB, entry.host_path())); });
-}
-
-Finding secret_left_out(std::string_view host_path, std::string package) {
-  return {.code = Code::secret_left_out,
-          .package = std::move(package),
-          .message = fmt::format("`{}` may hold credentials, and is left out", host_path),
-          .hint = "if the workers need it, give it to them through a mount or the job's environment"};
+std::string describe_credential_in(const Entry& file, Memo& memo, CompiledCode compiled) {
+  const Fingerprint key = file.fingerprint.with(name_of(file.path)).with(static_cast<std::uint64_t>(compiled));
+  return memo.get<std::string>("credential", key, [&]() -> std::string {
+    const bool is_login = file.is_on_disk() && is_link_to_login_store(file.host_path());
+    return is_login ? "the logins of the file that it leads to" : search_file(file, compiled);
+  });
 }
 
 }  // namespace cswbuild::contents

@@ -1,23 +1,30 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+
 #include "support/cache/memo.h"
-#include "support/finding.h"
+#include "support/credentials/credentials.h"
 
 namespace cswbuild::contents {
 
-/// Whether a file, or a folder on its path, has a name under which credentials are kept.
-bool has_secret_name(std::string_view path);
+/// Masks each credential in a line of text.
+using support::without_credentials;
 
-/// By its name, unless it is a switch or names a file; or by a login or a key in its value.
+/// `path` up to the file or folder that has a name under which logins are kept: "a/.ssh" of "a/.ssh/config".
+std::optional<std::string_view> login_store_in(std::string_view path);
+
+inline bool has_secret_name(std::string_view path) { return login_store_in(path).has_value(); }
+
+/// By its name, unless it is a switch or names a file; or by a credential in its value.
 bool is_secret_variable(std::string_view name, std::string_view value);
 
-/// Whether text holds a private key in PEM form, be it inside a JSON string. Certificates do not count.
-bool holds_private_key(std::string_view text);
+/// What to make of an ELF file.
+enum class CompiledCode : std::uint8_t { searched, trusted };
 
-/// By its name in the image, or by content. Only the verdict reaches the memo.
-bool is_secret(const Entry& entry, Memo& memo);
-
-/// The warning for one that is left out.
-Finding secret_left_out(std::string_view host_path, std::string package = {});
+/// Says what a regular file holds and where, as in "a GitHub token in line 3", or else nothing. A file of any size is
+/// read piece by piece, and only this answer reaches the memo.
+std::string describe_credential_in(const Entry& file, Memo& memo, CompiledCode compiled = CompiledCode::searched);
 
 }  // namespace cswbuild::contents

@@ -6,7 +6,7 @@
 #include "contents/entries.h"
 #include "contents/installed.h"
 #include "contents/scaffolding.h"
-#include "contents/secrets.h"
+#include "contents/unvouched.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
@@ -98,21 +98,13 @@ bool is_in_checkout(const scanner::Environment& environment, const Placements& p
          });
 }
 
-Bundle unowned_bundle(const scanner::Environment& environment, const Placements& placements, const Rewrites& rewrites,
-                      Memo& memo, Findings& findings) {
+Bundle unowned_bundle(const scanner::Environment& environment, const Placements& placements, const Rewrites& rewrites) {
   Bundle bundle{.kind = Bundle::Kind::unowned};
   for (const std::size_t index : environment.unowned) {
     const std::string& path = environment.files[index].path;
     // The user wrote `.env`, so it goes on to be reported as a secret.
-    if ((is_host_scaffolding(environment, path) && path != ".env") || is_in_checkout(environment, placements, path)) {
-      continue;
-    }
-    Entry entry = relocated_entry(environment, index, rewrites);
-    const bool was_relocated = rewrites.relocated.contains(index);
-    if (is_secret(was_relocated ? environment.entry(environment.files[index], entry.path) : entry, memo)) {
-      findings.push_back(secret_left_out(join_path(environment.root.native(), path)));
-    } else {
-      bundle.entries.push_back(std::move(entry));
+    if ((!is_host_scaffolding(environment, path) || path == ".env") && !is_in_checkout(environment, placements, path)) {
+      bundle.entries.push_back(relocated_entry(environment, index, rewrites));
     }
   }
   return bundle;
@@ -131,7 +123,7 @@ void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanne
 }  // namespace
 
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
-                         const WheelInstalls& wheels) {
+                         const WheelInstalls& wheels, const AllowedSecrets& allowed) {
   const Placements placements = place_editables(environment, memo);
   Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, jobs);
   const std::vector<scanner::Distribution>& owners = environment.distributions;
@@ -148,9 +140,18 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
 
   Bundle scaffolding = gather_scaffolding(bundles, make_scaffolding(environment, base));
   bundles.push_back(std::move(scaffolding));
-  if (Bundle unowned = unowned_bundle(environment, placements, rewrites, memo, contents.findings);
-      !unowned.entries.empty()) {
-    bundles.push_back(std::move(unowned));
+  bundles.push_back(unowned_bundle(environment, placements, rewrites));
+  Screening screening = screen_venv(bundles, environment, wheels, allowed, memo, jobs);
+  for (Bundle& bundle : bundles) {
+    screening.apply_to(bundle.entries);
+    if (bundle.kind == Bundle::Kind::editable && placements.contains(bundle.packages.front())) {
+      append(contents.findings, describe_source(bundle, placements.at(bundle.packages.front())));
+    }
+  }
+  append(contents.findings, std::move(screening.findings));
+  contents.withheld = std::move(screening.withheld);
+  if (bundles.back().entries.empty()) {
+    bundles.pop_back();
   }
   std::ranges::stable_sort(bundles, {}, &Bundle::kind);
   contents.bundles = std::move(bundles);

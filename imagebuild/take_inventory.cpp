@@ -301,9 +301,10 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
   return inventory;
 }
 
-Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace) {
+Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace,
+                         const contents::AllowedSecrets& allowed) {
   contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
-                                                          workspace.memo, workspace.jobs, {});
+                                                          workspace.memo, workspace.jobs, {}, allowed);
   const auto unowned = unowned_entries(contents.bundles);
   return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
                         plan_layers(std::move(contents.bundles), {}, 1), unowned, target, workspace);

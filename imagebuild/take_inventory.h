@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "contents/screening.h"
 #include "imagebuild/inventory.h"
 #include "imagebuild/plan.h"
 #include "scanner/edits.h"
@@ -15,7 +16,8 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
                          const pyspec::Target& target, Workspace& workspace);
 
 /// That of an image of the venv's own files, with nothing packed. It has no base.
-Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace);
+Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace,
+                         const contents::AllowedSecrets& allowed = {});
 
 std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo);
 

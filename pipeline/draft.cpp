@@ -98,13 +98,16 @@ struct TriedContents {
   Findings faults;
 };
 
-/// Puts the additions of `request` in the place of any that `bundles` has.
-additions::Added add_from_outside(const additions::Request& request, const DraftedVenv& drafted,
-                                  const std::vector<base::HostLayer>& host_layers,
-                                  std::vector<contents::Bundle>& bundles, Memo& memo) {
+/// Puts the additions that are `wanted` in the place of any that `bundles` has.
+additions::Added add_from_outside(const additions::Request& wanted, const BuildRequest& request,
+                                  const DraftedVenv& drafted, const std::vector<base::HostLayer>& host_layers,
+                                  std::vector<contents::Bundle>& bundles, Workspace& workspace) {
   std::erase_if(bundles, [](const contents::Bundle& bundle) { return bundle.is_added(); });
-  additions::Added added = additions::plan_additions(
-      request, {drafted.draft.base, host_layers, bundles, drafted.venv.environment, drafted.interpreter}, memo);
+  additions::Added added =
+      additions::plan_additions(wanted,
+                                {drafted.draft.base, host_layers, bundles, drafted.venv.environment,
+                                 drafted.interpreter, request.allowed_secrets},
+                                workspace.memo, workspace.jobs);
   append(bundles, std::move(added.bundles));
   return added;
 }
@@ -119,9 +122,9 @@ TriedContents try_contents(contents::WheelChoice wheels, const BuildRequest& req
                            Workspace& workspace) {
   const auto& [venv, interpreter, destinations, draft] = drafted;
   TriedContents tried{std::move(wheels)};
-  tried.contents = contents::select_contents(venv.environment,
-                                             base::python_or_placeholder(draft.base.facts, interpreter.target.python),
-                                             workspace.memo, workspace.jobs, tried.wheels.installs);
+  tried.contents = contents::select_contents(
+      venv.environment, base::python_or_placeholder(draft.base.facts, interpreter.target.python), workspace.memo,
+      workspace.jobs, tried.wheels.installs, request.allowed_secrets);
   if (!draft.base.image) {
     tried.host_layers = base::host_base_layers(interpreter, base::probe_built_in_paths(interpreter, workspace.memo),
                                                tried.contents, workspace.memo, workspace.jobs);
@@ -129,7 +132,8 @@ TriedContents try_contents(contents::WheelChoice wheels, const BuildRequest& req
   tried.wanted = request.additions;
   tried.wanted.variables.merge(contents::read_activation(venv.environment, workspace.memo).variables);
   const auto add_and_try = [&] {
-    tried.added = add_from_outside(tried.wanted, drafted, tried.host_layers, tried.contents.bundles, workspace.memo);
+    tried.added =
+        add_from_outside(tried.wanted, request, drafted, tried.host_layers, tried.contents.bundles, workspace);
     return try_libraries(tried.contents.bundles, drafted, {}, workspace);
   };
   check::LibraryVerdict libraries = add_and_try();
@@ -195,7 +199,7 @@ void heed(const Rehearsal& rehearsal, const BuildRequest& request, DraftedVenv& 
     additions::Request more = tried.wanted;
     more.libraries.merge(libraries.wanted);
     rehearsal.add_needed(more);
-    tried.added = add_from_outside(more, drafted, draft.host_layers, draft.bundles, session.workspace.memo);
+    tried.added = add_from_outside(more, request, drafted, draft.host_layers, draft.bundles, session.workspace);
     tried.added.findings.push_back(describe_needed(draft.additions, tried.added.additions));
     draft.additions = std::move(tried.added.additions);
     draft.base.facts.folders.merge(tried.added.folders);
@@ -277,6 +281,7 @@ void take_contents(TriedContents& tried, imagebuild::Draft& draft, Survey& surve
     draft.from_wheels.push_back(name);
   }
   survey.from_wheels = draft.from_wheels;
+  survey.withheld = std::move(tried.contents.withheld);
   draft.host_layers = std::move(tried.host_layers);
   draft.bundles = std::move(tried.contents.bundles);
   draft.additions = std::move(tried.added.additions);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -89,6 +90,7 @@ struct BuildRequest {
   std::vector<std::string> excluded;  ///< Normalised names.
   std::set<std::string> inherited;    ///< Normalised names, `needed` and `all`.
   std::vector<Allowance> allowed;
+  std::set<std::string> allowed_secrets;  ///< Files that ship with their credentials. Absolute, with no link in them.
   additions::Request additions;
   std::optional<RehearsalRequest> rehearsal;
   resolver::ResolveOptions resolve;

@@ -4,7 +4,11 @@
 
 #include <set>
 
+#include "contents/prefix.h"
 #include "support/cache/cache_size.h"
+#include "support/credentials/credentials.h"
+#include "support/fs/path.h"
+#include "support/held.h"
 #include "support/lookup.h"
 
 namespace cswbuild::pipeline {
@@ -98,6 +102,11 @@ Session::~Session() {
                         .message = fmt::format("what this run learnt is not kept: {}", error.what()),
                         .hint = "the next run will only take longer"});
   }
+  for (Finding& finding : findings) {  // A traceback, say, shows the user's code and its values.
+    for (std::string* text : {&finding.message, &finding.hint, &finding.details}) {
+      *text = without_credentials(*text, Suspicion::usual);
+    }
+  }
   observer.learn({std::move(findings), survey.packages()});
 }
 
@@ -141,6 +150,14 @@ void Session::insist_on_origins() {
 }
 
 void Session::add_edits(scanner::Edits edits) {
+  for (const scanner::Distribution& owner : held(survey.venv).environment.distributions) {
+    if (const auto rows = edits.find(owner.name); rows != edits.end()) {
+      std::erase_if(rows->second, [&](const std::string& row) {
+        return survey.withheld.contains(contents::under_prefix(join_path(parent_of(owner.info_path), row)));
+      });
+    }
+  }
+  std::erase_if(edits, [](const auto& named) { return named.second.empty(); });
   append(findings, scanner::describe_edits(survey.edits.emplace(std::move(edits))));
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <future>
+#include <set>
 
 #include "pipeline/logbook.h"
 #include "pipeline/observer.h"
@@ -18,6 +19,7 @@ struct Survey {
   std::optional<resolver::Resolution> origins;
   std::optional<scanner::Edits> hidden_edits;  ///< Those that only `--verify` shows.
   std::vector<std::string> from_wheels;        ///< Sorted.
+  std::set<std::string> withheld;              ///< What holds a credential and does not ship, as entries spell it.
   std::optional<scanner::Edits> edits;
 
   /// Unset until the venv is scanned.

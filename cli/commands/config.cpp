@@ -30,7 +30,7 @@ struct ReportedConfig {
   std::vector<ReportedSetting> cluster;
 };
 
-/// Hides a login and a query. It parses nothing, since a malformed value may hold a password too.
+/// Hides a login, a query and any other credential. It parses nothing, since a malformed value may hold a password too.
 std::string without_secrets(std::string value) {
   const std::size_t scheme_end = value.find("://");
   const bool is_url = scheme_end != std::string::npos;
@@ -43,7 +43,7 @@ std::string without_secrets(std::string value) {
     value.replace(start, at - start, "****");
   }
   const std::size_t query = is_url ? value.find('?') : std::string::npos;
-  return query == std::string::npos ? value : value.substr(0, query) + "?****";
+  return contents::without_credentials(query == std::string::npos ? value : value.substr(0, query) + "?****");
 }
 
 std::string shown_variable(const std::string& word) {

@@ -5,9 +5,11 @@
 #include "cli/settings/additions.h"
 #include "cli/settings/options.h"
 #include "cli/settings/paths.h"
+#include "cli/settings/settings_file.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
 #include "support/held.h"
+#include "support/text/lexing.h"
 #include "support/text/spelling.h"
 #include "support/text/text.h"
 #include "support/threads/parallel.h"
@@ -64,6 +66,33 @@ Code allowable_code(const std::string& code) {
   throw Error(Failure::usage, fmt::format("`{}` is not the code of an error that can be allowed", code),
               meant ? fmt::format("did you mean `{}`?", *meant)
                     : "choose from " + quoted_list({codes.begin(), codes.end()}, codes.size()));
+}
+
+/// Nothing for a word that names a file to ship, which accepts no error of any other file.
+std::optional<pipeline::Allowance> allowance_in(const std::string& word) {
+  if (word.starts_with(allowed_secret_prefix)) {
+    return std::nullopt;
+  }
+  const auto parts = split_once(word, ":");
+  return parts
+             ? pipeline::Allowance{allowable_code(std::string(parts->first)), package_name(std::string(parts->second))}
+             : pipeline::Allowance{allowable_code(word)};
+}
+
+std::set<std::string> allowed_secrets_of(const Settings& settings) {
+  std::set<std::string> paths;
+  for (std::string_view path : settings.allow.value) {
+    if (!take(path, allowed_secret_prefix)) {
+      continue;
+    }
+    if (path.empty()) {
+      throw Error(Failure::usage, fmt::format("{}: `{}` names no file", settings.allow.source, allowed_secret_prefix),
+                  "write the path after the colon, as the finding prints it");
+    }
+    const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
+    paths.insert(real_location(start / path));
+  }
+  return paths;
 }
 
 Code known_code(std::string_view name) {
@@ -127,6 +156,7 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   const std::vector<std::string> inherited = each_of(settings.inherit, package_name);
   request.inherited = {inherited.begin(), inherited.end()};
   request.allowed = allowances_of(settings);
+  request.allowed_secrets = allowed_secrets_of(settings);
   request.additions = additions_of(settings);
   request.rehearsal = rehearsal_of(settings);
   request.resolve = {.index_url = value_of(settings.index_url, index_address),
@@ -188,12 +218,13 @@ VenvRequest venv_request(const Settings& settings, const Text& venv) {
 }
 
 std::vector<pipeline::Allowance> allowances_of(const Settings& settings) {
-  return each_of(settings.allow, [](const std::string& word) {
-    const auto parts = split_once(word, ":");
-    return parts ? pipeline::Allowance{allowable_code(std::string(parts->first)),
-                                       package_name(std::string(parts->second))}
-                 : pipeline::Allowance{allowable_code(word)};
-  });
+  std::vector<pipeline::Allowance> allowances;
+  for (const auto& allowance : each_of(settings.allow, allowance_in)) {
+    if (allowance) {
+      allowances.push_back(*allowance);
+    }
+  }
+  return allowances;
 }
 
 std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings.exclude, package_name); }

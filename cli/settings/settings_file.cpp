@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support/fs/file.h"
+#include "support/text/lexing.h"
 #include "support/text/text.h"
 #include "support/yaml.h"
 
@@ -27,6 +28,16 @@ const Option& option_of(const Yaml& pair, const fs::path& file) {
   return *option;
 }
 
+std::string with_absolute_path(std::string_view value, const Option& option, const fs::path& file) {
+  const bool names_secret = option.name == "allow" && take(value, allowed_secret_prefix);
+  const bool is_name =
+      value.empty() || (option.value_name.ends_with("|PATH") && !contains(value, "/") && !names_secret);
+  const bool is_relative =
+      (option.follows_file || names_secret) && !is_name && !value.starts_with('/') && !value.starts_with("~/");
+  return std::string(names_secret ? allowed_secret_prefix : "") +
+         (is_relative ? (fs::absolute(file).parent_path() / value).native() : std::string(value));
+}
+
 std::vector<std::string> values_in(const Yaml& pair, const Option& option, const fs::path& file) {
   if (pair.kind == Yaml::Kind::mapping) {
     throw error_at(file, pair.line, "a setting cannot hold a mapping",
@@ -45,9 +56,7 @@ std::vector<std::string> values_in(const Yaml& pair, const Option& option, const
       throw error_at(file, pair.line, "a value holds a line break or a control character", settings_shape);
     }
     if (!value.empty()) {
-      const bool is_name = option.value_name.ends_with("|PATH") && !contains(value, "/");
-      const bool is_relative = option.follows_file && !is_name && !value.starts_with('/') && !value.starts_with("~/");
-      values.push_back(is_relative ? (fs::absolute(file).parent_path() / value).native() : std::string(value));
+      values.push_back(with_absolute_path(value, option, file));
     }
   }
   return values;

@@ -7,6 +7,9 @@
 
 namespace cswbuild::cli {
 
+/// In a value of `allow`, a path follows this. A relative one in a settings file starts from that file's folder.
+constexpr std::string_view allowed_secret_prefix = "secret-left-out:";
+
 constexpr std::uint64_t settings_size_limit = 256 * KiB;
 
 /// Reads one YAML mapping from option names, spelt with `-` or `_`, to values or lists of values. Nothing nests

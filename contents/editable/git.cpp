@@ -1,166 +1,297 @@
 #include "contents/editable/git.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <ranges>
+#include <cerrno>
 
 #include "support/fs/path.h"
+#include "support/held.h"
+#include "support/process.h"
 #include "support/text/text.h"
 
 namespace cswbuild::contents {
 namespace {
 
-std::string_view git_file_text(const std::string& path, Memo& memo) {
-  const auto file = Entry::on_disk(path);
-  return file ? memo.text_of(*file, 16 * MiB) : "";
+constexpr std::string_view nul_byte("\0", 1);
+
+/// Those of these variables that are set, as `NAME=VALUE`.
+Command inherited_variables(std::initializer_list<const char*> names) {
+  Command variables;
+  for (const char* name : names) {
+    if (const auto value = environment_variable(name)) {
+      variables.push_back(fmt::format("{}={}", name, *value));
+    }
+  }
+  return variables;
 }
 
-bool glob_matches(const std::string& pattern, std::string_view name) {
-  return ::fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+/// They say where the user's own settings are.
+Command settings_variables() {
+  return inherited_variables(
+      {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"});
 }
 
-/// Whether a pattern's parts match a path's. `**` stands for any number of names: at the end, for one or more.
-bool globs_match(const std::vector<std::string>& parts, const std::vector<std::string_view>& names) {
-  std::vector<bool> reached(names.size() + 1);  // Whether the parts so far can match this many names.
-  reached[0] = true;
-  for (const std::string& part : parts) {
-    std::vector<bool> next(reached.size());
-    const bool any_depth = part == "**";
-    for (std::size_t i = 0; i < next.size(); ++i) {
-      const bool one_more =
-          i > 0 && (any_depth ? reached[i - 1] || next[i - 1] : reached[i - 1] && glob_matches(part, names[i - 1]));
-      next[i] = one_more || (any_depth && reached[i] && &part != &parts.back());
-    }
-    reached = std::move(next);
+/// Runs git in `folder` with hardly any but these `variables`. git 1.8.3 has no `-C`, so a shell goes there.
+std::string run_git(const std::string& folder, Command variables, const Command& arguments,
+                    std::string_view input = {}) {
+  const auto git = find_program("git");
+  if (!git) {
+    throw Error(Failure::unfinished, "there is no `git` on `PATH`");
   }
-  return reached.back();
+  Command command{"/usr/bin/env", "-i"};
+  append(command, inherited_variables({"PATH", "LD_LIBRARY_PATH"}));
+  append(command, std::move(variables));
+  append(command, {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder, fs::absolute(*git), "--no-pager"});
+  append(command, arguments);
+  Process::Result result = run(command, input);
+  const bool found_nothing = result.status == 1 && result.errors.empty();
+  if (result.status != 0 && !found_nothing) {
+    const std::vector<std::string_view> said = split(result.errors, "\n");
+    throw Error(Failure::unfinished, said.empty() ? fmt::format("it ended with status {}", result.status)
+                                                  : fmt::format("it says `{}`", said.back()));
+  }
+  return std::move(result.output);
 }
 
-/// Reads a git index from front to back. Numbers are big-endian.
-struct IndexCursor {
-  std::string_view rest;
-
-  std::string_view take(std::size_t count) {
-    if (count > rest.size()) {
-      throw Error::malformed("it ends too soon");
-    }
-    return std::exchange(rest, rest.substr(count)).substr(0, count);
+Fingerprint with_files(Fingerprint key, const std::set<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const auto file = Entry::on_disk(path);
+    key = key.with(path).with(file ? file->fingerprint : Fingerprint());
   }
+  return key;
+}
 
-  std::size_t number(std::size_t width) {
-    std::size_t value = 0;
-    for (const char byte : take(width)) {
-      value = value << 8U | static_cast<unsigned char>(byte);
-    }
-    return value;
-  }
+/// The files that git reads settings from, unless others include more.
+std::set<std::string> usual_settings_files(const GitSettings& settings) {
+  const fs::path git = real_location(find_program("git").value_or("/usr/bin/git"));
+  return {"/etc/gitconfig",
+          environment_variable("GIT_CONFIG_SYSTEM").value_or(git.parent_path().parent_path() / "etc/gitconfig"),
+          environment_variable("GIT_CONFIG_GLOBAL").value_or(home_directory().value_or("/") / ".gitconfig"),
+          xdg_directory("XDG_CONFIG_HOME", ".config").value_or("/") / "git/config",
+          settings.common_folder + "/config",
+          settings.folder + "/config.worktree"};
+}
 
-  std::size_t varint() {
-    std::size_t byte = number(1);
-    std::size_t value = byte & 0x7fU;
-    while (byte >= 0x80) {
-      byte = number(1);
-      value = (value + 1) << 7U | (byte & 0x7fU);
-    }
-    return value;
+/// Naming the repository spares git the search for it, in which it would refuse one that another user owns.
+GitSettings locate_repository(const std::string& top) {
+  const std::string answer = run_git(top, {}, {"--git-dir=.git", "rev-parse", "--git-dir", "--git-common-dir"});
+  const std::vector<std::string_view> folders = split(answer, "\n");
+  if (folders.size() != 2) {
+    throw Error(Failure::unfinished, "it does not say where the repository is");
   }
-};
+  // A git that is too old for linked work trees prints the option that it does not know.
+  return {.folder = join_path(top, folders[0]),
+          .common_folder = join_path(top, folders[folders[1] == "--git-common-dir" ? 0 : 1])};
+}
 
-std::vector<std::string> indexed_paths(const std::string& index, const std::string& config, Memo& memo) {
-  const auto stat = stat_path(index);
-  if (!stat) {
-    return {};
-  }
-  return memo.get<std::vector<std::string>>("git-index", Fingerprint::of_file(index, *stat), [&] {
-    const bool long_hashes = contains(read_file_if_present(config, 16 * MiB).value_or(""), "objectformat = sha256");
-    try {
-      return parse_git_index(read_file(index, 512 * MiB), long_hashes ? 32 : 20);
-    } catch (const Error& error) {
-      throw error.within(fmt::format("git's index `{}`", index));
+/// git does not say which file a relative include stood in, so it counts as beside each of `files`.
+GitSettings ask_settings(const std::string& top, GitSettings settings, const std::set<std::string>& files) {
+  const std::string answer =
+      run_git(top, settings_variables(),
+              {"--git-dir=.git", "config", "-z", "--path", "--get-regexp",
+               R"(^(core\.excludesfile|core\.ignorecase|extensions\.objectformat|index\.sparse|include.*\.path)$)"});
+  settings.excludes_file = xdg_directory("XDG_CONFIG_HOME", ".config").value_or("/") / "git/ignore";
+  for (const std::string_view pair : split(answer, nul_byte)) {
+    const auto [name, value] = split_once(pair, "\n").value_or(std::pair(pair, std::string_view("true")));
+    if (name == "core.excludesfile") {
+      settings.excludes_file = value.empty() ? "/dev/null" : join_path(top, value);
+    } else if (name == "core.ignorecase") {
+      settings.ignores_case = value;
+    } else if (name == "extensions.objectformat") {
+      settings.object_format = value;
+    } else if (name == "index.sparse") {
+      settings.has_sparse_index = value;
+    } else {
+      for (const std::string& file : files) {
+        if (stat_path(file)) {
+          settings.included_files.insert(join_path(parent_of(file), value));
+        }
+      }
     }
-  });
+  }
+  return settings;
+}
+
+GitSettings read_settings(const std::string& top, Memo& memo) {
+  const auto repository = memo.get<GitSettings>("git-repository", with_files({}, {top + "/.git", top + "/.git/config"}),
+                                                [&] { return locate_repository(top); });
+  if (::access(repository.folder.c_str(), R_OK | X_OK) != 0) {
+    throw Error::system("read", repository.folder, errno);
+  }
+  const Fingerprint subject =
+      with_files(Fingerprint::of(serialise(settings_variables())), {repository.folder + "/HEAD"});
+  // An included file is known only from an answer, which holds only for as long as that file is unchanged too.
+  constexpr int deepest_include = 4;
+  std::set<std::string> files = usual_settings_files(repository);
+  for (int depth = 0;; ++depth) {
+    auto settings = memo.get<GitSettings>("git-settings", with_files(subject, files),
+                                          [&] { return ask_settings(top, repository, files); });
+    if (std::ranges::includes(files, settings.included_files) || depth == deepest_include) {
+      return settings;
+    }
+    files.merge(settings.included_files);
+  }
+}
+
+void copy_for_git(const fs::path& from, const fs::path& to) {
+  if (const auto bytes = read_file_if_present(from, GiB)) {
+    write_file(to, *bytes, Durability::unsynced);
+  }
 }
 
 }  // namespace
 
-void IgnoreRules::add(const std::string& folder, std::string_view text) {
-  for (std::string_view line : lines(text)) {
-    while (line.ends_with(' ') && !line.ends_with("\\ ")) {
-      line.remove_suffix(1);
-    }
-    Rule rule{.folder = folder, .negated = line.starts_with('!'), .folders_only = line.ends_with('/')};
-    const std::string_view pattern = line.substr(rule.negated ? 1 : 0);
-    rule.anchored = contains(pattern.substr(0, pattern.size() - 1), "/");
-    for (const std::string_view part : split(pattern, "/")) {
-      rule.parts.emplace_back(part);
-    }
-    if (!line.starts_with('#') && !rule.parts.empty()) {
-      rules_.push_back(std::move(rule));
-    }
+bool is_checkout(const std::string& folder) {
+  const std::string git = folder + "/.git";
+  const auto stat = stat_path(git);
+  return stat && (stat->kind == FileKind::regular || stat_path(git + "/HEAD") || ::access(git.c_str(), X_OK) != 0);
+}
+
+WorkTree::WorkTree(std::string top, Memo& memo, Findings& findings)
+    : top_(std::move(top)), memo_(memo), findings_(findings) {
+  if (!is_checkout(top_)) {
+    return;
+  }
+  try {
+    const GitSettings& settings = settings_.emplace(read_settings(top_, memo_));
+    rules_ = with_files(Fingerprint::of(serialise(settings)),
+                        {settings.excludes_file, settings.common_folder + "/info/exclude"});
+  } catch (const Error& error) {
+    report(error);
   }
 }
 
-void IgnoreRules::add_file(const std::string& folder, const std::string& path, Memo& memo) {
-  add(folder, git_file_text(path, memo));
+void WorkTree::enter(const std::string& folder) {
+  if (const auto file = Entry::on_disk(folder + "/.gitignore")) {
+    rules_ = rules_.value_or(Fingerprint()).with(file->fingerprint);
+  }
 }
 
-bool IgnoreRules::match(std::string_view path, bool is_folder) const {
-  for (const Rule& rule : std::views::reverse(rules_)) {
-    const auto inside = relative_to(path, rule.folder);
-    if (inside && (is_folder || !rule.folders_only) && glob_matches(rule.parts.back(), name_of(path)) &&
-        (!rule.anchored || globs_match(rule.parts, split(*inside, "/")))) {
-      return !rule.negated;
+std::set<std::string> WorkTree::ignored_among(const std::vector<Child>& children) {
+  if (!rules_ || children.empty()) {
+    return {};
+  }
+  Fingerprint key = rules_->with(top_);
+  std::string question;
+  for (const Child& child : children) {
+    key = key.with(child.is_folder ? 1U : 0U);
+    // Without the dot, git would take a leading colon for magic.
+    question.append("./").append(held(relative_to(child.path, top_))).append(nul_byte);
+  }
+  try {
+    const auto paths =
+        memo_.get<std::vector<std::string>>("git-ignored", key.with(question), [&] { return ask_ignored(question); });
+    return {paths.begin(), paths.end()};
+  } catch (const Error& error) {
+    report(error);
+    return {};
+  }
+}
+
+bool WorkTree::tracks(const std::string& path) {
+  if (!settings_) {
+    return false;
+  }
+  if (!tracked_) {
+    try {
+      tracked_ = memo_.get<std::vector<std::string>>("git-tracked", with_files({}, {settings_->folder + "/index"}),
+                                                     [&] { return ask_tracked(); });
+    } catch (const Error& error) {
+      report(error);
+      tracked_.emplace();
     }
   }
-  return false;
+  const std::vector<std::string>& tracked = held(tracked_);
+  const std::string name(held(relative_to(path, top_)));
+  const auto inside = std::ranges::lower_bound(tracked, name + "/");
+  return std::ranges::binary_search(tracked, name) || (inside != tracked.end() && relative_to(*inside, name));
 }
 
-std::vector<std::string> parse_git_index(std::string_view bytes, std::size_t hash_size) {
-  constexpr std::size_t stat_size = 40;
-  constexpr std::size_t has_more_flags = 0x4000;
-  IndexCursor cursor{bytes};
-  const bool is_index = cursor.take(4) == "DIRC";
-  const std::size_t version = cursor.number(4);
-  if (!is_index || version < 2 || version > 4) {
-    throw Error::malformed("its format is unknown");
-  }
+/// Older releases of git print a path that a `!` rule takes back too, so the rule is asked for with it.
+std::vector<std::string> WorkTree::ask_ignored(const std::string& question) {
+  constexpr std::size_t fields_in_row = 4;  // The ignore file, the line, the rule and the path.
+  const std::string answer = ask({"check-ignore", "-z", "--verbose", "--stdin"}, question, "no-index");
+  const std::vector<std::string_view> fields = split(answer, nul_byte);
   std::vector<std::string> paths;
-  std::string path;
-  for (std::size_t left = cursor.number(4); left > 0; --left) {
-    const std::size_t before = cursor.rest.size();
-    cursor.take(stat_size + hash_size);
-    cursor.take((cursor.number(2) & has_more_flags) != 0 ? 2 : 0);
-    path.resize(version == 4 ? path.size() - std::min(path.size(), cursor.varint()) : 0);
-    path += cursor.take(cursor.rest.find('\0'));
-    cursor.take(version == 4 ? 1 : 8 - (before - cursor.rest.size()) % 8);
-    if (path.size() > 4096) {
-      throw Error::malformed("a path in it is too long");
+  for (std::size_t end = fields_in_row; end <= fields.size(); end += fields_in_row) {
+    if (!fields[end - 2].starts_with('!')) {
+      paths.push_back(join_path(top_, fields[end - 1]));
     }
-    paths.push_back(path);
   }
   return paths;
 }
 
-Checkout Checkout::read(const std::string& folder, Memo& memo) {
-  std::string git = folder + "/.git";
-  if (const auto link = split_once(git_file_text(git, memo), "gitdir:")) {
-    git = join_path(folder, trim(link->second));
+/// git touches the shared part of a split index whenever it reads it, and needs the objects to expand a sparse one.
+std::vector<std::string> WorkTree::ask_tracked() {
+  const GitSettings& settings = held(settings_);
+  for (const std::string& name : names_in(settings.folder)) {
+    if (name == "index" || name.starts_with("sharedindex.")) {
+      copy_for_git(fs::path(settings.folder) / name, own_repository() / name);
+    }
   }
-  const std::string common = join_path(git, trim(git_file_text(git + "/commondir", memo)));
-  Checkout checkout;
-  checkout.rules.add_file(folder, common + "/info/exclude", memo);
-  for (const std::string& path : indexed_paths(git + "/index", common + "/config", memo)) {
-    checkout.tracked.push_back(fmt::format("{}/{}", folder, path));
+  Command arguments{"ls-files", "-z"};
+  if (parse_boolean(settings.has_sparse_index) == true) {
+    copy_for_git(settings.folder + "/info/sparse-checkout", own_repository() / "info/sparse-checkout");
+    arguments = {"-c",       "index.sparse=true",
+                 "-c",       "core.sparseCheckout=true",
+                 "-c",       "core.sparseCheckoutCone=true",
+                 "-c",       "sparse.expectFilesOutsideOfPatterns=true",
+                 "ls-files", "-z",
+                 "--sparse"};
   }
-  std::ranges::sort(checkout.tracked);
-  return checkout;
+  const std::string answer = ask(arguments, {}, "index");
+  const std::vector<std::string_view> names = split(answer, nul_byte);
+  std::vector<std::string> paths(names.begin(), names.end());
+  std::ranges::sort(paths);
+  return paths;
 }
 
-bool Checkout::tracks(const std::string& path) const {
-  const auto inside = std::ranges::lower_bound(tracked, path + "/");
-  return std::ranges::binary_search(tracked, path) || (inside != tracked.end() && relative_to(*inside, path));
+std::string WorkTree::ask(const std::vector<std::string>& arguments, std::string_view input, std::string_view index) {
+  const std::string repository = fs::absolute(own_repository());
+  Command command;
+  if (settings_) {
+    command = {"-c", "core.excludesFile=" + settings_->excludes_file, "-c",
+               fmt::format("core.ignoreCase={}", parse_boolean(settings_->ignores_case) == true)};
+  }
+  append(command, arguments);
+  return run_git(top_,
+                 {"HOME=" + repository, "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=" + repository, "GIT_WORK_TREE=.",
+                  fmt::format("GIT_INDEX_FILE={}/{}", repository, index)},
+                 command, input);
+}
+
+const fs::path& WorkTree::own_repository() {
+  if (!own_repository_) {
+    auto made = std::make_unique<TemporaryDirectory>();
+    const fs::path& folder = made->path();
+    for (const char* name : {"info", "objects", "refs"}) {
+      make_directories(folder / name);
+    }
+    write_file(folder / "HEAD", "ref: refs/heads/none\n", Durability::unsynced);
+    if (settings_) {
+      copy_for_git(settings_->common_folder + "/info/exclude", folder / "info/exclude");
+    }
+    if (settings_ && settings_->object_format == "sha256") {
+      write_file(folder / "config", "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n",
+                 Durability::unsynced);
+    }
+    own_repository_ = std::move(made);
+  }
+  return own_repository_->path();
+}
+
+/// To ship what git may ignore could leak it, and to drop what git may track could break the image.
+void WorkTree::report(const Error& error) {
+  if (!std::exchange(has_reported_, true)) {
+    findings_.push_back(
+        {.code = Code::git_unanswered,
+         .level = Level::error,
+         .message = fmt::format("git cannot tell what is ignored and what is tracked in `{}`: {}", top_, error.what()),
+         .hint = "see that `git status` works there; with `--allow git-unanswered`, a file ships unless git can still "
+                 "call it ignored"});
+  }
 }
 
 }  // namespace cswbuild::contents

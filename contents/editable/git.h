@@ -1,45 +1,74 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
 #include "support/cache/memo.h"
+#include "support/finding.h"
+#include "support/fs/temporary.h"
 
 namespace cswbuild::contents {
 
-// Git's files are read directly, since git may be absent or may refuse a folder that another user owns.
-// The user's own `core.excludesFile` is not read: the digest must not depend on who builds.
+// The real git says what is ignored and what is tracked. A checkout may be a colleague's, and its configuration can
+// name programs that git would run, so git is let into it only to say where its files are and to print settings. The
+// questions themselves go to an empty repository in a temporary folder, which is given the ignore files and a copy of
+// the index. That also keeps git from writing in the checkout. Each answer is remembered under all that it depends on,
+// so a build with no change starts no git.
 
-/// The ignore rules in force in one folder. Paths are absolute.
-class IgnoreRules {
- public:
-  /// Adds the text of a `.gitignore` in `folder`. Later rules win.
-  void add(const std::string& folder, std::string_view text);
-  void add_file(const std::string& folder, const std::string& path, Memo& memo);
+/// Whether a folder has a `.git` that is a repository, or that leads to one.
+bool is_checkout(const std::string& folder);
 
-  /// Whether the rules name this very path. Its folders are the caller's to ask about.
-  [[nodiscard]] bool match(std::string_view path, bool is_folder) const;
-
- private:
-  struct Rule {
-    std::string folder;
-    std::vector<std::string> parts;
-    bool negated = false;
-    bool anchored = false;
-    bool folders_only = false;
-  };
-  std::vector<Rule> rules_;
+/// What git needs to know of a checkout's repository and of the user's settings.
+struct GitSettings {
+  std::string folder;         ///< That of the index.
+  std::string common_folder;  ///< That of `info/exclude`, which work trees share.
+  std::string excludes_file;
+  std::string object_format;
+  std::string ignores_case;
+  std::string has_sparse_index;
+  std::set<std::string> included_files;  ///< Where further settings may have come from.
 };
 
-/// The paths in a git index of version 2, 3 or 4. A damaged one is an error.
-std::vector<std::string> parse_git_index(std::string_view bytes, std::size_t hash_size);
+/// A checkout, or a folder that is in none and may still have `.gitignore` files. Paths are absolute and have no link
+/// above their last name. Where git cannot answer, an error joins `findings`, and the answer is no.
+class WorkTree {
+ public:
+  struct Child {
+    std::string path;
+    bool is_folder = false;
+  };
 
-/// What a work tree's `.git` says.
-struct Checkout {
-  IgnoreRules rules;                 ///< From `info/exclude`.
-  std::vector<std::string> tracked;  ///< Absolute and sorted.
+  WorkTree(std::string top, Memo& memo, Findings& findings);
 
-  static Checkout read(const std::string& folder, Memo& memo);
+  [[nodiscard]] const std::string& top() const { return top_; }
+
+  /// Call it for a folder before asking about anything in it.
+  void enter(const std::string& folder);
+
+  /// Those that the rules ignore, be they tracked or not. It costs one process, so ask about many at once.
+  std::set<std::string> ignored_among(const std::vector<Child>& children);
 
   /// Whether this file, or any file in this folder, is tracked.
-  [[nodiscard]] bool tracks(const std::string& path) const;
+  bool tracks(const std::string& path);
+
+ private:
+  std::vector<std::string> ask_ignored(const std::string& question);
+  std::vector<std::string> ask_tracked();
+  std::string ask(const std::vector<std::string>& arguments, std::string_view input, std::string_view index);
+  const fs::path& own_repository();
+  void report(const Error& error);
+
+  std::string top_;
+  Memo& memo_;
+  Findings& findings_;
+  std::optional<GitSettings> settings_;  ///< Unset outside a checkout.
+  std::optional<Fingerprint> rules_;     ///< Of all the ignore files so far. Unset while there is none.
+  std::optional<std::vector<std::string>> tracked_;
+  std::unique_ptr<TemporaryDirectory> own_repository_;
+  bool has_reported_ = false;
 };
 
 }  // namespace cswbuild::contents

@@ -4,11 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "contents/editable/git.h"
-#include "contents/secrets.h"
+#include "contents/screening.h"
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
@@ -72,12 +73,15 @@ class SourceWalk {
   SourceListing run() && {
     for (const std::string& root : placement_.source.roots) {
       if (is_folder(root)) {
-        add_folder(root, scope_above(root));
+        add_tree({root, root, scope_above(root)});
       } else {
         add_file(root);
       }
     }
     keep_inner_links();
+    std::ranges::sort(ignored_modules_);
+    std::ranges::sort(ignored_data_);
+    std::ranges::sort(ignored_);
     if (!ignored_modules_.empty()) {
       warn(Code::editable_ignored_code,
            fmt::format("the image will lack {}, which git ignores", quoted_list(ignored_modules_)),
@@ -89,96 +93,149 @@ class SourceWalk {
  private:
   /// What holds for the children of one folder.
   struct Scope {
-    std::shared_ptr<const Checkout> checkout = std::make_shared<Checkout>();
-    std::shared_ptr<const IgnoreRules> rules = std::make_shared<IgnoreRules>();
-    bool heeds_git = true;
+    WorkTree* git = nullptr;  ///< Null where nothing counts as ignored.
     bool in_package = false;
     int ignored_depth = 0;
   };
 
-  void enter(const std::string& folder, bool has_git, bool has_ignore_file, Scope& scope) {
-    if (has_git) {
-      scope = {.checkout = std::make_shared<Checkout>(Checkout::read(folder, memo_))};
-      scope.rules = std::make_shared<IgnoreRules>(scope.checkout->rules);
-    }
-    if (has_ignore_file && scope.heeds_git) {
-      auto rules = std::make_shared<IgnoreRules>(*scope.rules);
-      rules->add_file(folder, folder + "/.gitignore", memo_);
-      scope.rules = std::move(rules);
-    }
+  struct Child {
+    std::string path;  ///< As it ships, through any link that the walk has followed.
+    std::string real;  ///< As git knows it.
+    Scope scope;
+    FileKind kind = FileKind::directory;
+  };
+
+  WorkTree& work_tree_at(const std::string& top) {
+    return work_trees_.try_emplace(top, top, memo_, findings_).first->second;
   }
 
-  /// A root that is itself ignored, as a link farm in `build` is, ships whole.
-  Scope scope_above(const std::string& root) {
-    std::string top = root;
-    while (!top.empty() && !stat_path(top + "/.git")) {
+  /// The first folder on the way down to `folder` that git ignores, and in which it tracks nothing.
+  static std::optional<std::string> first_ignored(WorkTree& git, const std::string& folder) {
+    std::vector<WorkTree::Child> way;
+    for (const std::string_view name : split(relative_to(folder, git.top()).value_or(""), "/")) {
+      const std::string above = way.empty() ? git.top() : way.back().path;
+      git.enter(above);
+      way.push_back({join_path(above, name), true});
+    }
+    for (const std::string& path : git.ignored_among(way)) {
+      if (!git.tracks(path)) {
+        return path;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// A project that a checkout around it ignores is no part of that checkout. A root that its own project ignores, as
+  /// it does a link farm in `build`, ships whole.
+  Scope scope_above(const std::string& real_folder) {
+    const std::string own = relative_to(real_folder, placement_.host_folder) ? placement_.host_folder : real_folder;
+    std::string top = real_folder;
+    while (!top.empty() && !is_checkout(top)) {
       top = parent_of(top);
     }
-    Scope scope;
-    std::string folder = top.empty() ? placement_.host_folder : top;
-    for (const std::string_view name : split(relative_to(root, folder).value_or(""), "/")) {
-      enter(folder, folder == top, true, scope);
-      folder = join_path(folder, name);
-      if (scope.rules->match(folder, true) && !scope.checkout->tracks(folder)) {
-        return {.heeds_git = false};
-      }
+    WorkTree* git = &work_tree_at(top.empty() ? own : top);
+    auto ignored = first_ignored(*git, real_folder);
+    if (ignored && relative_to(own, *ignored)) {
+      git = &work_tree_at(own);
+      ignored = first_ignored(*git, real_folder);
     }
-    return scope;
+    return {.git = ignored ? nullptr : git};
   }
 
-  void add_folder(const std::string& folder, Scope scope) {
-    const bool is_root = std::ranges::binary_search(placement_.source.roots, folder);
-    const bool may_give_up = scope.ignored_depth > 0 && !scope.checkout->tracks(folder);
-    const auto children = children_of(folder, may_give_up ? most_ignored_children : SIZE_MAX);
-    names_seen_ += children ? children->size() : 0;
-    if (!children && !may_give_up) {
-      refuse_unreadable(folder);
-    } else if (!children) {
-      note_ignored(folder, scope);
+  /// Goes down level by level, so that git is asked once about all the names of a level.
+  void add_tree(Child top) {
+    for (std::vector<Child> folders{std::move(top)}; !folders.empty();) {
+      std::vector<Child> children;
+      for (const Child& folder : folders) {
+        append(children, list_children(folder));
+      }
+      const std::set<std::string> ignored = ask_git(children);
+      folders.clear();
+      for (Child& child : children) {
+        const bool is_ignored =
+            child.scope.git != nullptr && (child.scope.ignored_depth > 0 || ignored.contains(child.real));
+        add_child(std::move(child), is_ignored, folders);
+      }
     }
-    if (!children || (!is_root && is_made_by_a_tool(*children))) {
-      return;
+  }
+
+  static std::set<std::string> ask_git(const std::vector<Child>& children) {
+    std::map<std::string, std::pair<WorkTree*, std::vector<WorkTree::Child>>> questions;
+    for (const Child& child : children) {
+      if (WorkTree* git = child.scope.git; git != nullptr && child.scope.ignored_depth == 0) {
+        auto& [asked, paths] = questions[git->top()];
+        asked = git;
+        paths.push_back({child.real, child.kind == FileKind::directory});
+      }
     }
-    enter(folder, has_child(*children, ".git") && scope.ignored_depth == 0, has_child(*children, ".gitignore"), scope);
+    std::set<std::string> ignored;
+    for (const auto& [top, question] : questions) {
+      ignored.merge(question.first->ignored_among(question.second));
+    }
+    return ignored;
+  }
+
+  static bool is_tracked(const Child& child) {
+    return child.scope.git != nullptr && child.scope.git->tracks(child.real);
+  }
+
+  std::vector<Child> list_children(const Child& folder) {
+    Scope scope = folder.scope;
+    const bool is_root = std::ranges::binary_search(placement_.source.roots, folder.path);
+    const bool may_give_up = scope.ignored_depth > 0 && !is_tracked(folder);
+    const auto names = children_of(folder.path, may_give_up ? most_ignored_children : SIZE_MAX);
+    names_seen_ += names ? names->size() : 0;
+    if (!names && !may_give_up) {
+      refuse_unreadable(folder.path);
+    } else if (!names) {
+      note_ignored(folder.path, scope);
+    }
+    if (!names || (!is_root && is_made_by_a_tool(*names))) {
+      return {};
+    }
+    if (has_child(*names, ".git") && !may_give_up && is_checkout(folder.real)) {
+      scope = {.git = &work_tree_at(folder.real)};
+    }
+    if (has_child(*names, ".gitignore") && scope.git != nullptr) {
+      scope.git->enter(folder.real);
+    }
     scope.in_package =
-        scope.in_package || has_child(*children, "__init__.py") || (is_root && folder != placement_.source.project);
-    const bool is_venv = has_child(*children, "pyvenv.cfg");
-    for (const auto& [name, kind] : *children) {
+        scope.in_package || has_child(*names, "__init__.py") || (is_root && folder.path != placement_.source.project);
+    const bool is_venv = has_child(*names, "pyvenv.cfg");
+    std::vector<Child> children;
+    for (const auto& [name, kind] : *names) {
       const bool is_of_venv = is_venv && (name == "bin" || name == "lib" || name == "lib64" || name == "pyvenv.cfg");
       if (name != ".git" && name != ".hg" && name != ".svn" && name != "__pycache__" && !is_of_venv) {
-        add_child(join_path(folder, name), kind, scope, is_root);
+        const bool is_metadata = is_root && name.ends_with(".egg-info");
+        children.push_back(
+            {join_path(folder.path, name), join_path(folder.real, name), is_metadata ? Scope() : scope, kind});
       }
     }
+    return children;
   }
 
-  void add_child(const std::string& path, FileKind kind, Scope scope, bool in_root) {
-    const bool is_folder = kind == FileKind::directory;
-    if (has_secret_name(name_of(path))) {
-      if (!stat_path(path + "/pyvenv.cfg")) {
-        findings_.push_back(secret_left_out(path));
-      }
-      return;
-    }
-    if (name_of(path).starts_with(".wh.")) {
+  /// A folder that is to be walked joins `folders`.
+  void add_child(Child child, bool is_ignored, std::vector<Child>& folders) {
+    const std::string& path = child.path;
+    Scope& scope = child.scope;
+    const std::string_view name = name_of(path);
+    if (name.starts_with(".wh.")) {
       warn(Code::unshippable_file, fmt::format("`{}` is left out: in a layer its name would order a deletion", path),
            "rename it");
       return;
     }
-    if (in_root && path.ends_with(".egg-info")) {
-      scope = {.heeds_git = false};
-    }
-    const bool ignored = scope.ignored_depth > 0 || scope.rules->match(path, is_folder);
-    const bool wanted = !ignored || scope.checkout->tracks(path);
-    if (is_folder) {
-      scope.ignored_depth += ignored ? 1 : 0;
-      if (wanted || (scope.in_package && scope.ignored_depth <= deepest_ignored_folder && name_of(path) != "build")) {
-        add_folder(path, scope);
+    const bool wanted = !is_ignored || is_tracked(child);
+    if (child.kind == FileKind::directory) {
+      scope.ignored_depth += is_ignored ? 1 : 0;
+      if (wanted || (scope.in_package && scope.ignored_depth <= deepest_ignored_folder && name != "build")) {
+        folders.push_back(std::move(child));
       } else {
         note_ignored(path, scope);
       }
-    } else if (!wanted && !is_build_product(name_of(path))) {
+    } else if (!wanted && !is_build_product(name) && name != ".env") {
+      // Code reads `.env` without naming it, so that one goes on to the screening, which tells the user of it.
       note_ignored(path, scope);
-    } else if (kind == FileKind::symlink) {
+    } else if (child.kind == FileKind::symlink) {
       add_link(path, scope);
     } else {
       add_file(path);
@@ -200,10 +257,6 @@ class SourceWalk {
       return false;
     }
     Entry entry = Entry::file(placement_.in_image(path), path, *stat);
-    if (is_secret(entry, memo_)) {
-      findings_.push_back(secret_left_out(path));
-      return false;
-    }
     if (is_image_file(entry, memo_)) {
       return false;
     }
@@ -219,17 +272,16 @@ class SourceWalk {
     if (!stat) {
       warn(Code::unshippable_file, fmt::format("`{}` is a broken link, and is left out", path),
            "remove it, or restore what it leads to");
-    } else if (has_secret_name(in_project.value_or(name_of(real))) || has_secret_name(name_of(parent_of(real)))) {
-      findings_.push_back(secret_left_out(path));
     } else if (stat->kind != FileKind::directory) {
       if (add_file(path) && placement_.in_roots(real)) {
         inner_links_.emplace_back(entries_.size() - 1, placement_.in_image(real));
       }
     } else if (placement_.in_roots(real)) {
       entries_.push_back(link_between(placement_.in_image(path), placement_.in_image(real)));
-    } else if ((in_project || holds_modules(real)) && followed_.insert(real).second) {
+    } else if ((in_project || holds_modules(real)) && !has_secret_name(name_of(real)) &&
+               followed_.insert(real).second) {
       const std::size_t names_outside = std::exchange(names_seen_, 0);
-      add_folder(path, scope);
+      add_tree({path, real, {.git = scope_above(real).git, .in_package = scope.in_package}});
       copies_.count(real, std::exchange(names_seen_, names_outside));
       followed_.erase(real);
     } else {
@@ -266,7 +318,12 @@ class SourceWalk {
     findings_.push_back({.code = code, .message = std::move(message), .hint = std::move(hint)});
   }
 
+  /// A colleague keeps a login to themselves, and it would not ship anyway.
   void refuse_unreadable(const std::string& path) {
+    if (has_secret_name(placement_.in_image(path))) {
+      findings_.push_back(unreadable_login(path));
+      return;
+    }
     warn(Code::editable_unreadable, fmt::format("cannot read `{}`", path),
          "ask its owner to make it readable, or have git ignore it");
   }
@@ -274,6 +331,7 @@ class SourceWalk {
   const Placement& placement_;
   Memo& memo_;
   Findings& findings_;
+  std::map<std::string, WorkTree> work_trees_;
   Entries entries_;
   std::vector<std::pair<std::size_t, std::string>> inner_links_;
   std::vector<std::string> ignored_modules_;

@@ -17,7 +17,7 @@ struct Placement {
 
 /// What is under the roots. Paths are this machine's.
 struct SourceListing {
-  Entries entries;                        ///< What ships, unsorted.
+  Entries entries;                        ///< What ships unless it holds a credential, unsorted.
   std::vector<std::string> ignored_data;  ///< What git ignores in a package, other than Python files.
   std::vector<std::string> ignored;       ///< What it ignores elsewhere.
 };

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "contents/editable/left_out.h"
+#include "contents/entries.h"
 #include "contents/prefix.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
@@ -25,7 +27,7 @@ std::string folder_holding(const scanner::EditableSource& source) {
   return folder;
 }
 
-Finding describe_huge_source(const Entries& entries) {
+Finding describe_huge_source(std::span<const Entry> entries, std::uint64_t size) {
   std::vector<const Entry*> largest;
   std::ranges::transform(entries, std::back_inserter(largest), [](const Entry& entry) { return &entry; });
   std::ranges::stable_sort(largest, std::greater(), &Entry::size);
@@ -34,10 +36,9 @@ Finding describe_huge_source(const Entries& entries) {
   for (const Entry* entry : largest) {
     names += fmt::format("{}`{}` ({})", names.empty() ? "" : ", ", entry->host_path(), human_size(entry->size));
   }
-  return {
-      .code = Code::editable_large,
-      .message = fmt::format("its source takes {}; the largest files are {}", human_size(total_size(entries)), names),
-      .hint = "move data and checkpoints out of the source, or list them in `.gitignore`"};
+  return {.code = Code::editable_large,
+          .message = fmt::format("its source takes {}; the largest files are {}", human_size(size), names),
+          .hint = "move data and checkpoints out of the source, or list them in `.gitignore`"};
 }
 
 /// An egg-link's egg-info is its metadata. Any other install has a dist-info, and an egg-info is a build's leftover.
@@ -101,21 +102,35 @@ Entries bundle_source(const scanner::Distribution& distribution, const Placement
                    .message = fmt::format("it is an editable install, but {} holds nothing that can ship",
                                           quoted_list(source.roots)),
                    .hint = "install it without `-e`"});
-  } else if (!source.roots.empty()) {
-    own.push_back(
-        {.code = Code::editable_bundled,
-         .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(entries.size(), "file"),
-                                human_size(total_size(entries)), quoted_list(source.roots), placement.image_folder),
-         .hint = "to leave a file out, list it in `.gitignore`"});
-  }
-  if (total_size(entries) >= huge_source_size) {
-    own.push_back(describe_huge_source(entries));
   }
   for (Finding& finding : own) {
     finding.package = distribution.name;
   }
   append(findings, std::move(own));
   return entries;
+}
+
+Findings describe_source(const Bundle& bundle, const Placement& placement) {
+  const auto shipped = entries_starting(bundle.entries, placement.image_folder + "/");
+  if (shipped.empty()) {
+    return {};
+  }
+  std::uint64_t size = 0;
+  for (const Entry& entry : shipped) {
+    size += entry.size;
+  }
+  Findings findings{
+      {.code = Code::editable_bundled,
+       .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(shipped.size(), "file"), human_size(size),
+                              quoted_list(placement.source.roots), placement.image_folder),
+       .hint = "to leave a file out, list it in `.gitignore`"}};
+  if (size >= huge_source_size) {
+    findings.push_back(describe_huge_source(shipped, size));
+  }
+  for (Finding& finding : findings) {
+    finding.package = bundle.packages.front();
+  }
+  return findings;
 }
 
 }  // namespace cswbuild::contents

@@ -63,7 +63,7 @@ std::string hint_for(const NeedGroup& group, const WorkersView& view) {
     return "find out what it needs there, and give that to `--add-file`";
   }
   if (contents::has_secret_name(need.use.path)) {
-    return "it may hold credentials, which never ship: give them to the workers through a mount or the job's "
+    return "it may hold credentials, which do not ship: give them to the workers through a mount or the job's "
            "environment";
   }
   std::vector<std::string> options;

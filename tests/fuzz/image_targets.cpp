@@ -1,7 +1,6 @@
 // What a registry serves, and what goes into an image.
 
 #include "base/image/layer_reader.h"
-#include "contents/editable/git.h"
 #include "elf/elf.h"
 #include "elf_file.h"
 #include "export/sif/format.h"
@@ -15,13 +14,6 @@
 namespace cswbuild::fuzz {
 namespace {
 
-void fuzz_gitignore(std::string_view input) {
-  contents::IgnoreRules rules;
-  rules.add("/p", input);
-  expect_parsed(rules.match("/p/a/a/a/a/a/a/a/a/" + std::string(40, 'a'), true) || rules.match("/p/a/b.o", false));
-}
-
-void fuzz_git_index(std::string_view input) { contents::parse_git_index(input, 20); }
 void fuzz_elf(std::string_view input) { expect_parsed(elf::parse_elf(input).has_value()); }
 void fuzz_challenge(std::string_view input) { expect_parsed(!registry::parse_challenges(input).empty()); }
 
@@ -123,8 +115,6 @@ std::vector<Target> image_targets() {
                                 R"("packages":{"a":{"version":"1","license":"","needs":[],"modified":{"a.py":"00"}}},)"
                                 R"("layers":[{"name":"a","packages":["a"]}]})";
   return {
-      {"gitignore", fuzz_gitignore, {"# a\n!/b/\n**/a/**/[!c-e]?\\ \n*.o\n"}},
-      {"git-index", fuzz_git_index, {}},
       {"elf", fuzz_elf, {elf_file({{DT_NEEDED, "libz.so.1"}, {DT_SONAME, "a.so"}, {DT_RUNPATH, "$ORIGIN:/a"}})}},
       {"challenge", fuzz_challenge, {R"(Bearer realm="https://a.example",scope="a:\"b,c", Basic realm=x)"}},
       {"location", fuzz_location, {"docker://a.example:5000/b/c:1@" + digest, "oci:a:1", "docker-archive:a.tar:b:1"}},

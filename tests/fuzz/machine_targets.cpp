@@ -3,7 +3,6 @@
 #include "base/host/trust_roots.h"
 #include "base/image/file_summary.h"
 #include "cli/report/render.h"
-#include "contents/secrets.h"
 #include "elf/device_code.h"
 #include "elf/library_folders.h"
 #include "elf/loader_cache.h"
@@ -14,6 +13,7 @@
 #include "registry/remote/registries_conf.h"
 #include "resolver/settings/uv_logins.h"
 #include "scoped_variable.h"
+#include "support/credentials/credentials.h"
 #include "support/held.h"
 #include "support/text/encoding.h"
 #include "support/text/json.h"
@@ -48,7 +48,21 @@ void fuzz_pem(std::string_view input) {
   };
   const std::string bundle = bundle_of(input);
   check_law("a bundle stays as it is", [&] { return bundle_of(bundle) == bundle; });
-  expect_parsed(contents::holds_private_key(input) || !bundle.empty());
+  expect_parsed(!bundle.empty());
+}
+
+void fuzz_credentials(std::string_view input) {
+  bool has_found = false;
+  for (const Suspicion suspicion : {Suspicion::low, Suspicion::usual, Suspicion::high}) {
+    std::size_t end = 0;
+    for (const FoundCredential& found : find_credentials(input, suspicion)) {
+      check_law("credentials lie in the text, one after another",
+                [&] { return found.start >= end && found.size > 0 && found.start + found.size <= input.size(); });
+      end = found.start + found.size;
+      has_found = true;
+    }
+  }
+  expect_parsed(has_found);
 }
 
 /// The first line is the process's cgroup, and the rest is the quota of the root.
@@ -123,12 +137,11 @@ std::vector<Target> machine_targets() {
        {elf_file({{DT_SONAME, "libc.so.6"}}) + "stable release version 2.36.\n",
         elf_file({{DT_NEEDED, "libc.so.6"}}) + "3.11.2rc1\0"s}},
       {"sif-scripts", fuzz_sif_scripts, {"export PATH=\"${PATH:-\"/a\"}\"\n  PATH=/b:$PATH; c\n"}},
-      {"pem",
-       fuzz_pem,
-       {"a\n-----BEGIN CERTIFICATE-----\r\nAAAA\n-----END CERTIFICATE-----\n",
-        "-----BEGIN "
-        "EC PRIVATE KEY-----\n" +
-            std::string(20, 'A')}},
+      {"pem", fuzz_pem, {"a\n-----BEGIN CERTIFICATE-----\r\nAAAA\n-----END CERTIFICATE-----\n"}},
+      {"credentials",
+       fuzz_credentials,
+       {"-----BEGIN "s + "EC PRIVATE KEY-----\n" + std::string(64, 'A'), "\\nhf_" + std::string(34, 'a'),
+        "a --token b https://c:d@hooks.example/t/e/f?sig=g {\"password\": \"h\"}"}},
       {"ld-so-cache",
        fuzz_loader_cache,
        {elf::format_loader_cache({{"libz.so.1", "/lib/libz.so.1", 3}, {"liba.so.10", "/a", 3}})}},

@@ -1,8 +1,7 @@
-// Files whose meaning depends on the tree around them: a venv, a checkout or a snapshot.
+// Files whose meaning depends on the tree around them: a venv or a snapshot.
 
 #include <algorithm>
 
-#include "contents/editable/git.h"
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "export/dir/python_path.h"
@@ -81,16 +80,6 @@ void fuzz_snapshot_manifest(std::string_view input) {
   check_law("it reads back", [&] { return exports::manifest_text(held(read(text))) == text; });
 }
 
-/// The input is a `.git` file, and the `commondir` that it may lead to. Without slashes, neither can lead far.
-void fuzz_git_link(std::string_view input) {
-  const std::string text = replace_all(input, "/", "_");
-  as_file("checkout/top/g/commondir", text.substr(text.find('\n') + 1));
-  as_file("checkout/top/info/exclude", "*.o\n");
-  const std::string folder = as_file("checkout/top/.git", text.substr(0, text.find('\n'))).parent_path();
-  Memo memo;
-  expect_parsed(contents::Checkout::read(folder, memo).rules.match(folder + "/a.o", false));
-}
-
 }  // namespace
 
 std::vector<Target> tree_targets() {
@@ -101,7 +90,6 @@ std::vector<Target> tree_targets() {
        fuzz_path_file,
        {"../src\nimport f; f.install()\n# {'a': '/opt/cswbuild/src/a', \"c.b\": \"/opt/cswbuild/src/b\"}\n"}},
       {"snapshot-manifest", fuzz_snapshot_manifest, {"cswbuild-manifest 1 2\n00ff 3 a/b%20c\nlink 0 d\n"}},
-      {"git-link", fuzz_git_link, {"gitdir: g\n..\n"}},
   };
 }
 

@@ -92,7 +92,10 @@ struct ByteTraits {
   bool is_in_word = false;
   bool is_control = false;
   bool may_follow_name = false;
-  std::uint64_t shapes_as_first = 0;  ///< A bit for each of `token_shapes` whose prefix begins with this byte.
+  bool may_begin_escape = false;
+  bool may_begin_separator = false;     ///< After a blank.
+  bool may_begin_command_word = false;  ///< As of `--token`, `Bearer`, `login` and `password`, which a blank follows.
+  std::uint64_t shapes_as_first = 0;    ///< A bit for each of `token_shapes` whose prefix begins with this byte.
   std::uint64_t shapes_as_second = 0;
 };
 
@@ -104,6 +107,9 @@ constexpr auto byte_traits = [] {
     all[byte].is_in_word = is_alphanumeric_byte(c) || c == '_' || c == '-';
     all[byte].is_control = byte < '\t';
     all[byte].may_follow_name = std::string_view("=:>\"'\\ \t").find(c) != std::string_view::npos;
+    all[byte].may_begin_escape = byte < '\t' || byte > '~' || c == '\\' || c == '%' || c == '[';
+    all[byte].may_begin_separator = c == '=' || c == ':' || is_blank(c);
+    all[byte].may_begin_command_word = c == '-' || c == 'B' || c == 'l' || c == 'p';
   }
   for (std::size_t i = 0; i < token_shapes.size(); ++i) {
     all[static_cast<unsigned char>(token_shapes[i].prefix[0])].shapes_as_first |= std::uint64_t{1} << i;
@@ -155,7 +161,7 @@ std::size_t escape_length(char before, std::string_view word) {
     const std::size_t end = word.find_first_not_of("0123456789");
     return end != std::string_view::npos && word[end] == 'm' ? end + 1 : 0;
   }
-  return before == '%' ? 2 : (before == '\\' || before < '\t' || before > '~' ? 1 : 0);
+  return before == '%' ? 2 : (traits_of(before).may_begin_escape ? 1 : 0);
 }
 
 /// A key in PEM form, be it inside a JSON string. Code that only names the first line of one has no body after it.
@@ -199,7 +205,7 @@ std::optional<Sighting> token_in_path(std::string_view address, Suspicion suspic
   for (std::size_t i = 1; i < parts.size(); ++i) {
     const std::string_view before = parts[i - 1];
     const std::string_view rest = address.substr(parts[i].data() - address.data());
-    is_webhook = is_webhook || contains(before, "webhook") || before == "hooks";
+    is_webhook = is_webhook || (i > 1 && (contains(before, "webhook") || before == "hooks"));
     if (is_webhook && looks_random(parts[i]) && !contains(parts[i], ".")) {
       return Sighting{rest, "a webhook's URL"};
     }
@@ -283,7 +289,7 @@ class Assignment {
       return (is_option || to_upper(name_) == name_) && !rest_.empty() && is_quoting(rest_.front());
     }
     if (before_.ends_with('<') && take(rest_, ">")) {
-      return true;
+      return contains(rest_, std::string("</").append(name_));
     }
     is_certain_ = is_option || (name_ == "password" && follows_login());
     return has_gap && !is_quoted && (is_certain_ || name_ == "Bearer" || name_ == "Basic" || name_ == "login");
@@ -329,7 +335,18 @@ class CredentialSearch {
       while (at < size && traits[bytes[at]].is_in_word) {
         ++at;
       }
-      if (at - start > 1 || bytes[start] == '1') {
+      if (at - start < 2 && bytes[start] != '1') {
+        continue;
+      }
+      // Most words are passed over here, by the bytes at their two ends. A long one may end in `-----BEGIN`.
+      const ByteTraits& first = traits[bytes[start]];
+      const bool may_be_token =
+          (start + 1 < size && (first.shapes_as_first & traits[bytes[start + 1]].shapes_as_second) != 0) ||
+          (start > 0 && at - start > 3 && traits[bytes[start - 1]].may_begin_escape);
+      const bool may_be_name = at + 1 < size && traits[bytes[at]].may_follow_name &&
+                               (bytes[at] != ' ' || first.may_begin_command_word ||
+                                traits[bytes[at + 1]].may_begin_separator || at - start >= 10);
+      if (may_be_token || may_be_name) {
         look_at_word(start, at);
         at = std::max(at, covered_);
       }

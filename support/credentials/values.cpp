@@ -42,7 +42,7 @@ enum class NameSays : std::uint8_t { nothing, perhaps_secret, secret, password }
 bool is_harmless_name(const std::vector<std::string>& words) {
   const auto is_of_another_sort = [](const std::string& word) {
     return is_among(word, {"bos", "cls", "eos", "mask", "max", "pad", "sep", "unk", "continuation", "next", "page",
-                           "idempotency", "pub", "public"});
+                           "idempotency", "pub", "public", "request"});
   };
   const bool is_key_id = words.size() > 1 && words.back() == "id" && words[words.size() - 2] == "key";
   return std::ranges::any_of(words, is_of_another_sort) ||
@@ -120,11 +120,15 @@ bool looks_random(std::string_view value) {
   std::size_t hex_letters = 0;
   std::size_t changes = 0;  // Between a numeral and a letter, and from a small letter to a capital.
   std::size_t piece = 0;
+  std::size_t capitals = 0;
+  std::size_t capitalised_words = 0;
   std::size_t longest_piece = 0;
   char before = ' ';
   for (const char c : value) {
     numerals += is_numeral(c) ? 1 : 0;
     hex_letters += (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F') ? 1 : 0;
+    capitals += is_capital(c) ? 1 : 0;
+    capitalised_words += is_capital(before) && is_small_letter(c) ? 1 : 0;
     piece = is_letter_or_numeral(c) ? piece + 1 : 0;
     longest_piece = std::max(longest_piece, piece);
     changes += piece > 1 && (is_numeral(c) != is_numeral(before) || (is_capital(c) && is_small_letter(before))) ? 1 : 0;
@@ -133,9 +137,10 @@ bool looks_random(std::string_view value) {
   const std::size_t hex = numerals + hex_letters;
   const bool is_hex = numerals > 0 && hex_letters > 0 && hex >= shortest_random_value && hex * 5 >= value.size() * 4;
   // Names in camel case change every five letters or so. Random letters and numerals change twice as often.
+  const bool is_class_name = capitals > 1 && capitals == capitalised_words && is_capital(value.front());
   const std::size_t usual_gap = numerals > 0 ? 6 : 4;
   return value.size() >= shortest_random_value && longest_piece >= 8 && !is_placeholder(value) &&
-         (is_hex || changes * usual_gap >= value.size());
+         (is_hex || (changes * usual_gap >= value.size() && !is_class_name));
 }
 
 bool is_placeholder(std::string_view value) { return mentions_any(value, {"example", "xxxxxx", "****", "..."}); }

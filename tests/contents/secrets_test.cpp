@@ -59,7 +59,8 @@ TEST_F(Secrets, CodeExamplesAndHashesAreNone) {
         "eos_token = '<|end_of_text_128001|>'", "hf_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", "https://user:password@host/a",
         "ssh://git@a.example/b", "commit = 'VALUE'", "cache_key: VALUE", "next_page_token: VALUE",
         "https://a.example/blob/VALUE/hooks/a.py", "https://discuss.example/t/how-to-use-fp16-on-a-v100-card/1234",
-        "It starts with -----BEGIN PRIVATE KEY----- and so on.", "tokenizer_revision=VALUE"}) {
+        "It starts with -----BEGIN PRIVATE KEY----- and so on.", "tokenizer_revision=VALUE",
+        "private_key: Ed25519PrivateKey", "socks5://<username>:<password>@proxy-host"}) {
     EXPECT_TRUE(find_credentials(filled(form, drawn(40, hex_digits))).empty()) << form;
   }
 }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <iterator>
 #include <set>
 
 #include "contents/secrets.h"
@@ -86,6 +87,9 @@ std::vector<std::string> find_left_out(const Placement& placement, const SourceL
   std::vector<std::string> others = beside_roots(placement);
   append(others, listing.ignored);
   std::erase_if(others, [](const std::string& path) { return is_never_read(path) || stat_path(path + "/pyvenv.cfg"); });
+  // A package's own `build` is not searched for libraries, yet its code may load one from there.
+  std::ranges::copy_if(listing.ignored_data, std::inserter(others, others.begin()),
+                       [](const std::string& path) { return name_of(path) == "build"; });
   others.resize(std::min(others.size(), most_sought_names));
   std::set<std::string> names;
   for (const std::string& path : others) {

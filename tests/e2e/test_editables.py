@@ -151,6 +151,13 @@ def test_links_and_secrets(cswbuild, bare_venv, tmp_path, repository):
     assert set(shipped(result, f"opt/cswbuild/{bare_venv.site.relative_to(bare_venv.path)}/owner/")) == {"test.pem"}
 
 
+def test_a_packages_ignored_build_folder_is_named_if_its_code_looks_there(cswbuild, bare_venv, tmp_path):
+    files = {".gitignore": "build/", "app/__init__.py": "print(__file__, 'build/fast.so')", "app/build/fast.so": ""}
+    plain_editable(bare_venv, write(tmp_path / "source", files))
+    [finding] = cswbuild("check", "--venv", bare_venv, "--json").findings("editable-left-out")
+    assert "app/build" in finding["message"]
+
+
 def test_a_huge_source_and_a_missing_one_get_warnings(cswbuild, bare_venv, tmp_path):
     source = write(tmp_path / "source", {"app.py": "", "model.ckpt": ""})
     os.truncate(source / "model.ckpt", 200_000_000)

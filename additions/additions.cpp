@@ -18,6 +18,7 @@ void add_variables(const std::map<std::string, std::string>& variables, Added& a
     if (contents::is_secret_variable(name, value)) {
       added.findings.push_back(
           {.code = Code::secret_left_out,
+           .level = Level::warning,
            .message = fmt::format("the variable `{}` may hold credentials, and is left out", name),
            .hint = "whoever can pull an image can read its variables: set it in the job's environment"});
     } else {

@@ -47,9 +47,9 @@ bool is_run_by_python(std::string_view path) {
 bool is_plainly_a_login_store(const Objection& objection) {
   const std::string_view name = trim(name_of(objection.path), ".");
   const std::string_view stem = name.substr(0, name.find('.'));
-  return objection.credential.empty() || contains(objection.path, "/.config/") || stem == "auth" || stem == "hosts" ||
-         stem.ends_with("token") || mentions_any(stem, {"credential", "secret"}) || name.ends_with(".pem") ||
-         name.ends_with(".key");
+  return objection.credential.empty() || objection.credential == linked_logins ||
+         contains(objection.path, "/.config/") || stem == "auth" || stem == "hosts" || stem.ends_with("token") ||
+         mentions_any(stem, {"credential", "secret"}) || name.ends_with(".pem") || name.ends_with(".key");
 }
 
 /// Whether the job might do something else, and say nothing, if the file were missing.
@@ -123,6 +123,7 @@ Screening screen(const std::vector<Suspect>& suspects, const AllowedSecrets& all
 
 Finding unreadable_login(std::string_view host_path) {
   return {.code = Code::secret_left_out,
+          .level = Level::warning,
           .message = fmt::format("`{}` may hold credentials, and is left out", host_path),
           .hint = "give the workers a credential through a mount or the job's environment"};
 }

@@ -141,7 +141,7 @@ std::string describe_credential_in(const Entry& file, Memo& memo, CompiledCode c
   const Fingerprint key = file.fingerprint.with(name_of(file.path)).with(static_cast<std::uint64_t>(compiled));
   return memo.get<std::string>("credential", key, [&]() -> std::string {
     const bool is_login = file.is_on_disk() && is_link_to_login_store(file.host_path());
-    return is_login ? "the logins of the file that it leads to" : search_file(file, compiled);
+    return is_login ? std::string(linked_logins) : search_file(file, compiled);
   });
 }
 

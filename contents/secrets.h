@@ -20,6 +20,9 @@ inline bool has_secret_name(std::string_view path) { return login_store_in(path)
 /// By its name, unless it is a switch or names a file; or by a credential in its value.
 bool is_secret_variable(std::string_view name, std::string_view value);
 
+/// What `describe_credential_in` says of a link to a store of logins.
+constexpr std::string_view linked_logins = "the logins of the file that it leads to";
+
 /// What to make of an ELF file.
 enum class CompiledCode : std::uint8_t { searched, trusted };
 

@@ -49,8 +49,9 @@ std::string run_git(const std::string& folder, Command variables, const Command&
   const bool found_nothing = result.status == 1 && result.errors.empty();
   if (result.status != 0 && !found_nothing) {
     const std::vector<std::string_view> said = split(result.errors, "\n");
-    throw Error(Failure::unfinished, said.empty() ? fmt::format("it ended with status {}", result.status)
-                                                  : fmt::format("it says `{}`", said.back()));
+    const auto cause = std::ranges::find_if(said, [](std::string_view line) { return !line.starts_with("warning:"); });
+    throw Error(Failure::unfinished, cause == said.end() ? fmt::format("it ended with status {}", result.status)
+                                                         : fmt::format("it says `{}`", *cause));
   }
   return std::move(result.output);
 }

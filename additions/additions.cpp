@@ -18,6 +18,7 @@ void add_variables(const std::map<std::string, std::string>& variables, Added& a
     if (contents::is_secret_variable(name, value)) {
       added.findings.push_back(
           {.code = Code::secret_left_out,
+           .level = Level::warning,
            .message = fmt::format("the variable `{}` may hold credentials, and is left out", name),
            .hint = "whoever can pull an image can read its variables: set it in the job's environment"});
     } else {
@@ -40,12 +41,12 @@ std::map<std::string, std::string> variables_of(const Request& request) {
 
 }  // namespace
 
-Added plan_additions(const Request& request, const Ground& ground, Memo& memo) {
-  Placer placer(ground);
+Added plan_additions(const Request& request, const Ground& ground, Memo& memo, unsigned jobs) {
+  Placer placer(ground, memo, jobs);
   if (!request.programs.empty() || !request.libraries.empty()) {
     add_native(request, placer, memo);
   }
-  add_files(request, placer, memo);
+  add_files(request, placer);
   add_code(request.code, placer, memo);
   add_variables(variables_of(request), placer.added);
   return std::move(placer.added);

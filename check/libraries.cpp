@@ -10,6 +10,7 @@
 #include "contents/entries.h"
 #include "elf/symbol_versions.h"
 #include "support/fs/path.h"
+#include "support/held.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 
@@ -139,6 +140,14 @@ Finding describe_fault_group(const FaultGroup& group, const base::Base& base, co
   if (fault.kind == LoadFault::Kind::symbol_version) {
     return describe_lacking_version(fault, subject, base.facts);
   }
+  if (fault.kind == LoadFault::Kind::executable_stack) {
+    return {.code = Code::executable_stack,
+            .message = fmt::format("{} asks for an executable stack, which the base's glibc {} refuses", subject,
+                                   held(base.facts.target.glibc).text()),
+            .hint =
+                "install a newer release, run `patchelf --clear-execstack` on the file, choose a base with glibc 2.40 "
+                "or older, or use `--base host`"};
+  }
   if (fault.kind == LoadFault::Kind::host_rpath) {
     return {.code = Code::absolute_rpath,
             .message = fmt::format("{} finds `{}` by the fixed path `{}`, but the image has that folder elsewhere",
@@ -161,7 +170,8 @@ void excuse_if_unused(const FaultGroup& group, const Exercised& exercised, const
   const auto is_plug_in = [](const Entry* file) {
     return name_of(file->path).starts_with("lib") && !contains(file->path, ".cpython-");
   };
-  if (finding.code == Code::missing_library && std::ranges::none_of(group.files, was_loaded)) {
+  const bool can_be_excused = finding.code == Code::missing_library || finding.code == Code::executable_stack;
+  if (can_be_excused && std::ranges::none_of(group.files, was_loaded)) {
     finding.level = std::ranges::all_of(group.files, is_plug_in) ? Level::note : Level::warning;
     finding.message += "; the rehearsal did not load that file";
   }

@@ -26,6 +26,13 @@ elf::SearchPath search_path_of_host(elf::HostView& host, const scanner::Interpre
   return host.search_path(program != nullptr ? *program : elf::ElfFacts{});
 }
 
+/// From 2.41 on, glibc no longer makes the stack executable for a library that a running program opens.
+bool refuses_executable_stacks(const pyspec::Target& target, std::string_view tunables) {
+  return target.glibc && *target.glibc >= pyspec::MinorVersion{2, 41} && !contains(tunables, "glibc.rtld.execstack=2");
+}
+
+bool wants_executable_stack(const elf::LoadedObject& object) { return object.elf->wants_executable_stack; }
+
 /// A system on which Python has started.
 class RunningPython {
  public:
@@ -33,6 +40,7 @@ class RunningPython {
       : loader_(files, std::move(search)), python_(loader_.start(executable)) {}
 
   elf::LinkMap load(const std::string& path) { return loader_.open_or_start(python_, path); }
+  [[nodiscard]] const elf::LinkMap& at_start() const { return python_; }
 
  private:
   elf::Loader loader_;
@@ -48,6 +56,9 @@ class LoadTrial {
         lost_(lost),
         interpreter_(interpreter),
         other_c_library_(has_other_c_library(base.facts, interpreter.target)),
+        image_refuses_stacks_(
+            base.image &&
+            refuses_executable_stacks(base.facts.target, base::image_variable(base.image->config, "GLIBC_TUNABLES"))),
         base_files_(base.facts.libraries),
         host_files_(workspace.memo),
         image_files_(bundles, base.image ? "/" + base.facts.real_prefix : std::string(base::HostLibraries::venv_mount),
@@ -85,6 +96,7 @@ class LoadTrial {
   std::vector<LoadFault> faults_of(const std::string& path, const Entry& entry) {
     const elf::LinkMap process = image_.load(path);
     std::vector<LoadFault> faults = version_faults(process);
+    append(faults, stack_faults(process, entry));
     if (faults.empty() && process.missing.empty()) {
       return {};
     }
@@ -100,6 +112,23 @@ class LoadTrial {
     }
     for (LoadFault& fault : faults) {
       fault.file = fault.file != nullptr ? fault.file : &entry;  // What a library of the base needs for its sake.
+    }
+    return faults;
+  }
+
+  /// A program gets the stack that it asks for as it starts. A file that this machine refuses too is not in use.
+  [[nodiscard]] std::vector<LoadFault> stack_faults(const elf::LinkMap& process, const Entry& entry) const {
+    if (!image_refuses_stacks_ || !elf::is_library_name(entry.path) ||
+        std::ranges::any_of(image_.at_start().objects, wants_executable_stack) ||
+        (entry.is_on_disk() &&
+         refuses_executable_stacks(interpreter_.target, environment_variable("GLIBC_TUNABLES").value_or("")))) {
+      return {};
+    }
+    std::vector<LoadFault> faults;
+    for (const elf::LoadedObject& object : process.objects) {
+      if (wants_executable_stack(object)) {
+        faults.push_back({.kind = LoadFault::Kind::executable_stack, .file = entry_of(object)});
+      }
     }
     return faults;
   }
@@ -181,6 +210,7 @@ class LoadTrial {
   const LostLibraries& lost_;
   const scanner::Interpreter& interpreter_;
   bool other_c_library_;
+  bool image_refuses_stacks_;
   elf::LibraryView base_files_;
   elf::HostView host_files_;
   contents::ContentsView image_files_;

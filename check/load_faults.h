@@ -12,7 +12,7 @@ namespace cswbuild::check {
 
 /// Why a file that loads on this machine would not load in the image.
 struct LoadFault {
-  enum class Kind { c_library, missing_library, host_rpath, symbol_version };
+  enum class Kind { c_library, executable_stack, missing_library, host_rpath, symbol_version };
 
   Kind kind = Kind::missing_library;
   const Entry* file = nullptr;

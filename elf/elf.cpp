@@ -177,6 +177,10 @@ ElfFacts with_dynamic_facts(ElfFacts facts, ElfSegments file) {
   if (const GElf_Phdr* dynamic = file.find(PT_DYNAMIC)) {
     DynamicSegment(file, *dynamic).describe(facts);
   }
+  // On x86, a file that says nothing about its stack asks for an executable one.
+  const GElf_Phdr* stack = file.find(PT_GNU_STACK);
+  facts.wants_executable_stack =
+      stack != nullptr ? (stack->p_flags & PF_X) != 0 : facts.machine == EM_X86_64 || facts.machine == EM_386;
   facts.complete = true;
   return facts;
 }
@@ -189,8 +193,8 @@ std::optional<ElfFacts> read_elf(Begin begin) {
     return std::nullopt;
   }
   ElfFacts facts{.machine = header.e_machine,
-                 .is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
-                 .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB};
+                 .words = {.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
+                           .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB}};
   try {
     return with_dynamic_facts(facts, ElfSegments(elf.get(), header.e_phnum));
   } catch (const Error&) {
@@ -220,9 +224,7 @@ std::optional<ElfFacts> read_elf_entry(const Entry& entry) {
 
 }  // namespace
 
-bool ElfFacts::fits(const ElfFacts& other) const {
-  return machine == other.machine && is_64_bit == other.is_64_bit && big_endian == other.big_endian;
-}
+bool ElfFacts::fits(const ElfFacts& other) const { return machine == other.machine && words == other.words; }
 
 std::string ElfFacts::machine_name() const {
   switch (machine) {
@@ -235,7 +237,7 @@ std::string ElfFacts::machine_name() const {
     case EM_ARM:
       return "armv7l";
     case EM_PPC64:
-      return big_endian ? "ppc64" : "ppc64le";
+      return words.big_endian ? "ppc64" : "ppc64le";
     case EM_S390:
       return "s390x";
     case EM_RISCV:

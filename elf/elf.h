@@ -12,11 +12,18 @@
 
 namespace cswbuild::elf {
 
+/// How a file stores its numbers.
+struct WordFormat {
+  bool is_64_bit = true;
+  bool big_endian = false;
+
+  bool operator==(const WordFormat&) const = default;
+};
+
 /// What the dynamic loader reads of a program or a shared library.
 struct ElfFacts {
   std::uint16_t machine = 0;  ///< `EM_X86_64`, for one.
-  bool is_64_bit = true;
-  bool big_endian = false;
+  WordFormat words;
   bool complete = false;  ///< Whether the members below could be read. If not, they are empty.
   std::string interpreter;
   std::string soname;
@@ -25,6 +32,7 @@ struct ElfFacts {
   std::optional<std::vector<std::string>> runpath;
   std::map<std::string, std::vector<std::string>> versions_needed;  ///< By library, without the weak ones.
   std::vector<std::string> versions_defined;
+  bool wants_executable_stack = false;
 
   /// Whether the two can be in one process.
   [[nodiscard]] bool fits(const ElfFacts& other) const;

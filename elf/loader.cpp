@@ -1,5 +1,8 @@
 #include "elf/loader.h"
 
+#include <elf.h>
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -7,6 +10,14 @@
 #include "support/text/text.h"
 
 namespace cswbuild::elf {
+namespace {
+
+std::string with_token(std::string_view path, std::string_view token, std::string_view value) {
+  const std::string plain = fmt::format("${}", token);
+  return replace_all(replace_all(path, fmt::format("${{{}}}", token), plain), plain, value);
+}
+
+}  // namespace
 
 const LoadedObject* LinkMap::find(std::string_view name) const {
   const auto found = std::ranges::find_if(
@@ -64,12 +75,42 @@ const LoadedObject& Loader::look_at(const std::string& path) {
   return object;
 }
 
+/// glibc keeps its own library in the folder that `$LIB` names, and that library's symbol versions tell its age.
+const Loader::Conventions& Loader::conventions(const LinkMap& process) {
+  const ElfFacts& program = *process.objects.front().elf;
+  const auto [place, is_new] = conventions_.try_emplace(program.machine);
+  Conventions& found = place->second;
+  if (!is_new) {
+    return found;
+  }
+  const auto folder = std::ranges::find_if(search_.system, [&](const std::string& each) {
+    const ElfFacts* libc = look_at(each + "/libc.so.6").elf;
+    return libc != nullptr && libc->fits(program);
+  });
+  if (folder == search_.system.end()) {
+    return found;
+  }
+  found.lib = relative_to(*folder, "/usr").value_or(trim(*folder, "/"));
+  const std::vector<std::string>& versions = look_at(*folder + "/libc.so.6").elf->versions_defined;
+  if (program.machine == EM_X86_64 && std::ranges::count(versions, "GLIBC_2.33") > 0) {
+    found.subfolders = {"", "glibc-hwcaps/x86-64-v2/", "glibc-hwcaps/x86-64-v3/"};
+    found.last_subfolders = {"glibc-hwcaps/x86-64-v4/"};
+  }
+  if (std::ranges::count(versions, "GLIBC_2.38") == 0) {
+    found.last_subfolders.insert(found.last_subfolders.begin(), {"tls/", program.machine_name() + "/"});
+  }
+  return found;
+}
+
 std::optional<LoadedObject> Loader::try_path(const LinkMap& process, std::size_t owner, std::string_view path,
                                              FoundBy how) {
   std::string expanded(path);
+  if (contains(path, "$")) {
+    expanded = with_token(with_token(path, "LIB", conventions(process).lib), "PLATFORM",
+                          process.objects.front().elf->machine_name());
+  }
   if (contains(path, "$ORIGIN") || contains(path, "${ORIGIN}")) {
-    const std::string_view origin = parent_of(process.objects[owner].path);
-    expanded = replace_all(replace_all(path, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", origin);
+    expanded = with_token(expanded, "ORIGIN", parent_of(process.objects[owner].path));
     how = FoundBy::origin;
   }
   if (!expanded.starts_with('/')) {
@@ -86,11 +127,13 @@ std::optional<LoadedObject> Loader::try_path(const LinkMap& process, std::size_t
 }
 
 std::optional<LoadedObject> Loader::try_folders(const LinkMap& process, std::size_t owner,
-                                                const std::vector<std::string>& folders, const std::string& name,
-                                                FoundBy how) {
+                                                const std::vector<std::string>& folders,
+                                                const std::vector<std::string>& names, FoundBy how) {
   for (const std::string& folder : folders) {
-    if (auto object = try_path(process, owner, folder + "/" + name, how)) {
-      return object;
+    for (const std::string& name : names) {
+      if (auto object = try_path(process, owner, fmt::format("{}/{}", folder, name), how)) {
+        return object;
+      }
     }
   }
   return std::nullopt;
@@ -100,20 +143,29 @@ std::optional<LoadedObject> Loader::search(const LinkMap& process, std::size_t n
   if (contains(name, "/")) {
     return try_path(process, needed_by, name, FoundBy::own_path);
   }
+  const Conventions& glibc = conventions(process);
+  auto object = search_in(process, needed_by, glibc.subfolders, name);
+  return object ? object : search_in(process, needed_by, glibc.last_subfolders, name);
+}
+
+std::optional<LoadedObject> Loader::search_in(const LinkMap& process, std::size_t needed_by,
+                                              const std::vector<std::string>& subfolders, const std::string& name) {
+  std::vector<std::string> names = subfolders;
+  std::ranges::for_each(names, [&](std::string& subfolder) { subfolder += name; });
   const auto& runpath = process.objects[needed_by].elf->runpath;
   for (std::size_t owner = needed_by; !runpath; owner = process.objects[owner].needed_by) {
-    if (auto object = try_folders(process, owner, process.objects[owner].elf->rpath, name, FoundBy::rpath)) {
+    if (auto object = try_folders(process, owner, process.objects[owner].elf->rpath, names, FoundBy::rpath)) {
       return object;
     }
     if (owner == 0) {
       break;
     }
   }
-  auto object = try_folders(process, 0, search_.library_path, name, FoundBy::library_path);
+  auto object = try_folders(process, 0, search_.library_path, names, FoundBy::library_path);
   if (!object && runpath) {
-    object = try_folders(process, needed_by, *runpath, name, FoundBy::rpath);
+    object = try_folders(process, needed_by, *runpath, names, FoundBy::rpath);
   }
-  return object ? object : try_folders(process, 0, search_.system, name, FoundBy::system);
+  return object ? object : try_folders(process, 0, search_.system, names, FoundBy::system);
 }
 
 void Loader::load(LinkMap& process, std::size_t needed_by, const std::string& name) {

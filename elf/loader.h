@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,8 +54,9 @@ struct SearchPath {
   std::vector<std::string> system;        ///< See `system_library_folders`.
 };
 
-/// Finds libraries as ld.so does, and runs nothing. It passes over folders that depend on the working directory
-/// or on the CPU (`$PLATFORM`, glibc-hwcaps), since a worker has others.
+/// Finds libraries as ld.so does, and runs nothing, so that it can judge an image too. It passes over folders that
+/// depend on the working directory. Of a library's builds for several CPUs it takes the one that asks for the least,
+/// since a worker may have an older CPU than this machine.
 class Loader {
  public:
   Loader(FileView& files, SearchPath search) : files_(files), search_(std::move(search)) {}
@@ -68,17 +71,28 @@ class Loader {
   LinkMap open_or_start(const LinkMap& python, const std::string& path);
 
  private:
+  /// What differs from one build of glibc to another.
+  struct Conventions {
+    std::string lib = "lib";                   ///< What `$LIB` stands for.
+    std::vector<std::string> subfolders{""};   ///< Where in each folder a library may be. Each but "" ends in a slash.
+    std::vector<std::string> last_subfolders;  ///< Those that count only for a library that is nowhere else.
+  };
+
+  const Conventions& conventions(const LinkMap& process);
   const LoadedObject& look_at(const std::string& path);
   std::optional<LoadedObject> try_path(const LinkMap& process, std::size_t owner, std::string_view path, FoundBy how);
   std::optional<LoadedObject> try_folders(const LinkMap& process, std::size_t owner,
-                                          const std::vector<std::string>& folders, const std::string& name,
-                                          FoundBy how);
+                                          const std::vector<std::string>& folders,
+                                          const std::vector<std::string>& names, FoundBy how);
+  std::optional<LoadedObject> search_in(const LinkMap& process, std::size_t needed_by,
+                                        const std::vector<std::string>& subfolders, const std::string& name);
   std::optional<LoadedObject> search(const LinkMap& process, std::size_t needed_by, const std::string& name);
   void load(LinkMap& process, std::size_t needed_by, const std::string& name);
   void load_needs(LinkMap& process, std::size_t first);
 
   FileView& files_;
   SearchPath search_;
+  std::map<std::uint16_t, Conventions> conventions_;  ///< By machine.
   std::unordered_map<std::string, LoadedObject> seen_;
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
+#include <set>
 
 namespace cswbuild::elf {
 namespace {
@@ -81,12 +83,22 @@ std::optional<std::vector<CachedLibrary>> parse_loader_cache(std::string_view by
     return std::string(rest.substr(0, rest.find('\0')));
   };
   std::vector<CachedLibrary> libraries;
+  std::vector<CachedLibrary> tuned;
   for (std::size_t i = 0; i < rows; ++i) {
     const auto row = struct_at<CacheRow>(bytes, sizeof(CacheHeader) + (i * sizeof(CacheRow)));
     if ((row.hardware & in_hwcaps_folder) == 0) {
       libraries.push_back({string_at(row.name), string_at(row.path), row.flags, row.hardware});
+    } else {
+      tuned.push_back({string_at(row.name), string_at(row.path), row.flags});
     }
   }
+  std::set<std::pair<std::string, std::uint32_t>> known;
+  for (const CachedLibrary& library : libraries) {
+    known.emplace(library.name, library.flags);
+  }
+  std::ranges::sort(tuned, {}, &CachedLibrary::path);
+  std::ranges::copy_if(tuned, std::back_inserter(libraries),
+                       [&](const CachedLibrary& library) { return known.emplace(library.name, library.flags).second; });
   return libraries;
 }
 

@@ -24,7 +24,8 @@ struct CachedLibrary {
   bool operator==(const CachedLibrary&) const = default;
 };
 
-/// Nothing for bytes that are no such cache. Builds in a `glibc-hwcaps` folder are left out, for the plain ones.
+/// Nothing for bytes that are no such cache. Of a library's builds in `glibc-hwcaps` folders, only the one for the
+/// oldest CPU is given, and only if there is no plain build.
 std::optional<std::vector<CachedLibrary>> parse_loader_cache(std::string_view bytes);
 
 /// Of libraries with one name, the loader takes the first that fits.

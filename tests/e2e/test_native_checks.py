@@ -1,6 +1,7 @@
 """The checks of the base and of native code: what they predict does happen, and what works is let through."""
 
 import platform
+import re
 import shutil
 import sysconfig
 from pathlib import Path
@@ -199,6 +200,29 @@ def test_an_absolute_rpath_into_the_venv(cswbuild, venv, debian_layout, reposito
     assert f"`{inner.parent}`" in finding["message"]
     assert "libinner.so.1: cannot open shared object file" in import_error(venv, image, "native.fast")
     podman.python(cswbuild.build(venv, "--registry", repository).image, "import native.fast")
+
+
+def test_the_host_base_has_what_the_loader_finds_in_its_own_ways(cswbuild, venv, tmp_path, repository, podman):
+    lib = f"lib/{sysconfig.get_config_var('MULTIARCH')}"
+    by_token = library(tmp_path / "site" / lib / "libtoken.so.1")
+    tuned = library(tmp_path / "tuned/glibc-hwcaps/x86-64-v2/libtuned.so.1")
+    extension(venv, "fast", by_token, tuned, f"-Wl,--enable-new-dtags,-rpath,{tmp_path}/site/$LIB:{tmp_path}/tuned")
+    run(venv.python, "-B", "-c", "import native.fast")
+    podman.python(cswbuild.build(venv, "--registry", repository).image, "import native.fast")
+
+
+def test_an_executable_stack_on_a_glibc_that_refuses_it(cswbuild, venv, tmp_path, debian_layout, refused):
+    [(path, libc)] = debian_files(r"usr/lib/[^/]+/libc\.so\.6").items()
+    files = {path: re.sub(rb"(release version |glibc |\0)2\.36(?=[.\0])", rb"\g<1>2.41", libc)}
+    base = derive_base(tmp_path / "base", debian_layout, files)
+    inner = library(venv.site / "native/libinner.so.1", "int answer;", "-Wl,-z,execstack")
+    extension(venv, "fast", inner, "-Wl,-rpath,$ORIGIN")
+    compile_to(venv.site / "native/tool", "int main() {}", "-Wl,-z,execstack")
+    [finding], _ = refused(venv, base, "executable-stack")
+    assert finding["message"].startswith("`native/libinner.so.1` asks for an executable stack")
+    tolerant = derive_base(tmp_path / "tolerant", base, env=["GLIBC_TUNABLES=glibc.rtld.execstack=2"])
+    for other in (debian_layout, tolerant):
+        cswbuild("check", "--venv", venv, "--base", other)
 
 
 def test_what_real_wheels_do_is_no_error(cswbuild, venv, tmp_path, debian_layout, repository, podman):

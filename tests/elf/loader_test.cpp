@@ -1,5 +1,7 @@
 #include "elf/loader.h"
 
+#include <elf.h>
+
 #include "elf/library_folders.h"
 #include "scratch.h"
 
@@ -51,10 +53,24 @@ TEST_F(LoaderSearch, ALoadedLibraryAnswersToItsSoname) {
 }
 
 TEST_F(LoaderSearch, PassesOverOtherMachinesAndLinksInACircle) {
-  tree.files.insert({{"/env/a", {.is_64_bit = false}}, {"/usr/lib/a.1", {}}});
+  tree.files.insert({{"/env/a", {.words = {.is_64_bit = false}}}, {"/usr/lib/a.1", {}}});
   tree.links = {{"/lib", "../../usr/lib"}, {"/usr/lib/a", "a.1"}, {"/loop", "/loop/x"}};
   extension.rpath = {"/loop"};
   EXPECT_EQ(source_of("a"), "/usr/lib/a.1");
+}
+
+TEST_F(LoaderSearch, TakesTheBuildForTheOldestCpuWhereGlibcLooksForOne) {
+  program.machine = extension.machine = EM_X86_64;
+  const ElfFacts library{.machine = EM_X86_64};
+  tree.files.insert({{"/lib/libc.so.6", library}, {"/own/lib/glibc-hwcaps/x86-64-v4/a", library}});
+  extension.rpath = {"/own/${LIB}", "/$PLATFORM"};
+  EXPECT_EQ(source_of("a"), "missing a");
+  tree.files["/lib/libc.so.6"].versions_defined = {"GLIBC_2.33"};
+  for (const char* path :
+       {"/own/lib/glibc-hwcaps/x86-64-v4/a", "/x86_64/a", "/own/lib/glibc-hwcaps/x86-64-v2/a", "/own/lib/a"}) {
+    tree.files[path] = library;
+    EXPECT_EQ(source_of("a"), path);
+  }
 }
 
 TEST(LibraryFolders, FollowIncludesButNotForEver) {

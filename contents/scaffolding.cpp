@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <span>
 
 #include "pyspec/startup.h"
+#include "scanner/editable.h"
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/json.h"
@@ -79,6 +82,57 @@ Entries venv_scaffolding(const scanner::Environment& environment, const BasePyth
   return entries;
 }
 
+bool has_pth_without_start_file(const scanner::Environment& environment) {
+  return std::ranges::any_of(environment.files, [&](const TreeFile& file) {
+    return scanner::is_path_file(environment, file) &&
+           find_file(environment.files, file.path.substr(0, file.path.rfind('.')) + ".start") == nullptr;
+  });
+}
+
+/// The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them. Python
+/// 3.15 runs the `import` lines of all `.pth` files before any `.start` file, so beside those the guard gets none.
+Entries guard_entries(const scanner::Environment& environment, const BasePython& base) {
+  const std::string site = under_prefix(environment.site_folders.front());
+  Entries entries = startup_entries(site, guard_file_name, guard_hooks(base), environment.python);
+  if (entries.size() > 1 && has_pth_without_start_file(environment)) {
+    std::erase_if(entries, [](const Entry& entry) { return name_of(entry.path) != guard_file_name; });
+  }
+  return entries;
+}
+
+/// Whether a new file at `path` would collide with none of the environment's files and none of `taken`.
+bool is_free_path(const scanner::Environment& environment, const std::set<std::string>& taken,
+                  const std::string& path) {
+  for (std::string_view above = path; !above.empty(); above = parent_of(above)) {
+    if (find_file(environment.files, above) != nullptr || taken.contains(std::string(above))) {
+      return false;
+    }
+  }
+  const auto below = taken.lower_bound(path + "/");
+  return environment.files_under(path).empty() && std::ranges::count(environment.empty_folders, path) == 0 &&
+         (below == taken.end() || !relative_to(*below, path));
+}
+
+/// An inherited package's data lies beside its `lib`, as it did outside. Code also looks for it under `sys.prefix`.
+Entries inherited_data_links(const scanner::Environment& environment) {
+  Entries links;
+  std::set<std::string> taken;
+  for (const scanner::Distribution& package : environment.distributions) {
+    const scanner::Graft* graft = package.is_python() ? environment.graft_of(package.info_path) : nullptr;
+    for (const scanner::OwnedFile& owned :
+         graft != nullptr ? std::span(package.files) : std::span<const scanner::OwnedFile>()) {
+      const std::string& target = environment.files[owned.index].path;
+      const std::string path(relative_to(target, graft->folder).value_or(""));
+      if ((path.starts_with("share/") || path.starts_with("etc/")) && !is_condas_scaffolding(path) &&
+          is_free_path(environment, taken, path)) {
+        taken.insert(path);
+        links.push_back(Entry::symlink(under_prefix(path), path_from(parent_of(path), target)));
+      }
+    }
+  }
+  return links;
+}
+
 }  // namespace
 
 Entries startup_entries(std::string_view folder, std::string_view name, std::string text, pyspec::MinorVersion python) {
@@ -123,9 +177,8 @@ Entries make_scaffolding(const scanner::Environment& environment, const BasePyth
   Entries entries = environment.own_python.empty() ? venv_scaffolding(environment, base) : Entries();
   append(entries, startup_entries(join_path("/", base.site_folder).substr(1), base_hook_file_name,
                                   base_site_hook(environment, base), environment.python));
-  // The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them too.
-  append(entries, startup_entries(under_prefix(environment.site_folders.front()), guard_file_name, guard_hooks(base),
-                                  environment.python));
+  append(entries, guard_entries(environment, base));
+  append(entries, inherited_data_links(environment));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));
   }

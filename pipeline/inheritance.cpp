@@ -62,6 +62,25 @@ Names follow_requirements(const Names& asked, const Selection& venv, const pyspe
   return reached;
 }
 
+/// The base's copy of a package can stand in for one that is as it was installed.
+Names without_those_of_the_base(const Names& reached, const base::BaseFacts& base, const Selection& venv,
+                                Workspace& workspace) {
+  Names chosen;
+  scanner::OutsidePackages in_base;
+  for (const scanner::OutsidePackage& package : venv.outside) {
+    if (!reached.contains(package.name)) {
+      continue;
+    }
+    if (package.hides_own || !base_has(base, package)) {
+      chosen.insert(package.name);
+    } else {
+      in_base.push_back(package);
+    }
+  }
+  chosen.merge(scanner::find_changed_by_hand(in_base, venv.environment.python, workspace.memo, workspace.jobs));
+  return chosen;
+}
+
 /// `chosen` loses those that cannot ship.
 Findings graft_chosen(Names& chosen, Selection& venv, Workspace& workspace) {
   scanner::Environment& environment = venv.environment;
@@ -111,12 +130,7 @@ void inherit(const BuildRequest& request, const scanner::Interpreter& interprete
   if (!request.inherited.empty()) {
     require_known(request.inherited, venv);
     const Names reached = follow_requirements(request.inherited, venv, interpreter.target);
-    Names chosen;
-    for (const scanner::OutsidePackage& package : venv.outside) {
-      if (reached.contains(package.name) && (package.hides_own || !base_has(base, package))) {
-        chosen.insert(package.name);
-      }
-    }
+    Names chosen = without_those_of_the_base(reached, base, venv, workspace);
     Findings findings = graft_chosen(chosen, venv, workspace);
     append(findings, check::set_aside_unreadable_files(environment, workspace.memo, workspace.jobs));
     append(venv.exclusions, contents::exclude_distributions(environment, request.excluded));

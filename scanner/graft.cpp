@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "scanner/conda.h"
+#include "scanner/edits.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
@@ -75,7 +76,66 @@ std::size_t insert_files(Environment& environment, const std::string& folder, st
   return first;
 }
 
-/// Leaves in `source` only the distributions that are to ship.
+/// The folders below the site folder that hold a file of `packages`, at any depth.
+std::set<std::string_view> folders_of(const Environment& source, std::span<const Distribution> packages) {
+  std::set<std::string_view> folders;
+  for (const Distribution& package : packages) {
+    for (const OwnedFile& owned : package.files) {
+      std::string_view folder = parent_of(source.files[owned.index].path);
+      while (!relative_to(folder, source.site_folders.front()).value_or("").empty() && folders.insert(folder).second) {
+        folder = parent_of(folder);
+      }
+    }
+  }
+  return folders;
+}
+
+/// The unowned files that somebody put among those of `packages`. `all_folders` are those of every package there.
+std::vector<std::size_t> files_added_to(const Environment& source, std::span<const Distribution> packages,
+                                        const std::set<std::string_view>& all_folders) {
+  const std::set<std::string_view> theirs = folders_of(source, packages);
+  std::vector<std::size_t> added;
+  std::ranges::copy_if(source.unowned, std::back_inserter(added), [&](std::size_t index) {
+    std::string_view folder = parent_of(source.files[index].path);
+    while (!folder.empty() && !all_folders.contains(folder)) {
+      folder = parent_of(folder);
+    }
+    return theirs.contains(folder);
+  });
+  return added;
+}
+
+/// An installer writes the metadata along with the rest, so only a file of another size or a later time is read.
+bool has_edited_file(const Environment& source, const Distribution& package, Memo& memo) {
+  const TreeFile* record = find_file(source.files, package.info_path + "/RECORD");
+  return record != nullptr && std::ranges::any_of(package.files, [&](const OwnedFile& owned) {
+           const FileStat& stat = source.files[owned.index].stat;
+           return (stat.size != owned.row.size.value_or(stat.size) || stat.ctime_ns > record->stat.ctime_ns) &&
+                  differs_from_record(source, owned, memo);
+         });
+}
+
+/// A `.pth` file is about to lead to the packages' copy, which will lack these.
+Findings find_loose_modules(const Environment& source, const std::set<std::string_view>& all_folders,
+                            const std::string& folder) {
+  const std::vector<std::size_t> shipped = files_added_to(source, source.distributions, all_folders);
+  std::vector<std::string> paths;
+  for (const std::size_t index : source.unowned) {
+    if (source.files[index].path.ends_with(".py") && !std::ranges::binary_search(shipped, index)) {
+      paths.emplace_back(relative_to(source.files[index].path, source.site_folders.front()).value_or(""));
+    }
+  }
+  std::erase(paths, "");
+  if (paths.empty()) {
+    return {};
+  }
+  return {{.code = Code::dangling_path,
+           .message = fmt::format("a `.pth` file puts `{}` on Python's path, and no package there owns {}", folder,
+                                  quoted_list(paths)),
+           .hint = "`--inherit` ships only packages: give `--include` for the rest and `--allow dangling-path`"}};
+}
+
+/// Leaves in `source` only the distributions and the unowned files that are to ship.
 Findings choose_in(Environment& source, std::span<const OutsidePackage> offered, const std::set<std::string>& chosen) {
   Findings findings;
   std::set<std::string> names;
@@ -90,30 +150,17 @@ Findings choose_in(Environment& source, std::span<const OutsidePackage> offered,
     }
   }
   add_conda_libraries(source, names);
+  const std::set<std::string_view> all_folders = folders_of(source, source.distributions);
   std::erase_if(source.distributions, [&](const Distribution& each) { return !names.contains(each.name); });
+  if (offered.front().place == Place::path_file) {
+    append(findings, find_loose_modules(source, all_folders, offered.front().folder));
+  }
+  source.unowned = files_added_to(source, source.distributions, all_folders);
   // A damaged record may be that of a library which one of them needs.
   std::ranges::copy_if(source.findings, std::back_inserter(findings), [&](const Finding& finding) {
     return finding.code == Code::damaged_record || names.contains(finding.package);
   });
   return findings;
-}
-
-/// A `.pth` file is about to lead to the packages' copy, which will lack these.
-Findings find_loose_modules(const Environment& source, const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const std::size_t index : source.unowned) {
-    if (source.files[index].path.ends_with(".py")) {
-      paths.emplace_back(relative_to(source.files[index].path, source.site_folders.front()).value_or(""));
-    }
-  }
-  std::erase(paths, "");
-  if (paths.empty()) {
-    return {};
-  }
-  return {{.code = Code::dangling_path,
-           .message = fmt::format("a `.pth` file puts `{}` on Python's path, and no package there owns {}", folder,
-                                  quoted_list(paths)),
-           .hint = "`--inherit` ships only packages: give `--include` for the rest and `--allow dangling-path`"}};
 }
 
 }  // namespace
@@ -130,13 +177,33 @@ std::vector<Cutting> take_cuttings(const OutsidePackages& outside, const std::se
       const bool is_one_of_many = first->place == Place::python_path || first->place == Place::path_file;
       std::string name = is_one_of_many && !source.distributions.empty() ? source.distributions.front().name
                                                                          : std::string(place_name(first->place));
-      append(findings, first->place == Place::path_file ? find_loose_modules(source, first->folder) : Findings());
       append(findings, choose_in(source, offered, chosen));
       cuttings.push_back({std::move(source), first->place, std::move(name)});
     }
     first = end;
   }
   return cuttings;
+}
+
+std::set<std::string> find_changed_by_hand(const OutsidePackages& packages, pyspec::MinorVersion python, Memo& memo,
+                                           unsigned jobs) {
+  std::map<std::string, std::set<std::string>> by_folder;
+  for (const OutsidePackage& package : packages) {
+    by_folder[package.folder].insert(package.name);
+  }
+  std::set<std::string> changed;
+  for (const auto& [folder, names] : by_folder) {
+    const Environment source = scan_site_folder(folder, python, memo, jobs);
+    const std::set<std::string_view> all_folders = folders_of(source, source.distributions);
+    for (const Distribution& package : source.distributions) {
+      if (names.contains(package.name) && lists_its_files(source, package) &&
+          (!files_added_to(source, std::span(&package, 1), all_folders).empty() ||
+           has_edited_file(source, package, memo))) {
+        changed.insert(package.name);
+      }
+    }
+  }
+  return changed;
 }
 
 void graft(Environment& environment, Cutting cutting) {
@@ -146,6 +213,7 @@ void graft(Environment& environment, Cutting cutting) {
   for (const Distribution& distribution : source.distributions) {
     std::ranges::for_each(distribution.files, [&](const OwnedFile& owned) { new_indexes[owned.index]; });
   }
+  std::ranges::for_each(source.unowned, [&](std::size_t index) { new_indexes[index]; });
   std::vector<TreeFile> files;
   for (auto& [old_index, new_index] : new_indexes) {
     new_index = files.size();
@@ -164,6 +232,10 @@ void graft(Environment& environment, Cutting cutting) {
     distribution.place = cutting.place;
     insert_distribution(environment.distributions, std::move(distribution));
   }
+  for (const std::size_t index : source.unowned) {
+    environment.unowned.push_back(offset + new_indexes.at(index));
+  }
+  std::ranges::sort(environment.unowned);
   const std::string& site = environment.site_folders.emplace_back(join_path(folder, source.site_folders.front()));
   const bool is_ahead =
       cutting.place == Place::python_path || (cutting.place == Place::user_site && !environment.own_python.empty());

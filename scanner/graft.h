@@ -6,7 +6,7 @@
 
 namespace cswbuild::scanner {
 
-/// One outside folder, with only the distributions that are to ship.
+/// One outside folder, with only the distributions that are to ship, and the files that were added to them.
 struct Cutting {
   Environment source;
   Place place = Place::parent;
@@ -17,6 +17,10 @@ struct Cutting {
 /// on. What is wrong with them goes to `findings`.
 std::vector<Cutting> take_cuttings(const OutsidePackages& outside, const std::set<std::string>& chosen,
                                    pyspec::MinorVersion python, Memo& memo, unsigned jobs, Findings& findings);
+
+/// Those of `packages` in which somebody has edited or added a file.
+std::set<std::string> find_changed_by_hand(const OutsidePackages& packages, pyspec::MinorVersion python, Memo& memo,
+                                           unsigned jobs);
 
 /// Makes its distributions the environment's own, which must have none of their names.
 void graft(Environment& environment, Cutting cutting);

@@ -193,6 +193,27 @@ void find_owners(Environment& environment, Memo& memo, unsigned jobs) {
 /// conda's base environment holds the others, and every package that was ever fetched.
 bool is_condas_storage(std::string_view path) { return path == "envs" || path == "pkgs" || path == "conda-bld"; }
 
+/// What the packages of a site folder have installed elsewhere in their prefix, such as in `share`. The prefix may be
+/// as large as `/usr`, so only the files that RECORD names are looked for.
+std::vector<TreeFile> find_data_files(const Environment& environment) {
+  std::map<std::string, FileStat> found;
+  for (const Distribution& distribution : environment.distributions) {
+    for (const std::string& row : distribution.missing) {
+      std::string path = join_path(environment.site_folders.front(), row);
+      const bool is_data = !relative_to(path, environment.site_folders.front()) && !relative_to(path, "bin");
+      if (const auto stat = is_data ? stat_file(environment.root / path) : std::nullopt) {
+        found.emplace(std::move(path), *stat);
+      }
+    }
+  }
+  std::vector<TreeFile> files;
+  files.reserve(found.size());
+  for (const auto& [path, stat] : found) {
+    files.push_back({.path = path, .stat = stat});
+  }
+  return files;
+}
+
 }  // namespace
 
 Environment scan(const fs::path& venv, Memo& memo, unsigned jobs) {
@@ -226,7 +247,16 @@ Environment scan_site_folder(const fs::path& folder, pyspec::MinorVersion python
   for (TreeFile& file : environment.files) {
     file.path = join_path(site, file.path);
   }
+  Findings of_listing = environment.findings;
   find_owners(environment, memo, jobs);
+  if (std::vector<TreeFile> data = find_data_files(environment); !data.empty()) {
+    // Owners know their files by index, so they are found again.
+    append(environment.files, std::move(data));
+    std::ranges::sort(environment.files, {}, &TreeFile::path);
+    environment.distributions.clear();
+    environment.findings = std::move(of_listing);
+    find_owners(environment, memo, jobs);
+  }
   std::erase_if(environment.findings, [](const Finding& finding) { return finding.code == Code::missing_files; });
   for (Distribution& distribution : environment.distributions) {
     std::vector<std::string> outside;

@@ -114,6 +114,23 @@ def test_what_the_base_has_is_not_shipped_again(cswbuild, user, module, debian_l
     assert inherited(cswbuild.build(user, "--inherit", "needed", "--base", base)) == {"codec"}
     (other,) = cswbuild.build(user, "--base", base).findings("shadowed-package")
     assert (other["package"], "the base's 0.9" in other["message"]) == ("codec", True)
+    (module / "helper.py").write_text("EDITED = True\n")
+    assert inherited(cswbuild.build(user, "--inherit", "needed", "--base", base)) == {"codec", "helper"}
+
+
+def test_what_was_added_by_hand_and_data_ship_too(cswbuild, user, module, repository, podman):
+    for path in ("codec/added.py", "codec/new/deep.py", "loose.py", "../../../share/codec/table", "../../../share/no"):
+        (module / path).parent.mkdir(parents=True, exist_ok=True)
+        (module / path).write_text("WORD = 'here'")
+    with (module / "codec-1.0.dist-info/RECORD").open("a") as record:
+        record.write("../../../share/codec/table,,\n")
+    built = cswbuild.build(user, "--inherit", "needed", "--registry", repository)
+    code = """import codec.added, codec.new.deep, os, sys
+for prefix in (codec.__path__[0] + "/../../../..", sys.prefix):
+    print(os.listdir(prefix + "/share"), open(prefix + "/share/codec/table").read())
+print(os.path.exists(codec.__path__[0] + "/../loose.py"))"""
+    assert podman.python(built.image, code).splitlines() == [*["['codec'] WORD = 'here'"] * 2, "False"]
+    assert built.findings("files-outside-venv") == []
 
 
 def test_an_exclusion_moves_no_other_layer(cswbuild, user, module):

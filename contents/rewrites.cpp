@@ -30,7 +30,7 @@ class Rewriter {
         rewrite_launcher(distribution, entry_point);
       }
     }
-    for (const TreeFile& file : environment_.files_under("bin")) {
+    for (const TreeFile& file : environment_.files) {
       rewrite_shebang(file);
     }
     for (const auto& [name, placement] : placements_) {

@@ -80,7 +80,12 @@ bool is_environment(const fs::path& folder) {
   return stat_path(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
 }
 
-bool is_cached_bytecode(std::string_view path) { return name_of(parent_of(path)) == "__pycache__"; }
+bool is_cached_bytecode(std::string_view path) {
+  // A file that is still being written has a further suffix.
+  const std::string_view name = name_of(path);
+  return name_of(parent_of(path)) == "__pycache__" &&
+         (contains(name, ".pyc") || name.ends_with(".pyo") || contains(name, ".nbi") || contains(name, ".nbc"));
+}
 
 bool is_interpreter(std::string_view path) {
   constexpr std::string_view plain = "bin/python";

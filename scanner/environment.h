@@ -137,7 +137,8 @@ struct Environment {
   [[nodiscard]] std::size_t index_of(const TreeFile& file) const { return &file - files.data(); }
 };
 
-/// Whether a path is in a `__pycache__`. Such a file is neither owned nor unowned.
+/// Whether a path is what Python or Numba keeps in a `__pycache__` and makes again by itself. Such a file is neither
+/// owned nor unowned. Anything else there, such as an extension that cffi compiled, is an ordinary file.
 bool is_cached_bytecode(std::string_view path);
 
 /// Whether a path is `bin/python` or one of its other names.

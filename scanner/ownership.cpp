@@ -51,6 +51,13 @@ std::optional<std::string> path_in_venv(const Environment& environment, std::str
   return inside ? std::optional<std::string>(*inside) : std::nullopt;
 }
 
+/// `pip install --target` moves scripts and data from a prefix of its own into the site folder, and leaves their rows
+/// as they were: "../../bin/tool".
+const TreeFile* find_moved_by_target(const Environment& environment, std::string_view site, std::string_view row) {
+  const auto moved = relative_to(row, "../..");
+  return moved && !moved->starts_with("..") ? find_file(environment.files, join_path(site, *moved)) : nullptr;
+}
+
 /// Installers leave rows for bytecode that is gone, for folders, and for files that they moved out of `x.data`.
 bool may_be_absent(const Environment& environment, std::string_view row, std::string_view path) {
   return row.ends_with(".pyc") || row.ends_with('/') || row.substr(0, row.find('/')).ends_with(".data") ||
@@ -103,6 +110,7 @@ Findings claim_files(const Environment& environment, std::vector<pyspec::RecordR
       continue;
     }
     file = find_nearby(site_files, site.size(), file, row.path);
+    file = file != nullptr ? file : find_moved_by_target(environment, site, row.path);
     if (file == nullptr) {
       const auto path = path_in_venv(environment, site, row.path);
       if (!path) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::scanner {
@@ -19,11 +20,16 @@ void rejoin_interpreter(std::string_view text, pyspec::Shebang& script) {
   }
 }
 
+/// `pip install --target` makes a `bin` wherever it installs.
+bool is_in_a_bin(const TreeFile& file) {
+  return file.path.starts_with("bin/") || ((file.stat.mode & 0100) != 0 && name_of(parent_of(file.path)) == "bin");
+}
+
 }  // namespace
 
 std::optional<pyspec::Shebang> read_script(const Environment& environment, const TreeFile& file, Memo& memo) {
   constexpr std::uint64_t script_size_limit = 64 * MiB;
-  if (file.stat.kind != FileKind::regular || !file.path.starts_with("bin/") || file.stat.size > script_size_limit) {
+  if (file.stat.kind != FileKind::regular || !is_in_a_bin(file) || file.stat.size > script_size_limit) {
     return std::nullopt;
   }
   const Entry entry = environment.entry(file);

@@ -6,7 +6,8 @@
 
 namespace cswbuild::scanner {
 
-/// A script in `bin`, cut after its shebang; nothing for any other file. The views last as long as `memo`.
+/// A script in a folder called `bin`, cut after its shebang; nothing for any other file. The views last as long as
+/// `memo`.
 std::optional<pyspec::Shebang> read_script(const Environment& environment, const TreeFile& file, Memo& memo);
 
 /// The script with a plain `#!` line that names `interpreter`.

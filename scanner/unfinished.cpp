@@ -60,7 +60,8 @@ Strays strays_in(const Environment& environment, const std::string& site) {
   Strays strays;
   for (const std::size_t index : environment.unowned) {
     const TreeFile& file = environment.files[index];
-    if (const auto path = relative_to(file.path, site); path && !path->starts_with("_virtualenv.")) {
+    if (const auto path = relative_to(file.path, site);
+        path && !path->starts_with("_virtualenv.") && !contains(*path, "__pycache__/")) {
       strays.emplace(*path, &file);
     }
   }

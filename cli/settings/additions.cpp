@@ -4,6 +4,7 @@
 
 #include "support/fs/path.h"
 #include "support/held.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 #include "worker/rehearsal/replay.h"
 
@@ -57,6 +58,10 @@ std::pair<std::string, std::string> added_variable(const std::string& word) {
   }
   if (name == "PYTHONHOME") {
     throw Error(Failure::usage, "`PYTHONHOME` would lead Python past the venv", "leave it out");
+  }
+  if (!is_utf8(word)) {
+    throw Error(Failure::usage, fmt::format("the value of `{}` is not UTF-8, which an image's variables must be", name),
+                "convert it, as with `iconv -f latin1 -t utf-8`");
   }
   return {name, word.substr(name.size() + 1)};
 }

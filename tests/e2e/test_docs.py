@@ -147,6 +147,12 @@ def test_no_command_hides_in_another_kind_of_block(page):
     assert not re.search(r"^(\$ |cswbuild )", "".join(page.blocks("text")), re.MULTILINE)
 
 
+def test_the_label_is_set_as_the_manual_says(readers_venv):
+    [snippet] = Page("docs/pre-step.md").blocks("python")
+    labels = run(readers_venv.python, "-Bc", snippet + "print(dict(debug_args.debug_mgr.labels))")
+    assert labels == "{'build_custom_worker': 'true'}\n"
+
+
 def test_the_settings_files_are_read(cswbuild):
     blocks = [block for page in PAGES for block in page.blocks("yaml")]
     assert blocks

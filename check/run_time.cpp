@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "check/exports.h"
 #include "contents/entries.h"
 #include "scanner/script.h"
 #include "support/shell.h"
@@ -79,6 +80,31 @@ bool comes_with_a_venv(std::string_view name, std::string_view line) {
                                        "TK_LIBRARY", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT"});
   return std::ranges::count(names, name) > 0 ||
          (name == "PATH" && (!contains(line, "=") || contains(line, "VIRTUAL_")));
+}
+
+std::string_view reason_in_words(contents::WithheldVariable::Reason reason) {
+  using enum contents::WithheldVariable::Reason;
+  switch (reason) {
+    case secret:
+      return "may hold a credential";
+    case doubtful:
+      return "is not plainly harmless";
+    case personal:
+      return "depends on the user, their shell, the time or the machine";
+    case not_utf8:
+      return "is not UTF-8";
+  }
+  return "";
+}
+
+Finding describe_withheld(const std::string& file, contents::WithheldVariable::Reason reason,
+                          const std::vector<std::string>& names) {
+  return {.code = Code::activate_variables,
+          .message = fmt::format("`{}` sets {}, which the workers will not get: {} value {}", file,
+                                 quoted_list(names, 10), names.size() > 1 ? "each" : "its", reason_in_words(reason)),
+          .hint = reason == contents::WithheldVariable::Reason::secret
+                      ? "whoever can pull an image can read its variables: set it in the job's environment"
+                      : fmt::format("`--env {}=VALUE` ships one that they need and that is no secret", names.front())};
 }
 
 }  // namespace
@@ -156,7 +182,7 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
     const std::string script = read_all(*entry.open(), MiB, entry.host_path());
     std::set<std::string> exported;
     for (const std::string_view line : lines(script)) {
-      std::ranges::copy_if(contents::exported_in_line(line), std::inserter(exported, exported.end()),
+      std::ranges::copy_if(exported_in_line(line), std::inserter(exported, exported.end()),
                            [&](const std::string& name) { return !comes_with_a_venv(name, line); });
     }
     return std::vector(exported.begin(), exported.end());
@@ -174,29 +200,18 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
 
 Findings check_activation(const contents::Activation& activation, const scanner::Environment& environment,
                           const std::vector<contents::Addition>& additions) {
-  std::map<std::string, std::vector<std::string>> by_file;
-  for (const auto& [name, file] : activation.unknown) {
-    if (std::ranges::count(additions, name, &contents::Addition::name) == 0) {
-      by_file[file].push_back(name);
+  std::map<std::pair<std::string, contents::WithheldVariable::Reason>, std::vector<std::string>> groups;
+  for (const auto& [name, withheld] : activation.withheld) {
+    const auto is_it = [&wanted = name](const contents::Addition& addition) {
+      return addition.kind == "variable" && addition.name == wanted;
+    };
+    if (std::ranges::none_of(additions, is_it)) {
+      groups[{environment.path_of(withheld.file).value_or(withheld.file), withheld.reason}].push_back(name);
     }
   }
-  for (const std::string& file : activation.sourcing_scripts) {
-    by_file.try_emplace(file);
-  }
-  Findings findings;
-  for (const auto& [file, names] : by_file) {
-    const bool sources = activation.sourcing_scripts.contains(file);
-    const std::string what =
-        fmt::format("sets {}{}{}", names.empty() ? "" : quoted_list(names, 10),
-                    sources && !names.empty() ? " and " : "", sources ? "the variables of another script" : "");
-    // A package's libraries mostly find their data by the path that is compiled in.
-    const bool is_users =
-        std::ranges::binary_search(environment.unowned, environment.index_of(*find_file(environment.files, file)));
-    findings.push_back(
-        {.code = Code::activate_variables,
-         .level = is_users ? Level::warning : Level::note,
-         .message = fmt::format("`{}` {}, which the workers will not get", file, what),
-         .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.empty() ? "NAME" : names.front())});
+  Findings findings = activation.findings;
+  for (const auto& [group, names] : groups) {
+    findings.push_back(describe_withheld(group.first, group.second, names));
   }
   return findings;
 }

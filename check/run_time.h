@@ -23,7 +23,7 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
 Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
                         const std::vector<contents::Addition>& additions);
 
-/// Names the variables of an activation whose values are not known, unless they are added.
+/// Names the variables that an activation sets and that do not ship, unless they are added.
 Findings check_activation(const contents::Activation& activation, const scanner::Environment& environment,
                           const std::vector<contents::Addition>& additions);
 

@@ -1,217 +1,262 @@
 #include "contents/activation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
+#include "contents/activation/harmless.h"
+#include "contents/activation/shell.h"
+#include "contents/activation/steps.h"
 #include "contents/prefix.h"
 #include "contents/relocation.h"
 #include "contents/secrets.h"
-#include "pyspec/lexing.h"
 #include "support/fs/path.h"
-#include "support/text/json.h"
+#include "support/lookup.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::contents {
 namespace {
 
-constexpr std::string_view command_ends = ";&|";
+using Reason = WithheldVariable::Reason;
 
-bool is_variable_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](char c) { return pyspec::is_alphanumeric(c) || c == '_'; });
+/// One conda prefix: the environment itself, or the one that a graft was taken from.
+struct CondaPrefix {
+  std::string graft;   ///< Empty for the environment itself.
+  std::string source;  ///< On this machine.
+};
+
+/// What the memo keeps of one prefix.
+struct ActivationRun {
+  Activation activation;
+  std::map<std::string, Fingerprint> files_read;
+};
+
+/// The shell keeps some variables itself, and scripts keep old values in others, to put them back.
+bool is_bookkeeping(const std::string& name, const std::string& value, bool is_users) {
+  static constexpr auto of_the_shell =
+      std::to_array<std::string_view>({"CONDA_PREFIX", "OLDPWD", "PS1", "PWD", "SHLVL"});
+  return std::ranges::count(of_the_shell, name) > 0 || name.starts_with('_') ||
+         contains(to_upper(name), is_users ? "CONDA_BACKUP" : "BACKUP") ||
+         (contains(value, inherited_folders) && std::ranges::count(search_path_names, name) == 0);
 }
 
-/// Scripts keep old values in such variables, to put them back.
-bool is_bookkeeping(std::string_view name) { return name.starts_with('_') || contains(to_upper(name), "BACKUP"); }
-
-/// The value of one shell word that has nothing to expand but the environment's path.
-std::optional<std::string> plain_value(std::string_view word, std::string_view prefix) {
-  const bool is_quoted = word.size() > 1 && word.front() == word.back() && contains("'\"", word.substr(0, 1));
-  std::string value(is_quoted ? word.substr(1, word.size() - 2) : word);
-  if (is_quoted && word.front() == '\'') {
-    return contains(value, "'") ? std::nullopt : std::optional(value);
-  }
-  for (const std::string_view spelling : {"${CONDA_PREFIX}", "$CONDA_PREFIX/"}) {
-    value = replace_all(value, spelling, fmt::format("{}{}", prefix, spelling.ends_with('/') ? "/" : ""));
-  }
-  value = value == "$CONDA_PREFIX" ? std::string(prefix) : value;
-  const bool is_plain = value.find_first_of(is_quoted ? "$`\\\"" : "$`\\\"' \t;&|<>()~#") == std::string::npos;
-  return is_plain ? std::optional(value) : std::nullopt;
+scanner::Relocation relocation_of_prefix(const scanner::Environment& environment, const CondaPrefix& prefix) {
+  const auto known = std::ranges::find_if(environment.relocations,
+                                          [&](const auto& named) { return named.second.folder == prefix.graft; });
+  return {.mode = scanner::Relocation::Mode::text,
+          .spellings = known != environment.relocations.end() ? known->second.spellings : std::vector{prefix.source}};
 }
 
-int change_of_depth(std::string_view line) {
-  static constexpr auto openers = std::to_array<std::string_view>({"if", "case", "for", "while", "until", "{"});
-  static constexpr auto closers = std::to_array<std::string_view>({"fi", "esac", "done", "}"});
-  int change = 0;
-  for (const std::string_view word : split(line, " \t;()")) {
-    change += static_cast<int>(std::ranges::count(openers, word) - std::ranges::count(closers, word));
-  }
-  return change;
-}
+/// Sorts the variables of one prefix into those that ship and those that do not.
+class VariableSorter {
+ public:
+  VariableSorter(scanner::Relocation relocation, std::string place, const Variables& users, const Variables& strangers)
+      : relocation_(std::move(relocation)), place_(std::move(place)), users_(users), strangers_(strangers) {}
 
-ActivationStep parse_variables(std::string_view text, bool is_state) {
-  return read_json(text, "it", [&](const Json& json) {
-    ActivationStep step;
-    for (const auto& [name, value] :
-         (is_state ? json.value("env_vars", Json::object()) : json).get<std::map<std::string, std::string>>()) {
-      if (value != "***unset***") {
-        step.variables[name] = value;
-      }
-    }
-    return step;
-  });
-}
-
-/// A line of a script without its comment.
-std::string_view code_of(std::string_view line) {
-  line = trim(line.substr(0, line.find(" #")));
-  return line.starts_with('#') ? std::string_view() : line;
-}
-
-/// A keyword, a pattern of a `case`, a function's head or an assignment.
-bool may_precede_a_command(std::string_view word) {
-  static constexpr auto keywords = std::to_array<std::string_view>({"then", "else", "do", "builtin", "command"});
-  return std::ranges::count(keywords, word) > 0 || word.find_first_of("=){") != std::string_view::npos;
-}
-
-/// The words of a command that follow `export` or `declare -x`, if it is one of those.
-std::vector<std::string_view> export_arguments(std::string_view command) {
-  const auto words = split(command, " \t");
-  auto word = std::ranges::find_if_not(words, may_precede_a_command);
-  if (word != words.end() && *word != "export") {
-    word = *word == "declare" || *word == "typeset" ? std::find(word, words.end(), "-x") : words.end();
-  }
-  return {word == words.end() ? word : std::next(word), words.end()};
-}
-
-/// The variables that one command of a line exports.
-std::vector<std::string> exported_by(std::string_view command) {
-  const auto words = export_arguments(command);
-  if (words.empty() || words.front() == "-f" || words.front() == "-n") {
-    return {};  // `-f` is for functions, and `-n` takes an export back.
-  }
-  std::vector<std::string> names;
-  bool has_quote = false;
-  for (const std::string_view word : words) {
-    const std::string_view name = trim(word.substr(0, word.find('=')), "\"'");
-    if (is_variable_name(name) && (!has_quote || contains(word, "="))) {
-      names.emplace_back(name);
-    }
-    has_quote = has_quote || word.find_first_of("\"'(") != std::string_view::npos;
-  }
-  return names;
-}
-
-/// `folder` is the environment that `entry` belongs to, and `place` that in the image. A value that may be a secret
-/// does not reach the memo.
-ActivationStep read_activation_file(const Entry& entry, const std::string& folder, const std::string& place,
-                                    Memo& memo) {
-  return memo.get<ActivationStep>("activation", entry.fingerprint.with(place), [&] {
-    const std::string path = entry.host_path();
-    const std::string what = fmt::format("`{}`", path);
-    const std::string text = read_all(*entry.open(), MiB, what);
-    ActivationStep found;
-    try {
-      found = path.ends_with(".sh") ? parse_activation_script(text, place)
-                                    : parse_variables(text, path.ends_with("/state"));
-    } catch (const Error& error) {
-      throw error.within(what);
-    }
-    ActivationStep kept{.unknown = found.unknown, .sources_a_script = found.sources_a_script};
-    for (const auto& [name, value] : found.variables) {
-      if (is_secret_variable(name, value) || name == "PATH") {
-        kept.unknown.insert(name);
-      } else {
-        kept.variables[name] = respelt(value, {scanner::Relocation::Mode::text_or_none, 0, {folder}}, place);
-      }
-    }
-    return kept;
-  });
-}
-
-/// `graft` is that part of the environment, or empty for its own files.
-void add_activation(const scanner::Environment& environment, const std::string& graft, const std::string& source,
-                    Memo& memo, Activation& all) {
-  // In the order in which conda applies them.
-  for (const auto& [folder, ending] :
-       {std::pair("etc/conda/env_vars.d", ".json"), {"conda-meta", "/state"}, {"etc/conda/activate.d", ".sh"}}) {
-    for (const TreeFile& file : environment.files_under(join_path(graft, folder))) {
-      const auto entry = file.path.ends_with(ending) ? Entry::on_disk(environment.host_path(file.path)) : std::nullopt;
-      if (!entry || entry->size == 0) {
+  /// Takes the steps in their order, so that the last to set a variable decides.
+  void add(const std::string& file, bool is_users, const Variables& changed) {
+    for (const auto& [name, value] : changed) {
+      if (is_bookkeeping(name, value, is_users)) {
         continue;
       }
-      const auto [variables, unknown, sources_a_script] =
-          read_activation_file(*entry, source, "/" + join_path(image_prefix, graft), memo);
-      for (const auto& [name, value] : variables) {
-        all.variables[name] = value;
-        all.unknown.erase(name);
+      std::string in_image = respelt(value, relocation_, place_);
+      const auto reason = reason_to_withhold(name, in_image, is_users);
+      activation_.variables.erase(name);
+      activation_.withheld.erase(name);
+      if (reason == Reason::secret || reason == Reason::doubtful) {
+        guarded_.push_back(in_image);
       }
-      for (const std::string& name : unknown) {
-        all.variables.erase(name);
-        all.unknown[name] = file.path;
-      }
-      if (sources_a_script) {
-        all.sourcing_scripts.insert(file.path);
+      if (reason && users_.contains(name)) {
+        activation_.withheld[name] = {file, *reason};
+      } else if (users_.contains(name)) {
+        activation_.variables[name] = std::move(in_image);
       }
     }
   }
+
+  Activation take() && { return std::move(activation_); }
+
+ private:
+  [[nodiscard]] std::optional<Reason> reason_to_withhold(const std::string& name, const std::string& value,
+                                                         bool is_users) const {
+    constexpr std::size_t shortest_telling_value = 6;
+    const std::string own_part = replace_all(value, inherited_folders, "");
+    if (is_secret_variable(name, own_part)) {
+      return Reason::secret;
+    }
+    const std::string* users = value_at(users_, name);
+    const std::string* strangers = value_at(strangers_, name);
+    if (users != nullptr && (strangers == nullptr || *users != *strangers)) {
+      return Reason::personal;
+    }
+    if (!is_utf8(value)) {
+      return Reason::not_utf8;
+    }
+    const auto is_copied = [&](const std::string& other) {
+      return other.size() >= shortest_telling_value && contains(value, other);
+    };
+    const bool is_doubtful =
+        std::ranges::any_of(guarded_, is_copied) || (is_users && !is_plainly_harmless(name, own_part));
+    return is_doubtful ? std::optional(Reason::doubtful) : std::nullopt;
+  }
+
+  scanner::Relocation relocation_;
+  std::string place_;
+  const Variables& users_;
+  const Variables& strangers_;
+  std::vector<std::string> guarded_;  ///< The values that were withheld, and that a script may copy.
+  Activation activation_;
+};
+
+Finding activation_failed(std::string_view cause) {
+  return {
+      .code = Code::activation_failed,
+      .message = fmt::format("cannot tell which variables the environment's activation sets: {}", cause),
+      .hint = "mend that, or give `--env NAME=VALUE` for each that the workers need and `--allow activation-failed`"};
+}
+
+Finding describe_partial_step(const ActivationStep& step) {
+  return {.code = Code::activate_variables,
+          .level = step.is_users ? Level::warning : Level::note,
+          .message = fmt::format("`{}` has a command that fails in a new shell, or that a build does not run, so the "
+                                 "workers may lack variables",
+                                 step.file),
+          .hint = "give `--env NAME=VALUE` for each that they need"};
+}
+
+Fingerprint fingerprint_if_present(const std::string& path) {
+  const auto file = Entry::on_disk(path);
+  return file ? file->fingerprint : Fingerprint();
+}
+
+ActivationRun run_activation(const scanner::Environment& environment, const CondaPrefix& prefix,
+                             const std::vector<ActivationStep>& steps) {
+  const ShellOutcome users = run_in_shell(steps, prefix.source, Persona::user);
+  const ShellOutcome strangers = run_in_shell(steps, prefix.source, Persona::stranger);
+  VariableSorter sorter(relocation_of_prefix(environment, prefix), "/" + join_path(image_prefix, prefix.graft),
+                        users.variables, strangers.variables);
+  ActivationRun done;
+  Findings findings;
+  for (std::size_t i = 0; i < users.steps.size(); ++i) {
+    bool is_users = steps[i].is_users;
+    for (const std::string& script : users.steps[i].scripts) {
+      done.files_read[script] = fingerprint_if_present(script);
+      is_users = is_users || !relative_to(script, prefix.source);
+    }
+    sorter.add(steps[i].file, is_users, users.steps[i].changed);
+    if (!users.steps[i].is_whole) {
+      findings.push_back(describe_partial_step(steps[i]));
+    }
+  }
+  if (users.steps.size() < steps.size()) {
+    findings.push_back(activation_failed(fmt::format("`{}` ends the shell", steps[users.steps.size()].file)));
+  }
+  done.activation = std::move(sorter).take();
+  done.activation.findings = std::move(findings);
+  for (const ActivationStep& step : steps) {
+    done.files_read[step.file] = fingerprint_if_present(step.file);
+  }
+  // What only the stranger gets was set under a condition on the user's own shell.
+  for (std::size_t i = 0; i < strangers.steps.size(); ++i) {
+    for (const auto& [name, value] : strangers.steps[i].changed) {
+      if (strangers.variables.contains(name) && !users.variables.contains(name) &&
+          !is_bookkeeping(name, value, steps[i].is_users)) {
+        done.activation.withheld[name] = {steps[i].file, Reason::personal};
+      }
+    }
+  }
+  return done;
+}
+
+/// A script may ask about any file of the environment, or run any of its programs.
+Fingerprint fingerprint_of_listing(const scanner::Environment& environment, const CondaPrefix& prefix) {
+  Fingerprint all = Fingerprint::of(prefix.source).with(prefix.graft);
+  for (const TreeFile& file : environment.files) {
+    if (!scanner::is_cached_bytecode(file.path)) {
+      all = all.with(file.path).with(static_cast<std::uint64_t>(file.stat.mtime_ns));
+    }
+  }
+  return all;
+}
+
+/// Only a run shows which other files the scripts read. Where one of those has changed, its new state makes a new key.
+Activation remembered_activation(const scanner::Environment& environment, const CondaPrefix& prefix, Memo& memo) {
+  const std::vector<const TreeFile*> files = activation_files(environment, prefix.graft);
+  if (files.empty()) {
+    return {};
+  }
+  Fingerprint key = fingerprint_of_listing(environment, prefix);
+  for (const TreeFile* file : files) {
+    key = key.with(fingerprint_if_present(environment.host_path(file->path)));
+  }
+  for (;;) {
+    bool is_new = false;
+    auto known = memo.get<ActivationRun>("activation", key, [&] {
+      is_new = true;
+      return run_activation(environment, prefix, read_activation_steps(environment, files, memo));
+    });
+    const Fingerprint asked = key;
+    for (const auto& [path, then] : known.files_read) {
+      const Fingerprint now = fingerprint_if_present(path);
+      key = now == then ? key : key.with(path).with(now);
+    }
+    if (is_new || key == asked) {
+      return std::move(known.activation);
+    }
+  }
+}
+
+void add_activation(const scanner::Environment& environment, const CondaPrefix& prefix, Memo& memo, Activation& all) {
+  try {
+    Activation more = remembered_activation(environment, prefix, memo);
+    for (const auto& [name, value] : more.variables) {
+      const std::string* earlier = value_at(all.variables, name);
+      all.variables[name] = earlier != nullptr ? replace_all(value, inherited_folders, *earlier) : value;
+      all.withheld.erase(name);
+    }
+    for (auto& [name, withheld] : more.withheld) {
+      all.variables.erase(name);
+      all.withheld[name] = std::move(withheld);
+    }
+    append(all.findings, std::move(more.findings));
+  } catch (const Error& error) {
+    all.findings.push_back(activation_failed(error.what()));
+  }
+}
+
+/// It has no empty part, which would stand for the working directory.
+std::string with_folders_of_base(std::string_view name, std::string_view value,
+                                 const std::vector<std::string>& base_variables) {
+  std::string_view of_base = name == "PATH" ? default_path : "";
+  for (const std::string& variable : base_variables) {
+    if (const auto parts = split_once(variable, "="); parts && parts->first == name) {
+      of_base = parts->second;
+    }
+  }
+  const std::string whole = replace_all(value, inherited_folders, of_base);
+  return fmt::format("{}", fmt::join(split(whole, ":"), ":"));
 }
 
 }  // namespace
 
-std::vector<std::string> exported_in_line(std::string_view line) {
-  std::vector<std::string> names;
-  for (const std::string_view command : split(code_of(line), command_ends)) {
-    append(names, exported_by(command));
-  }
-  return names;
-}
-
-ActivationStep parse_activation_script(std::string_view script, std::string_view prefix) {
-  ActivationStep step;
-  const auto set = [&](const std::string& name, const std::optional<std::string>& value) {
-    if (is_bookkeeping(name)) {
-      return;
-    }
-    if (value) {
-      step.variables[name] = *value;
-      step.unknown.erase(name);
-    } else {
-      step.variables.erase(name);
-      step.unknown.insert(name);
-    }
-  };
-  int depth = 0;
-  for (const std::string_view raw : lines(script)) {
-    const std::string_view line = code_of(raw);
-    for (const std::string_view piece : split(line, command_ends)) {
-      const std::string_view command = trim(piece);
-      for (const std::string& name : exported_by(command)) {
-        const std::string start = fmt::format("export {}=", name);
-        set(name,
-            depth == 0 && line.starts_with(start) ? plain_value(line.substr(start.size()), prefix) : std::nullopt);
-      }
-      if (const std::string name(command.substr(0, command.find('='))); step.variables.contains(name)) {
-        set(name, std::nullopt);
-      }
-      if (command.starts_with(". ") || command.starts_with("source ")) {
-        step.sources_a_script = true;
-      }
-    }
-    depth += line.starts_with("export ") || line.starts_with("echo ") ? 0 : change_of_depth(line);
-  }
-  return step;
-}
-
-Activation read_activation(const scanner::Environment& environment, Memo& memo) {
+Activation read_activation(const scanner::Environment& environment, Memo& memo,
+                           const std::vector<std::string>& base_variables) {
   Activation all;
   for (const scanner::Graft& graft : environment.grafts) {
-    add_activation(environment, graft.folder, graft.source, memo, all);
+    add_activation(environment, {graft.folder, graft.source}, memo, all);
   }
   if (!environment.own_python.empty()) {
+    add_activation(environment, {"", environment.root}, memo, all);
     all.variables["CONDA_PREFIX"] = fmt::format("/{}", image_prefix);
-    add_activation(environment, "", environment.root, memo, all);
+  }
+  for (const std::string_view name : search_path_names) {
+    if (const auto variable = all.variables.find(std::string(name)); variable != all.variables.end()) {
+      variable->second = with_folders_of_base(name, variable->second, base_variables);
+    }
   }
   return all;
 }

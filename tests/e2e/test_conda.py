@@ -30,6 +30,19 @@ print(sys.prefix, sysconfig.get_config_var("prefix"), ssl.get_default_verify_pat
 print(yaml.load("a: 1", yaml.CLoader), six.EDITED, idna.BY, app.WORD, os.environ["DATA"], os.environ["TEAM"])
 print(subprocess.check_output(["file", "-b", "--mime-type", sys.prefix + "/lib/python3.11/os.py"], text=True))
 """
+FINDER = """
+import sys
+from importlib.util import spec_from_file_location
+
+MAPPING = {'app': 'SOURCE/app'}
+
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return spec_from_file_location(name, MAPPING[name] + ".py") if name in MAPPING else None
+
+def install():
+    sys.meta_path.append(Finder)
+"""
 
 
 def furnish(path, source):
@@ -173,6 +186,22 @@ def test_python_3_15_starts_by_start_files(cswbuild, tmp_path, wheels, repositor
     cswbuild("hook", "remove", "--venv", venv)
     assert list(venv.site.glob("*cswbuild*")) == []
 
+    # As setuptools installs an editable. Python runs this `import` line before any `.start` file.
+    source = tmp_path / "project"
+    source.mkdir()
+    (source / "app.py").write_text("WORD = 'submitted'")
+    files = {
+        "__editable__.app-1.0.pth": "import __editable___app_1_0_finder; __editable___app_1_0_finder.install()",
+        "__editable___app_1_0_finder.py": FINDER.replace("SOURCE", str(source)),
+        "app-1.0.dist-info/direct_url.json": json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}}),
+    }
+    shutil.unpack_archive(make_wheel(tmp_path, "app", files=files), venv.site, "zip")
+    image = cswbuild.build(venv, *options).image
+    (source / "app.py").write_text("WORD = 'live'")
+    live = [f"--volume={tmp_path}:{tmp_path}:ro", f"--env=PYTHONPATH={venv.site}"]
+    for python in ("python", "/usr/bin/python3"):
+        assert podman.run(image, python, "-c", "import app; print(app.WORD)", options=live).stdout == "submitted\n"
+
 
 @pytest.fixture
 def cramped(short_path):
@@ -198,8 +227,7 @@ def test_the_users_own_files_are_relocated_with_care(cswbuild, cramped, tmp_path
     said = {each["code"]: each["message"] for each in built.findings(level="warning")}
     assert ("server.conf" in said["secret-left-out"], "index.db" in said["venv-path-left"]) == (True, True)
     own, site = (each["message"] for each in built.findings("activate-variables", level="warning"))
-    assert "own.sh` sets `A`, `B`, `C` and `D` and the variables of another script" in own
-    assert "site.sh` sets the variables of another script" in site
+    assert ("own.sh` has a command that fails" in own, "site.sh` has a command that fails" in site) == (True, True)
     snapshot = Path(built.report["snapshot"]["path"])
     assert (snapshot / "paths.txt").read_text().partition(" ")[2].startswith(f"{cramped}_data /usr{cramped} /")
 

@@ -2,7 +2,9 @@
 
 #include <set>
 
-#include "contents/activation.h"
+#include "check/exports.h"
+#include "contents/activation/harmless.h"
+#include "contents/activation/pixi.h"
 #include "contents/relocation.h"
 #include "pyspec/bytecode.h"
 #include "pyspec/metadata.h"
@@ -135,14 +137,22 @@ void fuzz_conda_record(std::string_view input) {
 }
 
 void fuzz_activation(std::string_view input) {
-  const contents::ActivationStep activation = contents::parse_activation_script(input, "/p");
-  expect_parsed(!activation.variables.empty());
-  check_law("no variable is both known and unknown", [&] {
-    return std::ranges::none_of(activation.variables,
-                                [&](auto& each) { return activation.unknown.contains(each.first); });
+  contents::is_plainly_harmless("A", input);
+  const std::vector<std::string> exported = check::exported_in_line(input);
+  const std::set<std::string> expanded = contents::variables_expanded_in(input);
+  expect_parsed(!exported.empty() || !expanded.empty());
+  check_law("only names are found", [&] {
+    return std::ranges::all_of(exported, contents::is_variable_name) &&
+           std::ranges::all_of(expanded, contents::is_variable_name);
   });
   check_law("a path in its own place changes nothing",
             [&] { return contents::respelt(input, {.spellings = {"/a"}}, "/a") == input; });
+}
+
+void fuzz_pixi_manifest(std::string_view input) {
+  const contents::PixiActivation activation = contents::parse_pixi_activation(input, "/p/pixi.toml", "e");
+  check_law("variables that name each other make one step",
+            [&] { return contents::pixi_steps({.variables = activation.variables}, "/p/pixi.toml").size() == 2; });
 }
 
 }  // namespace
@@ -172,6 +182,10 @@ std::vector<Target> python_targets() {
         R"("files":["site/a"],"paths_data":{"paths":[{"_path":"site-packages/a","prefix_placeholder":"/p",)"
         R"("file_mode":"text","sha256":"00","size_in_bytes":1}]}})"}},
       {"activation", fuzz_activation, {"export A=\"${CONDA_PREFIX}/a\"\nif b; then\n  export C=/a D=$(e)\nfi\n. f\n"}},
+      {"pixi-manifest",
+       fuzz_pixi_manifest,
+       {"environments.e = ['f']\n[activation]\nscripts = ['s']\n[feature.f.target.unix.activation.env]\nA = '$B'\nB = "
+        "'${A}'\n"}},
       {"editable-finder", fuzz_editable_finder, {"../a\nimport b; b.f(\"/c\")\nMAPPING = {'a': '/b/\\x41\\'c'}\n"}},
   };
 }

@@ -127,7 +127,8 @@ TriedContents try_contents(contents::WheelChoice wheels, const BuildRequest& req
                                                tried.contents, workspace.memo, workspace.jobs);
   }
   tried.wanted = request.additions;
-  tried.wanted.variables.merge(contents::read_activation(venv.environment, workspace.memo).variables);
+  const auto base_variables = draft.base.image ? draft.base.image->config.environment : std::vector<std::string>();
+  tried.wanted.variables.merge(contents::read_activation(venv.environment, workspace.memo, base_variables).variables);
   const auto add_and_try = [&] {
     tried.added = add_from_outside(tried.wanted, drafted, tried.host_layers, tried.contents.bundles, workspace.memo);
     return try_libraries(tried.contents.bundles, drafted, {}, workspace);

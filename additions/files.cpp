@@ -38,14 +38,16 @@ class DataWalk {
 
  private:
   void add_tree() {
-    const Tree tree =
-        walk(real_, 1, [](std::string_view path) { return name_of(path) == "__pycache__" || name_of(path) == ".git"; });
+    const Tree tree = walk(
+        real_, 1, [](std::string_view path) { return scanner::is_cached_bytecode(path) || name_of(path) == ".git"; });
     for (const std::string& folder : tree.unreadable) {
       refuse_unreadable(join_path(source_, folder));
     }
     entries_.push_back(Entry::directory(place_));
     for (const std::string& folder : tree.empty_folders) {
-      entries_.push_back(Entry::directory(join_path(place_, folder)));
+      if (name_of(folder) != "__pycache__") {
+        entries_.push_back(Entry::directory(join_path(place_, folder)));
+      }
     }
     for (const TreeFile& file : tree.files) {
       if (file.stat.kind == FileKind::symlink) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "support/entry.h"
 
 namespace cswbuild::contents {
+
+class Record;
 
 /// Entries that belong together. No path is in two bundles.
 struct Bundle {
@@ -24,9 +27,10 @@ struct Bundle {
   };
 
   Kind kind = Kind::package;
-  std::vector<std::string> packages;  ///< Normalised names, sorted.
-  Entries entries;                    ///< Sorted by path. Parent folders are implied.
-  std::string name;                   ///< Of an addition.
+  std::vector<std::string> packages;                   ///< Normalised names, sorted.
+  Entries entries;                                     ///< Sorted by path. Parent folders are implied.
+  std::string name;                                    ///< Of an addition.
+  std::vector<std::shared_ptr<const Record>> records;  ///< What its `RECORD` entries are made from.
 
   [[nodiscard]] bool is_added() const { return kind >= Kind::added_binaries; }
 };

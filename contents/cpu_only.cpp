@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "contents/cpu_only/libraries.h"
+#include "contents/entries.h"
 #include "contents/exclusions.h"
+#include "contents/record.h"
 #include "contents/relocation.h"
 #include "elf/elf.h"
 #include "pyspec/requirement.h"
@@ -57,45 +61,25 @@ std::string without_requirements(std::string_view metadata, const std::set<std::
   return text.append(metadata);
 }
 
-/// So that `pip check` passes, as it does with a `+cpu` wheel.
-void remove_requirements(const scanner::Environment& environment, Memo& memo, Slimming& slimming) {
-  for (const scanner::Distribution& distribution : environment.distributions) {
-    const TreeFile* file = find_file(environment.files, distribution.info_path + "/METADATA");
-    const auto is_for_dropped = [&](const std::string& line) {
-      return !contains(line, "extra") && names_one_of(line, slimming.dropped);
-    };
-    if (file != nullptr && !slimming.dropped.contains(distribution.name) &&
-        std::ranges::any_of(distribution.metadata.requires_dist, is_for_dropped)) {
-      const std::string text =
-          without_requirements(memo.text_of(environment.entry(*file), pyspec::metadata_size_limit), slimming.dropped);
-      slimming.replaced[file->path] = {distribution.name, "requirement removed",
-                                       Entry::bytes(under_prefix(file->path), text)};
-    }
-  }
-}
-
-Entry* shipped_entry(std::vector<Bundle>& bundles, const std::string& path) {
-  for (Bundle& bundle : bundles) {
-    const auto entry = std::ranges::lower_bound(bundle.entries, path, {}, &Entry::path);
-    if (entry != bundle.entries.end() && entry->path == path) {
-      return &*entry;
+const Entry* shipped_entry(const std::vector<Bundle>& bundles, const std::string& path) {
+  for (const Bundle& bundle : bundles) {
+    if (const Entry* entry = find_entry(bundle.entries, path)) {
+      return entry;
     }
   }
   return nullptr;
 }
 
-/// The wheel's own metadata loses the requirements, and its RECORD the hash of that.
-void remove_wheels_requirements(Entry& metadata, Entry& record, const std::set<std::string>& packages, Memo& memo) {
-  metadata =
-      Entry::bytes(metadata.path, without_requirements(memo.text_of(metadata, pyspec::metadata_size_limit), packages));
-  std::vector<pyspec::RecordRow> rows =
-      pyspec::parse_record(read_all(*record.open(), pyspec::record_size_limit, "RECORD"));
-  for (pyspec::RecordRow& row : rows) {
-    if (metadata.path.ends_with("/" + row.path)) {
-      row = {.path = row.path, .size = metadata.size};
+/// So that `pip check` passes, as it does with a `+cpu` wheel.
+void remove_requirements(const std::vector<Bundle>& bundles, Memo& memo, Slimming& slimming) {
+  for (const auto& [path, package] : slimming.dropped.required_in) {
+    if (const Entry* metadata = shipped_entry(bundles, under_prefix(path))) {
+      const std::string text =
+          without_requirements(memo.text_of(*metadata, pyspec::metadata_size_limit), slimming.dropped.names);
+      slimming.replaced[path] = {package, Slimming::Change::requirement_removed, Entry::bytes(metadata->path, text),
+                                 *metadata};
     }
   }
-  record = Entry::bytes(record.path, pyspec::format_record(rows));
 }
 
 /// A relocated one is as it is installed, where its symbols can be read.
@@ -116,72 +100,88 @@ Entries list_binaries(const std::vector<Bundle>& bundles, const scanner::Environ
 }  // namespace
 
 std::uint64_t Slimming::saved_bytes() const {
-  std::uint64_t saved = dropped_bytes;
+  std::uint64_t saved = dropped.bytes;
   for (const auto& [path, replacement] : replaced) {
     saved += replacement.original.size - std::min(replacement.original.size, replacement.entry.size);
   }
   return saved;
 }
 
-Slimming plan_slimming(const scanner::Environment& environment, Memo& memo, unsigned jobs) {
-  Slimming slimming;
+std::string_view name_of_change(Slimming::Change change) {
+  constexpr std::array<std::string_view, 3> names{"stand-in", "device code cut out", "requirement removed"};
+  return names.at(static_cast<std::size_t>(change));
+}
+
+GpuCompilers find_gpu_compilers(const scanner::Environment& environment) {
+  GpuCompilers compilers;
   for (const scanner::Distribution& distribution : environment.distributions) {
     if (only_compiles_for_gpus(distribution, environment)) {
-      slimming.dropped.insert(distribution.name);
+      compilers.names.insert(distribution.name);
       for (const scanner::OwnedFile& owned : distribution.files) {
-        slimming.dropped_bytes += environment.files[owned.index].stat.size;
+        compilers.bytes += environment.files[owned.index].stat.size;
       }
     }
   }
+  const auto is_for_compiler = [&](const std::string& line) {
+    return !compilers.names.empty() && !contains(line, "extra") && names_one_of(line, compilers.names);
+  };
+  for (const scanner::Distribution& other : environment.distributions) {
+    if (!compilers.names.contains(other.name) && std::ranges::any_of(other.metadata.requires_dist, is_for_compiler)) {
+      compilers.required_in[other.info_path + "/METADATA"] = other.name;
+    }
+  }
+  return compilers;
+}
+
+scanner::Environment without_gpu_compilers(scanner::Environment environment, const GpuCompilers& compilers) {
+  if (compilers.names.empty()) {
+    return environment;
+  }
+  exclude_distributions(environment, {compilers.names.begin(), compilers.names.end()});
+  for (scanner::Distribution& distribution : environment.distributions) {
+    std::erase_if(distribution.metadata.requires_dist,
+                  [&](const std::string& line) { return names_one_of(line, compilers.names); });
+  }
+  return environment;
+}
+
+Slimming plan_slimming(const scanner::Environment& environment, GpuCompilers compilers,
+                       const std::vector<Bundle>& bundles, Memo& memo, unsigned jobs) {
+  Slimming slimming{std::move(compilers)};
   slim_libraries(environment, memo, jobs, slimming);
+  // What ships at a library's path may be a wheel's file, which has not been examined.
+  std::erase_if(slimming.replaced, [&](const auto& named) {
+    const Entry* entry = shipped_entry(bundles, named.second.entry.path);
+    return entry == nullptr || (!entry->is_on_disk() && !environment.relocations.contains(named.first));
+  });
+  if (!slimming.replaced.empty()) {
+    keep_what_is_needed(list_binaries(bundles, environment), memo, slimming);
+  }
+  remove_requirements(bundles, memo, slimming);
   return slimming;
 }
 
-void drop_gpu_compilers(Slimming& slimming, scanner::Environment& environment, Memo& memo) {
-  if (slimming.dropped.empty()) {
-    return;
-  }
-  remove_requirements(environment, memo, slimming);
-  exclude_distributions(environment, {slimming.dropped.begin(), slimming.dropped.end()});
-  for (scanner::Distribution& distribution : environment.distributions) {
-    std::erase_if(distribution.metadata.requires_dist,
-                  [&](const std::string& line) { return names_one_of(line, slimming.dropped); });
-  }
-}
-
-void amend_records(const Slimming& slimming, scanner::Environment& environment) {
-  for (scanner::Distribution& distribution : environment.distributions) {
-    for (scanner::OwnedFile& owned : distribution.files) {
-      if (const auto* replacement = value_at(slimming.replaced, environment.files[owned.index].path)) {
-        owned.row.hash.clear();
-        owned.row.size = replacement->how == "stand-in" ? std::nullopt : std::optional(replacement->entry.size);
+std::vector<Bundle> slimmed(std::vector<Bundle> bundles, const Slimming& slimming,
+                            const scanner::Environment& environment, Memo& memo) {
+  RowChanges rows;
+  for (const auto& [path, replacement] : slimming.replaced) {
+    const auto* relocation =
+        replacement.change == Slimming::Change::requirement_removed ? nullptr : value_at(environment.relocations, path);
+    const auto entry = relocation != nullptr
+                           ? with_prefix(replacement.entry, *relocation, fmt::format("/{}", image_prefix), memo)
+                           : replacement.entry;
+    for (Bundle& bundle : bundles) {
+      const auto shipped = std::ranges::lower_bound(bundle.entries, replacement.entry.path, {}, &Entry::path);
+      if (entry && shipped != bundle.entries.end() && shipped->path == replacement.entry.path) {
+        *shipped = *entry;
       }
     }
+    // A stand-in's size is known only once it is made.
+    const bool has_size = replacement.change != Slimming::Change::stand_in;
+    rows[path] = pyspec::RecordRow{.size = has_size ? std::optional(replacement.entry.size) : std::nullopt};
   }
-}
-
-void replace_gpu_code(Slimming& slimming, const scanner::Environment& environment, std::vector<Bundle>& bundles,
-                      Memo& memo) {
-  std::erase_if(slimming.replaced, [&](const auto& named) {
-    const Entry* entry = shipped_entry(bundles, named.second.entry.path);
-    return entry == nullptr || (!entry->is_on_disk() && named.second.how != "requirement removed" &&
-                                !environment.relocations.contains(named.first));
-  });
-  const Entries binaries = list_binaries(bundles, environment);
-  std::vector<const Entry*> users;
-  std::ranges::transform(binaries, std::back_inserter(users), [](const Entry& binary) { return &binary; });
-  keep_what_is_needed(users, memo, slimming);
-  for (const auto& [path, replacement] : slimming.replaced) {
-    Entry& entry = *shipped_entry(bundles, replacement.entry.path);
-    Entry* record = shipped_entry(bundles, join_path(parent_of(entry.path), "RECORD"));
-    if (!entry.is_on_disk() && record != nullptr) {
-      remove_wheels_requirements(entry, *record, slimming.dropped, memo);
-    } else if (const auto* relocation = value_at(environment.relocations, path)) {
-      entry = with_prefix(replacement.entry, *relocation, fmt::format("/{}", image_prefix), memo).value_or(entry);
-    } else {
-      entry = replacement.entry;
-    }
-  }
+  amend_records(bundles, rows);
+  return bundles;
 }
 
 Findings describe_slimming(const Slimming& slimming, bool applied) {
@@ -194,15 +194,16 @@ Findings describe_slimming(const Slimming& slimming, bool applied) {
                                     human_size(slimming.saved_bytes())),
              .hint = "give `--cpu-only` to leave it out, or install the `+cpu` wheels of torch"}};
   }
-  const auto count = [&](std::string_view how) {
-    return std::ranges::count_if(slimming.replaced, [&](const auto& named) { return named.second.how == how; });
+  const auto count = [&](Slimming::Change change) {
+    return std::ranges::count_if(slimming.replaced, [&](const auto& named) { return named.second.change == change; });
   };
-  const std::vector dropped(slimming.dropped.begin(), slimming.dropped.end());
+  const std::vector dropped(slimming.dropped.names.begin(), slimming.dropped.names.end());
   return {{.code = Code::gpu_code,
-           .message = fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
-                                  human_size(slimming.saved_bytes()), count_of(count("stand-in"), "stand-in"),
-                                  count_of(count("device code cut out"), "file"),
-                                  dropped.empty() ? "no package" : quoted_list(dropped)),
+           .message =
+               fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
+                           human_size(slimming.saved_bytes()), count_of(count(Slimming::Change::stand_in), "stand-in"),
+                           count_of(count(Slimming::Change::device_code_cut_out), "file"),
+                           dropped.empty() ? "no package" : quoted_list(dropped)),
            .hint = "`cswbuild inspect --json` lists the files"}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "contents/record.h"
 #include "contents/scaffolding.h"
 #include "scanner/direct_url.h"
 #include "support/fs/path.h"
@@ -21,64 +22,6 @@ bool is_remote(const scanner::DirectUrl& direct_url) {
   const auto parts = split_once(direct_url.url, "://");
   return parts && !to_lower(parts->first).ends_with("file");
 }
-
-/// The rows of a new RECORD. It is formatted only if its layer is packed.
-class RecordDraft {
- public:
-  RecordDraft(const std::string& info_path, std::size_t file_count)
-      : site_(parent_of(info_path)), path_(info_path + "/RECORD") {
-    kept_.reserve(file_count);
-  }
-
-  /// A file that ships as it is on disk keeps its hash, so that an edit can still be told in the image.
-  void keep(const TreeFile& file, const pyspec::RecordRow& row) {
-    kept_.emplace_back(&file, &row);
-    count(file.path, row);
-  }
-
-  void add(pyspec::RecordRow row) {
-    added_.push_back(std::move(row));
-    count(added_.back().path, added_.back());
-  }
-
-  Entry entry() && {
-    Entry entry{.path = under_prefix(path_), .size = size_, .fingerprint = fingerprint_.with(path_)};
-    entry.source = [draft = std::make_shared<const RecordDraft>(std::move(*this))] {
-      return open_bytes(draft->text());
-    };
-    return entry;
-  }
-
- private:
-  void count(std::string_view path, const pyspec::RecordRow& row) {
-    constexpr std::size_t hash_and_size = 58;
-    fingerprint_ = fingerprint_.with(path).with(row.hash).with(row.size ? *row.size + 1 : 0);
-    size_ += path.size() - std::min(path.size(), site_.size()) + hash_and_size;
-  }
-
-  [[nodiscard]] std::string text() const {
-    std::vector<pyspec::RecordRow> rows = added_;
-    rows.push_back({.path = path_});
-    for (const auto& [file, row] : kept_) {
-      rows.push_back({file->path, row->hash, row->size});
-    }
-    for (pyspec::RecordRow& row : rows) {
-      row.path = path_from(site_, row.path);
-      if (const auto hash = pyspec::recorded_sha256(row)) {
-        row.hash = pyspec::record_hash(*hash);
-      }
-    }
-    std::ranges::sort(rows, {}, &pyspec::RecordRow::path);
-    return pyspec::format_record(rows);
-  }
-
-  std::string site_;
-  std::string path_;  ///< Relative to the venv, as all paths here are until they are formatted.
-  std::vector<std::pair<const TreeFile*, const pyspec::RecordRow*>> kept_;
-  std::vector<pyspec::RecordRow> added_;
-  Fingerprint fingerprint_ = Fingerprint::of("record-1");
-  std::uint64_t size_ = 0;
-};
 
 /// uv makes every script executable, and pip only those that the wheel marks.
 std::uint32_t installed_mode(std::string_view path, std::uint32_t mode) {
@@ -128,10 +71,11 @@ class Installation {
     entries_.push_back(Entry::bytes(under_prefix(path), std::move(text)));
   }
 
-  Entries finish() && {
+  Bundle finish() && {
     add_note("INSTALLER", "cswbuild\n");
-    entries_.push_back(std::move(record_).entry());
-    return std::move(entries_);
+    const auto record = std::make_shared<const Record>(std::move(record_));
+    entries_.push_back(Record::entry_of(record));
+    return {.entries = std::move(entries_), .records = {record}};
   }
 
  private:
@@ -146,7 +90,7 @@ class Installation {
   const scanner::Environment& environment_;
   const Rewrites& rewrites_;
   const std::string& info_path_;
-  RecordDraft record_;
+  Record record_;
   Entries entries_;
 };
 
@@ -187,10 +131,10 @@ Entry relocated_entry(const scanner::Environment& environment, std::size_t index
   return entry;
 }
 
-Entries installed_entries(const scanner::Environment& environment, const scanner::Distribution& distribution,
-                          const Rewrites& rewrites) {
+Bundle installed_bundle(const scanner::Environment& environment, const scanner::Distribution& distribution,
+                        const Rewrites& rewrites) {
   if (distribution.info_path.ends_with(".egg-info") || distribution.info_path.ends_with(".egg")) {
-    return egg_entries(environment, distribution, rewrites);
+    return {.entries = egg_entries(environment, distribution, rewrites)};
   }
   Installation installation(environment, rewrites, distribution.info_path, distribution.files.size());
   for (const scanner::OwnedFile& owned : distribution.files) {
@@ -204,8 +148,7 @@ Entries installed_entries(const scanner::Environment& environment, const scanner
   return std::move(installation).finish();
 }
 
-Entries installed_entries(const scanner::Environment& environment, const WheelInstall& wheel,
-                          const Rewrites& rewrites) {
+Bundle installed_bundle(const scanner::Environment& environment, const WheelInstall& wheel, const Rewrites& rewrites) {
   Installation installation(environment, rewrites, wheel.info_path, wheel.files.size());
   for (const auto& [path, file] : wheel.files) {
     installation.add(path, file);

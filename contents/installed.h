@@ -1,5 +1,6 @@
 #pragma once
 
+#include "contents/contents.h"
 #include "contents/rewrites.h"
 #include "contents/wheels/install.h"
 
@@ -9,10 +10,10 @@ namespace cswbuild::contents {
 Entry relocated_entry(const scanner::Environment& environment, std::size_t index, const Rewrites& rewrites);
 
 /// A distribution as if one installer had put it at the prefix: its files, and a RECORD that agrees with them.
-Entries installed_entries(const scanner::Environment& environment, const scanner::Distribution& distribution,
-                          const Rewrites& rewrites);
+Bundle installed_bundle(const scanner::Environment& environment, const scanner::Distribution& distribution,
+                        const Rewrites& rewrites);
 
 /// The same from a wheel. Law: it equals the above for a clean install of that wheel, in all but the fingerprints.
-Entries installed_entries(const scanner::Environment& environment, const WheelInstall& wheel, const Rewrites& rewrites);
+Bundle installed_bundle(const scanner::Environment& environment, const WheelInstall& wheel, const Rewrites& rewrites);
 
 }  // namespace cswbuild::contents

@@ -5,6 +5,7 @@
 
 #include "contents/entries.h"
 #include "contents/installed.h"
+#include "contents/record.h"
 #include "contents/scaffolding.h"
 #include "contents/unvouched.h"
 #include "support/fs/path.h"
@@ -27,9 +28,9 @@ Bundle::Kind kind_of(const scanner::Distribution& distribution) {
 
 Bundle bundle_of(const scanner::Environment& environment, const scanner::Distribution& owner, const Rewrites& rewrites,
                  const WheelInstalls& wheels) {
-  Bundle bundle{.kind = kind_of(owner), .packages = {owner.name}};
+  Bundle bundle;
   if (const auto wheel = wheels.find(owner.name); wheel != wheels.end()) {
-    bundle.entries = installed_entries(environment, wheel->second, rewrites);
+    bundle = installed_bundle(environment, wheel->second, rewrites);
   } else if (scanner::is_egg_link(owner) || owner.conda) {
     for (const scanner::OwnedFile& owned : owner.files) {
       if (rewrites.texts.contains(owned.index) ||
@@ -38,8 +39,10 @@ Bundle bundle_of(const scanner::Environment& environment, const scanner::Distrib
       }
     }
   } else {
-    bundle.entries = installed_entries(environment, owner, rewrites);
+    bundle = installed_bundle(environment, owner, rewrites);
   }
+  bundle.kind = kind_of(owner);
+  bundle.packages = {owner.name};
   sort_without_repeats(bundle.entries);
   return bundle;
 }
@@ -78,6 +81,7 @@ Bundle gather_scaffolding(std::vector<Bundle>& bundles, Entries scaffolding) {
     if (bundle.kind == all.kind) {
       append(all.packages, std::move(bundle.packages));
       append(all.entries, std::move(bundle.entries));
+      append(all.records, std::move(bundle.records));
     }
   }
   std::erase_if(bundles, [&](const Bundle& bundle) { return bundle.kind == all.kind; });
@@ -149,6 +153,11 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
     }
   }
   append(contents.findings, std::move(screening.findings));
+  RowChanges unlisted;
+  for (const std::string& path : screening.withheld) {
+    unlisted.emplace(without_prefix(path), std::nullopt);
+  }
+  amend_records(bundles, unlisted);
   contents.withheld = std::move(screening.withheld);
   if (bundles.back().entries.empty()) {
     bundles.pop_back();

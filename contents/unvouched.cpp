@@ -86,7 +86,7 @@ class VenvSuspects {
     const TreeFile& file = file_of(listed);
     const pyspec::RecordRow& row = listed.owned->row;
     const Entry* entry = shipped_entry_of(file);
-    // Without a hash, nothing tells whether a library was patched, and `--cpu-only` must not read gigabytes of them.
+    // Without a hash, nothing tells whether a library was patched, and it may have gigabytes.
     if (entry == nullptr || is_installers_record(file.path) || (row.hash.empty() && elf::may_be_elf(*entry))) {
       return;
     }

@@ -2,7 +2,26 @@
 
 #include <fmt/core.h>
 
+#include "support/fs/path.h"
+#include "support/lookup.h"
+
 namespace cswbuild::imagebuild {
+
+namespace {
+
+/// A library that loses its device code may have a gigabyte that is never read. Installers write RECORD last, so it is
+/// hashed only if it was written after that.
+bool may_ship_an_edit(const contents::Slimming::Replacement& replacement, const TreeFile& file,
+                      const scanner::Environment& environment) {
+  if (replacement.change != contents::Slimming::Change::device_code_cut_out) {
+    return replacement.change != contents::Slimming::Change::stand_in;
+  }
+  const auto owner = std::ranges::find(environment.distributions, replacement.package, &scanner::Distribution::name);
+  const TreeFile* record = find_file(environment.files, owner->conda ? owner->info_path : owner->info_path + "/RECORD");
+  return record == nullptr || file.stat.mtime_ns > record->stat.mtime_ns;
+}
+
+}  // namespace
 
 std::vector<std::string> variables_of(const Draft& draft) {
   std::vector<std::string> variables =
@@ -34,10 +53,16 @@ std::vector<std::string> image_variables(const Draft& draft) {
   return variables;
 }
 
-scanner::Edits find_shipped_edits(const scanner::Environment& environment, const std::vector<std::string>& from_wheels,
-                                  Workspace& workspace, const scanner::FileChoice& is_chosen) {
-  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs, is_chosen);
-  for (const std::string& name : from_wheels) {
+scanner::Edits find_shipped_edits(const Draft& draft, const scanner::Environment& environment, Workspace& workspace,
+                                  const scanner::FileChoice& is_chosen) {
+  const auto ships = [&](const TreeFile& file) {
+    const auto* replacement = draft.slimming ? value_at(draft.slimming->replaced, file.path) : nullptr;
+    return (!is_chosen || is_chosen(file)) &&
+           (draft.withheld.empty() || !draft.withheld.contains(contents::under_prefix(file.path))) &&
+           (replacement == nullptr || may_ship_an_edit(*replacement, file, environment));
+  };
+  scanner::Edits edits = scanner::find_edits(environment, workspace.memo, workspace.jobs, ships);
+  for (const std::string& name : draft.from_wheels) {
     edits.erase(name);
   }
   return edits;

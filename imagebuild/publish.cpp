@@ -137,13 +137,6 @@ std::set<std::string> edited_paths(const scanner::Edits& edits, const scanner::E
   return paths;
 }
 
-void note_slimming(const contents::Slimming& slimming, Inventory& inventory) {
-  inventory.cpu_only.emplace(slimming.dropped.begin(), slimming.dropped.end());
-  for (const auto& [path, replacement] : slimming.replaced) {
-    inventory.packages[replacement.package].cpu_only[path] = replacement.how;
-  }
-}
-
 /// One image on its way out.
 class Publication {
  public:
@@ -156,7 +149,7 @@ class Publication {
         workspace_(workspace),
         describe_(describe),
         unowned_(unowned_entries(draft_.bundles)),
-        moved_edits_(find_shipped_edits(environment, draft_.from_wheels, workspace, may_move_to_edits)),
+        moved_edits_(find_shipped_edits(draft_, environment, workspace, may_move_to_edits)),
         plans_(plan_image(draft_, edited_paths(moved_edits_, environment), options.max_layers)),
         bytecode_(environment, interpreter, options.epoch, workspace),
         packer_(draft_.base.facts, bytecode_, options, workspace) {}
@@ -200,8 +193,7 @@ class Publication {
   }
 
   scanner::Edits all_edits() {
-    scanner::Edits edits =
-        find_shipped_edits(environment_, draft_.from_wheels, workspace_, std::not_fn(may_move_to_edits));
+    scanner::Edits edits = find_shipped_edits(draft_, environment_, workspace_, std::not_fn(may_move_to_edits));
     for (const auto& [name, rows] : moved_edits_) {
       append(edits[name], rows);
       std::ranges::sort(edits[name]);
@@ -213,13 +205,10 @@ class Publication {
     const base::Base& base = draft_.base;
     Assembly assembly{.layers = std::move(layers), .edits = all_edits()};
     Inventory& inventory = assembly.inventory;
-    inventory = take_inventory(environment_, assembly.edits, plans_, unowned_, interpreter_.target, workspace_);
+    inventory =
+        take_inventory({draft_, plans_, unowned_, assembly.edits}, environment_, interpreter_.target, workspace_);
     inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
-    inventory.additions = describe_additions(draft_.additions, workspace_.memo);
     inventory.base_layers = image_layer_count(base);
-    if (draft_.slimming) {
-      note_slimming(*draft_.slimming, inventory);
-    }
     registry::ImageConfig config = configure(draft_, assembly.layers, options_.epoch);
     assembly.inventory_layer = store_inventory(inventory, config, base.facts, options_, workspace_.memo);
     if (assembly.inventory_layer) {

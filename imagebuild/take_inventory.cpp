@@ -8,7 +8,6 @@
 #include "base/base.h"
 #include "contents/entries.h"
 #include "contents/prefix.h"
-#include "contents/select.h"
 #include "pyspec/name.h"
 #include "pyspec/requirement.h"
 #include "support/fs/path.h"
@@ -269,11 +268,36 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
   return package;
 }
 
+std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo) {
+  std::vector<InventoryAddition> described;
+  for (const auto& [kind, name, value, entries] : additions) {
+    NamedFiles files;
+    for (const Entry& entry : entries) {
+      if (entry.kind != FileKind::directory) {
+        files[entry.path] = &entry;
+      }
+    }
+    described.push_back({kind, name, value, to_hex(sha256(as_sha256sum_prints(hash_files(files, memo)))), files.size(),
+                         total_size(entries),
+                         kind == "code" ? list_briefly(files_under(entries, value.substr(1)), memo) : std::nullopt});
+  }
+  return described;
+}
+
+void note_slimming(const contents::Slimming& slimming, Inventory& inventory) {
+  inventory.cpu_only.emplace(slimming.dropped.names.begin(), slimming.dropped.names.end());
+  for (const auto& [path, replacement] : slimming.replaced) {
+    inventory.packages[replacement.package].cpu_only[path] = contents::name_of_change(replacement.change);
+  }
+}
+
 }  // namespace
 
-Inventory take_inventory(const scanner::Environment& environment, const scanner::Edits& edits,
-                         const std::vector<LayerPlan>& plans, const std::optional<Entries>& unowned,
+Inventory take_inventory(const PlannedDraft& planned_draft, const scanner::Environment& environment,
                          const pyspec::Target& target, Workspace& workspace) {
+  const Draft& draft = planned_draft.draft;
+  const std::vector<LayerPlan>& plans = planned_draft.plans;
+  const std::optional<Entries>& unowned = planned_draft.unowned;
   const PlannedFiles planned(plans);
   Inventory inventory{
       .python = target.python.text(),
@@ -293,37 +317,24 @@ Inventory take_inventory(const scanner::Environment& environment, const scanner:
   const std::vector<Shipped::value_type> each(shipped.begin(), shipped.end());
   parallel_for(each.size(), workspace.jobs, [&](std::size_t i) {
     const auto& [name, distribution] = each[i];
-    inventory.packages.at(name) = describe_package(*distribution, environment, edits, planned, workspace.memo);
+    inventory.packages.at(name) =
+        describe_package(*distribution, environment, planned_draft.edits, planned, workspace.memo);
   });
   for (const auto& [name, needs] : find_needs(shipped, target)) {
     inventory.packages.at(name).needs.assign(needs.begin(), needs.end());
   }
+  inventory.additions = describe_additions(draft.additions, workspace.memo);
+  if (draft.slimming) {
+    note_slimming(*draft.slimming, inventory);
+  }
   return inventory;
 }
 
-Inventory take_inventory(const scanner::Environment& environment, const pyspec::Target& target, Workspace& workspace,
-                         const contents::AllowedSecrets& allowed) {
-  contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
-                                                          workspace.memo, workspace.jobs, {}, allowed);
-  const auto unowned = unowned_entries(contents.bundles);
-  return take_inventory(environment, scanner::find_edits(environment, workspace.memo, workspace.jobs),
-                        plan_layers(std::move(contents.bundles), {}, 1), unowned, target, workspace);
-}
-
-std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo) {
-  std::vector<InventoryAddition> described;
-  for (const auto& [kind, name, value, entries] : additions) {
-    NamedFiles files;
-    for (const Entry& entry : entries) {
-      if (entry.kind != FileKind::directory) {
-        files[entry.path] = &entry;
-      }
-    }
-    described.push_back({kind, name, value, to_hex(sha256(as_sha256sum_prints(hash_files(files, memo)))), files.size(),
-                         total_size(entries),
-                         kind == "code" ? list_briefly(files_under(entries, value.substr(1)), memo) : std::nullopt});
-  }
-  return described;
+Inventory take_inventory(const Draft& draft, const scanner::Environment& environment, const pyspec::Target& target,
+                         Workspace& workspace) {
+  return take_inventory({draft, plan_layers(draft.bundles, {}, 1), unowned_entries(draft.bundles),
+                         find_shipped_edits(draft, environment, workspace)},
+                        environment, target, workspace);
 }
 
 std::optional<Entries> unowned_entries(const std::vector<contents::Bundle>& bundles) {

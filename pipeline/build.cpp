@@ -14,9 +14,9 @@
 namespace cswbuild::pipeline {
 namespace {
 
-void look_for_edits(const scanner::Environment& environment, Session& session) {
+void look_for_edits(const imagebuild::Draft& draft, const scanner::Environment& environment, Session& session) {
   session.observer.begin("looking for edits");
-  session.add_edits(imagebuild::find_shipped_edits(environment, session.survey.from_wheels, session.workspace));
+  session.add_edits(imagebuild::find_shipped_edits(draft, environment, session.workspace));
 }
 
 /// A scan does without an interpreter that is gone.
@@ -50,7 +50,8 @@ using registry::Location;
 
 void note_export(const history::ImageInfo& info, bool is_new, const DraftedVenv& drafted, Session& session) {
   session.logbook.note_build(info, is_new, [&] {
-    return imagebuild::take_inventory(drafted.venv.environment, drafted.interpreter.target, session.workspace);
+    return imagebuild::take_inventory(drafted.draft, drafted.venv.environment, drafted.interpreter.target,
+                                      session.workspace);
   });
 }
 
@@ -169,7 +170,7 @@ Outputs write_all(const BuildRequest& request, DraftedVenv drafted, Session& ses
       request.exported ? write_export(*request.exported, sif_folder, request, drafted, session) : Outputs{};
   session.observer.wrote(outputs);
   if (drafted.destinations.empty()) {
-    look_for_edits(drafted.venv.environment, session);
+    look_for_edits(drafted.draft, drafted.venv.environment, session);
     if (request.sbom) {
       session.findings.push_back({.code = Code::sbom_not_attached,
                                   .message = "`--sbom` has no effect: a SIF or a folder cannot carry an SBOM",
@@ -215,7 +216,7 @@ Outputs build(const BuildRequest& request, Observer& observer) {
 std::size_t check_venv(const BuildRequest& request, Observer& observer) {
   Session session(request.venv, observer);
   DraftedVenv drafted = draft_venv("checking", request, session);
-  look_for_edits(drafted.venv.environment, session);
+  look_for_edits(drafted.draft, drafted.venv.environment, session);
   const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
   require_no_errors(request, session.findings);
   imagebuild::plan_image(drafted.draft, {}, request.build.max_layers);
@@ -239,7 +240,7 @@ Scanned scan(const VenvRequest& request, const std::vector<std::string>& exclude
   exclude_outside(excluded, venv);
   append(session.findings, find_unknown_exclusions(excluded, venv));
   append(session.findings, environment.findings);
-  look_for_edits(environment, session);
+  look_for_edits({}, environment, session);
   Scanned scanned{.outside = venv.outside};
   UnownedFiles& unowned = scanned.unowned;
   for (const std::size_t index : environment.unowned) {

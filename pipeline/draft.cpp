@@ -282,7 +282,7 @@ void take_contents(TriedContents& tried, imagebuild::Draft& draft, Survey& surve
     draft.from_wheels.push_back(name);
   }
   survey.from_wheels = draft.from_wheels;
-  survey.withheld = std::move(tried.contents.withheld);
+  draft.withheld = std::move(tried.contents.withheld);
   draft.host_layers = std::move(tried.host_layers);
   draft.bundles = std::move(tried.contents.bundles);
   draft.additions = std::move(tried.added.additions);
@@ -295,16 +295,13 @@ std::optional<DraftedVenv> try_draft(std::string_view verb, BuildRequest& reques
   DraftedVenv drafted = survey_ground(verb, request, session);
   imagebuild::Draft& draft = drafted.draft;
   scanner::Environment& environment = held(session.survey.venv).environment;
-  contents::Slimming slimming = contents::plan_slimming(environment, workspace.memo, workspace.jobs);
+  const contents::GpuCompilers compilers = contents::find_gpu_compilers(environment);
   if (request.cpu_only) {
-    contents::drop_gpu_compilers(slimming, environment, workspace.memo);
+    environment = contents::without_gpu_compilers(std::move(environment), compilers);
   }
   start_checking_origins(request, drafted, session);
 
   session.observer.begin("planning the image");
-  if (request.cpu_only) {
-    contents::amend_records(slimming, environment);
-  }
   TriedContents tried = choose_contents(request, drafted, session);
   take_contents(tried, draft, session.survey);
   std::optional<Rehearsal> rehearsal;
@@ -315,8 +312,10 @@ std::optional<DraftedVenv> try_draft(std::string_view verb, BuildRequest& reques
     }
     heed(*rehearsal, request, drafted, tried, session);
   }
+  const contents::Slimming slimming =
+      contents::plan_slimming(environment, compilers, draft.bundles, workspace.memo, workspace.jobs);
   if (request.cpu_only) {
-    contents::replace_gpu_code(slimming, drafted.venv.environment, draft.bundles, workspace.memo);
+    draft.bundles = contents::slimmed(std::move(draft.bundles), slimming, environment, workspace.memo);
     draft.slimming = slimming;
   }
   append(session.findings, contents::describe_slimming(slimming, request.cpu_only));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "contents/select.h"
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "imagebuild/take_inventory.h"
@@ -25,15 +26,26 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
           .hint = fmt::format("`cswbuild diff {} {}` lists every change", image, venv.native())};
 }
 
-/// `--cpu-only` may have rewritten the package's RECORD, and it hides an edit of a file that it replaces.
+/// `--cpu-only` rewrote the package's RECORD, and the image has no hash of a replaced file as it is in the venv.
 void overlook_slimming(const imagebuild::InventoryPackage& shipped, imagebuild::InventoryPackage& installed) {
   if (installed.files == shipped.files) {
     installed.hash.clear();
   }
-  std::erase_if(installed.modified, [&](const auto& edit) {
+  const auto is_replaced = [&](const auto& edit) {
     return std::ranges::any_of(shipped.cpu_only,
                                [&](const auto& replaced) { return replaced.first.ends_with("/" + edit.first); });
-  });
+  };
+  std::erase_if(installed.modified, is_replaced);
+  std::ranges::copy_if(shipped.modified, std::inserter(installed.modified, installed.modified.end()), is_replaced);
+}
+
+/// That of an image of the venv's own files.
+imagebuild::Inventory plain_inventory(const scanner::Environment& environment, const pyspec::Target& target,
+                                      const contents::AllowedSecrets& allowed, Workspace& workspace) {
+  contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
+                                                          workspace.memo, workspace.jobs, {}, allowed);
+  const imagebuild::Draft draft{.bundles = std::move(contents.bundles), .withheld = std::move(contents.withheld)};
+  return imagebuild::take_inventory(draft, environment, target, workspace);
 }
 
 /// An image's base, additions, inherited packages and `--cpu-only` are no changes of the venv.
@@ -69,13 +81,12 @@ Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, con
   return findings;
 }
 
-OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const std::vector<std::string>& excluded,
-                           Session& session) {
+OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, Session& session) {
   const registry::Image image = registry::read_image(place.location, place.options, this_platform());
   const imagebuild::PublishedImage summary = explain::summarise(image);
   const imagebuild::Inventory inventory = summary.inventory.value_or(imagebuild::Inventory());
 
-  OldImage old{select_venv(venv, excluded, session.workspace, session.observer)};
+  OldImage old{select_venv(request.venv, request.excluded, session.workspace, session.observer)};
   const auto& [environment, exclusions, outside] = old.venv;
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, session.workspace.memo);
 
@@ -99,10 +110,10 @@ OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const
   }
   if (summary.inventory) {
     session.observer.begin("comparing the venv with the image");
-    const auto now =
-        with_options_of(inventory, imagebuild::take_inventory(environment, interpreter.target, session.workspace));
+    const auto now = with_options_of(
+        inventory, plain_inventory(environment, interpreter.target, request.allowed_secrets, session.workspace));
     if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
-      old.findings.push_back(describe_drift(changes, place.location.text(), venv.path));
+      old.findings.push_back(describe_drift(changes, place.location.text(), request.venv.path));
     }
   }
   return old;

@@ -15,7 +15,6 @@ struct OldImage {
 };
 
 /// Pulls no layer, unless the image's inventory lacks a package that the sidecars need.
-OldImage examine_old_image(const Endpoint& place, const VenvRequest& venv, const std::vector<std::string>& excluded,
-                           Session& session);
+OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, Session& session);
 
 }  // namespace cswbuild::pipeline

@@ -148,7 +148,7 @@ void take_old_image(const JobRequest& job, const PrestepRequest& request, Delive
     return take_existing_image(image, session.logbook);
   });
   delivery.image = image.location.text();
-  OldImage old = examine_old_image(image, request.build.venv, request.build.excluded, session);
+  OldImage old = examine_old_image(image, request.build, session);
   append(old.findings,
          settle_paths(job, old.venv.environment, old.packages, request, delivery, session.workspace.memo));
   require_fit_for_workers(std::move(old.findings), request, session);

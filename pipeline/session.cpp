@@ -4,11 +4,8 @@
 
 #include <set>
 
-#include "contents/prefix.h"
 #include "support/cache/cache_size.h"
 #include "support/credentials/credentials.h"
-#include "support/fs/path.h"
-#include "support/held.h"
 #include "support/lookup.h"
 
 namespace cswbuild::pipeline {
@@ -150,14 +147,6 @@ void Session::insist_on_origins() {
 }
 
 void Session::add_edits(scanner::Edits edits) {
-  for (const scanner::Distribution& owner : held(survey.venv).environment.distributions) {
-    if (const auto rows = edits.find(owner.name); rows != edits.end()) {
-      std::erase_if(rows->second, [&](const std::string& row) {
-        return survey.withheld.contains(contents::under_prefix(join_path(parent_of(owner.info_path), row)));
-      });
-    }
-  }
-  std::erase_if(edits, [](const auto& named) { return named.second.empty(); });
   append(findings, scanner::describe_edits(survey.edits.emplace(std::move(edits))));
 }
 

@@ -19,7 +19,6 @@ struct Survey {
   std::optional<resolver::Resolution> origins;
   std::optional<scanner::Edits> hidden_edits;  ///< Those that only `--verify` shows.
   std::vector<std::string> from_wheels;        ///< Sorted.
-  std::set<std::string> withheld;              ///< What holds a credential and does not ship, as entries spell it.
   std::optional<scanner::Edits> edits;
 
   /// Unset until the venv is scanned.

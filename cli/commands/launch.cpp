@@ -39,7 +39,10 @@ pipeline::PrestepRequest prestep_request(const Call& call) {
   request.image = value_of(settings.image, [&](const std::string& name) { return image_endpoint(settings, name); });
   if (request.image) {
     request.image->source = settings.image.source;
-    request.build = {.venv = venv, .excluded = exclusions_of(settings), .allowed = allowances_of(settings)};
+    request.build = {.venv = venv,
+                     .excluded = exclusions_of(settings),
+                     .allowed = allowances_of(settings),
+                     .allowed_secrets = allowed_secrets_of(settings)};
     return request;
   }
   request.build = image_request(settings, venv, settings.base);

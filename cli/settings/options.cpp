@@ -69,7 +69,8 @@ std::vector<Option> option_table() {
      .forms = {"needed", "all", "NAME"}, .group = Group::image},
     {.name = "cpu-only", .field = &Settings::cpu_only, .help = "Leave out the code that only a GPU can run", .group = Group::image},
     {.name = "allow", .field = &Settings::allow, .value_name = "CODE[:PACKAGE]",
-     .help = "Treat errors with this code, such as `missing-library`, as warnings: all, or one package's", .forms = allowable_codes(),
+     .help = "Treat errors with this code, such as `missing-library`, as warnings: all, or one package's. "
+             "`secret-left-out:PATH` ships that file with its credential", .forms = allowable_codes(),
      .group = Group::image},
     {.name = "compression", .field = &Settings::compression, .value_name = "KIND",
      .help = "How layers are compressed; zstd needs Apptainer 1.4 or Docker 23",

@@ -79,22 +79,6 @@ std::optional<pipeline::Allowance> allowance_in(const std::string& word) {
              : pipeline::Allowance{allowable_code(word)};
 }
 
-std::set<std::string> allowed_secrets_of(const Settings& settings) {
-  std::set<std::string> paths;
-  for (std::string_view path : settings.allow.value) {
-    if (!take(path, allowed_secret_prefix)) {
-      continue;
-    }
-    if (path.empty()) {
-      throw Error(Failure::usage, fmt::format("{}: `{}` names no file", settings.allow.source, allowed_secret_prefix),
-                  "write the path after the colon, as the finding prints it");
-    }
-    const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
-    paths.insert(real_location(start / path));
-  }
-  return paths;
-}
-
 Code known_code(std::string_view name) {
   if (const auto found = find_code(name)) {
     return *found;
@@ -225,6 +209,22 @@ std::vector<pipeline::Allowance> allowances_of(const Settings& settings) {
     }
   }
   return allowances;
+}
+
+std::set<std::string> allowed_secrets_of(const Settings& settings) {
+  std::set<std::string> paths;
+  for (std::string_view path : settings.allow.value) {
+    if (!take(path, allowed_secret_prefix)) {
+      continue;
+    }
+    if (path.empty()) {
+      throw Error(Failure::usage, fmt::format("{}: `{}` names no file", settings.allow.source, allowed_secret_prefix),
+                  "write the path after the colon, as the finding prints it");
+    }
+    const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
+    paths.insert(real_location(start / path));
+  }
+  return paths;
 }
 
 std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings.exclude, package_name); }

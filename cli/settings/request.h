@@ -25,6 +25,9 @@ std::vector<std::string> exclusions_of(const Settings& settings);
 
 std::vector<pipeline::Allowance> allowances_of(const Settings& settings);
 
+/// The paths of `--allow secret-left-out:PATH`.
+std::set<std::string> allowed_secrets_of(const Settings& settings);
+
 /// A build but for its outputs.
 BuildRequest image_request(const Settings& settings, VenvRequest venv, const Text& base);
 

@@ -51,7 +51,7 @@ std::vector<Library> list_libraries(const scanner::Environment& environment, con
     }
   };
   for (const scanner::Distribution& distribution : environment.distributions) {
-    if (!slimming.dropped.contains(distribution.name)) {
+    if (!slimming.dropped.names.contains(distribution.name)) {
       std::ranges::for_each(distribution.files,
                             [&](const scanner::OwnedFile& owned) { add(distribution.name, owned.index); });
     }
@@ -122,40 +122,38 @@ Entry stand_in_for(const Library& library) {
 void slim_libraries(const scanner::Environment& environment, Memo& memo, unsigned jobs, Slimming& slimming) {
   std::vector<Library> libraries = list_libraries(environment, slimming);
   parallel_for(libraries.size(), jobs, [&](std::size_t i) { examine(libraries[i], memo); });
-  std::vector<const Entry*> users;
   for (const Library& library : libraries) {
     const Entry& entry = library.entry;
-    users.push_back(&entry);
     if (library.gets_stand_in) {
-      slimming.replaced.try_emplace(library.file->path,
-                                    Slimming::Replacement{library.package, "stand-in", stand_in_for(library), entry});
+      slimming.replaced.try_emplace(
+          library.file->path,
+          Slimming::Replacement{library.package, Slimming::Change::stand_in, stand_in_for(library), entry});
     } else if (library.device_code >= least_device_code) {
       slimming.replaced.try_emplace(library.file->path,
-                                    Slimming::Replacement{library.package, "device code cut out",
+                                    Slimming::Replacement{library.package, Slimming::Change::device_code_cut_out,
                                                           elf::without_device_code(entry, library.device_code), entry});
     }
   }
-  keep_what_is_needed(users, memo, slimming);
 }
 
-void keep_what_is_needed(const std::vector<const Entry*>& users, Memo& memo, Slimming& slimming) {
+void keep_what_is_needed(const Entries& users, Memo& memo, Slimming& slimming) {
   std::multimap<std::string, std::string> stand_ins;  // The paths, by soname.
   for (const auto& [path, replacement] : slimming.replaced) {
-    if (replacement.how == "stand-in") {
+    if (replacement.change == Slimming::Change::stand_in) {
       stand_ins.emplace(held(elf::elf_facts(replacement.original, memo)).soname, path);
     }
   }
   const auto stands_in = [&](const Entry& entry) {
     const auto* replacement = value_at(slimming.replaced, std::string(without_prefix(entry.path)));
-    return replacement != nullptr && replacement->how == "stand-in";
+    return replacement != nullptr && replacement->change == Slimming::Change::stand_in;
   };
   for (bool has_changed = !stand_ins.empty(); std::exchange(has_changed, false);) {
-    for (const Entry* user : users) {
-      const auto facts = stands_in(*user) ? std::nullopt : elf::elf_facts(*user, memo);
+    for (const Entry& user : users) {
+      const auto facts = stands_in(user) ? std::nullopt : elf::elf_facts(user, memo);
       for (const std::string& needed : facts.value_or(elf::ElfFacts()).needed) {
         for (auto [each, end] = stand_ins.equal_range(needed); each != end; ++each) {
           const auto* provider = value_at(slimming.replaced, each->second);
-          if (provider != nullptr && takes_more_from(*user, provider->original, memo)) {
+          if (provider != nullptr && takes_more_from(user, provider->original, memo)) {
             slimming.replaced.erase(each->second);
             has_changed = true;
           }

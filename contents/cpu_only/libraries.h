@@ -8,6 +8,6 @@ namespace cswbuild::contents {
 void slim_libraries(const scanner::Environment& environment, Memo& memo, unsigned jobs, Slimming& slimming);
 
 /// Takes back each stand-in that lacks something which one of these programs and libraries takes from the original.
-void keep_what_is_needed(const std::vector<const Entry*>& users, Memo& memo, Slimming& slimming);
+void keep_what_is_needed(const Entries& users, Memo& memo, Slimming& slimming);
 
 }  // namespace cswbuild::contents

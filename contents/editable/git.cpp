@@ -288,7 +288,6 @@ void WorkTree::report(const Error& error) {
   if (!std::exchange(has_reported_, true)) {
     findings_.push_back(
         {.code = Code::git_unanswered,
-         .level = Level::error,
          .message = fmt::format("git cannot tell what is ignored and what is tracked in `{}`: {}", top_, error.what()),
          .hint = "see that `git status` works there; with `--allow git-unanswered`, a file ships unless git can still "
                  "call it ignored"});

@@ -205,13 +205,27 @@ class SourceWalk {
     std::vector<Child> children;
     for (const auto& [name, kind] : *names) {
       const bool is_of_venv = is_venv && (name == "bin" || name == "lib" || name == "lib64" || name == "pyvenv.cfg");
-      if (name != ".git" && name != ".hg" && name != ".svn" && name != "__pycache__" && !is_of_venv) {
+      if (name == "__pycache__") {
+        append(children, extensions_in({join_path(folder.path, name), join_path(folder.real, name), scope}));
+      } else if (name != ".git" && name != ".hg" && name != ".svn" && !is_of_venv) {
         const bool is_metadata = is_root && name.ends_with(".egg-info");
         children.push_back(
             {join_path(folder.path, name), join_path(folder.real, name), is_metadata ? Scope() : scope, kind});
       }
     }
     return children;
+  }
+
+  /// cffi keeps the extensions that it compiles among the bytecode.
+  static std::vector<Child> extensions_in(const Child& folder) {
+    std::vector<Child> extensions;
+    for (const std::string& name : names_in_if_readable(folder.path)) {
+      if (name.ends_with(".so")) {
+        extensions.push_back(
+            {join_path(folder.path, name), join_path(folder.real, name), folder.scope, FileKind::regular});
+      }
+    }
+    return extensions;
   }
 
   /// A folder that is to be walked joins `folders`.

@@ -126,6 +126,27 @@ def test_a_library_stays_whole_for_included_code_that_takes_its_data(cswbuild, g
     assert [path.rpartition("/")[2] for path, how in files.items() if how == "stand-in"] == ["libcublas.so.12"]
 
 
+def test_an_edit_of_a_library_that_ships_is_reported_as_without_the_option(cswbuild, gpu_venv, tmp_path):
+    own = tmp_path / "code/own"
+    own.mkdir(parents=True)
+    nccl = gpu_venv.site / "nvidia/lib/libnccl.so.2"
+    library(
+        own / "libown.so", "extern int ncclRanks; int ranks(void) { return ncclRanks; }", "-Wl,--no-as-needed", nccl
+    )
+    options = ["--cpu-only", "--include", own.parent, "--allow", "missing-library"]
+    before = cswbuild.build(gpu_venv, *options).image
+    for name in (nccl, "torch/libtorch_cuda.so", "nvidia/lib/libcublas.so.12"):
+        with (gpu_venv.site / name).open("ab") as patched:
+            patched.write(bytes(8))
+    after = cswbuild.build(gpu_venv, *options)
+    assert {each["package"] for each in after.findings("modified-files")} == {"nvidia-nccl", "torch"}
+    changes = cswbuild("diff", before, after.image, "--json").report["changes"]
+    assert {each["file"] for each in changes} == {"nvidia/lib/libnccl.so.2", "torch/libtorch_cuda.so"}
+    cswbuild.build(gpu_venv, *options, "--output", f"dir:{tmp_path}/out")
+    (record,) = tmp_path.glob("out/current/lib/*/site-packages/nvidia_nccl-*/RECORD")
+    assert "libnccl.so.2,sha256=" in record.read_text()
+
+
 def test_a_compiler_that_another_package_asks_for_stays(cswbuild, gpu_venv, tmp_path):
     gpu_venv.install(make_wheel(tmp_path, "fused", requires=['triton; sys_platform == "linux"']))
     assert "triton" in cswbuild("inspect", cswbuild.build(gpu_venv, "--cpu-only").image, "--json").packages

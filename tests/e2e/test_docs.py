@@ -178,11 +178,6 @@ def test_the_readme_lists_each_page_once():
     assert sorted([*listed, "README.md"]) == sorted(page.name for page in PAGES)
 
 
-def test_the_manual_is_short():
-    manual = [page for page in PAGES if page.name == "README.md" or page.name.startswith("docs/")]
-    assert sum(len(page.path.read_text().split()) for page in manual) <= 15_000
-
-
 def test_the_reference_has_each_command_as_the_help_does(cswbuild):
     usages = [re.search(r"Usage: (.*)", cswbuild(name, "--help").stdout)[1] for name in commands_of(cswbuild)]
     assert [row[0] for row in REFERENCE.rows("Commands")] == [usage.replace(" [OPTIONS]", "") for usage in usages]

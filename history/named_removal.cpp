@@ -54,7 +54,7 @@ std::string reason_to_keep_named(const StoredImage& image, const std::string& ow
 
 NamesRemoved remove_while_locked(Place& place, const Location& layout, const NamedRemoval& removal,
                                  const Pruner& pruner) {
-  const FileLock turn = pruner.history.lock();
+  const HistoryLock turn(pruner.history);
   std::map<Location, std::set<std::string>> claimants;
   for (const StoredImage& image : place.list(Place::Tags::ignored, pruner.memo, pruner.progress)) {
     claimants[image.info.image] = image.claimants;

@@ -60,7 +60,7 @@ class Place {
   /// Calls `prune` while other prunes and `await_claimants` wait. They wait until the deadline at least.
   virtual void with_lock(const std::function<void(Deadline)>& prune) = 0;
 
-  /// Carries out at least one, and as many more as the deadline allows. An image's referrers go with it.
+  /// Carries out as many as the deadline allows. An image's referrers go with it.
   virtual void release(std::vector<Release>& releases, Deadline deadline, Progress& progress) = 0;
 };
 

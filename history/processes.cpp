@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -37,6 +38,15 @@ ProcessStatus status_of(pid_t id) {
   return {static_cast<pid_t>(parse_unsigned(fields[1]).value_or(0)), std::string(fields[19])};
 }
 
+/// Only the machine's first namespace, which always has this name, sees the processes of all the others.
+bool has_container_ended(const std::string& id_namespace, const std::string& own_namespace) {
+  return own_namespace == "pid:[4026531836]" &&
+         std::ranges::none_of(names_in_if_readable("/proc"), [&](const std::string& name) {
+           std::error_code of_another_user;
+           return fs::read_symlink("/proc/" + name + "/ns/pid", of_another_user) == id_namespace;
+         });
+}
+
 }  // namespace
 
 ProcessIdentity identify_process(pid_t id) {
@@ -49,10 +59,13 @@ ProcessIdentity identify_process(pid_t id) {
 
 Liveness liveness_of(const ProcessIdentity& process) {
   const ProcessIdentity here = identify_process(process.id);
-  if (here.boot == process.boot && here.id_namespace == process.id_namespace) {
-    return here.start == process.start ? Liveness::running : Liveness::ended;
+  if (here.boot != process.boot) {
+    return here.host == process.host ? Liveness::ended : Liveness::out_of_sight;
   }
-  return here.host == process.host && here.boot != process.boot ? Liveness::ended : Liveness::out_of_sight;
+  if (here.id_namespace != process.id_namespace) {
+    return has_container_ended(process.id_namespace, here.id_namespace) ? Liveness::ended : Liveness::out_of_sight;
+  }
+  return here.start == process.start ? Liveness::running : Liveness::ended;
 }
 
 std::vector<RunningProcess> list_other_processes() {

@@ -14,7 +14,7 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr std::string_view notice_start = "csw-pruning-";
-constexpr std::chrono::seconds time_for_removals(20);
+constexpr std::chrono::seconds time_for_removals(40);
 constexpr std::chrono::seconds longest_notice(60);
 
 std::vector<std::string> notices_among(std::vector<std::string> tags) {

@@ -39,8 +39,12 @@ bool rules_let_go(const KnownImage& image, std::size_t rank, const Rules& rules)
 }
 
 /// The grace covers the jobs that cannot be seen: those of earlier versions, and those started without cswbuild.
-std::string reason_for_grace(const KnownImage& image, std::chrono::days grace) {
+std::string reason_for_grace(const KnownImage& image, std::chrono::days grace, const Uses& uses) {
   const Record& record = image.record;
+  if (const std::string* job = uses.unconfirmed_holder(image.info.image);
+      job != nullptr && now() - record.last_used < grace) {
+    return fmt::format("Slurm job {} took it in the last {} days, and may still run", *job, grace.count());
+  }
   if (!record.jobs.empty() && now() - record.jobs.back().started < grace) {
     return fmt::format("a job was given it in the last {} days", grace.count());
   }
@@ -63,7 +67,7 @@ std::string reason_to_hold_on(const KnownImage& image, const Rules& rules, const
   }
   std::string reason = uses.reason_to_keep(image.stored);
   reason = reason.empty() ? uses.doubt() : reason;
-  return reason.empty() && !rules.departed_user ? reason_for_grace(image, rules.grace) : reason;
+  return reason.empty() && !rules.departed_user ? reason_for_grace(image, rules.grace, uses) : reason;
 }
 
 /// Settles a verdict whose release has its claimants.
@@ -162,11 +166,7 @@ void report(Verdicts verdicts, const std::vector<Release>& releases, const Prune
 
 /// Judges the images again while nobody can claim or hold one, and acts. False if the deadline came first.
 bool prune_until(Deadline deadline, Place& place, const Pruner& pruner, Pruned& pruned) {
-  const FileLock turn = pruner.history.lock();
-  if (!turn.is_held()) {
-    throw Error(Failure::unfinished, "cannot lock the history, so a build might lose the image that it is using",
-                "if your home folder is full, make a little room with `cswbuild cache prune`");
-  }
+  const HistoryLock turn(pruner.history);
   const Verdicts verdicts = judge(place, pruner);
   std::vector<Release> releases = releases_of(verdicts);
   const std::set<Location> going = removed_by(releases, false);
@@ -179,6 +179,10 @@ bool prune_until(Deadline deadline, Place& place, const Pruner& pruner, Pruned& 
             pruned.freed_bytes += gone == going ? bytes_of_all : place.bytes_only_in(gone);
             report(verdicts, releases, pruner, pruned);
           });
+  if (!releases.empty() && std::ranges::none_of(releases, &Release::is_done)) {
+    throw Error(Failure::unfinished, "the registry or Slurm answers so slowly that no image can be removed safely",
+                "try again later");
+  }
   return std::ranges::all_of(releases, &Release::is_done);
 }
 
@@ -196,6 +200,13 @@ void prune(Place& place, const Pruner& pruner, Pruned& pruned) {
   }
   for (bool is_finished = false; !is_finished;) {
     place.with_lock([&](Deadline deadline) { is_finished = prune_until(deadline, place, pruner, pruned); });
+  }
+}
+
+HistoryLock::HistoryLock(const History& history) : lock_(history.lock()) {
+  if (!lock_.is_held()) {
+    throw Error(Failure::unfinished, "cannot lock the history, so a build might lose the image that it is using",
+                "if your home folder is full, make a little room with `cswbuild cache prune`");
   }
 }
 

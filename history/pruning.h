@@ -42,6 +42,15 @@ struct Pruner {
 /// adds to `pruned` as it goes, so that a failure still tells what is gone.
 void prune(Place& place, const Pruner& pruner, Pruned& pruned);
 
+/// While it lives, none of this user's runs can take a hold. It is an error if that cannot be ensured.
+class HistoryLock {
+ public:
+  explicit HistoryLock(const History& history);
+
+ private:
+  FileLock lock_;
+};
+
 /// "`alice`, `bob` still claim it".
 std::string describe_claimants(const std::set<std::string>& claimants);
 

@@ -71,7 +71,7 @@ class Repository final : public Place {
 
   void release(std::vector<Release>& releases, Deadline deadline, Progress& progress) override {
     parallel_for(releases.size(), concurrent_requests, [&](std::size_t i) {
-      if (i < concurrent_requests || Deadline::clock::now() < deadline) {
+      if (Deadline::clock::now() < deadline) {
         carry_out(releases[i]);
         ++progress.images_done;
       }

@@ -13,18 +13,12 @@ namespace {
 
 using registry::Digest;
 
-/// `cswbuild copy` gives its tag to other tools' images too.
-bool was_made_by_cswbuild(const registry::Manifest& manifest) {
-  const std::string* description = value_at(manifest.annotations, "org.opencontainers.image.description");
-  return description != nullptr && description->ends_with("made by cswbuild");
-}
-
 /// What cswbuild cannot parse is another tool's, and is left alone.
 TagSurvey::Facts facts_about(const registry::RawManifest& raw, registry::Store& store) {
   TagSurvey::Facts facts{raw.digest().text()};
   try {
     const auto tree = registry::ImageTree::walk(raw, registry::manifests_of(store));
-    facts.is_cswbuilds = !raw.is_index() && was_made_by_cswbuild(registry::Manifest::parse(raw));
+    facts.is_cswbuilds = was_made_by_cswbuild(raw);
     for (const registry::RawManifest& child : tree.children) {
       facts.children.push_back(child.digest().text());
     }
@@ -75,6 +69,13 @@ std::optional<TagSurvey::Facts> follow_tag(registry::Store& store, const Locatio
 }
 
 }  // namespace
+
+bool was_made_by_cswbuild(const registry::RawManifest& raw) {
+  const registry::Annotations annotations =
+      raw.is_index() ? registry::Annotations() : registry::Manifest::parse(raw).annotations;
+  const std::string* description = value_at(annotations, "org.opencontainers.image.description");
+  return description != nullptr && description->ends_with("made by cswbuild");
+}
 
 bool is_cswbuilds_tag(std::string_view tag, const Digest& digest) {
   return tag == registry::derived_tag(digest) ||

@@ -5,6 +5,9 @@
 
 namespace cswbuild::history {
 
+/// Its tag does not tell, since `cswbuild copy` gives that to other tools' images too.
+bool was_made_by_cswbuild(const registry::RawManifest& raw);
+
 /// Whether cswbuild gave an image this tag, and not a user: its `csw-` tag, or the `venv-` tag that `exec` moves.
 bool is_cswbuilds_tag(std::string_view tag, const registry::Digest& digest);
 

@@ -68,7 +68,7 @@ Uses::Uses(const History& history, const UseSources& sources) : settings_(source
       end_hold(hold);
     } else if (hold.slurm_job.empty()) {
       holders_[hold.key] = fmt::format(
-          "a job on `{}` may still be using it, which a prune there can tell; if that machine is gone, delete `{}`",
+          "a job on `{}`, which cannot be seen from here, may be using it; if not, prune there or delete `{}`",
           hold.process.host, hold.file.native());
     }
     if (!hold.slurm_job.empty()) {
@@ -94,10 +94,16 @@ void Uses::add_slurm_holders(const std::vector<Hold>& holds, const Queue& queue)
   for (const Hold& hold : holds) {
     if (queued.contains(hold.slurm_job)) {
       holders_[hold.key] = fmt::format("Slurm job {} uses it", hold.slurm_job);
-    } else if (queue.failure.empty() && liveness_of(hold.process) != Liveness::running) {
+    } else if (!queue.failure.empty()) {
+      unconfirmed_holders_[hold.key] = hold.slurm_job;
+    } else if (liveness_of(hold.process) != Liveness::running) {
       end_hold(hold);
     }
   }
+}
+
+const std::string* Uses::unconfirmed_holder(const Location& image) const {
+  return value_at(unconfirmed_holders_, key_of(image));
 }
 
 std::string Uses::reason_to_keep(const StoredImage& stored) const {

@@ -46,6 +46,9 @@ class Uses {
   /// Why an image must stay, or nothing.
   [[nodiscard]] std::string reason_to_keep(const StoredImage& image) const;
 
+  /// The Slurm job that took an image, if Slurm cannot say whether that job has ended. Null if there is none.
+  [[nodiscard]] const std::string* unconfirmed_holder(const Location& image) const;
+
   /// Why any image might yet be asked for, or nothing. No reader of job scripts could tell which one a job will name,
   /// so this is set while a job has not said so itself.
   [[nodiscard]] const std::string& doubt() const { return doubt_; }
@@ -56,6 +59,7 @@ class Uses {
   std::vector<NamingSetting> settings_;
   std::vector<RunningProcess> processes_;
   std::map<std::string, std::string> holders_;  ///< Who holds an image, in words, by the image's key.
+  std::map<std::string, std::string> unconfirmed_holders_;
   std::string doubt_;
 };
 

@@ -5,7 +5,9 @@
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
 #include "explain/sbom.h"
+#include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
+#include "pipeline/existing_image.h"
 #include "pipeline/inheritance.h"
 #include "registry/open.h"
 #include "support/held.h"
@@ -53,11 +55,6 @@ void note_export(const history::ImageInfo& info, bool is_new, const DraftedVenv&
     return imagebuild::take_inventory(drafted.draft, drafted.venv.environment, drafted.interpreter.target,
                                       session.workspace);
   });
-}
-
-Error pruned_meanwhile(const Location& image) {
-  return {Failure::unfinished, fmt::format("a prune removed `{}` while it was being written", image.text()),
-          "run the command again", Code::blob_missing};
 }
 
 std::uint64_t size_of(const imagebuild::Draft& draft) {
@@ -255,6 +252,9 @@ Scanned scan(const VenvRequest& request, const std::vector<std::string>& exclude
 Outputs write_outputs(const BuildRequest& request, DraftedVenv drafted, Session& session,
                       const std::optional<fs::path>& sif_folder) {
   require_base_survives(request);
+  if (const auto& base = drafted.draft.base.image; request.base && base && imagebuild::has_inventory(base->config)) {
+    keep_from_prunes(*request.base, *base->store, base->raw_manifest.digest(), session.logbook);
+  }
   std::uint64_t size = size_of(drafted.draft);
   std::ranges::for_each(drafted.draft.host_layers,
                         [&](const base::HostLayer& layer) { size += total_size(layer.entries); });

@@ -1,5 +1,7 @@
 #include "pipeline/copy.h"
 
+#include "history/tag_survey.h"
+#include "pipeline/logbook.h"
 #include "registry/copy.h"
 #include "registry/open.h"
 
@@ -44,18 +46,31 @@ CopiedImage copy(const CopyRequest& request, Observer& observer) {
   observer.learn({source.findings});
 
   observer.begin("connecting");
-  const auto destination = registry::open_store(request.destination.location, request.destination.options);
+  const std::shared_ptr destination = registry::open_store(request.destination.location, request.destination.options);
   destination->connect();
 
   observer.begin("copying");
   const auto tags = tags_for_copy(request, source);
-  const registry::Copy copied =
-      registry::copy_image(source, *destination, tags, {observer.progress.bytes_to_send, observer.progress.bytes_sent});
-  Findings findings = destination->findings();
+  const registry::Digest digest = source.tree.root.digest();
+  const registry::Location& to = request.destination.location;
+  const registry::Location name = history::image_in(to, digest);
+  const bool may_be_pruned = !to.is_archive() && history::was_made_by_cswbuild(source.tree.root);
+  Findings findings;
+  Logbook logbook(may_be_pruned ? request.history_folder : std::nullopt, findings);
+  logbook.hold(name);
+  const bool was_there = may_be_pruned && destination->find_digest(registry::derived_tag(digest)) == digest;
+  const registry::Copy copied = registry::again_if_blob_missing([&] {
+    registry::Copy done = registry::copy_image(source, *destination, tags,
+                                               {observer.progress.bytes_to_send, observer.progress.bytes_sent});
+    if (!logbook.claim_unbuilt(name, history::place_of(to), destination, was_there)) {
+      throw pruned_meanwhile(name);
+    }
+    return done;
+  });
+  append(findings, destination->findings());
   append(findings, copied.findings);
   observer.learn({findings});
 
-  const registry::Digest digest = source.tree.root.digest();
   return {destination->image_name(digest, tags.front()), as_published(digest, copied)};
 }
 

@@ -32,31 +32,35 @@ void require_all_blobs(registry::Store& store, const registry::RawManifest& mani
 
 }  // namespace
 
-registry::Location take_existing_image(const Endpoint& image, Logbook& logbook) {
-  const std::shared_ptr store = registry::open_store(image.location, image.options);
-  const registry::RawManifest manifest = registry::require_manifest(*store, image.location);
-  const registry::Digest digest = manifest.digest();
+std::optional<registry::Location> keep_from_prunes(const Endpoint& image, registry::Store& store,
+                                                   const registry::Digest& digest, Logbook& logbook) {
   registry::Location name = history::image_in(image.location, digest);
   logbook.hold(name);
-  // Only an image with cswbuild's tag is ever pruned, and in a layout only that tag never moves.
-  if (!name.is_archive() && store->find_digest(registry::derived_tag(digest)) == digest) {
-    registry::StoreOptions to_write = image.options;
-    to_write.access = registry::Access::push;
-    if (!logbook.claim_existing(name, history::place_of(name), registry::open_store(image.location, to_write))) {
-      throw image_was_pruned(image.location);
-    }
-  } else if (!name.is_registry()) {
-    name = image.location;
+  if (name.is_archive() || store.find_digest(registry::derived_tag(digest)) != digest) {
+    return std::nullopt;
   }
-  require_all_blobs(*store, manifest, image.location);
+  registry::StoreOptions to_write = image.options;
+  to_write.access = registry::Access::push;
+  if (!logbook.claim_unbuilt(name, history::place_of(name), registry::open_store(image.location, to_write))) {
+    throw image_was_pruned(image.location);
+  }
   return name;
+}
+
+registry::Location take_existing_image(const Endpoint& image, Logbook& logbook) {
+  const auto store = registry::open_store(image.location, image.options);
+  const registry::RawManifest manifest = registry::require_manifest(*store, image.location);
+  const auto by_own_tag = keep_from_prunes(image, *store, manifest.digest(), logbook);
+  require_all_blobs(*store, manifest, image.location);
+  return by_own_tag.value_or(image.location.is_registry() ? history::image_in(image.location, manifest.digest())
+                                                          : image.location);
 }
 
 registry::Location take_existing_sif(const fs::path& file, Logbook& logbook) {
   registry::Location name = registry::Location::of_sif(real_location(file));
   logbook.hold(name);
   if (exports::content_name_of(name.path) == name.path.filename() &&
-      !logbook.claim_existing(name, registry::Location::of_sif(name.path.parent_path()), nullptr)) {
+      !logbook.claim_unbuilt(name, registry::Location::of_sif(name.path.parent_path()), nullptr)) {
     throw image_was_pruned(name);
   }
   return name;

@@ -5,6 +5,11 @@
 
 namespace cswbuild::pipeline {
 
+/// Holds an OCI image that this run did not build. If it has cswbuild's tag, without which no prune would remove it, it
+/// is claimed too, and its name in the history is returned.
+std::optional<registry::Location> keep_from_prunes(const Endpoint& image, registry::Store& store,
+                                                   const registry::Digest& digest, Logbook& logbook);
+
 /// Holds and claims an OCI image that this run did not build, and makes sure that all of it can be pulled. Returns a
 /// name for it that no later build moves.
 registry::Location take_existing_image(const Endpoint& image, Logbook& logbook);

@@ -39,6 +39,11 @@ std::string finding_key(const Finding& finding) {
 
 }  // namespace
 
+Error pruned_meanwhile(const registry::Location& image) {
+  return {Failure::unfinished, fmt::format("a prune removed `{}` while it was being written", image.text()),
+          "run the command again", Code::blob_missing};
+}
+
 Logbook::Logbook(const std::optional<fs::path>& folder, Findings& findings) : findings_(findings) {
   if (folder) {
     history_.emplace(*folder);
@@ -99,13 +104,14 @@ bool Logbook::claim(const registry::Location& image, const registry::Location& p
   return try_claim(image, place, std::move(store), was_there, Level::warning).value_or(true);
 }
 
-bool Logbook::claim_existing(const registry::Location& image, const registry::Location& place,
-                             std::shared_ptr<registry::Store> store) {
-  const std::optional<bool> is_there = try_claim(image, place, std::move(store), true, Level::note);
+bool Logbook::claim_unbuilt(const registry::Location& image, const registry::Location& place,
+                            std::shared_ptr<registry::Store> store, bool was_there) {
+  const std::optional<bool> is_there = try_claim(image, place, std::move(store), was_there, Level::note);
   write([&](const history::History& history) {
     if (is_there == true && !history.info_of(image)) {  // A prune must know the place, to give the claim up.
-      history.note_info({.image = image, .place = place, .was_there = true});
+      history.note_info({.image = image, .place = place, .was_there = was_there});
     }
+    history.note_use(image, history::now());
   });
   return is_there.value_or(true);
 }

@@ -9,6 +9,9 @@
 
 namespace cswbuild::pipeline {
 
+/// For `again_if_blob_missing`, when a claim finds its image gone.
+Error pruned_meanwhile(const registry::Location& image);
+
 /// One run's entries in the user's history, and its claims. What cannot be written costs a warning, and stops nothing.
 class Logbook {
  public:
@@ -26,9 +29,10 @@ class Logbook {
   bool claim(const registry::Location& image, const registry::Location& place, std::shared_ptr<registry::Store> store,
              bool was_there);
 
-  /// The same for an image that this run did not build. A place that this user may only read gets no claim.
-  bool claim_existing(const registry::Location& image, const registry::Location& place,
-                      std::shared_ptr<registry::Store> store);
+  /// The same for an image that this run did not build, which it also notes as used. A place that this user may only
+  /// read gets no claim.
+  bool claim_unbuilt(const registry::Location& image, const registry::Location& place,
+                     std::shared_ptr<registry::Store> store, bool was_there = true);
 
   /// `info` needs no date and no changes. It takes the place of an earlier one only if the image `is_new`, and only
   /// then is `take_inventory` called.

@@ -39,6 +39,7 @@ struct CopyRequest {
   Endpoint source;
   Endpoint destination;
   std::vector<std::string> tags;
+  std::optional<fs::path> history_folder;
 };
 
 /// What it takes to read a venv.

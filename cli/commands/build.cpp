@@ -1,12 +1,14 @@
 #include "pipeline/build.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/repeats.h"
 #include "cli/report/render.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
+#include "pipeline/logbook.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 
@@ -90,6 +92,14 @@ std::string option_with_paths(std::string option, const std::vector<std::string>
   return option;
 }
 
+/// A script that takes the printed options starts a job with them, which cswbuild never sees. In a Slurm job the
+/// build's hold covers that.
+void note_job_given_options(const registry::Location& snapshot, const Call& call) {
+  if (!call.settings.json.value && ::isatty(STDOUT_FILENO) == 0 && !environment_variable("SLURM_JOB_ID")) {
+    pipeline::Logbook(history_folder(), call.report.findings).note_job(snapshot, fs::current_path(), ::getpid());
+  }
+}
+
 void summarise_sif(const exports::Sif& sif, const std::string& done, Report& report) {
   report.summary.push_back(fmt::format("{}`{}` {} ({})", done, sif.overlay.value_or(sif.path),
                                        sif.is_new ? "written" : "is up to date", human_size(sif.size)));
@@ -126,6 +136,7 @@ void build_command(const Call& call) {
   }
   const std::string done = fmt::format("done in {}: ", human_duration(time.seconds()));
   if (const auto& snapshot = outputs.snapshot) {
+    note_job_given_options(outputs.known_as, call);
     report.summary.push_back(done + describe_snapshot(*snapshot));
     report.text = fmt::format("{} {}\n", option_with_paths("--mount_dirs", snapshot->mount_dirs),
                               option_with_paths("--python_paths", snapshot->python_paths));

@@ -27,7 +27,8 @@ std::string describe_copy(const imagebuild::PublishedImage& image) {
 
 void copy_command(const Call& call) {
   const Stopwatch time;
-  const CopyRequest request = copy_request(call.settings, call.operands.at(0), call.operands.at(1));
+  CopyRequest request = copy_request(call.settings, call.operands.at(0), call.operands.at(1));
+  request.history_folder = history_folder();
   Report& report = call.report;
   Status status(call.console, report);
   const auto [name, image] = pipeline::copy(request, status);

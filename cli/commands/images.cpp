@@ -150,7 +150,7 @@ history::Rules rules_of(const Settings& settings) {
     rules.older_than = std::chrono::days(*days);
     rules.grace = settings.older_than.is_flag() ? std::min(rules.grace, *rules.older_than) : rules.grace;
   }
-  if (settings.venv.is_flag()) {
+  if (settings.venv.is_flag() || settings.venv.is_variable()) {
     rules.venv = real_location(held(settings.venv.value));
   }
   return rules;

@@ -48,10 +48,16 @@ def test_an_image_goes_with_the_last_claim(users, venv, registry, repository, tm
     assert [path.name for path in folder.glob("*/**/*") if not path.is_dir()] == []
 
 
-def test_a_job_claims_a_colleagues_image(users, venv, repository):
+@pytest.mark.parametrize("use", ["job", "base", "copy"])
+def test_any_use_claims_a_colleagues_image(users, venv, repository, use):
     first, second = users
     image = first.build(venv, "--registry", repository).image
-    second("exec", "--runtime", printing_podman(second), "--image", image, "--", "true")
+    calls = {
+        "job": ["exec", "--runtime", printing_podman(second), "--image", image, "--", "true"],
+        "base": ["--venv", venv, "--base", image, "--output", "oci-archive:on-top.tar"],
+        "copy": ["copy", image, repository],
+    }
+    second(*calls[use])
     assert prune(first, *ANY_AGE)["removed"] == []
     read_image(image)
     assert names(prune(second, *ANY_AGE)["removed"]) == [image]

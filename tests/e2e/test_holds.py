@@ -91,6 +91,8 @@ def test_any_job_that_has_not_told_keeps_every_image(cswbuild, slurm, old_image)
 def test_cron_without_squeue_removes_nothing_where_there_is_a_slurm(cswbuild, venv, sign):
     cswbuild.build(venv, env=sign)
     assert reasons(prune(cswbuild, *ANY_AGE)) == ["Slurm cannot be asked which jobs wait (`squeue` is not on `PATH`)"]
+    unhurried = prune(cswbuild, "--keep", "0", "--ignore-queue", "--dry-run")
+    assert len(unhurried["kept"]) == ("SLURM_JOB_ID" in sign)
     assert len(prune(cswbuild, *ANY_AGE, "--ignore-queue")["removed"]) == 1
 
 
@@ -164,7 +166,7 @@ def test_a_job_on_another_machine_is_not_taken_for_dead(cswbuild, old_image):
     elsewhere = ["/usr/bin/unshare", "--pid", "--fork", "--mount-proc"]
     with start_job(cswbuild, old_image, under=elsewhere):
         (reason,) = reasons(prune(cswbuild, *ANY_AGE))
-    os.remove(reason.split("`")[-2])
+        os.remove(reason.split("`")[-2])
     assert names(prune(cswbuild, *ANY_AGE)["removed"]) == [old_image]
 
 
@@ -174,6 +176,8 @@ def test_a_program_that_was_given_the_printed_options_keeps_its_snapshot(cswbuil
     with subprocess.Popen([venv.python, "-c", "input()", *options], stdin=subprocess.PIPE) as job:
         assert reasons(prune(cswbuild, "--keep", "1")) == [f"process {job.pid} names it"]
         job.communicate(b"\n")
+    assert reasons(prune(cswbuild, "--keep", "1")) == ["a job was given it in the last 14 days"]
+    age_history(cswbuild, days=15)
     assert len(prune(cswbuild, "--keep", "1")["removed"]) == 1
 
 

@@ -4,18 +4,14 @@
 #include <array>
 #include <optional>
 
+#include "support/credentials/assignments.h"
+#include "support/credentials/sighting.h"
 #include "support/credentials/values.h"
 #include "support/text/lexing.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
 namespace {
-
-/// A credential, as a view into the text that is searched.
-struct Sighting {
-  std::string_view value;
-  std::string_view kind;
-};
 
 /// A token that begins with `prefix`, and goes on with at least `least` letters, numerals and `others`.
 struct TokenShape {
@@ -80,18 +76,13 @@ constexpr auto token_shapes = std::to_array<TokenShape>({
     {"eyJ", 40, "_-.", "a JSON Web Token"},
 });
 
-/// How far a value is read to judge it.
-constexpr std::size_t judged_length = credential_reach / 2;
-
-constexpr bool is_alphanumeric_byte(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-}
-
 /// What the search, which looks at every byte, needs to know of one.
 struct ByteTraits {
   bool is_in_word = false;
   bool is_control = false;
   bool may_follow_name = false;
+  bool may_end_item = false;
+  bool may_end_variable = false;  ///< As of `KEY`, `TOKEN`, `SECRET`, `PASSWORD`, `PASS` and `AUTH`.
   bool may_begin_escape = false;
   bool may_begin_separator = false;     ///< After a blank.
   bool may_begin_command_word = false;  ///< As of `--token`, `Bearer`, `login` and `password`, which a blank follows.
@@ -107,6 +98,8 @@ constexpr auto byte_traits = [] {
     all[byte].is_in_word = is_alphanumeric_byte(c) || c == '_' || c == '-';
     all[byte].is_control = byte < '\t';
     all[byte].may_follow_name = std::string_view("=:>\"'\\ \t").find(c) != std::string_view::npos;
+    all[byte].may_end_item = c == '\n' || c == '\r' || c == ',';
+    all[byte].may_end_variable = std::string_view("YNTDSH").find(c) != std::string_view::npos;
     all[byte].may_begin_escape = byte < '\t' || byte > '~' || c == '\\' || c == '%' || c == '[';
     all[byte].may_begin_separator = c == '=' || c == ':' || is_blank(c);
     all[byte].may_begin_command_word = c == '-' || c == 'B' || c == 'l' || c == 'p';
@@ -119,11 +112,6 @@ constexpr auto byte_traits = [] {
 }();
 
 const ByteTraits& traits_of(char c) { return byte_traits[static_cast<unsigned char>(c)]; }
-
-/// Whether a byte can be part of a value or a URL that no quotes enclose.
-bool is_in_bare_value(char c) {
-  return c > ' ' && c <= '~' && c != '"' && c != '\'' && c != '`' && c != '\\' && c != '<' && c != '>';
-}
 
 /// Some prefixes also begin ordinary words and data, so more is asked of what follows them.
 bool suits_its_issuer(const TokenShape& shape, std::string_view body) {
@@ -150,6 +138,21 @@ std::optional<Sighting> token_at(std::string_view text) {
       if (body.size() >= shape.least && !is_placeholder(body) && suits_its_issuer(shape, body)) {
         return Sighting{text.substr(0, shape.prefix.size() + body.size()), shape.kind};
       }
+    }
+  }
+  return std::nullopt;
+}
+
+/// A shorter word is searched for a token only at its start, or after the hyphen with which it starts.
+constexpr std::size_t shortest_word_with_token = 21;
+
+/// A hyphen joins the words of a name, but also leads to a token in `${A:-token}` and in a line that a patch removes.
+/// `text` begins with `word`. Far inside a long word, which is encoded data, a prefix would be there by chance.
+std::optional<Sighting> token_after_hyphen(std::string_view word, std::string_view text) {
+  const std::string_view head = word.substr(0, 64);
+  for (std::size_t at = head.find('-'); at != std::string_view::npos; at = head.find('-', at + 1)) {
+    if (const auto token = token_at(text.substr(at + 1))) {
+      return token;
     }
   }
   return std::nullopt;
@@ -182,15 +185,26 @@ std::optional<Sighting> private_key_at(std::string_view text) {
   return std::nullopt;
 }
 
+/// Manuals show logins at a few hosts, so there a password must look like one.
+bool is_password_at(std::string_view host, std::string_view password) {
+  constexpr auto stock_hosts = std::to_array<std::string_view>(
+      {"localhost", "127.0.0.1", "host", "hostname", "example.com", "example.net", "example.org"});
+  const bool is_stock_host = std::ranges::any_of(stock_hosts, [&](std::string_view stock) {
+    return host == stock || (host.ends_with(stock) && host[host.size() - stock.size() - 1] == '.');
+  });
+  return may_be_password(password) && (!is_stock_host || is_credential_under("password", password, Suspicion::usual));
+}
+
 std::optional<Sighting> login_in(std::string_view authority, Suspicion suspicion) {
   const std::size_t at = authority.rfind('@');
   if (at == std::string_view::npos || at == 0) {
     return std::nullopt;
   }
   const std::string_view login = authority.substr(0, at);
+  const std::string_view host = authority.substr(at + 1, authority.find(':', at) - at - 1);
   const auto parts = split_once(login, ":");
   const bool is_real =
-      parts ? (may_be_password(parts->second) && parts->first != parts->second) || looks_random(parts->first)
+      parts ? (is_password_at(host, parts->second) && parts->first != parts->second) || looks_random(parts->first)
             : looks_random(login);
   // The user `git` is part of a repository's address.
   return is_real || (suspicion == Suspicion::high && login != "git")
@@ -222,100 +236,6 @@ std::optional<Sighting> token_in_path(std::string_view address, Suspicion suspic
   return std::nullopt;
 }
 
-/// Finds what follows a name such as `password` or `--token`, in the ways that programs and settings write that.
-class Assignment {
- public:
-  /// `before` is all the text up to the name, and `after` what follows it.
-  Assignment(std::string_view before, std::string_view name, std::string_view after)
-      : before_(before), name_(name), rest_(after.substr(0, judged_length)) {}
-
-  std::optional<Sighting> credential(Suspicion suspicion) && {
-    if (!take_separator() || !mentions_any(name_, {"key", "token", "secret", "pass", "pwd", "auth", "pat", "sig",
-                                                   "credential", "bearer", "basic", "login"})) {
-      return std::nullopt;
-    }
-    const std::string_view value = take_value();
-    if (value.empty()) {
-      return std::nullopt;
-    }
-    if (is_in_query() && (name_ == "sig" || mentions_any(name_, {"signature"}))) {
-      return is_credential_under("token", value, suspicion) ? std::optional(Sighting{value, "a signed URL"})
-                                                            : std::nullopt;
-    }
-    // Words of prose and items of a list stand side by side too, so their value must show what it is.
-    const bool is_real = is_certain_
-                             ? is_credential_under(meant_name(), value, suspicion)
-                             : looks_random(value) && is_credential_under(meant_name(), value, Suspicion::usual);
-    if (!is_real) {
-      return std::nullopt;
-    }
-    return Sighting{value, mentions_any(name_, {"pass", "pwd"}) ? "a password" : "a key or a token"};
-  }
-
- private:
-  static bool is_quoting(char c) { return c == '"' || c == '\'' || c == '\\'; }
-
-  [[nodiscard]] bool is_in_query() const {
-    return before_.ends_with('?') || before_.ends_with('&') || before_.ends_with("&amp;");
-  }
-
-  [[nodiscard]] bool follows_login() const {
-    return mentions_any(before_.substr(before_.size() - std::min<std::size_t>(before_.size(), 64)),
-                        {"login", "username"});
-  }
-
-  /// Some plain words name a credential only where they stand: `wandb login X`, `login(key=X)` and `?key=X`.
-  [[nodiscard]] std::string_view meant_name() const {
-    const bool is_token = (!is_certain_ && (name_ == "login" || name_ == "Basic")) ||
-                          (name_ == "key" && (is_in_query() || follows_login()));
-    return is_token ? "token" : name_;
-  }
-
-  bool take_separator() {
-    const bool is_option = name_.starts_with("--");
-    const bool is_quoted = !take_while(rest_, is_quoting).empty();
-    take(rest_, "]");
-    const bool has_gap = !take_while(rest_, is_blank).empty();
-    if (take(rest_, ": str =") || take(rest_, ":=") || take(rest_, "=>") || take(rest_, "==") || take(rest_, "=")) {
-      return true;
-    }
-    if (take(rest_, ":")) {
-      is_certain_ = is_quoted || rest_.starts_with(' ');  // Without either, it may be an image and its tag.
-      return true;
-    }
-    if (is_quoted && take(rest_, ",")) {
-      is_certain_ = is_option;
-      take_while(rest_, [](char c) { return is_blank(c) || c == '\n' || c == '\r'; });
-      return (is_option || to_upper(name_) == name_) && !rest_.empty() && is_quoting(rest_.front());
-    }
-    if (before_.ends_with('<') && take(rest_, ">")) {
-      return contains(rest_, std::string("</").append(name_));
-    }
-    is_certain_ = is_option || (name_ == "password" && follows_login());
-    return has_gap && !is_quoted && (is_certain_ || name_ == "Bearer" || name_ == "Basic" || name_ == "login");
-  }
-
-  /// Empty for what is no literal: a call, a subscript, another option, or the start of a sentence in quotes.
-  std::string_view take_value() {
-    take_while(rest_, is_blank);
-    const bool is_quoted = !take_while(rest_, is_quoting).empty();
-    for (const std::string_view scheme : {"Bearer ", "Basic ", "Token ", "token "}) {
-      take(rest_, scheme);
-    }
-    const std::string_view ends = is_quoted ? "" : (is_in_query() ? ",;&()[]{}" : ",;()[]{}");
-    const std::string_view value =
-        take_while(rest_, [&](char c) { return is_in_bare_value(c) && ends.find(c) == std::string_view::npos; });
-    const bool goes_on = rest_.starts_with('(') || rest_.starts_with('[') || rest_.starts_with('{') ||
-                         (is_quoted && rest_.starts_with(' ') && !looks_random(value));
-    return goes_on || value.starts_with("--") ? std::string_view() : value;
-  }
-
-  std::string_view before_;
-  std::string_view name_;
-  std::string_view rest_;
-  bool is_certain_ = true;  ///< Whether the value surely belongs to the name.
-};
-
 class CredentialSearch {
  public:
   CredentialSearch(std::string_view text, Suspicion suspicion) : text_(text), suspicion_(suspicion) {}
@@ -341,11 +261,17 @@ class CredentialSearch {
       // Most words are passed over here, by the bytes at their two ends. A long one may end in `-----BEGIN`.
       const ByteTraits& first = traits[bytes[start]];
       const bool may_be_token =
+          (at - start >= shortest_word_with_token &&
+           text_.substr(start, at - start).find('-') != std::string_view::npos) ||
+          bytes[start] == '-' ||
           (start + 1 < size && (first.shapes_as_first & traits[bytes[start + 1]].shapes_as_second) != 0) ||
           (start > 0 && at - start > 3 && traits[bytes[start - 1]].may_begin_escape);
-      const bool may_be_name = at + 1 < size && traits[bytes[at]].may_follow_name &&
-                               (bytes[at] != ' ' || first.may_begin_command_word ||
-                                traits[bytes[at + 1]].may_begin_separator || at - start >= 10);
+      const bool may_be_name =
+          at + 1 < size &&
+          (traits[bytes[at]].may_follow_name
+               ? bytes[at] != ' ' || first.may_begin_command_word || traits[bytes[at + 1]].may_begin_separator ||
+                     at - start >= 10 || traits[bytes[at - 1]].may_end_variable
+               : traits[bytes[at]].may_end_item && traits[bytes[at - 1]].may_end_variable);
       if (may_be_token || may_be_name) {
         look_at_word(start, at);
         at = std::max(at, covered_);
@@ -364,15 +290,15 @@ class CredentialSearch {
     }
     const std::size_t escape = start > 0 ? std::min(escape_length(before.back(), word), word.size()) : 0;
     if (note(token_at(text_.substr(start))) || (escape > 0 && note(token_at(text_.substr(start + escape)))) ||
-        suspicion_ == Suspicion::low || after.empty() || !traits_of(after.front()).may_follow_name) {
+        note(token_after_hyphen(word, text_.substr(start))) || suspicion_ == Suspicion::low || after.empty()) {
       return;
     }
     if (word.ends_with("-----BEGIN")) {
       note(private_key_at(text_.substr(end - std::string_view("-----BEGIN").size())));
     } else if (after.starts_with("://")) {
       look_at_url(after.substr(3, judged_length));
-    } else if (word.size() >= 3) {
-      note(Assignment(before, word.substr(before.ends_with('\\') ? 1 : 0), after).credential(suspicion_));
+    } else if (traits_of(after.front()).may_follow_name || traits_of(after.front()).may_end_item) {
+      note(credential_after_name(before, word.substr(before.ends_with('\\') ? 1 : 0), after, suspicion_));
     }
   }
 

@@ -36,7 +36,14 @@ std::vector<std::string> words_of_name(std::string_view name) {
 }
 
 /// What a name says of its value, from the least to the most.
-enum class NameSays : std::uint8_t { nothing, perhaps_secret, secret, password };
+enum class NameSays : std::uint8_t {
+  nothing,
+  some_key,  ///< `DATASET_KEY`, which may as well be that of a table.
+  perhaps_secret,
+  secret,
+  some_pass,  ///< `FUSION_PASS`, which may as well be a step of a program.
+  password,
+};
 
 /// Whether the name is that of something about a credential, or of the tokens and keys that are none.
 bool is_harmless_name(const std::vector<std::string>& words) {
@@ -57,6 +64,27 @@ bool makes_key_secret(std::string_view word) {
                          "private", "service",    "shared", "signing", "storage", "subscription", "wandb"});
 }
 
+/// Whether a word names a service, or something else to which one logs in.
+bool takes_login(std::string_view word) {
+  return makes_key_secret(word) ||
+         is_among(word, {"anthropic", "aws",   "azure", "cerebras", "clearml",  "comet", "database", "datadog",
+                         "db",        "email", "ftp",   "github",   "kaggle",   "ldap",  "login",    "mail",
+                         "mlflow",    "mongo", "my",    "mysql",    "neptune",  "pg",    "postgres", "proxy",
+                         "redis",     "root",  "smtp",  "ssh",      "together", "user"});
+}
+
+/// What a name that ends in "pass" says, by the word before that.
+NameSays what_pass_says(std::string_view before, bool is_in_capitals) {
+  if (takes_login(before) || (before.empty() && is_in_capitals)) {
+    return NameSays::password;
+  }
+  if (is_among(before, {"backward", "band", "bwd", "first", "forward", "fwd", "high", "last", "low", "multi", "second",
+                        "single"})) {
+    return NameSays::nothing;
+  }
+  return is_in_capitals ? NameSays::some_pass : NameSays::perhaps_secret;
+}
+
 NameSays what_word_says(const std::vector<std::string>& words, std::size_t index, bool is_in_capitals) {
   const std::string& word = words[index];
   const std::string_view before = index > 0 ? std::string_view(words[index - 1]) : std::string_view();
@@ -65,8 +93,7 @@ NameSays what_word_says(const std::vector<std::string>& words, std::size_t index
     return is_last ? NameSays::password : NameSays::secret;
   }
   if (is_last && is_among(word, {"pass", "pwd"})) {
-    const bool is_of_login = is_in_capitals || word == "pwd" || is_among(before, {"db", "proxy", "smtp", "user"});
-    return is_of_login ? NameSays::password : NameSays::perhaps_secret;
+    return word == "pwd" ? NameSays::password : what_pass_says(before, is_in_capitals);
   }
   if (word.ends_with("key") &&
       makes_key_secret(word == "key" ? before : std::string_view(word).substr(0, word.size() - 3))) {
@@ -79,8 +106,10 @@ NameSays what_word_says(const std::vector<std::string>& words, std::size_t index
   if (is_last && is_among(word, {"auth", "pat"})) {
     return is_in_capitals ? NameSays::secret : NameSays::perhaps_secret;
   }
-  const bool is_key = is_last && word == "key" && is_in_capitals && !is_among(before, {"cache", "gpg", "sort"});
-  return is_key || contains(word, "secret") ? NameSays::perhaps_secret : NameSays::nothing;
+  if (is_last && word == "key" && is_in_capitals && !is_among(before, {"cache", "gpg", "sort"})) {
+    return before.empty() || std::ranges::any_of(words, takes_login) ? NameSays::perhaps_secret : NameSays::some_key;
+  }
+  return contains(word, "secret") ? NameSays::perhaps_secret : NameSays::nothing;
 }
 
 NameSays what_name_says(std::string_view name) {
@@ -102,6 +131,26 @@ bool looks_like_password(std::string_view value) {
   const bool is_phrase = value.size() >= shortest_random_value && std::ranges::all_of(value, is_small_letter);
   return value.size() >= shortest_password && may_be_password(value) && std::ranges::any_of(value, is_any_letter) &&
          (has_symbol || is_phrase || (std::ranges::any_of(value, is_numeral) && !is_name));
+}
+
+/// Whether a value is spelt as a term of the trade is, such as `bfloat16`, `conv2d` or `top-k8`.
+bool looks_like_term(std::string_view value) {
+  const auto is_plain = [](char c) { return is_letter_or_numeral(c) || c == '_' || c == '-'; };
+  return std::ranges::all_of(value, is_plain) && std::ranges::count_if(value, is_numeral) <= 3 &&
+         (std::ranges::none_of(value.substr(1), is_capital) || std::ranges::none_of(value, is_small_letter));
+}
+
+/// Whether a value could be an MD5, a SHA-1, a SHA-256 or a UUID.
+bool looks_like_digest(std::string_view value) {
+  const auto digits = value.size() - std::ranges::count(value, '-');
+  return (digits == 32 || digits == 40 || digits == 64) &&
+         value.find_first_not_of("0123456789abcdefABCDEF-") == std::string_view::npos;
+}
+
+/// "pass" of "pass1" and of "pass123".
+std::string_view without_counting(std::string_view value) {
+  const std::size_t end = value.find_last_not_of("0123456789") + 1;
+  return std::string_view("1234567890").starts_with(value.substr(end)) ? value.substr(0, end) : value;
 }
 
 bool is_path_value(std::string_view value) {
@@ -148,9 +197,13 @@ bool is_placeholder(std::string_view value) { return mentions_any(value, {"examp
 bool may_be_password(std::string_view value) {
   const bool is_template = value.find_first_of("<[{(\\") != std::string_view::npos || value.starts_with('$') ||
                            value.starts_with('%') || value.starts_with('*');
-  const bool is_stock_word = std::ranges::none_of(value, is_numeral) &&
-                             mentions_any(value, {"bar", "change", "dummy", "foo", "key", "pass", "pw", "redacted",
-                                                  "secret", "test", "token", "xxx", "your"});
+  // A count makes no password of a plain word. "tiger" and "geheim" are from the manuals of databases and of Python.
+  const std::string_view stem =
+      std::ranges::all_of(without_counting(value), is_small_letter) ? without_counting(value) : value;
+  const bool is_stock_word =
+      value == "tiger" || (std::ranges::none_of(stem, is_numeral) &&
+                           mentions_any(stem, {"bar", "change", "dummy", "foo", "geheim", "key", "pass", "pw",
+                                               "redacted", "secret", "test", "token", "xxx", "your"}));
   return !value.empty() && !is_template && !is_stock_word && !is_placeholder(value);
 }
 
@@ -160,13 +213,15 @@ bool is_credential_under(std::string_view name, std::string_view value, Suspicio
     return false;
   }
   if (suspicion != Suspicion::high) {
-    return (looks_random(value) && !contains(value, "://")) ||
-           (says == NameSays::password && looks_like_password(value));
+    const bool wants_password = says == NameSays::password || (says == NameSays::some_pass && !looks_like_term(value));
+    const bool is_identifier = says == NameSays::some_key && looks_like_digest(value);
+    return (looks_random(value) && !contains(value, "://") && !is_identifier) ||
+           (wants_password && looks_like_password(value));
   }
-  if (says == NameSays::perhaps_secret) {
+  if (says <= NameSays::perhaps_secret) {
     return value.size() >= shortest_random_value || looks_like_password(value);
   }
-  const bool is_count = says != NameSays::password && value.size() <= shortest_password && parse_unsigned(value);
+  const bool is_count = says == NameSays::secret && value.size() <= shortest_password && parse_unsigned(value);
   return !is_count && !parse_boolean(value);
 }
 

@@ -31,13 +31,39 @@ class Secrets : public testing::Test {
 };
 
 TEST_F(Secrets, AValueIsFoundAndMaskedHoweverItIsAssigned) {
-  for (const std::string_view form :
-       {"export MY_SERVICE_KEY=VALUE", "api_key: str = 'VALUE'", R"(os.environ["A_TOKEN"] = "VALUE")",
-        R"(os.environ.setdefault("A_TOKEN", "VALUE"))", R"({"clientSecret":"VALUE"})", R"("a\napiKey = \"VALUE\"\n")",
-        "train.py --hf-token VALUE --steps 3", "wandb login VALUE", "wandb.login(key='VALUE')",
-        "<password>VALUE</password>", "machine a login b password VALUE", "-H 'Authorization: Bearer VALUE'",
-        "https://a.example/b?c=d&key=VALUE&e=f", "https://VALUE@a.example/b.git", "https://a.example/?sig=VALUE",
-        "https://discord.com/api/webhooks/1234/VALUE", "https://a.example/t/VALUE/b"}) {
+  for (const std::string_view form : {"export MY_SERVICE_KEY=VALUE",
+                                      "api_key: str = 'VALUE'",
+                                      R"(os.environ["A_TOKEN"] = "VALUE")",
+                                      R"(os.environ.setdefault("A_TOKEN", "VALUE"))",
+                                      R"({"clientSecret":"VALUE"})",
+                                      R"("a\napiKey = \"VALUE\"\n")",
+                                      "train.py --hf-token VALUE --steps 3",
+                                      "wandb login VALUE",
+                                      "wandb.login(key='VALUE')",
+                                      "<password>VALUE</password>",
+                                      "machine a login b password VALUE",
+                                      "-H 'Authorization: Bearer VALUE'",
+                                      "https://a.example/b?c=d&key=VALUE&e=f",
+                                      "https://VALUE@a.example/b.git",
+                                      "https://a.example/?sig=VALUE",
+                                      "https://discord.com/api/webhooks/1234/VALUE",
+                                      "https://a.example/t/VALUE/b",
+                                      "WANDB_API_KEY = (\n    \"VALUE\"\n)",
+                                      "API_KEY: Final = 'VALUE'",
+                                      "token: Final[str | None] = 'VALUE'",
+                                      "api_key=b'VALUE'",
+                                      "PASSWORD = r'VALUE'",
+                                      "setenv WANDB_API_KEY VALUE",
+                                      "set -gx HF_TOKEN VALUE",
+                                      "ENV API_KEY VALUE",
+                                      "#define API_KEY \"VALUE\"",
+                                      "- name: WANDB_API_KEY\n  value: VALUE\n",
+                                      R"({"name": "HF_TOKEN", "value": "VALUE"})",
+                                      "api_key: >-\n  VALUE\n",
+                                      "curl -u bob:VALUE a",
+                                      "curl -su 'VALUE:' a",
+                                      "curl --user=bob:VALUE",
+                                      "WANDB_TEAM_KEY=VALUE"}) {
     for (int round = 0; round < 20; ++round) {
       const std::string text = filled(form, drawn(40, round % 2 == 0 ? base62 : hex_digits));
       EXPECT_EQ(without_credentials(text, Suspicion::usual), filled(form, "****")) << text;
@@ -47,7 +73,8 @@ TEST_F(Secrets, AValueIsFoundAndMaskedHoweverItIsAssigned) {
 
 TEST_F(Secrets, ATokenIsFoundAfterAnEscapeAndInBinaryData) {
   const std::string token = "hf_" + drawn(34);
-  for (const std::string_view form : {"a\\nVALUE", "a%3DVALUE", "\x1b[32mVALUE\x1b[0m", "\1\2XVALUE\3"}) {
+  for (const std::string_view form : {"a\\nVALUE", "a%3DVALUE", "\x1b[32mVALUE\x1b[0m", "\1\2XVALUE\3",
+                                      "T=${GH:-VALUE}", "T=${GH-VALUE}", "a\n-VALUE\n"}) {
     EXPECT_EQ(without_credentials(filled(form, token), Suspicion::low), filled(form, "****"));
   }
 }
@@ -63,6 +90,27 @@ TEST_F(Secrets, CodeExamplesAndHashesAreNone) {
         "private_key: Ed25519PrivateKey", "socks5://<username>:<password>@proxy-host"}) {
     EXPECT_TRUE(find_credentials(filled(form, drawn(40, hex_digits))).empty()) << form;
   }
+}
+
+TEST_F(Secrets, TermsVariablesAndStockLoginsAreNone) {
+  for (const std::string_view form :
+       {"FORWARD_PASS = \"bfloat16\"", "FIRST_PASS: float32", "FUSION_PASS = 'conv2d'", "password = password1",
+        "password = newPassword2", "value2 = read()\npassword = value2", "connect(password=dbPass2)",
+        "DATASET_KEY = \"VALUE\"", "# postgresql://scott:tiger@localhost/db", "oracle://scott:tiger@dsn",
+        "amqp://ann:rabbit@localhost:5672", "https://user:pass123@example.com/", "passwd='geheim$parole')",
+        "docker run -u app:group1", "load(token=token, revision='VALUE')", "HF_TOKEN = None\ncommit = 'VALUE'",
+        "- HF_TOKEN\n- VALUE\n", "- name: REVISION\n  value: VALUE"}) {
+    EXPECT_TRUE(find_credentials(filled(form, drawn(32, hex_digits))).empty()) << form;
+  }
+}
+
+TEST_F(Secrets, APasswordThatAPersonChoseIsFound) {
+  for (const std::string_view form :
+       {"password = VALUE", "DB_PASS=VALUE", "GRAFANA_PASS: VALUE", "PASSWORD: Final = r'VALUE'",
+        "setenv DB_PASSWORD VALUE", "curl -u bob:VALUE a"}) {
+    EXPECT_EQ(without_credentials(filled(form, "Winter2031"), Suspicion::usual), filled(form, "****"));
+  }
+  EXPECT_EQ(without_credentials("pg://ann:Winter2031@localhost/a", Suspicion::usual), "pg://****@localhost/a");
 }
 
 TEST_F(Secrets, VariablesByNameOrByValue) {

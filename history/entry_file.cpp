@@ -2,16 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
 #include <random>
 
-#include "history/history.h"
 #include "support/fs/temporary.h"
 
 namespace cswbuild::history {
 
 std::string new_entry_name(std::string_view kind) {
   std::random_device random;
-  return fmt::format("{}-{}-{:08x}.json", kind, now().time_since_epoch().count(), random());
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  return fmt::format("{}-{}-{:08x}.json", kind, now.time_since_epoch().count(), random());
 }
 
 void write_entry_file(const fs::path& file, Json fields) {

@@ -219,7 +219,7 @@ def test_damage_is_not_handed_on(export, small):
 def test_modes_follow_the_umask(export, small):
     private = export.build(small, umask=0o077)
     assert private.findings("snapshot-private")
-    for result, mode in [(private, 0o600), (export.build(small, umask=0o022), 0o644)]:
+    for result, mode in [(private, 0o400), (export.build(small, umask=0o022), 0o444)]:
         assert (site(result) / "app/other.py").stat().st_mode & 0o777 == mode
 
 

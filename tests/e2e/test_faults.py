@@ -109,7 +109,7 @@ def test_a_blob_that_vanishes_before_the_manifest_is_sent_again(small):
     has_lost_them = []
 
     def rule(request):
-        if request.command == "PUT" and "/manifests/" in request.path:
+        if request.command == "PUT" and "/manifests/" in request.path and "-by-" not in request.path:
             has_lost_them.append(True)
         return Answer(200) if request.command == "HEAD" and "/blobs/" in request.path and not has_lost_them else None
 

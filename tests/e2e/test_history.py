@@ -179,7 +179,8 @@ def user(cswbuild, tmp_path, repository):
 
 
 def test_last_tuesdays_packages_run_again(user, cswbuild):
-    user.submit(*FLAGGED, "--model_dir", "tuesday", env={"SLURM_JOB_ID": "4711"})
+    # Where the client finds `srun`, it waits a minute for a step of the Slurm job, which does not exist.
+    user.submit(*FLAGGED, "--model_dir", "tuesday", env={"SLURM_JOB_ID": "4711", "PATH": user.venv.python.parent})
     tuesday = user.record()["image"]
     user.edit_both()
     user.submit(*FLAGGED, "--model_dir", "today")
@@ -197,8 +198,9 @@ def test_last_tuesdays_packages_run_again(user, cswbuild):
     assert user.submit(*FLAGGED, env={"CSWBUILD_IMAGE": "tuesday"}).executions[0].images == {tuesday}
 
     assert [each["reason"] for each in prune(cswbuild, "--keep", "0", "--ignore-queue")["kept"]] == [
-        "a job was given it in the last 14 days"
-    ] * 2
+        "Slurm job 4711 took it in the last 14 days, and may still run",
+        "a job was given it in the last 14 days",
+    ]
     age_history(cswbuild, days=15)
     assert len(prune(cswbuild, "--keep", "0", "--ignore-queue")["removed"]) == 2
 

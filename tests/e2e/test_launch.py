@@ -230,7 +230,7 @@ def test_a_named_image_is_only_confirmed_and_each_launch_has_its_own_record(laun
     registry.take_requests()
     for _ in range(2):
         assert old_image[1] in held(launch(*FLAGGED, env={"CSWBUILD_IMAGE": old_image[0]}))
-    assert {request.method for request in registry.take_requests()} <= {"GET", "HEAD"}
+    assert all(request.only_reads_or_claims for request in registry.take_requests())
     assert len(list(home.glob("model_dir/cswbuild/*/image.json"))) == 2
 
 
@@ -331,7 +331,7 @@ def test_the_workers_must_have_what_their_programs_start_from(
         result = launch(*FLAGGED, options=options, venv=venv, status=3)
         assert re.findall(r"error\[missing-sidecar-package\]: `?([\w-]+)", result.stderr) == packages
         assert result.stdout == ""
-    assert "PUT" not in {request.method for request in registry.take_requests()}
+    assert all(request.only_reads_or_claims for request in registry.take_requests())
     launch(*FLAGGED, options=["--image", old_image[0], "--allow", "missing-sidecar-package"], venv=venv)
 
 

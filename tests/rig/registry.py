@@ -33,6 +33,10 @@ class Request:
     def puts_manifest(self):
         return self.method == "PUT" and "/manifests/" in self.path
 
+    @property
+    def only_reads_or_claims(self):
+        return self.method in ("GET", "HEAD") or (self.puts_manifest and "-by-" in self.path)
+
 
 def htpasswd_auth(folder):
     """The `auth` setting of a registry that takes USER and PASSWORD."""

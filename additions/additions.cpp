@@ -22,7 +22,7 @@ void add_variables(const std::map<std::string, std::string>& variables, Added& a
            .message = fmt::format("the variable `{}` may hold credentials, and is left out", name),
            .hint = "whoever can pull an image can read its variables: set it in the job's environment"});
     } else {
-      added.additions.push_back({.kind = "variable", .name = name, .value = value});
+      added.additions.push_back({.kind = contents::Addition::Kind::variable, .name = name, .value = value});
     }
   }
 }
@@ -41,8 +41,8 @@ std::map<std::string, std::string> variables_of(const Request& request) {
 
 }  // namespace
 
-Added plan_additions(const Request& request, const Ground& ground, Memo& memo, unsigned jobs) {
-  Placer placer(ground, memo, jobs);
+Added plan_additions(const Request& request, const ImageSoFar& so_far, Memo& memo, unsigned jobs) {
+  Placer placer(so_far, memo, jobs);
   if (!request.programs.empty() || !request.libraries.empty()) {
     add_native(request, placer, memo);
   }

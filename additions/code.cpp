@@ -51,9 +51,10 @@ void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) 
     for (Entry& entry : listing.entries) {
       placer.put(std::move(entry));
     }
-    placer.finish_addition(
-        {.kind = "code", .name = std::string(name_of(placement.image_folder)), .value = "/" + placement.image_folder},
-        contents::Suspect::Role::found);
+    placer.finish_addition({.kind = contents::Addition::Kind::code,
+                            .name = std::string(name_of(placement.image_folder)),
+                            .value = "/" + placement.image_folder},
+                           contents::Suspect::Role::found);
     const Entries& shipped = placer.added.additions.back().entries;
     placer.added.findings.push_back(
         {.code = Code::added,
@@ -66,9 +67,9 @@ void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) 
     path_file +=
         "import sys; start = [f.endswith('-packages') or '/added/code/' in f for f in sys.path].index(True); "
         "sys.path[start:] = sorted(sys.path[start:], key=lambda f: '/added/code/' not in f)\n";
-    const std::string& site = placer.ground.environment.site_folders.front();
+    const std::string& site = placer.so_far.environment.site_folders.front();
     for (Entry& entry : contents::startup_entries(contents::under_prefix(site), contents::included_file_name, path_file,
-                                                  placer.ground.environment.python)) {
+                                                  placer.so_far.environment.python)) {
       placer.put(std::move(entry));
     }
     placer.finish_bundle(contents::Bundle::Kind::added_code, "included code");

@@ -109,11 +109,11 @@ bool is_for_an_editable(std::string_view path, const scanner::Environment& envir
 }
 
 /// `earlier` has the source of each file that was added before. A repeat is no fault, but has no room either.
-bool has_room(const Entry& entry, const Ground& ground, std::map<std::string, std::string>& earlier) {
+bool has_room(const Entry& entry, const ImageSoFar& so_far, std::map<std::string, std::string>& earlier) {
   const auto has_it = [&](const contents::Bundle& bundle) { return contents::has_path(bundle.entries, entry.path); };
-  const bool is_bundled = std::ranges::any_of(ground.bundles, has_it);
+  const bool is_bundled = std::ranges::any_of(so_far.bundles, has_it);
   const bool in_prefix = relative_to(entry.path, contents::image_prefix).has_value();
-  if ((in_prefix && !is_for_an_editable(entry.path, ground.environment)) ||
+  if ((in_prefix && !is_for_an_editable(entry.path, so_far.environment)) ||
       (is_bundled && entry.kind != FileKind::directory && !in_prefix)) {
     throw refusal(
         fmt::format("`/{}` collides with the venv", entry.path),
@@ -127,7 +127,7 @@ bool has_room(const Entry& entry, const Ground& ground, std::map<std::string, st
     const Entry* own = contents::find_entry(bundle.entries, entry.path);
     return own != nullptr ? own->host_path() != entry.host_path() : has_it(bundle);
   };
-  if (entry.kind == FileKind::regular && std::ranges::any_of(ground.bundles, has_other)) {
+  if (entry.kind == FileKind::regular && std::ranges::any_of(so_far.bundles, has_other)) {
     throw refusal(fmt::format("`/{}` collides with the venv", entry.path), "name a place that no editable's file has");
   }
   return is_new && !is_bundled;
@@ -179,7 +179,7 @@ void add_files(const Request& request, Placer& placer) {
       add_from_home(source, *in_home, placer);
     } else {
       for (Entry& entry : DataWalk(source, place.substr(1), placer.added.findings).run()) {
-        if (has_room(entry, placer.ground, earlier)) {
+        if (has_room(entry, placer.so_far, earlier)) {
           check_replacement(entry, placer);
           placer.put(std::move(entry));
         }
@@ -189,7 +189,7 @@ void add_files(const Request& request, Placer& placer) {
       at_own_paths.push_back(source);
     }
     placer.finish_addition(
-        {.kind = "file", .name = place, .value = place},
+        {.kind = contents::Addition::Kind::file, .name = place, .value = place},
         is_folder(source) ? contents::Suspect::Role::in_added_folder : contents::Suspect::Role::named);
     placer.finish_bundle(contents::Bundle::Kind::added_files, "added " + place);
   }

@@ -19,7 +19,7 @@ class NativeAdder {
         placer_(placer),
         memo_(memo),
         host_(memo),
-        python_path_(host_.real_path(placer.ground.interpreter.executable.native()).value_or("")),
+        python_path_(host_.real_path(placer.so_far.interpreter.executable.native()).value_or("")),
         search_(
             host_.search_path(host_.elf_at(python_path_) != nullptr ? *host_.elf_at(python_path_) : elf::ElfFacts())),
         loader_(host_, search_),
@@ -32,11 +32,12 @@ class NativeAdder {
                   fmt::format("`--add-program`: there is no program `{}` that you may read and run", name),
                   "give its path, or load the module that puts it on `PATH`");
     }
-    if (relative_to(host_.real_path(parent_of(path)).value_or(""), placer_.ground.environment.root.native())) {
+    if (relative_to(host_.real_path(parent_of(path)).value_or(""), placer_.so_far.environment.root.native())) {
       return say_present(name, "the venv");
     }
     ship_program(path);
-    placer_.finish_addition({.kind = "program", .name = std::string(name_of(name)), .value = "/" + on_path(name)});
+    placer_.finish_addition(
+        {.kind = contents::Addition::Kind::program, .name = std::string(name_of(name)), .value = "/" + on_path(name)});
   }
 
   void add_libraries(const std::string& name) {
@@ -56,7 +57,7 @@ class NativeAdder {
       throw no_library(name);
     }
     std::ranges::for_each(wanted, [&](const std::string& library) { ship_library(library); });
-    placer_.finish_addition({.kind = "library", .name = std::string(name_of(name))});
+    placer_.finish_addition({.kind = contents::Addition::Kind::library, .name = std::string(name_of(name))});
   }
 
   /// `ctypes.util.find_library` reads nothing else.
@@ -64,7 +65,7 @@ class NativeAdder {
     const base::ImageFile* file = placer_.image.tree().find(elf::loader_cache_path);
     auto libraries = file == nullptr ? std::vector<elf::CachedLibrary>()
                                      : elf::parse_loader_cache(file->summary ? file->summary->text : "");
-    if (registered_.empty() || !libraries || !placer_.ground.interpreter.target.glibc) {
+    if (registered_.empty() || !libraries || !placer_.so_far.interpreter.target.glibc) {
       return;
     }
     std::erase_if(*libraries,
@@ -109,7 +110,7 @@ class NativeAdder {
   }
 
   void register_name(const std::string& name, const std::string& place, const elf::ElfFacts& facts) {
-    const auto& folders = placer_.ground.base.facts.libraries.folders;
+    const auto& folders = placer_.so_far.base.facts.libraries.folders;
     const auto has_libc = [&](const std::string& folder) { return placer_.image.has(folder + "/libc.so.6"); };
     if (!name.empty() && !contains(name, "/") && !folders.empty() && !placer_.image.has_library(name)) {
       const auto with_libc = std::ranges::find_if(folders, has_libc);

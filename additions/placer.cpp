@@ -45,7 +45,7 @@ void Placer::put(Entry entry) {
     const std::string place = real_place("/" + entry.path);
     const base::ImageFile* there = image.tree().find(place);
     const bool is_folder = entry.kind == FileKind::directory;
-    if (relative_to(place, "/" + ground.base.facts.real_prefix)) {
+    if (relative_to(place, "/" + so_far.base.facts.real_prefix)) {
       throw no_room("/" + entry.path, "it leads into the venv");
     }
     if (there != nullptr && (there->kind == FileKind::directory) != is_folder) {
@@ -69,7 +69,7 @@ void Placer::finish_addition(contents::Addition addition, contents::Suspect::Rol
       suspects.push_back({.entry = &entry, .host_path = entry.host_path(), .role = role});
     }
   }
-  contents::Screening screening = contents::screen(suspects, ground.allowed_secrets, memo_, jobs_);
+  contents::Screening screening = contents::screen(suspects, so_far.allowed_secrets, memo_, jobs_);
   screening.apply_to(in_hand_);
   append(added.findings, std::move(screening.findings));
   addition.entries = in_hand_;

@@ -11,8 +11,8 @@ std::string under_added(std::string_view path);
 /// Gathers additions, and gives each of their entries a path that harms nothing of the base.
 class Placer {
  public:
-  Placer(const Ground& its_ground, Memo& memo, unsigned jobs)
-      : ground(its_ground), image(ground.base, ground.host_layers, ground.bundles), memo_(memo), jobs_(jobs) {}
+  Placer(const ImageSoFar& its_image, Memo& memo, unsigned jobs)
+      : so_far(its_image), image(so_far.base, so_far.host_layers, so_far.bundles), memo_(memo), jobs_(jobs) {}
 
   /// Whether the image has something here, be it a broken link. `path` is absolute.
   bool is_taken(std::string_view path);
@@ -26,7 +26,7 @@ class Placer {
   /// Makes a bundle of all that was put since the last.
   void finish_bundle(contents::Bundle::Kind kind, std::string name);
 
-  const Ground& ground;
+  const ImageSoFar& so_far;
   base::ImageFiles image;
   Added added;
 

@@ -17,6 +17,8 @@ struct Request {
   std::set<std::string> code;                           ///< Absolute folders.
   std::map<std::string, std::string> variables;
   std::string home;  ///< The user's. What ships from it at its own path is in a worker's home too.
+
+  bool operator==(const Request&) const = default;
 };
 
 struct Added {
@@ -27,7 +29,7 @@ struct Added {
 };
 
 /// The image as it is without additions, and the credentials that it may hold.
-struct Ground {
+struct ImageSoFar {
   const base::Base& base;
   const std::vector<base::HostLayer>& host_layers;
   const std::vector<contents::Bundle>& bundles;

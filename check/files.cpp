@@ -8,7 +8,6 @@
 #include <cerrno>
 
 #include "contents/entries.h"
-#include "contents/exclusions.h"
 #include "contents/scaffolding.h"
 #include "elf/file_view.h"
 #include "support/fs/path.h"
@@ -122,9 +121,18 @@ Finding describe_lost_links(bool work_here, const std::string& package, const st
           .hint = "remove the link, or restore its target"};
 }
 
+std::vector<std::string> lost_modules(const scanner::Environment& environment,
+                                      const scanner::Distribution& distribution) {
+  std::vector<std::string> lost;
+  std::ranges::copy_if(distribution.missing, std::back_inserter(lost), [&](const std::string& row) {
+    return is_lost_module(environment, parent_of(distribution.info_path), row);
+  });
+  return lost;
+}
+
 }  // namespace
 
-Findings set_aside_unreadable_files(scanner::Environment& environment, Memo& memo, unsigned jobs) {
+UnreadableFiles check_readable(const scanner::Environment& environment, Memo& memo, unsigned jobs) {
   const std::vector<std::size_t> unreadable = find_unreadable_files(environment, memo, jobs);
   if (unreadable.empty()) {
     return {};
@@ -147,27 +155,18 @@ Findings set_aside_unreadable_files(scanner::Environment& environment, Memo& mem
   for (const std::size_t index : environment.unowned) {
     note("", index);
   }
-  contents::remove_files(environment, marked);
 
   Findings findings;
   for (const auto& [package, paths] : by_package) {
     findings.push_back(describe_unreadable_files(package, paths));
   }
-  return findings;
+  return {std::move(marked), std::move(findings)};
 }
 
-Findings check_missing_modules(scanner::Environment& environment) {
+Findings check_missing_modules(const scanner::Environment& environment) {
   Findings findings;
   for (const scanner::Distribution& distribution : environment.distributions) {
-    std::vector<std::string> lost;
-    std::ranges::copy_if(distribution.missing, std::back_inserter(lost), [&](const std::string& row) {
-      return is_lost_module(environment, parent_of(distribution.info_path), row);
-    });
-    if (!lost.empty()) {
-      std::erase_if(environment.findings, [&](const Finding& finding) {
-        return lost == distribution.missing && finding.code == Code::missing_files &&
-               finding.package == distribution.name;
-      });
+    if (const std::vector<std::string> lost = lost_modules(environment, distribution); !lost.empty()) {
       findings.push_back({.code = Code::missing_module,
                           .package = distribution.name,
                           .message = fmt::format("the venv has lost {}, so an import that needs one will fail: {}",
@@ -176,6 +175,19 @@ Findings check_missing_modules(scanner::Environment& environment) {
                                               distribution.name)});
     }
   }
+  return findings;
+}
+
+Findings check_installation(const scanner::Environment& environment) {
+  Findings findings = environment.findings;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (!distribution.missing.empty() && lost_modules(environment, distribution) == distribution.missing) {
+      std::erase_if(findings, [&](const Finding& each) {
+        return each.code == Code::missing_files && each.package == distribution.name;
+      });
+    }
+  }
+  append(findings, check_missing_modules(environment));
   return findings;
 }
 

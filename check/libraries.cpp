@@ -50,7 +50,7 @@ std::string package_of_entry(const Entry& entry, const std::vector<contents::Bun
 
 bool is_inherited(const std::string& package, const scanner::Environment& environment) {
   const auto found = std::ranges::find(environment.distributions, package, &scanner::Distribution::name);
-  return found != environment.distributions.end() && found->place != scanner::Place::venv;
+  return found != environment.distributions.end() && found->place != scanner::ImportedFrom::venv;
 }
 
 /// Whether the library is of a package that was left out in favour of the base's copy, which loads its own.

@@ -15,12 +15,12 @@ namespace {
 
 /// A distribution that Python finds, on the user node or in the image.
 struct InstalledCopy {
-  enum class Place { venv, outside, base };
+  enum class Whose { venv, outside, base };
 
-  Place place = Place::venv;
+  Whose place = Whose::venv;
   std::string_view version;
   const std::vector<std::string>* requirements = nullptr;  ///< Known for those in the image.
-  scanner::Place outside = scanner::Place::venv;
+  scanner::ImportedFrom outside = scanner::ImportedFrom::venv;
 };
 
 using InstalledCopies = std::map<std::string_view, InstalledCopy>;
@@ -33,10 +33,10 @@ class RequirementCheck {
     std::vector<std::string> roots;
     pyspec::RequirementLines installed;
     for (const auto& [name, copy] : image_) {
-      if (copy.place == InstalledCopy::Place::venv) {
+      if (copy.place == InstalledCopy::Whose::venv) {
         roots.emplace_back(name);
       }
-      if (copy.place == InstalledCopy::Place::venv || name != contents::own_distribution) {
+      if (copy.place == InstalledCopy::Whose::venv || name != contents::own_distribution) {
         installed.emplace(name, copy.requirements);
       }
     }
@@ -56,9 +56,8 @@ class RequirementCheck {
             .package = exclusion.name,
             .message = fmt::format("version {} is left out{}; {}", exclusion.version,
                                    stand_in != nullptr ? fmt::format(", and the base has {}", stand_in->version) : "",
-                                   needers != nullptr
-                                       ? "needed by " + quoted_list({needers->begin(), needers->end()}, needers->size())
-                                       : "no package needs it")};
+                                   needers != nullptr ? "needed by " + quoted_list({needers->begin(), needers->end()})
+                                                      : "no package needs it")};
   }
 
   Findings take_findings() { return std::move(findings_); }
@@ -68,7 +67,7 @@ class RequirementCheck {
 
   void judge(const Demand& demand, const pyspec::Requirement& requirement) {
     const InstalledCopy* shipped = value_at(image_, requirement.name);
-    if (shipped == nullptr || shipped->place != InstalledCopy::Place::venv) {
+    if (shipped == nullptr || shipped->place != InstalledCopy::Whose::venv) {
       needers_[requirement.name].insert(demand.first);
     }
     if (shipped == nullptr || !requirement.specifier.contains(shipped->version)) {
@@ -80,7 +79,7 @@ class RequirementCheck {
     const auto& [owner, extra] = demand;
     const std::string wanted = requirement.name + requirement.specifier.text();
     const std::string need =
-        fmt::format("{} needs `{}`{}", image_.at(owner).place == InstalledCopy::Place::base ? "the base's copy" : "it",
+        fmt::format("{} needs `{}`{}", image_.at(owner).place == InstalledCopy::Whose::base ? "the base's copy" : "it",
                     wanted, extra.empty() ? "" : fmt::format(" for its extra `{}`", extra));
     const InstalledCopy* local = value_at(here_, requirement.name);
     if (local == nullptr || !requirement.specifier.contains(local->version)) {
@@ -94,7 +93,7 @@ class RequirementCheck {
                owner)});
       return;
     }
-    const bool is_excluded = local->place == InstalledCopy::Place::venv;
+    const bool is_excluded = local->place == InstalledCopy::Whose::venv;
     findings_.push_back(
         {.code = Code::unmet_requirement,
          .package = owner,
@@ -159,23 +158,23 @@ Findings describe_outside(const scanner::OutsidePackages& outside, const Install
 Findings check_requirements(const scanner::Environment& environment, const contents::Exclusions& exclusions,
                             const scanner::OutsidePackages& outside, const scanner::Interpreter& interpreter,
                             const base::BaseFacts& base) {
-  using Place = InstalledCopy::Place;
+  using Whose = InstalledCopy::Whose;
   // On each side the first copy of a name hides the others, as on Python's path.
   InstalledCopies image;
   for (const scanner::Distribution& each : environment.distributions) {
     if (each.is_python()) {
-      image.emplace(each.name, InstalledCopy{Place::venv, each.metadata.version, &each.metadata.requires_dist});
+      image.emplace(each.name, InstalledCopy{Whose::venv, each.metadata.version, &each.metadata.requires_dist});
     }
   }
   InstalledCopies here = image;
   for (const base::BaseDistribution& each : base.distributions) {
-    image.emplace(each.name, InstalledCopy{Place::base, each.version, &each.requirements});
+    image.emplace(each.name, InstalledCopy{Whose::base, each.version, &each.requirements});
   }
   for (const contents::Exclusion& each : exclusions) {
-    here.emplace(each.name, InstalledCopy{Place::venv, each.version});
+    here.emplace(each.name, InstalledCopy{Whose::venv, each.version});
   }
   for (const scanner::OutsidePackage& each : outside) {
-    here.emplace(each.name, InstalledCopy{.place = Place::outside, .version = each.version, .outside = each.place});
+    here.emplace(each.name, InstalledCopy{.place = Whose::outside, .version = each.version, .outside = each.place});
   }
 
   Findings findings = describe_outside(outside, image);

@@ -40,7 +40,7 @@ std::vector<std::pair<const TreeFile*, std::string>> files_made_here(const scann
     for (const scanner::OwnedFile& owned : distribution.files) {
       const TreeFile& file = environment.files[owned.index];
       const bool is_installers = !distribution.conda && (is_local || !file.path.starts_with("lib"));
-      if ((is_installers && distribution.place == scanner::Place::venv) ||
+      if ((is_installers && distribution.place == scanner::ImportedFrom::venv) ||
           owned.row.size.value_or(file.stat.size) != file.stat.size) {
         files.emplace_back(&file, distribution.name);
       }
@@ -100,8 +100,8 @@ std::string_view reason_in_words(contents::WithheldVariable::Reason reason) {
 Finding describe_withheld(const std::string& file, contents::WithheldVariable::Reason reason,
                           const std::vector<std::string>& names) {
   return {.code = Code::activate_variables,
-          .message = fmt::format("`{}` sets {}, which the workers will not get: {} value {}", file,
-                                 quoted_list(names, 10), names.size() > 1 ? "each" : "its", reason_in_words(reason)),
+          .message = fmt::format("`{}` sets {}, which the workers will not get: {} value {}", file, quoted_list(names),
+                                 names.size() > 1 ? "each" : "its", reason_in_words(reason)),
           .hint = reason == contents::WithheldVariable::Reason::secret
                       ? "whoever can pull an image can read its variables: set it in the job's environment"
                       : fmt::format("`--env {}=VALUE` ships one that they need and that is no secret", names.front())};
@@ -188,13 +188,13 @@ Findings check_activation(const scanner::Environment& environment, const std::ve
     return std::vector(exported.begin(), exported.end());
   });
   for (const contents::Addition& addition : additions) {
-    std::erase(names, addition.kind == "variable" ? addition.name : "");
+    std::erase(names, addition.kind == contents::Addition::Kind::variable ? addition.name : "");
   }
   if (names.empty()) {
     return {};
   }
   return {{.code = Code::activate_variables,
-           .message = fmt::format("`bin/activate` sets {}, which the workers will not get", quoted_list(names, 10)),
+           .message = fmt::format("`bin/activate` sets {}, which the workers will not get", quoted_list(names)),
            .hint = fmt::format("give `--env {}=VALUE` for each that they need", names.front())}};
 }
 
@@ -203,7 +203,7 @@ Findings check_activation(const contents::Activation& activation, const scanner:
   std::map<std::pair<std::string, contents::WithheldVariable::Reason>, std::vector<std::string>> groups;
   for (const auto& [name, withheld] : activation.withheld) {
     const auto is_it = [&wanted = name](const contents::Addition& addition) {
-      return addition.kind == "variable" && addition.name == wanted;
+      return addition.kind == contents::Addition::Kind::variable && addition.name == wanted;
     };
     if (std::ranges::none_of(additions, is_it)) {
       groups[{environment.path_of(withheld.file).value_or(withheld.file), withheld.reason}].push_back(name);
@@ -236,11 +236,10 @@ Findings check_left_out(const std::vector<contents::LeftOut>& left_out,
   for (const auto& [package, all] : by_package) {
     std::vector<std::string> paths;
     std::ranges::transform(all, std::back_inserter(paths), &contents::LeftOut::path);
-    findings.push_back(
-        {.code = Code::editable_left_out,
-         .package = package,
-         .message = fmt::format("its code may read {}, which the image will lack", quoted_list(paths, 20)),
-         .hint = fmt::format("ship each that the workers need, as with `{}`", all.front()->option)});
+    findings.push_back({.code = Code::editable_left_out,
+                        .package = package,
+                        .message = fmt::format("its code may read {}, which the image will lack", quoted_list(paths)),
+                        .hint = fmt::format("ship each that the workers need, as with `{}`", all.front()->option)});
   }
   return findings;
 }

@@ -12,7 +12,7 @@
 #include "cli/run.h"
 #include "support/interrupt.h"
 #include "support/stream.h"
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 namespace {
 

@@ -83,7 +83,6 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
   presentation = presentation_of(settings);
   owe_json(presentation->json);
   presentation->mutes = mutes_of(settings);
-  keep_lists_whole(presentation->json || presentation->verbosity == Verbosity::verbose);
   Console console(streams, presentation->verbosity);
   function({settings, arguments.operands, console, report, arguments.flags});
 }
@@ -91,7 +90,7 @@ void carry_out(const std::vector<std::string>& words, const Streams& streams, st
 Findings findings_to_print(const Report& report, const Presentation& presentation) {
   Findings findings = unmuted(report.findings, presentation.mutes);
   std::erase_if(findings, [&](const Finding& finding) { return std::ranges::count(report.repeats, finding) > 0; });
-  return grouped(findings);
+  return grouped(findings, presentation.verbosity == Verbosity::verbose ? Lists::whole : Lists::shortened);
 }
 
 /// What `action` throws, as an `Error`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <set>
 #include <string>
@@ -52,11 +53,20 @@ struct Contents {
 
 /// One thing that an option adds.
 struct Addition {
-  std::string kind;  ///< "program", "library", "file", "code" or "variable".
+  enum class Kind : std::uint8_t { program, library, file, code, variable };
+
+  Kind kind = Kind::file;
   std::string name;
   std::string value;  ///< A variable's, or where the image has the thing.
   Entries entries;    ///< With what it brought along. Bundles have them too.
 };
+
+/// As the inventory and the report spell them, in the order of the kinds.
+inline constexpr std::array<std::string_view, 5> addition_kind_names{"program", "library", "file", "code", "variable"};
+
+inline std::string_view name_of_kind(Addition::Kind kind) {
+  return addition_kind_names.at(static_cast<std::size_t>(kind));
+}
 
 /// The base's Python, by absolute paths in the image.
 struct BasePython {

@@ -134,10 +134,7 @@ GpuCompilers find_gpu_compilers(const scanner::Environment& environment) {
 }
 
 scanner::Environment without_gpu_compilers(scanner::Environment environment, const GpuCompilers& compilers) {
-  if (compilers.names.empty()) {
-    return environment;
-  }
-  exclude_distributions(environment, {compilers.names.begin(), compilers.names.end()});
+  environment = without_distributions(std::move(environment), {compilers.names.begin(), compilers.names.end()});
   for (scanner::Distribution& distribution : environment.distributions) {
     std::erase_if(distribution.metadata.requires_dist,
                   [&](const std::string& line) { return names_one_of(line, compilers.names); });

@@ -1,6 +1,7 @@
 #include "contents/exclusions.h"
 
 #include <algorithm>
+#include <set>
 
 #include "elf/elf.h"
 #include "support/fs/path.h"
@@ -32,9 +33,19 @@ std::vector<std::string> library_names_of(const scanner::Distribution& distribut
 
 }  // namespace
 
-Exclusions exclude_distributions(scanner::Environment& environment, const std::vector<std::string>& names) {
-  const auto is_named = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
+Exclusions find_exclusions(const scanner::Environment& environment, const std::vector<std::string>& names) {
   Exclusions exclusions;
+  for (const scanner::Distribution& distribution : environment.distributions) {
+    if (std::ranges::count(names, distribution.name) > 0) {
+      exclusions.push_back(
+          {distribution.name, distribution.metadata.version, library_names_of(distribution, environment)});
+    }
+  }
+  return exclusions;
+}
+
+scanner::Environment without_distributions(scanner::Environment environment, const std::vector<std::string>& names) {
+  std::set<std::string> going;
   std::vector<bool> marked(environment.files.size());
   const auto mark = [&](const scanner::Distribution& distribution, bool value) {
     for (const scanner::OwnedFile& owned : distribution.files) {
@@ -42,29 +53,23 @@ Exclusions exclude_distributions(scanner::Environment& environment, const std::v
     }
   };
   for (const scanner::Distribution& distribution : environment.distributions) {
-    if (is_named(distribution.name)) {
-      exclusions.push_back(
-          {distribution.name, distribution.metadata.version, library_names_of(distribution, environment)});
+    if (std::ranges::count(names, distribution.name) > 0) {
+      going.insert(distribution.name);
       mark(distribution, true);
     }
   }
-  if (exclusions.empty()) {
-    return exclusions;
-  }
-  std::erase_if(environment.distributions, [&](const scanner::Distribution& each) { return is_named(each.name); });
-  std::erase_if(environment.findings, [&](const Finding& finding) {
-    return std::ranges::count(exclusions, finding.package, &Exclusion::name) > 0;
-  });
+  std::erase_if(environment.distributions,
+                [&](const scanner::Distribution& each) { return going.contains(each.name); });
+  std::erase_if(environment.findings, [&](const Finding& finding) { return going.contains(finding.package); });
   for (const scanner::Distribution& distribution : environment.distributions) {
     mark(distribution, false);
   }
   std::erase_if(environment.empty_folders,
                 [&](const std::string& folder) { return is_among_marked_files(environment, folder, marked); });
-  remove_files(environment, marked);
-  return exclusions;
+  return without_files(std::move(environment), marked);
 }
 
-void remove_files(scanner::Environment& environment, const std::vector<bool>& marked) {
+scanner::Environment without_files(scanner::Environment environment, const std::vector<bool>& marked) {
   std::vector<TreeFile> kept;
   std::vector<std::size_t> new_indexes(marked.size());
   for (std::size_t i = 0; i < marked.size(); ++i) {
@@ -84,6 +89,7 @@ void remove_files(scanner::Environment& environment, const std::vector<bool>& ma
   for (std::size_t& index : environment.unowned) {
     index = new_indexes[index];
   }
+  return environment;
 }
 
 }  // namespace cswbuild::contents

@@ -16,10 +16,13 @@ struct Exclusion {
 
 using Exclusions = std::vector<Exclusion>;
 
-/// Takes out the distributions with these normalised names, their findings, and the files that no other owns.
-Exclusions exclude_distributions(scanner::Environment& environment, const std::vector<std::string>& names);
+/// The environment's distributions that have these normalised names.
+Exclusions find_exclusions(const scanner::Environment& environment, const std::vector<std::string>& names);
 
-/// Takes out the files whose indexes are marked, as if the venv never had them.
-void remove_files(scanner::Environment& environment, const std::vector<bool>& marked);
+/// Without those distributions, their findings, and the files that no other owns.
+scanner::Environment without_distributions(scanner::Environment environment, const std::vector<std::string>& names);
+
+/// Without the files whose indexes are marked, as if the venv had never had them.
+scanner::Environment without_files(scanner::Environment environment, const std::vector<bool>& marked);
 
 }  // namespace cswbuild::contents

@@ -20,7 +20,7 @@ Bundle::Kind kind_of(const scanner::Distribution& distribution) {
   if (distribution.editable()) {
     return Bundle::Kind::editable;
   }
-  if (distribution.place != scanner::Place::venv) {
+  if (distribution.place != scanner::ImportedFrom::venv) {
     return Bundle::Kind::inherited;
   }
   return is_seed_package(distribution.name) ? Bundle::Kind::scaffolding : Bundle::Kind::package;

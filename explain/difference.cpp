@@ -81,11 +81,12 @@ std::vector<Change> compare_additions(const std::vector<imagebuild::InventoryAdd
   std::vector<Change> changes;
   for (const auto& old : before) {
     if (find(after, old) == after.end()) {
-      changes.push_back({.kind = removed, .subject = "(" + old.kind + ")", .file = old.name});
+      changes.push_back(
+          {.kind = removed, .subject = fmt::format("({})", contents::name_of_kind(old.kind)), .file = old.name});
     }
   }
   for (const auto& addition : after) {
-    const std::string subject = "(" + addition.kind + ")";
+    const std::string subject = fmt::format("({})", contents::name_of_kind(addition.kind));
     const auto old = find(before, addition);
     if (old == before.end()) {
       changes.push_back({.kind = added, .subject = subject, .file = addition.name});

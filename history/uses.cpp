@@ -46,7 +46,7 @@ std::string describe_doubt(const Queue& queue, const std::vector<std::string>& s
   if (silent.empty()) {
     return {};
   }
-  const std::size_t shown = std::min(silent.size(), most_listed(5));
+  const std::size_t shown = std::min<std::size_t>(silent.size(), 10);
   return fmt::format("Slurm job{} {}{} may yet ask for any image", silent.size() > 1 ? "s" : "",
                      fmt::join(std::span(silent).first(shown), ", "),
                      shown < silent.size() ? fmt::format(" and {} more", silent.size() - shown) : "");

@@ -25,9 +25,9 @@ struct Shipment {
   std::uint64_t reserved = 0;  ///< Of the room in the cache.
 };
 
-class Delivery {
+class Shipper {
  public:
-  Delivery(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Workspace& workspace)
+  Shipper(const base::Base& base, Packer& packer, const std::vector<Destination>& destinations, Workspace& workspace)
       : base_(base),
         packer_(packer),
         destinations_(destinations),
@@ -245,7 +245,7 @@ class Outbox {
 };
 
 /// Packs on `jobs` threads, while a few others send. A failure on either side stops both.
-void pack_and_send(const std::vector<Shipment*>& due, Delivery& delivery, std::uint64_t room, unsigned jobs) {
+void pack_and_send(const std::vector<Shipment*>& due, Shipper& delivery, std::uint64_t room, unsigned jobs) {
   Outbox outbox(room);
   std::vector<Shipment*> unpacked;
   for (Shipment* shipment : due) {
@@ -315,7 +315,7 @@ std::vector<const Entries*> entries_to_pack(const std::vector<Shipment*>& shipme
 bool is_settled(const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); }
 
 /// Reads the donors' images until each layer is found, or until making the rest is cheaper than looking further.
-Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipment*> wanted, Delivery& delivery,
+Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipment*> wanted, Shipper& delivery,
                            const Packer& packer, Workspace& workspace) {
   DonorSearch search(donors, packer.media_type(), workspace.memo);
   std::erase_if(wanted, [](const Shipment* each) { return each->plan == nullptr; });
@@ -334,7 +334,7 @@ Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipmen
 
 std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans, Packer& packer,
                                            const Route& route, Workspace& workspace, Findings& findings) {
-  Delivery delivery(base, packer, route.destinations, workspace);
+  Shipper delivery(base, packer, route.destinations, workspace);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   const auto is_packed = [](const Shipment& shipment) { return shipment.packed.has_value(); };
   parallel_for(shipments.size(), workspace.jobs,

@@ -27,7 +27,7 @@ std::vector<std::string> variables_of(const Draft& draft) {
   std::vector<std::string> variables =
       draft.base.image ? draft.base.image->config.environment : std::vector<std::string>();
   for (const contents::Addition& addition : draft.additions) {
-    if (addition.kind == "variable") {
+    if (addition.kind == contents::Addition::Kind::variable) {
       std::erase_if(variables, [&](const std::string& old) { return old.starts_with(addition.name + "="); });
       variables.push_back(addition.name + "=" + addition.value);
     }

@@ -1,5 +1,7 @@
 #include "imagebuild/inventory.h"
 
+#include <algorithm>
+
 #include "support/fs/path.h"
 #include "support/http/url.h"
 #include "support/text/json.h"
@@ -71,15 +73,29 @@ InventoryPackage read_package(const Json& json) {
 }
 
 Json write_addition(const InventoryAddition& addition) {
-  Json json{{"kind", addition.kind}, {"name", addition.name},   {"value", addition.value},
-            {"hash", addition.hash}, {"files", addition.files}, {"size", addition.size}};
+  Json json{{"kind", contents::name_of_kind(addition.kind)},
+            {"name", addition.name},
+            {"value", addition.value},
+            {"hash", addition.hash},
+            {"files", addition.files},
+            {"size", addition.size}};
   write_files(json, "sources", addition.sources);
   return json;
 }
 
 InventoryAddition read_addition(const Json& json) {
-  return {json.at("kind"),  json.at("name"), json.at("value"),           json.at("hash"),
-          json.at("files"), json.at("size"), read_files(json, "sources")};
+  const auto& names = contents::addition_kind_names;
+  const auto* kind = std::ranges::find(names, json.at("kind").get<std::string>());
+  if (kind == names.end()) {
+    throw Error::malformed("the inventory has an addition of an unknown kind");
+  }
+  return {static_cast<contents::Addition::Kind>(kind - names.begin()),
+          json.at("name"),
+          json.at("value"),
+          json.at("hash"),
+          json.at("files"),
+          json.at("size"),
+          read_files(json, "sources")};
 }
 
 /// The fields that every image has are read with `at`.

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "contents/contents.h"
+
 namespace cswbuild::imagebuild {
 
 /// For each path, its SHA-256 in hex, or the start of that.
@@ -33,7 +35,7 @@ struct InventoryPackage {
 };
 
 struct InventoryAddition {
-  std::string kind;  ///< These three are those of a `contents::Addition`.
+  contents::Addition::Kind kind = contents::Addition::Kind::file;  ///< These three are those of a `contents::Addition`.
   std::string name;
   std::string value;
   std::string hash;  ///< The SHA-256 of a list of its files and their hashes.

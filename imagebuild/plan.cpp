@@ -7,7 +7,7 @@
 
 #include "elf/elf.h"
 #include "support/sha256.h"
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild::imagebuild {
 namespace {

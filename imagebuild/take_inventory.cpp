@@ -252,7 +252,7 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
     package.purl = conda_purl(*conda);
     package.license = package.license.empty() ? conda->license : package.license;
   }
-  if (distribution.place != scanner::Place::venv) {
+  if (distribution.place != scanner::ImportedFrom::venv) {
     package.inherited_from = scanner::place_name(distribution.place);
   }
   NamedFiles unrecorded;
@@ -279,7 +279,9 @@ std::vector<InventoryAddition> describe_additions(const std::vector<contents::Ad
     }
     described.push_back({kind, name, value, to_hex(sha256(as_sha256sum_prints(hash_files(files, memo)))), files.size(),
                          total_size(entries),
-                         kind == "code" ? list_briefly(files_under(entries, value.substr(1)), memo) : std::nullopt});
+                         kind == contents::Addition::Kind::code
+                             ? list_briefly(files_under(entries, value.substr(1)), memo)
+                             : std::nullopt});
   }
   return described;
 }

@@ -1,19 +1,37 @@
 #pragma once
 
-#include "pipeline/drafted_venv.h"
+#include "contents/activation.h"
+#include "contents/wheels/install.h"
+#include "imagebuild/draft.h"
+#include "pipeline/inputs.h"
 
 namespace cswbuild::pipeline {
 
-/// The stages from the scan to the checks, whose findings join the session's. `verb` tells the user what they are for.
-DraftedVenv draft_venv(std::string_view verb, const BuildRequest& request, Session& session);
+/// What is to ship, as plain data.
+struct Choices {
+  std::shared_ptr<const Selection> packages;
+  contents::WheelInstalls wheels;  ///< The published wheels that ship in place of installed packages.
+  additions::Request additions;    ///< What ships from outside the venv.
+  contents::AllowedSecrets allowed_secrets;
+};
 
-/// Fails with `Failure::checks` if a finding so far is an error that is not allowed.
-void require_no_errors(const BuildRequest& request, Findings& findings);
+/// A draft, with what the checks need to know about how it came to be.
+struct Drafted {
+  std::shared_ptr<const Selection> packages;  ///< The draft's entries refer to its environment.
+  scanner::Interpreter interpreter;
+  imagebuild::Draft draft;
+  contents::Activation activation;
+  std::vector<contents::LeftOut> left_out;  ///< Files of editables' projects that do not ship.
+  Findings findings;                        ///< Those that came up while its files were listed.
 
-/// Nothing for `host` and for a SIF.
-std::optional<registry::Image> open_base(const BuildRequest& request);
+  [[nodiscard]] const scanner::Environment& environment() const { return *packages->environment; }
+};
 
-base::Base inspect_base(const std::optional<fs::path>& sif, std::optional<registry::Image> image,
-                        const scanner::Interpreter& interpreter, Workspace& workspace);
+/// Lists every file that ships. The same inputs and choices give the same draft.
+Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& workspace);
+
+/// Replaces the code that only a GPU can run if `cpu_only` is set, and otherwise only says what that would save. A
+/// library must stay whole if anything else that ships needs it, so this is for a draft that will gain no more files.
+Drafted settle_gpu_code(Drafted drafted, bool cpu_only, Workspace& workspace);
 
 }  // namespace cswbuild::pipeline

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/base.h"
 #include "pipeline/selection.h"
 
 namespace cswbuild::pipeline {
@@ -8,12 +7,9 @@ namespace cswbuild::pipeline {
 /// Whether the base's Python would import this version of the package.
 bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& package);
 
-/// Makes exclusions of the outside packages that have these names.
-void exclude_outside(const std::vector<std::string>& excluded, Selection& venv);
-
-/// Finds the packages outside the venv, and takes in those that `--inherit` asks for, with what they require. The
-/// findings join the environment's.
-void inherit(const BuildRequest& request, const scanner::Interpreter& interpreter, const base::BaseFacts& base,
-             Selection& venv, Workspace& workspace);
+/// The outside packages that `--inherit` asks for, and all that they require, less those that the base has unchanged.
+/// A name that the venv's Python cannot import is a usage error.
+std::set<std::string> choose_inherited(const std::set<std::string>& asked, const scanner::Environment& environment,
+                                       const Selection& selection, PackageSources& sources, Memo& memo);
 
 }  // namespace cswbuild::pipeline

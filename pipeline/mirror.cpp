@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/draft.h"
+#include "pipeline/inputs.h"
 #include "resolver/mirror/index.h"
 #include "support/held.h"
 #include "support/process.h"
@@ -36,15 +36,16 @@ resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirement
   Session session(request.venv, observer);
   append(session.findings, std::move(requirements.findings));
   Workspace& workspace = session.workspace;
-  const Selection venv = select_venv(request.venv, request.excluded, workspace, observer);
-  const scanner::Environment& environment = venv.environment;
-  append(session.findings, find_unknown_exclusions(request.excluded, venv));
-  append(session.findings, environment.findings);
+  const Selection selection =
+      select_own_packages(scan_venv(request.venv, workspace, observer), request.excluded, workspace);
+  const scanner::Environment& environment = *selection.environment;
+  session.report(find_unknown_exclusions(request.excluded, selection));
+  session.report(selection.findings);
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, workspace.memo);
   options.base = interpreter.target;
   if (request.base) {
     observer.begin("reading the base");
-    options.base = inspect_base(std::nullopt, open_base(request), interpreter, workspace).facts.target;
+    options.base = read_base(request, interpreter, workspace).facts.target;
   }
   resolver::claim_mirror_folder(held(options.resolve.wheel_cache));
   observer.say(fmt::format("mirroring {} and {} for Python {}",

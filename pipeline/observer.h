@@ -22,7 +22,7 @@ struct Package {
   resolver::Origin origin = resolver::Origin::unchecked;
   std::string url;  ///< Where it was installed from, if not from an index.
   bool from_wheel = false;
-  scanner::Place place = scanner::Place::venv;
+  scanner::ImportedFrom place = scanner::ImportedFrom::venv;
   std::size_t files = 0;
   std::uint64_t size = 0;
   std::optional<std::vector<std::string>> modified;  ///< These two are unset until they are known.

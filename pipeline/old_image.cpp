@@ -6,6 +6,7 @@
 #include "explain/difference.h"
 #include "explain/summary.h"
 #include "imagebuild/take_inventory.h"
+#include "pipeline/inputs.h"
 #include "registry/open.h"
 #include "support/text/text.h"
 
@@ -15,7 +16,7 @@ namespace {
 bool starts_sidecars(std::string_view package) { return package == "cerebras-pytorch" || package == "torch"; }
 
 Finding describe_drift(const std::vector<explain::Change>& changes, const std::string& image, const fs::path& venv) {
-  const std::size_t most_named = most_listed(5);
+  constexpr std::size_t most_named = 5;
   std::vector<std::string> named;
   std::ranges::transform(std::span(changes).first(std::min(changes.size(), most_named)), std::back_inserter(named),
                          explain::change_in_words);
@@ -39,7 +40,7 @@ void overlook_slimming(const imagebuild::InventoryPackage& shipped, imagebuild::
   std::ranges::copy_if(shipped.modified, std::inserter(installed.modified, installed.modified.end()), is_replaced);
 }
 
-/// That of an image of the venv's own files.
+/// The inventory that a build of the venv would have, with no option.
 imagebuild::Inventory plain_inventory(const scanner::Environment& environment, const pyspec::Target& target,
                                       const contents::AllowedSecrets& allowed, Workspace& workspace) {
   contents::Contents contents = contents::select_contents(environment, base::python_or_placeholder({}, target.python),
@@ -82,18 +83,20 @@ Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, con
 }
 
 OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, Session& session) {
-  const registry::Image image = registry::read_image(place.location, place.options, this_platform());
+  const registry::Image image =
+      registry::read_image(place.location, place.options, registry::Platform::of_this_machine());
   const imagebuild::PublishedImage summary = explain::summarise(image);
   const imagebuild::Inventory inventory = summary.inventory.value_or(imagebuild::Inventory());
 
-  OldImage old{select_venv(request.venv, request.excluded, session.workspace, session.observer)};
-  const auto& [environment, exclusions, outside] = old.venv;
+  OldImage old{select_own_packages(scan_venv(request.venv, session.workspace, session.observer), request.excluded,
+                                   session.workspace)};
+  const scanner::Environment& environment = *old.venv.environment;
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, session.workspace.memo);
 
   for (const auto& [name, package] : inventory.packages) {
     old.packages.push_back(name);
   }
-  contents::Exclusions lacking = exclusions;
+  contents::Exclusions lacking = old.venv.exclusions;
   for (const scanner::Distribution& distribution : environment.distributions) {
     lacking.push_back({distribution.name, distribution.metadata.version});
   }
@@ -102,8 +105,8 @@ OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, S
   if (!lacking.empty()) {
     session.observer.begin("reading the image");
     old.findings = find_missing_sidecar_packages(
-        lacking, inventory.base == "host" ? base::BaseFacts()
-                                          : inspect_base(std::nullopt, image, interpreter, session.workspace).facts);
+        lacking,
+        inventory.base == "host" ? base::BaseFacts() : inspect_image(image, interpreter, session.workspace).facts);
   }
   if (const auto doubt = explain::doubt_inventory(summary, place.location.text())) {
     old.findings.push_back(*doubt);

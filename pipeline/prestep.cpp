@@ -70,14 +70,10 @@ void require_image_field(const cluster::Client& client) {
 }
 
 bool pushes_to_registry(const BuildRequest& request) {
-  return !request.targets.empty() && request.targets.front().location.kind == registry::Location::Kind::registry;
+  return !request.targets.empty() && request.targets.front().location.is_registry();
 }
 
-bool writes_to_folder(const BuildRequest& request) {
-  return request.exported && request.exported->kind == Export::Kind::directory;
-}
-
-/// Where nobody chose one.
+/// Picks the base for a job whose settings name none.
 void choose_base(const cluster::Client& client, const PrestepRequest& request, BuildRequest& build,
                  Findings& findings) {
   if (request.cbcore && client.needs_cbcore_base) {
@@ -104,7 +100,7 @@ void require_in_registry(const Endpoint& image) {
 
 void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
   BuildRequest build = request.build;
-  const bool by_image = pushes_to_registry(build) && (job.client.takes_image || !writes_to_folder(build));
+  const bool by_image = pushes_to_registry(build) && (job.client.takes_image || !build.exports_snapshot());
   if (by_image) {
     require_image_field(job.client);
   }
@@ -116,18 +112,20 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
     build.rehearsal->python_paths = joined(job.python_paths, request.python_paths);
     build.rehearsal->own_paths = {fs::absolute(request.script.value_or("script")).parent_path()};
   }
-  DraftedVenv drafted = draft_venv("building", build, session);
-  const auto& [environment, exclusions, outside] = drafted.venv;
+  Decision decision = decide(read_inputs("building", build, session), build, session);
+  const Drafted& drafted = decision.drafted;
+  const scanner::Environment& environment = drafted.environment();
   Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
   // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
   if (by_image || !job.client.needs_cbcore_base) {
     const base::BaseFacts none;
-    append(findings, find_missing_sidecar_packages(exclusions, by_image ? drafted.draft.base.facts : none));
+    append(findings,
+           find_missing_sidecar_packages(drafted.packages->exclusions, by_image ? drafted.draft.base.facts : none));
   }
   require_fit_for_workers(std::move(findings), request, session);
   require_no_errors(build, session.findings);
 
-  const Outputs outputs = write_outputs(build, std::move(drafted), session);
+  const Outputs outputs = write_outputs(build, std::move(decision), session);
   if (by_image) {
     delivery.image = outputs.known_as.text();
     return;
@@ -139,9 +137,9 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
   std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
 }
 
-void take_old_image(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
+void take_old_image(const JobRequest& job, Endpoint image, const PrestepRequest& request, Delivery& delivery,
+                    Session& session) {
   require_image_field(job.client);
-  Endpoint image = held(request.image);
   session.observer.begin("confirming the image");
   image.location = attributed_to(image.source, [&] {
     require_in_registry(image);
@@ -150,7 +148,7 @@ void take_old_image(const JobRequest& job, const PrestepRequest& request, Delive
   delivery.image = image.location.text();
   OldImage old = examine_old_image(image, request.build, session);
   append(old.findings,
-         settle_paths(job, old.venv.environment, old.packages, request, delivery, session.workspace.memo));
+         settle_paths(job, *old.venv.environment, old.packages, request, delivery, session.workspace.memo));
   require_fit_for_workers(std::move(old.findings), request, session);
 }
 
@@ -162,7 +160,7 @@ registry::Location known_as(const Delivery& delivery) {
 }
 
 void require_destination(const PrestepRequest& request) {
-  if (!request.image && !pushes_to_registry(request.build) && !writes_to_folder(request.build)) {
+  if (!request.image && !pushes_to_registry(request.build) && !request.build.exports_snapshot()) {
     throw Error(
         Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
         "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
@@ -182,7 +180,11 @@ Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest&
         Code::unknown_client);
   }
   Session session(request.build.venv, observer);
-  (request.image ? take_old_image : build_for_job)(job, request, delivery, session);
+  if (request.image) {
+    take_old_image(job, *request.image, request, delivery, session);
+  } else {
+    build_for_job(job, request, delivery, session);
+  }
   session.logbook.note_job(known_as(delivery), job.model_dir, process);
   return delivery;
 }
@@ -190,8 +192,9 @@ Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest&
 Findings check_further_paths(const JobRequest& job, const PrestepRequest& request) {
   Observer silent;  // The job has had the venv's own findings.
   Session session(request.build.venv, silent);
-  const Selection venv = scan_venv(request.build.venv, request.build.excluded, session.workspace, silent);
-  return cluster::judge_python_paths(job.python_paths, venv.environment, names_of(venv.environment),
+  const Selection venv = select_own_packages(scan_venv(request.build.venv, session.workspace, silent),
+                                             request.build.excluded, session.workspace);
+  return cluster::judge_python_paths(job.python_paths, *venv.environment, names_of(*venv.environment),
                                      included_by(request), !request.keep_venv_mount, session.workspace.memo)
       .findings;
 }

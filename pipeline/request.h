@@ -15,25 +15,14 @@
 
 namespace cswbuild::pipeline {
 
-// What a use case is asked to do. Each `source` says where a value came from, and stands in front of its errors.
+// What a command is asked to do. Each `source` says where a value came from, and stands in front of its errors.
 
-/// A place for images, and how to reach it.
+/// Where an image, a snapshot or a SIF is or will be, and how to reach it.
 struct Endpoint {
   registry::Location location;
   registry::StoreOptions options;
   std::string source;
 };
-
-/// An output that is no store, and is written from the planned entries.
-struct Export {
-  enum class Kind { directory, sif };
-
-  Kind kind = Kind::directory;
-  fs::path path;  ///< Absolute, with no link in it.
-  std::string source;
-};
-
-using Output = std::variant<registry::Location, Export>;
 
 struct CopyRequest {
   Endpoint source;
@@ -79,10 +68,9 @@ struct RehearsalRequest {
 
 struct BuildRequest {
   VenvRequest venv;
-  std::optional<Endpoint> base;      ///< Unset for `host` and for a SIF.
-  std::optional<fs::path> sif_base;  ///< Absolute, with no link in it.
-  std::vector<Endpoint> targets;     ///< The first names the image in the result.
-  std::optional<Export> exported;    ///< A build has this, or a target, or both.
+  std::optional<Endpoint> base;      ///< Unset for `host`.
+  std::vector<Endpoint> targets;     ///< The outputs that are stores. The first names the image in the result.
+  std::optional<Endpoint> exported;  ///< A SIF or a folder of snapshots. A build has this, or a target, or both.
   std::vector<std::string> tags;
   std::vector<Endpoint> cache_from;
   bool sbom = false;
@@ -98,6 +86,16 @@ struct BuildRequest {
   bool verify = false;
   contents::Source source = contents::Source::automatic;
   imagebuild::BuildOptions build;
+
+  /// The base's file, if the base is a SIF.
+  [[nodiscard]] std::optional<fs::path> sif_base() const {
+    return base && base->location.kind == registry::Location::Kind::sif ? std::optional(base->location.path)
+                                                                        : std::nullopt;
+  }
+
+  [[nodiscard]] bool exports_snapshot() const {
+    return exported && exported->location.kind == registry::Location::Kind::snapshot;
+  }
 };
 
 /// A value, or the error that it is to raise if it turns out to be needed.
@@ -135,10 +133,5 @@ auto attributed_to(const std::string& source, Action action) {
     throw source.empty() ? error : error.within(source);
   }
 }
-
-const fs::path& path_of(const Output& output);
-
-/// The one to ask for of an image that has several.
-registry::Platform this_platform();
 
 }  // namespace cswbuild::pipeline

@@ -16,7 +16,7 @@ Cache open_cache(const VenvRequest& request, Observer& observer) {
   return Cache(request.cache_folder);
 }
 
-/// Of many runs on one venv the first does the work. The others then find it done, and go on side by side.
+/// If many runs start on one venv, the others wait for the first. They then find its work in the cache.
 FileLock wait_for_turn(const VenvRequest& request, const Cache& cache, Observer& observer) {
   const auto announce = [&] {
     observer.say(
@@ -44,10 +44,10 @@ Package as_scanned(const scanner::Distribution& distribution, const scanner::Env
   return package;
 }
 
-/// What `--verify` found in the venv's copy of a package does not ship if its wheel does.
-std::vector<std::string> edits_of(const Package& package, const Survey& survey) {
+/// A package that ships from a wheel has none of the edits that `--verify` found in the venv.
+std::vector<std::string> edits_of(const Package& package, const PackageFacts& facts) {
   std::set<std::string> paths;
-  for (const auto* edits : {&survey.edits, package.from_wheel && survey.edits ? nullptr : &survey.hidden_edits}) {
+  for (const auto* edits : {&facts.edits, package.from_wheel && facts.edits ? nullptr : &facts.hidden_edits}) {
     if (const auto* own = edits != nullptr && *edits ? value_at(**edits, package.name) : nullptr) {
       paths.insert(own->begin(), own->end());
     }
@@ -55,27 +55,27 @@ std::vector<std::string> edits_of(const Package& package, const Survey& survey) 
   return {paths.begin(), paths.end()};
 }
 
-}  // namespace
-
-std::optional<std::vector<Package>> Survey::packages() const {
-  if (!venv) {
+std::optional<std::vector<Package>> describe_packages(const PackageFacts& facts, const resolver::Resolution& origins) {
+  if (!facts.environment) {
     return std::nullopt;
   }
   std::vector<Package> all;
-  for (const scanner::Distribution& distribution : venv->environment.distributions) {
-    Package& package = all.emplace_back(as_scanned(distribution, venv->environment));
-    package.from_wheel = std::ranges::binary_search(from_wheels, package.name);
-    if (const auto* found = origins ? value_at(origins->packages, package.name) : nullptr) {
+  for (const scanner::Distribution& distribution : facts.environment->distributions) {
+    Package& package = all.emplace_back(as_scanned(distribution, *facts.environment));
+    package.from_wheel = std::ranges::binary_search(facts.from_wheels, package.name);
+    if (const auto* found = value_at(origins.packages, package.name)) {
       package.origin = found->origin;
       package.published =
           found->files.empty() ? std::nullopt : std::optional(Release{found->yanked, found->wheel_fits});
     }
-    if (edits || hidden_edits) {
-      package.modified = edits_of(package, *this);
+    if (facts.edits || facts.hidden_edits) {
+      package.modified = edits_of(package, facts);
     }
   }
   return all;
 }
+
+}  // namespace
 
 Session::Session(const VenvRequest& request, Observer& its_observer)
     : request_(request),
@@ -87,10 +87,14 @@ Session::Session(const VenvRequest& request, Observer& its_observer)
       logbook(request.history_folder, findings) {}
 
 Session::~Session() {
+  resolver::Resolution origins;
   try {
-    await_origins();
+    if (packages.origins) {
+      report(packages.origins->take_findings());
+      origins = packages.origins->answers();
+    }
     observer.begin("saving the cache");
-    if (request_.cache_folder && (memo_.save() || observer.progress.bytes_packed > 0)) {
+    if (request_.cache_folder && memo_.save()) {
       shrink_cache(cache_.root(), request_.cache_limit);
     }
     append(findings, cache_.take_findings());
@@ -104,50 +108,11 @@ Session::~Session() {
       *text = without_credentials(*text, Suspicion::usual);
     }
   }
-  observer.learn({std::move(findings), survey.packages()});
+  observer.learn({std::move(findings), describe_packages(packages, origins)});
 }
 
-/// The image does not depend on the answer, so no failure here may stop a build that does not ask for that.
-void Session::start_finding_origins(const resolver::ResolveOptions& options, const scanner::Interpreter& interpreter,
-                                    const pyspec::Target& base) {
-  find_origins_ = [=, this](bool answers_needed) -> resolver::Resolution {
-    resolver::ResolveOptions asking = options;
-    asking.answers_needed = answers_needed;
-    const auto start = std::chrono::steady_clock::now();
-    try {
-      auto resolution = resolver::resolve(survey.venv.value().environment, interpreter, base, asking, cache_, memo_);
-      observer.took("finding origins", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-      return resolution;
-    } catch (const std::exception& error) {
-      if (options.require_published) {
-        throw;
-      }
-      const auto* known = dynamic_cast<const Error*>(&error);
-      return {.findings = {{.code = Code::origins_unchecked,
-                            .message = fmt::format("no package's origin was checked: {}", error.what()),
-                            .hint = known != nullptr ? known->hint() : "try again"}}};
-    }
-  };
-  origins_ = std::async(std::launch::async | std::launch::deferred, find_origins_, options.answers_needed);
-}
-
-void Session::await_origins() {
-  if (origins_.valid()) {
-    observer.begin("waiting for the index");
-    append(findings, survey.origins.emplace(origins_.get()).findings);
-  }
-}
-
-void Session::insist_on_origins() {
-  if (origins_.valid()) {
-    observer.begin("waiting for the index");
-    resolver::Resolution first = origins_.get();
-    append(findings, survey.origins.emplace(first.hurried ? find_origins_(true) : std::move(first)).findings);
-  }
-}
-
-void Session::add_edits(scanner::Edits edits) {
-  append(findings, scanner::describe_edits(survey.edits.emplace(std::move(edits))));
+void Session::report_edits(scanner::Edits edits) {
+  report(scanner::describe_edits(packages.edits.emplace(std::move(edits))));
 }
 
 std::size_t apply_allowances(const std::vector<Allowance>& allowed, Findings& findings) {

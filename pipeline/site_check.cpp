@@ -87,12 +87,6 @@ Trials try_registry(const SiteRequest& site) {
   }
 }
 
-bool is_one_file(const Output& output) {
-  const auto* store = std::get_if<registry::Location>(&output);
-  return store != nullptr ? store->kind != registry::Location::Kind::layout
-                          : std::get<Export>(output).kind == Export::Kind::sif;
-}
-
 std::string try_writing_in(const fs::path& folder) {
   if (contains(folder.native(), "$USER") || contains(folder.native(), "${USER}")) {
     throw Error(Failure::usage,
@@ -102,12 +96,13 @@ std::string try_writing_in(const fs::path& folder) {
   return fmt::format("`{}` can be written", check_writable(fs::absolute(folder)).native());
 }
 
-std::string try_output(const Output& output) {
-  const fs::path path = fs::absolute(path_of(output));
-  return try_writing_in(is_one_file(output) ? path.parent_path() : path);
+std::string try_output(const registry::Location& output) {
+  const fs::path path = fs::absolute(output.path);
+  return try_writing_in(output.is_archive() || output.kind == registry::Location::Kind::sif ? path.parent_path()
+                                                                                            : path);
 }
 
-/// Stands empty where there is no venv.
+/// The venv that the settings name. Its members are empty if they name none.
 struct TrialVenv {
   bool exists = false;
   scanner::Environment environment;
@@ -122,13 +117,12 @@ std::string try_venv(const VenvRequest& request, Memo& memo, TrialVenv& venv) {
 }
 
 /// The base's name and its facts.
-std::pair<std::string, base::BaseFacts> read_trial_base(const std::variant<Endpoint, fs::path>& place,
-                                                        const pyspec::Target& venv, Cache& cache) {
-  if (const auto* sif = std::get_if<fs::path>(&place)) {
-    return {sif->native(), exports::read_sif_base(*sif, venv, cache).facts};
+std::pair<std::string, base::BaseFacts> read_trial_base(const Endpoint& base, const pyspec::Target& venv,
+                                                        Cache& cache) {
+  if (const fs::path& file = base.location.path; base.location.kind == registry::Location::Kind::sif) {
+    return {file.native(), exports::read_sif_base(file, venv, cache).facts};
   }
-  const auto& base = std::get<Endpoint>(place);
-  const registry::Platform platform = this_platform();
+  const registry::Platform platform = registry::Platform::of_this_machine();
   const registry::Image image = registry::read_image(base.location, base.options, platform);
   const std::string name = base.location.text();
   if (image.config.platform.architecture != platform.architecture) {
@@ -138,9 +132,9 @@ std::pair<std::string, base::BaseFacts> read_trial_base(const std::variant<Endpo
   return {name, base::inspect_base(image, venv.python, cache).facts};
 }
 
-std::string try_base(const std::variant<Endpoint, fs::path>& place, const TrialVenv& venv, Cache& cache) {
+std::string try_base(const Endpoint& base, const TrialVenv& venv, Cache& cache) {
   const pyspec::MinorVersion wanted = venv.interpreter.target.python;
-  const auto [name, facts] = read_trial_base(place, venv.interpreter.target, cache);
+  const auto [name, facts] = read_trial_base(base, venv.interpreter.target, cache);
   if (facts.python) {
     return fmt::format("`{}` has the venv's Python, {}", name, wanted.text());
   }

@@ -21,10 +21,10 @@ struct Trial {
 struct SiteRequest {
   Findings cluster_files;  ///< Those of reading them.
   std::optional<Tried<Endpoint>> registry;
-  std::optional<Tried<Output>> output;
+  std::optional<Tried<registry::Location>> output;
   std::optional<Tried<fs::path>> cache_folder;
   std::optional<Tried<VenvRequest>> venv;
-  std::optional<Tried<std::variant<Endpoint, fs::path>>> base;  ///< An image or a SIF. Unset for `host`.
+  std::optional<Tried<Endpoint>> base;  ///< Unset for `host`.
   resolver::ResolveOptions resolve;
 };
 

@@ -43,9 +43,9 @@ void take_location(registry::Location location, Container& container) {
 }
 
 Outputs build_for_command(const BuildRequest& request, const std::optional<fs::path>& sif_folder, Session& session) {
-  DraftedVenv drafted = draft_venv("building", request, session);
+  Decision decision = decide(read_inputs("building", request, session), request, session);
   require_no_errors(request, session.findings);
-  return write_outputs(request, std::move(drafted), session, sif_folder);
+  return write_outputs(request, std::move(decision), session, sif_folder);
 }
 
 /// A SIF that the user named is replaced by the next build to that name, so a job that waits gets a second name for it.
@@ -124,15 +124,16 @@ fs::path latest_sif_link(const BuildRequest& request, const fs::path& sif_folder
 }
 
 /// A base that takes no more partitions is run itself, under an overlay.
-void foresee_sif(const BuildRequest& request, const fs::path& output, Container& container) {
+void name_unbuilt_sif(const BuildRequest& request, const fs::path& output, Container& container) {
   container.image = fs::current_path() / output;
-  if (!request.sif_base || request.flatten) {
+  const auto base = request.sif_base();
+  if (!base || request.flatten) {
     return;
   }
   container.overlay_mark = exports::overlay_mark;
   try {
-    if (!exports::SifBase::open(*request.sif_base).takes_a_partition()) {
-      container.overlay = std::exchange(container.image, *request.sif_base);
+    if (!exports::SifBase::open(*base).takes_a_partition()) {
+      container.overlay = std::exchange(container.image, *base);
     }
   } catch (const Error&) {
     return;  // Judging the base is the build's job.
@@ -158,8 +159,8 @@ std::optional<registry::Location> use_new_image(BuildRequest request, bool dry_r
 
 std::string worker_name(const BuildRequest& request) {
   std::string choices = request.venv.real_path;
-  if (request.sif_base) {
-    choices += fmt::format("\n{} {}", request.flatten ? "flat" : "overlay", request.sif_base->native());
+  if (const auto sif = request.sif_base()) {
+    choices += fmt::format("\n{} {}", request.flatten ? "flat" : "overlay", sif->native());
   } else if (request.base) {
     registry::Location base = request.base->location;
     base.path = base.path.empty() ? base.path : fs::absolute(base.path);

@@ -28,8 +28,8 @@ registry::Location use_new_sif(const BuildRequest& request, const std::optional<
 
 fs::path latest_sif_link(const BuildRequest& request, const fs::path& sif_folder);
 
-/// Names what that would write. The request's SIF base need not exist.
-void foresee_sif(const BuildRequest& request, const fs::path& output, worker::Container& container);
+/// For a dry run: names the SIF that `use_new_sif` would write. The request's SIF base need not exist.
+void name_unbuilt_sif(const BuildRequest& request, const fs::path& output, worker::Container& container);
 
 /// Builds the request's first target, or under `dry_run` only names it. Returns the history's name for what it built.
 std::optional<registry::Location> use_new_image(BuildRequest request, bool dry_run, Observer& observer,

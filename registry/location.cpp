@@ -150,10 +150,15 @@ Location parse_registry_location(std::string_view text) {
 
 }  // namespace
 
-Location Location::parse(std::string_view text) {
+Location::Kind Location::kind_named_by(std::string_view text) {
   const auto* local =
       std::ranges::find_if(local_prefixes, [&](const auto& each) { return text.starts_with(each.second); });
-  const bool is_local = local != std::end(local_prefixes);
+  return local != std::end(local_prefixes) ? local->first : Kind::registry;
+}
+
+Location Location::parse(std::string_view text) {
+  const Kind named_kind = kind_named_by(text);
+  const bool is_local = named_kind != Kind::registry;
   const bool is_pasted_url = text.starts_with("http") && contains(text, "://") && !contains(text, "@sha");
   if (const auto at = text.rfind('@', is_pasted_url ? text.npos : text.rfind('/'));
       !is_local && contains(text, "/") && at != text.npos) {
@@ -162,8 +167,7 @@ Location Location::parse(std::string_view text) {
                 "leave the login out, and set `CSWBUILD_USERNAME` and `CSWBUILD_PASSWORD`", Code::malformed);
   }
   try {
-    return is_local ? parse_local_location(local->first, text.substr(local->second.size()))
-                    : parse_registry_location(text);
+    return is_local ? parse_local_location(named_kind, text.substr(text.find(':') + 1)) : parse_registry_location(text);
   } catch (const Error& error) {
     throw Error(Failure::usage, fmt::format("`{}` is not a valid image reference: {}", text, error.what()),
                 error.hint().empty() ? std::string(reference_hint) : error.hint(), Code::malformed);

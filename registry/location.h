@@ -26,6 +26,9 @@ struct Location {
   static Location parse(std::string_view text);
   [[nodiscard]] std::string text() const;
 
+  /// What a text is meant to name, by its prefix alone.
+  static Kind kind_named_by(std::string_view text);
+
   static Location of_sif(fs::path file) { return {.kind = Kind::sif, .path = std::move(file)}; }
   static Location of_snapshot(fs::path folder) { return {.kind = Kind::snapshot, .path = std::move(folder)}; }
 

@@ -70,7 +70,7 @@ Findings describe_unverified(const std::map<std::string, Error>& obstacles) {
     const std::string& hint = obstacles.at(names.front()).hint();
     findings.push_back({.code = Code::unverified,
                         .package = names.size() == 1 ? names.front() : "",
-                        .message = fmt::format("cannot verify {}: {}", quoted_list(names, names.size()), cause),
+                        .message = fmt::format("cannot verify {}: {}", quoted_list(names), cause),
                         .hint = hint.empty() ? "try again, or name a `--wheel-cache` that has the wheels" : hint});
   }
   return findings;

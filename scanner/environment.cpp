@@ -8,12 +8,12 @@
 
 namespace cswbuild::scanner {
 
-std::string_view place_name(Place place) {
+std::string_view place_name(ImportedFrom place) {
   constexpr std::array<std::string_view, 5> names{"venv", "pythonpath", "pth", "user-site", "parent"};
   return names.at(static_cast<std::size_t>(place));
 }
 
-std::string_view place_in_words(Place place) {
+std::string_view place_in_words(ImportedFrom place) {
   constexpr std::array<std::string_view, 5> words{"in the venv", "on `PYTHONPATH`",
                                                   "in a folder that a `.pth` file names", "in the user's site folder",
                                                   "a system site package"};

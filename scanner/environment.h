@@ -44,13 +44,13 @@ struct CondaPackage {
 };
 
 /// Where Python finds a package.
-enum class Place : std::uint8_t { venv, python_path, path_file, user_site, parent };
+enum class ImportedFrom : std::uint8_t { venv, python_path, path_file, user_site, parent };
 
 /// As the report spells it: "user-site".
-std::string_view place_name(Place place);
+std::string_view place_name(ImportedFrom place);
 
 /// "on `PYTHONPATH`".
-std::string_view place_in_words(Place place);
+std::string_view place_in_words(ImportedFrom place);
 
 struct Distribution {
   std::string name;  ///< Normalised.
@@ -63,7 +63,7 @@ struct Distribution {
   std::vector<OwnedFile> files;       ///< Sorted by index, each once. All in its dist-info is here, listed or not.
   std::vector<std::string> missing;   ///< What RECORD lists and the venv lacks, as RECORD spells it.
   std::optional<CondaPackage> conda;  ///< Then its files are those of that record.
-  Place place = Place::venv;
+  ImportedFrom place = ImportedFrom::venv;
 
   [[nodiscard]] bool editable() const { return direct_url && direct_url->editable; }
 

@@ -152,7 +152,7 @@ Findings choose_in(Environment& source, std::span<const OutsidePackage> offered,
   add_conda_libraries(source, names);
   const std::set<std::string_view> all_folders = folders_of(source, source.distributions);
   std::erase_if(source.distributions, [&](const Distribution& each) { return !names.contains(each.name); });
-  if (offered.front().place == Place::path_file) {
+  if (offered.front().place == ImportedFrom::path_file) {
     append(findings, find_loose_modules(source, all_folders, offered.front().folder));
   }
   source.unowned = files_added_to(source, source.distributions, all_folders);
@@ -165,35 +165,40 @@ Findings choose_in(Environment& source, std::span<const OutsidePackage> offered,
 
 }  // namespace
 
-std::vector<Cutting> take_cuttings(const OutsidePackages& outside, const std::set<std::string>& chosen,
-                                   pyspec::MinorVersion python, Memo& memo, unsigned jobs, Findings& findings) {
-  std::vector<Cutting> cuttings;
+const Environment& OutsideScans::of(const std::string& folder) {
+  const auto known = scans_.find(folder);
+  return known != scans_.end() ? known->second
+                               : scans_.emplace(folder, scan_site_folder(folder, python_, memo_, jobs_)).first->second;
+}
+
+std::vector<OutsidePart> select_outside(const OutsidePackages& outside, const std::set<std::string>& chosen,
+                                        OutsideScans& scans) {
+  std::vector<OutsidePart> parts;
   for (auto first = outside.begin(); first != outside.end();) {
     const auto end =
         std::find_if(first, outside.end(), [&](const OutsidePackage& each) { return each.folder != first->folder; });
     const std::span offered(first, end);
     if (std::ranges::any_of(offered, [&](const OutsidePackage& each) { return chosen.contains(each.name); })) {
-      Environment source = scan_site_folder(first->folder, python, memo, jobs);
-      const bool is_one_of_many = first->place == Place::python_path || first->place == Place::path_file;
+      Environment source = scans.of(first->folder);
+      const bool is_one_of_many = first->place == ImportedFrom::python_path || first->place == ImportedFrom::path_file;
       std::string name = is_one_of_many && !source.distributions.empty() ? source.distributions.front().name
                                                                          : std::string(place_name(first->place));
-      append(findings, choose_in(source, offered, chosen));
-      cuttings.push_back({std::move(source), first->place, std::move(name)});
+      Findings findings = choose_in(source, offered, chosen);
+      parts.push_back({std::move(source), first->place, std::move(name), std::move(findings)});
     }
     first = end;
   }
-  return cuttings;
+  return parts;
 }
 
-std::set<std::string> find_changed_by_hand(const OutsidePackages& packages, pyspec::MinorVersion python, Memo& memo,
-                                           unsigned jobs) {
+std::set<std::string> find_changed_by_hand(const OutsidePackages& packages, OutsideScans& scans, Memo& memo) {
   std::map<std::string, std::set<std::string>> by_folder;
   for (const OutsidePackage& package : packages) {
     by_folder[package.folder].insert(package.name);
   }
   std::set<std::string> changed;
   for (const auto& [folder, names] : by_folder) {
-    const Environment source = scan_site_folder(folder, python, memo, jobs);
+    const Environment& source = scans.of(folder);
     const std::set<std::string_view> all_folders = folders_of(source, source.distributions);
     for (const Distribution& package : source.distributions) {
       if (names.contains(package.name) && lists_its_files(source, package) &&
@@ -206,9 +211,9 @@ std::set<std::string> find_changed_by_hand(const OutsidePackages& packages, pysp
   return changed;
 }
 
-void graft(Environment& environment, Cutting cutting) {
-  Environment& source = cutting.source;
-  const std::string folder = graft_folder(environment, cutting.name);
+Environment with_graft(Environment environment, OutsidePart part) {
+  Environment& source = part.source;
+  const std::string folder = graft_folder(environment, part.name);
   std::map<std::size_t, std::size_t> new_indexes;
   for (const Distribution& distribution : source.distributions) {
     std::ranges::for_each(distribution.files, [&](const OwnedFile& owned) { new_indexes[owned.index]; });
@@ -229,7 +234,7 @@ void graft(Environment& environment, Cutting cutting) {
     std::ranges::for_each(distribution.files,
                           [&](OwnedFile& owned) { owned.index = offset + new_indexes.at(owned.index); });
     distribution.info_path = join_path(folder, distribution.info_path);
-    distribution.place = cutting.place;
+    distribution.place = part.place;
     insert_distribution(environment.distributions, std::move(distribution));
   }
   for (const std::size_t index : source.unowned) {
@@ -237,9 +242,10 @@ void graft(Environment& environment, Cutting cutting) {
   }
   std::ranges::sort(environment.unowned);
   const std::string& site = environment.site_folders.emplace_back(join_path(folder, source.site_folders.front()));
-  const bool is_ahead =
-      cutting.place == Place::python_path || (cutting.place == Place::user_site && !environment.own_python.empty());
+  const bool is_ahead = part.place == ImportedFrom::python_path ||
+                        (part.place == ImportedFrom::user_site && !environment.own_python.empty());
   environment.grafts.push_back({folder, source.root, site, is_ahead});
+  return environment;
 }
 
 }  // namespace cswbuild::scanner

@@ -16,7 +16,7 @@ namespace {
 
 struct SearchedFolder {
   fs::path path;
-  Place place = Place::parent;
+  ImportedFrom place = ImportedFrom::parent;
 };
 
 std::optional<fs::path> user_site_folder(const Environment& environment) {
@@ -79,7 +79,7 @@ std::vector<fs::path> folders_added_by(const fs::path& site, Memo& memo) {
 std::vector<SearchedFolder> list_searched_folders(const Environment& environment, const std::vector<fs::path>& system,
                                                   Memo& memo) {
   std::vector<SearchedFolder> folders;
-  const auto add = [&](const fs::path& path, Place place) {
+  const auto add = [&](const fs::path& path, ImportedFrom place) {
     std::error_code absent;
     const fs::path real = fs::canonical(path, absent);
     if (!absent && real != "/" && !relative_to(real.native(), environment.root.native()) &&
@@ -88,18 +88,18 @@ std::vector<SearchedFolder> list_searched_folders(const Environment& environment
     }
   };
   const std::string python_path = environment_variable("PYTHONPATH").value_or("");
-  std::ranges::for_each(split(python_path, ":"), [&](std::string_view path) { add(path, Place::python_path); });
+  std::ranges::for_each(split(python_path, ":"), [&](std::string_view path) { add(path, ImportedFrom::python_path); });
   std::ranges::for_each(folders_in_path_files(environment, memo),
-                        [&](const std::string& path) { add(path, Place::path_file); });
-  const auto add_site = [&](const fs::path& site, Place place) {
+                        [&](const std::string& path) { add(path, ImportedFrom::path_file); });
+  const auto add_site = [&](const fs::path& site, ImportedFrom place) {
     add(site, place);
     std::ranges::for_each(folders_added_by(site, memo), [&](const fs::path& path) { add(path, place); });
   };
   if (const auto own = user_site_folder(environment)) {
-    add_site(*own, Place::user_site);
+    add_site(*own, ImportedFrom::user_site);
   }
   if (environment.system_site_packages) {
-    std::ranges::for_each(system, [&](const fs::path& path) { add_site(path, Place::parent); });
+    std::ranges::for_each(system, [&](const fs::path& path) { add_site(path, ImportedFrom::parent); });
   }
   return folders;
 }
@@ -144,7 +144,7 @@ OutsidePackages find_outside_packages(const Environment& environment, const std:
       const bool has_own = own != environment.distributions.end() && own->is_python();
       // conda's Python looks in the user's folder first. An editable's source has metadata too.
       const bool is_ahead =
-          place == Place::python_path || (place == Place::user_site && !environment.own_python.empty());
+          place == ImportedFrom::python_path || (place == ImportedFrom::user_site && !environment.own_python.empty());
       if (!name.empty() && (!has_own || (is_ahead && !own->editable())) && seen.insert(name).second) {
         packages.push_back({name, version, std::move(requirements), place, folder, info, has_own});
       }

@@ -9,7 +9,7 @@ struct OutsidePackage {
   std::string name;  ///< Normalised.
   std::string version;
   std::vector<std::string> requirements;
-  Place place = Place::parent;
+  ImportedFrom place = ImportedFrom::parent;
   std::string folder;      ///< The one on Python's path, with no link in it.
   std::string info_name;   ///< Of its dist-info or egg-info there.
   bool hides_own = false;  ///< Whether the environment has one of that name too, which Python finds later.

@@ -90,7 +90,7 @@ std::string man_group(Group group) {
     }
   }
   std::string roff = fmt::format(".SS {}\n{}", roff_literal(heading_of(group)),
-                                 roff_prose(fmt::format("For {}.", quoted_list(takers, takers.size()))));
+                                 roff_prose(fmt::format("For {}.", quoted_list(takers))));
   for (const Option& option : all_options()) {
     roff += option.group == group ? man_option(option) : "";
   }

@@ -155,12 +155,7 @@ auto tried_if(const Text& setting, Make make) {
 }
 
 pipeline::SiteRequest site_request(const Settings& settings) {
-  const auto base = [&]() -> std::variant<Endpoint, fs::path> {
-    if (const auto sif = sif_base_of(settings.base)) {
-      return *sif;
-    }
-    return base_endpoint(settings, settings.base);
-  };
+  const auto base = [&] { return base_endpoint(settings, settings.base); };
   return {.cluster_files = settings.site.findings,
           .registry = tried_if(settings.registry, [&] { return registry_endpoint(settings); }),
           .output = tried_if(settings.output, [&] { return output_of(settings.output); }),

@@ -22,7 +22,7 @@ using imagebuild::PublishedImage;
 
 /// The image that a build with these settings would make. What would stop that build is only a warning here, since a
 /// venv that has stopped working is the one to compare.
-PublishedImage foresee(const Call& call, const std::string& venv) {
+PublishedImage image_of_venv(const Call& call, const std::string& venv) {
   Assignments flags = call.flags;
   flags.insert(flags.begin(), {find_option("venv"), {venv}});
   BuildRequest request = check_request(load_settings(flags), Text::of(venv, fmt::format("`{}`", venv)));
@@ -31,7 +31,7 @@ PublishedImage foresee(const Call& call, const std::string& venv) {
   Report own;
   Status status(call.console, own);
   PublishedImage image;
-  finally([&] { image = pipeline::foresee(request, status); },
+  finally([&] { image = pipeline::dry_run_build(request, status); },
           [&] {
             pipeline::apply_allowances(request.allowed, own.findings);
             for (Finding& finding : own.findings) {
@@ -59,7 +59,7 @@ std::array<PublishedImage, 2> summarise_sides(const Call& call) {
   for (const bool venvs : {false, true}) {
     for (std::size_t i = 0; i < sides.size(); ++i) {
       if (const std::string& operand = call.operands.at(i); is_venv_operand(operand) == venvs) {
-        sides[i] = venvs ? foresee(call, operand) : summarise_image(call, operand);
+        sides[i] = venvs ? image_of_venv(call, operand) : summarise_image(call, operand);
       }
     }
   }

@@ -28,7 +28,7 @@ registry::Image read_operand(const Call& call, const std::string& operand) {
                 "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", Code::malformed);
   }
   const Endpoint place = image_endpoint(call.settings, operand);
-  registry::Image image = registry::read_image(place.location, place.options, pipeline::this_platform());
+  registry::Image image = registry::read_image(place.location, place.options, registry::Platform::of_this_machine());
   append(call.report.findings, image.store->findings());
   return image;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/pruning.h"
+#include "cli/report/console.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/report/status.h"
@@ -44,19 +45,19 @@ Json known_image_json(const KnownImage& image) {
           {"jobs", json_array(record.jobs, job_json)}};
 }
 
-std::string describe_known_image(const KnownImage& image) {
+std::string describe_known_image(const KnownImage& image, std::size_t most_listed) {
   const auto& [stored, info, record, is_own] = image;
   std::vector<std::string> lines{history::short_name(info.image) + (info.size > 0 ? "  " + human_size(info.size) : "")};
   lines.push_back(
       info.built ? fmt::format("  built {}{}", local_time(*info.built), info.venv.empty() ? "" : " from " + info.venv)
                  : "  built by an earlier release, or elsewhere");
   if (!info.changes.empty()) {
-    const std::size_t shown = std::min(info.changes.size(), most_listed(3));
+    const std::size_t shown = std::min(info.changes.size(), most_listed);
     lines.push_back(
         fmt::format("  since the one before: {}{}", fmt::join(std::span(info.changes).first(shown), ", "),
                     shown < info.changes.size() ? fmt::format(" and {} more", info.changes.size() - shown) : ""));
   }
-  const std::size_t hidden = record.jobs.size() - std::min(record.jobs.size(), most_listed(3));
+  const std::size_t hidden = record.jobs.size() - std::min(record.jobs.size(), most_listed);
   for (std::size_t i = record.jobs.size(); i > hidden; --i) {
     const auto& [started, folder, slurm_job] = record.jobs[i - 1];
     lines.push_back(fmt::format("  job {} in {}{}", local_time(started), folder,
@@ -88,10 +89,11 @@ pipeline::ImagesRequest images_request(const Settings& settings) {
   if (is_whole(settings.registry)) {
     request.places.push_back(history::place_of(registry_endpoint(settings).location));
   }
-  if (is_whole(settings.output) && held(settings.output.value).starts_with("dir:")) {
-    request.places.push_back(registry::Location::of_snapshot(pipeline::path_of(output_of(settings.output))));
-  } else if (is_whole(settings.output) && held(settings.output.value).starts_with("oci:")) {
-    request.places.push_back(history::place_of(std::get<registry::Location>(output_of(settings.output))));
+  if (is_whole(settings.output)) {
+    if (const auto output = output_of(settings.output);
+        output.kind == registry::Location::Kind::snapshot || output.kind == registry::Location::Kind::layout) {
+      request.places.push_back(history::place_of(output));
+    }
   }
   return request;
 }
@@ -102,7 +104,7 @@ void list_images(const Call& call) {
   const std::vector<KnownImage> images = pipeline::list_images(request, status);
   call.report.fields["images"] = json_array(images, known_image_json);
   for (const KnownImage& image : images) {
-    call.report.text += describe_known_image(image);
+    call.report.text += describe_known_image(image, call.console.verbosity() == Verbosity::verbose ? SIZE_MAX : 3);
   }
   call.report.summary.push_back(images.empty()
                                     ? "you have no images yet"

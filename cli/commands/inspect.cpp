@@ -36,7 +36,7 @@ std::string describe_image(const registry::Image& image, const imagebuild::Publi
     add("python", summary.inventory->python);
     add("base", summary.inventory->base);
     if (const auto& dropped = summary.inventory->cpu_only) {
-      add("cpu-only", dropped->empty() ? "yes" : "yes, without " + quoted_list(*dropped, dropped->size()));
+      add("cpu-only", dropped->empty() ? "yes" : "yes, without " + quoted_list(*dropped));
     }
   }
   for (const registry::Descriptor& referrer : summary.referrers) {
@@ -68,15 +68,19 @@ std::string addition_table(const imagebuild::Inventory& inventory) {
   std::vector<Row> rows;
   rows.reserve(inventory.additions.size());
   for (const imagebuild::InventoryAddition& added : inventory.additions) {
-    rows.push_back(added.kind == "variable" ? Row{added.kind, added.name + "=" + added.value, ""}
-                                            : Row{added.kind, added.name, human_size(added.size)});
+    const std::string kind(contents::name_of_kind(added.kind));
+    rows.push_back(added.kind == contents::Addition::Kind::variable ? Row{kind, added.name + "=" + added.value, ""}
+                                                                    : Row{kind, added.name, human_size(added.size)});
   }
   return rows.empty() ? "" : render_table({{"Added"}, {"Name"}, {"Size", true}}, std::move(rows)) + "\n";
 }
 
 Json addition_json(const imagebuild::InventoryAddition& added) {
-  return {
-      {"kind", added.kind}, {"name", added.name}, {"value", added.value}, {"files", added.files}, {"size", added.size}};
+  return {{"kind", contents::name_of_kind(added.kind)},
+          {"name", added.name},
+          {"value", added.value},
+          {"files", added.files},
+          {"size", added.size}};
 }
 
 void report_inventory(const imagebuild::Inventory& inventory, Report& report) {

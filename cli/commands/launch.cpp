@@ -69,7 +69,6 @@ void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::st
 }
 
 void answer_adapter(const cluster::JobRequest& job, const Call& call) {
-  keep_lists_whole(call.console.verbosity() == Verbosity::verbose);  // The JSON is only the adapter's.
   if (job.is_delivered) {
     // No other setting is looked at: the job may have left the folder that their paths start from.
     const Settings& settings = call.settings;

@@ -27,7 +27,8 @@ std::string hush_repeats(const registry::Location& image, const Call& call) {
     return "";
   }
   call.report.repeats = std::move(repeats);
-  const auto warnings = std::ranges::count(grouped(call.report.repeats), Level::warning, &Finding::level);
+  const auto warnings =
+      std::ranges::count(grouped(call.report.repeats, Lists::shortened), Level::warning, &Finding::level);
   return warnings > 0 ? fmt::format("{} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
                       : "";
 }

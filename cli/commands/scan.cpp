@@ -72,7 +72,7 @@ std::string unowned_list(const std::vector<std::string>& paths, std::size_t most
 void scan_command(const Call& call) {
   const VenvRequest request = venv_request(call.settings);
   Status status(call.console, call.report);
-  const auto [unowned, outside] = pipeline::scan(request, exclusions_of(call.settings), status);
+  const auto [unowned, outside] = pipeline::list_venv(request, exclusions_of(call.settings), status);
   call.report.fields["unowned"] = unowned.all;
   call.report.fields["outside"] = json_array(outside, outside_json);
   call.report.text =

@@ -42,18 +42,19 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
 }
 
 /// A site's `registry` and `output` are meant for its jobs, so they give way to what the runtime needs.
-bool output_is_of_kind(const Settings& settings, std::string_view kind, const worker::Container& container) {
+bool output_is_of_kind(const Settings& settings, registry::Location::Kind kind, const worker::Container& container) {
   const std::string output = settings.output.value.value_or("");
-  if (!output.starts_with(kind) && settings.output.is_flag()) {
+  const bool fits = registry::Location::kind_named_by(output) == kind;
+  if (!fits && settings.output.is_flag()) {
     throw Error(Failure::usage, fmt::format("`{}` does not run `{}`", container.runtime.program, output),
                 "write `--output sif:FILE` for Apptainer and Singularity, and `--output oci:DIR` for Podman");
   }
-  return output.starts_with(kind);
+  return fits;
 }
 
 std::optional<registry::Location> ready_oci_image(const Settings& settings, Status& status,
                                                   worker::Container& container) {
-  const bool has_layout = output_is_of_kind(settings, "oci:", container);
+  const bool has_layout = output_is_of_kind(settings, registry::Location::Kind::layout, container);
   BuildRequest request = image_request(settings, venv_request(settings), settings.base);
   rehearse_only_to_add(request);
   if (settings.registry.is_flag()) {
@@ -66,19 +67,18 @@ std::optional<registry::Location> ready_oci_image(const Settings& settings, Stat
 
 /// A dry run does not look for a SIF base.
 BuildRequest sif_request(const Settings& settings, const Text& base) {
-  const std::string& name = held(base.value);
-  if (!settings.dry_run.value || !name.starts_with("sif:") || name == "sif:") {
-    return image_request(settings, venv_request(settings), base);
+  const std::optional<registry::Location> sif = settings.dry_run.value ? value_of(base, sif_named) : std::nullopt;
+  BuildRequest request = image_request(settings, venv_request(settings), sif ? Text::of("host", "") : base);
+  if (sif) {
+    request.base = Endpoint{*sif};
   }
-  BuildRequest request = image_request(settings, venv_request(settings), Text::of("host", ""));
-  request.sif_base = real_location(name.substr(4));
   return request;
 }
 
 std::optional<registry::Location> ready_sif(const Settings& settings, const cluster::AdminDefaults& site,
                                             const pipeline::CommandRun& run, Status& status,
                                             worker::Container& container) {
-  const bool has_file = output_is_of_kind(settings, "sif:", container);
+  const bool has_file = output_is_of_kind(settings, registry::Location::Kind::sif, container);
   if (settings.registry.is_flag()) {
     throw Error(Failure::usage, fmt::format("`{}` runs a SIF, which goes to no registry", container.runtime.program),
                 "leave out `--registry`, or name a pushed image with `--image`");
@@ -92,7 +92,7 @@ std::optional<registry::Location> ready_sif(const Settings& settings, const clus
   const Text output =
       folder ? Text::of("sif:" + pipeline::latest_sif_link(request, *folder).native(), "") : settings.output;
   if (settings.dry_run.value) {
-    pipeline::foresee_sif(request, held(output.value).substr(4), container);
+    pipeline::name_unbuilt_sif(request, registry::Location::parse(held(output.value)).path, container);
     return std::nullopt;
   }
   add_output(settings, output, request);
@@ -103,9 +103,7 @@ std::optional<registry::Location> ready_sif(const Settings& settings, const clus
 std::optional<registry::Location> ready_named_image(const Call& call, const pipeline::CommandRun& run,
                                                     worker::Container& container) {
   const Settings& settings = call.settings;
-  const std::string& name = held(settings.image.value);
-  const Endpoint image =
-      name.starts_with("sif:") ? Endpoint{registry::Location::parse(name)} : image_endpoint(settings, name);
+  const Endpoint image = runnable_endpoint(settings, held(settings.image.value));
   pipeline::use_named_image(image.location, settings.dry_run.value, container);
   if (settings.dry_run.value) {
     return std::nullopt;

@@ -76,7 +76,7 @@ std::string module_name(const std::string& word) {
 }
 
 template <class Container, class Convert>
-void insert_each(const Origin& setting, Convert convert, Container& container) {
+void insert_each(const SettingText& setting, Convert convert, Container& container) {
   std::ranges::move(each_of(setting, convert), std::inserter(container, container.end()));
 }
 

@@ -46,7 +46,26 @@ Location registry_location(const std::string& text) {
   return without_digest(std::move(location));
 }
 
+/// The SIF or the folder of snapshots that a text names, behind any links. Nothing for any other text.
+std::optional<Location> export_named(const std::string& text) {
+  const auto kind = Location::kind_named_by(text);
+  const bool is_sif = kind == Location::Kind::sif;
+  if (!is_sif && kind != Location::Kind::snapshot) {
+    return std::nullopt;
+  }
+  const std::string path = text.substr(text.find(':') + 1);
+  if (path.empty() || path.starts_with('~') || (is_sif && path.ends_with('/'))) {
+    throw Error(Failure::usage, fmt::format("`{}` names no {}", text, is_sif ? "file" : "folder"),
+                fmt::format("write `{}`, with no `~` in front", is_sif ? "sif:FILE" : "dir:DIR"));
+  }
+  return Location{.kind = kind, .path = real_location(path)};
+}
+
 Location output_location(const std::string& text) {
+  require_python_filled_in(text);
+  if (auto exported = export_named(text)) {
+    return *std::move(exported);
+  }
   const bool has_scheme = text.find(':') < text.find('/');
   if (has_scheme) {
     if (Location location = Location::parse(text); location.kind != Location::Kind::registry) {
@@ -82,7 +101,7 @@ Location image_location(const std::string& text) {
   if (const auto image = pipeline::image_of_run(text)) {
     return Location::parse(*image);
   }
-  if (text.starts_with("sif:") || text.starts_with("dir:")) {
+  if (!Location{.kind = Location::kind_named_by(text)}.is_store()) {
     throw no_oci_image(text);
   }
   try {
@@ -122,6 +141,10 @@ Location image_location(const std::string& text) {
 
 /// Unlike other images that are read, a base may be a SIF.
 Location base_location(const std::string& text) {
+  if (auto sif = sif_named(text)) {
+    existing_file(Location::parse(text).path);
+    return *std::move(sif);
+  }
   try {
     return image_location(text);
   } catch (const Error&) {
@@ -150,17 +173,6 @@ Endpoint endpoint_at(const Settings& settings, Location location, const std::str
     endpoint.options.credentials = login_from_variables();
   }
   return endpoint;
-}
-
-/// The path of `dir:DIR` or `sif:FILE`.
-std::string path_after_scheme(const std::string& text) {
-  std::string path = text.substr(4);
-  const bool is_sif = text.starts_with("sif:");
-  if (path.empty() || path.starts_with('~') || (is_sif && path.ends_with('/'))) {
-    throw Error(Failure::usage, fmt::format("`{}` names no {}", text, is_sif ? "file" : "folder"),
-                fmt::format("write `{}`, with no `~` in front", is_sif ? "sif:FILE" : "dir:DIR"));
-  }
-  return path;
 }
 
 /// Empty where no `registry` is set.
@@ -223,11 +235,13 @@ Location default_layout() {
   return {.kind = Location::Kind::layout, .path = *home / "cswbuild/images"};
 }
 
-std::optional<fs::path> sif_base_of(const Text& base) {
-  if (!base.value.value_or("").starts_with("sif:")) {
-    return std::nullopt;
-  }
-  return value_of(base, [](const std::string& text) { return real_location(existing_file(path_after_scheme(text))); });
+std::optional<Location> sif_named(const std::string& text) {
+  return Location::kind_named_by(text) == Location::Kind::sif ? export_named(text) : std::nullopt;
+}
+
+Endpoint runnable_endpoint(const Settings& settings, const std::string& operand) {
+  return Location::kind_named_by(operand) == Location::Kind::sif ? Endpoint{Location::parse(operand)}
+                                                                 : image_endpoint(settings, operand);
 }
 
 Endpoint base_endpoint(const Settings& settings, const Text& base) {
@@ -237,15 +251,8 @@ Endpoint base_endpoint(const Settings& settings, const Text& base) {
   return endpoint;
 }
 
-Output output_of(const Text& output) {
-  const auto named = value_of(output, [&](const std::string& text) -> Output {
-    require_python_filled_in(text);
-    if (text.starts_with("sif:") || text.starts_with("dir:")) {
-      return Export{text.starts_with("sif:") ? Export::Kind::sif : Export::Kind::directory,
-                    real_location(path_after_scheme(text)), output.source};
-    }
-    return output_location(text);
-  });
+Location output_of(const Text& output) {
+  const auto named = value_of(output, output_location);
   return named ? *named : default_layout();
 }
 

@@ -13,14 +13,18 @@ namespace cswbuild::cli {
 
 using pipeline::CopyRequest;
 using pipeline::Endpoint;
-using pipeline::Export;
-using pipeline::Output;
 
 /// How to reach a registry, with no login.
 registry::StoreOptions connection_of(const Settings& settings);
 
 /// Any IMAGE operand, to be read. The login in the variables goes with it only to the host of `registry`.
 Endpoint image_endpoint(const Settings& settings, const std::string& operand);
+
+/// The same for an image that is to be run, which may be a SIF too.
+Endpoint runnable_endpoint(const Settings& settings, const std::string& operand);
+
+/// The SIF that `sif:FILE` names, behind any links. Nothing for any other text.
+std::optional<registry::Location> sif_named(const std::string& text);
 
 /// The `registry`, which must be set, to push to.
 Endpoint registry_endpoint(const Settings& settings);
@@ -34,14 +38,11 @@ CopyRequest copy_request(const Settings& settings, const std::string& source, co
 /// Where an image goes when no output is named.
 registry::Location default_layout();
 
-/// Unset unless the base is `sif:FILE`.
-std::optional<fs::path> sif_base_of(const Text& base);
-
-/// Of a base that is neither `host` nor a SIF. It gets the login as an IMAGE operand does.
+/// Of a base other than `host`. It gets the login as an IMAGE operand does.
 Endpoint base_endpoint(const Settings& settings, const Text& base);
 
 /// What `output` names, or else the default layout.
-Output output_of(const Text& output);
+registry::Location output_of(const Text& output);
 
 std::vector<std::string> tags_of(const Settings& settings);
 

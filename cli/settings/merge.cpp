@@ -41,7 +41,7 @@ void check_value(const Option& option, const std::string& value) {
   if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
     const std::vector<std::string> choices(option.choices.begin(), option.choices.end());
     throw Error(Failure::usage, fmt::format("`{}` is not a choice", value),
-                fmt::format("the choices are {}", quoted_list(choices, choices.size())));
+                fmt::format("the choices are {}", quoted_list(choices)));
   }
 }
 
@@ -76,7 +76,7 @@ void take_value(Text& setting) {
 }
 void take_value(List& setting) { setting.value = setting.words; }
 
-Origin strongest_of(const Option& option, const std::vector<Assignments>& sources) {
+SettingText strongest_of(const Option& option, const std::vector<Assignments>& sources) {
   for (std::size_t rank = 0; rank < sources.size(); ++rank) {
     if (const auto found = std::ranges::find(sources[rank], &option, &Assignment::option);
         found != sources[rank].end()) {
@@ -105,7 +105,7 @@ std::string with_python(const std::string& word, const std::optional<fs::path>& 
 Settings merge_settings(const std::vector<Assignments>& sources, const std::optional<fs::path>& venv) {
   Settings settings;
   for (const Option& option : all_options()) {
-    Origin origin = strongest_of(option, sources);
+    SettingText origin = strongest_of(option, sources);
     origin.words = each_of(origin, [&](const std::string& word) {
       std::string value = expanded(option, with_python(word, venv));
       check_value(option, value);

@@ -25,8 +25,9 @@ std::string resolved_from(const fs::path& folder, std::string_view value) {
     return read_text(*record, MiB);
   }
   std::string text = stat_path(path) ? real_location(path).native() : "";
-  for (const registry::Listing& image :
-       value.starts_with("oci:") ? registry::list_layout(path) : registry::Catalogue()) {
+  for (const registry::Listing& image : registry::Location::kind_named_by(value) == registry::Location::Kind::layout
+                                            ? registry::list_layout(path)
+                                            : registry::Catalogue()) {
     text += " " + image.digest.text();
   }
   return text;

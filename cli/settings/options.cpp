@@ -262,8 +262,8 @@ Forms image_forms(const Forms& others) {
   return forms;
 }
 
-const Origin& Option::in(const Settings& settings) const {
-  return std::visit([&](auto member) -> const Origin& { return settings.*member; }, field);
+const SettingText& Option::in(const Settings& settings) const {
+  return std::visit([&](auto member) -> const SettingText& { return settings.*member; }, field);
 }
 
 std::string Option::flag() const { return fmt::format("--{}", name); }

@@ -69,7 +69,7 @@ struct Option {
   Group group = Group::output;
   bool follows_file = false;  ///< Whether a relative path in a settings file starts from that file's folder.
 
-  [[nodiscard]] const Origin& in(const Settings& settings) const;
+  [[nodiscard]] const SettingText& in(const Settings& settings) const;
 
   /// "--cache-dir".
   [[nodiscard]] std::string flag() const;

@@ -63,9 +63,9 @@ Code allowable_code(const std::string& code) {
   }
   const Forms& codes = find_option("allow")->forms;
   const auto meant = nearest(code, codes);
-  throw Error(Failure::usage, fmt::format("`{}` is not the code of an error that can be allowed", code),
-              meant ? fmt::format("did you mean `{}`?", *meant)
-                    : "choose from " + quoted_list({codes.begin(), codes.end()}, codes.size()));
+  throw Error(
+      Failure::usage, fmt::format("`{}` is not the code of an error that can be allowed", code),
+      meant ? fmt::format("did you mean `{}`?", *meant) : "choose from " + quoted_list({codes.begin(), codes.end()}));
 }
 
 /// Nothing for a word that names a file to ship, which accepts no error of any other file.
@@ -92,21 +92,28 @@ Code known_code(std::string_view name) {
               meant ? fmt::format("did you mean `{}`?", *meant) : "give what is in the brackets of `warning[...]`");
 }
 
-void check_outputs_fit_sif_base(const BuildRequest& request, const fs::path& base) {
-  if (!request.targets.empty()) {
-    throw Error(Failure::usage,
-                fmt::format("the base `{}` is a SIF, which has no layers for an OCI image to build on", base.native()),
-                "write `--output sif:FILE` with no registry, or name the OCI image that the SIF was made of");
+void check_output_fits_base(const registry::Location& output, const registry::Location& base) {
+  if (base.kind == registry::Location::Kind::sif && output.is_store()) {
+    throw Error(
+        Failure::usage,
+        fmt::format("the base `{}` is a SIF, which has no layers for an OCI image to build on", base.path.native()),
+        "write `--output sif:FILE` with no registry, or name the OCI image that the SIF was made of");
   }
-  if (request.exported && request.exported->path == base) {
-    throw Error(Failure::usage, fmt::format("`{}` is both the base and the output", base.native()),
+  const bool is_one_file = base.is_archive() || base.kind == registry::Location::Kind::sif;
+  if (is_one_file && !output.path.empty() && real_location(output.path) == real_location(base.path)) {
+    throw Error(Failure::usage, fmt::format("`{}` is both the base and the output", base.path.native()),
                 "name another file with `--output`");
   }
 }
 
-void check_outputs_fit_base(const Settings& settings, const BuildRequest& request) {
-  if (const auto& sif = request.sif_base) {
-    attributed_to(settings.base.source, [&] { check_outputs_fit_sif_base(request, *sif); });
+void add_endpoint(const Settings& settings, Endpoint output, BuildRequest& request) {
+  if (const auto& base = request.base) {
+    attributed_to(settings.base.source, [&] { check_output_fits_base(output.location, base->location); });
+  }
+  if (output.location.is_store()) {
+    request.targets.push_back(std::move(output));
+  } else {
+    request.exported = std::move(output);
   }
 }
 
@@ -127,8 +134,7 @@ VenvRequest request_for_venv(const Settings& settings, const fs::path& venv, con
 BuildRequest image_request(const Settings& settings, VenvRequest venv, const Text& base) {
   BuildRequest request{.venv = std::move(venv)};
   connection_of(settings);  // A wrong setting is refused even if no store is opened.
-  request.sif_base = sif_base_of(base);
-  if (!request.sif_base && base.value != "host") {
+  if (base.value != "host") {
     request.base = base_endpoint(settings, base);
   }
   request.tags = tags_of(settings);
@@ -230,23 +236,17 @@ std::set<std::string> allowed_secrets_of(const Settings& settings) {
 std::vector<std::string> exclusions_of(const Settings& settings) { return each_of(settings.exclude, package_name); }
 
 void add_output(const Settings& settings, const Text& output, BuildRequest& request) {
-  const Output place = output_of(output);
-  if (const auto* store = std::get_if<registry::Location>(&place)) {
-    request.targets.push_back({*store, connection_of(settings), output.source});
-    request.targets.back().options.access = registry::Access::push;
-  } else {
-    request.exported = std::get<Export>(place);
-  }
+  Endpoint endpoint{output_of(output), connection_of(settings), output.source};
+  endpoint.options.access = registry::Access::push;
   attributed_to(output.source,
-                [&] { keep_out_of_venv(pipeline::path_of(place), request.venv.real_path, "output", "--output"); });
-  check_outputs_fit_base(settings, request);
+                [&] { keep_out_of_venv(endpoint.location.path, request.venv.real_path, "output", "--output"); });
+  add_endpoint(settings, std::move(endpoint), request);
 }
 
 void add_outputs(const Settings& settings, BuildRequest& request) {
   const bool pushes = settings.registry.value && !settings.output.outranks(settings.registry);
   if (pushes) {
-    request.targets.push_back(registry_endpoint(settings));
-    check_outputs_fit_base(settings, request);
+    add_endpoint(settings, registry_endpoint(settings), request);
   }
   if (!pushes || !settings.registry.outranks(settings.output)) {
     add_output(settings, settings.output, request);

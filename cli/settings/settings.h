@@ -12,8 +12,8 @@ namespace cswbuild::cli {
 
 using pipeline::attributed_to;
 
-/// Where a setting's value came from.
-struct Origin {
+/// A setting as it was written, and where.
+struct SettingText {
   std::string source;              ///< For messages: "`--jobs`", "`CSWBUILD_JOBS`". Empty for a default.
   std::vector<std::string> words;  ///< The value as text.
   std::size_t rank = SIZE_MAX;     ///< Lower is stronger.
@@ -21,11 +21,11 @@ struct Origin {
 
   [[nodiscard]] bool is_flag() const { return rank == 0; }
   [[nodiscard]] bool is_variable() const { return rank == 1; }
-  [[nodiscard]] bool outranks(const Origin& other) const { return rank < other.rank; }
+  [[nodiscard]] bool outranks(const SettingText& other) const { return rank < other.rank; }
 };
 
 template <class T>
-struct Setting : Origin {
+struct Setting : SettingText {
   T value{};
 
   /// A value that a command has worked out, to be used in a setting's place.
@@ -54,7 +54,7 @@ struct Settings {
 
 /// What `convert` makes of each value of a setting. Its errors name the setting's source.
 template <class Convert>
-auto each_of(const Origin& setting, Convert convert) {
+auto each_of(const SettingText& setting, Convert convert) {
   std::vector<decltype(convert(std::string()))> results;
   results.reserve(setting.words.size());
   for (const std::string& word : setting.words) {

@@ -39,13 +39,13 @@ void CodeCache::load_indexes() {
   }
 }
 
-std::optional<std::pair<CodeCache::Place, std::string>> CodeCache::read_frame(const Fingerprint& key) {
+std::optional<std::pair<CodeCache::FrameLocation, std::string>> CodeCache::read_frame(const Fingerprint& key) {
   std::unique_lock lock(mutex_);
   const auto found = places_.find(key);
   if (found == places_.end()) {
     return std::nullopt;
   }
-  const Place place = found->second;
+  const FrameLocation place = found->second;
   if (place.pack == nullptr) {
     return std::pair{place, held(new_pack_).file().read_at(place.slot.offset, place.slot.size)};
   }

@@ -36,14 +36,14 @@ class CodeCache {
     std::uint64_t size = 0;
   };
 
-  struct Place {
+  struct FrameLocation {
     Slot slot;
     const fs::path* pack = nullptr;  ///< Null for the one that is being written.
   };
 
   void load_indexes();
   void abandon_new_pack();
-  std::optional<std::pair<Place, std::string>> read_frame(const Fingerprint& key);
+  std::optional<std::pair<FrameLocation, std::string>> read_frame(const Fingerprint& key);
 
   Cache& cache_;
   std::uint64_t room_;
@@ -51,7 +51,7 @@ class CodeCache {
   std::mutex mutex_;
   std::deque<fs::path> packs_;
   std::set<const fs::path*> used_packs_;
-  std::unordered_map<Fingerprint, Place> places_;
+  std::unordered_map<Fingerprint, FrameLocation> places_;
   std::optional<AtomicFile> new_pack_;
   std::vector<Slot> new_slots_;
 };

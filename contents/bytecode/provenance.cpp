@@ -52,7 +52,7 @@ bool Provenance::came_with_python(const Entry& source, const FileStat& pyc) cons
 
 /// One that is older than the interpreter is another compiler's.
 bool Provenance::came_from_pip(const Entry& source, const TreeFile& file, const FileStat& pyc) {
-  const Origin& origin = origins_[environment_.index_of(file)];
+  const SourceOfCode& origin = origins_[environment_.index_of(file)];
   return origin.row != nullptr && pyc.mtime_ns < origin.finished_ns && pyc.mtime_ns > executable_.mtime_ns &&
          pyspec::recorded_sha256(*origin.row) == memo_.sha256_of(source);
 }

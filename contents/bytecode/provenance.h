@@ -19,7 +19,7 @@ class Provenance {
 
  private:
   /// How pip installed a file.
-  struct Origin {
+  struct SourceOfCode {
     const pyspec::RecordRow* row = nullptr;
     std::int64_t finished_ns = 0;
   };
@@ -32,7 +32,7 @@ class Provenance {
   const scanner::Interpreter& interpreter_;
   Memo& memo_;
   FileStat executable_;
-  std::vector<Origin> origins_;  ///< For each of the venv's files.
+  std::vector<SourceOfCode> origins_;  ///< For each of the venv's files.
 };
 
 }  // namespace cswbuild::contents

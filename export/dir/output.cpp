@@ -61,16 +61,16 @@ std::string content_digest(const fs::path& folder, const Entries& entries, const
   return hash.finish();
 }
 
-struct Place {
+struct SnapshotName {
   fs::path path;
   bool is_filled = false;
   Findings findings;
 };
 
 /// A damaged snapshot may still be in use, so it stays, and the content takes the next of its names.
-Place find_place(const fs::path& folder, std::string digest, std::int64_t epoch, unsigned jobs,
-                 const Announce& announce) {
-  for (Place place;; digest = sha256(digest)) {
+SnapshotName choose_name(const fs::path& folder, std::string digest, std::int64_t epoch, unsigned jobs,
+                         const Announce& announce) {
+  for (SnapshotName place;; digest = sha256(digest)) {
     place.path = folder / "snapshots" / to_hex(digest).substr(0, 20);
     announce(place.path);
     if (!stat_path(place.path)) {
@@ -134,11 +134,11 @@ Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
   const std::string digest = content_digest(folder, entries, stamp, workspace);
 
   Snapshot snapshot{.mount_dirs = {folder.native()}, .findings = std::move(python_path.findings)};
-  Place place = find_place(folder, digest, epoch, workspace.jobs, announce);
+  SnapshotName place = choose_name(folder, digest, epoch, workspace.jobs, announce);
   if (!place.is_filled) {
     make_output(folder);
     const FileLock lock(folder / ".lock");
-    place = find_place(folder, digest, epoch, workspace.jobs, announce);
+    place = choose_name(folder, digest, epoch, workspace.jobs, announce);
     if (!place.is_filled) {
       relocate(entries, environment, place.path.native(), workspace.memo);
       const Tally tally = write_snapshot(place.path, folder, entries, bytecode, stamp, workspace);

@@ -56,7 +56,7 @@ class PythonPathPlanner {
 
   PythonPath run() && {
     for (const contents::Addition& addition : additions_) {
-      if (addition.kind == "code") {
+      if (addition.kind == contents::Addition::Kind::code) {
         add_folder(addition.value.substr(1));
       }
     }
@@ -170,11 +170,12 @@ class PythonPathPlanner {
   [[nodiscard]] std::string calls_for_additions() const {
     std::string calls;
     for (const contents::Addition& addition : additions_) {
-      if (addition.kind == "variable") {
+      if (addition.kind == contents::Addition::Kind::variable) {
         calls += fmt::format("os.environ.setdefault({}, {})\n", to_text(addition.name), to_text(addition.value));
       }
     }
-    const bool has_programs = std::ranges::count(additions_, "program", &contents::Addition::kind) > 0;
+    const bool has_programs =
+        std::ranges::count(additions_, contents::Addition::Kind::program, &contents::Addition::kind) > 0;
     return calls + (has_programs ? "put_programs_on_path()\n" : "");
   }
 
@@ -183,8 +184,8 @@ class PythonPathPlanner {
     const auto is_library = [](const Entry& entry) { return elf::is_library_name(entry.path); };
     std::vector<std::string> lost;
     for (const contents::Addition& addition : additions_) {
-      if (addition.kind == "program" ? std::ranges::any_of(addition.entries, is_library)
-                                     : std::ranges::any_of(addition.entries, is_outside)) {
+      if (addition.kind == contents::Addition::Kind::program ? std::ranges::any_of(addition.entries, is_library)
+                                                             : std::ranges::any_of(addition.entries, is_outside)) {
         lost.push_back(addition.name);
       }
     }
@@ -193,7 +194,7 @@ class PythonPathPlanner {
           {.code = Code::not_in_snapshot,
            .message =
                fmt::format("a snapshot can put no file or library where the workers look for it, as {} would need",
-                           quoted_list(lost, lost.size())),
+                           quoted_list(lost)),
            .hint = "mount such files on the workers, and see that the cluster's image has such libraries; or use an "
                    "image"});
     }

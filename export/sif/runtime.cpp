@@ -71,7 +71,8 @@ Entries precedence_entries(const contents::BasePython& python, pyspec::MinorVers
                            const std::vector<contents::Addition>& additions) {
   std::string added;
   for (const contents::Addition& addition : additions) {
-    added += addition.kind == "variable" ? added_variable_script(addition.name, addition.value) : "";
+    added +=
+        addition.kind == contents::Addition::Kind::variable ? added_variable_script(addition.name, addition.value) : "";
   }
   // The runtime gives the host's value back to a variable that is unset, but not to one that is empty.
   const std::string variables =

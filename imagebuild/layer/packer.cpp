@@ -5,8 +5,8 @@
 #include "imagebuild/layer/tar.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
-#include "support/threads/allotment.h"
 #include "support/threads/produced.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild::imagebuild {
 namespace {

@@ -1,56 +1,50 @@
 #pragma once
 
 #include "check/libraries.h"
-#include "pipeline/drafted_venv.h"
+#include "pipeline/draft.h"
 #include "worker/rehearsal/observation.h"
 #include "worker/rehearsal/replay.h"
 
 namespace cswbuild::pipeline {
 
-/// Runs the user's code on this machine and then in the image, unless both passed before and nothing has changed.
-/// It refers to its arguments. The draft may gain additions between the two.
-class Rehearsal {
- public:
-  /// Does the first.
-  Rehearsal(const BuildRequest& request, const DraftedVenv& drafted, Session& session);
+// A rehearsal runs the user's imports and loader twice. First they run on this machine, where cswbuild watches what
+// they use. Then they run in the final draft, as on a worker. A pass is remembered until something that it used
+// changes.
 
-  [[nodiscard]] const check::Exercised& exercised() const { return exercised_; }
-
-  /// Adds the programs and libraries that were found lacking to `additions`.
-  void add_needed(additions::Request& additions) const;
-
-  /// Adds the outside packages that it could not do without to `names`, and says whether any is new there. If so the
-  /// draft is to be made again, and this much is remembered.
-  bool add_outside_packages(std::set<std::string>& names) const;
-
-  /// Does the second, and says what both showed.
-  Findings conclude(bool base_can_run);
-
- private:
-  struct Record {
-    std::map<std::string, std::string> inputs;  ///< The fingerprint of each file that it used outside the venv.
-    worker::Observation observation;
-    worker::Replay replay;
-    std::vector<std::string> packages;
-  };
-
-  [[nodiscard]] std::string name_in_cache() const;
-  [[nodiscard]] std::optional<Record> recall() const;
-  [[nodiscard]] Record watch() const;
-  [[nodiscard]] worker::Script script_for_image() const;
-  [[nodiscard]] worker::Replay run_in_image() const;
-  void tell_observer() const;
-
-  const BuildRequest& request_;
-  const RehearsalRequest& wanted_;
-  const DraftedVenv& drafted_;
-  Session& session_;
-  std::map<std::string, std::string> modules_;  ///< The package of each, by its dotted name.
-  worker::Script script_;
-  std::string name_;
-  bool is_remembered_ = false;
-  Record record_;
-  check::Exercised exercised_;
+/// What the cache keeps of a rehearsal.
+struct RehearsalRecord {
+  std::map<std::string, std::string> inputs;  ///< The fingerprint of each file that it used outside the venv.
+  worker::Observation observation;            ///< The run on this machine.
+  worker::Replay replay;                      ///< The run in the image.
+  std::vector<std::string> packages;          ///< Those whose files it used.
 };
+
+/// A rehearsal that has run on this machine, now or in an earlier build.
+struct Rehearsal {
+  RehearsalRequest request;
+  std::map<std::string, std::string> modules;  ///< The package of each top-level module, by the module's name.
+  worker::Script script;
+  std::set<std::string> additions_at_start;  ///< The names of those that the draft had before the rehearsal.
+  std::string name_in_cache;
+  bool is_remembered = false;
+  RehearsalRecord record;
+
+  [[nodiscard]] check::Exercised exercised() const;
+};
+
+Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request, const Drafted& drafted,
+                        Session& session);
+
+/// The outside packages that the user's code could not do without.
+std::set<std::string> needed_packages(const Rehearsal& rehearsal, const scanner::OutsidePackages& outside, Memo& memo);
+
+/// With the programs and libraries that the user's code used, and that the draft lacked.
+additions::Request with_needed_additions(additions::Request additions, const Rehearsal& rehearsal);
+
+void remember(const Rehearsal& rehearsal, Cache& cache);
+
+/// Runs it in the image, if its base can run the venv, and says what both runs showed.
+Findings conclude_rehearsal(Rehearsal rehearsal, bool base_can_run, const BuildRequest& request, const Drafted& drafted,
+                            Session& session);
 
 }  // namespace cswbuild::pipeline

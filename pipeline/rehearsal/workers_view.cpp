@@ -4,7 +4,6 @@
 #include "contents/editable/left_out.h"
 #include "contents/entries.h"
 #include "pipeline/inheritance.h"
-#include "support/held.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 
@@ -12,13 +11,14 @@ namespace cswbuild::pipeline {
 
 using Kind = worker::Use::Kind;
 
-WorkersView::WorkersView(const DraftedVenv& drafted, const BuildRequest& request, Memo& memo)
+WorkersView::WorkersView(const Drafted& drafted, const additions::Request& additions,
+                         const std::vector<std::string>& mounts, Memo& memo)
     : drafted_(drafted),
       memo_(memo),
-      mounts_(held(request.rehearsal).mounts),
+      mounts_(mounts),
       image_(drafted.draft.base, drafted.draft.host_layers, drafted.draft.bundles),
-      editables_(contents::place_editables(drafted.venv.environment, memo)) {
-  const scanner::Environment& environment = drafted.venv.environment;
+      editables_(contents::place_editables(drafted.environment(), memo)) {
+  const scanner::Environment& environment = drafted.environment();
   for (const scanner::Distribution& distribution : environment.distributions) {
     for (const scanner::OwnedFile& owned : distribution.files) {
       owners_.emplace(environment.files[owned.index].path, distribution.name);
@@ -32,14 +32,14 @@ WorkersView::WorkersView(const DraftedVenv& drafted, const BuildRequest& request
     }
   }
   shipped_.erase("");
-  for (const auto& [place, source] : request.additions.files) {
-    for (const auto& [name, value] : request.additions.variables) {
+  for (const auto& [place, source] : additions.files) {
+    for (const auto& [name, value] : additions.variables) {
       if (value.size() > 1 && (relative_to(place, value) || relative_to(value, place))) {
         pointed_at_.push_back(cluster::behind_links(source));
       }
     }
   }
-  std::ranges::transform(held(request.rehearsal).mounts, std::back_inserter(mounts_), cluster::behind_links);
+  std::ranges::transform(mounts, std::back_inserter(mounts_), cluster::behind_links);
   std::erase(mounts_, "");
 }
 
@@ -56,18 +56,18 @@ bool WorkersView::ships(const std::string& real_path) const {
 }
 
 bool WorkersView::is_in_base(const std::string& real_path) const {
-  const scanner::OutsidePackage* owner = scanner::owner_among(drafted_.venv.outside, real_path, memo_);
+  const scanner::OutsidePackage* owner = scanner::owner_among(drafted_.packages->outside, real_path, memo_);
   return owner != nullptr && base_has(drafted_.draft.base.facts, *owner);
 }
 
 bool WorkersView::lacks(const worker::Use& use) {
   const std::string real = cluster::behind_links(use.path);
   const scanner::Interpreter& python = drafted_.interpreter;
-  const std::string& venv = drafted_.venv.environment.root.native();
+  const std::string& venv = drafted_.environment().root.native();
   const bool is_stdlib =
       (relative_to(use.path, python.stdlib.native()) || relative_to(use.path, python.extension_folder.native())) &&
       !contains(use.path, "-packages/");
-  if (is_stdlib || relative_to(use.path, venv) || drafted_.venv.environment.path_of(real) || is_in_base(real) ||
+  if (is_stdlib || relative_to(use.path, venv) || drafted_.environment().path_of(real) || is_in_base(real) ||
       relative_to(cluster::behind_links(std::string(parent_of(use.path))), venv)) {
     return false;
   }
@@ -87,7 +87,7 @@ bool WorkersView::lacks(const worker::Use& use) {
 const contents::Placement* WorkersView::project_of(const std::string& path) const {
   const contents::Placement* innermost = nullptr;
   for (const auto& [name, placement] : editables_) {
-    if (relative_to(path, placement.source.project) && !relative_to(path, drafted_.venv.environment.root.native()) &&
+    if (relative_to(path, placement.source.project) && !relative_to(path, drafted_.environment().root.native()) &&
         (innermost == nullptr || relative_to(placement.source.project, innermost->source.project))) {
       innermost = &placement;
     }
@@ -96,7 +96,7 @@ const contents::Placement* WorkersView::project_of(const std::string& path) cons
 }
 
 std::string WorkersView::package_of(const std::string& path) const {
-  const std::string in_venv = drafted_.venv.environment.path_of(path).value_or("");
+  const std::string in_venv = drafted_.environment().path_of(path).value_or("");
   if (const auto* owner = value_at(owners_, in_venv)) {
     return std::string(*owner);
   }
@@ -110,7 +110,7 @@ std::string WorkersView::option_for(const worker::Use& use) const {
   if (project != nullptr && project == project_of(use.by) && use.kind != Kind::program) {
     return contents::option_to_ship(*project, use.path);
   }
-  if (const auto* owner = scanner::owner_among(drafted_.venv.outside, cluster::behind_links(use.path), memo_)) {
+  if (const auto* owner = scanner::owner_among(drafted_.packages->outside, cluster::behind_links(use.path), memo_)) {
     return "--inherit " + shell_word(owner->name);
   }
   if (use.kind == Kind::module) {

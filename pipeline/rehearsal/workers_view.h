@@ -4,15 +4,17 @@
 
 #include "base/image_files.h"
 #include "contents/editable/sources.h"
-#include "pipeline/drafted_venv.h"
+#include "pipeline/draft.h"
 #include "worker/rehearsal/steps.h"
 
 namespace cswbuild::pipeline {
 
-/// Relates the paths of this machine to a draft, and to the mounts that go with it. It refers to its arguments.
+/// Says which of this machine's files a worker would have, from the draft or through a mount. It refers to its
+/// arguments.
 class WorkersView {
  public:
-  WorkersView(const DraftedVenv& drafted, const BuildRequest& request, Memo& memo);
+  WorkersView(const Drafted& drafted, const additions::Request& additions, const std::vector<std::string>& mounts,
+              Memo& memo);
 
   bool lacks(const worker::Use& use);
 
@@ -29,7 +31,7 @@ class WorkersView {
   [[nodiscard]] bool is_in_base(const std::string& real_path) const;
   [[nodiscard]] bool ships(const std::string& real_path) const;
 
-  const DraftedVenv& drafted_;
+  const Drafted& drafted_;
   Memo& memo_;
   std::vector<std::string> mounts_;  ///< As they were named, and behind their links.
   base::ImageFiles image_;

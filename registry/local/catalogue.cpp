@@ -93,7 +93,7 @@ std::optional<Digest> find_listed(const Catalogue& catalogue, const std::string&
     choices.push_back(listing.name.empty() ? '@' + listing.digest.text() : ':' + listing.name);
   }
   throw Error(Failure::usage, fmt::format("`{}` holds more than one image", place.native()),
-              fmt::format("add one of these to its name: {}", quoted_list(choices, 5)));
+              fmt::format("add one of these to its name: {}", with_short_lists(quoted_list(choices), 5)));
 }
 
 std::vector<std::string> tags_listed(const Catalogue& catalogue, const Digest& digest) {

@@ -10,7 +10,7 @@
 
 #include "support/credentials/credentials.h"
 #include "support/sha256.h"
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild::inline support {
 namespace {

@@ -11,9 +11,20 @@
 namespace cswbuild::inline support {
 namespace {
 
-std::atomic<bool>& lists_are_whole() {
-  static std::atomic<bool> are_whole = false;
-  return are_whole;
+/// Where each item ends, of the `quoted_list` that begins at `start`. Anything else counts as one item.
+std::vector<std::size_t> ends_of_list_items(std::string_view text, std::size_t start) {
+  const auto end_of_item = [&](std::size_t opening) {
+    return std::min(text.find('`', opening + 1), text.size() - 1) + 1;
+  };
+  std::vector<std::size_t> ends{end_of_item(start)};
+  while (text.substr(ends.back()).starts_with(", `")) {
+    ends.push_back(end_of_item(ends.back() + 2));
+  }
+  if (!text.substr(ends.back()).starts_with(" and `")) {
+    return {ends.back()};
+  }
+  ends.push_back(end_of_item(ends.back() + 5));
+  return ends;
 }
 
 }  // namespace
@@ -135,18 +146,25 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void keep_lists_whole(bool whole) { lists_are_whole() = whole; }
-
-std::size_t most_listed(std::size_t usual) { return lists_are_whole() ? SIZE_MAX : usual; }
-
-std::string quoted_list(const std::vector<std::string>& items, std::size_t most) {
-  const std::size_t shown = std::min(items.size(), most_listed(most));
+std::string quoted_list(const std::vector<std::string>& items) {
   std::string list;
-  for (std::size_t i = 0; i < shown; ++i) {
+  for (std::size_t i = 0; i < items.size(); ++i) {
     const std::string_view separator = i + 1 == items.size() ? " and " : ", ";
     list += fmt::format("{}`{}`", i == 0 ? "" : separator, items[i]);
   }
-  return shown < items.size() ? fmt::format("{} and {} more", list, items.size() - shown) : list;
+  return list;
+}
+
+std::string with_short_lists(std::string_view text, std::size_t most) {
+  std::string shortened;
+  for (std::size_t start = text.find('`'); start != std::string_view::npos; start = text.find('`')) {
+    const std::vector<std::size_t> ends = ends_of_list_items(text, start);
+    const bool is_long = ends.size() > most;
+    shortened += text.substr(0, is_long ? ends[most - 1] : ends.back());
+    shortened += is_long ? fmt::format(" and {} more", ends.size() - most) : "";
+    text.remove_prefix(ends.back());
+  }
+  return shortened.append(text);
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {

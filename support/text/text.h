@@ -46,14 +46,11 @@ std::optional<std::uint64_t> parse_size(std::string_view text);
 /// "1 file", "2 files".
 std::string count_of(std::size_t count, std::string_view noun);
 
-/// Whether, from now on, no list in a message is cut short.
-void keep_lists_whole(bool whole);
+/// "`a`, `b` and `c`". A message names all that it is about, and whoever prints it may shorten that.
+std::string quoted_list(const std::vector<std::string>& items);
 
-/// How many items a list in a message may show: `usual`, or else all.
-std::size_t most_listed(std::size_t usual);
-
-/// "`a`, `b`, `c` and 4 more".
-std::string quoted_list(const std::vector<std::string>& items, std::size_t most = 3);
+/// Cuts each `quoted_list` in a text to `most` items, which is at least one: "`a`, `b` and 4 more".
+std::string with_short_lists(std::string_view text, std::size_t most);
 
 /// The value of an environment variable, unless it is unset or empty.
 std::optional<std::string> environment_variable(const std::string& name);

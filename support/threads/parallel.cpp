@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild::inline support {
 namespace {

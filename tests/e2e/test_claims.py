@@ -138,7 +138,7 @@ def test_no_archive_of_another_tool_and_no_base_is_replaced(users, venv, tmp_pat
     name = f"{kind}:{archive}"
     copy_image(user.env["CSWBUILD_BASE"], name, "--preserve-digests=false")
     before = archive.read_bytes()
-    assert "another tool" in user.build(venv, "--base", name, "-o", name, status=2).error
+    assert "another tool" in user.build(venv, "-o", name, status=2).error
     assert "another tool" in user("copy", user.env["CSWBUILD_BASE"], name, status=2).error
     assert archive.read_bytes() == before
     archive.unlink()

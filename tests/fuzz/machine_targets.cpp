@@ -18,7 +18,7 @@
 #include "support/text/encoding.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 #include "targets.h"
 
 namespace cswbuild::fuzz {

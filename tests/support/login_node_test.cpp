@@ -2,7 +2,7 @@
 
 #include "support/fs/lock.h"
 #include "support/fs/temporary.h"
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild {
 namespace {

@@ -59,7 +59,13 @@ TEST(Text, SpellsAmountsForPeople) {
   EXPECT_EQ(count_of(1, "file"), "1 file");
   EXPECT_EQ(count_of(0, "file"), "0 files");
   EXPECT_EQ(quoted_list({"a", "b", "c"}), "`a`, `b` and `c`");
-  EXPECT_EQ(quoted_list({"a", "b", "c"}, 2), "`a`, `b` and 1 more");
+  const std::string list = quoted_list({"a", "b, and c", "d"});
+  EXPECT_EQ(with_short_lists("`x`: " + list + " or " + list + ".", 2),
+            "`x`: `a`, `b, and c` and 1 more or `a`, `b, and c` and 1 more.");
+  for (const std::string& whole :
+       {list, std::string("`a`, `b`, `c`, `d` or `e`"), std::string("`a`, `"), std::string("`")}) {
+    EXPECT_EQ(with_short_lists(whole, 3), whole);
+  }
 }
 
 TEST(Text, AnEmptyVariableIsUnset) {

@@ -1,4 +1,4 @@
-#include "support/threads/allotment.h"
+#include "support/threads/resource_limits.h"
 
 #include <malloc.h>
 #include <sys/resource.h>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t most_allotted = 4096;
 
-unsigned as_allotment(std::uint64_t count) {
+unsigned as_worker_count(std::uint64_t count) {
   return static_cast<unsigned>(std::clamp<std::uint64_t>(count, 1, most_allotted));
 }
 
@@ -35,7 +35,7 @@ std::optional<unsigned> quota_of_cgroup(const fs::path& group, bool is_v2) {
   }
   const auto quota = parse_unsigned(words[0]);
   const std::uint64_t period = parse_unsigned(words[1]).value_or(0);
-  return quota && period > 0 ? std::optional(as_allotment((*quota + period - 1) / period)) : std::nullopt;
+  return quota && period > 0 ? std::optional(as_worker_count((*quota + period - 1) / period)) : std::nullopt;
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ std::optional<unsigned> cgroup_cores(const fs::path& root) {
 std::optional<unsigned> slurm_cores() {
   for (const char* name : {"SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"}) {
     if (const auto count = parse_unsigned(environment_variable(name).value_or(""))) {
-      return as_allotment(*count);
+      return as_worker_count(*count);
     }
   }
   return std::nullopt;
@@ -88,7 +88,7 @@ unsigned most_workers() {
     rlimit processes{.rlim_cur = RLIM_INFINITY};
     ::getrlimit(RLIMIT_NOFILE, &files);
     ::getrlimit(RLIMIT_NPROC, &processes);
-    return as_allotment(std::min<std::uint64_t>(
+    return as_worker_count(std::min<std::uint64_t>(
         {files.rlim_cur / 20, processes.rlim_cur / 20, memory_limit().value_or(RLIM_INFINITY) / (64 * MiB)}));
   }();
   return most;

@@ -1,0 +1,81 @@
+#include "pipeline/final_checks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/base_python.h"
+#include "check/files.h"
+#include "check/requirements.h"
+#include "check/run_time.h"
+#include "contents/wheels/choice.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+Finding describe_needed_additions(const Rehearsal& rehearsal, const std::vector<contents::Addition>& additions) {
+  std::vector<std::string> names;
+  for (const contents::Addition& addition : additions) {
+    if (!rehearsal.additions_at_start.contains(addition.name)) {
+      names.push_back(addition.name);
+    }
+  }
+  // Plug-ins, whose names have no version, are many and say little, so they come last.
+  std::ranges::stable_partition(names, [](const std::string& name) { return !name.ends_with(".so"); });
+  return {.code = Code::added,
+          .message = fmt::format("`--add-needed` ships {}", names.empty() ? "nothing" : quoted_list(names)),
+          .hint = "`cswbuild inspect` lists an image's additions"};
+}
+
+Findings describe_wheels(const Review& review) {
+  Findings findings = review.wheel_findings;
+  // Why a package got no wheel is of no interest once the rehearsal has shown that it runs without one.
+  std::erase_if(findings, [&](const Finding& finding) {
+    return review.rehearsal && finding.code == Code::not_swapped &&
+           std::ranges::none_of(review.library_faults, [&](const Finding& fault) {
+             return fault.level == Level::error && fault.package == finding.package;
+           });
+  });
+  if (const auto& faults = review.faults_before_swaps) {
+    append(findings, contents::describe_swaps(review.choices.wheels, *faults));
+  }
+  return findings;
+}
+
+/// The checks that read the draft, and run none of the user's code.
+Findings check_contents(const Drafted& drafted, Workspace& workspace) {
+  const scanner::Environment& environment = drafted.environment();
+  const imagebuild::Draft& draft = drafted.draft;
+  base::ImageFiles image(draft.base, draft.host_layers, draft.bundles);
+  Findings findings = check::check_links(environment, draft.bundles);
+  append(findings, check::check_requirements(environment, drafted.packages->exclusions, drafted.packages->outside,
+                                             drafted.interpreter, draft.base.facts));
+  append(findings, check::check_scripts(draft.bundles, image, workspace.memo));
+  append(findings, check::check_venv_paths(environment, draft.bundles, workspace));
+  append(findings, check::check_activation(environment, draft.additions, workspace.memo));
+  append(findings, check::check_activation(drafted.activation, environment, draft.additions));
+  append(findings, check::check_left_out(drafted.left_out, draft.additions));
+  return findings;
+}
+
+}  // namespace
+
+Findings check_final_draft(const Drafted& drafted, const Review& review, const BuildRequest& request,
+                           Session& session) {
+  const Findings of_base = check::check_base_python(drafted.draft.base, drafted.interpreter.target);
+  Findings findings = drafted.findings;
+  append(findings, of_base);
+  append(findings, review.library_faults);
+  if (const auto& rehearsal = review.rehearsal) {
+    if (rehearsal->request.add_needed) {
+      findings.push_back(describe_needed_additions(*rehearsal, drafted.draft.additions));
+    }
+    append(findings, conclude_rehearsal(*rehearsal, of_base.empty(), request, drafted, session));
+  }
+  append(findings, describe_wheels(review));
+  append(findings, check_contents(drafted, session.workspace));
+  return findings;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,117 @@
+#include "pipeline/inputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/host/layers.h"
+#include "base/image/inspect.h"
+#include "base/own_python.h"
+#include "check/base_python.h"
+#include "contents/scaffolding.h"
+#include "export/dir/output.h"
+#include "export/sif/base.h"
+#include "export/sif/output.h"
+#include "registry/open.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+/// Starts a task that waits on the network. If the path is no venv, the scan will fail at once, and must not then wait
+/// for the task, so that is not started.
+template <class Task>
+auto beside_the_scan(const BuildRequest& request, Task task) {
+  const bool is_venv = scanner::is_environment(request.venv.real_path);
+  return std::async(is_venv ? std::launch::async | std::launch::deferred : std::launch::deferred, task,
+                    std::cref(request));
+}
+
+std::vector<imagebuild::Destination> connect_outputs(const BuildRequest& request) {
+  if (const auto& exported = request.exported) {
+    const auto check = request.exports_snapshot() ? exports::check_directory : exports::check_sif;
+    attributed_to(exported->source, [&] { check(exported->location.path); });
+  }
+  std::vector<imagebuild::Destination> destinations;
+  for (const Endpoint& target : request.targets) {
+    imagebuild::Destination destination{.tags = request.tags, .is_registry = target.location.is_registry()};
+    if (!target.location.tag.empty()) {
+      destination.tags.push_back(target.location.tag);
+    }
+    attributed_to(target.source, [&] {
+      destination.store = registry::open_store(target.location, target.options);
+      destination.store->connect();
+    });
+    destinations.push_back(std::move(destination));
+  }
+  return destinations;
+}
+
+/// Nothing for `host` and for a SIF. The venv's interpreter runs on this machine, so the base must suit this machine.
+std::optional<registry::Image> fetch_base_image(const BuildRequest& request) {
+  if (!request.base || !request.base->location.is_store()) {
+    return std::nullopt;
+  }
+  const Endpoint& base = *request.base;
+  return attributed_to(base.source, [&] {
+    return registry::read_image(base.location, base.options, registry::Platform::of_this_machine());
+  });
+}
+
+base::Base inspect_any_base(const BuildRequest& request, std::optional<registry::Image> image,
+                            const scanner::Interpreter& interpreter, Workspace& workspace) {
+  if (const auto sif = request.sif_base()) {
+    return exports::read_sif_base(*sif, interpreter.target, workspace.cache);
+  }
+  return image ? inspect_image(*std::move(image), interpreter, workspace)
+               : base::Base{.facts = base::host_base_facts(interpreter, workspace.memo)};
+}
+
+std::string describe_venv(std::string_view verb, const scanner::Environment& scan,
+                          const std::vector<std::string>& excluded) {
+  const auto count = std::ranges::count_if(scan.distributions, [&](const scanner::Distribution& each) {
+    return each.name != contents::own_distribution && std::ranges::count(excluded, each.name) == 0;
+  });
+  return fmt::format("{} `{}`: Python {}, {}", verb, scan.root.native(), scan.python.text(),
+                     count_of(count, "package"));
+}
+
+}  // namespace
+
+Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& session) {
+  Observer& observer = session.observer;
+  Workspace& workspace = session.workspace;
+  auto destinations = beside_the_scan(request, connect_outputs);
+  auto base_image = beside_the_scan(request, fetch_base_image);
+  Inputs inputs{scan_venv(request.venv, workspace, observer)};
+  observer.say(describe_venv(verb, *inputs.scan, request.excluded));
+  try {
+    observer.begin("probing the interpreter");
+    inputs.interpreter = scanner::probe_interpreter(*inputs.scan, workspace.memo);
+    observer.begin("connecting");
+    inputs.destinations = destinations.get();
+    observer.begin("reading the base");
+    inputs.base = inspect_any_base(request, base_image.get(), inputs.interpreter, workspace);
+    base::adopt_own_python(*inputs.scan, inputs.interpreter, inputs.base);
+  } catch (const Error&) {
+    // What is wrong with the venv may well be the cause, so it is reported too.
+    const Selection own = select_own_packages(inputs.scan, request.excluded, workspace);
+    session.packages.environment = own.environment;
+    session.report(own.findings);
+    throw;
+  }
+  return inputs;
+}
+
+base::Base read_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Workspace& workspace) {
+  return inspect_any_base(request, fetch_base_image(request), interpreter, workspace);
+}
+
+base::Base inspect_image(registry::Image image, const scanner::Interpreter& interpreter, Workspace& workspace) {
+  if (!check::is_for_linux(image.config)) {
+    return {std::move(image), {.target = interpreter.target}};
+  }
+  return base::inspect_base(image, interpreter.target.python, workspace.cache, interpreter.target.free_threaded);
+}
+
+}  // namespace cswbuild::pipeline

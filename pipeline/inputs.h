@@ -1,0 +1,26 @@
+#pragma once
+
+#include "imagebuild/delivery.h"
+#include "pipeline/session.h"
+
+namespace cswbuild::pipeline {
+
+/// What a build starts from. No later step changes it.
+struct Inputs {
+  SharedEnvironment scan;
+  scanner::Interpreter interpreter;
+  base::Base base;
+  std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
+};
+
+/// Scans the venv. Meanwhile it fetches the base's manifest and connects to the outputs, so that one which cannot be
+/// written fails before any work is spent on it. `verb`, such as "building", tells the user what this is for.
+Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& session);
+
+/// The request's base, whether that is an image, a SIF or `host`.
+base::Base read_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Workspace& workspace);
+
+/// What an image has that matters to a venv on top of it.
+base::Base inspect_image(registry::Image image, const scanner::Interpreter& interpreter, Workspace& workspace);
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,152 @@
+#include "pipeline/review.h"
+
+#include <algorithm>
+
+#include "check/base_python.h"
+#include "contents/wheels/choice.h"
+#include "resolver/download.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+bool has_errors(const Findings& findings) { return std::ranges::count(findings, Level::error, &Finding::level) > 0; }
+
+/// Compares the installed files with the published wheels, which shows the edits that an edited RECORD hides.
+resolver::Verification verify(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                              const resolver::Resolution& origins, const BuildRequest& request, Session& session) {
+  session.observer.begin("verifying");
+  Workspace& workspace = session.workspace;
+  resolver::Downloader downloader(environment, interpreter, request.resolve, workspace.cache, workspace.memo);
+  return resolver::verify(environment, interpreter, origins, downloader, workspace.cache, workspace.memo,
+                          workspace.jobs);
+}
+
+}  // namespace
+
+Reviewer::Reviewer(const Inputs& inputs, const BuildRequest& request, Session& session)
+    : inputs_(inputs),
+      request_(request),
+      session_(session),
+      sources_{inputs.scan,
+               inputs.interpreter,
+               inputs.base.facts,
+               {inputs.scan->python, session.workspace.memo, session.workspace.jobs}} {}
+
+Review Reviewer::first_choices(std::set<std::string> inherited) {
+  Workspace& workspace = session_.workspace;
+  const auto packages = std::make_shared<const Selection>(
+      select_packages(sources_, {request_.excluded, inherited, request_.cpu_only}, workspace));
+  const scanner::Environment& environment = *packages->environment;
+  Review review{
+      .choices = {.packages = packages, .additions = request_.additions, .allowed_secrets = request_.allowed_secrets},
+      .inherited = std::move(inherited)};
+
+  resolver::ResolveOptions asking = request_.resolve;
+  asking.answers_needed = request_.verify || request_.source == contents::Source::wheels;
+  review.origins = std::make_shared<OriginLookup>(packages->environment, asking, inputs_.interpreter,
+                                                  inputs_.base.facts.target, workspace, session_.observer);
+  if (request_.verify) {
+    review.verification = verify(environment, inputs_.interpreter, review.origins->answers(), request_, session_);
+  }
+  if (request_.source == contents::Source::wheels) {
+    contents::WheelChoice wheels =
+        contents::choose_all_wheels(environment, target_for_wheels(), wheel_supply(review), workspace);
+    review.choices.wheels = std::move(wheels.installs);
+    review.wheel_findings = std::move(wheels.findings);
+  }
+  return review;
+}
+
+Review Reviewer::review(const Drafted& drafted, Review earlier) {
+  Review review = std::move(earlier);
+  check::LibraryVerdict libraries = check_libraries(drafted, review);
+  review.library_faults = std::move(libraries.findings);
+  review.is_settled = true;
+  if (review.rehearsal) {
+    return review;  // This draft only gained what the rehearsal asked for.
+  }
+  if (std::set<std::string>& added = review.choices.additions.libraries;
+      !std::ranges::includes(added, libraries.wanted_by_inherited)) {
+    added.merge(libraries.wanted_by_inherited);
+    review.is_settled = false;
+  }
+  if (review.is_settled && request_.source == contents::Source::automatic) {
+    review = with_swapped_wheels(std::move(review));
+  }
+  if (review.is_settled && request_.rehearsal) {
+    return rehearsed(drafted, *request_.rehearsal, std::move(review));
+  }
+  return review;
+}
+
+check::LibraryVerdict Reviewer::check_libraries(const Drafted& drafted, const Review& review) const {
+  return check::check_libraries(
+      drafted.draft.bundles, drafted.draft.base, drafted.environment(), drafted.packages->exclusions,
+      drafted.interpreter, review.rehearsal ? review.rehearsal->exercised() : check::Exercised(), session_.workspace);
+}
+
+contents::WheelSupply Reviewer::wheel_supply(const Review& review) const {
+  contents::WheelSupply supply{
+      .resolution = review.origins->full_answers(),
+      .require_wheels = request_.resolve.require_published,
+      .verified_edits = review.verification ? review.verification->hidden_edits : scanner::Edits()};
+  session_.observer.begin("fetching wheels");
+  if (std::ranges::any_of(supply.resolution.packages, [](const auto& named) { return !named.second.files.empty(); })) {
+    const auto downloader =
+        std::make_shared<resolver::Downloader>(*review.choices.packages->environment, inputs_.interpreter,
+                                               request_.resolve, session_.workspace.cache, session_.workspace.memo);
+    supply.fetch = [downloader](const resolver::PublishedFile& file) { return downloader->fetch(file); };
+  }
+  return supply;
+}
+
+/// Wheels must fit the base. If that has another Python or architecture than the venv, which is an error that the user
+/// may have allowed, they must fit the venv instead, as the bytecode and the other packages do.
+const pyspec::Target& Reviewer::target_for_wheels() const {
+  const pyspec::Target& own = inputs_.interpreter.target;
+  return check::check_base_python(inputs_.base, own).empty() ? inputs_.base.facts.target : own;
+}
+
+/// First swaps a published wheel in for each package that cannot run on the base. In later rounds, it takes back the
+/// swaps that did not help.
+Review Reviewer::with_swapped_wheels(Review review) const {
+  contents::WheelChoice wheels{review.choices.wheels, std::move(review.wheel_findings)};
+  if (review.faults_before_swaps) {
+    review.is_settled = !contents::undo_failed_swaps(wheels, review.library_faults);
+  } else if (has_errors(review.library_faults)) {
+    wheels = contents::choose_swaps(review.library_faults, *review.choices.packages->environment, target_for_wheels(),
+                                    wheel_supply(review), session_.workspace);
+    review.faults_before_swaps = review.library_faults;
+    review.is_settled = wheels.installs.empty();
+  }
+  if (!review.is_settled) {
+    review.choices.additions = request_.additions;  // Other files may need other libraries.
+  }
+  review.choices.wheels = std::move(wheels.installs);
+  review.wheel_findings = std::move(wheels.findings);
+  return review;
+}
+
+/// Runs the user's code on this machine, and chooses what that turns out to need, as far as the request allows.
+Review Reviewer::rehearsed(const Drafted& drafted, const RehearsalRequest& wanted, Review review) {
+  const Rehearsal& rehearsal = review.rehearsal.emplace(rehearse_here(wanted, request_, drafted, session_));
+  if (std::set<std::string> inherited = review.inherited; inherited.contains("needed")) {
+    inherited.merge(needed_packages(rehearsal, drafted.packages->outside, session_.workspace.memo));
+    if (inherited != review.inherited) {
+      remember(rehearsal, session_.workspace.cache);
+      return first_choices(std::move(inherited));
+    }
+  }
+  // A library that the code did not load is no longer an error.
+  check::LibraryVerdict libraries = check_libraries(drafted, review);
+  review.library_faults = std::move(libraries.findings);
+  if (wanted.add_needed) {
+    additions::Request more = with_needed_additions(review.choices.additions, rehearsal);
+    more.libraries.merge(libraries.wanted);
+    review.is_settled = more == review.choices.additions;
+    review.choices.additions = std::move(more);
+  }
+  return review;
+}
+
+}  // namespace cswbuild::pipeline

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "pipeline/rehearsal/rehearsal.h"
+#include "resolver/verify.h"
+
+namespace cswbuild::pipeline {
+
+/// The choices for a draft, and what the drafts before it have shown.
+struct Review {
+  Choices choices;
+  bool is_settled = false;  ///< Whether the latest draft was made from these very choices, so that it is the last.
+
+  std::set<std::string> inherited;  ///< What `--inherit` asks for, and what the rehearsal has found to be needed.
+  std::shared_ptr<OriginLookup> origins;
+  std::optional<resolver::Verification> verification;
+  Findings wheel_findings;  ///< Why a wheel does not ship, or what it would undo.
+
+  /// Why the installed builds cannot run on the base. It is set once wheels have been sought to mend that.
+  std::optional<Findings> faults_before_swaps;
+
+  std::optional<Rehearsal> rehearsal;  ///< Set once the user's code has run on this machine.
+  Findings library_faults;             ///< Those of the latest draft.
+};
+
+/// Looks at drafts, and finds the choices that would mend them. It refers to its arguments.
+class Reviewer {
+ public:
+  Reviewer(const Inputs& inputs, const BuildRequest& request, Session& session);
+
+  /// The choices that the request makes, with these packages inherited.
+  Review first_choices(std::set<std::string> inherited);
+
+  /// `drafted` was made from the choices of `earlier`. The result has further choices, unless it `is_settled`.
+  Review review(const Drafted& drafted, Review earlier);
+
+ private:
+  [[nodiscard]] check::LibraryVerdict check_libraries(const Drafted& drafted, const Review& review) const;
+  [[nodiscard]] contents::WheelSupply wheel_supply(const Review& review) const;
+  [[nodiscard]] const pyspec::Target& target_for_wheels() const;
+  [[nodiscard]] Review with_swapped_wheels(Review review) const;
+  Review rehearsed(const Drafted& drafted, const RehearsalRequest& wanted, Review review);
+
+  const Inputs& inputs_;
+  const BuildRequest& request_;
+  Session& session_;
+  PackageSources sources_;
+};
+
+}  // namespace cswbuild::pipeline

@@ -20,9 +20,12 @@ struct Shipment {
   std::vector<registry::Store*> lacking;
   PublishedLayer published;
   std::uint64_t work = 0;                   ///< Bytes to pack, or else to send.
-  std::optional<registry::Digest> diff_id;  ///< Of one that is not packed, once that is known.
+  std::optional<registry::Digest> diff_id;  ///< It may be known before the layer is packed.
   std::optional<registry::Blob> donated;
-  std::uint64_t reserved = 0;  ///< Of the room in the cache.
+  std::uint64_t reserved = 0;  ///< How much of the room in the cache is kept for it.
+
+  /// Only a layer that is packed has one.
+  [[nodiscard]] const registry::Descriptor& descriptor() const { return held(packed).descriptor; }
 };
 
 class Shipper {
@@ -99,18 +102,17 @@ class Shipper {
   void pack(Shipment& shipment) { shipment.packed = packer_.pack(*shipment.plan, blobs_); }
 
   void deliver(Shipment& shipment) {
-    const bool is_cached =
-        shipment.plan != nullptr && !shipment.donated && blobs_.has(held(shipment.packed).descriptor);
+    const bool is_cached = shipment.plan != nullptr && !shipment.donated && blobs_.has(shipment.descriptor());
     try {
       send_where_lacking(shipment, is_cached);
     } catch (const Error&) {
-      if (!shipment.donated && (!is_cached || blobs_.check(held(shipment.packed).descriptor))) {
+      if (!shipment.donated && (!is_cached || blobs_.check(shipment.descriptor()))) {
         throw;
       }
       plan_to_pack(shipment, std::exchange(shipment.donated, {}) ? "the copy in `--cache-from` could not be had"
                                                                  : "its blob in the cache was damaged or removed");
       pack(shipment);
-      send_where_lacking(shipment, blobs_.has(held(shipment.packed).descriptor));
+      send_where_lacking(shipment, blobs_.has(shipment.descriptor()));
     }
     if (shipment.donated) {
       packer_.remember(*shipment.plan, held(shipment.packed), Packer::Maker::donor);
@@ -122,9 +124,9 @@ class Shipper {
   /// For a layer that every destination has.
   void settle(const Shipment& shipment) {
     if (shipment.plan != nullptr && is_push_) {
-      blobs_.remove(held(shipment.packed).descriptor);
+      blobs_.remove(shipment.descriptor());
     } else if (shipment.plan != nullptr) {
-      Cache::mark_used(blobs_.path_of(held(shipment.packed).descriptor));
+      Cache::mark_used(blobs_.path_of(shipment.descriptor()));
     }
   }
 
@@ -139,14 +141,14 @@ class Shipper {
   void ask_destinations(Shipment& shipment) {
     shipment.lacking.clear();
     for (const Destination& destination : destinations_) {
-      if (!destination.store->has_blob(held(shipment.packed).descriptor)) {
+      if (!destination.store->has_blob(shipment.descriptor())) {
         shipment.lacking.push_back(destination.store.get());
       }
     }
   }
 
   registry::Blob blob_of(const Shipment& shipment, bool is_cached) {
-    const registry::Descriptor& descriptor = held(shipment.packed).descriptor;
+    const registry::Descriptor& descriptor = shipment.descriptor();
     if (shipment.plan == nullptr || shipment.donated) {
       return shipment.donated ? *shipment.donated : held(base_.image).blob(descriptor);
     }
@@ -207,7 +209,7 @@ class Outbox {
   void add(Shipment& shipment) {
     const std::scoped_lock lock(mutex_);
     if (shipment.reserved > 0) {
-      reserved_ -= std::exchange(shipment.reserved, held(shipment.packed).descriptor.size);
+      reserved_ -= std::exchange(shipment.reserved, shipment.descriptor().size);
       reserved_ += shipment.reserved;
     }
     waiting_.push_back(&shipment);
@@ -245,7 +247,7 @@ class Outbox {
 };
 
 /// Packs on `jobs` threads, while a few others send. A failure on either side stops both.
-void pack_and_send(const std::vector<Shipment*>& due, Shipper& delivery, std::uint64_t room, unsigned jobs) {
+void pack_and_send(const std::vector<Shipment*>& due, Shipper& shipper, std::uint64_t room, unsigned jobs) {
   Outbox outbox(room);
   std::vector<Shipment*> unpacked;
   for (Shipment* shipment : due) {
@@ -264,13 +266,13 @@ void pack_and_send(const std::vector<Shipment*>& due, Shipper& delivery, std::ui
   const auto pack = or_close([&](std::size_t i) {
     help_until([&] { return outbox.is_closed() || outbox.reserve(*unpacked[i]); });
     if (!outbox.is_closed()) {
-      delivery.pack(*unpacked[i]);
+      shipper.pack(*unpacked[i]);
       outbox.add(*unpacked[i]);
     }
   });
   const auto send = or_close([&](std::size_t) {
     if (Shipment* shipment = outbox.take()) {
-      delivery.deliver(*shipment);
+      shipper.deliver(*shipment);
       outbox.release(*shipment);
     }
   });
@@ -297,7 +299,7 @@ std::vector<DeliveredLayer> as_delivered(const std::vector<Shipment>& shipments)
   std::vector<DeliveredLayer> delivered;
   for (const Shipment& shipment : shipments) {
     delivered.push_back({shipment.published, held(shipment.packed).diff_id});
-    delivered.back().published.descriptor = held(shipment.packed).descriptor;
+    delivered.back().published.descriptor = shipment.descriptor();
   }
   return delivered;
 }
@@ -315,14 +317,14 @@ std::vector<const Entries*> entries_to_pack(const std::vector<Shipment*>& shipme
 bool is_settled(const Shipment* shipment) { return shipment->packed && shipment->lacking.empty(); }
 
 /// Reads the donors' images until each layer is found, or until making the rest is cheaper than looking further.
-Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipment*> wanted, Shipper& delivery,
+Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipment*> wanted, Shipper& shipper,
                            const Packer& packer, Workspace& workspace) {
   DonorSearch search(donors, packer.media_type(), workspace.memo);
   std::erase_if(wanted, [](const Shipment* each) { return each->plan == nullptr; });
   std::uint64_t wanted_bytes = 0;
   do {
     parallel_for(wanted.size(), workspace.jobs,
-                 [&](std::size_t i) { delivery.look_among(search.offers(), *wanted[i]); });
+                 [&](std::size_t i) { shipper.look_among(search.offers(), *wanted[i]); });
     std::erase_if(wanted, [](const Shipment* each) { return each->donated.has_value(); });
     wanted_bytes = 0;
     std::ranges::for_each(wanted, [&](const Shipment* each) { wanted_bytes += each->work; });
@@ -334,13 +336,13 @@ Findings look_among_donors(const std::vector<Donor>& donors, std::vector<Shipmen
 
 std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::vector<LayerPlan>& plans, Packer& packer,
                                            const Route& route, Workspace& workspace, Findings& findings) {
-  Shipper delivery(base, packer, route.destinations, workspace);
+  Shipper shipper(base, packer, route.destinations, workspace);
   std::vector<Shipment> shipments = list_shipments(base, plans);
   const auto is_packed = [](const Shipment& shipment) { return shipment.packed.has_value(); };
   parallel_for(shipments.size(), workspace.jobs,
-               [&](std::size_t i) { delivery.recall(shipments[i], !route.donors.empty()); });
+               [&](std::size_t i) { shipper.recall(shipments[i], !route.donors.empty()); });
   workspace.progress.layers += shipments.size();
-  parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { delivery.survey(shipments[i]); });
+  parallel_for(shipments.size(), concurrent_requests, [&](std::size_t i) { shipper.survey(shipments[i]); });
 
   // The largest go first, so that no core is left alone with one at the end.
   std::vector<Shipment*> due;
@@ -349,7 +351,7 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   std::erase_if(due, is_settled);
   packer.bytecode().prepare(entries_to_pack(due));
   if (!route.donors.empty() && !due.empty()) {
-    findings = look_among_donors(route.donors, due, delivery, packer, workspace);
+    findings = look_among_donors(route.donors, due, shipper, packer, workspace);
     std::erase_if(due, is_settled);
   }
   workspace.progress.layers_done += shipments.size() - due.size();
@@ -357,8 +359,8 @@ std::vector<DeliveredLayer> deliver_layers(const base::Base& base, const std::ve
   for (const Shipment* shipment : due) {
     unpacked_bytes += shipment->packed ? 0 : shipment->work;
   }
-  const std::uint64_t room = std::ranges::all_of(shipments, is_packed) ? 0 : delivery.make_room(unpacked_bytes);
-  pack_and_send(due, delivery, room, workspace.jobs);
+  const std::uint64_t room = std::ranges::all_of(shipments, is_packed) ? 0 : shipper.make_room(unpacked_bytes);
+  pack_and_send(due, shipper, room, workspace.jobs);
   packer.bytecode().save();
   return as_delivered(shipments);
 }

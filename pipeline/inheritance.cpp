@@ -16,14 +16,14 @@ bool has_package(const auto& packages, const std::string& name) {
   return std::ranges::any_of(packages, [&](const auto& package) { return package.name == name; });
 }
 
-void require_known(const Names& asked, const scanner::Environment& environment, const Selection& venv) {
+void require_known(const Names& asked, const VisiblePackages& packages) {
   std::vector<std::string_view> known{"all", "needed"};
-  for (const scanner::OutsidePackage& package : venv.outside) {
+  for (const scanner::OutsidePackage& package : packages.outside) {
     known.push_back(package.name);
   }
   for (const std::string& name : asked) {
-    if (std::ranges::count(known, name) == 0 && !has_package(environment.distributions, name) &&
-        !has_package(venv.exclusions, name)) {
+    if (std::ranges::count(known, name) == 0 && !has_package(packages.own.distributions, name) &&
+        !has_package(packages.excluded, name)) {
       const auto meant = nearest(name, known);
       throw Error(Failure::usage, fmt::format("`--inherit`: the venv's Python sees no package `{}`", name),
                   meant ? fmt::format("did you mean `{}`?", *meant)
@@ -33,17 +33,16 @@ void require_known(const Names& asked, const scanner::Environment& environment, 
 }
 
 /// Those that are asked for, and all that they require, wherever that is.
-Names follow_requirements(const Names& asked, const scanner::Environment& environment, const Selection& venv,
-                          const pyspec::Target& target) {
+Names follow_requirements(const Names& asked, const VisiblePackages& packages, const pyspec::Target& target) {
   pyspec::RequirementLines visible;
   Names reached = asked;
-  for (const scanner::OutsidePackage& package : venv.outside) {
+  for (const scanner::OutsidePackage& package : packages.outside) {
     visible.emplace(package.name, &package.requirements);
     if (asked.contains("all")) {
       reached.insert(package.name);
     }
   }
-  for (const scanner::Distribution& distribution : environment.distributions) {
+  for (const scanner::Distribution& distribution : packages.own.distributions) {
     if (distribution.is_python()) {
       visible.emplace(distribution.name, &distribution.metadata.requires_dist);
       if (asked.contains("needed")) {
@@ -68,23 +67,24 @@ bool base_has(const base::BaseFacts& base, const scanner::OutsidePackage& packag
   return found != base.distributions.end() && found->version == package.version;
 }
 
-std::set<std::string> choose_inherited(const Names& asked, const scanner::Environment& environment,
-                                       const Selection& selection, PackageSources& sources, Memo& memo) {
-  require_known(asked, environment, selection);
-  const Names reached = follow_requirements(asked, environment, selection, sources.interpreter.target);
+std::set<std::string> choose_inherited(const Names& asked, const VisiblePackages& packages,
+                                       const pyspec::Target& target, const base::BaseFacts& base,
+                                       scanner::OutsideScans& scans, Memo& memo) {
+  require_known(asked, packages);
+  const Names reached = follow_requirements(asked, packages, target);
   Names chosen;
   scanner::OutsidePackages in_base;
-  for (const scanner::OutsidePackage& package : selection.outside) {
+  for (const scanner::OutsidePackage& package : packages.outside) {
     if (!reached.contains(package.name)) {
       continue;
     }
-    if (package.hides_own || !base_has(sources.base, package)) {
+    if (package.hides_own || !base_has(base, package)) {
       chosen.insert(package.name);
     } else {
       in_base.push_back(package);
     }
   }
-  chosen.merge(scanner::find_changed_by_hand(in_base, sources.outside_scans, memo));
+  chosen.merge(scanner::find_changed_by_hand(in_base, scans, memo));
   return chosen;
 }
 

@@ -133,8 +133,10 @@ Selection select_packages(PackageSources& sources, const PackageChoices& choices
   Selector selector = own_packages(sources.scan, choices.excluded, workspace);
   selector.find_outside(sources.interpreter.system_site_folders, choices.excluded, workspace.memo);
   if (!choices.inherited.empty()) {
-    const auto chosen =
-        choose_inherited(choices.inherited, selector.environment(), selector.selection(), sources, workspace.memo);
+    const VisiblePackages visible{selector.environment(), selector.selection().outside,
+                                  selector.selection().exclusions};
+    const auto chosen = choose_inherited(choices.inherited, visible, sources.interpreter.target, sources.base,
+                                         sources.outside_scans, workspace.memo);
     const std::vector<std::string> taken = selector.inherit(chosen, sources.outside_scans);
     if (!taken.empty()) {
       selector.drop_unreadable_files(workspace);

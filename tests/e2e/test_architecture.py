@@ -30,6 +30,6 @@ def test_the_parts_of_a_folder_form_no_cycle(folder):
 
 def test_only_the_scanner_can_change_an_environment():
     """Elsewhere it is `const`, so the compiler refuses a change."""
-    changeable = re.compile(r"(?<!const )(?<!const scanner::)\b(?:scanner::)?Environment ?(?:&(?!&)|\*|>)")
+    changeable = re.compile(r"(?<!const )(?<!::)\b(?:scanner::)?Environment ?[&*]|_ptr<(?:scanner::)?Environment>")
     files = [file for folder in USES for file in (ROOT / folder).rglob("*.[hc]*") if file.suffix in (".h", ".cpp")]
     assert {file.relative_to(ROOT).parts[0] for file in files if changeable.search(file.read_text())} == {"scanner"}

@@ -54,7 +54,7 @@ imagebuild::PublishedImage dry_run_build(const BuildRequest& request, Observer& 
 
 VenvListing list_venv(const VenvRequest& request, const std::vector<std::string>& excluded, Observer& observer) {
   Session session(request, observer);
-  const SharedEnvironment scan = scan_venv(request, session.workspace, observer);
+  const auto scan = std::make_shared<const scanner::Environment>(scan_whole_venv(request, session.workspace, observer));
   const Selection selection =
       select_for_listing(scan, excluded, parents_site_folders(*scan, session), session.workspace.memo);
   const scanner::Environment& environment = *selection.environment;

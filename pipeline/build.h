@@ -8,7 +8,7 @@ namespace cswbuild::pipeline {
 
 Outputs build(const BuildRequest& request, Observer& observer);
 
-/// A build that stops before it packs anything. Returns how many errors were allowed.
+/// Runs a build's checks and writes nothing. Returns the number of errors that `--allow` turned into warnings.
 std::size_t check_venv(const BuildRequest& request, Observer& observer);
 
 /// The image that a build would make. It is packed, but kept nowhere, and no finding stops it.

@@ -42,11 +42,18 @@ void report_packages(const Review& review, const BuildRequest& request, Session&
 
 Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
   Reviewer reviewer(inputs, request, session);
-  Review review = reviewer.first_choices(request.inherited);
+  Review review;
   Drafted drafted;
-  finally([&] { drafted = draft_until_settled(inputs, reviewer, review, session); },
-          [&] { report_packages(review, request, session); });
-  drafted = settle_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
+  finally(
+      [&] {
+        review = reviewer.first_choices(request.inherited);
+        drafted = draft_until_settled(inputs, reviewer, review, session);
+      },
+      [&] {
+        review.choices.packages ? report_packages(review, request, session)
+                                : report_own_packages(inputs.scan, request, session);
+      });
+  drafted = replace_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
   session.report(check_final_draft(drafted, review, request, session));
   return {std::move(drafted), std::move(inputs.destinations)};
 }

@@ -50,7 +50,7 @@ Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& work
   return drafted;
 }
 
-Drafted settle_gpu_code(Drafted drafted, bool cpu_only, Workspace& workspace) {
+Drafted replace_gpu_code(Drafted drafted, bool cpu_only, Workspace& workspace) {
   imagebuild::Draft& draft = drafted.draft;
   contents::Slimming slimming = contents::plan_slimming(drafted.environment(), drafted.packages->gpu_compilers,
                                                         draft.bundles, workspace.memo, workspace.jobs);

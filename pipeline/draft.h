@@ -17,12 +17,12 @@ struct Choices {
 
 /// A draft, with what the checks need to know about how it came to be.
 struct Drafted {
-  std::shared_ptr<const Selection> packages;  ///< The draft's entries refer to its environment.
+  std::shared_ptr<const Selection> packages;  ///< Keeps alive the environment that the draft's entries refer to.
   scanner::Interpreter interpreter;
   imagebuild::Draft draft;
   contents::Activation activation;
   std::vector<contents::LeftOut> left_out;  ///< Files of editables' projects that do not ship.
-  Findings findings;                        ///< Those that came up while its files were listed.
+  Findings findings;                        ///< What listing the files, the additions and the GPU code found.
 
   [[nodiscard]] const scanner::Environment& environment() const { return *packages->environment; }
 };
@@ -32,6 +32,6 @@ Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& work
 
 /// Replaces the code that only a GPU can run if `cpu_only` is set, and otherwise only says what that would save. A
 /// library must stay whole if anything else that ships needs it, so this is for a draft that will gain no more files.
-Drafted settle_gpu_code(Drafted drafted, bool cpu_only, Workspace& workspace);
+Drafted replace_gpu_code(Drafted drafted, bool cpu_only, Workspace& workspace);
 
 }  // namespace cswbuild::pipeline

@@ -21,7 +21,7 @@ Finding describe_needed_additions(const Rehearsal& rehearsal, const std::vector<
       names.push_back(addition.name);
     }
   }
-  // Plug-ins, whose names have no version, are many and say little, so they come last.
+  // A name that ends in `.so` is usually a plug-in's. Those go last, since a long list is printed only in part.
   std::ranges::stable_partition(names, [](const std::string& name) { return !name.ends_with(".so"); });
   return {.code = Code::added,
           .message = fmt::format("`--add-needed` ships {}", names.empty() ? "nothing" : quoted_list(names)),

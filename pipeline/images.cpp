@@ -55,8 +55,8 @@ bool has_slurm_jobs(const Record& record) {
   return std::ranges::any_of(record.jobs, [](const history::Job& job) { return !job.slurm_job.empty(); });
 }
 
-/// Asks Slurm for this user's jobs, if anything says that there is a Slurm. `squeue` on `PATH` alone says so only for
-/// a prune that chooses the images itself: where the user names them, one that has no cluster is passed over.
+/// Asks Slurm for this user's jobs. A failure counts only if this machine shows signs of a Slurm cluster. With
+/// `insists_on_squeue`, an `squeue` on `PATH` is such a sign.
 history::UseSources use_sources(const PruneRequest& pruning, const history::History& history, bool insists_on_squeue) {
   const bool has_cluster = worker::has_slurm_in_its_environment() || worker::is_slurm_configured() ||
                            history.has_seen_slurm() || std::ranges::any_of(history.records(), has_slurm_jobs);
@@ -79,7 +79,8 @@ history::UseSources use_sources(const PruneRequest& pruning, const history::Hist
   return {pruning.settings, ask, pruning.ignores_queue};
 }
 
-/// One repository may be known by two names, and a long prune looks at a place more than once.
+/// Lists each kept image once, and not at all if it was removed. An image may come up twice, because a repository may
+/// have two names and a long prune looks at a place more than once.
 void drop_repeats(history::Pruned& pruned) {
   const auto identity = [](const registry::Location& image) {
     return std::pair(image.is_registry() ? image.repository : image.path.native(), history::key_of(image));

@@ -18,8 +18,8 @@
 namespace cswbuild::pipeline {
 namespace {
 
-/// Starts a task that waits on the network. If the path is no venv, the scan will fail at once, and must not then wait
-/// for the task, so that is not started.
+/// Runs a task that waits on the network while the venv is scanned. If the path is no venv, the task is not started,
+/// because the scan's error would have to wait for it to end.
 template <class Task>
 auto beside_the_scan(const BuildRequest& request, Task task) {
   const bool is_venv = scanner::is_environment(request.venv.real_path);
@@ -27,13 +27,26 @@ auto beside_the_scan(const BuildRequest& request, Task task) {
                     std::cref(request));
 }
 
+void refuse_base_as_output(const BuildRequest& request, const registry::Location& output) {
+  const auto& base = request.base;
+  const bool is_one_file = base && (base->location.is_archive() || request.sif_base());
+  if (is_one_file && !output.path.empty() && real_location(output.path) == real_location(base->location.path)) {
+    attributed_to(base->source, [&] {
+      throw Error(Failure::usage, fmt::format("`{}` is both the base and the output", base->location.path.native()),
+                  "name another file with `--output`");
+    });
+  }
+}
+
 std::vector<imagebuild::Destination> connect_outputs(const BuildRequest& request) {
   if (const auto& exported = request.exported) {
+    refuse_base_as_output(request, exported->location);
     const auto check = request.exports_snapshot() ? exports::check_directory : exports::check_sif;
     attributed_to(exported->source, [&] { check(exported->location.path); });
   }
   std::vector<imagebuild::Destination> destinations;
   for (const Endpoint& target : request.targets) {
+    refuse_base_as_output(request, target.location);
     imagebuild::Destination destination{.tags = request.tags, .is_registry = target.location.is_registry()};
     if (!target.location.tag.empty()) {
       destination.tags.push_back(target.location.tag);
@@ -94,13 +107,16 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
     inputs.base = inspect_any_base(request, base_image.get(), inputs.interpreter, workspace);
     base::adopt_own_python(*inputs.scan, inputs.interpreter, inputs.base);
   } catch (const Error&) {
-    // What is wrong with the venv may well be the cause, so it is reported too.
-    const Selection own = select_own_packages(inputs.scan, request.excluded, workspace);
-    session.packages.environment = own.environment;
-    session.report(own.findings);
+    report_own_packages(inputs.scan, request, session);
     throw;
   }
   return inputs;
+}
+
+void report_own_packages(const SharedEnvironment& scan, const BuildRequest& request, Session& session) {
+  const Selection own = select_own_packages(scan, request.excluded, session.workspace);
+  session.packages.environment = own.environment;
+  session.report(own.findings);
 }
 
 base::Base read_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Workspace& workspace) {

@@ -17,6 +17,9 @@ struct Inputs {
 /// written fails before any work is spent on it. `verb`, such as "building", tells the user what this is for.
 Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& session);
 
+/// For a build that fails before it has chosen its packages. What is wrong with the venv may well be the cause.
+void report_own_packages(const SharedEnvironment& scan, const BuildRequest& request, Session& session);
+
 /// The request's base, whether that is an image, a SIF or `host`.
 base::Base read_base(const BuildRequest& request, const scanner::Interpreter& interpreter, Workspace& workspace);
 

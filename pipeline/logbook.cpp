@@ -31,7 +31,7 @@ std::vector<std::string> changes_since(const std::optional<std::string>& earlier
   return words;
 }
 
-/// How an index fails changes from one run to the next, and is no news.
+/// Identifies a finding across runs. The message of an index's failure varies from run to run, so it is left out.
 std::string finding_key(const Finding& finding) {
   const bool varies = finding.code == Code::index_unavailable || finding.code == Code::origins_unchecked;
   return Fingerprint::of(facts_of(finding.code).name).with(finding.package).with(varies ? "" : finding.message).hex();

@@ -9,7 +9,7 @@
 
 namespace cswbuild::pipeline {
 
-/// For `again_if_blob_missing`, when a claim finds its image gone.
+/// The error for an image that was pruned before it could be claimed. `again_if_blob_missing` retries after it.
 Error pruned_meanwhile(const registry::Location& image);
 
 /// One run's entries in the user's history, and its claims. What cannot be written costs a warning, and stops nothing.
@@ -41,7 +41,7 @@ class Logbook {
   /// Also holds the image for as long as `process` runs. That is this one, if it goes on to become the job.
   void note_job(const registry::Location& image, const fs::path& folder, pid_t process);
 
-  /// Notes that the user is told of these about an image, and returns those that they were told before.
+  /// Records that these findings are shown for an image, and returns the ones that an earlier run showed too.
   Findings tell(const registry::Location& image, const Findings& findings);
 
  private:

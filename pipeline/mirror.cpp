@@ -43,7 +43,7 @@ resolver::Mirror mirror(const BuildRequest& request, resolver::PinnedRequirement
   session.report(selection.findings);
   const scanner::Interpreter interpreter = scanner::probe_interpreter(environment, workspace.memo);
   options.base = interpreter.target;
-  if (request.base) {
+  if (request.base && !request.sif_base()) {
     observer.begin("reading the base");
     options.base = read_base(request, interpreter, workspace).facts.target;
   }

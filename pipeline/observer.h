@@ -45,16 +45,16 @@ struct Account {
   std::optional<std::vector<Package>> packages;
 };
 
-/// Follows a use case. This one ignores everything.
+/// Is told what a command does while it runs. This base class ignores everything.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  /// The stage before has ended.
+  /// A stage begins, and the one before it has ended.
   virtual void begin(std::string_view /*stage*/) {}
   virtual void say(std::string_view /*line*/) {}
 
-  /// Of work that ran beside the stages. It is called on that work's thread.
+  /// Gives the duration of work that ran beside the stages. It is called on that work's thread.
   virtual void took(std::string_view /*work*/, double /*seconds*/) {}
 
   virtual void rehearsed(const Rehearsed& /*rehearsal*/) {}

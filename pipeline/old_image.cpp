@@ -27,7 +27,8 @@ Finding describe_drift(const std::vector<explain::Change>& changes, const std::s
           .hint = fmt::format("`cswbuild diff {} {}` lists every change", image, venv.native())};
 }
 
-/// `--cpu-only` rewrote the package's RECORD, and the image has no hash of a replaced file as it is in the venv.
+/// Keeps the changes that `--cpu-only` made from counting as changes of the venv. It rewrote the package's RECORD,
+/// and the image has no hash of the originals of the files that it replaced.
 void overlook_slimming(const imagebuild::InventoryPackage& shipped, imagebuild::InventoryPackage& installed) {
   if (installed.files == shipped.files) {
     installed.hash.clear();

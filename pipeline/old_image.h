@@ -9,7 +9,7 @@ Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, con
 
 /// An image that a job is to run in place of a build.
 struct OldImage {
-  Selection venv;                     ///< As it is now. What is wrong with it does not reach the workers.
+  Selection venv;                     ///< The venv as it is now. Its findings are not reported.
   std::vector<std::string> packages;  ///< The image's, as far as they are known.
   Findings findings;                  ///< How the two differ.
 };

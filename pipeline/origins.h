@@ -22,7 +22,7 @@ class OriginLookup {
   /// For a build that turns out to need the answers: an index that was slow gets its whole timeout.
   const resolver::Resolution& full_answers();
 
-  /// What went wrong with the indexes. Each finding is handed out once.
+  /// Waits for the answers, and returns their findings. A second call returns none of the same ones.
   Findings take_findings();
 
  private:

@@ -84,7 +84,8 @@ Outputs export_snapshot(const fs::path& folder, const BuildRequest& request, con
   return {.snapshot = snapshot, .known_as = info.image};
 }
 
-/// Has each destination claim the image once it has it. An archive is never pruned, and needs no claim.
+/// Makes each destination record a claim, which keeps other users' prunes off the image, as soon as the image is
+/// written there. An archive is never pruned, and needs no claim.
 std::vector<imagebuild::Destination> with_claims(std::vector<imagebuild::Destination> destinations,
                                                  const BuildRequest& request, Logbook& logbook) {
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -111,7 +112,8 @@ void note_published(const imagebuild::PublishedImage& image, const Location& tar
   logbook.note_build(std::move(info), target.is_archive(), [&] { return held(image.inventory); });
 }
 
-/// Bytecode adds up to a half to the files, and compression saves a half or more.
+/// Says how much disk space the output may need. Bytecode makes the files up to 50% larger, and an image's
+/// compression makes up for that.
 std::string describe_room(std::uint64_t size, const BuildRequest& request) {
   return request.exports_snapshot()
              ? fmt::format("a whole snapshot needs up to {}", human_size(size + (size / 2)))

@@ -21,7 +21,7 @@ struct Outputs {
 Outputs write_outputs(const BuildRequest& request, Decision decision, Session& session,
                       const std::optional<fs::path>& sif_folder = {});
 
-/// Hashes the files that no output has read, to find the hand edits among them.
+/// Finds the hand edits among the files that ship, and reports them. Publishing an image finds them by itself.
 void report_shipped_edits(const imagebuild::Draft& draft, const scanner::Environment& environment, Session& session);
 
 }  // namespace cswbuild::pipeline

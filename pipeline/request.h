@@ -36,7 +36,7 @@ struct VenvRequest {
   fs::path path;       ///< As the user spelt it.
   fs::path real_path;  ///< Absolute, with no link in it.
   std::string source;
-  bool was_guessed = false;                ///< Whether it is only the one in the current folder.
+  bool was_guessed = false;                ///< Whether no venv was named or active, so the current folder's is used.
   std::optional<fs::path> cache_folder;    ///< Unset where nothing is to be kept.
   std::optional<fs::path> history_folder;  ///< Likewise.
   std::uint64_t cache_limit = 4'000'000'000;
@@ -58,12 +58,12 @@ struct RehearsalRequest {
   bool add_needed = false;
 
   std::vector<std::string> mounts;        ///< What the workers see of this machine.
-  std::vector<std::string> python_paths;  ///< Ahead of the packages: on a worker too, where they are mounted.
-  std::vector<std::string> own_paths;     ///< Ahead of those, on this machine alone.
+  std::vector<std::string> python_paths;  ///< Python searches these before the packages, here and on a worker.
+  std::vector<std::string> own_paths;     ///< Python searches these first of all, but only on this machine.
   std::vector<worker::Runtime> runtimes;  ///< To be tried in turn.
   bool insists_on_runtime = false;        ///< Whether the user chose it.
   bool retries_runtime = false;           ///< Whether to try again one that could not start before.
-  bool insists_on_loader = false;         ///< Whether it must be found. A settings file serves runs from any folder.
+  bool insists_on_loader = false;         ///< Whether the build stops if the loader cannot be found.
 };
 
 struct BuildRequest {

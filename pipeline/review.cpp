@@ -45,6 +45,9 @@ Review Reviewer::first_choices(std::set<std::string> inherited) {
   asking.answers_needed = request_.verify || request_.source == contents::Source::wheels;
   review.origins = std::make_shared<OriginLookup>(packages->environment, asking, inputs_.interpreter,
                                                   inputs_.base.facts.target, workspace, session_.observer);
+  if (request_.resolve.require_published) {
+    review.origins->answers();  // If no index answers, the build fails now, and not after the rehearsal.
+  }
   if (request_.verify) {
     review.verification = verify(environment, inputs_.interpreter, review.origins->answers(), request_, session_);
   }
@@ -63,7 +66,7 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
   review.library_faults = std::move(libraries.findings);
   review.is_settled = true;
   if (review.rehearsal) {
-    return review;  // This draft only gained what the rehearsal asked for.
+    return review;  // The rehearsal has run, and this draft has its additions, so nothing is left to choose.
   }
   if (std::set<std::string>& added = review.choices.additions.libraries;
       !std::ranges::includes(added, libraries.wanted_by_inherited)) {
@@ -74,7 +77,7 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
     review = with_swapped_wheels(std::move(review));
   }
   if (review.is_settled && request_.rehearsal) {
-    return rehearsed(drafted, *request_.rehearsal, std::move(review));
+    return rehearse_and_choose(drafted, *request_.rehearsal, std::move(review));
   }
   return review;
 }
@@ -120,16 +123,18 @@ Review Reviewer::with_swapped_wheels(Review review) const {
     review.is_settled = wheels.installs.empty();
   }
   if (!review.is_settled) {
-    review.choices.additions = request_.additions;  // Other files may need other libraries.
+    review.choices.additions = request_.additions;  // The next review finds the libraries for the new files.
   }
   review.choices.wheels = std::move(wheels.installs);
   review.wheel_findings = std::move(wheels.findings);
   return review;
 }
 
-/// Runs the user's code on this machine, and chooses what that turns out to need, as far as the request allows.
-Review Reviewer::rehearsed(const Drafted& drafted, const RehearsalRequest& wanted, Review review) {
-  const Rehearsal& rehearsal = review.rehearsal.emplace(rehearse_here(wanted, request_, drafted, session_));
+/// Runs the user's code on this machine. With `--inherit needed`, the choices start again if it imported further
+/// outside packages. With `--add-needed`, the libraries and programs that it lacked are added.
+Review Reviewer::rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review) {
+  const Rehearsal& rehearsal =
+      review.rehearsal.emplace(rehearse_here(wanted, request_, review.inherited, drafted, session_));
   if (std::set<std::string> inherited = review.inherited; inherited.contains("needed")) {
     inherited.merge(needed_packages(rehearsal, drafted.packages->outside, session_.workspace.memo));
     if (inherited != review.inherited) {

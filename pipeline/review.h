@@ -8,21 +8,21 @@ namespace cswbuild::pipeline {
 /// The choices for a draft, and what the drafts before it have shown.
 struct Review {
   Choices choices;
-  bool is_settled = false;  ///< Whether the latest draft was made from these very choices, so that it is the last.
+  bool is_settled = false;  ///< Whether the review left the choices as they were, which ends the loop.
 
   std::set<std::string> inherited;  ///< What `--inherit` asks for, and what the rehearsal has found to be needed.
   std::shared_ptr<OriginLookup> origins;
   std::optional<resolver::Verification> verification;
-  Findings wheel_findings;  ///< Why a wheel does not ship, or what it would undo.
+  Findings wheel_findings;  ///< Why a package gets no wheel, or which hand edits its wheel would lose.
 
   /// Why the installed builds cannot run on the base. It is set once wheels have been sought to mend that.
   std::optional<Findings> faults_before_swaps;
 
   std::optional<Rehearsal> rehearsal;  ///< Set once the user's code has run on this machine.
-  Findings library_faults;             ///< Those of the latest draft.
+  Findings library_faults;             ///< What the check of libraries found in the latest draft.
 };
 
-/// Looks at drafts, and finds the choices that would mend them. It refers to its arguments.
+/// Looks at drafts, and finds the choices that would mend them. The constructor's arguments must outlive it.
 class Reviewer {
  public:
   Reviewer(const Inputs& inputs, const BuildRequest& request, Session& session);
@@ -38,7 +38,7 @@ class Reviewer {
   [[nodiscard]] contents::WheelSupply wheel_supply(const Review& review) const;
   [[nodiscard]] const pyspec::Target& target_for_wheels() const;
   [[nodiscard]] Review with_swapped_wheels(Review review) const;
-  Review rehearsed(const Drafted& drafted, const RehearsalRequest& wanted, Review review);
+  Review rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review);
 
   const Inputs& inputs_;
   const BuildRequest& request_;

@@ -17,7 +17,7 @@ std::optional<fs::path> record_of_run(const fs::path& path) {
   std::optional<std::pair<std::pair<std::string, std::int64_t>, fs::path>> latest;
   for (const std::string& name : names_in_if_readable(path / "cswbuild")) {
     const fs::path file = path / "cswbuild" / name / "image.json";
-    if (const auto stat = stat_file(file)) {  // Its name starts with the second in which the job did.
+    if (const auto stat = stat_file(file)) {  // The folder's name begins with the job's start time.
       latest =
           std::max(latest, std::optional(std::pair(std::pair(name.substr(0, name.find('-')), stat->mtime_ns), file)));
     }

@@ -23,7 +23,7 @@ class Selector {
 
   void exclude(const std::vector<std::string>& names) { append(selection_.exclusions, drop(names)); }
 
-  /// Unlike `exclude`, this is not reported to the user.
+  /// Removes these packages and returns those that were there. Unlike `exclude`, it does not list them as exclusions.
   contents::Exclusions drop(const std::vector<std::string>& names) {
     contents::Exclusions found = contents::find_exclusions(environment(), names);
     if (!found.empty()) {
@@ -37,7 +37,7 @@ class Selector {
     if (!unreadable.marked.empty()) {
       derived_ = contents::without_files(take_environment(), unreadable.marked);
     }
-    tell(std::move(unreadable.findings));
+    report(std::move(unreadable.findings));
   }
 
   void find_outside(const std::vector<fs::path>& system_site_folders, const std::vector<std::string>& excluded,
@@ -52,7 +52,7 @@ class Selector {
     }
   }
 
-  /// Returns those of the `chosen` that could be taken in.
+  /// Adds the `chosen` outside packages, and returns their names. One that has no list of its files is left out.
   std::vector<std::string> inherit(const std::set<std::string>& chosen, scanner::OutsideScans& scans) {
     std::vector<std::string> taken;
     for (scanner::OutsidePart& part : scanner::select_outside(selection_.outside, chosen, scans)) {
@@ -62,9 +62,12 @@ class Selector {
           names.push_back(distribution.name);
         }
       }
-      drop(hidden_by(names));
-      tell(std::move(part.findings));
-      tell(check::check_missing_modules(part.source));
+      const std::vector<std::string> hidden = hidden_by(names);
+      drop(hidden);
+      std::erase_if(selection_.findings,
+                    [&](const Finding& each) { return std::ranges::count(hidden, each.package) > 0; });
+      report(std::move(part.findings));
+      report(check::check_missing_modules(part.source));
       derived_ = scanner::with_graft(take_environment(), std::move(part));
       append(taken, std::move(names));
     }
@@ -80,7 +83,7 @@ class Selector {
     }
   }
 
-  void tell(Findings findings) { append(selection_.findings, std::move(findings)); }
+  void report(Findings findings) { append(selection_.findings, std::move(findings)); }
 
   Selection finish() && {
     selection_.environment = derived_ ? std::make_shared<const scanner::Environment>(*std::move(derived_)) : scan_;
@@ -107,21 +110,24 @@ class Selector {
 Selector own_packages(const SharedEnvironment& scan, const std::vector<std::string>& excluded, Workspace& workspace) {
   Selector selector(scan);
   selector.exclude(excluded);
-  selector.drop({std::string(contents::own_distribution)});
-  selector.tell(check::check_installation(selector.environment()));
+  selector.report(check::check_installation(selector.environment()));
   selector.drop_unreadable_files(workspace);
   return selector;
 }
 
 }  // namespace
 
-SharedEnvironment scan_venv(const VenvRequest& request, Workspace& workspace, Observer& observer) {
+scanner::Environment scan_whole_venv(const VenvRequest& request, Workspace& workspace, Observer& observer) {
   if (request.was_guessed) {
     observer.say(fmt::format("no venv is named or active, so `{}` is used", request.path.native()));
   }
   observer.begin("scanning the venv");
-  return std::make_shared<const scanner::Environment>(
-      attributed_to(request.source, [&] { return scanner::scan(request.path, workspace.memo, request.jobs); }));
+  return attributed_to(request.source, [&] { return scanner::scan(request.path, workspace.memo, request.jobs); });
+}
+
+SharedEnvironment scan_venv(const VenvRequest& request, Workspace& workspace, Observer& observer) {
+  return std::make_shared<const scanner::Environment>(contents::without_distributions(
+      scan_whole_venv(request, workspace, observer), {std::string(contents::own_distribution)}));
 }
 
 Selection select_own_packages(const SharedEnvironment& scan, const std::vector<std::string>& excluded,
@@ -140,11 +146,11 @@ Selection select_packages(PackageSources& sources, const PackageChoices& choices
     const std::vector<std::string> taken = selector.inherit(chosen, sources.outside_scans);
     if (!taken.empty()) {
       selector.drop_unreadable_files(workspace);
-      selector.exclude(choices.excluded);  // A package of conda's may have brought one along.
+      selector.exclude(choices.excluded);  // An inherited conda package may have brought an excluded one along.
     }
-    selector.tell({{.code = Code::inherited,
-                    .message = fmt::format("`--inherit` ships {}", taken.empty() ? "nothing" : quoted_list(taken)),
-                    .hint = "`cswbuild scan` says where each is"}});
+    selector.report({{.code = Code::inherited,
+                      .message = fmt::format("`--inherit` ships {}", taken.empty() ? "nothing" : quoted_list(taken)),
+                      .hint = "`cswbuild scan` says where each is"}});
   }
   selector.find_gpu_compilers(choices.drops_gpu_compilers);
   return std::move(selector).finish();
@@ -155,7 +161,7 @@ Selection select_for_listing(const SharedEnvironment& scan, const std::vector<st
   Selector selector(scan);
   selector.exclude(excluded);
   selector.find_outside(system_site_folders, excluded, memo);
-  selector.tell(selector.environment().findings);
+  selector.report(selector.environment().findings);
   return std::move(selector).finish();
 }
 

@@ -15,6 +15,9 @@ namespace cswbuild::pipeline {
 /// What the scan saw, or something that is derived from it. Nothing can change it, so threads may share it.
 using SharedEnvironment = std::shared_ptr<const scanner::Environment>;
 
+scanner::Environment scan_whole_venv(const VenvRequest& request, Workspace& workspace, Observer& observer);
+
+/// The scan without cswbuild's own package, which may be in the venv and never ships.
 SharedEnvironment scan_venv(const VenvRequest& request, Workspace& workspace, Observer& observer);
 
 /// The packages that are to ship. If those are just the scanned ones, its environment is the scan's own, and not a
@@ -23,11 +26,11 @@ struct Selection {
   SharedEnvironment environment;
   contents::Exclusions exclusions;       ///< The packages that the user left out.
   scanner::OutsidePackages outside;      ///< Those that the venv can import from elsewhere, and that do not ship.
-  contents::GpuCompilers gpu_compilers;  ///< Those that `--cpu-only` drops. Without it, they are in the environment.
+  contents::GpuCompilers gpu_compilers;  ///< The packages that `--cpu-only` drops, or would drop if it were given.
   Findings findings;                     ///< What is wrong with the packages, and what `--inherit` did.
 };
 
-/// The scanned packages, less those with the `excluded` names, and less cswbuild itself. Nothing is inherited.
+/// The scanned packages, less those with the `excluded` names. Nothing is inherited.
 Selection select_own_packages(const SharedEnvironment& scan, const std::vector<std::string>& excluded,
                               Workspace& workspace);
 

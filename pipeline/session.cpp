@@ -103,7 +103,7 @@ Session::~Session() {
                         .message = fmt::format("what this run learnt is not kept: {}", error.what()),
                         .hint = "the next run will only take longer"});
   }
-  for (Finding& finding : findings) {  // A traceback, say, shows the user's code and its values.
+  for (Finding& finding : findings) {  // A finding may quote a traceback, which may show a credential.
     for (std::string* text : {&finding.message, &finding.hint, &finding.details}) {
       *text = without_credentials(*text, Suspicion::usual);
     }

@@ -6,7 +6,7 @@
 
 namespace cswbuild::pipeline {
 
-/// What a run will report about the packages, as far as it got. It decides nothing.
+/// What a run has learnt about the packages so far. It is read only to make the final report.
 struct PackageFacts {
   SharedEnvironment environment;               ///< Null until the venv is scanned.
   std::shared_ptr<OriginLookup> origins;       ///< Null if no index is asked.

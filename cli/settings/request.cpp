@@ -99,11 +99,6 @@ void check_output_fits_base(const registry::Location& output, const registry::Lo
         fmt::format("the base `{}` is a SIF, which has no layers for an OCI image to build on", base.path.native()),
         "write `--output sif:FILE` with no registry, or name the OCI image that the SIF was made of");
   }
-  const bool is_one_file = base.is_archive() || base.kind == registry::Location::Kind::sif;
-  if (is_one_file && !output.path.empty() && real_location(output.path) == real_location(base.path)) {
-    throw Error(Failure::usage, fmt::format("`{}` is both the base and the output", base.path.native()),
-                "name another file with `--output`");
-  }
 }
 
 void add_endpoint(const Settings& settings, Endpoint output, BuildRequest& request) {

@@ -97,11 +97,12 @@ Fingerprint with_entries(Fingerprint key, const Entries& entries) {
 }
 
 /// Stands for all that the result depends on, other than the files that the run turns out to use.
-std::string name_in_cache(const Rehearsal& rehearsal, const BuildRequest& request, const Drafted& drafted) {
+std::string name_in_cache(const Rehearsal& rehearsal, const BuildRequest& request,
+                          const std::set<std::string>& inherited, const Drafted& drafted) {
   const imagebuild::Draft& draft = drafted.draft;
   Fingerprint key = program_salt().with(serialise(rehearsal.script)).with(serialise(rehearsal.request.mounts));
   key = key.with(serialise(rehearsal.request.runtimes))
-            .with(fmt::format("{} {} {}", rehearsal.request.add_needed, request.cpu_only, request.inherited))
+            .with(fmt::format("{} {} {}", rehearsal.request.add_needed, request.cpu_only, inherited))
             .with(serialise(imagebuild::variables_of(draft)));
   const auto sif = request.sif_base();
   key = key.with(sif ? fingerprint_at(*sif) : (draft.base.image ? draft.base.image->raw_manifest.digest().text() : ""));
@@ -170,14 +171,14 @@ check::Exercised Rehearsal::exercised() const {
           {record.observation.binaries.begin(), record.observation.binaries.end()}};
 }
 
-Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request, const Drafted& drafted,
-                        Session& session) {
+Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request,
+                        const std::set<std::string>& inherited, const Drafted& drafted, Session& session) {
   Rehearsal rehearsal{.request = wanted, .modules = list_modules(drafted.environment(), session.workspace.memo)};
   rehearsal.script = script_of(wanted, request, rehearsal.modules);
   for (const contents::Addition& addition : drafted.draft.additions) {
     rehearsal.additions_at_start.insert(addition.name);
   }
-  rehearsal.name_in_cache = name_in_cache(rehearsal, request, drafted);
+  rehearsal.name_in_cache = name_in_cache(rehearsal, request, inherited, drafted);
   std::optional<RehearsalRecord> earlier = recall(rehearsal.name_in_cache, session.workspace.cache);
   rehearsal.is_remembered = earlier.has_value();
   rehearsal.record = earlier ? *std::move(earlier) : watch(rehearsal, request, drafted, session);

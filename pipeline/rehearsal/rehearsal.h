@@ -24,7 +24,7 @@ struct Rehearsal {
   RehearsalRequest request;
   std::map<std::string, std::string> modules;  ///< The package of each top-level module, by the module's name.
   worker::Script script;
-  std::set<std::string> additions_at_start;  ///< The names of those that the draft had before the rehearsal.
+  std::set<std::string> additions_at_start;  ///< The names of the draft's additions before the rehearsal.
   std::string name_in_cache;
   bool is_remembered = false;
   RehearsalRecord record;
@@ -32,8 +32,8 @@ struct Rehearsal {
   [[nodiscard]] check::Exercised exercised() const;
 };
 
-Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request, const Drafted& drafted,
-                        Session& session);
+Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request,
+                        const std::set<std::string>& inherited, const Drafted& drafted, Session& session);
 
 /// The outside packages that the user's code could not do without.
 std::set<std::string> needed_packages(const Rehearsal& rehearsal, const scanner::OutsidePackages& outside, Memo& memo);

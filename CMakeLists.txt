@@ -31,7 +31,7 @@ cswbuild_library(history USES registry)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::crypto)
 cswbuild_library(worker USES cluster)
 cswbuild_library(pipeline USES additions check export explain history worker)
-cswbuild_library(cli USES pipeline LINKS CLI11::CLI11)
+cswbuild_library(cli USES pipeline)
 
 add_executable(cswbuild cli/main.cpp)
 target_link_libraries(cswbuild PRIVATE cswbuild_cli ${CMAKE_DL_LIBS})

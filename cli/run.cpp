@@ -4,6 +4,7 @@
 
 #include "cli/command_line/arguments.h"
 #include "cli/command_line/help.h"
+#include "cli/command_line/released_hook.h"
 #include "cli/handover.h"
 #include "cli/report/grouping.h"
 #include "cli/report/last_words.h"
@@ -29,7 +30,7 @@ Presentation presentation_of(const Settings& settings) {
   return {settings.json.value, quiet ? Verbosity::quiet : (verbose ? Verbosity::verbose : Verbosity::normal)};
 }
 
-/// What the words say of JSON, even if they are wrong otherwise.
+/// Looks for `--json` without the parser, so that a command line which cannot be parsed is answered in JSON too.
 std::optional<bool> json_flag(const std::vector<std::string>& words) {
   std::optional<bool> wanted;
   for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
@@ -61,10 +62,10 @@ std::string information_for(const Arguments& arguments) {
   }
 }
 
-/// Sets `presentation` as soon as it is known.
-void carry_out(const std::vector<std::string>& words, const Streams& streams, std::optional<Presentation>& presentation,
-               Report& report) {
-  const Arguments arguments = parse_arguments(words);
+/// Sets `presentation` as soon as the settings are read, so that a later error is printed as they ask.
+void run_command_line(const std::vector<std::string>& words, const Streams& streams,
+                      std::optional<Presentation>& presentation, Report& report) {
+  const Arguments arguments = translate_released_hook_call(parse_arguments(words));
   if (arguments.action != Arguments::Action::run) {
     presentation = Presentation{};
     report.text = information_for(arguments);
@@ -116,20 +117,20 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
   owe_json(json_flag(words).value_or(false));
   Report report;
   std::optional<Presentation> presentation;
-  std::optional<Error> failure = failure_of([&] { carry_out(words, streams, presentation, report); });
+  std::optional<Error> failure = failure_of([&] { run_command_line(words, streams, presentation, report); });
   if (failure) {
     report.findings.push_back(as_finding(*failure));
   }
 
   Console console(streams, presentation ? presentation->verbosity : Verbosity::normal);
-  bool lacks_json = !report.successor && (presentation ? presentation->json : guess_json(words));
-  owe_json(lacks_json);
+  bool owes_json = !report.successor && (presentation ? presentation->json : guess_json(words));
+  owe_json(owes_json);
   const auto print = [&](const std::string& result) {
-    lacks_json = false;
+    owes_json = false;
     owe_json(false);
     streams.output(result);
   };
-  const auto lost = failure_of([&] {
+  const auto printing_failure = failure_of([&] {
     for (const Finding& finding : findings_to_print(report, presentation.value_or(Presentation()))) {
       console.show(finding);
     }
@@ -139,15 +140,15 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
     if (report.successor) {
       hand_over(*report.successor);
     }
-    print(lacks_json ? report_json(report) : report.text);
+    print(owes_json ? report_json(report) : report.text);
   });
-  if (lost) {
-    report = Report{.findings = {as_finding(*lost)}};
+  if (printing_failure) {
+    report = Report{.findings = {as_finding(*printing_failure)}};
     console.show(report.findings.front());
-    if (lacks_json) {
+    if (owes_json) {
       failure_of([&] { print(report_json(report)); });
     }
-    failure = failure.value_or(*lost);
+    failure = failure.value_or(*printing_failure);
   }
   return failure ? exit_status_of(*failure) : 0;
 }

@@ -45,7 +45,6 @@ macro(cswbuild_module name module)
 endmacro()
 
 find_package(Threads REQUIRED)
-cswbuild_package(CLI11 2.1)
 cswbuild_package(fmt 9)
 cswbuild_package(nlohmann_json 3.11)
 

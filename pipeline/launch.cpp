@@ -22,13 +22,17 @@ using cluster::JobRequest;
 
 constexpr int launch_record_schema = 1;
 
-/// The client that will read the debug args is that of the job's interpreter, whichever venv ships.
-JobPython find_client_of_job(const Command& command, const VenvRequest& venv, JobRequest& job) {
+struct InstalledClient {
+  JobPython python;
+  cluster::Client client;
+};
+
+/// Looks first in the venv of the job's interpreter, whose client will read the debug args whichever venv ships.
+InstalledClient find_client_of_job(const Command& command, const VenvRequest& venv, const JobRequest& job) {
   for (const fs::path& path : {cluster::venv_of_job(command).value_or(venv.path), venv.path}) {
     JobPython python = attributed_to(venv.source, [&] { return JobPython::of_venv(path); });
     if (auto client = cluster::find_client(python, job.debug_args_files)) {
-      job.client = *std::move(client);
-      return python;
+      return {std::move(python), *std::move(client)};
     }
   }
   throw Error(Failure::usage,
@@ -36,18 +40,18 @@ JobPython find_client_of_job(const Command& command, const VenvRequest& venv, Jo
               "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", Code::no_client);
 }
 
-bool has_hook(const Command& command) {
+bool hook_loads_adapter(const Command& command) {
   const auto venv = cluster::venv_of_job(command);
-  return venv && cluster::find_hook(*venv).state == cluster::HookState::installed;
+  return venv && cluster::find_hook(*venv).loads_adapter;
 }
 
-/// The adapter comes by `PYTHONPATH`, or by the hook.
+/// Refuses options of Python that would keep the adapter out: `-I` and `-E` ignore `PYTHONPATH`, and `-S` the hook too.
 void require_adapter_loads(const Command& command) {
   const std::string letters = cluster::isolating_options(command);
   if (letters.empty()) {
     return;
   }
-  if (contains(letters, "S") || !has_hook(command)) {
+  if (contains(letters, "S") || !hook_loads_adapter(command)) {
     throw Error(Failure::usage,
                 fmt::format("`python -{}` would not load what keeps the client from mounting the venv", letters),
                 contains(letters, "S") ? "leave that option out, or accept the mount with `--keep-venv-mount`"
@@ -105,14 +109,16 @@ std::optional<JobRequest> look_for_request(const Command& command,
 
 Launch prepare_job(Command command, JobRequest job, const PrestepRequest& request, Observer& observer) {
   require_destination(request);
-  const JobPython python = find_client_of_job(command, request.build.venv, job);
+  const auto [python, client] = find_client_of_job(command, request.build.venv, job);
+  job.client = client;
   if (!request.keep_venv_mount) {
     require_adapter_loads(command);
   }
   const Delivery delivery = run_prestep(job, ::getpid(), request, observer);
   const fs::path folder = record_launch(job, delivery);
-  // With the hook the adapter is sure to load, so a script that may be no job keeps its own file.
-  if (!job.debug_args_option.empty() && (job.is_plain || !has_hook(command))) {
+  // A script that may be no job could write to its debug args file, so it keeps that file if the hook is there to
+  // load the adapter. Any other command gets a copy that names the image.
+  if (!job.debug_args_option.empty() && (job.is_surely_job || !hook_loads_adapter(command))) {
     cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
     write_file(folder / "debug_args.txt", derived.text);
     command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");

@@ -4,22 +4,22 @@
 
 namespace cswbuild::pipeline {
 
-/// Nothing that goes wrong here stops the job. If it does ask for an image, the adapter will see that.
-/// `named_venv` is asked only if the job's own program is in none.
+/// Looks for the flag in a job's command and the files that it names. An error counts as no flag, since the adapter
+/// will still see one that is there. `named_venv` is called only if the job's own program is in no venv.
 std::optional<cluster::JobRequest> look_for_request(const Command& command,
                                                     const std::function<std::optional<fs::path>()>& named_venv);
 
-/// A job that is ready to start, but for its adapter.
+/// A job whose pre-step is done. It can start once `cluster::with_adapter` has added the adapter.
 struct Launch {
   Command command;
   cluster::Delivery delivery;
-  fs::path record;  ///< Its folder.
+  fs::path record;  ///< The folder that holds its `image.json`.
 };
 
-/// The pre-step of a job whose request was seen in its command.
+/// Runs the pre-step for `cswbuild launch`, before the job starts.
 Launch prepare_job(Command command, cluster::JobRequest job, const PrestepRequest& request, Observer& observer);
 
-/// The pre-step of a job that runs already.
+/// Runs the pre-step for `cswbuild pre-step`, whose parent process is the job.
 cluster::Delivery serve_adapter(const cluster::JobRequest& job, const PrestepRequest& request, Observer& observer);
 
 }  // namespace cswbuild::pipeline

@@ -123,8 +123,6 @@ build_libarchive() {
 
 build_fmtlib() { cmake_install -DFMT_{TEST,DOC}=OFF; }
 
-build_cli11() { cmake_install -DCLI11_BUILD_{TESTS,EXAMPLES,DOCS}=OFF; }
-
 # usage: make_debian_library NAME VERSION
 make_debian_library() {
   rm -rf "${sources:?}/$1"

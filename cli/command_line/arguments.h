@@ -7,7 +7,7 @@
 
 namespace cswbuild::cli {
 
-/// A command line, understood.
+/// A parsed command line.
 struct Arguments : Invocation {
   enum class Action { run, show_overview, show_help, show_version, show_text };
 
@@ -15,9 +15,8 @@ struct Arguments : Invocation {
   const Subcommand* command = nullptr;  ///< Never null.
 };
 
-/// `words` are those after the program's name. Options may stand on either side of the command; all that follows
-/// `--` is an operand, as is all from the start of the COMMAND of `exec`. The options of Cerebras's scripts may have
-/// underscores.
+/// `words` are those after the program's name. Options may stand on either side of the command. `sort_words` lists
+/// their spellings.
 Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace cswbuild::cli

@@ -10,6 +10,12 @@
 namespace cswbuild::cli {
 namespace {
 
+/// `pre-step` takes all that `launch` does, since the adapter repeats the options of its job's launch.
+std::vector<Group> launch_options() {
+  return {Group::launch, Group::job,        Group::image,   Group::additions, Group::rehearsal, Group::destination,
+          Group::tags,   Group::connection, Group::indexes, Group::work,      Group::output};
+}
+
 // clang-format off
 // NOLINTNEXTLINE(readability-function-size): one table, with no logic.
 std::vector<Subcommand> command_table() {
@@ -54,8 +60,7 @@ std::vector<Subcommand> command_table() {
                 "the image is built and pushed, and the job is told to use it. This is called the pre-step. Otherwise "
                 "COMMAND just runs. `cswbuild debug-args` turns the flag on.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::launch, Group::job, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes,
-                Group::work, Group::output},
+     .groups = launch_options(),
      .featured = {"venv", "base", "registry", "output"},
      .examples = {
        {"Build, push and train", "cswbuild launch -- python run.py CSX -p params.yaml --debug_args_path debug_args.out"},
@@ -205,6 +210,23 @@ bool Subcommand::features(const Option& option) const {
 const std::vector<Subcommand>& all_commands() {
   static const std::vector<Subcommand> commands = command_table();
   return commands;
+}
+
+const Subcommand& pre_step_command() {
+  static const Subcommand command{
+      .name = "pre-step",
+      .summary = "Answer a running job that asks for its worker image",
+      .details =
+          "The adapter calls this from inside a job. PYTHON is the job's interpreter, and REQUEST is JSON. To start a "
+          "job, use `cswbuild launch` or `cswbuild hook install`.",
+      .operands = "PYTHON REQUEST",
+      .least_operands = 2,
+      .most_operands = 2,
+      .groups = launch_options(),
+      .featured = {"venv"},
+      .examples = {{"Start a job, which calls this if it needs to", "cswbuild launch -- python run.py CSX"}},
+      .prepare = prepare_pre_step};
+  return command;
 }
 
 }  // namespace cswbuild::cli

@@ -26,13 +26,14 @@ struct Subcommand {
   std::vector<Forms> operand_forms;  ///< What completion offers for each operand in turn.
   std::vector<Group> groups;         ///< The options that it takes.
 
-  /// Those of a build's options that matter to it. If there are any, its help merely names the rest of them.
+  /// The options of `build` that its help explains. The others are only named there. If empty, all are explained.
   std::vector<std::string_view> featured;
 
   std::vector<Example> examples;
   void (*function)(const Call&) = nullptr;
 
-  /// In place of `function`, for a command that may be done before any setting is read, and then returns nothing.
+  /// In place of `function`, for a command about a job. It runs before any setting is read, and returns the rest of
+  /// the work, which is empty if the job needs none.
   std::function<void(const Call&)> (*prepare)(const Invocation& invocation, Report& report) = nullptr;
 
   /// In place of `function`, for a command that prints a fixed text whatever the settings say.
@@ -49,5 +50,8 @@ struct Subcommand {
 
 /// The first is the one that runs when none is named.
 const std::vector<Subcommand>& all_commands();
+
+/// What the adapter calls from inside a job. It is not among `all_commands`, so help and completion do not offer it.
+const Subcommand& pre_step_command();
 
 }  // namespace cswbuild::cli

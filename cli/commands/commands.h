@@ -24,7 +24,7 @@ struct Call {
 struct Invocation {
   std::vector<std::string> operands;
   Assignments flags;
-  std::vector<std::string> own_words;  ///< The command and its options, as they were given.
+  std::vector<std::string> option_words;  ///< The options and their values, as they were spelt.
 };
 
 void analyze_command(const Call& call);
@@ -41,6 +41,7 @@ void inspect_command(const Call& call);
 void sbom_command(const Call& call);
 void hook_command(const Call& call);
 std::function<void(const Call&)> prepare_launch(const Invocation& invocation, Report& report);
+std::function<void(const Call&)> prepare_pre_step(const Invocation& invocation, Report& report);
 void mirror_command(const Call& call);
 void scan_command(const Call& call);
 

@@ -8,6 +8,7 @@
 #include "cluster/job/command.h"
 #include "cluster/job/program.h"
 #include "cluster/job/request_json.h"
+#include "support/finding.h"
 #include "support/fs/path.h"
 #include "support/fs/temporary.h"
 #include "support/sha256.h"
@@ -26,7 +27,8 @@ Json delivery_json(const Delivery& delivery) {
   return json;
 }
 
-/// Not in the cache, which may be emptied while a job that will start more children still runs.
+/// Stores the adapter in the user's data folder. The cache would not do: it may be emptied while the job still runs
+/// and starts children.
 std::optional<fs::path> keep_in_home(const std::string& text) {
   const auto home = xdg_directory("XDG_DATA_HOME", ".local/share");
   if (!home || contains(home->native(), ":")) {
@@ -60,7 +62,7 @@ fs::path write_adapter() {
   return folder;
 }
 
-/// Another launch's adapter is left out: a job may start one.
+/// Puts `folder` first in a `PYTHONPATH`. If a job calls `launch` itself, it replaces the outer launch's adapter.
 std::string with_folder_first(const fs::path& folder, std::string_view python_path) {
   const std::string_view first = python_path.substr(0, python_path.find(':'));
   if (contains(first, "/cswbuild/adapters/") || contains(first, "/cswbuild-adapter-")) {
@@ -80,21 +82,19 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
     }
   }
   std::error_code gone;
-  const Json told{{"options", options},
-                  {"venv", venv_of_job(job).value_or("").native()},
-                  {"folder", fs::current_path(gone).native()},
-                  {"delivery", delivery ? delivery_json(*delivery) : Json()}};
+  Command launch_words{"launch"};
+  append(launch_words, options);
+  const Json launch{{"options", launch_words},
+                    {"venv", venv_of_job(job).value_or("").native()},
+                    {"folder", fs::current_path(gone).native()},
+                    {"delivery", delivery ? delivery_json(*delivery) : Json()}};
   return {std::move(job),
-          {{job_variable, to_text(told)},
+          {{job_variable, to_text(launch)},
            {"PYTHONPATH", with_folder_first(folder, environment_variable("PYTHONPATH").value_or(""))}}};
 }
 
-std::optional<JobRequest> request_of_adapter() {
-  const auto text = environment_variable(request_variable);
-  if (!text) {
-    return std::nullopt;
-  }
-  return read_json(*text, fmt::format("`{}`", request_variable), [](const Json& request) {
+JobRequest parse_adapter_request(std::string_view text) {
+  return read_json(text, "the adapter's request", [](const Json& request) {
     if (request.at("format") != adapter_format) {
       throw Error(Failure::usage, "the venv's hook is from a later version", "run `cswbuild hook install` again");
     }

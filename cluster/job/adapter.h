@@ -3,19 +3,21 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cluster/job/request.h"
 
 namespace cswbuild::cluster {
 
-// cswbuild's side of its talk with the adapter, which runs in the job's process. FORMATS.md has the format.
+// cswbuild's side of its protocol with the adapter, which runs in the job's process. The adapter's side is
+// `python/delivery.py`, and FORMATS.md describes the messages.
 
 /// Set for a job, so that the hook does not start it again.
 inline constexpr const char* launched_variable = "CSWBUILD_LAUNCHED";
 /// What `launch` tells the adapter.
 inline constexpr const char* job_variable = "CSWBUILD_JOB";
-/// What the adapter asks of `launch`.
+/// Where the hook of release 0.2 puts its request. Later adapters pass it as an operand of `pre-step`.
 inline constexpr const char* request_variable = "CSWBUILD_REQUEST";
 
 /// A command, and the variables to set for it.
@@ -25,13 +27,13 @@ struct JobStart {
 };
 
 /// Makes the job load the adapter, through a `sitecustomize.py` that is kept in the user's data folder. `options` are
-/// the words of this call of `cswbuild`, less the job: the adapter repeats them if it finds a flag that was missed.
+/// those of this `launch`: the adapter repeats them to `pre-step` if it finds a flag that `launch` could not see.
 JobStart with_adapter(Command job, const std::vector<std::string>& options, const std::optional<Delivery>& delivery);
 
-/// The request of the adapter that started this process, if one did.
-std::optional<JobRequest> request_of_adapter();
+/// Reads the JSON that the adapter passes to `pre-step`.
+JobRequest parse_adapter_request(std::string_view text);
 
-/// As JSON.
+/// The JSON that `pre-step` gives back.
 std::string answer_to_adapter(const Delivery& delivery);
 
 }  // namespace cswbuild::cluster

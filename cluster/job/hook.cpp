@@ -15,16 +15,17 @@
 namespace cswbuild::cluster {
 namespace {
 
-constexpr int hook_format = 2;
+constexpr int hook_format = 3;
 constexpr std::uint64_t largest_hook = 1U << 20U;
 
-/// Any start of Python may come to import the client, so all are watched. Only one that may be a job loads a module.
-/// Before 3.10 a module's name is only in `/proc`, so `CSX` must vouch for it.
+/// Every start of Python runs this. Any may come to import the Cerebras client, so all get the finder for it. Only one
+/// that has some word of a job among its arguments loads a module.
 constexpr std::string_view hook_statement = R"(
 watch()
-if (sys.argv[0].rpartition("/")[2] in ("run.py", "cszoo") or "CSX" in sys.argv or " --debug_args" in " ".join(sys.argv)
-        or sys.argv[0] == "-m" and getattr(sys, "orig_argv", sys.argv)[-len(sys.argv)].endswith(("run", ".cli.main"))):
-    load("hook").start()
+if sys.argv[1:]:
+    exec(sources["recognise"])
+    if job_words(sys.argv[1:]):
+        load("recognise", "hook").start()
 )";
 
 std::string hook_text(const fs::path& program) {
@@ -34,7 +35,7 @@ std::string hook_text(const fs::path& program) {
       hook_format, program_expression(hook_statement, program));
 }
 
-/// In the order of `programs` in hook.py.
+/// The cswbuild that the hook would run. The candidates are those of `programs` in hook.py, in the same order.
 std::optional<fs::path> program_for_hook(const fs::path& named, const fs::path& venv) {
   std::vector<fs::path> candidates{named, fs::absolute(venv) / "bin/cswbuild"};
   const std::string search_path = environment_variable("PATH").value_or("");
@@ -80,6 +81,8 @@ Hook find_hook(const fs::path& venv) {
     if (*text != hook_text(named)) {
       hook.state = HookState::outdated;
     }
+    // `cswbuild_finder` is the function of start.py that loads the adapter.
+    hook.loads_adapter = hook.program && contains(*text, "cswbuild_finder");
   }
   return hook;
 }

@@ -18,6 +18,7 @@ struct Hook {
   fs::path file;  ///< Where it is, or would be.
   HookState state = HookState::absent;
   std::optional<fs::path> program;  ///< What a job would run, if it had this process's `PATH`.
+  bool loads_adapter = false;       ///< True of an outdated hook too, unless it is that of release 0.1.
 };
 
 /// Here and below, a path that is no supported venv is a usage error.

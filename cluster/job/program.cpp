@@ -29,6 +29,10 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/debug_args.py.inc"
     },
     {
+        "recognise",
+#include "embedded/job/python/recognise.py.inc"
+    },
+    {
         "look",
 #include "embedded/job/python/look.py.inc"
     },

@@ -63,7 +63,7 @@ JobPython JobPython::of_system() {
 std::optional<JobRequest> find_request(const JobPython& python, const Command& command) {
   const Command words(command.begin() + static_cast<std::ptrdiff_t>(find_job_program(command)), command.end());
   const Json request =
-      ask_python(python, "read the job's command", "'flag', 'look'", "find_request", {{"words", words}});
+      ask_python(python, "read the job's command", "'flag', 'recognise', 'look'", "find_request", {{"words", words}});
   return request.is_null() ? std::nullopt : std::optional(request.get<JobRequest>());
 }
 

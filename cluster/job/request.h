@@ -22,7 +22,7 @@ struct JobRequest {
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;
 
-  bool is_plain = false;  ///< Whether the command has the Model Zoo's shape, and so is surely a job.
+  bool is_surely_job = false;  ///< If not, it may be a script that only reads or writes debug args.
   std::vector<std::string> debug_args_files;
   std::string debug_args_option;  ///< The one of those that `--debug_args_path` names, if any.
 

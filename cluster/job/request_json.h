@@ -9,7 +9,7 @@ namespace cswbuild::cluster {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Client, version, is_recognised, takes_image, needs_cbcore_base,
                                                 unknown_fields)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, is_plain,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, is_surely_job,
                                                 debug_args_files, debug_args_option, client, is_delivered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, image, snapshot, mount_dirs, python_paths, bundled_paths, checked_paths,
                                    keep_venv_mount, quiet)

@@ -57,7 +57,7 @@ def test_status_follows_install_edit_and_remove(cswbuild, venv):
     report = cswbuild("hook", "status", "--venv", venv, "--json").report
     assert report["hook"] == {"state": "installed", "file": str(file), "program": str(cswbuild.program)}
 
-    for text in [file.read_text().replace("format 2", "format 0"), "", '{"program": b"/\\x']:
+    for text in [file.read_text().replace("format 3", "format 0"), "", '{"program": b"/\\x']:
         file.write_text(text)
         assert hook("status") == "outdated"
     assert [hook("install"), hook("remove")] == ["installed", "absent"]
@@ -101,6 +101,7 @@ def test_jobs_go_to_launch_word_for_word(cswbuild, hooked, tmp_path):
         ["-I", "cszoo", "fit", "params.yaml"],
         ["-m", "models.gpt.run", "CSX"],
         ["-umrun", "CSX", "-m", "train"],
+        ["-m", "cerebras.modelzoo.cli.main", "fit", "params.yaml"],
     ]:
         expected = ["named", "launch", "--venv", hooked, "--", hooked.python, *words]
         assert json.loads(python(cswbuild, hooked, *words).stdout) == list(map(str, expected))
@@ -154,7 +155,7 @@ def test_without_the_program_only_a_flagged_run_stops(cswbuild, hooked):
         assert done.stderr.count("error: this run sets `build_custom_worker`, but cswbuild cannot be run") == 1
 
 
-@pytest.mark.parametrize("words", [["-c", "pass"], ["rerun.py"], ["-m", "rerun"]])
+@pytest.mark.parametrize("words", [["-c", "pass"], ["rerun.py"], ["-m", "rerun"], ["-m", "rerun", "--port", "1"]])
 def test_other_starts_import_open_and_run_nothing_more(cswbuild, hooked, tmp_path, words):
     def work():
         log = tmp_path / "strace.log"

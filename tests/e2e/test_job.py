@@ -52,6 +52,20 @@ def test_a_flag_that_only_the_client_sees_gets_its_image(user):
     assert list(user.home.glob("elsewhere/cswbuild/*/image.json"))
 
 
+def test_the_hook_of_release_0_2_is_still_answered(user):
+    user.install_released_hook("0.2")
+    user.assert_only_the_image(user.submit("--label-in-code", script=["train.py"]))
+    user.assert_only_the_image(user.submit(*FLAGGED, script=["-I", "run.py"]))
+
+    # Under `-I` only the hook's own adapter loads, and it repeats the options of this version's `launch`.
+    user.assert_only_the_image(user.submit("--label-in-code", script=["-I", "run.py"], under=user.launch("-t", "old")))
+    user.cswbuild("inspect", user.record()["image"].partition("@")[0] + ":old")
+
+    # Otherwise this version's adapter takes over, and does not call the program that the hook names.
+    user.install_released_hook("0.2", program="/bin/false")
+    user.assert_only_the_image(user.submit("--label-in-code", under=user.launch()))
+
+
 def test_a_failed_build_stops_the_job_as_early_as_it_can(user, dead_host):
     user.install_hook()
     env = {"CSWBUILD_REGISTRY": f"{dead_host}/worker", "CSWBUILD_RETRIES": 0}

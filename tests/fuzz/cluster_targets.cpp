@@ -7,7 +7,6 @@
 #include "cluster/job/command.h"
 #include "cluster/site/cluster_config.h"
 #include "cluster/site/site_script.h"
-#include "scoped_variable.h"
 #include "support/text/text.h"
 #include "support/yaml.h"
 #include "targets.h"
@@ -54,10 +53,7 @@ void fuzz_command_line(std::string_view input) {
   cli::merge_settings({cli::parse_arguments({words.begin(), words.end()}).flags});
 }
 
-void fuzz_adapter_request(std::string_view input) {
-  const ScopedVariable request(cluster::request_variable, std::string(input));
-  expect_parsed(cluster::request_of_adapter().has_value());
-}
+void fuzz_adapter_request(std::string_view input) { cluster::parse_adapter_request(input); }
 
 void fuzz_slurm(std::string_view input) {
   const auto jobs = worker::parse_queue(input);

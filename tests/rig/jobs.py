@@ -14,6 +14,7 @@ FIELD = "debug_usr { build_custom_worker: true }\n"
 LABEL = 'debug_mgr { labels { key: "build_custom_worker" value: "true" } }\n'
 FLAGGED = ("--debug_args_path", "field.txt")
 SUBMITTED = ["the venv as submitted", "the editable as submitted"]
+RELEASED_HOOKS = {"0.1": "cswbuild_hook.pth", "0.2": "cswbuild_hook-0.2.pth"}
 LOADER = """
 import tokens
 
@@ -45,11 +46,11 @@ class Submitter:
     def install_hook(self):
         self.cswbuild("hook", "install", "--venv", self.venv)
 
-    def install_released_hook(self):
-        text = (ROOT / "tests/released/cswbuild_hook.pth").read_text()
-        (self.venv.site / "cswbuild_hook.pth").write_text(
-            text.replace("/usr/local/bin/cswbuild", str(self.cswbuild.program))
-        )
+    def install_released_hook(self, release="0.1", program=None):
+        """Writes the hook as that release did, naming `program` or else the one under test."""
+        text = (ROOT / "tests/released" / RELEASED_HOOKS[release]).read_text()
+        text = text.replace("/usr/local/bin/cswbuild", str(program or self.cswbuild.program))
+        (self.venv.site / "cswbuild_hook.pth").write_text(text)
 
     def launch(self, *options):
         """What to put in front of a job."""

@@ -1,4 +1,4 @@
-"""The adapter's side of its talk with cswbuild. FORMATS.md has the format."""
+"""The adapter's side of its protocol with cswbuild. The other side is adapter.h, and FORMATS.md has the messages."""
 
 from __future__ import annotations
 
@@ -47,22 +47,28 @@ class Launch:
         if told.get("venv") not in (None, "", os.path.realpath(sys.prefix)):
             told = {}  # A job in another venv is another job.
         self.image = ""  # That of an earlier job whose debug args this one has loaded.
-        self.options: list[str] = told.get("options", ["launch", "--venv", sys.prefix])
+        self.options: list[str] = told["options"][1:] if told else ["--venv", sys.prefix]  # The first is `launch`.
         self.folder: str | None = told.get("folder")
         self.delivery = Delivery.of(told["delivery"]) if told.get("delivery") else None
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
         """Runs the pre-step now. Its findings go to the job's standard error."""
-        variables = {**os.environ, "CSWBUILD_REQUEST": json.dumps({"format": FORMAT, **request})}
-        options = [option for option in self.options if not option.startswith(("--json", "--no-json"))]
+        arguments = [
+            "pre-step",
+            *self.options,
+            "--json",
+            "--",
+            sys.executable,
+            json.dumps({"format": FORMAT, **request}),
+        ]
+        variables = dict(os.environ)
         if self.image:
             variables["CSWBUILD_IMAGE"] = self.image
         folder = self.folder if self.folder and os.path.isdir(self.folder) else None
         for program in programs():
-            command = [program, *options, "--json", "--", sys.executable]
             try:
                 done = subprocess.run(
-                    command, env=variables, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+                    [program, *arguments], env=variables, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
                 )
             except OSError:
                 continue

@@ -3,6 +3,8 @@
 import os  # `site` has loaded both already.
 import sys
 
+from .recognise import may_be_job
+
 PROGRAM: bytes = globals()["PROGRAM"]  # `load` in start.py gives every module these two.
 load = globals()["load"]
 
@@ -17,9 +19,9 @@ def start() -> None:
     if os.environ.get("CSWBUILD_LAUNCHED"):
         return
     words = interpreter_words()
-    script = words[-len(sys.argv)] if sys.argv[0] == "-m" else sys.argv[0]
-    if not is_job(script, {word.partition("=")[0] for word in sys.argv[1:]}):
-        return
+    script = script_of_module(words[-len(sys.argv)]) if sys.argv[0] == "-m" else sys.argv[0]
+    if not may_be_job(script, sys.argv[1:]):
+        return  # `CSWBUILD_LAUNCHED` stays unset, so a job that this script starts still gets its pre-step.
     for program in programs():
         try:
             os.execv(program, [program, "launch", "--venv", sys.prefix, "--", sys.executable, *words])
@@ -39,16 +41,6 @@ def start() -> None:
         os._exit(2)  # `site` would turn a SystemExit into a fatal error.
 
 
-def is_job(script: str, names: "set[str]") -> bool:
-    """A script that is not plainly a job is left unmarked, so that jobs which it starts get the pre-step."""
-    is_model_zoos = script.rpartition("/")[2] in ("run.py", "cszoo") or (sys.argv[0] == "-m" and is_job_module(script))
-    has_params = not names.isdisjoint(("--params", "-p"))
-    if not names.isdisjoint(("--debug_args", "--debug_args_path")) or ("CSX" in names and has_params):
-        return True
-    verbs = ("CSX", "fit", "validate", "validate_all", "lm_eval", "bigcode_eval")
-    return is_model_zoos and (has_params or not names.isdisjoint(verbs))
-
-
 def interpreter_words() -> "list[str]":
     """All that follows `python` on the command line."""
     if hasattr(sys, "orig_argv"):
@@ -60,7 +52,7 @@ def interpreter_words() -> "list[str]":
         return sys.argv
 
 
-def is_job_module(word: str) -> bool:
+def script_of_module(word: str) -> str:
     """`word` is the module's name, alone or joined to its option as in `-umrun`."""
     name = word.partition("m")[2] if word.startswith("-") else word
-    return name.rpartition(".")[2] == "run" or name == "cerebras.modelzoo.cli.main"
+    return name.replace(".", "/") + ".py"

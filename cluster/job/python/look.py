@@ -13,9 +13,9 @@ import re
 from typing import Any, Iterator, NoReturn
 
 from .flag import FLAG, Refusal, is_on, outline_of, read_text
+from .recognise import JOB_VERBS, is_cszoo, is_model_zoo, is_surely_job
 
 FLAG_KEYS = (f"debug_usr.{FLAG}", f"debug_mgr.labels.{FLAG}")
-RUNNING_VERBS = ("fit", "validate", "validate_all", "lm_eval", "bigcode_eval")
 PARAMS_SIZE_LIMIT = 1 << 22
 
 
@@ -27,10 +27,9 @@ class Parser(argparse.ArgumentParser):
 def read_words(words: list[str]) -> argparse.Namespace:
     """`words` start at Python or the script."""
     words = words[: words.index("--")] if "--" in words else words
-    cszoo = [i for i, word in enumerate(words) if word.replace("/", ".").endswith(("cszoo", "cli.main", "cli.main.py"))]
-    is_model_zoos = bool(cszoo) or any(re.search(r"(^|/)run\.py$|\.run$", word) for word in words)
-    is_plain = is_model_zoos or "CSX" in words
-    letters = {"-p": "--params" if is_plain else "-p", "-o": "--model_dir" if is_model_zoos else "-o"}
+    cszoo = [i for i, word in enumerate(words) if is_cszoo(word)]
+    is_job = is_surely_job(words)
+    letters = {"-p": "--params" if is_job else "-p", "-o": "--model_dir" if any(map(is_model_zoo, words)) else "-o"}
     words = [letters.get(word, word) for word in words]
     parser = Parser(add_help=False, allow_abbrev=False)
     for name in ("params", "model_dir", "target_device", "debug_args_path"):
@@ -40,10 +39,10 @@ def read_words(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--debug_args", nargs="*", action="extend", default=[])
     job, rest = parser.parse_known_args(words[cszoo[0] + 1 :] if cszoo else words)
     job.target_device = job.target_device or next((word for word in rest if word in ("CSX", "CPU", "GPU")), None)
-    job.is_plain = is_plain
+    job.is_surely_job = is_job
     job.is_idle = bool({"-h", "--help", "--compile_only", "--validate_only"}.intersection(rest))
     if cszoo:
-        job.is_idle |= not rest or rest[0] not in RUNNING_VERBS
+        job.is_idle |= not rest or rest[0] not in JOB_VERBS
         job.params = job.params or next((word for word in rest if word.endswith((".yaml", ".yml", ".json"))), None)
     return job
 
@@ -162,7 +161,7 @@ def find_request(words: list[str]) -> dict[str, Any] | None:
         "model_dir": model_dir_of(job, params),
         "mount_dirs": job.mount_dirs + params.mount_dirs,
         "python_paths": job.python_paths + params.python_paths,
-        "is_plain": job.is_plain,
+        "is_surely_job": job.is_surely_job,
         "debug_args_files": files,
         "debug_args_option": job.debug_args_path if job.debug_args_path in files else "",
     }

@@ -12,7 +12,7 @@ program: bytes = globals()["program"]
 def load(*names: str) -> "Any":  # noqa: ANN401
     for name in names:
         module = sys.modules.setdefault(f"cswbuild_job.{name}", type(sys)(f"cswbuild_job.{name}"))
-        if not module.__package__:
+        if vars(module).get("load") is not load:  # The hook of another version may have loaded its own.
             vars(module).update(__package__="cswbuild_job", PROGRAM=program, load=load)
             exec(compile(sources[name], f"<cswbuild {name}>", "exec"), vars(module))
     return module
@@ -20,7 +20,8 @@ def load(*names: str) -> "Any":  # noqa: ANN401
 
 def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
     if str(folder).endswith(("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance")):
-        return load("flag", "client", "debug_args", "look", "hook", "delivery", "adapter").ClientFinder(folder)
+        adapter = load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "adapter")
+        return adapter.ClientFinder(folder)
     raise ImportError
 
 

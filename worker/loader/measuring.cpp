@@ -27,29 +27,48 @@ constexpr std::string_view event_mark = "cswbuild-event ";
 /// Slurm's queue and the user's command may take days. The measuring program itself limits the loader's time.
 constexpr std::chrono::hours longest_silence{14 * 24};
 
-/// Shows the details, which have many lines, and returns the error.
-Error measuring_failure(const std::string& kind, std::string_view details, const MeasuringListener& listener) {
-  if (kind == "missing") {
+/// What the measuring program reports, one to a line.
+enum class EventKind { done, output, skipped, measured, failed };
+NLOHMANN_JSON_SERIALIZE_ENUM(EventKind, {{EventKind::done, "done"},
+                                         {EventKind::output, "output"},
+                                         {EventKind::skipped, "skipped"},
+                                         {EventKind::measured, "measured"},
+                                         {EventKind::failed, "failed"}})
+
+/// Why the measuring program gave up.
+enum class LoaderFault { raised, died, hung, empty, missing, command };
+NLOHMANN_JSON_SERIALIZE_ENUM(LoaderFault, {{LoaderFault::raised, "raised"},
+                                           {LoaderFault::died, "died"},
+                                           {LoaderFault::hung, "hung"},
+                                           {LoaderFault::empty, "empty"},
+                                           {LoaderFault::missing, "missing"},
+                                           {LoaderFault::command, "command"}})
+
+/// Returns the error for a fault. Details of many lines, such as a traceback, go to `listener` first.
+Error measuring_failure(LoaderFault fault, std::string_view details, const MeasuringListener& listener) {
+  if (fault == LoaderFault::missing) {
     return {Failure::usage, fmt::format("cannot find the loader: {}", details),
             fmt::format("{}; its module must be in the venv or the current folder", name_the_loader)};
   }
-  if (kind == "command") {
+  if (fault == LoaderFault::command) {
     return {Failure::unfinished, fmt::format("the command failed, so nothing was measured: {}", details),
             "correct it, or leave it out and pass `--loader`", Code::command_failed};
   }
+  // For a process that died, the first line says how. For an exception, the last line names it.
+  const bool died = fault == LoaderFault::died;
   const auto all = lines(trim(details, "\n"));
-  std::ranges::for_each(all.begin() + (kind == "died" && !all.empty() ? 1 : 0), all.end(), listener.evidence);
-  if (kind == "hung") {
+  std::ranges::for_each(all.begin() + (died && !all.empty() ? 1 : 0), all.end(), listener.evidence);
+  if (fault == LoaderFault::hung) {
     return {Failure::unfinished, "the loader gave no sample within the time limit",
             "see above where it waits; if it is only slow, raise `--loader-timeout`", Code::loader_timeout};
   }
-  if (kind == "empty") {
+  if (fault == LoaderFault::empty) {
     return {Failure::unfinished, "the loader yields nothing",
             "check that `--mount-dirs` has its data, and that each call makes a new loader", Code::loader_empty};
   }
-  const std::string_view cause = all.empty() ? "" : (kind == "died" ? all.front() : all.back());
+  const std::string_view cause = all.empty() ? "" : (died ? all.front() : all.back());
   return {Failure::unfinished,
-          fmt::format("{} {}", kind == "died" ? "the loader's process ended with" : "the loader raised:", cause),
+          fmt::format("{} {}", died ? "the loader's process ended with" : "the loader raised:", cause),
           "correct the loader; `cswbuild exec` runs Python in the same image", Code::loader_failed};
 }
 
@@ -88,24 +107,27 @@ std::vector<Measurement> measure_loader(const Command& wrapped, const std::strin
   std::vector<Measurement> measurements;
   while (true) {
     const Json event = next_event_or_explain(process);
-    const std::string kind = event.at("event");
-    if (kind == "output") {
-      listener.output(event.at("text").get<std::string>());
-    } else if (kind == "skipped") {
-      listener.skipped({.tasks = event.at("tasks"), .cpus = event.at("cpus")});
-    } else if (kind == "measured") {
-      measurements.push_back(with_rates({.tasks = event.at("tasks"),
-                                         .cpus = event.at("cpus"),
-                                         .samples_per_batch = event.at("batch"),
-                                         .peak_memory = event.at("memory")},
-                                        event.at("rates").get<std::vector<double>>()));
-      listener.measured(measurements.back());
-    } else {
-      process.finish();
-      if (kind == "failed") {
-        throw measuring_failure(event.at("kind"), event.at("details").get<std::string>(), listener);
-      }
-      return measurements;
+    switch (event.at("event").get<EventKind>()) {
+      case EventKind::output:
+        listener.output(event.at("text").get<std::string>());
+        break;
+      case EventKind::skipped:
+        listener.skipped({.tasks = event.at("tasks"), .cpus = event.at("cpus")});
+        break;
+      case EventKind::measured:
+        measurements.push_back(with_rates({.tasks = event.at("tasks"),
+                                           .cpus = event.at("cpus"),
+                                           .samples_per_batch = event.at("batch"),
+                                           .peak_memory = event.at("memory")},
+                                          event.at("rates").get<std::vector<double>>()));
+        listener.measured(measurements.back());
+        break;
+      case EventKind::failed:
+        process.finish();
+        throw measuring_failure(event.at("kind").get<LoaderFault>(), event.at("details").get<std::string>(), listener);
+      case EventKind::done:
+        process.finish();
+        return measurements;
     }
   }
 }

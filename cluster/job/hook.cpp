@@ -28,10 +28,11 @@ if sys.argv[1:]:
         load("recognise", "hook").start()
 )";
 
+/// Python runs a venv's `.pth` files twice. The second time, the finder is in place and there is nothing to do.
 std::string hook_text(const fs::path& program) {
   return fmt::format(
       "# cswbuild hook, format {}: runs the pre-step of a Cerebras job. `cswbuild hook remove` takes it away.\n"
-      "import sys; {}\n",
+      "import sys; getattr(sys.path_hooks[0], '__name__', '') == 'cswbuild_finder' or {}\n",
       hook_format, program_expression(hook_statement, program));
 }
 

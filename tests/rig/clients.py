@@ -5,13 +5,24 @@ import hashlib
 import json
 import shutil
 
-from rig.commands import RIG_CACHE, run
+from rig.commands import PYTHON, RIG_CACHE, run
 from rig.venvs import Venv
 
 # Enough of the newest client to load debug args, and enough to ask a cluster for a job.
 TO_LOAD = ["cerebras_appliance==2.10.0", "grpcio==1.51.1", "protobuf==4.21.12", "psutil==7.1.3", "PyYAML==6.0.2"]
 TO_RUN = [*TO_LOAD, "dill==0.3.8", "grpcio-tools==1.51.1", "numpy==1.25.0", "packaging==25.0", "PyJWT==2.10.1"]
 TO_RUN += ["tblib==3.0.0", "tqdm==4.66.5", "typing_extensions==4.15.0", "pip==25.2"]
+
+# The newest client for Python 3.8, with enough to ask a cluster for a job.
+TO_RUN_ON_3_8 = [
+    "cerebras_appliance==2.5.0",
+    "grpcio==1.47.0",
+    "grpcio-tools==1.47.0",
+    "protobuf==3.15.6",
+    "six==1.17.0",
+]
+TO_RUN_ON_3_8 += ["dill==0.3.8", "numpy==1.24.4", "packaging==25.0", "psutil==7.1.3", "PyJWT==2.9.0", "PyYAML==6.0.2"]
+TO_RUN_ON_3_8 += ["tblib==1.7.0", "tqdm==4.66.5", "typing_extensions==4.13.2", "pip==25.0.1"]
 
 # The Python of these scripts may be 3.8.
 IMPORTS = """
@@ -57,14 +68,18 @@ debug_usr { skip_image_build: f, no_such_field: [1, 2] }
 """
 
 
-def client_venv_at(path, pins):
+def client_venv_at(path, pins, python=PYTHON):
     """A venv with the real client. pip installs each set of pins once."""
     kept = RIG_CACHE / f"client-{hashlib.sha256(repr(pins).encode()).hexdigest()[:12]}"
     with (RIG_CACHE / "client.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not kept.with_suffix(".done").exists():
             shutil.rmtree(kept, ignore_errors=True)
-            Venv.make(kept).pip("install", "--no-deps", *pins)
+            venv = Venv.make(kept, python=python)
+            if python == PYTHON:
+                venv.pip("install", "--no-deps", *pins)
+            else:  # The rig's pip does not run on 3.8, so that Python's own installs them.
+                run(python, "-m", "pip", "--python", venv.python, "install", "--no-deps", *pins)
             kept.with_suffix(".done").touch()
     return Venv(kept).copy(path)
 

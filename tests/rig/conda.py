@@ -20,6 +20,19 @@ def conda_program(name):
     return prefix / "bin" / name
 
 
+def conda_python(version):
+    """conda-forge's interpreter of that version, which is installed once. Tests only make venvs of it."""
+    prefix = RIG_CACHE / f"python-{version}"
+    done = RIG_CACHE / f"python-{version}.done"
+    with (RIG_CACHE / f"python-{version}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            conda_environment(prefix, f"python={version}", "pip")
+            done.touch()
+    return prefix / "bin/python"
+
+
 def conda_environment(path, *specs):
     """A real one from conda-forge. Its files are copies, which a test may edit."""
     options = ["--yes", "--quiet", "--always-copy", "--no-pyc", "--root-prefix", RIG_CACHE / "mamba"]

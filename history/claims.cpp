@@ -64,13 +64,18 @@ bool claim_image(Place& place, const Location& image, bool was_there, const Hist
   if (place.has_claim(image, claimant)) {
     return true;
   }
-  place.add_claim(image, claimant);
-  const auto claimants = place.await_claimants(image);
-  // Without this, the image would go with this user's claim, while whoever put it there may still need it.
-  if (claimants && claimants->size() == 1 && was_there && !is_own_image(place, image, history.info_of(image))) {
-    place.add_claim(image, std::string(unknown_claimant));
+  if (was_there && !is_own_image(place, image, history.info_of(image))) {
+    // This is asked before the user's own claim is there, which would let the last of the others go.
+    const auto earlier = place.await_claimants(image);
+    if (!earlier) {
+      return false;
+    }
+    if (earlier->empty()) {  // The image must not go with this user's claim: whoever put it there may still need it.
+      place.add_claim(image, std::string(unknown_claimant));
+    }
   }
-  return claimants.has_value();
+  place.add_claim(image, claimant);
+  return place.await_claimants(image).has_value();
 }
 
 }  // namespace cswbuild::history

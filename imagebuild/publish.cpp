@@ -182,11 +182,16 @@ class Publication {
  private:
   void finish(Assembly& assembly, const Destination& destination) {
     const registry::Digest digest = assembly.manifest.digest();
-    if (destination.claim && destination.store->find_digest(registry::derived_tag(digest)) != digest) {
-      new_in_.insert(destination.store.get());
+    const registry::Store* store = destination.store.get();
+    // One that is there is claimed first. Else it might be pruned, be put back by this run, and seem to be another's.
+    const bool is_claimed = destination.claim &&
+                            destination.store->find_digest(registry::derived_tag(digest)) == digest &&
+                            destination.claim(digest, !new_in_.contains(store));
+    if (destination.claim && !is_claimed) {
+      new_in_.insert(store);
     }
     send_assembly(assembly, destination);
-    if (destination.claim && !destination.claim(digest, !new_in_.contains(destination.store.get()))) {
+    if (destination.claim && !is_claimed && !destination.claim(digest, false)) {
       throw Error(Failure::unfinished, "a prune removed the image while it was being published",
                   "run the command again", Code::blob_missing);
     }

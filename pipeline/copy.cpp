@@ -58,11 +58,12 @@ CopiedImage copy(const CopyRequest& request, Observer& observer) {
   Findings findings;
   Logbook logbook(may_be_pruned ? request.history_folder : std::nullopt, findings);
   logbook.hold(name);
-  const bool was_there = may_be_pruned && destination->find_digest(registry::derived_tag(digest)) == digest;
+  const bool is_claimed = may_be_pruned && destination->find_digest(registry::derived_tag(digest)) == digest &&
+                          logbook.claim_unbuilt(name, history::place_of(to), destination, true);
   const registry::Copy copied = registry::again_if_blob_missing([&] {
     registry::Copy done = registry::copy_image(source, *destination, tags,
                                                {observer.progress.bytes_to_send, observer.progress.bytes_sent});
-    if (!logbook.claim_unbuilt(name, history::place_of(to), destination, was_there)) {
+    if (!is_claimed && !logbook.claim_unbuilt(name, history::place_of(to), destination, false)) {
       throw pruned_meanwhile(name);
     }
     return done;

@@ -162,7 +162,7 @@ def share_and_prune(folder, steps, seed):
                 site.check()
         finally:
             site.let_go_of_all(draw)
-        assert registry.all_tags(site.repository) == sorted(TAGS)
-        assert list(site.snapshots.glob("*/*")) == []
+        left = [*sorted(set(registry.all_tags(site.repository)) ^ set(TAGS)), *site.snapshots.glob("*/*")]
+        assert not left, left
     assert site.counts["removed"] > 0 < site.counts["left to others"]
     return site.counts

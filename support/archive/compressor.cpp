@@ -4,10 +4,10 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
+#include <memory>
 #include <new>
-#include <vector>
 
-#include "support/archive/deflate_state.h"
+#include "support/archive/deflate.h"
 #include "support/error.h"
 
 namespace cswbuild::inline support {
@@ -27,30 +27,12 @@ std::string gzip_trailer(std::uint32_t checksum, std::uint32_t size) {
   return trailer;
 }
 
-/// Deflate blocks that end on a whole byte, none of which is marked as the last.
-std::string deflate_block(std::string_view bytes) {
-  thread_local std::vector<std::uint8_t> workspace(ISAL_DEF_LVL2_DEFAULT);
-  thread_local std::string output;
-  output.resize(std::max(output.size(), bytes.size() + bytes.size() / 64 + KiB));
-
-  const auto stream = borrow_deflate_state();
-  isal_deflate_stateless_init(stream.get());
-  stream->level = 2;
-  stream->level_buf = workspace.data();
-  stream->level_buf_size = workspace.size();
-  stream->flush = FULL_FLUSH;
-  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
-  stream->avail_in = bytes.size();
-  stream->next_out = reinterpret_cast<std::uint8_t*>(output.data());
-  stream->avail_out = output.size();
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) {
-    throw Error(Failure::unfinished, "gzip compression failed", "try `--compression zstd`");
-  }
-  return output.substr(0, stream->total_out);
-}
-
 std::string compress_block(std::string_view bytes, Compression compression) {
-  return compression == Compression::gzip ? deflate_block(bytes) : zstd_frame(bytes);
+  if (compression == Compression::zstd) {
+    return zstd_frame(bytes);
+  }
+  thread_local const auto state = std::make_unique<isal_zstream>();
+  return deflate_block(bytes, *state);
 }
 
 }  // namespace

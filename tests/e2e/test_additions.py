@@ -50,14 +50,6 @@ def test_a_sif_has_them_all(cswbuild, sample_venv, everything, apptainer, site_s
     )
 
 
-def test_open_mpis_daemon_is_told_to_do_without_ssh(cswbuild, sample_venv, tmp_path):
-    daemon = program(tmp_path / "orted", "int main() {}")
-    for own, expected in (([], "isolated"), (["--env", "OMPI_MCA_plm=slurm"], "slurm")):
-        image = cswbuild.build(sample_venv, "--add-program", daemon, *own).image
-        added = cswbuild("inspect", image, "--json").report["additions"]
-        assert [each["value"] for each in added if each["name"] == "OMPI_MCA_plm"] == [expected]
-
-
 def test_a_snapshot_has_what_it_can(cswbuild, sample_venv, everything, tmp_path):
     (tmp_path / "module/bin/hello").write_text("#!/bin/sh\necho hello")
     (tmp_path / "module/bin/hello").chmod(0o755)

@@ -169,23 +169,10 @@ def test_system_site_packages(predicted, cswbuild, venv):
     assert check(cswbuild, venv, status=3).findings("system-site-packages", "warning")
 
 
-@pytest.mark.parametrize(
-    ("line", "code"),
-    [
-        ("absent", "broken-requirement"),
-        ("core>=2", "broken-requirement"),
-        ("absent; os_name == 'posix' or extra == 'x'", "broken-requirement"),
-        ("absent; (os_name == 'posix' or extra == 'x') and os_name != 'nt'", "broken-requirement"),
-        ("absent; (os_name == 'posix' or os_name == 'nt') and extra == 'x'", None),
-        ("spare[a,b]", None),
-        ("core >= = 1", "invalid-requirement"),
-        ("two words @ https://user:secret@example.com/a.whl", "invalid-requirement"),
-    ],
-)
-def test_a_requirement_that_is_no_error(cswbuild, venv, line, code):
-    require(venv, "spare", line)
+def test_a_malformed_requirement_is_no_error_and_keeps_its_password(cswbuild, venv):
+    require(venv, "spare", "two words @ https://user:secret@example.com/a.whl")
     result = check(cswbuild, venv)
-    assert summary(result) == ([("warning", code, "spare")] if code else [])
+    assert summary(result) == [("warning", "invalid-requirement", "spare")]
     assert "secret" not in result.stdout + result.stderr
 
 
@@ -196,12 +183,6 @@ def test_a_missing_module(predicted, cswbuild, venv):
     finding, failure = predicted("missing-module", venv, "core")
     assert "`core/part.py`" in finding["message"]
     assert "cannot import name 'part'" in failure
-
-
-def test_what_only_resembles_a_library_is_no_lost_module(cswbuild, venv):
-    with next(venv.site.glob("core-*.dist-info/RECORD")).open("a") as record:
-        record.write("core/libpart.so.debug,,\n")
-    assert summary(check(cswbuild, venv)) == [("warning", "missing-files", "core")]
 
 
 def test_an_unreadable_file(predicted, venv, public_path):

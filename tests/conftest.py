@@ -20,6 +20,8 @@ from rig.tokens import token_auth
 from rig.venvs import Venv
 from rig.wheels import make_samples
 
+pytest.register_assert_rewrite("rig.combinations")
+
 
 @pytest.fixture
 def cswbuild(tmp_path, tmp_path_factory):

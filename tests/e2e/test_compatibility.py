@@ -1,13 +1,8 @@
-"""What the released program stored still opens, what it took is taken, and the JSON fields that it printed are printed.
+"""What each release stored still opens, what it took is taken, and the JSON fields that it printed are printed.
 
-Each test runs on the record in tests/released/: `stored.tar.gz` has the files that the release wrote, on x86-64 with
-Python 3.11, and `said.json` its options, settings and JSON fields. Where the checkout has the released commit, each
-test also runs on a record that the program itself makes now. Only there does the cache know the venv's files and the
-`host` base, and the snapshot lie where it was written.
-
-After a change to what rig/released.py records, write the two files again in a checkout that has the commit:
-
-    scripts/prepare-rig && cd tests && ../build/rig/tools/bin/python -m rig.released
+Each test runs on the records in tests/released/VERSION/: `stored.tar.gz` has the files that the release wrote, on
+x86-64 with Python 3.11, and `said.json` its options, settings and JSON fields. rig/released.py says how to write them.
+trials/test_compatibility.py runs the same tests on records that the released programs make there and then.
 """
 
 import json
@@ -32,11 +27,10 @@ NO_SLURM = {"SLURM_JOB_ID": "1"}
 EARNED = {"modified-files"}
 
 
-@pytest.fixture(scope="module", params=["kept", "built"] if released.has_commit() else ["kept"])
-def release(request, tmp_path_factory, podman):
+@pytest.fixture(scope="module", params=list(released.COMMITS))
+def release(request, tmp_path_factory):
     """The tests share it, so only one may write to each thing that is stored."""
-    folder = tmp_path_factory.mktemp(request.param)
-    return released.record(folder, podman) if request.param == "built" else released.kept_record(folder)
+    return released.kept_record(request.param, tmp_path_factory.mktemp("kept"))
 
 
 @pytest.fixture(scope="module")
@@ -182,12 +176,13 @@ def test_a_sif_runs_is_a_base_and_is_replaced(cswbuild, release, apptainer, tmp_
         assert words_in(sif) == WORDS.replace("edited", "later")
 
 
-def test_a_hook_is_outdated_and_still_hands_a_job_to_launch(cswbuild, release, tmp_path):
+def test_a_hook_is_known_and_still_hands_a_job_to_launch(cswbuild, release, tmp_path):
     venv = Venv.make(tmp_path / "venv")
     hook = (release.stored / "cswbuild_hook.pth").read_text()
-    (venv.site / "cswbuild_hook.pth").write_text(hook.replace(released.INSTALLED, str(cswbuild.program)))
+    hook = hook.replace(released.INSTALLED, str(cswbuild.program))
+    (venv.site / "cswbuild_hook.pth").write_text(hook)
     status = cswbuild("hook", "status", "--venv", venv, "--json").report["hook"]
-    assert (status["state"], status["program"]) == ("outdated", str(cswbuild.program))
+    assert status["program"] == str(cswbuild.program)
 
     def job(*arguments):
         env = {name: str(value) for name, value in cswbuild.env.items()}
@@ -201,6 +196,7 @@ def test_a_hook_is_outdated_and_still_hands_a_job_to_launch(cswbuild, release, t
     assert (flagged.returncode, flagged.stdout) == (2, "")
     assert "error[no-registry]" in flagged.stderr
     assert cswbuild("hook", "install", "--venv", venv).stdout == "installed\n"
+    assert status["state"] == ("installed" if (venv.site / "cswbuild_hook.pth").read_text() == hook else "outdated")
 
 
 def test_a_settings_file_means_the_same(cswbuild, release):
@@ -245,7 +241,10 @@ def test_every_command_takes_every_option(cswbuild, release):
 
 
 def test_every_choice_of_an_option_builds(cswbuild, release):
-    choices = {flag: each["value"].split("|") for flag, each in release.said["options"].items() if "|" in each["value"]}
+    options = release.said["options"].items()
+    choices = {
+        flag: each["value"].split("|") for flag, each in options if "|" in each["value"] and each["value"].islower()
+    }
     assert choices
     options = [*release.inputs.options, "--wheel-cache", release.stored / "wheels", "--allow", "edits-lost"]
     for flag, values in choices.items():
@@ -262,6 +261,6 @@ def test_every_json_field_is_printed(release, printed):
     said = release.said["fields"]
     with_json = {command for command, flags in release.said["commands"].items() if "--json" in flags}
     assert {call.split()[0] for call in said} == with_json
-    assert set(said) == set(printed), "tests/released/ must be written again"
+    assert set(said) <= set(printed)
     lost = {call: sorted(set(fields) - set(printed[call])) for call, fields in said.items()}
     assert not any(lost.values()), json.dumps({call: fields for call, fields in lost.items() if fields}, indent=1)

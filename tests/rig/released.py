@@ -1,7 +1,10 @@
-"""The released program, and a record of what it stores, takes and prints.
+"""The released programs, and a record of what each stores, takes and prints.
 
-`record` makes that record in a folder. tests/released/ keeps one for checkouts that lack the released commit, and
-running this module writes it again: see tests/e2e/test_compatibility.py.
+`record` makes that record in a folder. tests/released/ keeps one for each release, which running this module writes:
+
+    scripts/prepare-rig && cd tests && ../build/rig/tools/bin/python -m rig.released VERSION [PROGRAM]
+
+Without PROGRAM it builds the release's commit.
 """
 
 import fcntl
@@ -10,7 +13,7 @@ import os
 import re
 import shutil
 import struct
-import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +29,7 @@ from rig.usage import commands_of, options_of
 from rig.venvs import Venv, plain_editable
 from rig.wheels import make_wheel
 
-COMMIT = "4290219309cf5a18f80bb4b4887dcf16537e1b6c"
+COMMITS = {"0.1": "4290219309cf5a18f80bb4b4887dcf16537e1b6c", "0.2": "bbb6bedb4577188a0555e7703685c997093d502a"}
 KEPT = ROOT / "tests/released"
 
 # Stands for the program's path in a stored hook.
@@ -38,39 +41,41 @@ PYTHON_MOUNTS = [folder for folder in ("/usr/bin", "/usr/lib", "/lib", "/lib64")
 # For each name that the help gives a value, one that is valid. A path starts at a home that `furnish` has filled.
 VALUES = {
     "CODE": "missing-library",
+    "CODE[:PACKAGE]": "missing-library:greeter",
+    "DAYS": "30",
     "DEST": "oci:images",
     "DIR": "folder",
     "DIR,DIR": "folder,other",
     "FILE": "file",
     "HOST[:PORT]/REPO": "registry.example/team/worker",
     "IMAGE": "oci:base",
+    "MODULE": "greeter",
     "MODULE:FUNCTION": "app:batches",
     "N": "7",
     "NAME": "greeter",
+    "NAME=VALUE": "THREADS=4",
     "NODE": "wafer",
+    "PATH": "/usr/bin/env",
     "PROGRAM": "podman",
+    "REPO": "registry.example/site/shared",
     "SECONDS": "90",
     "SIZE": "1GB",
+    "SONAME": "libz.so.1",
+    "SRC[:DEST]": "file:/srv/file",
     "TAG": "june",
     "URL": "file:///srv/simple",
 }
 
 
-def has_commit():
-    if not (ROOT / ".git").exists():
-        return False
-    return subprocess.run(["git", "cat-file", "-e", COMMIT], cwd=ROOT, capture_output=True).returncode == 0
-
-
-def released_program():
+def released_program(version):
     """It is built once, and kept."""
-    program = RIG_CACHE / f"released-{COMMIT[:7]}/cswbuild"
+    program = RIG_CACHE / f"released-{COMMITS[version][:7]}/cswbuild"
     with (RIG_CACHE / "released.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             with tempfile.TemporaryDirectory(prefix="released-", dir=RIG_CACHE) as source:
                 build = Path(source, "build")
-                run("git", "archive", f"--output={source}/source.tar", COMMIT, cwd=ROOT)
+                run("git", "archive", f"--output={source}/source.tar", COMMITS[version], cwd=ROOT)
                 run("tar", "-xf", "source.tar", cwd=source)
                 cheapest = ["-DCMAKE_UNITY_BUILD=ON", "-DBUILD_TESTING=OFF", "-DCMAKE_CXX_FLAGS_DEBUG=-O0"]
                 run("cmake", "-S", source, "-B", build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Debug", *cheapest)
@@ -180,8 +185,7 @@ def usage_of(cswbuild):
 
 
 def values_for(option):
-    name = option["value"]
-    return name.split("|") if "|" in name else [VALUES[name]]
+    return [VALUES[name] if name.isupper() else name for name in option["value"].split("|")]
 
 
 def furnish(home):
@@ -190,11 +194,11 @@ def furnish(home):
 
 
 def settings_file(options):
-    """Sets every option."""
+    """Sets every option but the one that names a further file."""
     return "".join(
         f"{flag.removeprefix('--')}: {values_for(option)[-1] if option['value'] else 'true'}\n"
         for flag, option in options.items()
-        if flag not in ("--help", "--version")
+        if flag not in ("--help", "--version", "--config")
     )
 
 
@@ -259,6 +263,8 @@ def printed_fields(cswbuild, podman):
     call("launch that fails", "--", inputs.venv.python, "run.py", "CSX", "--debug_args_path", "on.out", status=2)
     for action in ("install", "status", "remove"):
         call(f"hook {action}", action)
+    if "images" in commands_of(cswbuild):
+        call("images")
     for action in ("info", "prune"):
         call(f"cache {action}", action)
     return printed
@@ -272,12 +278,12 @@ class Release:
     bases: list  # Those that it built on, with its cache in `stored`.
 
 
-def record(folder, podman, host_base=True):
-    """From the released program itself. The `host` base makes a cache that is too large to commit."""
+def record(program, folder, podman, host_base=True):
+    """From a released program itself. The `host` base makes a cache that is too large to commit."""
 
     def released(home):
         cswbuild = Cswbuild(folder / home)
-        cswbuild.program = released_program()
+        cswbuild.program = program
         return cswbuild
 
     inputs, stored = Inputs.make(folder / "inputs"), folder / "stored"
@@ -291,30 +297,32 @@ def record(folder, podman, host_base=True):
     return Release(inputs, stored, said, [inputs.base, "host"] if host_base else [inputs.base])
 
 
-def kept_record(folder):
+def kept_record(version, folder):
     """From the files in tests/released/."""
-    run("tar", "--no-same-owner", "-xpf", KEPT / "stored.tar.gz", "-C", folder)
+    run("tar", "--no-same-owner", "-xpf", KEPT / version / "stored.tar.gz", "-C", folder)
     for file in folder.glob("stored/cache/**/*"):
         os.utime(file)  # A build drops old files from its cache.
     inputs = Inputs.make(folder / "inputs")
-    return Release(inputs, folder / "stored", json.loads((KEPT / "said.json").read_text()), [inputs.base])
+    return Release(inputs, folder / "stored", json.loads((KEPT / version / "said.json").read_text()), [inputs.base])
 
 
-def keep_record():
+def keep_record(version, program=None):
     # A cache and a snapshot hold absolute paths, so they are made where the path tells nothing of the machine.
     folder = Path("/tmp/cswbuild-release")
     os.umask(0o022)
-    os.environ["CSWBUILD_TEST_BIN"] = str(released_program())
+    (KEPT / version).mkdir(exist_ok=True)
     folder.mkdir()
     try:
+        program = Path(shutil.copy(program or released_program(version), folder / "cswbuild"))
+        os.environ["CSWBUILD_TEST_BIN"] = str(program)
         with Podman() as podman:
-            release = record(folder, podman, host_base=False)
-        (KEPT / "said.json").write_text(json.dumps(release.said, indent=1) + "\n")
+            release = record(program, folder, podman, host_base=False)
+        (KEPT / version / "said.json").write_text(json.dumps(release.said, indent=1) + "\n")
         plain = ["--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--clamp-mtime", "--mtime=@946684800"]
-        run("tar", *plain, "-czf", KEPT / "stored.tar.gz", "-C", folder, "stored")
+        run("tar", *plain, "-czf", KEPT / version / "stored.tar.gz", "-C", folder, "stored")
     finally:
         shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
-    keep_record()
+    keep_record(*sys.argv[1:])

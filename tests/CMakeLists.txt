@@ -19,6 +19,21 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
+# These two are for clang-tidy alone, and are never built. It spends seconds on the libraries' headers in every unit,
+# so it gets a few large ones.
+list(TRANSFORM folders REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(program_to_lint OBJECT EXCLUDE_FROM_ALL ${sources})
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp fuzz/*targets.cpp)
+add_library(tests_to_lint OBJECT EXCLUDE_FROM_ALL ${sources})
+foreach(target program_to_lint tests_to_lint)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 100)
+  target_include_directories(${target} PRIVATE fixtures)
+  target_compile_definitions(${target} PRIVATE CSWBUILD_FUZZ_DIR="" CSWBUILD_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${target} PRIVATE cswbuild_cli GTest::gmock)
+endforeach()
+
 # Every tests/**/test_*.py but the trials. Programs that those tests call are in this folder of the build.
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -28,10 +28,10 @@ extern "C" const void* registered() { return device; }
 LOAD = "import ctypes\nlib = ctypes.CDLL(__path__[0] + '/libtorch_cuda.so', 2)\n"
 
 
-@pytest.fixture
-def gpu_venv(venv, tmp_path):
-    made = tmp_path / "made"
-    made.mkdir()
+@pytest.fixture(scope="module")
+def original(sample_venv, tmp_path_factory):
+    made = tmp_path_factory.mktemp("made")
+    venv = sample_venv.copy(made / "venv")
     (made / "versions").write_text("libcublas.so.12 { global: cublas*; local: *; };")
     blas = 'int cublasCreate_v2(void) { return 0; } const char* cublasGetStatusString(int) { return "real"; }'
     runtime = "__attribute__((weak)) void inlined(void) {} void _ZNSt6vector5clearEv(void) {}"
@@ -57,6 +57,13 @@ def gpu_venv(venv, tmp_path):
     wheels += [make_wheel(made, name, files={f"{name}/bin/ptxas": "x"}) for name in ("triton", "kernels")]
     venv.install(*wheels)
     return venv
+
+
+@pytest.fixture
+def gpu_venv(original, tmp_path):
+    """What it was made of is in `tmp_path / "made"`."""
+    shutil.copytree(original.path.parent, tmp_path / "made", ignore=shutil.ignore_patterns("venv"))
+    return original.copy(tmp_path / "venv")
 
 
 def test_the_cpus_results_stay_and_the_gpus_code_goes(cswbuild, gpu_venv, repository, podman, tmp_path):

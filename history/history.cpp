@@ -1,6 +1,7 @@
 #include "history/history.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "history/entry_file.h"
 #include "support/fs/folder.h"
@@ -115,7 +116,7 @@ void History::note_job(const Location& image, const Job& job) const {
       {{"time", job.started.time_since_epoch().count()}, {"folder", job.folder}, {"slurm_job", job.slurm_job}});
 }
 
-void History::forget(const Location& image) const { remove_tree(folder_of(image)); }
+void History::forget(const Location& image) const { std::ignore = remove_tree(folder_of(image)); }
 
 void History::note_slurm() const { write_once(folder_ / "slurm.json", Json::object()); }
 
@@ -156,7 +157,7 @@ std::set<std::string> History::exchange_told(const Location& image, const std::s
   return before;
 }
 
-void History::forget_told(const Location& image) const { remove_tree(folder_of(image) / "told.json"); }
+void History::forget_told(const Location& image) const { std::ignore = remove_tree(folder_of(image) / "told.json"); }
 
 Record History::record_of(const Location& image) const { return read_record(folder_of(image)); }
 

@@ -79,7 +79,7 @@ std::optional<fs::path> pin_sif(const fs::path& file) {
   if (::link(file.c_str(), link.c_str()) != 0) {
     fs::copy_file(file, link);  // Linux lets nobody link to a file of a colleague's.
   }
-  const fs::path pinned = folder / exports::content_name_of(link).value_or(*name);
+  fs::path pinned = folder / exports::content_name_of(link).value_or(*name);
   if (!stat_path(pinned) && ::rename(link.c_str(), pinned.c_str()) != 0) {
     throw Error::system("write", pinned, errno);
   }

@@ -95,12 +95,13 @@ std::string read_all(Reader& reader, std::uint64_t limit, std::string_view what)
 }
 
 std::string read_some(Reader& reader, std::size_t count) {
-  std::string bytes(count, '\0');
-  std::size_t filled = 0;
-  while (const std::size_t got = filled < count ? reader.read(std::span(bytes).subspan(filled)) : 0) {
-    filled += got;
+  std::string bytes;
+  for (std::size_t got = 1; got > 0 && bytes.size() < count;) {
+    const std::size_t filled = bytes.size();
+    bytes.resize(std::min(count, std::max<std::size_t>(filled * 2, 4 * KiB)));  // `count` may be only a generous limit.
+    got = reader.read(std::span(bytes).subspan(filled));
+    bytes.resize(filled + got);
   }
-  bytes.resize(filled);
   return bytes;
 }
 

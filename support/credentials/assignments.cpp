@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "support/credentials/values.h"
@@ -129,7 +130,7 @@ class Assignment {
   /// Code leaves a variable without quotes, as settings leave a password. A variable is named for what it holds, or
   /// has been introduced above.
   [[nodiscard]] bool is_variable(std::string_view value) const {
-    const std::string_view separator(name_.data() + name_.size(), value.data());
+    const std::string_view separator(std::to_address(name_.end()), std::to_address(value.begin()));
     const bool is_as_in_code = separator.ends_with("= ") || rest_.starts_with(',') || rest_.starts_with(')');
     if (!is_as_in_code || is_quoting(separator.back()) || !std::ranges::all_of(value, is_in_dotted_name) ||
         looks_random(value)) {

@@ -14,6 +14,7 @@
 #include <mutex>
 #include <random>
 #include <set>
+#include <tuple>
 
 #include "support/fs/file.h"
 #include "support/fs/fingerprint.h"
@@ -79,7 +80,7 @@ void remove_leftovers(const fs::path& folder) {
     if (is_partial_name(entry->d_name) && ::lstat((folder / entry->d_name).c_str(), &raw) == 0 &&
         raw.st_uid == ::geteuid() &&
         (owner_has_ended(entry->d_name) || raw.st_mtime < std::time(nullptr) - leftover_seconds)) {
-      remove_tree(folder / entry->d_name);
+      std::ignore = remove_tree(folder / entry->d_name);
     }
   }
 }

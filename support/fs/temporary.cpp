@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <tuple>
 
 #include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
@@ -76,7 +77,7 @@ TemporaryDirectory::TemporaryDirectory(const fs::path& parent) : path_(temporary
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
-  remove_tree(path_);
+  std::ignore = remove_tree(path_);
   keep_on_interrupt(path_);
 }
 

@@ -24,7 +24,7 @@ std::string to_text(const Json& json, int indent = -1);
 
 /// Parses `text` and gives it to `convert`, where a missing field or a wrong type becomes an error that names `what`.
 template <class Convert>
-auto read_json(std::string_view text, std::string_view what, Convert convert) {
+auto read_json(std::string_view text, std::string_view what, const Convert& convert) {
   try {
     return convert(parse_json(text, what));
   } catch (const Json::exception& error) {

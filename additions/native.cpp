@@ -57,7 +57,10 @@ class NativeAdder {
       throw no_library(name);
     }
     std::ranges::for_each(wanted, [&](const std::string& library) { ship_library(library); });
-    placer_.finish_addition({.kind = contents::Addition::Kind::library, .name = std::string(name_of(name))});
+    const bool may_be_opened_by_path = name.starts_with('/') && !request_.linked.contains(name);
+    placer_.finish_addition({.kind = contents::Addition::Kind::library,
+                             .name = std::string(name_of(name)),
+                             .value = may_be_opened_by_path ? name : ""});
   }
 
   /// `ctypes.util.find_library` reads nothing else.

@@ -13,6 +13,7 @@ namespace cswbuild::additions {
 struct Request {
   std::set<std::string> programs;   ///< Names, or absolute paths.
   std::set<std::string> libraries;  ///< Sonames, or absolute paths of libraries or of folders of them.
+  std::set<std::string> linked;     ///< Those of them that an extension is linked with, and so finds by name.
   std::set<std::pair<std::string, std::string>> files;  ///< The place in the image, and the source. Both absolute.
   std::set<std::string> code;                           ///< Absolute folders.
   std::map<std::string, std::string> variables;

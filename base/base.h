@@ -49,9 +49,12 @@ class RootFilesystem;
 
 /// What the venv goes on top of.
 struct Base {
-  std::optional<registry::Image> image;  ///< Unset for `host`.
+  std::optional<registry::Image> image;  ///< Unset for `host`, and for an unknown one.
   BaseFacts facts;
   std::function<void(RootFilesystem&)> list_files;  ///< Of an image. Few builds need them, so this is called late.
+  bool is_unknown = false;  ///< Whether it is the cluster's own, of which only what every worker must have is known.
+
+  [[nodiscard]] bool is_host() const { return !image && !is_unknown; }
 };
 
 /// The base's Python or, for a build that is allowed to go on without one, the place where it would be.

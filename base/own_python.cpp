@@ -4,18 +4,21 @@
 
 namespace cswbuild::base {
 
-void adopt_own_python(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base& base) {
-  if (environment.own_python.empty()) {
-    return;
-  }
+void adopt_own_python(const contents::PrefixLayout& layout, Base& base) {
   BaseFacts& facts = base.facts;
-  facts.python = python_with_settings(interpreter.executable_at("/" + facts.real_prefix),
-                                      "/" + contents::under_prefix(environment.site_folders.front()),
+  facts.python = python_with_settings(join_path("/" + facts.real_prefix, layout.own_python),
+                                      "/" + contents::under_prefix(layout.own_site_folder),
                                       base.image ? base.image->config : registry::ImageConfig());
-  facts.target.python = interpreter.target.python;
-  facts.target.python_patch = interpreter.target.python_patch;
-  facts.target.free_threaded = interpreter.target.free_threaded;
+  facts.target.python = layout.python;
   facts.distributions.clear();
+}
+
+void adopt_own_python(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base& base) {
+  if (!environment.own_python.empty()) {
+    adopt_own_python(contents::PrefixLayout::of(environment), base);
+    base.facts.target.python_patch = interpreter.target.python_patch;
+    base.facts.target.free_threaded = interpreter.target.free_threaded;
+  }
 }
 
 }  // namespace cswbuild::base

@@ -1,10 +1,15 @@
 #pragma once
 
 #include "base/base.h"
+#include "contents/scaffolding.h"
+#include "scanner/interpreter.h"
 
 namespace cswbuild::base {
 
-/// Where an environment brings its own Python, that is the one that runs the image, whatever the base has.
+/// A prefix that has its own interpreter, as a conda environment does, runs on that and sees no package of the base.
+void adopt_own_python(const contents::PrefixLayout& layout, Base& base);
+
+/// The same for an environment, if it has its own.
 void adopt_own_python(const scanner::Environment& environment, const scanner::Interpreter& interpreter, Base& base);
 
 }  // namespace cswbuild::base

@@ -212,8 +212,9 @@ LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, con
     if (finding.level == Level::error && finding.code == Code::missing_library && !group.worst->host_path.empty()) {
       verdict.wanted.insert(group.worst->library);
     }
-    if (is_inherited(finding.package, environment) && !group.worst->host_path.empty()) {
-      verdict.wanted_by_inherited.insert(group.worst->host_path);
+    if (!group.worst->host_path.empty()) {
+      (is_inherited(finding.package, environment) ? verdict.loaded_by_inherited : verdict.loaded_by_own)
+          .insert(group.worst->host_path);
     }
   }
   if (findings.empty() && has_other_c_library(base.facts, interpreter.target)) {

@@ -17,8 +17,10 @@ struct Exercised {
 
 struct LibraryVerdict {
   Findings findings;
-  std::set<std::string> wanted;               ///< This machine's libraries that would mend errors.
-  std::set<std::string> wanted_by_inherited;  ///< The paths of those that packages from outside the venv load.
+  std::set<std::string> wanted;  ///< This machine's libraries that would mend errors.
+
+  /// The paths of the lacking libraries that this machine has, by whose packages load them.
+  std::set<std::string> loaded_by_own, loaded_by_inherited;
 };
 
 /// What of the native code in `bundles` loads on this machine and would not on `base`: one finding for each package

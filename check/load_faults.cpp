@@ -17,7 +17,7 @@ namespace cswbuild::check {
 namespace {
 
 elf::SearchPath search_path_of_image(const base::Base& base) {
-  const auto folders = split(base::image_variable(held(base.image).config, "LD_LIBRARY_PATH"), ":;");
+  const auto folders = split(base.image ? base::image_variable(base.image->config, "LD_LIBRARY_PATH") : "", ":;");
   return {.library_path = {folders.begin(), folders.end()}, .system = base.facts.libraries.folders};
 }
 
@@ -61,12 +61,13 @@ class LoadTrial {
             refuses_executable_stacks(base.facts.target, base::image_variable(base.image->config, "GLIBC_TUNABLES"))),
         base_files_(base.facts.libraries),
         host_files_(workspace.memo),
-        image_files_(bundles, base.image ? "/" + base.facts.real_prefix : std::string(base::HostLibraries::venv_mount),
-                     base.image ? static_cast<elf::FileView&>(base_files_) : host_files_, workspace.memo,
-                     workspace.jobs),
-        image_(image_files_, base.image ? search_path_of_image(base) : search_path_of_host(host_files_, interpreter),
-               base.image ? held(base.facts.python).executable
-                          : interpreter.executable_at(base::HostLibraries::venv_mount)) {
+        image_files_(
+            bundles, !base.is_host() ? "/" + base.facts.real_prefix : std::string(base::HostLibraries::venv_mount),
+            !base.is_host() ? static_cast<elf::FileView&>(base_files_) : host_files_, workspace.memo, workspace.jobs),
+        image_(image_files_,
+               !base.is_host() ? search_path_of_image(base) : search_path_of_host(host_files_, interpreter),
+               !base.is_host() ? held(base.facts.python).executable
+                               : interpreter.executable_at(base::HostLibraries::venv_mount)) {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});
       host_paths_.insert(binary.entry->host_path());

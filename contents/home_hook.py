@@ -1,7 +1,7 @@
 import os
 import pwd
 
-ADDED = os.path.join("/opt", "cswbuild", "added")  # In parts, so that a `dir:` snapshot does not relocate it.
+ADDED = os.path.join("/opt", "cswbuild", "added")  # A snapshot sets its own.
 
 
 def added_to_home() -> "list[str]":
@@ -25,8 +25,9 @@ def private_folder() -> str:
     return usual
 
 
-def make_home(added: "list[str]") -> str:
-    home = private_folder()
+def make_home(added: "list[str]", subfolder: str) -> str:
+    home = os.path.normpath(f"{private_folder()}/{subfolder}")
+    os.makedirs(home, exist_ok=True)
     for path in added:
         os.makedirs(os.path.dirname(f"{home}/{path}"), exist_ok=True)
         try:
@@ -36,7 +37,7 @@ def make_home(added: "list[str]") -> str:
     return home
 
 
-def settle_in(base_home: str) -> None:
+def settle_in(base_home: str, subfolder: str = "") -> None:
     """Gives Python a user name and a writable home, unless the job has set its own."""
     try:
         listed = pwd.getpwuid(os.getuid()).pw_dir
@@ -50,6 +51,6 @@ def settle_in(base_home: str) -> None:
     added = added_to_home()
     if home == "/" or not os.access(home, os.W_OK) or not all(os.path.exists(f"{home}/{path}") for path in added):
         try:
-            os.environ["HOME"] = make_home(added)
+            os.environ["HOME"] = make_home(added, subfolder)
         except OSError:  # With no writable folder at all, Python must still start.
             return

@@ -37,17 +37,17 @@ std::string guard_hooks(const BasePython& base) {
          site_hook(fmt::format("settle_in({})", python_literal(base.home)), home_hook_source);
 }
 
-std::string base_site_hook(const scanner::Environment& environment, const BasePython& base) {
+std::string base_site_hook(const PrefixLayout& layout, const BasePython& base) {
   Json folders = Json::array();
-  for (const std::string& site : environment.search_order()) {
+  for (const std::string& site : layout.site_folders) {
     folders.push_back(fmt::format("/{}/{}", image_prefix, site));
   }
   return site_hook(fmt::format("put_first({}, {})", python_literal(folders), python_literal(base.python_path)));
 }
 
-std::string pyvenv_cfg(const scanner::Environment& environment, const BasePython& base) {
+std::string pyvenv_cfg(const PrefixLayout& layout, const BasePython& base) {
   return fmt::format("home = {}\ninclude-system-site-packages = true\nversion = {}\n", parent_of(base.executable),
-                     environment.python.text());
+                     layout.python.text());
 }
 
 std::string activate_script() {
@@ -70,19 +70,15 @@ bool is_condas_scaffolding(std::string_view path) {
   return std::ranges::any_of(names, [&](std::string_view name) { return relative_to(path, name).has_value(); });
 }
 
-Entries venv_scaffolding(const scanner::Environment& environment, const BasePython& base) {
-  Entries entries{Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(environment, base)),
-                  Entry::bytes(under_prefix("bin/activate"), activate_script()),
-                  Entry::symlink(under_prefix("bin/python"), base.executable),
-                  Entry::symlink(under_prefix("bin/python3"), "python"),
-                  Entry::symlink(under_prefix("bin/python" + environment.python.text()), "python")};
-  if (environment.files_under("lib64").empty()) {
-    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
-  }
-  return entries;
+Entries venv_scaffolding(const PrefixLayout& layout, const BasePython& base) {
+  return {Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(layout, base)),
+          Entry::bytes(under_prefix("bin/activate"), activate_script()),
+          Entry::symlink(under_prefix("bin/python"), base.executable),
+          Entry::symlink(under_prefix("bin/python3"), "python"),
+          Entry::symlink(under_prefix("bin/python" + layout.python.text()), "python")};
 }
 
-bool has_pth_without_start_file(const scanner::Environment& environment) {
+bool lacks_a_start_file(const scanner::Environment& environment) {
   return std::ranges::any_of(environment.files, [&](const TreeFile& file) {
     return scanner::is_path_file(environment, file) &&
            find_file(environment.files, file.path.substr(0, file.path.rfind('.')) + ".start") == nullptr;
@@ -91,10 +87,10 @@ bool has_pth_without_start_file(const scanner::Environment& environment) {
 
 /// The venv's own `.pth` files import modules, such as an editable's finder, so the guard must run before them. Python
 /// 3.15 runs the `import` lines of all `.pth` files before any `.start` file, so beside those the guard gets none.
-Entries guard_entries(const scanner::Environment& environment, const BasePython& base) {
-  const std::string site = under_prefix(environment.site_folders.front());
-  Entries entries = startup_entries(site, guard_file_name, guard_hooks(base), environment.python);
-  if (entries.size() > 1 && has_pth_without_start_file(environment)) {
+Entries guard_entries(const PrefixLayout& layout, const BasePython& base) {
+  Entries entries =
+      startup_entries(under_prefix(layout.own_site_folder), guard_file_name, guard_hooks(base), layout.python);
+  if (entries.size() > 1 && layout.has_pth_without_start_file) {
     std::erase_if(entries, [](const Entry& entry) { return name_of(entry.path) != guard_file_name; });
   }
   return entries;
@@ -173,11 +169,26 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
 
 bool is_seed_package(std::string_view name) { return name == "pip" || name == "setuptools" || name == "wheel"; }
 
-Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
-  Entries entries = environment.own_python.empty() ? venv_scaffolding(environment, base) : Entries();
+PrefixLayout PrefixLayout::of(const scanner::Environment& environment) {
+  return {environment.python, environment.own_python, environment.site_folders.front(), environment.search_order(),
+          environment.python >= pyspec::MinorVersion{3, 15} && lacks_a_start_file(environment)};
+}
+
+Entries python_scaffolding(const PrefixLayout& layout, const BasePython& base) {
+  Entries entries = layout.own_python.empty() ? venv_scaffolding(layout, base) : Entries();
   append(entries, startup_entries(join_path("/", base.site_folder).substr(1), base_hook_file_name,
-                                  base_site_hook(environment, base), environment.python));
-  append(entries, guard_entries(environment, base));
+                                  base_site_hook(layout, base), layout.python));
+  append(entries, guard_entries(layout, base));
+  return entries;
+}
+
+std::string hook_functions() { return fmt::format("{}\n\n{}", site_hook_source, home_hook_source); }
+
+Entries make_scaffolding(const scanner::Environment& environment, const BasePython& base) {
+  Entries entries = python_scaffolding(PrefixLayout::of(environment), base);
+  if (environment.own_python.empty() && environment.files_under("lib64").empty()) {
+    entries.push_back(Entry::symlink(under_prefix("lib64"), "lib"));
+  }
   append(entries, inherited_data_links(environment));
   for (const std::string& site : environment.site_folders) {
     entries.push_back(Entry::directory(under_prefix(site)));

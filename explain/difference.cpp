@@ -93,7 +93,8 @@ std::vector<Change> compare_additions(const std::vector<imagebuild::InventoryAdd
     } else if (auto files = compare_trees(subject, old->sources, addition.sources); !files.empty()) {
       std::ranges::for_each(files, [&](Change& change) { change.file.insert(0, addition.name + "/"); });
       append(changes, std::move(files));
-    } else if (old->hash != addition.hash || old->value != addition.value) {
+    } else if (old->hash != addition.hash ||
+               (old->value != addition.value && addition.kind != contents::Addition::Kind::library)) {
       changes.push_back({.kind = changed, .subject = subject, .file = addition.name});
     }
   }

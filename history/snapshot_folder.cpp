@@ -2,9 +2,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+
 #include "history/folder_place.h"
 #include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
+#include "support/fs/lock.h"
 
 namespace cswbuild::history {
 namespace {
@@ -46,10 +50,11 @@ class SnapshotFolder final : public FolderPlace {
   std::uint64_t bytes_only_in(const std::set<Location>& images) override {
     std::map<ino_t, nlink_t> links_seen;
     std::uint64_t bytes = 0;
-    for (const Location& image : images) {
+    std::vector<fs::path> trees = parts_unused_without(images);
+    std::ranges::transform(images, std::back_inserter(trees), &Location::path);
+    for (const fs::path& tree : trees) {
       std::error_code error;
-      for (fs::recursive_directory_iterator item(image.path, error); !error && item != fs::end(item);
-           item.increment(error)) {
+      for (fs::recursive_directory_iterator item(tree, error); !error && item != fs::end(item); item.increment(error)) {
         struct stat raw{};
         if (::lstat(item->path().c_str(), &raw) == 0 && S_ISREG(raw.st_mode) &&
             ++links_seen[raw.st_ino] == raw.st_nlink) {
@@ -92,6 +97,47 @@ class SnapshotFolder final : public FolderPlace {
       }
       if (failure) {
         throw Error::system("remove", image.path, failure.value());
+      }
+    }
+    remove_unused_parts();
+  }
+
+  /// The parts that no other snapshot leads to. If a snapshot cannot be read, it may lead to any of them.
+  [[nodiscard]] std::vector<fs::path> parts_unused_without(const std::set<Location>& images) const {
+    std::vector<std::string> unused = names_in_if_readable(folder() / "parts");
+    std::erase_if(unused, std::not_fn(is_snapshot_name));
+    for (const std::string& name : unused.empty() ? std::vector<std::string>() : names_in(snapshots())) {
+      const fs::path links = snapshots() / name / "cswbuild-parts";
+      if (!is_snapshot_name(name) || images.contains(Location::of_snapshot(snapshots() / name))) {
+        continue;
+      }
+      std::erase_if(unused, [&](const std::string& part) {
+        struct stat raw{};
+        return ::lstat((links / part).c_str(), &raw) == 0 || errno != ENOENT;
+      });
+    }
+    std::vector<fs::path> parts;
+    std::ranges::transform(unused, std::back_inserter(parts),
+                           [&](const std::string& name) { return folder() / "parts" / name; });
+    return parts;
+  }
+
+  /// A build has this lock from when it finds a part until its snapshot leads to that.
+  void remove_unused_parts() const {
+    if (parts_unused_without({}).empty()) {
+      return;
+    }
+    const FileLock lock(folder() / ".lock");
+    remove_leftovers(folder() / "parts");
+    for (const fs::path& part : parts_unused_without({})) {
+      if (!lock.is_held() || (is_own_file(part) != true && ::access(part.c_str(), W_OK) != 0)) {
+        continue;
+      }
+      const fs::path aside = part.parent_path() / new_partial_name();
+      std::error_code failure;
+      fs::rename(part, aside, failure);
+      if (failure = failure ? failure : remove_tree(aside); failure) {
+        throw Error::system("remove", part, failure.value());
       }
     }
   }

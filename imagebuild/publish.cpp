@@ -137,23 +137,38 @@ std::set<std::string> edited_paths(const scanner::Edits& edits, const scanner::E
   return paths;
 }
 
+/// What a publication needs to know of where a draft's entries come from.
+struct DraftSource {
+  contents::BytecodeSupply& bytecode;
+  std::set<std::string> edited;  ///< The paths that get the layer of edits.
+
+  /// Gives the hand edits, and the inventory but for its base. It is called once the layers are packed, since all their
+  /// files have been hashed by then.
+  std::function<std::pair<scanner::Edits, Inventory>(const Draft&, const std::vector<LayerPlan>&)> describe_layers;
+};
+
 /// One image on its way out.
 class Publication {
  public:
-  Publication(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-              const BuildOptions& options, Workspace& workspace, const Describe& describe)
+  Publication(Draft draft, const DraftSource& source, const BuildOptions& options, Workspace& workspace,
+              const Describe& describe)
       : draft_(std::move(draft)),
-        environment_(environment),
-        interpreter_(interpreter),
+        source_(source),
         options_(options),
         workspace_(workspace),
         describe_(describe),
-        unowned_(unowned_entries(draft_.bundles)),
-        moved_edits_(find_shipped_edits(draft_, environment, workspace, may_move_to_edits)),
-        plans_(plan_image(draft_, edited_paths(moved_edits_, environment), options.max_layers)),
-        bytecode_(environment, interpreter, options.epoch, workspace),
-        packer_(draft_.base.facts, bytecode_, options, workspace) {}
+        plans_(plan_image(draft_, source.edited, options.max_layers)),
+        packer_(draft_.base.facts, source.bytecode, options, workspace) {}
 
+  PublishedImage run(const Route& route) && {
+    for (;; give_up_a_layer()) {
+      if (auto image = registry::again_if_blob_missing([&] { return attempt(route); })) {
+        return *std::move(image);
+      }
+    }
+  }
+
+ private:
   /// Nothing if the inventory turns out to need a layer, and there is no room for one.
   std::optional<PublishedImage> attempt(const Route& route) {
     Findings findings;
@@ -179,7 +194,6 @@ class Publication {
     merge_last_two(plans_);
   }
 
- private:
   void finish(Assembly& assembly, const Destination& destination) {
     const registry::Digest digest = assembly.manifest.digest();
     const registry::Store* store = destination.store.get();
@@ -197,21 +211,11 @@ class Publication {
     }
   }
 
-  scanner::Edits all_edits() {
-    scanner::Edits edits = find_shipped_edits(draft_, environment_, workspace_, std::not_fn(may_move_to_edits));
-    for (const auto& [name, rows] : moved_edits_) {
-      append(edits[name], rows);
-      std::ranges::sort(edits[name]);
-    }
-    return edits;
-  }
-
   Assembly assemble(std::vector<DeliveredLayer> layers, const Route& route) {
     const base::Base& base = draft_.base;
-    Assembly assembly{.layers = std::move(layers), .edits = all_edits()};
+    Assembly assembly{.layers = std::move(layers)};
     Inventory& inventory = assembly.inventory;
-    inventory =
-        take_inventory({draft_, plans_, unowned_, assembly.edits}, environment_, interpreter_.target, workspace_);
+    std::tie(assembly.edits, inventory) = source_.describe_layers(draft_, plans_);
     inventory.base = base.image ? base.image->raw_manifest.digest().text() : "host";
     inventory.base_layers = image_layer_count(base);
     registry::ImageConfig config = configure(draft_, assembly.layers, options_.epoch);
@@ -228,15 +232,11 @@ class Publication {
   }
 
   Draft draft_;
-  const scanner::Environment& environment_;
-  const scanner::Interpreter& interpreter_;
+  const DraftSource& source_;
   const BuildOptions& options_;
   Workspace& workspace_;
   const Describe& describe_;
-  std::optional<Entries> unowned_;
-  scanner::Edits moved_edits_;
   std::vector<LayerPlan> plans_;
-  contents::Bytecode bytecode_;
   Packer packer_;
   std::set<const registry::Store*> new_in_;  ///< It outlasts an attempt, since the next one finds what that published.
 };
@@ -260,12 +260,34 @@ std::vector<LayerPlan> plan_image(Draft& draft, const std::set<std::string>& edi
 PublishedImage publish(Draft draft, const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                        const Route& route, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe) {
-  for (Publication publication(std::move(draft), environment, interpreter, options, workspace, describe);;
-       publication.give_up_a_layer()) {
-    if (auto image = registry::again_if_blob_missing([&] { return publication.attempt(route); })) {
-      return *std::move(image);
+  const std::optional<Entries> unowned = unowned_entries(draft.bundles);
+  const scanner::Edits moved_edits = find_shipped_edits(draft, environment, workspace, may_move_to_edits);
+  const auto describe_layers = [&](const Draft& planned, const std::vector<LayerPlan>& plans) {
+    scanner::Edits edits = find_shipped_edits(planned, environment, workspace, std::not_fn(may_move_to_edits));
+    for (const auto& [name, rows] : moved_edits) {
+      append(edits[name], rows);
+      std::ranges::sort(edits[name]);
     }
-  }
+    Inventory inventory = take_inventory({planned, plans, unowned, edits}, environment, interpreter.target, workspace);
+    return std::pair(std::move(edits), std::move(inventory));
+  };
+  contents::Bytecode bytecode(environment, interpreter, options.epoch, workspace);
+  const DraftSource source{bytecode, edited_paths(moved_edits, environment), describe_layers};
+  return Publication(std::move(draft), source, options, workspace, describe).run(route);
+}
+
+PublishedImage publish_finished(Draft draft, const Inventory& inventory, const Route& route,
+                                const BuildOptions& options, Workspace& workspace) {
+  const auto describe_layers = [&](const Draft& /*planned*/, const std::vector<LayerPlan>& plans) {
+    Inventory with_layers = inventory;
+    for (const LayerPlan& plan : plans) {
+      with_layers.layers.push_back({plan.name, plan.packages});
+    }
+    return std::pair(scanner::Edits(), std::move(with_layers));
+  };
+  contents::BytecodeSupply no_more;
+  const DraftSource source{no_more, {}, describe_layers};
+  return Publication(std::move(draft), source, options, workspace, {}).run(route);
 }
 
 }  // namespace cswbuild::imagebuild

@@ -38,4 +38,8 @@ PublishedImage publish(Draft draft, const scanner::Environment& environment, con
                        const Route& route, const BuildOptions& options, Workspace& workspace,
                        const Describe& describe = {});
 
+/// The same for a draft that was read from a snapshot, and so has its bytecode and its inventory already.
+PublishedImage publish_finished(Draft draft, const Inventory& inventory, const Route& route,
+                                const BuildOptions& options, Workspace& workspace);
+
 }  // namespace cswbuild::imagebuild

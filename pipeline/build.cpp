@@ -6,6 +6,8 @@
 
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
+#include "imagebuild/take_inventory.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -24,12 +26,40 @@ std::vector<fs::path> parents_site_folders(const scanner::Environment& environme
   }
 }
 
+/// A job mounts a snapshot's added files at their places, but the options that a build prints cannot say that. What
+/// comes from the home folder needs no mount, since a worker finds it under `~`.
+Findings check_without_mounts(const imagebuild::Draft& draft) {
+  std::vector<std::string> places;
+  for (const contents::Addition& addition : draft.additions) {
+    const auto needs_mount = [](const Entry& entry) {
+      return contents::without_prefix(entry.path).empty() && entry.kind == FileKind::regular;
+    };
+    // The loader finds any other library by its name.
+    const bool is_plug_in = addition.kind == contents::Addition::Kind::library && addition.value.ends_with(".so") &&
+                            !addition.name.starts_with("lib");
+    if (is_plug_in ||
+        (addition.kind == contents::Addition::Kind::file && std::ranges::any_of(addition.entries, needs_mount))) {
+      places.push_back(addition.value);
+    }
+  }
+  if (places.empty()) {
+    return {};
+  }
+  return {{.code = Code::not_in_snapshot,
+           .message = fmt::format("the printed options cannot make the workers see {}", quoted_list(places)),
+           .hint = "let a job build the snapshot, which then mounts such files; or give `--allow not-in-snapshot`, and "
+                   "name the snapshot to a job in `CSWBUILD_IMAGE`"}};
+}
+
 }  // namespace
 
 Outputs build(const BuildRequest& request, Observer& observer) {
   Session session(request.venv, observer);
   Inputs inputs = read_inputs("building", request, session);
   Decision decision = decide(std::move(inputs), request, session);
+  if (request.makes_only_a_snapshot()) {
+    session.report(check_without_mounts(decision.drafted.draft));
+  }
   require_no_errors(request, session.findings);
   return write_outputs(request, std::move(decision), session);
 }
@@ -47,6 +77,10 @@ std::size_t check_venv(const BuildRequest& request, Observer& observer) {
 imagebuild::PublishedImage dry_run_build(const BuildRequest& request, Observer& observer) {
   Session session(request.venv, observer);
   Drafted drafted = decide(read_inputs("reading", request, session), request, session).drafted;
+  if (request.makes_only_a_snapshot()) {
+    return {.inventory = imagebuild::take_inventory(drafted.draft, drafted.environment(), drafted.interpreter.target,
+                                                    session.workspace)};
+  }
   observer.begin("packing");
   return imagebuild::publish(std::move(drafted.draft), drafted.environment(), drafted.interpreter,
                              {.destinations = {{.store = explain::null_store()}}}, request.build, session.workspace);

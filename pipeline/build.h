@@ -12,6 +12,7 @@ Outputs build(const BuildRequest& request, Observer& observer);
 std::size_t check_venv(const BuildRequest& request, Observer& observer);
 
 /// The image that a build would make. It is packed, but kept nowhere, and no finding stops it.
+/// Of a snapshot, it gives only the inventory.
 imagebuild::PublishedImage dry_run_build(const BuildRequest& request, Observer& observer);
 
 /// The files of a venv that no package owns.

@@ -37,9 +37,17 @@ imagebuild::PublishedImage as_published(const registry::Digest& digest, const re
   return image;
 }
 
+bool names_snapshots(const Endpoint& place) { return place.location.kind == registry::Location::Kind::snapshot; }
+
 }  // namespace
 
 CopiedImage copy(const CopyRequest& request, Observer& observer) {
+  if (names_snapshots(request.destination)) {
+    return copy_into_snapshot(request, observer);
+  }
+  if (names_snapshots(request.source)) {
+    return copy_out_of_snapshot(request, observer);
+  }
   observer.begin("reading the source");
   const Endpoint& from = request.source;
   const auto source = registry::CopySource::read(registry::open_store(from.location, from.options), from.location);

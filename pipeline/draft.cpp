@@ -29,7 +29,7 @@ Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& work
 
   Drafted drafted{.packages = choices.packages, .interpreter = interpreter, .draft = {inputs.base}};
   imagebuild::Draft& draft = drafted.draft;
-  if (!inputs.base.image) {
+  if (inputs.base.is_host()) {
     draft.host_layers = base::host_base_layers(interpreter, base::probe_built_in_paths(interpreter, memo), contents,
                                                memo, workspace.jobs);
   }

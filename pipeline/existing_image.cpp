@@ -56,6 +56,20 @@ registry::Location take_existing_image(const Endpoint& image, Logbook& logbook) 
                                                           : image.location);
 }
 
+exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs) {
+  logbook.hold(snapshot);
+  const auto output = registry::Location::of_snapshot(snapshot.path.parent_path().parent_path());
+  if (!logbook.claim_unbuilt(snapshot, output, nullptr)) {
+    throw image_was_pruned(snapshot);
+  }
+  if (const auto damage = exports::find_snapshot_damage(snapshot.path, jobs)) {
+    throw Error(Failure::unfinished,
+                fmt::format("`{}` is damaged: `{}` is missing or was changed", snapshot.text(), *damage),
+                "build a new snapshot; scratch storage removes files that it finds too old", Code::snapshot_damaged);
+  }
+  return exports::Snapshot::at(snapshot.path, exports::read_record(snapshot.path));
+}
+
 registry::Location take_existing_sif(const fs::path& file, Logbook& logbook) {
   registry::Location name = registry::Location::of_sif(real_location(file));
   logbook.hold(name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "export/dir/output.h"
 #include "pipeline/logbook.h"
 #include "pipeline/request.h"
 
@@ -13,6 +14,9 @@ std::optional<registry::Location> keep_from_prunes(const Endpoint& image, regist
 /// Holds and claims an OCI image that this run did not build, and makes sure that all of it can be pulled. Returns a
 /// name for it that no later build moves.
 registry::Location take_existing_image(const Endpoint& image, Logbook& logbook);
+
+/// Holds and claims a snapshot that this run did not build, and makes sure that it is whole.
+exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs);
 
 /// Holds a SIF. One that `exec` wrote is claimed too. Returns its name, behind any links.
 registry::Location take_existing_sif(const fs::path& file, Logbook& logbook);

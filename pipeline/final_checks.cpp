@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "check/assumptions.h"
 #include "check/base_python.h"
 #include "check/files.h"
 #include "check/requirements.h"
 #include "check/run_time.h"
 #include "contents/wheels/choice.h"
+#include "support/fs/path.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -59,6 +61,25 @@ Findings check_contents(const Drafted& drafted, Workspace& workspace) {
   return findings;
 }
 
+/// What a snapshot brings along unasked, and what it takes for granted.
+Findings describe_snapshot_needs(const Drafted& drafted, const Review& review, Workspace& workspace) {
+  Findings findings;
+  std::vector<std::string> brought;
+  for (const std::string& library : review.choices.additions.linked) {
+    brought.emplace_back(name_of(library));
+  }
+  if (!brought.empty()) {
+    findings.push_back({.code = Code::added,
+                        .message = fmt::format("the snapshot brings {} from this machine", quoted_list(brought)),
+                        .hint = "a worker that has a library of the same name uses its own"});
+  }
+  if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown) {
+    findings.push_back(
+        check::describe_assumptions(draft.bundles, draft.base, !drafted.environment().own_python.empty(), workspace));
+  }
+  return findings;
+}
+
 }  // namespace
 
 Findings check_final_draft(const Drafted& drafted, const Review& review, const BuildRequest& request,
@@ -74,6 +95,9 @@ Findings check_final_draft(const Drafted& drafted, const Review& review, const B
     append(findings, conclude_rehearsal(*rehearsal, of_base.empty(), request, drafted, session));
   }
   append(findings, describe_wheels(review));
+  if (request.makes_only_a_snapshot()) {
+    append(findings, describe_snapshot_needs(drafted, review, session.workspace));
+  }
   append(findings, check_contents(drafted, session.workspace));
   return findings;
 }

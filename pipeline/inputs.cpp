@@ -7,6 +7,7 @@
 #include "base/host/layers.h"
 #include "base/image/inspect.h"
 #include "base/own_python.h"
+#include "base/unknown.h"
 #include "check/base_python.h"
 #include "contents/scaffolding.h"
 #include "export/dir/output.h"
@@ -75,6 +76,9 @@ base::Base inspect_any_base(const BuildRequest& request, std::optional<registry:
                             const scanner::Interpreter& interpreter, Workspace& workspace) {
   if (const auto sif = request.sif_base()) {
     return exports::read_sif_base(*sif, interpreter.target, workspace.cache);
+  }
+  if (!image && request.makes_only_a_snapshot()) {
+    return base::unknown_base(interpreter, workspace.memo);
   }
   return image ? inspect_image(*std::move(image), interpreter, workspace)
                : base::Base{.facts = base::host_base_facts(interpreter, workspace.memo)};

@@ -70,6 +70,7 @@ fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
     record["image"] = delivery.image;
     record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);
   } else {
+    record["snapshot"] = delivery.snapshot;
     record["mount_dirs"] = delivery.mount_dirs;
     record["python_paths"] = delivery.python_paths;
   }
@@ -97,28 +98,39 @@ void add_snapshot_options(const JobRequest& job, const Delivery& delivery, Comma
 }  // namespace
 
 std::optional<JobRequest> look_for_request(const Command& command,
-                                           const std::function<std::optional<fs::path>()>& named_venv) {
+                                           const std::function<std::optional<fs::path>()>& named_venv, bool always) {
   try {
     const auto own = cluster::venv_of_job(command);
     const auto venv = own ? own : named_venv();
-    return cluster::find_request(venv ? JobPython::of_venv(*venv) : JobPython::of_system(), command);
+    return cluster::find_request(venv ? JobPython::of_venv(*venv) : JobPython::of_system(), command, always);
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-Launch prepare_job(Command command, JobRequest job, const PrestepRequest& request, Observer& observer) {
-  require_destination(request);
+std::optional<Launch> prepare_job(Command command, JobRequest job, const PrestepRequest& request, Observer& observer) {
   const auto [python, client] = find_client_of_job(command, request.build.venv, job);
   job.client = client;
   if (!request.keep_venv_mount) {
     require_adapter_loads(command);
   }
-  const Delivery delivery = run_prestep(job, ::getpid(), request, observer);
+  std::optional<PrestepRequest> settled = request;
+  if (needs_snapshot_folder(request)) {
+    // A client that is not recognised cannot be asked for its volumes.
+    std::ranges::transform(job.mount_dirs, std::back_inserter(job.own_mounts),
+                           [](const std::string& mount) { return fs::absolute(mount).native(); });
+    settled =
+        client.is_recognised ? with_earlier_snapshot_folder(request) : with_snapshot_folder(request, job, observer);
+  }
+  if (!settled) {
+    return std::nullopt;
+  }
+  Delivery delivery = run_prestep(job, ::getpid(), *settled, observer);
+  delivery.is_place_unconfirmed = needs_snapshot_folder(request) && client.is_recognised;
   const fs::path folder = record_launch(job, delivery);
   // A script that may be no job could write to its debug args file, so it keeps that file if the hook is there to
   // load the adapter. Any other command gets a copy that names the image.
-  if (!job.debug_args_option.empty() && (job.is_surely_job || !hook_loads_adapter(command))) {
+  if (!job.is_unflagged && !job.debug_args_option.empty() && (job.is_surely_job || !hook_loads_adapter(command))) {
     cluster::DerivedArgs derived = cluster::derive_debug_args(python, job.debug_args_option, delivery);
     write_file(folder / "debug_args.txt", derived.text);
     command = cluster::with_option_value(command, "--debug_args_path", folder / "debug_args.txt");
@@ -127,12 +139,13 @@ Launch prepare_job(Command command, JobRequest job, const PrestepRequest& reques
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     add_snapshot_options(job, delivery, command);
   }
-  return {std::move(command), delivery, folder};
+  return Launch{std::move(command), delivery, folder};
 }
 
 Delivery serve_adapter(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
-  require_destination(request);
-  Delivery delivery = run_prestep(job, ::getppid(), request, observer);
+  Delivery delivery =
+      run_prestep(job, ::getppid(),
+                  needs_snapshot_folder(request) ? with_snapshot_folder(request, job, observer) : request, observer);
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     throw Error(Failure::usage,
                 fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),

@@ -154,4 +154,12 @@ Findings Logbook::tell(const registry::Location& image, const Findings& findings
   return repeats;
 }
 
+bool has_had_job(const fs::path& history_folder, const registry::Location& image) {
+  try {
+    return !history::History(history_folder).record_of(image).jobs.empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace cswbuild::pipeline

@@ -57,4 +57,7 @@ class Logbook {
   std::map<registry::Location, history::Hold> holds_;
 };
 
+/// False too if the history cannot be read.
+bool has_had_job(const fs::path& history_folder, const registry::Location& image);
+
 }  // namespace cswbuild::pipeline

@@ -4,8 +4,8 @@
 
 #include "contents/select.h"
 #include "explain/difference.h"
-#include "explain/summary.h"
 #include "imagebuild/take_inventory.h"
+#include "pipeline/image_summary.h"
 #include "pipeline/inputs.h"
 #include "registry/open.h"
 #include "support/text/text.h"
@@ -84,9 +84,7 @@ Findings find_missing_sidecar_packages(const contents::Exclusions& left_out, con
 }
 
 OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, Session& session) {
-  const registry::Image image =
-      registry::read_image(place.location, place.options, registry::Platform::of_this_machine());
-  const imagebuild::PublishedImage summary = explain::summarise(image);
+  const ImageSummary summary = read_summary(place);
   const imagebuild::Inventory inventory = summary.inventory.value_or(imagebuild::Inventory());
 
   OldImage old{select_own_packages(scan_venv(request.venv, session.workspace, session.observer), request.excluded,
@@ -103,13 +101,13 @@ OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, S
   }
   std::erase_if(
       lacking, [&](const auto& each) { return !starts_sidecars(each.name) || inventory.packages.contains(each.name); });
-  if (!lacking.empty()) {
+  if (!lacking.empty() && (summary.image || summary.inventory)) {
     session.observer.begin("reading the image");
+    const bool has_base = summary.image && inventory.base != "host";
     old.findings = find_missing_sidecar_packages(
-        lacking,
-        inventory.base == "host" ? base::BaseFacts() : inspect_image(image, interpreter, session.workspace).facts);
+        lacking, has_base ? inspect_image(*summary.image, interpreter, session.workspace).facts : base::BaseFacts());
   }
-  if (const auto doubt = explain::doubt_inventory(summary, place.location.text())) {
+  if (const auto doubt = doubt_summary(summary, place.location.text())) {
     old.findings.push_back(*doubt);
   }
   if (summary.inventory) {

@@ -6,6 +6,7 @@
 #include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
 #include "pipeline/existing_image.h"
+#include "pipeline/stored_size.h"
 #include "registry/open.h"
 #include "support/held.h"
 #include "support/text/text.h"
@@ -27,13 +28,6 @@ std::vector<imagebuild::Donor> donors_of(const BuildRequest& request, const imag
     donors.push_back({registry::open_store(source.location, source.options), source.location, is_target});
   }
   return donors;
-}
-
-void note_export(const history::ImageInfo& info, bool is_new, const Drafted& drafted, Session& session) {
-  session.logbook.note_build(info, is_new, [&] {
-    return imagebuild::take_inventory(drafted.draft, drafted.environment(), drafted.interpreter.target,
-                                      session.workspace);
-  });
 }
 
 std::uint64_t size_of(const imagebuild::Draft& draft) {
@@ -60,28 +54,23 @@ Outputs export_sif(const fs::path& path, const std::optional<fs::path>& folder, 
   if (info.place && !session.logbook.claim(info.image, *info.place, nullptr, !sif.is_new)) {
     throw pruned_meanwhile(info.image);
   }
-  note_export(info, sif.is_new, drafted, session);
+  session.logbook.note_build(info, sif.is_new, [&] {
+    return imagebuild::take_inventory(drafted.draft, drafted.environment(), drafted.interpreter.target,
+                                      session.workspace);
+  });
   return {.sif = sif, .known_as = info.image};
 }
 
 Outputs export_snapshot(const fs::path& folder, const BuildRequest& request, const Drafted& drafted, Session& session) {
   session.observer.begin("writing the snapshot");
-  const exports::Snapshot snapshot = exports::write_directory(
-      folder, drafted.draft, drafted.environment(), drafted.interpreter, request.build.epoch, session.workspace,
-      [&](const fs::path& path) { session.logbook.hold(Location::of_snapshot(path)); });
-  const history::ImageInfo info{.image = Location::of_snapshot(snapshot.path),
-                                .place = Location::of_snapshot(folder),
-                                .venv = drafted.environment().root,
-                                .size = size_of(drafted.draft)};
-  if (!session.logbook.claim(info.image, Location::of_snapshot(folder), nullptr, !snapshot.is_new)) {
-    throw pruned_meanwhile(info.image);
-  }
-  for (const std::string& tag : request.tags) {
-    exports::tag_snapshot(snapshot.path, tag);
-  }
-  session.report(snapshot.findings);
-  note_export(info, snapshot.is_new, drafted, session);
-  return {.snapshot = snapshot, .known_as = info.image};
+  const scanner::Environment& environment = drafted.environment();
+  contents::Bytecode bytecode(environment, drafted.interpreter, request.build.epoch, session.workspace);
+  const exports::SnapshotSource source{
+      drafted.draft, contents::PrefixLayout::of(environment),
+      imagebuild::take_inventory(drafted.draft, environment, drafted.interpreter.target, session.workspace), bytecode,
+      &environment};
+  const exports::Snapshot snapshot = publish_snapshot(folder, source, request.tags, session);
+  return {.snapshot = snapshot, .known_as = Location::of_snapshot(snapshot.path)};
 }
 
 /// Makes each destination record a claim, which keeps other users' prunes off the image, as soon as the image is
@@ -158,6 +147,9 @@ Outputs write_all(const BuildRequest& request, Decision decision, Session& sessi
                  : export_sif(exported->location.path, sif_folder, request, decision.drafted, session);
     });
     session.observer.wrote(outputs);
+    if ((outputs.snapshot && outputs.snapshot->is_new) || (outputs.sif && outputs.sif->is_new)) {
+      session.report(check_stored_size(request.venv.history_folder));
+    }
   }
   if (!request.targets.empty()) {
     return publish_image(std::move(outputs), std::move(decision), request, session);
@@ -172,6 +164,26 @@ Outputs write_all(const BuildRequest& request, Decision decision, Session& sessi
 }
 
 }  // namespace
+
+exports::Snapshot publish_snapshot(const fs::path& folder, const exports::SnapshotSource& source,
+                                   const std::vector<std::string>& tags, Session& session) {
+  exports::Snapshot snapshot = exports::write_directory(folder, source, session.workspace, [&](const fs::path& path) {
+    session.logbook.hold(Location::of_snapshot(path));
+  });
+  const history::ImageInfo info{.image = Location::of_snapshot(snapshot.path),
+                                .place = Location::of_snapshot(folder),
+                                .venv = source.environment != nullptr ? source.environment->root : fs::path(),
+                                .size = size_of(source.draft)};
+  if (!session.logbook.claim(info.image, Location::of_snapshot(folder), nullptr, !snapshot.is_new)) {
+    throw pruned_meanwhile(info.image);
+  }
+  for (const std::string& tag : tags) {
+    exports::tag_snapshot(snapshot.path, tag);
+  }
+  session.report(snapshot.findings);
+  session.logbook.note_build(info, snapshot.is_new, [&] { return source.inventory; });
+  return snapshot;
+}
 
 void report_shipped_edits(const imagebuild::Draft& draft, const scanner::Environment& environment, Session& session) {
   session.observer.begin("looking for edits");

@@ -21,6 +21,10 @@ struct Outputs {
 Outputs write_outputs(const BuildRequest& request, Decision decision, Session& session,
                       const std::optional<fs::path>& sif_folder = {});
 
+/// Writes a snapshot, claims and tags it, and notes it in the history.
+exports::Snapshot publish_snapshot(const fs::path& folder, const exports::SnapshotSource& source,
+                                   const std::vector<std::string>& tags, Session& session);
+
 /// Finds the hand edits among the files that ship, and reports them. Publishing an image finds them by itself.
 void report_shipped_edits(const imagebuild::Draft& draft, const scanner::Environment& environment, Session& session);
 

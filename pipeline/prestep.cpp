@@ -2,10 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <span>
+#include <utility>
+
 #include "cluster/job/mounts.h"
 #include "pipeline/build.h"
 #include "pipeline/existing_image.h"
+#include "pipeline/job_memory.h"
 #include "pipeline/old_image.h"
+#include "pipeline/snapshot_folder.h"
 #include "support/held.h"
 #include "support/text/text.h"
 
@@ -87,14 +92,68 @@ void choose_base(const cluster::Client& client, const PrestepRequest& request, B
                    ? fmt::format("the workers of release {} must derive from cbcore: set `base`, or give "
                                  "`--admin-defaults` a file with `CBCORE_IMAGE`",
                                  client.version)
-                   : "ask the site's administrator for the `base` setting, or set it to `host`"});
+                   : "set `base` to the workers' image, or to `host` to keep this and lose the warning"});
 }
 
 void require_in_registry(const Endpoint& image) {
   if (!image.location.is_registry()) {
-    throw Error(Failure::usage,
-                fmt::format("`{}` is in no registry, so the cluster cannot pull it", image.location.text()),
-                fmt::format("push it with `cswbuild copy {} HOST/REPO`", image.location.text()));
+    throw Error(
+        Failure::usage, fmt::format("`{}` is in no registry, so the cluster cannot pull it", image.location.text()),
+        fmt::format(
+            "push it with `cswbuild copy {0} HOST/REPO`, or make a snapshot of it with `cswbuild copy {0} dir:DIR`",
+            image.location.text()));
+  }
+}
+
+void deliver_snapshot(const exports::Snapshot& snapshot, Delivery& delivery) {
+  delivery.snapshot = snapshot.path;
+  delivery.mount_dirs = snapshot.mount_dirs;
+  delivery.python_paths = snapshot.python_paths;
+  delivery.placements = snapshot.placements;
+  std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
+}
+
+/// Gives a note for each of a job's defaults, the first time that it changes what ships. Of one that changes nothing,
+/// the user hears nothing.
+void report_defaults(const PrestepRequest& request, const Drafted& drafted, Session& session) {
+  const auto& slimming = drafted.draft.slimming;
+  const bool is_slimmer = slimming && (!slimming->replaced.empty() || !drafted.packages->gpu_compilers.names.empty());
+  const bool inherits = !drafted.environment().grafts.empty();
+  std::erase_if(session.findings, [&](const Finding& finding) {
+    return finding.level == Level::note &&
+           ((finding.code == Code::gpu_code && request.is_cpu_only_by_default && !is_slimmer) ||
+            (finding.code == Code::inherited && request.inherits_by_default && !inherits));
+  });
+  JobMemory memory = JobMemory::read(request.build.venv.history_folder);
+  Findings findings;
+  if (request.is_cpu_only_by_default && is_slimmer && memory.told.insert("cpu-only").second) {
+    findings.push_back({.code = Code::job_default,
+                        .message = "no worker has a GPU, so a job gets `--cpu-only`",
+                        .hint = "`--no-cpu-only` or `CSWBUILD_CPU_ONLY=0` keeps the GPU code"});
+  }
+  if (request.inherits_by_default && inherits && memory.told.insert("inherit").second) {
+    findings.push_back({.code = Code::job_default,
+                        .message = "the venv needs packages from outside itself, so a job gets `--inherit needed`",
+                        .hint = "`--inherit none` or `CSWBUILD_INHERIT=none` leaves them out"});
+  }
+  if (!findings.empty()) {
+    memory.write(request.build.venv.history_folder);
+  }
+  session.report(std::move(findings));
+}
+
+/// A job that had to ask the cluster first has imported its code by now, and its workers must run that same code.
+void require_code_as_submitted(const imagebuild::Draft& draft, std::int64_t started_ns) {
+  for (const contents::Bundle& bundle :
+       started_ns > 0 ? std::span(draft.bundles) : std::span<const contents::Bundle>()) {
+    for (const Entry& entry : bundle.entries) {
+      if ((entry.path.ends_with(".py") || entry.path.ends_with(".so")) && entry.is_on_disk() &&
+          entry.host_stat().ctime_ns > started_ns && entry.host_stat().mtime_ns > started_ns) {
+        throw Error(Failure::unfinished, fmt::format("`{}` was changed after the job had started", entry.host_path()),
+                    "submit the job again, and edit nothing until it says what the workers will run",
+                    Code::file_changed);
+      }
+    }
   }
 }
 
@@ -115,6 +174,8 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
   Decision decision = decide(read_inputs("building", build, session), build, session);
   const Drafted& drafted = decision.drafted;
   const scanner::Environment& environment = drafted.environment();
+  require_code_as_submitted(drafted.draft, by_image ? 0 : job.started_ns);
+  report_defaults(request, drafted, session);
   Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
   // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
   if (by_image || !job.client.needs_cbcore_base) {
@@ -130,22 +191,25 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
     delivery.image = outputs.known_as.text();
     return;
   }
-  const exports::Snapshot& snapshot = held(outputs.snapshot);
-  delivery.snapshot = snapshot.path;
-  delivery.mount_dirs = snapshot.mount_dirs;
-  delivery.python_paths = snapshot.python_paths;
-  std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
+  deliver_snapshot(held(outputs.snapshot), delivery);
 }
 
 void take_old_image(const JobRequest& job, Endpoint image, const PrestepRequest& request, Delivery& delivery,
                     Session& session) {
-  require_image_field(job.client);
   session.observer.begin("confirming the image");
-  image.location = attributed_to(image.source, [&] {
-    require_in_registry(image);
-    return take_existing_image(image, session.logbook);
-  });
-  delivery.image = image.location.text();
+  if (image.location.kind == registry::Location::Kind::snapshot) {
+    deliver_snapshot(
+        attributed_to(image.source,
+                      [&] { return take_existing_snapshot(image.location, session.logbook, request.build.venv.jobs); }),
+        delivery);
+  } else {
+    require_image_field(job.client);
+    image.location = attributed_to(image.source, [&] {
+      require_in_registry(image);
+      return take_existing_image(image, session.logbook);
+    });
+    delivery.image = image.location.text();
+  }
   OldImage old = examine_old_image(image, request.build, session);
   append(old.findings,
          settle_paths(job, *old.venv.environment, old.packages, request, delivery, session.workspace.memo));
@@ -159,14 +223,32 @@ registry::Location known_as(const Delivery& delivery) {
                                 : registry::Location::parse(delivery.image);
 }
 
-void require_destination(const PrestepRequest& request) {
-  if (!request.image && !pushes_to_registry(request.build) && !request.build.exports_snapshot()) {
-    throw Error(
-        Failure::usage, "the job asks for a custom worker image, but no registry is set to push it to",
-        "ask the site's administrator for the `registry` setting, which belongs in `/etc/cswbuild/config.yaml`; "
-        "or export `CSWBUILD_REGISTRY=HOST/REPO`, or `CSWBUILD_OUTPUT=dir:DIR` on shared storage",
-        Code::no_registry);
+bool needs_snapshot_folder(const PrestepRequest& request) {
+  return !request.image && !pushes_to_registry(request.build) && !request.build.exports_snapshot();
+}
+
+PrestepRequest with_snapshot_folder(PrestepRequest request, const JobRequest& job, Observer& observer) {
+  const VenvRequest& venv = request.build.venv;
+  JobMemory memory = JobMemory::read(venv.history_folder);
+  const fs::path folder = choose_snapshot_folder(job, venv, memory.snapshot_folder);
+  if (std::exchange(memory.snapshot_folder, folder) != folder) {
+    memory.write(venv.history_folder);
+    observer.learn(
+        {{{.code = Code::snapshot_folder,
+           .message = fmt::format("no registry is set, so your jobs' packages are kept in `{}`", folder.native()),
+           .hint = "`CSWBUILD_OUTPUT=dir:DIR` names another folder, and `cswbuild images prune` frees room"}}});
   }
+  request.build.exported = Endpoint{registry::Location::of_snapshot(folder)};
+  return request;
+}
+
+std::optional<PrestepRequest> with_earlier_snapshot_folder(PrestepRequest request) {
+  const fs::path folder = JobMemory::read(request.build.venv.history_folder).snapshot_folder;
+  if (!is_folder(folder) || !fault_of_snapshot_folder(folder, request.build.venv).empty()) {
+    return std::nullopt;
+  }
+  request.build.exported = Endpoint{registry::Location::of_snapshot(folder)};
+  return request;
 }
 
 Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest& request, Observer& observer) {

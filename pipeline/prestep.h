@@ -14,13 +14,21 @@ struct PrestepRequest {
   std::optional<Tried<Endpoint>> cbcore;  ///< The site's, for a client whose workers must derive from it.
   std::vector<std::string> mount_dirs;    ///< These two are what the site gives every job.
   std::vector<std::string> python_paths;
-  std::optional<fs::path> script;  ///< The job's.
+  std::optional<fs::path> script;       ///< The job's.
+  bool is_cpu_only_by_default = false;  ///< These two say which of the build's options the user has not chosen.
+  bool inherits_by_default = false;
   bool keep_venv_mount = false;
   bool quiet = false;
 };
 
-/// Fails if the request has nowhere to put packages that a cluster could take them from.
-void require_destination(const PrestepRequest& request);
+/// Whether the request names neither an image, a registry nor a folder of snapshots, so that a folder must be found.
+bool needs_snapshot_folder(const PrestepRequest& request);
+
+/// The request with a folder for its snapshot, which later jobs will use too. The observer hears of one that is new.
+PrestepRequest with_snapshot_folder(PrestepRequest request, const cluster::JobRequest& job, Observer& observer);
+
+/// The request with the folder that earlier jobs used, if it can still be written in.
+std::optional<PrestepRequest> with_earlier_snapshot_folder(PrestepRequest request);
 
 /// Checks the job's Python paths, then builds and publishes the venv, or confirms the request's image. The job's
 /// `process` holds the image from then on.

@@ -24,13 +24,6 @@ struct Endpoint {
   std::string source;
 };
 
-struct CopyRequest {
-  Endpoint source;
-  Endpoint destination;
-  std::vector<std::string> tags;
-  std::optional<fs::path> history_folder;
-};
-
 /// What it takes to read a venv.
 struct VenvRequest {
   fs::path path;       ///< As the user spelt it.
@@ -41,6 +34,17 @@ struct VenvRequest {
   std::optional<fs::path> history_folder;  ///< Likewise.
   std::uint64_t cache_limit = 4'000'000'000;
   unsigned jobs = 1;
+};
+
+struct CopyRequest {
+  Endpoint source;
+  Endpoint destination;
+  std::vector<std::string> tags;
+  std::optional<fs::path> history_folder;
+
+  // These are for a copy between an image and a snapshot, which is packed or unpacked on the way.
+  std::optional<Endpoint> base;  ///< What a snapshot goes on.
+  VenvRequest work;              ///< The cache and the threads. Its paths are those of the snapshot's folder.
 };
 
 /// An error that is to count as a warning.
@@ -96,6 +100,8 @@ struct BuildRequest {
   [[nodiscard]] bool exports_snapshot() const {
     return exported && exported->location.kind == registry::Location::Kind::snapshot;
   }
+
+  [[nodiscard]] bool makes_only_a_snapshot() const { return exports_snapshot() && targets.empty(); }
 };
 
 /// A value, or the error that it is to raise if it turns out to be needed.

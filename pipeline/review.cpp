@@ -68,9 +68,14 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
   if (review.rehearsal) {
     return review;  // The rehearsal has run, and this draft has its additions, so nothing is left to choose.
   }
+  if (request_.makes_only_a_snapshot()) {
+    libraries.loaded_by_inherited.merge(libraries.loaded_by_own);  // Its user cannot choose the base.
+  }
   if (std::set<std::string>& added = review.choices.additions.libraries;
-      !std::ranges::includes(added, libraries.wanted_by_inherited)) {
-    added.merge(libraries.wanted_by_inherited);
+      !std::ranges::includes(added, libraries.loaded_by_inherited)) {
+    std::ranges::set_difference(libraries.loaded_by_inherited, added,
+                                std::inserter(review.choices.additions.linked, review.choices.additions.linked.end()));
+    added.merge(libraries.loaded_by_inherited);
     review.is_settled = false;
   }
   if (review.is_settled && request_.source == contents::Source::automatic) {

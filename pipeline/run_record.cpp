@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "export/dir/record.h"
 #include "support/fs/file.h"
+#include "support/fs/path.h"
 #include "support/text/json.h"
+#include "support/text/lexing.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pipeline {
 
@@ -31,13 +35,34 @@ std::optional<std::string> image_of_run(const fs::path& path) {
     return std::nullopt;
   }
   const std::string what = fmt::format("`{}`", file->native());
-  std::string image =
-      read_json(read_text(*file, MiB), what, [](const Json& record) { return record.value("image", ""); });
-  if (image.empty()) {
-    throw Error(Failure::usage, what + " names no image: that job was given a `dir:` snapshot",
-                "to run its packages again, give a job the `mount_dirs` and `python_paths` in that file");
+  return read_json(read_text(*file, MiB), what, [&](const Json& record) {
+    if (std::string image = record.value("image", ""); !image.empty()) {
+      return image;
+    }
+    // A record of an earlier release has only the snapshot's Python paths, and the output that it is in.
+    const std::string snapshots = record.at("mount_dirs").at(0).get<std::string>() + "/snapshots";
+    const std::string first_path = record.at("python_paths").at(0).get<std::string>();
+    if (const auto inside = relative_to(first_path, snapshots)) {
+      return registry::Location::of_snapshot(join_path(snapshots, inside->substr(0, inside->find('/')))).text();
+    }
+    throw Error::malformed(what + " names neither an image nor a snapshot");
+  });
+}
+
+std::optional<registry::Location> snapshot_named(const std::string& text) {
+  const bool has_prefix = registry::Location::kind_named_by(text) == registry::Location::Kind::snapshot;
+  std::string_view path = std::string_view(text).substr(has_prefix ? text.find(':') + 1 : 0);
+  const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
+  for (const fs::path& folder : {start / path, start / path / "current"}) {
+    if (exports::is_snapshot(folder)) {
+      return registry::Location::of_snapshot(real_location(folder));
+    }
   }
-  return image;
+  if (has_prefix) {
+    throw Error(Failure::usage, fmt::format("there is no snapshot `{}`", text),
+                "`cswbuild images` lists the ones that you have");
+  }
+  return std::nullopt;
 }
 
 }  // namespace cswbuild::pipeline

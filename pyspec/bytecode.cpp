@@ -92,6 +92,12 @@ std::string timestamp_pyc_header(std::uint32_t magic, std::int64_t source_mtime,
   return header;
 }
 
+std::string unchecked_pyc_header(std::uint32_t magic) {
+  std::string header = timestamp_pyc_header(magic, 0, 0);
+  header[sizeof magic] = 1;  // The flags follow the magic number.
+  return header;
+}
+
 std::uint64_t pyc_source_hash(std::string_view source, std::uint32_t magic, MinorVersion python) {
   return python < MinorVersion{3, 11} ? siphash(source, magic, 2, 4) : siphash(source, magic, 1, 3);
 }

@@ -27,6 +27,10 @@ struct PycHeader {
 /// The header of a `.pyc` that is valid for a source file with this date and size.
 std::string timestamp_pyc_header(std::uint32_t magic, std::int64_t source_mtime, std::uint64_t source_size);
 
+/// The header of a `.pyc` that Python takes without a look at the source. It is hash-based, and its hash is zero: a
+/// Python that is told to check it anyway compiles the source.
+std::string unchecked_pyc_header(std::uint32_t magic);
+
 /// What a hash-based header holds for this source.
 std::uint64_t pyc_source_hash(std::string_view source, std::uint32_t magic, MinorVersion python);
 

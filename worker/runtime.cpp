@@ -26,6 +26,9 @@ Command apptainer_words(const Container& container) {
   for (const std::string& folder : mounted_folders(container.mounts, container.folder)) {
     words.insert(words.end(), {"--bind", folder});
   }
+  for (const auto& [place, source] : container.placed) {
+    words.insert(words.end(), {"--bind", fmt::format("{}:{}", mountable(source), mountable(place))});
+  }
   if (container.overlay) {
     words.insert(words.end(), {"--overlay", mountable(*container.overlay) + ":ro"});
   }
@@ -60,6 +63,9 @@ Command podman_words(const Container& container) {
   }
   for (const std::string& folder : mounted_folders(container.mounts, container.folder)) {
     words.insert(words.end(), {"--volume", fmt::format("{0}:{0}", folder)});
+  }
+  for (const auto& [place, source] : container.placed) {
+    words.insert(words.end(), {"--volume", fmt::format("{}:{}", mountable(source), mountable(place))});
   }
   words.insert(words.end(), {"--workdir", container.folder,
                              container.layout ? "oci:/proc/self/cwd:" + container.image : container.image});
@@ -100,6 +106,7 @@ Command in_container(const Container& container, const Command& command) {
   const Command runtime =
       container.runtime.kind == Runtime::Kind::podman ? podman_words(container) : apptainer_words(container);
   words.insert(words.end(), runtime.begin(), runtime.end());
+  words.insert(words.end(), container.entrypoint.begin(), container.entrypoint.end());
   words.insert(words.end(), command.begin(), command.end());
   return words;
 }

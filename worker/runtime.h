@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,10 +30,12 @@ struct Container {
   std::optional<fs::path> layout;  ///< For Podman.
   bool verify_tls = true;          ///< For Podman.
   std::optional<fs::path> overlay;
-  std::optional<std::string> overlay_mark;  ///< A Python that only the overlay has. Without it, nothing is to run.
-  std::vector<std::string> mounts;          ///< Absolute. Each appears at its own path.
-  fs::path folder;                          ///< Mounted too, and entered.
-  bool terminal = false;                    ///< Whether the command is to get one.
+  std::optional<std::string> overlay_mark;    ///< A Python that only the overlay has. Without it, nothing is to run.
+  std::vector<std::string> mounts;            ///< Absolute. Each appears at its own path.
+  fs::path folder;                            ///< Mounted too, and entered.
+  std::map<std::string, std::string> placed;  ///< For each further path in the container, what is mounted there.
+  Command entrypoint;                         ///< Goes in front of the command.
+  bool terminal = false;                      ///< Whether the command is to get one.
 };
 
 /// What runs `command` in `container`, without this machine's `PYTHONPATH` and `LD_LIBRARY_PATH`. Input, output and

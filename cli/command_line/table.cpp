@@ -12,8 +12,14 @@ namespace {
 
 /// `pre-step` takes all that `launch` does, since the adapter repeats the options of its job's launch.
 std::vector<Group> launch_options() {
-  return {Group::launch, Group::job,        Group::image,   Group::additions, Group::rehearsal, Group::destination,
-          Group::tags,   Group::connection, Group::indexes, Group::work,      Group::output};
+  return {Group::launch,    Group::job,       Group::always,      Group::base, Group::image,
+          Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection,
+          Group::indexes,   Group::work,      Group::output};
+}
+
+std::vector<Group> with_always(std::vector<Group> groups) {
+  groups.insert(groups.begin(), Group::always);
+  return groups;
 }
 
 // clang-format off
@@ -21,7 +27,7 @@ std::vector<Group> launch_options() {
 std::vector<Subcommand> command_table() {
   // Every command that reads a venv takes them all, so that one command line serves for each.
   const std::vector<Group> build_options{
-      Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
+      Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes, Group::work, Group::output};
   constexpr std::string_view image_operand =
       "IMAGE is HOST/REPO:TAG, HOST/REPO@sha256:DIGEST, oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE, "
       "or a job's model folder or its image.json.";
@@ -71,7 +77,7 @@ std::vector<Subcommand> command_table() {
      .details = "Builds the image if the venv has changed, then runs COMMAND in it with Apptainer, Singularity or podman. "
                 "Uses `srun` if Slurm is installed. The exit status is that of COMMAND. It replaces `csrun_cpu`.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
-     .groups = {Group::exec, Group::dry_run, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
+     .groups = {Group::exec, Group::dry_run, Group::worker, Group::launch, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
                 Group::indexes, Group::work, Group::output},
      .featured = {"venv", "base", "output", "runtime", "mount-dirs"},
      .examples = {
@@ -83,7 +89,7 @@ std::vector<Subcommand> command_table() {
      .details = "Name the loader with `--loader`, or give a Model Zoo run as COMMAND, which is then run first. Prints the "
                 "measured rates, and the nodes, tasks and CPUs to ask for. It replaces `cs_input_analyzer`.",
      .operands = "[-- COMMAND]", .most_operands = SIZE_MAX,
-     .groups = {Group::analyze, Group::worker, Group::launch, Group::image, Group::additions, Group::rehearsal, Group::destination,
+     .groups = {Group::analyze, Group::worker, Group::launch, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination,
                 Group::connection, Group::indexes, Group::work, Group::output},
      .featured = {"venv", "base", "output", "loader", "params", "loader-timeout", "runtime", "mount-dirs"},
      .examples = {
@@ -93,18 +99,19 @@ std::vector<Subcommand> command_table() {
      .function = analyze_command},
     {.name = "mirror", .summary = "Fill a folder with a venv's wheels, for a site with no internet",
      .details = "`--wheel-cache` names the folder. The wheels are chosen for the base image, and pip can use the folder too.",
-     .groups = {Group::mirror, Group::image, Group::destination, Group::connection, Group::indexes, Group::work,
+     .groups = {Group::mirror, Group::base, Group::image, Group::destination, Group::connection, Group::indexes, Group::work,
                 Group::output},
      .featured = {"venv", "base", "exclude", "index-url", "extra-index-url", "wheel-cache"},
      .examples = {
        {"Mirror the active venv, unpublished packages too", "cswbuild mirror --wheel-cache wheels --repack"},
        {"Mirror a requirements file", "cswbuild mirror --wheel-cache wheels -r requirements.txt"}},
      .function = mirror_command},
-    {.name = "copy", .summary = "Copy an image between registries, layouts and archives, with its digest intact",
-     .details = "SRC and DST are each HOST/REPO[:TAG], oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE. "
+    {.name = "copy", .summary = "Copy an image between registries, layouts and archives, or to and from a snapshot",
+     .details = "SRC and DST are each HOST/REPO[:TAG], oci:DIR[:TAG], oci-archive:FILE or docker-archive:FILE, and "
+                "the digest stays the same. One of them may be dir:DIR instead, and a snapshot becomes an image on `--base`. "
                 "Prints the name of the copy.",
      .operands = "SRC DST", .least_operands = 2, .most_operands = 2, .operand_forms = {image_forms(), image_forms()},
-     .groups = {Group::tags, Group::connection, Group::output},
+     .groups = {Group::base, Group::tags, Group::connection, Group::work, Group::output},
      .examples = {
        {"Put a base image in a file", "cswbuild copy registry.example/site/python:3.11 oci-archive:base.tar"},
        {"Push it at a site with no internet", "cswbuild copy oci-archive:base.tar inside.example/site/python"}},
@@ -136,7 +143,7 @@ std::vector<Subcommand> command_table() {
                 "claims. It keeps any that is in use, has a tag, or was given to a job in the last 14 days. `release USER` "
                 "gives up all the claims of a user who has left, in the place that `--registry` or `--output` names.",
      .operands = "[list|prune|release USER]", .most_operands = 2, .operand_forms = {{"list", "prune", "release"}},
-     .groups = {Group::pruning, Group::queue, Group::dry_run, Group::image, Group::destination, Group::connection, Group::work, Group::output},
+     .groups = {Group::pruning, Group::queue, Group::dry_run, Group::base, Group::image, Group::destination, Group::connection, Group::work, Group::output},
      .featured = {"registry", "output", "venv"},
      .examples = {
        {"Find the image of last Tuesday's job", "cswbuild images"},
@@ -154,7 +161,7 @@ std::vector<Subcommand> command_table() {
     {.name = "config", .summary = "Show each setting and where it came from, or test the site's set-up",
      .details = "Also lists the settings files and Cerebras's files that were looked for. With `--check`, exits with "
                 "status 1 if a test fails.",
-     .groups = {Group::config, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes,
+     .groups = {Group::config, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::tags, Group::connection, Group::indexes,
                 Group::work, Group::output},
      .featured = {"base", "registry", "ca-cert", "admin-defaults"},
      .examples = {
@@ -175,7 +182,7 @@ std::vector<Subcommand> command_table() {
      .details = "The hook is one file in the venv, which starts such jobs through `cswbuild launch`. Prints its state: "
                 "`installed`, `absent`, `outdated` or `program-missing`.",
      .operands = "install|remove|status", .least_operands = 1, .most_operands = 1,
-     .operand_forms = {{"install", "remove", "status"}}, .groups = build_options, .featured = {"venv"},
+     .operand_forms = {{"install", "remove", "status"}}, .groups = with_always(build_options), .featured = {"venv", "always"},
      .examples = {
        {"Install the hook in the active venv", "cswbuild hook install"},
        {"See whether a venv has one that works", "cswbuild hook status --venv ~/venv"}},

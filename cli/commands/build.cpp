@@ -80,8 +80,8 @@ std::string describe_snapshot(const exports::Snapshot& snapshot) {
     return fmt::format("`{}` is up to date", snapshot.path);
   }
   return fmt::format("{} written ({}) and {} linked in `{}`; `cswbuild images prune` removes older snapshots",
-                     count_of(snapshot.written_files, "file"), human_size(snapshot.written_bytes),
-                     snapshot.linked_files, snapshot.path);
+                     count_of(snapshot.tally.written_files, "file"), human_size(snapshot.tally.written_bytes),
+                     snapshot.tally.linked_files, snapshot.path);
 }
 
 /// An option and its paths, as a shell reads them.

@@ -28,6 +28,9 @@ void check_command(const Call& call) {
   Status status(call.console, call.report);
   const std::size_t allowed = pipeline::check_venv(request, status);
   call.report.text = verdict_on(call.report, allowed);
+  if (std::ranges::count(call.report.findings, Code::workers_unchecked, &Finding::code) > 0) {
+    call.report.text += "not checked: the workers' Python and system libraries, since no `--base` names their image\n";
+  }
   call.report.text += call.report.rehearsal
                           ? describe_rehearsal(*call.report.rehearsal) + "\n"
                           : "nothing was run: rehearse your code with `--import all` or `--loader MODULE:FUNCTION`\n";

@@ -29,12 +29,28 @@ void copy_command(const Call& call) {
   const Stopwatch time;
   CopyRequest request = copy_request(call.settings, call.operands.at(0), call.operands.at(1));
   request.history_folder = history_folder();
+  for (const Endpoint* side : {&request.source, &request.destination}) {
+    if (side->location.kind == registry::Location::Kind::snapshot) {
+      request.work = venv_request(call.settings, Text::of(side->location.path, ""));
+    }
+  }
+  if (request.source.location.kind == registry::Location::Kind::snapshot && call.settings.base.value != "host") {
+    request.base = base_endpoint(call.settings, call.settings.base);
+  }
   Report& report = call.report;
   Status status(call.console, report);
-  const auto [name, image] = pipeline::copy(request, status);
+  const auto [name, image, snapshot] = pipeline::copy(request, status);
+  report.text = name + "\n";
+  if (snapshot) {
+    report_outputs({.snapshot = snapshot}, report);
+    report.fields["image"] = name;
+    report.summary.push_back(fmt::format("done in {}: {} written ({})", human_duration(time.seconds()),
+                                         count_of(snapshot->tally.written_files, "file"),
+                                         human_size(snapshot->tally.written_bytes)));
+    return;
+  }
   report_image(name, image, report);
   report.summary.push_back(fmt::format("done in {}: {}", human_duration(time.seconds()), describe_copy(image)));
-  report.text = name + "\n";
 }
 
 }  // namespace cswbuild::cli

@@ -6,11 +6,14 @@
 #include "cli/report/render.h"
 #include "cli/report/status.h"
 #include "cli/settings/additions.h"
+#include "cli/settings/endpoints.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "explain/difference.h"
 #include "explain/summary.h"
+#include "history/names.h"
 #include "pipeline/build.h"
+#include "pipeline/logbook.h"
 #include "pipeline/run_record.h"
 #include "support/finally.h"
 #include "support/text/text.h"
@@ -20,12 +23,33 @@ namespace {
 
 using imagebuild::PublishedImage;
 
+bool is_snapshot(const PublishedImage& side) { return side.layers.empty(); }
+
+/// A job has defaults that a plain build lacks. They are no change of the venv, unless the settings say otherwise.
+void build_like(const PublishedImage& other, bool is_of_job, const Settings& settings, BuildRequest& request) {
+  if (!other.inventory) {
+    return;
+  }
+  if (is_snapshot(other)) {
+    request.exported = Endpoint{registry::Location::of_snapshot({})};
+  }
+  const auto is_inherited = [](const auto& named) { return !named.second.inherited_from.empty(); };
+  if (is_of_job && settings.cpu_only.is_default) {
+    request.cpu_only = other.inventory->cpu_only.has_value();
+  }
+  if (is_of_job && settings.inherit.is_default && std::ranges::any_of(other.inventory->packages, is_inherited)) {
+    request.inherited = {"needed"};
+  }
+}
+
 /// The image that a build with these settings would make. What would stop that build is only a warning here, since a
 /// venv that has stopped working is the one to compare.
-PublishedImage image_of_venv(const Call& call, const std::string& venv) {
+PublishedImage image_of_venv(const Call& call, const std::string& venv, const PublishedImage& other, bool is_of_job) {
   Assignments flags = call.flags;
   flags.insert(flags.begin(), {find_option("venv"), {venv}});
-  BuildRequest request = check_request(load_settings(flags), Text::of(venv, fmt::format("`{}`", venv)));
+  const Settings settings = load_settings(flags);
+  BuildRequest request = check_request(settings, Text::of(venv, fmt::format("`{}`", venv)));
+  build_like(other, is_of_job, settings, request);
   rehearse_only_to_add(request);
   request.resolve.revalidate = false;
   Report own;
@@ -45,23 +69,43 @@ PublishedImage image_of_venv(const Call& call, const std::string& venv) {
   return image;
 }
 
-PublishedImage summarise_image(const Call& call, const std::string& operand) {
-  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout") && !pipeline::record_of_run(operand)) {
+pipeline::ImageSummary summarise_image(const Call& call, const std::string& operand) {
+  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout") && !pipeline::record_of_run(operand) &&
+      !pipeline::snapshot_named(operand)) {
     throw Error(Failure::usage, fmt::format("`{}` is neither an image nor a venv: it holds no `pyvenv.cfg`", operand),
                 "name the venv's own folder, or an image such as `HOST/REPO:TAG` or `oci:DIR:TAG`");
   }
-  return summarise_operand(call, operand, read_operand(call, operand));
+  return read_operand(call, operand);
+}
+
+/// Whether a job was given this image, as far as this user's history or the operand itself tells.
+bool was_given_to_job(const Call& call, const std::string& operand, const pipeline::ImageSummary& summary) {
+  const registry::Location named = image_endpoint(call.settings, operand).location;
+  const auto folder = history_folder();
+  return pipeline::record_of_run(operand) ||
+         (folder && pipeline::has_had_job(*folder, summary.image ? history::image_in(named, summary.digest) : named));
 }
 
 /// Images first, so that a mistyped name is found before a venv is packed.
 std::array<PublishedImage, 2> summarise_sides(const Call& call) {
   std::array<PublishedImage, 2> sides;
-  for (const bool venvs : {false, true}) {
-    for (std::size_t i = 0; i < sides.size(); ++i) {
-      if (const std::string& operand = call.operands.at(i); is_venv_operand(operand) == venvs) {
-        sides[i] = venvs ? image_of_venv(call, operand) : summarise_image(call, operand);
-      }
+  bool is_of_job = false;
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    if (const std::string& operand = call.operands.at(i); !is_venv_operand(operand)) {
+      const pipeline::ImageSummary summary = summarise_image(call, operand);
+      is_of_job = was_given_to_job(call, operand, summary);
+      sides[i] = static_cast<const PublishedImage&>(summary);
     }
+  }
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    if (const std::string& operand = call.operands.at(i); is_venv_operand(operand)) {
+      sides[i] = image_of_venv(call, operand, sides[1 - i], is_of_job);
+    }
+  }
+  // A snapshot has no base to compare.
+  if (auto& [before, after] = sides;
+      before.inventory && after.inventory && (is_snapshot(before) || is_snapshot(after))) {
+    after.inventory->base = before.inventory->base;
   }
   return sides;
 }
@@ -90,7 +134,7 @@ std::string detail_of(const explain::Change& change) {
                         : fmt::format("{} to {}", abridged(change.before), abridged(change.after));
 }
 
-std::string describe_difference(const explain::Difference& difference, bool knows_packages) {
+std::string describe_difference(const explain::Difference& difference, bool knows_packages, bool compares_layers) {
   std::vector<Row> rows;
   rows.reserve(difference.changes.size());
   for (const explain::Change& change : difference.changes) {
@@ -101,6 +145,9 @@ std::string describe_difference(const explain::Difference& difference, bool know
     text = render_table({{"Change"}, {"Package"}, {"Detail"}}, std::move(rows)) + "\n";
   } else if (knows_packages) {
     text = "no package differs\n";
+  }
+  if (!compares_layers) {
+    return text;
   }
   const auto& layers = difference.new_layers;
   if (layers.empty()) {
@@ -123,7 +170,10 @@ Json change_json(const explain::Change& change) {
 void diff_command(const Call& call) {
   const auto sides = summarise_sides(call);
   const auto& [before, after] = sides;
-  const explain::Difference difference = explain::compare(before, after);
+  const bool compares_layers = !is_snapshot(before) && !is_snapshot(after);
+  const explain::Difference difference =
+      compares_layers ? explain::compare(before, after)
+                      : explain::compare({.inventory = before.inventory}, {.inventory = after.inventory});
 
   Report& report = call.report;
   append(report.findings, check_bases(call.operands, before, after));
@@ -138,8 +188,8 @@ void diff_command(const Call& call) {
   report.fields["changes"] = json_array(difference.changes, change_json);
   report.fields["new_layers"] = json_array(difference.new_layers, layer_json);
   report.fields["push_bytes"] = difference.push_bytes;
-  report.text =
-      before.digest == after.digest ? "they are the same image\n" : describe_difference(difference, knows_packages);
+  report.text = before.digest == after.digest ? "they are the same image\n"
+                                              : describe_difference(difference, knows_packages, compares_layers);
 }
 
 }  // namespace cswbuild::cli

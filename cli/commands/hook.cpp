@@ -14,7 +14,9 @@ std::string describe_hook(const cluster::Hook& hook) {
   const std::string& file = hook.file.native();
   switch (hook.state) {
     case cluster::HookState::installed:
-      return fmt::format("the hook `{}` starts Cerebras jobs through `{}`", file, hook.program.value_or("").native());
+      return fmt::format("the hook `{}` starts {} through `{}`", file,
+                         hook.always ? "every Cerebras job, flagged or not," : "Cerebras jobs",
+                         hook.program.value_or("").native());
     case cluster::HookState::outdated:
       return fmt::format("`{}` is from another version, or was edited; `cswbuild hook install` renews it", file);
     case cluster::HookState::program_missing:
@@ -38,7 +40,10 @@ void hook_command(const Call& call) {
   }
   const fs::path venv = venv_request(call.settings).real_path;
   if (action == "install") {
-    cluster::install_hook(venv, fs::read_symlink("/proc/self/exe"));
+    // To renew a hook is not to undo its `--always`.
+    const Switch& always = call.settings.always;
+    cluster::install_hook(venv, fs::read_symlink("/proc/self/exe"),
+                          always.is_default ? cluster::find_hook(venv).always : always.value);
   }
   if (action == "remove" && call.settings.dry_run.value) {
     call.report.summary.push_back(fmt::format("nothing is removed, since {} is set", call.settings.dry_run.source));
@@ -47,6 +52,7 @@ void hook_command(const Call& call) {
 
   const cluster::Hook hook = cluster::find_hook(venv);
   call.report.fields["hook"] = {{"state", cluster::state_name(hook.state)},
+                                {"always", hook.always},
                                 {"file", hook.file.native()},
                                 {"program", hook.program.value_or("").native()}};
   call.report.summary.push_back(removed ? fmt::format("removed `{}`", hook.file.native()) : describe_hook(hook));

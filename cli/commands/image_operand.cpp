@@ -5,7 +5,7 @@
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/endpoints.h"
-#include "explain/summary.h"
+#include "export/dir/record.h"
 #include "registry/open.h"
 #include "support/text/text.h"
 
@@ -20,23 +20,19 @@ std::string packages_in(const imagebuild::PublishedLayer& layer) {
 
 }  // namespace
 
-bool is_venv_operand(const std::string& operand) { return is_folder(operand) && scanner::is_environment(operand); }
+bool is_venv_operand(const std::string& operand) {
+  // A snapshot of version 1 has a `pyvenv.cfg` too.
+  return is_folder(operand) && scanner::is_environment(operand) && !exports::is_snapshot(operand);
+}
 
-registry::Image read_operand(const Call& call, const std::string& operand) {
+pipeline::ImageSummary read_operand(const Call& call, const std::string& operand) {
   if (is_venv_operand(operand)) {
     throw Error(Failure::usage, fmt::format("`{}` is a venv, not an image", operand),
                 "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", Code::malformed);
   }
-  const Endpoint place = image_endpoint(call.settings, operand);
-  registry::Image image = registry::read_image(place.location, place.options, registry::Platform::of_this_machine());
-  append(call.report.findings, image.store->findings());
-  return image;
-}
-
-imagebuild::PublishedImage summarise_operand(const Call& call, const std::string& operand,
-                                             const registry::Image& image) {
-  imagebuild::PublishedImage summary = explain::summarise(image);
-  if (auto doubt = explain::doubt_inventory(summary, operand)) {
+  pipeline::ImageSummary summary = pipeline::read_summary(image_endpoint(call.settings, operand));
+  append(call.report.findings, summary.findings);
+  if (auto doubt = pipeline::doubt_summary(summary, operand)) {
     call.report.findings.push_back(std::move(*doubt));
   }
   return summary;

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "imagebuild/publish.h"
+#include "pipeline/image_summary.h"
 
 namespace cswbuild::cli {
 
@@ -12,12 +13,8 @@ namespace cswbuild::cli {
 
 bool is_venv_operand(const std::string& operand);
 
-/// The manifest and the config of an IMAGE operand.
-registry::Image read_operand(const Call& call, const std::string& operand);
-
-/// Adds to the report whatever makes its inventory doubtful.
-imagebuild::PublishedImage summarise_operand(const Call& call, const std::string& operand,
-                                             const registry::Image& image);
+/// Reads an image or a snapshot, and reports why its inventory may not be true.
+pipeline::ImageSummary read_operand(const Call& call, const std::string& operand);
 
 /// Each layer's name and size, with a bar for the size.
 std::string layer_table(const std::vector<imagebuild::PublishedLayer>& layers);

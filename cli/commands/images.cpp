@@ -77,7 +77,8 @@ pipeline::ImagesRequest images_request(const Settings& settings) {
                                   .cache_folder = settings.no_cache.value ? std::nullopt : cache_folder_of(settings),
                                   .looks_further = !settings.registry.is_flag() && !settings.output.is_flag(),
                                   .options_for = [&settings](const registry::Location& place) {
-                                    return image_endpoint(settings, place.text()).options;
+                                    return place.is_store() ? image_endpoint(settings, place.text()).options
+                                                            : registry::StoreOptions();
                                   }};
   if (request.looks_further) {
     request.places = {history::place_of(default_layout()),

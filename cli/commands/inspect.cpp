@@ -5,6 +5,7 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
+#include "cli/settings/endpoints.h"
 #include "pipeline/run_record.h"
 #include "support/text/text.h"
 
@@ -20,18 +21,22 @@ std::vector<std::string> edited_files(const imagebuild::InventoryPackage& packag
   return files;
 }
 
-std::string describe_image(const registry::Image& image, const imagebuild::PublishedImage& summary) {
+std::string describe_image(const pipeline::ImageSummary& summary, const std::string& name) {
   std::string text;
-  const auto add = [&](std::string_view name, const std::string& value) {
-    text += fmt::format("{:<10}{}\n", fmt::format("{}:", name), printable(value));
+  const auto add = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{:<10}{}\n", fmt::format("{}:", label), printable(value));
   };
   std::uint64_t size = 0;
-  for (const registry::Descriptor& layer : image.manifest.layers) {
-    size += layer.size;
+  for (const imagebuild::PublishedLayer& layer : summary.layers) {
+    size += layer.descriptor.size;
   }
   add("digest", summary.digest.text());
-  add("platform", image.config.platform.os + '/' + image.config.platform.architecture);
-  add("size", fmt::format("{} in {}", human_size(size), count_of(summary.layers.size(), "layer")));
+  if (const auto& image = summary.image) {
+    add("platform", image->config.platform.os + '/' + image->config.platform.architecture);
+    add("size", fmt::format("{} in {}", human_size(size), count_of(summary.layers.size(), "layer")));
+  } else {
+    add("snapshot", name);
+  }
   if (summary.inventory) {
     add("python", summary.inventory->python);
     add("base", summary.inventory->base);
@@ -107,21 +112,24 @@ void report_inventory(const imagebuild::Inventory& inventory, Report& report) {
 
 void inspect_command(const Call& call) {
   const std::string& operand = call.operands.at(0);
-  const registry::Image image = read_operand(call, operand);
-  imagebuild::PublishedImage summary = summarise_operand(call, operand, image);
+  pipeline::ImageSummary summary = read_operand(call, operand);
   Report& report = call.report;
-  for (auto& referrer : registry::find_referrers_or_warn(*image.store, {summary.digest}, report.findings)) {
-    summary.referrers.push_back(std::move(referrer.listing));
+  if (const auto& image = summary.image) {
+    for (auto& referrer : registry::find_referrers_or_warn(*image->store, {summary.digest}, report.findings)) {
+      summary.referrers.push_back(std::move(referrer.listing));
+    }
+    report.fields["annotations"] = image->manifest.annotations;
   }
 
-  report_image(pipeline::image_of_run(operand).value_or(operand), summary, report);
-  report.fields["annotations"] = image.manifest.annotations;
-  report.text = describe_image(image, summary) + "\n";
+  const std::string name = summary.image ? pipeline::image_of_run(operand).value_or(operand)
+                                         : image_endpoint(call.settings, operand).location.text();
+  report_image(name, summary, report);
+  report.text = describe_image(summary, name) + "\n";
   if (summary.inventory) {
     report_inventory(*summary.inventory, report);
     report.text += package_table(*summary.inventory) + "\n" + addition_table(*summary.inventory);
   }
-  report.text += layer_table(summary.layers);
+  report.text += summary.image ? layer_table(summary.layers) : "";
 }
 
 }  // namespace cswbuild::cli

@@ -11,6 +11,7 @@
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
+#include "cluster/job/hook.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -20,6 +21,18 @@ namespace {
 Text venv_of_job(const Settings& settings, const Command& job) {
   const auto venv = settings.venv.is_default ? cluster::venv_of_job(job) : std::nullopt;
   return venv ? Text::of(*venv, fmt::format("`{}`", job[cluster::find_job_program(job)])) : settings.venv;
+}
+
+/// An `output` that no cluster can take is meant for other commands, unless this command line gives it.
+void add_outputs_of_job(const Settings& settings, pipeline::PrestepRequest& request) {
+  const auto kind = registry::Location::kind_named_by(settings.output.value.value_or(""));
+  if (settings.registry.value || settings.output.is_flag() || kind == registry::Location::Kind::snapshot) {
+    add_outputs(settings, request.build);
+    if (pipeline::needs_snapshot_folder(request)) {
+      throw Error(Failure::usage, fmt::format("{} names an output that no cluster can take", settings.output.source),
+                  "leave it out, or give `--registry HOST/REPO` or `--output dir:DIR`", Code::no_registry);
+    }
+  }
 }
 
 pipeline::PrestepRequest prestep_request(const Call& call, const Command& command) {
@@ -46,7 +59,13 @@ pipeline::PrestepRequest prestep_request(const Call& call, const Command& comman
     return request;
   }
   request.build = image_request(settings, venv, settings.base);
-  add_outputs(settings, request.build);
+  request.is_cpu_only_by_default = settings.cpu_only.is_default;
+  request.inherits_by_default = settings.inherit.is_default;
+  request.build.cpu_only = request.build.cpu_only || request.is_cpu_only_by_default;
+  if (request.inherits_by_default) {
+    request.build.inherited = {"needed"};
+  }
+  add_outputs_of_job(settings, request);
   if (request.build.rehearsal) {
     request.build.rehearsal->mounts = named_mounts(settings);  // Unlike `exec`, a job lacks the current folder.
   }
@@ -57,16 +76,62 @@ pipeline::PrestepRequest prestep_request(const Call& call, const Command& comman
   return request;
 }
 
-void start_flagged_job(const cluster::JobRequest& job, const std::vector<std::string>& option_words, const Call& call) {
+/// Whether the settings say `always` or, if they are silent or cannot be read, the venv's hook does.
+bool counts_every_job(const Assignments& flags, const Command& job) {
+  try {
+    const auto venv = cluster::venv_of_job(job);
+    const bool of_hook = venv && cluster::find_hook(*venv).always;
+    try {
+      const Switch always = load_settings(flags, venv).always;
+      return always.is_default ? of_hook : always.value;
+    } catch (const Error&) {
+      return of_hook;
+    }
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// A job that only `--always` has brought here is not stopped: it runs as it would without cswbuild.
+void serve_or_give_way(const cluster::JobRequest& job, const Call& call, const std::function<void()>& serve) {
+  try {
+    serve();
+  } catch (const Error& error) {
+    if (!job.is_unflagged) {
+      throw;
+    }
+    for (Finding& finding : call.report.findings) {
+      finding.level = finding.level == Level::error ? Level::warning : finding.level;
+    }
+    call.report.findings.push_back(
+        {.code = Code::venv_mounted,
+         .message =
+             fmt::format("the client will mount the live venv, since cswbuild cannot serve this job: {}", error.what()),
+         .hint = error.hint()});
+  }
+}
+
+void start_job(const cluster::JobRequest& job, bool always, const std::vector<std::string>& option_words,
+               const Call& call) {
   require_program(call.operands.front());
-  Status status(call.console, call.report);
-  const auto [command, delivery, record] =
-      pipeline::prepare_job(call.operands, job, prestep_request(call, call.operands), status);
-  const std::string hushed = hush_repeats(pipeline::known_as(delivery), call);
-  call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`{}",
-                                            delivery.image + delivery.snapshot, record.native(),
-                                            hushed.empty() ? "" : "; " + hushed));
-  call.report.successor = cluster::with_adapter(command, option_words, delivery);
+  Command command = call.operands;
+  cluster::Briefing briefing;
+  serve_or_give_way(job, call, [&] {
+    Status status(call.console, call.report);
+    auto launch = pipeline::prepare_job(call.operands, job, prestep_request(call, call.operands), status);
+    briefing = {.is_unflagged = job.is_unflagged, .always = always, .waits_for_volumes = !launch};
+    if (!launch) {
+      call.report.findings.clear();  // The pre-step will give them again.
+      return;
+    }
+    const cluster::Delivery& delivery = briefing.delivery.emplace(launch->delivery);
+    const std::string hushed = hush_repeats(pipeline::known_as(delivery), call);
+    call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`{}",
+                                              delivery.image + delivery.snapshot, launch->record.native(),
+                                              hushed.empty() ? "" : "; " + hushed));
+    command = std::move(launch->command);
+  });
+  call.report.successor = cluster::with_adapter(command, option_words, briefing);
 }
 
 /// Warns of Python paths that a job has gained since it got its image. It reads few settings, because the job may have
@@ -80,10 +145,32 @@ void check_new_paths(const cluster::JobRequest& job, const Command& python, cons
 }
 
 void deliver_to_running_job(const cluster::JobRequest& job, const Command& python, const Call& call) {
-  Status status(call.console, call.report);
-  const cluster::Delivery delivery = pipeline::serve_adapter(job, prestep_request(call, python), status);
-  hush_repeats(pipeline::known_as(delivery), call);
-  call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
+  if (const Switch& always = call.settings.always; job.is_unflagged && !always.is_default && !always.value) {
+    return;
+  }
+  serve_or_give_way(job, call, [&] {
+    pipeline::PrestepRequest request = prestep_request(call, python);
+    if (job.offers_volumes && pipeline::needs_snapshot_folder(request)) {
+      call.report.fields["needs_volumes"] = true;
+      call.report.findings.clear();  // The next call will give them again.
+      return;
+    }
+    request.script = job.script.empty() ? request.script : job.script;
+    Status status(call.console, call.report);
+    const cluster::Delivery delivery = pipeline::serve_adapter(job, request, status);
+    hush_repeats(pipeline::known_as(delivery), call);
+    call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
+  });
+}
+
+/// A job that did not ask for an image must not be stopped by settings that cannot be read.
+bool has_sound_settings(const Invocation& invocation) {
+  try {
+    mutes_of(load_settings(invocation.flags, cluster::venv_of_job(invocation.operands)));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -100,14 +187,16 @@ std::function<void(const Call&)> prepare_pre_step(const Invocation& invocation, 
 }
 
 std::function<void(const Call&)> prepare_launch(const Invocation& invocation, Report& report) {
-  if (auto job =
-          pipeline::look_for_request(invocation.operands, [&] { return load_settings(invocation.flags).venv.value; })) {
-    return [job = *std::move(job), &invocation](const Call& call) {
-      start_flagged_job(job, invocation.option_words, call);
+  const bool always = counts_every_job(invocation.flags, invocation.operands);
+  const auto named_venv = [&] { return load_settings(invocation.flags).venv.value; };
+  if (auto job = pipeline::look_for_request(invocation.operands, named_venv, always);
+      job && (!job->is_unflagged || has_sound_settings(invocation))) {
+    return [job = *std::move(job), always, &invocation](const Call& call) {
+      start_job(job, always, invocation.option_words, call);
     };
   }
   try {
-    report.successor = cluster::with_adapter(invocation.operands, invocation.option_words, std::nullopt);
+    report.successor = cluster::with_adapter(invocation.operands, invocation.option_words, {.always = always});
   } catch (const Error&) {
     report.successor = {invocation.operands};  // A full disk is no reason to stop a job that asked for nothing.
   }

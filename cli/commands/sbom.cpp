@@ -3,21 +3,18 @@
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
-#include "explain/summary.h"
-#include "support/held.h"
 
 namespace cswbuild::cli {
 
 void sbom_command(const Call& call) {
   const std::string& operand = call.operands.at(0);
-  const imagebuild::PublishedImage image = explain::summarise(read_operand(call, operand));
-  if (const auto doubt = explain::doubt_inventory(image, operand)) {
-    if (!image.inventory) {
-      throw Error(Failure::usage, doubt->message, doubt->hint, doubt->code);
-    }
-    call.report.findings.push_back(*doubt);
+  const pipeline::ImageSummary image = read_operand(call, operand);
+  if (!image.inventory) {
+    const Finding doubt = call.report.findings.back();
+    call.report.findings.pop_back();
+    throw Error(Failure::usage, doubt.message, doubt.hint, doubt.code);
   }
-  call.report.text = printable_json(explain::cyclonedx(image.digest, held(image.inventory)));
+  call.report.text = printable_json(explain::cyclonedx(image.digest, *image.inventory));
   call.report.fields["sbom"] = parse_json(call.report.text, "the SBOM");
 }
 

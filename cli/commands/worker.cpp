@@ -15,6 +15,7 @@
 #include "cluster/site/site_script.h"
 #include "history/uses.h"
 #include "pipeline/worker_image.h"
+#include "pipeline/worker_snapshot.h"
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/text.h"
@@ -100,15 +101,56 @@ std::optional<registry::Location> ready_sif(const Settings& settings, const clus
 }
 
 /// Nothing for a dry run.
-std::optional<registry::Location> ready_named_image(const Call& call, const pipeline::CommandRun& run,
-                                                    worker::Container& container) {
+std::optional<registry::Location> ready_named_image(const Endpoint& image, const Call& call,
+                                                    const pipeline::CommandRun& run, worker::Container& container) {
+  const bool dry_run = call.settings.dry_run.value;
+  pipeline::use_named_image(image.location, dry_run, container);
+  return dry_run ? std::nullopt
+                 : std::optional(pipeline::hold_named_image(image, run, container, call.report.findings));
+}
+
+std::optional<registry::Location> ready_venv(const Settings& settings, const pipeline::CommandRun& run, Status& status,
+                                             Worker& worker) {
+  return pipeline::runs_on_podman(worker.container) ? ready_oci_image(settings, status, worker.container)
+                                                    : ready_sif(settings, worker.site, run, status, worker.container);
+}
+
+/// The settings that say how to build, and none of those that say what.
+Settings settings_for(const pipeline::BarePython& bare, Settings settings) {
+  settings.venv = Text::of(bare.venv, "");
+  settings.add_program = settings.add_file = settings.env = settings.include = settings.imports = settings.exclude =
+      settings.inherit = settings.tag = {};
+  settings.loader = settings.params = {};
+  settings.add_needed = settings.cpu_only = {};
+  settings.add_library = {{.words = bare.libraries}, bare.libraries};
+  return settings;
+}
+
+void ready_snapshot(const registry::Location& snapshot, const Call& call, const pipeline::CommandRun& run,
+                    Worker& worker) {
   const Settings& settings = call.settings;
-  const Endpoint image = runnable_endpoint(settings, held(settings.image.value));
-  pipeline::use_named_image(image.location, settings.dry_run.value, container);
-  if (settings.dry_run.value) {
-    return std::nullopt;
+  const auto sites = settings.base.is_default && !pipeline::runs_on_podman(worker.container)
+                         ? worker.site.text("SINGULARITY_IMAGE")
+                         : std::nullopt;
+  if (const std::string base = sites ? "sif:" + *sites : settings.base.value.value_or("host"); base != "host") {
+    ready_named_image(runnable_endpoint(settings, base), call, run, worker.container);
+  } else {
+    Report unread;  // What a build of an empty venv finds says nothing of the snapshot.
+    Status status(call.console, unread);
+    const auto bare = pipeline::bare_python_for(snapshot, default_layout().path.parent_path() / "bare");
+    ready_venv(settings_for(bare, settings), run, status, worker);
   }
-  return pipeline::hold_named_image(image, run, container, call.report.findings);
+  pipeline::use_snapshot(snapshot, run, settings.dry_run.value, worker.container, call.report.findings);
+}
+
+std::optional<registry::Location> ready_image_setting(const Call& call, const pipeline::CommandRun& run,
+                                                      Worker& worker) {
+  const Endpoint image = runnable_endpoint(call.settings, held(call.settings.image.value));
+  if (image.location.kind != registry::Location::Kind::snapshot) {
+    return ready_named_image(image, call, run, worker.container);
+  }
+  ready_snapshot(image.location, call, run, worker);
+  return image.location;
 }
 
 }  // namespace
@@ -133,15 +175,13 @@ Worker ready_worker(const Call& call) {
   }
 
   container.verify_tls = !settings.no_tls_verify.value && !settings.plain_http.value;
-  Status status(call.console, call.report);
   const pipeline::CommandRun run{history_folder(), worker.allocation.has_value()};
   std::optional<registry::Location> image;
   if (settings.image.value) {
-    image = attributed_to(settings.image.source, [&] { return ready_named_image(call, run, container); });
+    image = attributed_to(settings.image.source, [&] { return ready_image_setting(call, run, worker); });
   } else {
-    image = worker.built = pipeline::runs_on_podman(container)
-                               ? ready_oci_image(settings, status, container)
-                               : ready_sif(settings, worker.site, run, status, container);
+    Status status(call.console, call.report);
+    image = worker.built = ready_venv(settings, run, status, worker);
   }
   if (worker.allocation && image) {
     worker.allocation->comment = history::job_comment(*image);

@@ -61,9 +61,9 @@ void report_outputs(const pipeline::Outputs& outputs, Report& report) {
     report.fields["mount_dirs"] = snapshot->mount_dirs;
     report.fields["python_paths"] = snapshot->python_paths;
     report.fields["snapshot"] = {{"path", snapshot->path},
-                                 {"written_files", snapshot->written_files},
-                                 {"written_bytes", snapshot->written_bytes},
-                                 {"linked_files", snapshot->linked_files}};
+                                 {"written_files", snapshot->tally.written_files},
+                                 {"written_bytes", snapshot->tally.written_bytes},
+                                 {"linked_files", snapshot->tally.linked_files}};
   }
 
   if (const auto& sif = outputs.sif) {

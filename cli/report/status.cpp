@@ -44,7 +44,7 @@ std::string describe_progress(const Progress& progress, double seconds) {
     return fmt::format("compiled {} of {}", compiled, count_of(to_compile, "source file"));
   }
   if (packed < to_pack) {
-    return fmt::format("{}, {}", describe_bytes("packed", packed, to_pack, true, seconds), layer_count);
+    return describe_bytes("packed", packed, to_pack, true, seconds) + (layers > 0 ? ", " + layer_count : "");
   }
   if (sent < to_send) {
     return fmt::format(

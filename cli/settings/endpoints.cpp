@@ -91,7 +91,7 @@ Location operand_location(const std::string& text) {
 }
 
 Error no_oci_image(const std::string& text) {
-  return {Failure::usage, fmt::format("`{}` is no OCI image: a SIF or a `dir:` output has no manifest", text),
+  return {Failure::usage, fmt::format("`{}` is no OCI image: a SIF has no manifest", text),
           "build the venv with `--registry` or `--output oci:DIR`, and name that image", Code::malformed};
 }
 
@@ -99,7 +99,10 @@ Error no_oci_image(const std::string& text) {
 Location image_location(const std::string& text) {
   require_python_filled_in(text);
   if (const auto image = pipeline::image_of_run(text)) {
-    return Location::parse(*image);
+    return pipeline::snapshot_named(*image).value_or(Location::parse(*image));
+  }
+  if (auto snapshot = pipeline::snapshot_named(text)) {
+    return *std::move(snapshot);
   }
   if (!Location{.kind = Location::kind_named_by(text)}.is_store()) {
     throw no_oci_image(text);
@@ -221,7 +224,11 @@ std::vector<Endpoint> cache_endpoints(const Settings& settings) {
 
 CopyRequest copy_request(const Settings& settings, const std::string& source, const std::string& destination) {
   const Location from = image_location(source);
-  const Location to = without_digest(operand_location(destination));
+  Location to = without_digest(operand_location(destination));
+  if (to.kind == Location::Kind::sif) {
+    throw no_oci_image(destination);
+  }
+  to.path = to.kind == Location::Kind::snapshot ? real_location(to.path) : to.path;
   CopyRequest request{endpoint_at(settings, from, to.host), endpoint_at(settings, to, to.host), tags_of(settings)};
   request.destination.options.access = registry::Access::push;
   return request;
@@ -246,6 +253,11 @@ Endpoint runnable_endpoint(const Settings& settings, const std::string& operand)
 
 Endpoint base_endpoint(const Settings& settings, const Text& base) {
   const Location location = held(value_of(base, base_location));
+  if (location.kind == Location::Kind::snapshot) {
+    throw Error(Failure::usage, fmt::format("`{}` is a snapshot, which has no system to be a base", location.text()),
+                "name an image or a SIF", Code::malformed)
+        .within(base.source);
+  }
   Endpoint endpoint = endpoint_at(settings, location, location.host.empty() ? "" : login_host_of(settings));
   endpoint.source = base.source;
   return endpoint;

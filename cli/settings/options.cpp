@@ -27,12 +27,15 @@ std::vector<Option> option_table() {
   using enum Option::Kind;
   return {
     {.name = "image", .field = &Settings::image, .value_name = "IMAGE",
-     .help = "Build nothing, and use this image. `launch` needs one in a registry; `exec` and `analyze` also take "
-             "a layout, an archive or sif:FILE",
-     .forms = image_forms({"sif:FILE"}), .group = Group::launch},
+     .help = "Build nothing, and use this image. `launch` needs one in a registry, or a snapshot; `exec` and "
+             "`analyze` also take a layout, an archive or sif:FILE",
+     .forms = image_forms({"sif:FILE", "dir:DIR"}), .group = Group::launch},
 
     {.name = "keep-venv-mount", .field = &Settings::keep_venv_mount,
      .help = "Let the Cerebras client mount or copy the venv, as it does without cswbuild", .group = Group::job},
+
+    {.name = "always", .field = &Settings::always,
+     .help = "Count every job that starts workers as flagged, unless it turns the flag off", .group = Group::always},
 
     {.name = "site-script", .field = &Settings::site_script, .value_name = "FILE",
      .help = "Read the site's image, mounts and nodes from this script", .default_note = "csrun_cpu on PATH",
@@ -58,16 +61,18 @@ std::vector<Option> option_table() {
     {.name = "base", .field = &Settings::base, .value_name = "IMAGE",
      .help = "The image to put the venv on: HOST/REPO:TAG, oci:DIR[:TAG], oci-archive:FILE, "
              "docker-archive:FILE, sif:FILE, or `host` to make one from this machine's Python",
-     .default_value = "host", .forms = image_forms({"sif:FILE", "host"}), .group = Group::image},
+     .default_value = "host", .forms = image_forms({"sif:FILE", "host"}), .group = Group::base},
     {.name = "source", .field = &Settings::source, .value_name = "KIND",
      .help = "Ship the venv's files or published wheels; `auto` takes a wheel only for a package whose installed "
              "build cannot run on the base",
      .default_value = "auto", .choices = {"auto", "venv", "wheels"}, .group = Group::image},
     {.name = "exclude", .field = &Settings::exclude, .value_name = "NAME", .help = "Leave this package out of the image", .group = Group::image},
     {.name = "inherit", .field = &Settings::inherit, .value_name = "needed|all|NAME",
-     .help = "Ship packages that the venv sees outside itself: those that it and the rehearsal need, all, or this one",
-     .forms = {"needed", "all", "NAME"}, .group = Group::image},
-    {.name = "cpu-only", .field = &Settings::cpu_only, .help = "Leave out the code that only a GPU can run", .group = Group::image},
+     .help = "Ship packages that the venv sees outside itself: those that it and the rehearsal need, all, "
+             "this one, or `none`",
+     .default_note = "needed for a job, else none", .forms = {"needed", "all", "none", "NAME"}, .group = Group::image},
+    {.name = "cpu-only", .field = &Settings::cpu_only, .help = "Leave out the code that only a GPU can run, as a job does unasked",
+     .group = Group::image},
     {.name = "allow", .field = &Settings::allow, .value_name = "CODE[:PACKAGE]",
      .help = "Treat errors with this code, such as `missing-library`, as warnings: all, or one package's. "
              "`secret-left-out:PATH` ships that file with its credential", .forms = allowable_codes(),
@@ -216,6 +221,10 @@ std::string_view heading_of(Group group) {
       return "Using an existing image";
     case Group::job:
       return "The job";
+    case Group::always:
+      return "Which jobs";
+    case Group::base:
+      return "What it goes on";
     case Group::worker:
       return "The site";
     case Group::exec:

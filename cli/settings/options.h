@@ -14,9 +14,11 @@ namespace cswbuild::cli {
 enum class Group {
   launch,
   job,
+  always,
   worker,
   exec,
   analyze,
+  base,
   image,
   additions,
   rehearsal,

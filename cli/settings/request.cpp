@@ -140,6 +140,7 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   request.excluded = exclusions_of(settings);
   const std::vector<std::string> inherited = each_of(settings.inherit, package_name);
   request.inherited = {inherited.begin(), inherited.end()};
+  request.inherited.erase("none");
   request.allowed = allowances_of(settings);
   request.allowed_secrets = allowed_secrets_of(settings);
   request.additions = additions_of(settings);
@@ -258,6 +259,9 @@ BuildRequest check_request(const Settings& settings, const Text& venv) {
   BuildRequest request = image_request(settings, venv_request(settings, venv), settings.base);
   if (settings.registry.value && !settings.output.outranks(settings.registry)) {
     registry_endpoint(settings);  // What a build would refuse, a check refuses.
+  } else if (registry::Location::kind_named_by(settings.output.value.value_or("")) ==
+             registry::Location::Kind::snapshot) {
+    add_output(settings, settings.output, request);  // A snapshot is checked against other workers than an image is.
   }
   request.resolve.revalidate = true;
   return request;

@@ -39,7 +39,7 @@ using List = Setting<std::vector<std::string>>;
 
 /// A member for each row of the table of options.
 struct Settings {
-  Switch cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom, no_tls_verify,
+  Switch always, cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom, no_tls_verify,
       plain_http, verify, require_published, offline, repack, no_cache, all_images, ignore_queue, check, json, quiet,
       verbose;
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs,

@@ -96,6 +96,32 @@ void warn_of_misspelt_keys(cluster::Site& site) {
   }
 }
 
+/// Files that look like settings, in places where people put them, and that nothing reads.
+Findings find_unread_settings(const std::vector<cluster::SoughtFile>& sought) {
+  const auto is_read = [&](const fs::path& file) {
+    return std::ranges::any_of(sought, [&](const cluster::SoughtFile& each) {
+      std::error_code absent;
+      return fs::equivalent(each.path, file, absent);
+    });
+  };
+  Findings findings;
+  if (stat_file("cswbuild.yaml") && !is_read("cswbuild.yaml")) {
+    findings.push_back(
+        {.code = Code::settings_not_read,
+         .message = "`cswbuild.yaml` in the current folder is not read",
+         .hint = "name it with `--config cswbuild.yaml` or `CSWBUILD_CONFIG`, or move it into the venv"});
+  }
+  for (const cluster::SoughtFile& file : sought) {
+    const fs::path other = fs::path(file.path).replace_extension(".yml");
+    if (file.role != named_role && stat_file(other) && !is_read(other)) {
+      findings.push_back({.code = Code::settings_not_read,
+                          .message = fmt::format("`{}` is not read", other.native()),
+                          .hint = fmt::format("rename it to `{}`", file.path.filename().native())});
+    }
+  }
+  return findings;
+}
+
 }  // namespace
 
 Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_venv) {
@@ -117,6 +143,7 @@ Settings load_settings(Assignments flags, const std::optional<fs::path>& jobs_ve
       attributed_to(settings.admin_defaults.source, [&] { return cluster::read_site(settings.admin_defaults.value); });
   site.files.insert(site.files.begin(), files.begin(), files.end());
   warn_of_misspelt_keys(site);
+  append(site.findings, find_unread_settings(files));
   settings.site = std::move(site);
   return settings;
 }

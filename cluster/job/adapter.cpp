@@ -73,7 +73,7 @@ std::string with_folder_first(const fs::path& folder, std::string_view python_pa
 
 }  // namespace
 
-JobStart with_adapter(Command job, const std::vector<std::string>& options, const std::optional<Delivery>& delivery) {
+JobStart with_adapter(Command job, const std::vector<std::string>& options, const Briefing& briefing) {
   const fs::path folder = write_adapter();
   constexpr std::string_view assignment = "PYTHONPATH=";
   for (std::string& word : std::span(job).first(find_job_program(job))) {
@@ -84,10 +84,13 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
   std::error_code gone;
   Command launch_words{"launch"};
   append(launch_words, options);
-  const Json launch{{"options", launch_words},
-                    {"venv", venv_of_job(job).value_or("").native()},
-                    {"folder", fs::current_path(gone).native()},
-                    {"delivery", delivery ? delivery_json(*delivery) : Json()}};
+  const Json launch{
+      {"options", launch_words},
+      {"venv", venv_of_job(job).value_or("").native()},
+      {"folder", fs::current_path(gone).native()},
+      {briefing.is_unflagged ? "unasked" : "delivery", briefing.delivery ? delivery_json(*briefing.delivery) : Json()},
+      {"always", briefing.always},
+      {"waits_for_volumes", briefing.waits_for_volumes}};
   return {std::move(job),
           {{job_variable, to_text(launch)},
            {"PYTHONPATH", with_folder_first(folder, environment_variable("PYTHONPATH").value_or(""))}}};

@@ -26,9 +26,17 @@ struct JobStart {
   std::map<std::string, std::string> variables;
 };
 
+/// What `launch` has found out for the adapter.
+struct Briefing {
+  std::optional<Delivery> delivery;
+  bool is_unflagged = false;       ///< Whether the job gets that delivery only through `--always`.
+  bool always = false;             ///< Whether a job counts as flagged unless it turns the flag off.
+  bool waits_for_volumes = false;  ///< Whether the pre-step is left to the adapter, which can ask the cluster.
+};
+
 /// Makes the job load the adapter, through a `sitecustomize.py` that is kept in the user's data folder. `options` are
 /// those of this `launch`: the adapter repeats them to `pre-step` if it finds a flag that `launch` could not see.
-JobStart with_adapter(Command job, const std::vector<std::string>& options, const std::optional<Delivery>& delivery);
+JobStart with_adapter(Command job, const std::vector<std::string>& options, const Briefing& briefing);
 
 /// Reads the JSON that the adapter passes to `pre-step`.
 JobRequest parse_adapter_request(std::string_view text);

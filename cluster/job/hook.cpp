@@ -16,6 +16,7 @@ namespace cswbuild::cluster {
 namespace {
 
 constexpr int hook_format = 3;
+constexpr std::string_view always_line = "# Every job counts as flagged, unless it turns the flag off.\n";
 constexpr std::uint64_t largest_hook = 1U << 20U;
 
 /// Every start of Python runs this. Any may come to import the Cerebras client, so all get the finder for it. Only one
@@ -29,11 +30,12 @@ if sys.argv[1:]:
 )";
 
 /// Python runs a venv's `.pth` files twice. The second time, the finder is in place and there is nothing to do.
-std::string hook_text(const fs::path& program) {
+std::string hook_text(const fs::path& program, bool always) {
   return fmt::format(
-      "# cswbuild hook, format {}: runs the pre-step of a Cerebras job. `cswbuild hook remove` takes it away.\n"
+      "# cswbuild hook, format {}: runs the pre-step of a Cerebras job. `cswbuild hook remove` takes it away.\n{}"
       "import sys; getattr(sys.path_hooks[0], '__name__', '') == 'cswbuild_finder' or {}\n",
-      hook_format, program_expression(hook_statement, program));
+      hook_format, always ? always_line : "",
+      program_expression((always ? "\nalways = True" : "") + std::string(hook_statement), program));
 }
 
 /// The cswbuild that the hook would run. The candidates are those of `programs` in hook.py, in the same order.
@@ -79,7 +81,8 @@ Hook find_hook(const fs::path& venv) {
     const fs::path named = program_named_in(*text);
     hook.program = program_for_hook(named, venv);
     hook.state = hook.program ? HookState::installed : HookState::program_missing;
-    if (*text != hook_text(named)) {
+    hook.always = contains(*text, always_line);
+    if (*text != hook_text(named, hook.always)) {
       hook.state = HookState::outdated;
     }
     // `cswbuild_finder` is the function of start.py that loads the adapter.
@@ -88,14 +91,14 @@ Hook find_hook(const fs::path& venv) {
   return hook;
 }
 
-void install_hook(const fs::path& venv, const fs::path& program) {
+void install_hook(const fs::path& venv, const fs::path& program, bool always) {
   const fs::path file = hook_file_of(venv);
   const fs::path folder = file.parent_path();
   if (::access(folder.c_str(), W_OK) != 0) {
     throw Error(Failure::usage, Error::system("write in", folder, errno).what(),
                 "ask the venv's owner to install the hook, or start jobs with `cswbuild launch -- python run.py ...`");
   }
-  const std::string text = hook_text(program);
+  const std::string text = hook_text(program, always);
   Memo memo;
   auto files = pyspec::start_files(scanner::hook_file_name, text, scanner::read_pyvenv(venv, memo).python);
   files.emplace(scanner::hook_file_name, text);

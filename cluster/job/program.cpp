@@ -45,6 +45,10 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/delivery.py.inc"
     },
     {
+        "volumes",
+#include "embedded/job/python/volumes.py.inc"
+    },
+    {
         "adapter",
 #include "embedded/job/python/adapter.py.inc"
     },

@@ -21,8 +21,8 @@ struct JobPython {
   static JobPython of_system();
 };
 
-/// Nothing unless the command plainly starts workers and asks for an image.
-std::optional<JobRequest> find_request(const JobPython& python, const Command& command);
+/// Nothing unless the command plainly starts workers and asks for an image. With `always`, so does one that is silent.
+std::optional<JobRequest> find_request(const JobPython& python, const Command& command, bool always = false);
 
 /// Nothing if there is no client. It is an error, with the file and line, if it cannot take one of `debug_args_files`.
 std::optional<Client> find_client(const JobPython& python, const std::vector<std::string>& debug_args_files);

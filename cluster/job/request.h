@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +18,13 @@ struct Client {
   std::vector<std::string> unknown_fields;  ///< Those of the debug args files that it was asked about.
 };
 
+/// Storage that the cluster can mount for a job.
+struct Volume {
+  std::string path;
+  bool is_nfs = false;
+  bool allows_venvs = false;  ///< Whether the site has set it aside for copies of venvs.
+};
+
 /// A job that starts workers and asks for an image: as seen in its command line, or by the adapter once it runs.
 struct JobRequest {
   std::string model_dir;  ///< Absolute. It may not exist yet.
@@ -25,6 +34,15 @@ struct JobRequest {
   bool is_surely_job = false;  ///< If not, it may be a script that only reads or writes debug args.
   std::vector<std::string> debug_args_files;
   std::string debug_args_option;  ///< The one of those that `--debug_args_path` names, if any.
+
+  bool is_unflagged = false;  ///< Whether only `--always` asks for its image.
+
+  // The adapter gives these, so that a job with no registry can find a folder for its snapshot.
+  bool offers_volumes = false;  ///< Whether it has left out the next two, and would ask the cluster for them.
+  std::vector<Volume> volumes;
+  std::vector<std::string> own_mounts;  ///< The mounts that the job names, without those that the client adds.
+  std::string script;
+  std::int64_t started_ns = 0;  ///< When the job's Python started.
 
   Client client;              ///< Only the adapter knows it beforehand.
   bool is_delivered = false;  ///< The job has its packages, and only these Python paths are new.
@@ -36,6 +54,8 @@ struct Delivery {
   std::string snapshot;                 ///< Empty if there is an image.
   std::vector<std::string> mount_dirs;  ///< These two are the snapshot's, to be added to the job's own.
   std::vector<std::string> python_paths;
+  std::map<std::string, std::string> placements;  ///< For each place where an added file is to be mounted, its path.
+  bool is_place_unconfirmed = false;              ///< Whether the snapshot is only where an earlier job had its own.
 
   std::vector<std::string> bundled_paths;  ///< The import roots of its editables, which the job's paths are to lose.
   std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.

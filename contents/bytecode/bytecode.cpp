@@ -53,6 +53,35 @@ bool header_matches(const pyspec::PycHeader& header, const Entry& source, const 
 
 }  // namespace
 
+const Entry* source_of_bytecode(std::string_view path, const Entries& sorted) {
+  if (!path.ends_with(".pyc") || name_of(parent_of(path)) != "__pycache__") {
+    return nullptr;
+  }
+  const std::string_view name = name_of(path);
+  const std::string_view stem = name.substr(0, name.rfind('.', name.rfind('.') - 1));
+  const Entry* named = find_entry(sorted, fmt::format("{}/{}.py", parent_of(parent_of(path)), stem));
+  return named != nullptr ? module_source(*named, sorted) : nullptr;
+}
+
+Entry with_source_date(Entry bytecode, std::uint64_t source_size, std::optional<std::int64_t> date) {
+  const auto open = [original = bytecode, source_size, date]() -> std::unique_ptr<Reader> {
+    const auto reader = original.open();
+    if (!reader) {
+      return nullptr;
+    }
+    std::string pyc = read_all(*reader, pyspec::bytecode_size_limit, original.path);
+    if (const auto header = pyspec::PycHeader::parse(pyc)) {
+      pyc.replace(0, pyspec::pyc_header_size,
+                  date ? pyspec::timestamp_pyc_header(header->magic, *date, source_size)
+                       : pyspec::unchecked_pyc_header(header->magic));
+    }
+    return open_bytes(std::move(pyc));
+  };
+  bytecode.fingerprint = bytecode.fingerprint.with(static_cast<std::uint64_t>(date.value_or(-1))).with(source_size);
+  bytecode.source = open;
+  return bytecode;
+}
+
 Bytecode::Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
                    Workspace& workspace)
     : interpreter_(interpreter),
@@ -132,7 +161,7 @@ Entries Bytecode::of(const Entries& entries) {
   return derived;
 }
 
-Entries Bytecode::add_to(const Entries& entries) {
+Entries BytecodeSupply::add_to(const Entries& entries) {
   Entries all = entries;
   append(all, of(entries));
   std::ranges::inplace_merge(all, all.begin() + std::ssize(entries), {}, &Entry::path);

@@ -13,31 +13,52 @@
 
 namespace cswbuild::contents {
 
-/// Gives every Python source a `.pyc` that is valid in the image and depends on that source and its path alone.
-/// The code comes from the `.pyc` on disk where that is the installer's own, and from the interpreter otherwise;
-/// either way it is made canonical. Safe to share between threads.
-class Bytecode {
+/// Adds bytecode to entries. This one adds none, which suits those that were taken from a finished image or snapshot.
+class BytecodeSupply {
  public:
-  Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
-           Workspace& workspace);
+  BytecodeSupply() = default;
+  BytecodeSupply(const BytecodeSupply&) = delete;
+  BytecodeSupply& operator=(const BytecodeSupply&) = delete;
+  virtual ~BytecodeSupply() = default;
 
   /// Stands for all that decides the bytecode, other than the sources.
-  [[nodiscard]] Fingerprint fingerprint() const { return fingerprint_; }
+  [[nodiscard]] virtual Fingerprint fingerprint() const { return {}; }
 
   /// The bytecode of these entries, sorted. The result points into `entries`, and into this object.
-  Entries of(const Entries& entries);
+  virtual Entries of(const Entries& /*entries*/) { return {}; }
 
   /// The same, with the entries themselves.
   Entries add_to(const Entries& entries);
 
-  /// A guess, for progress.
-  static std::uint64_t size_with_bytecode(const Entries& entries);
-
   /// Compiles, on all cores, the sources that are sure to need it. Opening an entry would do so on one.
-  void prepare(const std::vector<const Entries*>& layers);
+  virtual void prepare(const std::vector<const Entries*>& /*layers*/) {}
 
   /// Keeps what was compiled for later runs.
-  void save() { code_cache_.save(); }
+  virtual void save() {}
+};
+
+/// The source among `sorted` that the entry at `path` is the bytecode of, or null.
+const Entry* source_of_bytecode(std::string_view path, const Entries& sorted);
+
+/// `bytecode` with a header that makes it valid for a source of this size and date. With no date, it is valid for any
+/// source, which suits files that never change and have no fixed date.
+Entry with_source_date(Entry bytecode, std::uint64_t source_size, std::optional<std::int64_t> date);
+
+/// Gives every Python source a `.pyc` that is valid in the image and depends on that source and its path alone.
+/// The code comes from the `.pyc` on disk where that is the installer's own, and from the interpreter otherwise;
+/// either way it is made canonical. Safe to share between threads.
+class Bytecode final : public BytecodeSupply {
+ public:
+  Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
+           Workspace& workspace);
+
+  [[nodiscard]] Fingerprint fingerprint() const override { return fingerprint_; }
+  Entries of(const Entries& entries) override;
+  void prepare(const std::vector<const Entries*>& layers) override;
+  void save() override { code_cache_.save(); }
+
+  /// A guess, for progress.
+  static std::uint64_t size_with_bytecode(const Entries& entries);
 
  private:
   [[nodiscard]] std::string pyc_path(std::string_view source_path) const;

@@ -17,6 +17,10 @@
 namespace cswbuild::contents {
 namespace {
 
+// The Cerebras client makes this folder in a job's model folder, and is writing in it while the job's packages are
+// taken.
+constexpr std::string_view job_logs_folder = "cerebras_logs";
+
 // An ignored folder in a package is searched for build products, unless it is larger or deeper than this.
 constexpr std::size_t most_ignored_children = 1000;
 constexpr int deepest_ignored_folder = 2;
@@ -45,10 +49,11 @@ bool has_child(const FolderChildren& children, std::string_view name) {
   return std::ranges::binary_search(children, name, std::less<>(), &FolderChildren::value_type::first);
 }
 
-/// A venv, a conda environment, a cache or an image layout.
+/// A venv, a conda environment, a cache, an image layout or a folder of snapshots.
 bool is_made_by_a_tool(const FolderChildren& children) {
   return has_child(children, "pyvenv.cfg") || has_child(children, "conda-meta") ||
-         has_child(children, "CACHEDIR.TAG") || has_child(children, "oci-layout");
+         has_child(children, "CACHEDIR.TAG") || has_child(children, "oci-layout") ||
+         has_child(children, "cswbuild-dir");
 }
 
 /// What building a project leaves in its source, and importing it needs.
@@ -207,7 +212,7 @@ class SourceWalk {
       const bool is_of_venv = is_venv && (name == "bin" || name == "lib" || name == "lib64" || name == "pyvenv.cfg");
       if (name == "__pycache__") {
         append(children, extensions_in({join_path(folder.path, name), join_path(folder.real, name), scope}));
-      } else if (name != ".git" && name != ".hg" && name != ".svn" && !is_of_venv) {
+      } else if (name != ".git" && name != ".hg" && name != ".svn" && name != job_logs_folder && !is_of_venv) {
         const bool is_metadata = is_root && name.ends_with(".egg-info");
         children.push_back(
             {join_path(folder.path, name), join_path(folder.real, name), is_metadata ? Scope() : scope, kind});

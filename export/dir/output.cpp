@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "export/dir/python_path.h"
+#include "contents/entries.h"
+#include "export/dir/division.h"
 #include "export/dir/relocation.h"
-#include "export/dir/snapshot.h"
 #include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
 #include "support/fs/lock.h"
 #include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
@@ -39,8 +40,10 @@ void make_output(const fs::path& folder) {
   if (!stat_path(folder / marker_name)) {
     make_directories(folder);
     write_file(folder / marker_name, marker_text);
+    write_file(folder / ".gitignore", "*\n");
   }
   make_shared_folder(folder / "snapshots");
+  make_shared_folder(folder / "parts");
 }
 
 /// What another thread makes meanwhile is at worst too private.
@@ -50,43 +53,144 @@ unsigned current_umask() {
   return mask;
 }
 
-/// Stands for all that a snapshot is made from.
+/// Stands for all that a tree is made from.
 std::string content_digest(const fs::path& folder, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   Sha256 hash;
-  hash.update(fmt::format("{}{}\n{}\n", marker_text, folder.native(), stamp.bytecode));
+  hash.update(fmt::format("{}{}\n{}\n{:o}\n", marker_text, folder.native(), stamp.bytecode, stamp.umask));
   for (std::size_t i = 0; i < entries.size(); ++i) {
     hash.update(fmt::format("{} {}{}", keys[i], entries[i].path, '\0'));
   }
   return hash.finish();
 }
 
-struct SnapshotName {
+struct TreeName {
   fs::path path;
   bool is_filled = false;
   Findings findings;
 };
 
-/// A damaged snapshot may still be in use, so it stays, and the content takes the next of its names.
-SnapshotName choose_name(const fs::path& folder, std::string digest, std::int64_t epoch, unsigned jobs,
-                         const Announce& announce) {
-  for (SnapshotName place;; digest = sha256(digest)) {
-    place.path = folder / "snapshots" / to_hex(digest).substr(0, 20);
-    announce(place.path);
-    if (!stat_path(place.path)) {
-      return place;
+/// A damaged tree may still be in use, so it stays, and the content takes the next of its names.
+TreeName choose_name(const fs::path& parent, std::string digest, unsigned jobs, const Announce& announce) {
+  for (TreeName name;; digest = sha256(digest)) {
+    name.path = parent / to_hex(digest).substr(0, 20);
+    announce(name.path);
+    if (!stat_path(name.path)) {
+      return name;
     }
-    const auto damage = find_damage(place.path, epoch, jobs);
+    const auto damage = find_damage(name.path, jobs);
     if (!damage) {
-      place.is_filled = true;
-      return place;
+      name.is_filled = true;
+      return name;
     }
-    place.findings.push_back(
+    name.findings.push_back(
         {.code = Code::snapshot_damaged,
          .message = fmt::format("`{}` is missing or was changed, so another snapshot is used", *damage),
          .hint = "`cswbuild images prune` removes the damaged one in time, as it does any other"});
   }
 }
+
+imagebuild::Inventory without_base(imagebuild::Inventory inventory) {
+  inventory.base = no_base;
+  inventory.base_layers = 0;
+  inventory.layers.clear();
+  return inventory;
+}
+
+/// Finds the part and the snapshot of one source in an output, and writes what is not there.
+class SnapshotWriter {
+ public:
+  SnapshotWriter(fs::path folder, const SnapshotSource& source, Workspace& workspace, const Announce& announce)
+      : folder_(std::move(folder)),
+        source_(source),
+        workspace_(workspace),
+        announce_(announce),
+        stamp_{undated, current_umask() | write_bits, source.bytecode.fingerprint().hex()},
+        division_(divide(source.draft, {.layout = source.layout, .inventory = without_base(source.inventory)},
+                         source.environment, workspace)),
+        part_digest_(content_digest(folder_, division_.shared, stamp_, workspace)) {}
+
+  Snapshot run() && {
+    find_part();
+    if (part_.is_filled) {
+      find_snapshot();
+    }
+    const bool is_new = !snapshot_.is_filled && write_what_is_missing();
+    Snapshot snapshot = Snapshot::at(snapshot_.path, division_.record);
+    snapshot.is_new = is_new;
+    snapshot.tally = tally_;
+    for (Findings* findings : {&division_.findings, &part_.findings, &snapshot_.findings}) {
+      append(snapshot.findings, std::move(*findings));
+    }
+    return snapshot;
+  }
+
+ private:
+  static constexpr std::int64_t undated = -1;
+
+  void find_part() {
+    part_ = choose_name(folder_ / "parts", part_digest_, workspace_.jobs, [](const fs::path&) {});
+  }
+
+  void find_snapshot() {
+    entries_ = division_.own;
+    append(entries_, links_to_part(division_, part_.path.filename()));
+    contents::sort_without_repeats(entries_);
+    snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_),
+                            workspace_.jobs, announce_);
+  }
+
+  /// A prune removes a part only while it has this lock, and only if no snapshot leads to it.
+  bool write_what_is_missing() {
+    make_output(folder_);
+    const FileLock lock(folder_ / ".lock");
+    const fs::path current = real_location(folder_ / "current");
+    if (!part_.is_filled || !stat_path(part_.path)) {
+      find_part();
+    }
+    find_snapshot();
+    if (!part_.is_filled) {
+      const std::vector<fs::path> earlier = parts_of(current);
+      write(part_.path, earlier.empty() ? current : earlier.front(), std::move(division_.shared));
+    }
+    try {
+      if (!snapshot_.is_filled) {
+        write(snapshot_.path, current, std::move(entries_));
+      }
+    } catch (const Error&) {
+      if (!part_.is_filled && lock.is_held()) {
+        remove_new_part();
+      }
+      throw;
+    }
+    return !part_.is_filled || !snapshot_.is_filled;
+  }
+
+  void write(const fs::path& tree, const fs::path& earlier, Entries entries) {
+    relocate(entries, source_.layout, source_.environment, tree.native(), workspace_.memo);
+    write_tree({tree, folder_, earlier}, entries, source_.bytecode, stamp_, workspace_, tally_);
+  }
+
+  /// A full disk is to be left as it was found. The part loses its name first, so that half of it is never used.
+  void remove_new_part() const {
+    const fs::path aside = part_.path.parent_path() / new_partial_name();
+    std::error_code failure;
+    fs::rename(part_.path, aside, failure);
+    std::ignore = remove_tree(aside);
+  }
+
+  fs::path folder_;
+  const SnapshotSource& source_;
+  Workspace& workspace_;
+  const Announce& announce_;
+  Stamp stamp_;
+  Division division_;
+  std::string part_digest_;
+  TreeName part_;
+  TreeName snapshot_;
+  Entries entries_;  ///< Those of the snapshot's own tree.
+  Tally tally_;
+};
 
 Findings check_readable(const fs::path& folder, const fs::path& snapshot) {
   for (const fs::path& path : {folder, snapshot.parent_path(), snapshot}) {
@@ -121,41 +225,30 @@ void check_directory(const fs::path& folder) {
   }
 }
 
-Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
-                         const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, Workspace& workspace, const Announce& announce) {
-  Entries entries = entries_in_prefix(draft.bundles);
-  PythonPath python_path = plan_python_path(entries, environment.search_order(), draft.additions, workspace.memo);
-  append(entries, std::move(python_path.entries));
-  std::ranges::sort(entries, {}, &Entry::path);
-
-  contents::Bytecode bytecode(environment, interpreter, epoch, workspace);
-  const Stamp stamp{epoch, current_umask() | write_bits, bytecode.fingerprint().hex()};
-  const std::string digest = content_digest(folder, entries, stamp, workspace);
-
-  Snapshot snapshot{.mount_dirs = {folder.native()}, .findings = std::move(python_path.findings)};
-  SnapshotName place = choose_name(folder, digest, epoch, workspace.jobs, announce);
-  if (!place.is_filled) {
-    make_output(folder);
-    const FileLock lock(folder / ".lock");
-    place = choose_name(folder, digest, epoch, workspace.jobs, announce);
-    if (!place.is_filled) {
-      relocate(entries, environment, place.path.native(), workspace.memo);
-      const Tally tally = write_snapshot(place.path, folder, entries, bytecode, stamp, workspace);
-      snapshot.is_new = true;
-      snapshot.written_files = tally.written_files;
-      snapshot.written_bytes = tally.written_bytes;
-      snapshot.linked_files = tally.linked_files;
-    }
+Snapshot Snapshot::at(const fs::path& path, const SnapshotRecord& record) {
+  Snapshot snapshot{.path = path, .mount_dirs = {path.parent_path().parent_path()}};
+  for (const std::string& folder : record.python_paths) {
+    snapshot.python_paths.push_back(path / folder);
   }
-  replace_symlink(folder / "current", place.path.lexically_relative(folder));
-
-  snapshot.path = place.path.native();
-  for (const std::string& path : python_path.folders) {
-    snapshot.python_paths.push_back(join_path(snapshot.path, contents::without_prefix(path)));
+  for (const auto& [place, inner] : record.placements) {
+    snapshot.placements.emplace(place, path / inner);
   }
-  append(snapshot.findings, std::move(place.findings));
-  append(snapshot.findings, check_readable(folder, place.path));
+  return snapshot;
+}
+
+std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, unsigned jobs) {
+  std::optional<std::string> damage = find_damage(snapshot, jobs);
+  for (const fs::path& part : parts_of(snapshot)) {
+    damage = damage ? damage : find_damage(part, jobs);
+  }
+  return damage;
+}
+
+Snapshot write_directory(const fs::path& folder, const SnapshotSource& source, Workspace& workspace,
+                         const Announce& announce) {
+  Snapshot snapshot = SnapshotWriter(folder, source, workspace, announce).run();
+  replace_symlink(folder / "current", fs::path(snapshot.path).lexically_relative(folder));
+  append(snapshot.findings, check_readable(folder, snapshot.path));
   return snapshot;
 }
 

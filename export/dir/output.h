@@ -1,38 +1,51 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "contents/bytecode/bytecode.h"
+#include "export/dir/record.h"
+#include "export/dir/tree.h"
 #include "imagebuild/draft.h"
 
 namespace cswbuild::exports {
 
-// A `dir:` output holds `snapshots/NAME`, each of which is whole when it appears and is read-only, a `current` link
-// to that of the latest build, and a link in `tags` for each tag.
+// A `dir:` output holds `snapshots/NAME` and the `parts/NAME` that those share. Each is whole when it appears, and is
+// read-only. The link `current` leads to the snapshot of the latest build, and a link in `tags` to each that has a tag.
 
 /// One build in a `dir:` output. Paths are absolute.
 struct Snapshot {
   std::string path;
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;  ///< In the order in which Python is to search them.
+  std::map<std::string, std::string>
+      placements;  ///< For each place where the workers are to see an addition, its path.
   bool is_new = false;
-  std::size_t written_files = 0;
-  std::uint64_t written_bytes = 0;
-  std::size_t linked_files = 0;  ///< Those that it shares with the snapshot before it.
+  Tally tally;
   Findings findings;
+
+  static Snapshot at(const fs::path& path, const SnapshotRecord& record);
 };
 
 /// Refuses a folder that holds what is not ours, or whose name cannot be on Python's path. Writes nothing.
 void check_directory(const fs::path& folder);
 
+/// A file of the snapshot or of its parts that is missing or was changed.
+std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, unsigned jobs);
+
 /// Hears of a snapshot's path before it is looked at.
 using Announce = std::function<void(const fs::path&)>;
 
-/// Writes what `draft` has under the prefix, with its bytecode, unless `folder` has that already.
+/// All that a snapshot is made from.
+struct SnapshotSource {
+  const imagebuild::Draft& draft;
+  contents::PrefixLayout layout;
+  imagebuild::Inventory inventory;
+  contents::BytecodeSupply& bytecode;
+  const scanner::Environment* environment = nullptr;  ///< Null if the draft comes from an image.
+};
+
+/// Writes the draft but for its base, unless `folder` has that already.
 /// `folder` is absolute. Safe beside other runs, and if killed.
-Snapshot write_directory(const fs::path& folder, const imagebuild::Draft& draft,
-                         const scanner::Environment& environment, const scanner::Interpreter& interpreter,
-                         std::int64_t epoch, Workspace& workspace, const Announce& announce);
+Snapshot write_directory(const fs::path& folder, const SnapshotSource& source, Workspace& workspace,
+                         const Announce& announce);
 
 /// Gives a snapshot a name, which another one may have had.
 void tag_snapshot(const fs::path& snapshot, const std::string& tag);

@@ -6,19 +6,13 @@
 
 #include "contents/entries.h"
 #include "contents/prefix.h"
-#include "elf/elf.h"
 #include "support/fs/path.h"
-#include "support/text/json.h"
 #include "support/text/text.h"
 
 namespace cswbuild::exports {
 namespace {
 
 using contents::image_prefix;
-
-constexpr std::string_view sitecustomize_source =
-#include "embedded/dir/sitecustomize.py.inc"
-    ;
 
 /// The places of modules, as entries spell them, by their dotted names.
 using ModuleMap = std::map<std::string, std::string>;
@@ -73,8 +67,7 @@ class PythonPathPlanner {
     if (!links_.empty()) {
       python_path_.folders.push_back(links_folder_);
     }
-    add_sitecustomize();
-    report_additions();
+    std::erase(uncovered_, "distutils-precedence.pth");  // Nearly every venv has it, and few loaders need it.
     if (!uncovered_.empty()) {
       report_uncovered();
     }
@@ -157,66 +150,19 @@ class PythonPathPlanner {
     return true;
   }
 
-  void add_sitecustomize() {
-    const std::string folder = join_path(image_prefix, "cswbuild-startup");
-    python_path_.folders.insert(python_path_.folders.begin(), folder);
-    std::vector<std::string_view> order;
-    std::ranges::transform(python_path_.folders, std::back_inserter(order), contents::without_prefix);
-    python_path_.entries.push_back(Entry::bytes(
-        folder + "/sitecustomize.py", fmt::format("{}\n\n{}start({}, {})\n", sitecustomize_source,
-                                                  calls_for_additions(), to_text(order), to_text(site_folders_))));
-  }
-
-  [[nodiscard]] std::string calls_for_additions() const {
-    std::string calls;
-    for (const contents::Addition& addition : additions_) {
-      if (addition.kind == contents::Addition::Kind::variable) {
-        calls += fmt::format("os.environ.setdefault({}, {})\n", to_text(addition.name), to_text(addition.value));
-      }
-    }
-    const bool has_programs =
-        std::ranges::count(additions_, contents::Addition::Kind::program, &contents::Addition::kind) > 0;
-    return calls + (has_programs ? "put_programs_on_path()\n" : "");
-  }
-
-  void report_additions() {
-    const auto is_outside = [](const Entry& entry) { return !relative_to(entry.path, image_prefix); };
-    const auto is_library = [](const Entry& entry) { return elf::is_library_name(entry.path); };
-    std::vector<std::string> lost;
-    for (const contents::Addition& addition : additions_) {
-      if (addition.kind == contents::Addition::Kind::program ? std::ranges::any_of(addition.entries, is_library)
-                                                             : std::ranges::any_of(addition.entries, is_outside)) {
-        lost.push_back(addition.name);
-      }
-    }
-    if (!lost.empty()) {
-      python_path_.findings.push_back(
-          {.code = Code::not_in_snapshot,
-           .message =
-               fmt::format("a snapshot can put no file or library where the workers look for it, as {} would need",
-                           quoted_list(lost)),
-           .hint = "mount such files on the workers, and see that the cluster's image has such libraries; or use an "
-                   "image"});
-    }
-  }
-
   void report_uncovered() {
-    const bool is_usual = uncovered_ == std::vector<std::string>{"distutils-precedence.pth"};
     python_path_.findings.push_back(
         {.code = Code::pth_not_run,
-         .level = is_usual ? Level::note : Level::warning,
-         .message = fmt::format("the Python paths cannot stand in for {}: code in a `.pth` file runs only if they are "
-                                "in `PYTHONPATH` as Python starts, and its folders outside the venv are left out",
+         .message = fmt::format("the code in {} runs only if the Python paths are in `PYTHONPATH` as a worker starts",
                                 quoted_list(uncovered_)),
-         .hint = "if the workers need that, call `site.addsitedir` on the `site-packages` path first, and mount any "
-                 "such folder; or use an image"});
+         .hint = "a cluster is expected to put them there"});
   }
 
   const Entries& entries_;
   const std::vector<std::string>& site_folders_;
   const std::vector<contents::Addition>& additions_;
   Memo& memo_;
-  const std::string links_folder_ = join_path(image_prefix, "cswbuild-editables");
+  const std::string links_folder_ = join_path(image_prefix, editable_links_folder);
   std::map<std::string, std::string> links_;
   std::vector<std::string> uncovered_;
   PythonPath python_path_;

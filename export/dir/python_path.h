@@ -7,10 +7,13 @@
 
 namespace cswbuild::exports {
 
+/// The folder of those links.
+constexpr std::string_view editable_links_folder = "cswbuild-editables";
+
 /// What stands in for `.pth` files where Python is given only folders.
 struct PythonPath {
   std::vector<std::string> folders;  ///< In order, as entries spell them.
-  Entries entries;                   ///< Links for what editable finders map, and a `sitecustomize` for the rest.
+  Entries entries;                   ///< Links for what editable finders map.
   Findings findings;                 ///< What folders alone cannot do.
 };
 

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "contents/bytecode/bytecode.h"
+#include "contents/entries.h"
 #include "contents/relocation.h"
 #include "support/fs/path.h"
 #include "support/http/url.h"
@@ -13,16 +17,41 @@ namespace {
 
 using contents::image_prefix;
 
-bool may_name_prefix(const Entry& entry, const std::vector<std::string>& site_folders) {
-  const std::string_view path = contents::without_prefix(entry.path);
-  if (entry.kind != FileKind::regular || entry.size > MiB) {
-    return false;
+constexpr std::string_view originals_folder = "opt/cswbuild/cswbuild-originals";
+constexpr std::string_view original_suffix = ".original";
+
+/// Linux ends a `#!` line at a space, and before 5.1 after 127 bytes. Python reads the lines for `sh` as a string.
+std::string with_startable_first_line(std::string script, const std::string& root) {
+  const std::string start = fmt::format("#!{}/bin/python", root);
+  const std::size_t end = script.find('\n');
+  if (!script.starts_with(start) || end == std::string::npos || (end < 128 && !contains(root, " "))) {
+    return script;
   }
-  if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {
-    return !entry.is_on_disk();  // The others are as they were installed.
+  const std::size_t options = std::min(script.find(' ', start.size()), end);
+  return fmt::format("#!/bin/sh\n'''exec' '{}'{} \"$0\" \"$@\" #'''{}", script.substr(2, options - 2),
+                     script.substr(options, end - options), script.substr(end));
+}
+
+/// The bytecode of a rewritten module still has the other text, and Python would not notice.
+void drop_bytecode_of(const std::set<std::string>& rewritten, Entries& sorted) {
+  std::set<std::string> stale;
+  for (const Entry& entry : sorted) {
+    if (const Entry* source = contents::source_of_bytecode(entry.path, sorted);
+        source != nullptr && rewritten.contains(source->path)) {
+      stale.insert(entry.path);
+    }
   }
-  return std::ranges::count(site_folders, parent_of(path)) > 0 &&
-         (path.ends_with(".pth") || path.ends_with(".egg-link") || (path.ends_with(".py") && !entry.is_on_disk()));
+  std::erase_if(sorted, [&](const Entry& entry) { return stale.contains(entry.path); });
+}
+
+std::optional<Entry> with_root_in_text(const Entry& entry, const std::string& root, Memo& memo) {
+  const std::string prefix = fmt::format("/{}", image_prefix);
+  const std::string_view text = memo.text_of(entry, MiB);
+  if (!contains(text, prefix) || contains(text, std::string_view("\0", 1))) {
+    return std::nullopt;
+  }
+  const std::string spelling = entry.path.ends_with(".json") ? percent_encode(root, "/") : root;
+  return Entry::bytes(entry.path, with_startable_first_line(replace_all(text, prefix, spelling), root), entry.mode);
 }
 
 /// From the installed file, since a binary's room is known only of that.
@@ -39,35 +68,62 @@ Entry relocated_anew(const Entry& entry, const scanner::Environment& environment
 
 }  // namespace
 
-Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles) {
-  Entries entries;
-  for (const contents::Bundle& bundle : bundles) {
-    std::ranges::copy_if(bundle.entries, std::back_inserter(entries),
-                         [](const Entry& entry) { return !contents::without_prefix(entry.path).empty(); });
+bool may_name_prefix(const Entry& entry, const contents::PrefixLayout& layout) {
+  const std::string_view path = contents::without_prefix(entry.path);
+  if (entry.kind != FileKind::regular || entry.size > MiB) {
+    return false;
   }
-  std::ranges::sort(entries, {}, &Entry::path);
-  return entries;
+  if (parent_of(path) == "bin" || path.ends_with(".dist-info/direct_url.json")) {
+    return !entry.is_on_disk();  // The others are as they were installed.
+  }
+  return std::ranges::count(layout.site_folders, parent_of(path)) > 0 &&
+         (path.ends_with(".pth") || path.ends_with(".start") || path.ends_with(".egg-link") ||
+          (path.ends_with(".py") && !entry.is_on_disk()));
 }
 
-void relocate(Entries& entries, const scanner::Environment& environment, const std::string& root, Memo& memo) {
-  const std::string prefix = fmt::format("/{}", image_prefix);
+void relocate(Entries& entries, const contents::PrefixLayout& layout, const scanner::Environment* environment,
+              const std::string& root, Memo& memo) {
+  Entries originals;
+  std::set<std::string> rewritten;
   for (Entry& entry : entries) {
-    if (entry.kind == FileKind::symlink) {
-      if (const auto inside = relative_to(entry.link_target(), prefix)) {
-        entry = Entry::symlink(entry.path, join_path(root, *inside));
-      }
-    } else if (const auto* relocation =
-                   value_at(environment.relocations, std::string(contents::without_prefix(entry.path)));
-               relocation != nullptr && !entry.is_on_disk() && !entry.path.ends_with(".pth")) {
-      entry = relocated_anew(entry, environment, *relocation, root, memo);
-    } else if (may_name_prefix(entry, environment.site_folders)) {
-      const std::string_view text = memo.text_of(entry, MiB);
-      if (contains(text, prefix) && !contains(text, std::string_view("\0", 1))) {
-        const std::string spelling = entry.path.ends_with(".json") ? percent_encode(root, "/") : root;
-        entry = Entry::bytes(entry.path, replace_all(text, prefix, spelling), entry.mode);
-      }
+    const std::string path(contents::without_prefix(entry.path));
+    const auto* relocation = environment != nullptr ? value_at(environment->relocations, path) : nullptr;
+    std::optional<Entry> relocated;
+    if (const auto inside = relative_to(entry.link_target(), fmt::format("/{}", image_prefix))) {
+      entry = Entry::symlink(entry.path, join_path(root, *inside));
+    } else if (relocation != nullptr && entry.kind == FileKind::regular && !entry.is_on_disk() &&
+               !path.ends_with(".pth")) {
+      relocated = relocated_anew(entry, *environment, *relocation, root, memo);
+    } else if (may_name_prefix(entry, layout)) {
+      relocated = with_root_in_text(entry, root, memo);
+    }
+    if (relocated) {
+      rewritten.insert(entry.path);
+      originals.push_back(std::exchange(entry, *std::move(relocated)));
+      originals.back().path = fmt::format("{}/{}{}", originals_folder, path, original_suffix);
     }
   }
+  drop_bytecode_of(rewritten, entries);
+  append(entries, std::move(originals));
+  std::ranges::sort(entries, {}, &Entry::path);
+}
+
+Entries as_in_image(Entries entries, const std::string& root) {
+  // The originals come first, so that they are the ones to stay.
+  std::ranges::stable_partition(
+      entries, [](const Entry& entry) { return relative_to(entry.path, originals_folder).has_value(); });
+  std::set<std::string> restored;
+  for (Entry& entry : entries) {
+    if (const auto path = relative_to(entry.path, originals_folder)) {
+      entry.path = contents::under_prefix(path->substr(0, path->size() - original_suffix.size()));
+      restored.insert(entry.path);
+    } else if (const auto inside = relative_to(entry.link_target(), root)) {
+      entry = Entry::symlink(entry.path, join_path(fmt::format("/{}", image_prefix), *inside));
+    }
+  }
+  contents::sort_without_repeats(entries);
+  drop_bytecode_of(restored, entries);
+  return entries;
 }
 
 }  // namespace cswbuild::exports

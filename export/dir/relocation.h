@@ -1,16 +1,21 @@
 #pragma once
 
-#include "contents/contents.h"
+#include "contents/scaffolding.h"
+#include "support/cache/memo.h"
 
 namespace cswbuild::exports {
 
-// Entries keep the paths that they have in an image. A snapshot's root stands for the prefix.
+// Entries keep the paths that they have in an image. The root of a tree stands for the prefix.
 
-/// Sorted by path.
-Entries entries_in_prefix(const std::vector<contents::Bundle>& bundles);
+/// Whether an entry is a script, a `.pth` file or a part of an editable install, which may name the prefix.
+bool may_name_prefix(const Entry& entry, const contents::PrefixLayout& layout);
 
-/// Makes the scripts, `.pth` files, editable installs, links and conda's files that name the prefix name `root`
-/// instead.
-void relocate(Entries& entries, const scanner::Environment& environment, const std::string& root, Memo& memo);
+/// Makes those entries, the links and conda's files name `root` where they name the prefix. Each file that changes is
+/// kept as it was too, under another path. `environment` is null for entries that come from an image.
+void relocate(Entries& entries, const contents::PrefixLayout& layout, const scanner::Environment* environment,
+              const std::string& root, Memo& memo);
+
+/// The reverse, for the entries of the tree at `root`.
+Entries as_in_image(Entries entries, const std::string& root);
 
 }  // namespace cswbuild::exports

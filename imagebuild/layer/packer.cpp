@@ -16,7 +16,7 @@ constexpr std::size_t most_packings = 16;
 
 }  // namespace
 
-Packer::Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options,
+Packer::Packer(const base::BaseFacts& base, contents::BytecodeSupply& bytecode, const BuildOptions& options,
                Workspace& workspace)
     : base_(base),
       bytecode_(bytecode),

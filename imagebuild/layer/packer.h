@@ -24,7 +24,8 @@ class Packer {
   /// What a donor made is known only on its word, so it is kept apart.
   enum class Maker : std::uint8_t { self, donor };
 
-  Packer(const base::BaseFacts& base, contents::Bytecode& bytecode, const BuildOptions& options, Workspace& workspace);
+  Packer(const base::BaseFacts& base, contents::BytecodeSupply& bytecode, const BuildOptions& options,
+         Workspace& workspace);
 
   /// What a plan with the same bytes gave before; the blob itself may be gone. A file is read only if
   /// its fingerprint is new, and then only if a plan of the same paths and sizes has been packed.
@@ -43,7 +44,7 @@ class Packer {
 
   void remember(const LayerPlan& plan, const PackedLayer& layer, Maker maker);
   [[nodiscard]] std::string_view media_type() const;
-  contents::Bytecode& bytecode() { return bytecode_; }
+  contents::BytecodeSupply& bytecode() { return bytecode_; }
 
  private:
   /// One of those that are kept together, under the paths and sizes that they share.
@@ -61,7 +62,7 @@ class Packer {
   [[nodiscard]] PackedLayer describe(registry::Digest digest, std::uint64_t size, registry::Digest diff_id) const;
 
   const base::BaseFacts& base_;
-  contents::Bytecode& bytecode_;
+  contents::BytecodeSupply& bytecode_;
   BuildOptions options_;
   Workspace& workspace_;
   Fingerprint settings_;

@@ -105,6 +105,7 @@ std::string name_in_cache(const Rehearsal& rehearsal, const BuildRequest& reques
             .with(fmt::format("{} {} {}", rehearsal.request.add_needed, request.cpu_only, inherited))
             .with(serialise(imagebuild::variables_of(draft)));
   const auto sif = request.sif_base();
+  key = key.with(draft.base.is_unknown ? "unknown" : "");
   key = key.with(sif ? fingerprint_at(*sif) : (draft.base.image ? draft.base.image->raw_manifest.digest().text() : ""));
   for (const char* variable : {"HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"}) {
     key = key.with(environment_variable(variable).value_or(""));

@@ -50,17 +50,6 @@ def test_a_sif_has_them_all(cswbuild, sample_venv, everything, apptainer, site_s
     )
 
 
-def test_a_snapshot_has_what_it_can(cswbuild, sample_venv, everything, tmp_path):
-    (tmp_path / "module/bin/hello").write_text("#!/bin/sh\necho hello")
-    (tmp_path / "module/bin/hello").chmod(0o755)
-    built = cswbuild.build(sample_venv, *everything, "--add-program", "hello", "--output", f"dir:{tmp_path}/out")
-    (lost,) = built.findings("not-in-snapshot")
-    assert [name in lost["message"] for name in ("libcodec", "/data/words", "hello")] == [True, True, False]
-    env = {"PATH": "/usr/bin:/bin", "PYTHONPATH": ":".join(built.report["python_paths"])}
-    code = "import mine, os; print(mine.WORD, os.environ['MODE'], flush=True); os.system('hello')"
-    assert run("/usr/bin/python3", "-c", code, env=env) == "mine it's $fast\nhello\n"
-
-
 def test_only_the_addition_that_changed_is_sent_and_named(cswbuild, sample_venv, everything, repository, tmp_path):
     plain = cswbuild.build(sample_venv, "--registry", repository)
     first = cswbuild.build(sample_venv, *everything, "--registry", repository)

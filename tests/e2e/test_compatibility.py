@@ -13,6 +13,7 @@ import pytest
 
 from rig import released
 from rig.commands import PYTHON, run
+from rig.history import listed, names, prune
 from rig.images import read_image
 from rig.product import Cswbuild
 from rig.registry import Registry
@@ -144,7 +145,7 @@ def test_a_wheel_cache_vouches_for_the_venv_and_is_kept(cswbuild, release, index
     assert again["fetched_bytes"] == 0
 
 
-def test_builds_beside_a_snapshot_leave_it_as_it_was(cswbuild, release, tmp_path):
+def test_a_snapshot_outlasts_builds_beside_it_and_runs_until_it_is_pruned(cswbuild, release, podman, tmp_path):
     output = release.stored / "packages"
     [old] = output.glob("snapshots/[!.]*")
     before = state_of(old)
@@ -158,6 +159,13 @@ def test_builds_beside_a_snapshot_leave_it_as_it_was(cswbuild, release, tmp_path
         assert str((output / "current").resolve()) == result.report["snapshot"]["path"]
         assert run(PYTHON, "-Bc", PROBE, env={"PYTHONPATH": ":".join(result.report["python_paths"])}) == words
         assert state_of(old) == before
+
+    assert cswbuild("inspect", old, "--json").findings("older-image")
+    run_old = ["exec", "--runtime", podman.as_runtime(), "--image", f"dir:{old}", "--", "python", "-c"]
+    assert cswbuild(*run_old, "import tokens; print(tokens.WORD)", env=NO_SLURM).stdout == "edited\n"
+    assert f"dir:{old}" in names(listed(cswbuild))
+    assert f"dir:{old}" in names(prune(cswbuild, "--keep", "0", "--older-than", "0", "--ignore-queue")["removed"])
+    assert not old.exists()
 
 
 @pytest.mark.conda
@@ -194,7 +202,7 @@ def test_a_hook_is_known_and_still_hands_a_job_to_launch(cswbuild, release, tmp_
     assert job("--mode", "train").stdout == "True run.py CSX --mode train\n"
     flagged = job("--debug_args_path", "on.out")
     assert (flagged.returncode, flagged.stdout) == (2, "")
-    assert "error[no-registry]" in flagged.stderr
+    assert "error[no-client]" in flagged.stderr
     assert cswbuild("hook", "install", "--venv", venv).stdout == "installed\n"
     assert status["state"] == ("installed" if (venv.site / "cswbuild_hook.pth").read_text() == hook else "outdated")
 

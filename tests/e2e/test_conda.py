@@ -154,15 +154,19 @@ def test_a_venv_inherits_from_it_with_the_libraries(cswbuild, env, tmp_path, rep
     assert {name for layer in two.layers("uploaded") for name in layer["packages"]} == {"six", "two"}
 
 
-def test_the_pre_step_reaches_the_cluster(cswbuild, tmp_path, repository, podman):
+def test_the_pre_step_reaches_the_cluster(cswbuild, tmp_path, repository, podman, debian_base):
     env = conda_environment(tmp_path / "env", "python=3.11")
     env.pip("install", "--no-deps", *TO_RUN)
     user = Submitter(cswbuild, env, repository)
     user.install_hook()
     result = user.submit(*FLAGGED)
     user.assert_only_the_image(result)
+    cswbuild.config.unlink()
+    with_snapshot = user.submit(*FLAGGED, volume=user.home)
+    user.assert_only_a_snapshot(with_snapshot, user.home, [user.home])
     user.edit_both()
     assert first_batch(podman, result.executions[-1]) == SUBMITTED
+    assert first_batch(podman, with_snapshot.executions[0], debian_base) == SUBMITTED
 
 
 def test_python_3_15_starts_by_start_files(cswbuild, tmp_path, wheels, repository, podman):

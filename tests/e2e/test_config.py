@@ -224,3 +224,11 @@ def test_check_finds_a_read_only_registry(cswbuild, tmp_path, sample_venv):
     with registry:
         outcomes, _ = check(cswbuild, "--registry", registry.new_repository(), "--venv", sample_venv)
     assert (outcomes["login"], outcomes["push"], outcomes["venv"]) == ("ok", "failed", "ok")
+
+
+def test_a_settings_file_that_is_not_read_gets_a_note(cswbuild):
+    for file in (cswbuild.home / "cswbuild.yaml", cswbuild.config.with_suffix(".yml")):
+        file.write_text("jobs: 3\n")
+    hints = [finding["hint"] for finding in cswbuild("config", "--json").findings("settings-not-read")]
+    assert sorted(("--config" in hint, "`config.yaml`" in hint) for hint in hints) == [(False, True), (True, False)]
+    assert len(cswbuild("config", "--json", "--config", "cswbuild.yaml").findings("settings-not-read")) == 1

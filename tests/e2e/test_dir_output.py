@@ -1,6 +1,5 @@
 """`--output dir:DIR` writes snapshots that a worker imports from with nothing but folders on its path."""
 
-import json
 import os
 import shlex
 import shutil
@@ -10,35 +9,16 @@ import pytest
 
 from rig.commands import run
 from rig.product import settle
+from rig.snapshots import FINDER, files_of_snapshot, unpack
 from rig.venvs import Venv
-from rig.wheels import make_wheel
 
 PYTHON = "/usr/bin/python3"
 
-# In the shapes that setuptools gives them.
-FINDER = """\
-import sys
-from importlib.machinery import PathFinder
-from os.path import dirname
-MAPPING: dict[str, str] = {mapping!r}
-class Finder:
-    @staticmethod
-    def find_spec(name, path=None, target=None):
-        return PathFinder.find_spec(name, [dirname(MAPPING[name])]) if name in MAPPING else None
-def install():
-    sys.meta_path.append(Finder)
-"""
+# In the shape that setuptools gives it.
 NSPKG = (
     "import sys, types, os; p = os.path.join(sys._getframe(1).f_locals['sitedir'], 'space'); "
     "sys.modules.setdefault('space', types.ModuleType('space')).__dict__.setdefault('__path__', []).append(p)\n"
 )
-
-
-def unpack(venv, name, files, source=None):
-    if source:
-        url = json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}})
-        files = files | {f"{name}-1.0.dist-info/direct_url.json": url}
-    shutil.unpack_archive(make_wheel(venv.path.parent / "wheels", name, files=files), venv.site, "zip")
 
 
 @pytest.fixture
@@ -83,7 +63,7 @@ def site(result):
 
 
 def inodes(folder):
-    return {str(path.relative_to(folder)): path.lstat().st_ino for path in folder.rglob("*") if not path.is_dir()}
+    return {name: path.stat().st_ino for name, path in files_of_snapshot(folder).items()}
 
 
 def faulty(cswbuild, calls, fault):
@@ -108,9 +88,7 @@ def test_scripts_and_extensions_work(export, sample_venv, worker):
     result = export.build(sample_venv)
     extension = next(site(result).glob("*.so")).name.partition(".")[0]
     assert worker(result, f"import {extension}; print({extension}.twice(4))").stdout == "8\n"
-    script = next(
-        path for path in (snapshot(result) / "bin").iterdir() if os.access(path, os.X_OK) and not path.is_symlink()
-    )
+    script = snapshot(result) / "bin/greet"
     assert "word" in worker(result, f"import os; os.execve({str(script)!r}, ['x', 'word'], {{}})").stdout
 
 
@@ -133,15 +111,11 @@ def test_what_pth_files_do_still_works(export, small, tmp_path, worker):
     path = worker(result, imports + "print(mapped.__file__)", at_start=False).stdout.strip()
     assert Path(path).resolve().is_relative_to(snapshot(result) / "src")
     assert worker(result, imports + "print(sys.hooked, sys.customised)").stdout == "1 2\n"
-    [finding] = result.findings("pth-not-run", "warning")
-    assert "for `hook.pth`:" in finding["message"]
-    for path in snapshot(result).rglob("*"):
-        assert (
-            not path.is_file()
-            or path.is_symlink()
-            or path.suffix == ".pyc"
-            or b"/opt/cswbuild" not in path.read_bytes()
-        ), path
+    [finding] = result.findings("pth-not-run")
+    assert "in `hook.pth` runs" in finding["message"]
+    for name, path in files_of_snapshot(snapshot(result)).items():
+        is_read_as_text = path.suffix not in (".pyc", ".original") and "customize.py" not in name
+        assert not is_read_as_text or b"/opt/cswbuild" not in path.read_bytes(), path
 
 
 def test_the_line_is_for_a_shell(export, small, tmp_path):
@@ -168,11 +142,10 @@ def test_an_edit_writes_only_what_changed(export, small):
     first = export.build(small)
     small.edit("app/__init__.py", "old", "new")
     second = export.build(small)
-    old, new = inodes(site(first)), inodes(site(second))
+    old, new = inodes(snapshot(first)), inodes(snapshot(second))
     changed = {Path(name).name.partition(".")[0] for name in new if new[name] != old[name]}
-    assert changed == {"__init__"}
-    links = [path for path in snapshot(second).rglob("*") if path.is_symlink()]
-    assert second.report["snapshot"]["written_files"] == len(["source", "bytecode", "bin/activate", *links])
+    # The others have the snapshot's path or its inventory in them, or are links to one that has.
+    assert changed == {"__init__", "python", "python3", "cswbuild-manifest", "cswbuild-snapshot"}
 
 
 def test_files_are_copied_where_links_are_refused(export, small):
@@ -211,8 +184,9 @@ def test_damage_is_not_handed_on(export, small):
     second = export.build(small)
     assert second.findings("snapshot-damaged")
     assert "old" in (site(second) / "app/__init__.py").read_text()
-    shutil.rmtree(snapshot(second))
-    shutil.rmtree(snapshot(first))
+    for result in (first, second):
+        shutil.rmtree(next(snapshot(result).glob("cswbuild-parts/*")).resolve())
+        shutil.rmtree(snapshot(result))
     assert not export.build(small).findings("snapshot-damaged")
 
 

@@ -55,7 +55,12 @@ def test_status_follows_install_edit_and_remove(cswbuild, venv):
     assert [hook("status"), hook("remove"), hook("install"), hook("status")] == ["absent"] * 2 + ["installed"] * 2
     assert set(venv.snapshot()) - before == {file}
     report = cswbuild("hook", "status", "--venv", venv, "--json").report
-    assert report["hook"] == {"state": "installed", "file": str(file), "program": str(cswbuild.program)}
+    assert report["hook"] == {
+        "state": "installed",
+        "file": str(file),
+        "program": str(cswbuild.program),
+        "always": False,
+    }
 
     for text in [file.read_text().replace("format 3", "format 0"), "", '{"program": b"/\\x']:
         file.write_text(text)
@@ -201,7 +206,7 @@ def test_a_job_does_not_start_if_the_pre_step_fails(cswbuild, venv):
     cswbuild("hook", "install", "--venv", venv)
     done = python(cswbuild, venv, "run.py", "CSX", "--debug_args_path", "on.out")
     assert (done.returncode, done.stdout) == (2, "")
-    assert "error[no-registry]" in done.stderr
+    assert "error[no-client]" in done.stderr
 
 
 def test_the_example_hands_its_job_an_image_that_is_in_the_registry(cswbuild, repository, tmp_path):

@@ -238,11 +238,8 @@ def test_a_job_does_not_start_without_its_image(launch, home, repository, dead_h
     (home / "bad.txt").write_text(FLAG + "debug_usr { ! }\n")
     (home / "wide.txt").write_text(FLAG, encoding="utf-16")
     named = ["--registry", repository]
-    no_registry = launch(*FLAGGED, status=2)
-    assert "administrator for the `registry` setting" in no_registry.stderr
     for result, cause in [
-        (no_registry, "no registry"),
-        (launch(*FLAGGED, options=["--output", "oci:images"], status=2), "no registry"),
+        (launch(*FLAGGED, options=["--output", "oci:images"], status=2), "no cluster can take"),
         (launch(*FLAGGED, options=["--registry", f"{dead_host}/worker"], status=1), dead_host),
         (launch(*FLAGGED, options=["--image", f"{repository}:gone"], status=2), "gone"),
         (launch(*FLAGGED, options=["--image", "oci:images"], status=2), "in no registry"),

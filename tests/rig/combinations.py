@@ -147,7 +147,7 @@ class Combination:
         self.write(self.venv.site / name, f"{SITE}/{name}")
 
     def added_file(self):
-        if self.output != "dir":  # A snapshot has no place for it.
+        if self.output != "dir":  # Only a job can put it in its place.
             self.write(self.folder / "vocabulary", "srv/vocabulary")
             self.options += ["--add-file", f"{self.folder}/vocabulary:/srv/vocabulary"]
             self.additions.add("file")
@@ -200,7 +200,16 @@ def files_of_image(name, folder):
 def shipped_files(output, result, folder):
     """The bytes of each regular file, by its path in an image. `folder` is for unpacking."""
     if output == "dir":
-        return files_under(result.report["snapshot"]["path"], f"{PREFIX}/")
+        snapshot = Path(result.report["snapshot"]["path"])
+        files = {}
+        for tree in [*snapshot.glob("cswbuild-parts/*"), snapshot]:
+            files |= files_under(tree.resolve(), f"{PREFIX}/")
+        files = {path: content for path, content in files.items() if "/sitecustomize." not in path}  # Its start-up.
+        originals = [path for path in files if path.startswith(f"{PREFIX}/cswbuild-originals/")]
+        files |= {
+            path.replace("cswbuild-originals/", "").removesuffix(".original"): files.pop(path) for path in originals
+        }
+        return files
     if output == "sif":
         sif = Path(result.image.removeprefix("sif:"))
         run("unsquashfs", "-offset", sif.read_bytes().index(b"hsqs"), "-dest", folder, sif)
@@ -219,7 +228,7 @@ def check_row(case, package, file, row, content):
     """Only a file that is as it was installed may match its row, so that no change hides in the image."""
     if file in case.cut_for_cpu:
         assert row in (f"{file},,", f"{file},,{len(content)}", record_row(file, content)), row
-    elif file not in case.relocated or case.output != "dir":  # In a snapshot, those name the snapshot's own path.
+    else:
         assert (row == record_row(file, content)) != ((package, file) in case.edited), row
 
 
@@ -284,7 +293,8 @@ def check_inventory(case, inspected, files):
     assert edits_in(inspected) == case.edited
     assert {addition["kind"] for addition in inspected.report.get("additions", [])} == case.additions
     assert ("cpu_only" in inspected.report) == ("--cpu-only" in case.options)
-    assert {name for layer in inspected.report["layers"] for name in layer["packages"]} == set(case.sites)
+    in_layers = {name for layer in inspected.report["layers"] for name in layer["packages"]}
+    assert in_layers == (set() if case.output == "dir" else set(case.sites))
     site = in_site_folders(files)
     for name in set(case.sites) - {"app"}:
         record = site[f"{name.replace('-', '_')}-1.0.dist-info/RECORD"].decode()
@@ -303,8 +313,9 @@ def check_combination(cswbuild, folder, seed, binaries, repository):
             files = shipped_files(case.output, result, Path(scratch, "files"))
         check_files(case, files)
         check_report(case, result)
-        if case.output in ("oci", "registry"):
-            check_inventory(case, cswbuild("inspect", result.image, "--json"), files)
+        if case.output != "sif":
+            name = f"dir:{folder}/out" if case.output == "dir" else result.image
+            check_inventory(case, cswbuild("inspect", name, "--json"), files)
         return result, files
 
     try:

@@ -29,7 +29,7 @@ def batches():
 class Submitter:
     """Adds a package and an editable to `venv`. The job's batch has a word from each."""
 
-    def __init__(self, cswbuild, venv, repository):
+    def __init__(self, cswbuild, venv, repository=None):
         self.cswbuild, self.venv, self.home = cswbuild, venv, cswbuild.home
         self.source = self.home / "project/src"
         (self.source / "zoo").mkdir(parents=True)
@@ -41,10 +41,11 @@ class Submitter:
             shutil.copy(JOB, self.home / name)
         (self.home / "field.txt").write_text(FIELD)
         (self.home / "label.txt").write_text(LABEL)
-        cswbuild.config.write_text(f"registry: {repository}\nbase: host\n")
+        if repository:
+            cswbuild.config.write_text(f"registry: {repository}\nbase: host\n")
 
-    def install_hook(self):
-        self.cswbuild("hook", "install", "--venv", self.venv)
+    def install_hook(self, *options):
+        self.cswbuild("hook", "install", "--venv", self.venv, *options)
 
     def install_released_hook(self, release="0.1", program=None):
         """Writes the hook as that release did, naming `program` or else the one under test."""
@@ -56,10 +57,10 @@ class Submitter:
         """What to put in front of a job."""
         return [self.cswbuild.program, "launch", *options, "--"]
 
-    def submit(self, *arguments, under=(), script=("run.py",), env=None, volume=None, status=0):
+    def submit(self, *arguments, under=(), script=("run.py",), env=None, volume=None, for_venvs=False, status=0):
         """The job's result, which has the cluster's `executions` and `calls` too."""
         settle()
-        with StandInCluster(self.venv, volume) as cluster:
+        with StandInCluster(self.venv, volume, for_venvs) as cluster:
             words = [*under, self.venv.python, *script, "CSX", "--mgmt_address", cluster.address, *arguments]
             words += ["--input", "zoo.loader:batches"]
             variables = self.cswbuild.env | {"PATH": f"{cluster.programs}:/usr/bin:/bin"} | (env or {})
@@ -77,6 +78,19 @@ class Submitter:
     def edit_both(self):
         self.venv.edit("tokens.py", "as submitted", "edited later")
         (self.source / "zoo/loader.py").write_text(LOADER.replace("as submitted", "edited later"))
+
+    def assert_only_a_snapshot(self, result, folder, mounts):
+        """Each request has a snapshot in `folder` on its path, and just these `mounts`, each once."""
+        snapshot = self.record()["snapshot"]
+        assert snapshot.startswith(f"{folder}/"), snapshot
+        assert result.executions
+        for execution in result.executions:
+            assert execution.python_paths
+            assert all(path.startswith(f"{snapshot}/") for path in execution.python_paths), execution.python_paths
+            assert sorted(execution.mounts) == sorted((str(mount), str(mount)) for mount in mounts), execution.mounts
+            assert not execution.images
+        assert "InitImageBuildJob" not in result.calls
+        assert result.stderr.count(f"cswbuild: the workers will run `{snapshot}`, with no mount of the venv\n") == 1
 
     def assert_only_the_image(self, result):
         image = self.record()["image"]

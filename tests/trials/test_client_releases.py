@@ -64,6 +64,27 @@ def test_a_snapshot_takes_the_venvs_place(user):
     assert set(execution.mounts) == {(str(shared), str(shared))}
 
 
+def test_a_job_with_no_settings_finds_its_folder(user, tmp_path):
+    user.cswbuild.config.unlink()
+    user.install_hook("--always")
+    for name in ("venvs", "data"):
+        (tmp_path / name).mkdir()
+    for place, arguments, cluster in [
+        (user.home, [], {"volume": user.home}),
+        (tmp_path / "venvs", [], {"volume": tmp_path / "venvs", "for_venvs": True}),
+        (tmp_path / "data", ["--mount_dirs", tmp_path / "data"], {}),
+    ]:
+        result = user.submit(*arguments, **cluster)
+        # An older client mounts no volume by itself.
+        is_mounted = (
+            arguments
+            or "configure_cluster_volumes" in next(user.venv.site.glob("cerebras*/**/appliance_manager.py")).read_text()
+        )
+        user.assert_only_a_snapshot(
+            result, place, [place if is_mounted else Path(user.record()["snapshot"]).parents[1]]
+        )
+
+
 def test_the_mount_can_be_kept(user, tmp_path):
     (execution,) = user.submit(*FLAGGED, under=user.launch("--keep-venv-mount"), volume=tmp_path).executions
     assert execution.images == {user.record()["image"]}

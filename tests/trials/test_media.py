@@ -6,6 +6,7 @@ It needs Debian's ffmpeg, libgl1, libglib2.0-0, libmagic1, libvips42 and openmpi
 TRIAL_MEDIA_VENV names a venv of tests/workloads/media.txt that anybody can read; without it, pip makes one.
 """
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 from rig.commands import PYTHON, ROOT, run
 from rig.product import Cswbuild
+from rig.snapshots import run_on_worker
 
 FIRST_BATCH = "import media_loader; print(next(media_loader.batches()))"
 REHEARSE = ["--import", "all", "--loader", "media_loader:batches", "--loader-timeout", "600", "--json"]
@@ -59,3 +61,18 @@ def test_from_the_first_failure_to_the_same_batch(user, debian_base, repository,
     here = run(user.env["VIRTUAL_ENV"] / "bin/python", "-Bc", FIRST_BATCH, env=env, cwd=project, **user.identity)
     worker = ["--tmpfs=/tmp:notmpcopyup", "--passwd=false", f"--volume={project}:/job:ro", "--workdir=/job"]
     assert podman.run(built.image, "python", "-c", FIRST_BATCH, options=worker, timeout=900).stdout == here
+
+
+def test_a_snapshot_gives_the_same_batch_on_a_bare_python(user, debian_base, podman):
+    project = user.home / "project"
+    mends = ["--add-needed", "--add-file", "~/nltk_data", "--include", project, "--allow", "not-in-snapshot"]
+    built = user(*REHEARSE, *mends, "--output", f"dir:{user.home}/packages", cwd=project, timeout=3600)
+    print(built.stderr)
+    env = {"HOME": user.home, "PATH": "/usr/bin:/bin"}
+    here = run(user.env["VIRTUAL_ENV"] / "bin/python", "-Bc", FIRST_BATCH, env=env, cwd=project, **user.identity)
+    # A job would add these mounts.
+    snapshot = Path(built.report["snapshot"]["path"])
+    placements = json.loads((snapshot / "cswbuild-snapshot.json").read_text())["placements"]
+    mounts = [f"--volume={snapshot / path}:{place}:ro" for place, path in placements.items()]
+    print(*mounts, sep="\n")
+    assert run_on_worker(podman, debian_base, built.report, FIRST_BATCH, ["--passwd=false", *mounts]) == here.strip()

@@ -26,6 +26,8 @@ import pytest
 
 from rig.cluster import StandInCluster, live_batch, streamed_batch
 from rig.commands import run
+from rig.product import Cswbuild
+from rig.snapshots import run_on_worker
 from rig.venvs import Venv
 
 MODEL = {"name": "fc_mnist", "depth": 1, "hidden_size": 8, "dropout": 0.0, "activation_fn": "relu"}
@@ -115,7 +117,9 @@ def run_batch_script(cswbuild, venv, command, settings):
     (cswbuild.home / "job.sh").write_text(f"#SBATCH --gres=cs:1\nsource {activate}\n{shlex.join(map(str, command))}\n")
     env = {name: str(value) for name, value in (cswbuild.env | settings).items()}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.run(["bash", "job.sh"], env=env, cwd=cswbuild.home, timeout=1800, **streams).stdout
+    return subprocess.run(
+        ["bash", "job.sh"], env=env, cwd=cswbuild.home, timeout=1800, **streams, **cswbuild.identity
+    ).stdout
 
 
 def submit(cswbuild, venv, command, **settings):
@@ -169,6 +173,35 @@ def test_workers_stream_from_a_folder_whatever_is_edited_later(cswbuild, debian_
         assert execution.python_paths
         assert all(Path(path).is_relative_to(public_path) for path in execution.python_paths)
     assert_edits_reach_no_worker(zoo, podman, executions, debian_base)
+
+
+def test_three_commands_serve_a_user_with_nothing_set_up(public_path, debian_base, podman, zoo):
+    """The venv and the Model Zoo must be readable by anybody. The hook is installed by their owner."""
+    user = Cswbuild(public_path / "home")
+    (user.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
+    user.unprivileged()
+    user.env = {name: user.env[name] for name in ("PATH", "HOME", "PIP_CONFIG_FILE", "CSWBUILD_OFFLINE")}
+    run(user.program, "hook", "install", "--always", "--venv", zoo.venv)
+    executions = []
+    try:
+        for command in zoo.commands():
+            started = time.monotonic()
+            with StandInCluster(zoo.venv, user.home) as cluster:
+                options = ["--model_dir", "model", "--mgmt_address", cluster.address, "--disable_version_check"]
+                log = run_batch_script(user, zoo.venv, [*command[:-4], *options], {})
+            print(f"\n{command[0]}: {time.monotonic() - started:.0f} s\n{log[:6000]}")
+            assert "UnaryRun" in cluster.calls, log[-5000:]
+            executions += cluster.executions
+    finally:
+        run(user.program, "hook", "remove", "--venv", zoo.venv)
+    for execution in executions:
+        assert execution.mounts == [(str(user.home),) * 2]
+        assert all(Path(path).is_relative_to(user.home) for path in execution.python_paths)
+        assert str(zoo.venv) not in execution.text
+    assert_edits_reach_no_worker(zoo, podman, executions, debian_base)
+    report = {"mount_dirs": [user.home], "python_paths": executions[0].for_sidecar("python_path")}
+    code = "import cerebras.pytorch.utils._app.cs_weight_app as app; print(app.__file__)"
+    assert run_on_worker(podman, debian_base, report, code).startswith(str(user.home))
 
 
 def fetch(image, kind, digest):

@@ -21,6 +21,9 @@ from .debug_args import COPY_MARK, describe_changes, drop_unknown_keys, has_labe
 from .delivery import Delivery, Launch
 from .flag import FLAG, Refusal, is_off, is_on, outline_of
 from .look import Params, at, model_dir_of, read_words, read_yaml
+from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, shared_folders, spelt_under
+
+ListVolumes = Callable[[], "list[dict[str, Any]]"]
 
 
 class Job:
@@ -29,12 +32,17 @@ class Job:
     def __init__(self, package: str) -> None:
         self.client = Client(package)
         self.launch = Launch()
-        self.delivery = self.launch.delivery
+        self.delivery = self.launch.delivery or self.launch.unasked
         self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off for the next job.
         self.said: set[str] = set()
 
     def asks(self, debug_args: Any) -> bool:
         return self.launch.delivery is not None or has_label(debug_args)
+
+    def counts_as_asking(self, debug_args: Any, job_labels: list[str]) -> bool:
+        """Under `--always`, so does a job that says nothing of the flag."""
+        values = [label.partition("=")[2] for label in job_labels if label.partition("=")[0] == FLAG]
+        return self.launch.always and not any(map(is_off, [*values, debug_args.debug_mgr.labels.get(FLAG)]))
 
     def say(self, line: str) -> None:
         if self.delivery and line not in self.said:
@@ -47,15 +55,33 @@ class Job:
         for finding in describe_changes(self.client, dropped, replaced):
             self.say("warning[{code}]: {message}\n  hint: {hint}".format(**finding))
 
-    def deliver(self, mount_dirs: list[str], python_paths: list[str], artifacts: str = "model_dir") -> Delivery:
-        """Runs the pre-step if the look at the command line missed the flag, or checks the paths that it missed."""
-        request = {"client": self.client.facts(), "mount_dirs": mount_dirs, "python_paths": python_paths}
-        if self.delivery is None:
-            words = read_words(sys.argv)
-            model_dir = model_dir_of(words, Params(read_yaml(words.params)), artifacts.partition("/cerebras_logs")[0])
-            self.delivery = Delivery.of(self.launch.ask({**request, "model_dir": model_dir}))
-        elif unseen := [path for path in python_paths if os.path.realpath(path) not in self.delivery.checked_paths]:
-            self.delivery.checked_paths += map(os.path.realpath, unseen)
+    def run_pre_step(self, request: dict[str, Any], artifacts: str, list_volumes: ListVolumes) -> Delivery | None:
+        """The cluster is asked for its volumes only if the pre-step has nowhere to put the packages."""
+        words = read_words(sys.argv)
+        model_dir = model_dir_of(words, Params(read_yaml(words.params)), artifacts.partition("/cerebras_logs")[0])
+        request = {**request, "model_dir": model_dir, "started_ns": self.launch.started_ns}
+        if self.launch.waits_for_volumes and os.path.isfile(sys.argv[0]):
+            request["script"] = os.path.abspath(sys.argv[0])
+        report = self.launch.ask({**request, "offers_volumes": True})
+        if report.get("needs_volumes"):
+            report = self.launch.ask({**request, "volumes": list_volumes()})
+        return Delivery.of(report["delivery"]) if "delivery" in report else None
+
+    def deliver(
+        self, request: dict[str, Any], artifacts: str = "model_dir", list_volumes: ListVolumes = list
+    ) -> Delivery | None:
+        """Runs the pre-step, or checks the paths that `launch` missed. Nothing if `--always` cannot serve the job."""
+        request = {**request, "client": self.client.facts()}
+        ready = self.delivery
+        if ready and ready.is_place_unconfirmed:
+            own = request.get("own_mounts", [])
+            is_reached = spelt_under(own, ready.snapshot) or spelt_under(shared_folders(list_volumes()), ready.snapshot)
+            ready.is_place_unconfirmed = False
+            ready = self.delivery = ready if is_reached else None
+        if ready is None:
+            self.delivery = self.run_pre_step(request, artifacts, list_volumes)
+        elif unseen := [path for path in request["python_paths"] if os.path.realpath(path) not in ready.checked_paths]:
+            ready.checked_paths += map(os.path.realpath, unseen)
             with contextlib.suppress(Refusal):  # It would only have warned.
                 self.launch.ask({**request, "python_paths": unseen, "is_delivered": True})
         return self.delivery
@@ -70,8 +96,8 @@ class Job:
 
     def loaded(self, debug_args: Any) -> None:
         """A client that is not recognised may never come to `take_over`, so it is dealt with at the first sight."""
-        if self.asks(debug_args) and not self.client.is_recognised:
-            self.name_image(debug_args, self.deliver([], []))
+        if self.asks(debug_args) and not self.client.is_recognised and (delivery := self.deliver({"python_paths": []})):
+            self.name_image(debug_args, delivery)
 
 
 class Parsers:
@@ -96,6 +122,8 @@ class Parsers:
             self.job.warn(merge_text(outline, debug_args), [])
         else:
             self.real.Parse(without(outline, fields), debug_args, *more, **named)
+        if outline.flag_fields() and not outline.is_flagged() and not is_copy:
+            self.job.launch.always = False
         if is_copy:
             self.take_copy(text, debug_args)
         else:
@@ -119,7 +147,7 @@ class Parsers:
             self.job.is_overruled = is_off(flag)
             set_label(debug_args, is_on(flag))
             if is_off(flag):
-                self.job.launch.delivery = None
+                self.job.launch.delivery, self.job.launch.always = None, False
         if self.job.asks(debug_args):
             self.job.warn(list(drop_unknown_keys(settings, debug_args.DESCRIPTOR)), [])
         self.real.ParseDict(settings, debug_args, *more, **named)
@@ -148,6 +176,7 @@ class Manager:
     def __init__(self, job: Job, module: ModuleType) -> None:
         self.job, self.module = job, module
         self.replaces_venv = False  # Whether the manager that is at work is to leave the venv alone.
+        self.volumes: list[dict[str, Any]] = []
 
     def install(self) -> None:
         owner = self.module.ApplianceManager
@@ -157,30 +186,59 @@ class Manager:
             wrap(owner, "copy_user_venv")(self.copy_user_venv)
             wrap(self.module, "pip_list")(self.pip_list)
 
-    def take_over(self, manager: Any) -> None:
+    def take_over(self, manager: Any) -> Delivery | None:
         self.replaces_venv = self.job.is_overruled = False
-        if not self.job.asks(manager._debug_args):
-            return
-        config = config_of(manager)
+        delivery = self.delivery_for(manager)
+        if delivery:
+            self.job.name_image(manager._debug_args, delivery)
+            self.replaces_venv = not delivery.keep_venv_mount
+            self.set_paths(manager, delivery)
+            self.job.announce(delivery)
+        return delivery
+
+    def delivery_for(self, manager: Any) -> Delivery | None:
+        config, job = config_of(manager), self.job
+        is_flagged = job.asks(manager._debug_args)
+        if not is_flagged and not job.counts_as_asking(manager._debug_args, list(config.job_labels or [])):
+            return None
         mounts_all = hasattr(manager, "configure_cluster_volumes") and getattr(config, "automount", True)
-        delivery = self.job.deliver(
-            ["/"] if mounts_all else [os.path.abspath(mount.path) for mount in config.mount_dirs],
-            [os.path.abspath(path) for path in config.python_paths],
-            str(getattr(manager, "_mgmt_client_args", {}).get("workdir", "model_dir")),
-        )
-        self.job.name_image(manager._debug_args, delivery)
-        self.replaces_venv = not delivery.keep_venv_mount
-        self.set_paths(manager, delivery)
-        self.job.announce(delivery)
+        request = {
+            "mount_dirs": ["/"] if mounts_all else [os.path.abspath(mount.path) for mount in config.mount_dirs],
+            "own_mounts": folders_at_own_paths(config.mount_dirs),
+            "python_paths": [os.path.abspath(path) for path in config.python_paths],
+            "is_unflagged": not is_flagged,
+        }
+        artifacts = str(getattr(manager, "_mgmt_client_args", {}).get("workdir", "model_dir"))
+        try:
+            delivery = job.deliver(request, artifacts, lambda: self.ask_volumes(manager))
+        except Exception:
+            if is_flagged:
+                raise
+            delivery = None
+            job.say("warning[venv-mounted]: cswbuild cannot be run for this job, so the client mounts the live venv")
+        job.launch.always = job.launch.always and delivery is not None
+        return delivery
+
+    def ask_volumes(self, manager: Any) -> list[dict[str, Any]]:
+        self.volumes = self.volumes or list_volumes(self.module, manager)
+        return self.volumes
+
+    def add_mounts(self, manager: Any, delivery: Delivery) -> None:
+        """Only as it asks for workers has the client added the volumes that it mounts by itself."""
+        own = config_of(manager).mount_dirs
+        mounts = getattr(manager, "mgmt_mount_dirs", own)
+        known = [*shared_folders(self.volumes), *folders_at_own_paths(mounts)]
+        for path, place in lacking_mounts(mounts, delivery.mount_dirs, delivery.placements):
+            own.append(self.module.MountDir(path=spelt_under(known, path) or path, container_path=place))
 
     def set_paths(self, manager: Any, delivery: Delivery) -> None:
         """The lists are changed in place: an assignment would shuffle them, and bring the site's defaults back."""
         config = config_of(manager)
         leaving = delivery.python_paths + (delivery.bundled_paths if self.replaces_venv else [])
         kept = [path for path in config.python_paths if path not in leaving and os.path.realpath(path) not in leaving]
-        config.python_paths[:] = kept + delivery.python_paths
-        mounts = [self.module.MountDir(path=folder, container_path=folder) for folder in delivery.mount_dirs]
-        config.mount_dirs.extend([mount for mount in mounts if mount not in config.mount_dirs])
+        # No `sitecustomize` of the job's own may hide the snapshot's start-up.
+        first = [path for path in delivery.python_paths if path.endswith("/cswbuild-startup")]
+        config.python_paths[:] = first + kept + [path for path in delivery.python_paths if path not in first]
         if delivery.snapshot and self.replaces_venv and hasattr(self.module, "UserSidecarEnv"):
             # The weight servers' sidecars are told of the venv in this way alone.
             site = next(path for path in delivery.python_paths if path.endswith("site-packages"))
@@ -203,8 +261,9 @@ class Manager:
         return [] if self.replaces_venv and named.get("editable") else original(*given, **named)
 
     def request_execute_job(self, original: Any, manager: Any, cluster: Any, *more: Any, **named: Any) -> Any:
-        self.take_over(manager)
-        if self.replaces_venv:
+        if delivery := self.take_over(manager):
+            self.add_mounts(manager, delivery)
+        if self.replaces_venv and self.job.asks(manager._debug_args):  # `--always` alone stops no job.
             cluster = GuardedCluster(cluster, manager._cswbuild_paths, self.job.client)
         return original(manager, cluster, *more, **named)
 

@@ -9,10 +9,12 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from .flag import Refusal
+from .flag import Refusal, is_on
 from .hook import programs
 
 FORMAT = 1
+ALWAYS: bool = globals()["ALWAYS"]  # `load` in start.py gives these two.
+STARTED: float = globals()["STARTED"]
 
 
 @dataclass
@@ -23,6 +25,8 @@ class Delivery:
     snapshot: str
     mount_dirs: list[str]
     python_paths: list[str]
+    placements: dict[str, str]  # For each place where an added file is to be mounted, its path.
+    is_place_unconfirmed: bool  # Whether the snapshot is only where an earlier job had its own.
     bundled_paths: list[str]  # The import roots of the editables that it holds.
     checked_paths: list[str]  # The job's Python paths that cswbuild has seen.
     keep_venv_mount: bool
@@ -50,9 +54,14 @@ class Launch:
         self.options: list[str] = told["options"][1:] if told else ["--venv", sys.prefix]  # The first is `launch`.
         self.folder: str | None = told.get("folder")
         self.delivery = Delivery.of(told["delivery"]) if told.get("delivery") else None
+        self.unasked = Delivery.of(told["unasked"]) if told.get("unasked") else None  # What `--always` has made ready.
+        self.always: bool = told.get("always", is_on(os.environ.get("CSWBUILD_ALWAYS") or ALWAYS))
+        self.waits_for_volumes: bool = told.get("waits_for_volumes", False)
+        is_interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules  # There, to edit and reload is usual.
+        self.started_ns = 0 if is_interactive else int(STARTED * 1e9)
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Runs the pre-step now. Its findings go to the job's standard error."""
+        """Runs the pre-step now, and returns its report. Its findings go to the job's standard error."""
         arguments = [
             "pre-step",
             *self.options,
@@ -77,7 +86,7 @@ class Launch:
                     f"the pre-step failed with status {done.returncode}, so the job asked for no workers",
                     "follow the hint of the error above",
                 )
-            return dict(json.loads(done.stdout).get("delivery", {}))
+            return dict(json.loads(done.stdout))
         raise Refusal(
             f"this run sets `build_custom_worker`, but cswbuild cannot be run from `{programs()[0]}` or `PATH`",
             "install cswbuild again, or turn the flag off",

@@ -39,7 +39,7 @@ def read_words(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--debug_args", nargs="*", action="extend", default=[])
     job, rest = parser.parse_known_args(words[cszoo[0] + 1 :] if cszoo else words)
     job.target_device = job.target_device or next((word for word in rest if word in ("CSX", "CPU", "GPU")), None)
-    job.is_surely_job = is_job
+    job.is_surely_job, job.is_cszoo = is_job, bool(cszoo)
     job.is_idle = bool({"-h", "--help", "--compile_only", "--validate_only"}.intersection(rest))
     if cszoo:
         job.is_idle |= not rest or rest[0] not in JOB_VERBS
@@ -112,13 +112,14 @@ class Params:
         self.first_files, self.later_files = loaded[:1], loaded[1:] + strings(*flags)
 
 
-def is_flagged_file(file: str) -> bool:
+def flag_in_file(file: str) -> bool | None:
     try:
         # Without its zeros, UTF-16 shows its flag, and is then refused by name.
         text = re.sub("[\0\udcfe\udcff]", "", read_text(file))
     except (OSError, Refusal):
-        return False
-    return FLAG in text and outline_of(text).is_flagged()
+        return None
+    outline = outline_of(text) if FLAG in text else None
+    return outline.is_flagged() if outline and outline.flag_fields() else None
 
 
 def debug_args_files(job: argparse.Namespace, params: Params) -> list[str]:
@@ -128,14 +129,15 @@ def debug_args_files(job: argparse.Namespace, params: Params) -> list[str]:
     return [file for file in first + params.later_files if os.path.isfile(file)]
 
 
-def asks_for_image(job: argparse.Namespace, params: Params) -> bool:
-    """The command line outranks the params, and both outrank a debug args file."""
+def flag_of(job: argparse.Namespace, params: Params) -> bool | None:
+    """The command line outranks the params, and both outrank a debug args file. Nothing if none names the flag."""
     given = params.flags + [word.partition("=")[2] for word in job.debug_args if word.partition("=")[0] in FLAG_KEYS]
     if given:
         return is_on(given[-1])
     labels = [label.partition("=") for label in job.job_labels + params.job_labels]
-    is_labelled = any(name == FLAG and is_on(value) for name, _, value in labels)
-    return is_labelled or any(map(is_flagged_file, debug_args_files(job, params)))
+    said = [is_on(value) for name, _, value in labels if name == FLAG]
+    said += [flag for flag in map(flag_in_file, debug_args_files(job, params)) if flag is not None]
+    return any(said) if said else None
 
 
 def model_dir_of(job: argparse.Namespace, params: Params, default: str = "model_dir") -> str:
@@ -143,21 +145,25 @@ def model_dir_of(job: argparse.Namespace, params: Params, default: str = "model_
     return os.path.abspath(folders[0] if folders and "://" not in folders[0] else default)
 
 
-def find_request(words: list[str]) -> dict[str, Any] | None:
+def find_request(words: list[str], always: bool = False) -> dict[str, Any] | None:
     """Nothing unless the job plainly starts workers and asks for an image."""
     job = read_words(words)
     if job.is_idle or job.target_device not in (None, "CSX"):
         return None
     # Most params say nothing of the flag, and PyYAML is slow.
     document = read_yaml(job.params, b"debug_args", FLAG.encode())
-    if not asks_for_image(job, Params(document)):
+    flag = flag_of(job, Params(document))
+    if not (always and job.is_surely_job if flag is None else flag):
         return None
     params = Params(document or read_yaml(job.params))
     is_elsewhere = params.devices and all(device.upper() in ("CPU", "GPU") for device in params.devices)
     if params.is_idle or (is_elsewhere and not job.target_device):
         return None
+    if flag is None and "CSX" not in (job.target_device, *map(str.upper, params.devices)) and not job.is_cszoo:
+        return None
     files = debug_args_files(job, params)
     return {
+        "is_unflagged": flag is None,
         "model_dir": model_dir_of(job, params),
         "mount_dirs": job.mount_dirs + params.mount_dirs,
         "python_paths": job.python_paths + params.python_paths,

@@ -1,26 +1,29 @@
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# These two are given with the text. Every start of Python compiles it, so it is short.
+# These are given with the text. Every start of Python compiles it, so it is short.
 sources: "dict[str, str]" = globals()["sources"]
 program: bytes = globals()["program"]
+started = time.time()
+always = False  # A hook that was installed with `--always` sets it.
 
 
 def load(*names: str) -> "Any":  # noqa: ANN401
     for name in names:
         module = sys.modules.setdefault(f"cswbuild_job.{name}", type(sys)(f"cswbuild_job.{name}"))
         if vars(module).get("load") is not load:  # The hook of another version may have loaded its own.
-            vars(module).update(__package__="cswbuild_job", PROGRAM=program, load=load)
+            vars(module).update(__package__="cswbuild_job", PROGRAM=program, ALWAYS=always, STARTED=started, load=load)
             exec(compile(sources[name], f"<cswbuild {name}>", "exec"), vars(module))
     return module
 
 
 def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
     if str(folder).endswith(("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance")):
-        adapter = load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "adapter")
+        adapter = load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "adapter")
         return adapter.ClientFinder(folder)
     raise ImportError
 

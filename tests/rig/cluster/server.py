@@ -1,4 +1,4 @@
-"""usage: server.py LOG [VOLUME]
+"""usage: server.py LOG [VOLUME [for-venvs]]
 
 Answers for a cluster's manager and for its jobs' coordinators, on loopback, with the messages of the installed client.
 It prints its port, appends each call to LOG as a line of JSON before it answers, and ends with its standard input.
@@ -57,10 +57,12 @@ def known_methods():
     return methods
 
 
-def volume_list(folder):
+def volume_list(folder, is_for_venvs):
     """The client mounts a venv only from NFS, but trusts NFS with other paths only if this machine mounts it too."""
     nfs = {"server": "stand-in", "server_path": folder, "container_path": folder}
     items = [{"nfs": nfs}, {"host_path": {"container_path": folder}}]
+    if is_for_venvs:
+        items = [{**items[1], "meta": {"labels": {"allow-venv": "true"}}}]
     return ParseDict({"items": items}, messages(MANAGEMENT + "csctl.v1.resources").VolumeList())
 
 
@@ -76,9 +78,9 @@ def refuse(_, context):
 
 
 class Cluster(grpc.GenericRpcHandler):
-    def __init__(self, log, volume=None):
+    def __init__(self, log, volume=None, purpose=None):
         self.log = log
-        self.volume = volume
+        self.volume, self.is_for_venvs = volume, purpose == "for-venvs"
         self.methods = known_methods()
         self.jobs = itertools.count(1)
         self.lock = threading.Lock()
@@ -111,7 +113,7 @@ class Cluster(grpc.GenericRpcHandler):
         if method.name in ("InitCompileJob", "InitExecuteJob"):
             answer.job_id = f"job-{next(self.jobs)}"
         if method.name == "Get" and request.type == "volumes" and self.volume:
-            answer.raw = volume_list(self.volume).SerializeToString()
+            answer.raw = volume_list(self.volume, self.is_for_venvs).SerializeToString()
         return answer
 
 

@@ -12,13 +12,14 @@ from rig.cluster.execution import executions_in
 class StandInCluster:
     """Serves for the length of a `with` block, from the client in `venv`. Its record can be read afterwards too.
 
-    Its image builder is off. `volume` is a folder to offer as an NFS volume. Client 2.0 asks the program `csctl` for
-    volumes instead: put `programs` on the job's PATH for that.
+    Its image builder is off. `volume` is a folder to offer as an NFS volume or, with `for_venvs`, as one that is set
+    aside for venvs. Client 2.0 asks the program `csctl` for volumes instead: put `programs` on the job's PATH.
     """
 
-    def __init__(self, venv, volume=None):
+    def __init__(self, venv, volume=None, for_venvs=False):
         self.python = Path(venv, "bin/python")
         self.volumes = [str(volume)] if volume else []
+        self.for_venvs = for_venvs
         self.ended = None
 
     def __enter__(self):
@@ -28,6 +29,7 @@ class StandInCluster:
         self.log = self.programs / "calls.jsonl"
         self.log.touch()
         command = [self.python, "-I", "-B", Path(__file__).with_name("server.py"), self.log, *self.volumes]
+        command += ["for-venvs"] * self.for_venvs
         self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         port = self.server.stdout.readline().strip()
         assert port, f"the stand-in cluster did not start in {self.python}"
@@ -41,7 +43,9 @@ class StandInCluster:
         self.folder.cleanup()
 
     def write_csctl(self):
-        volumes = json.dumps({"items": [{"nfs": {"containerPath": folder}} for folder in self.volumes]})
+        kind, labels = ("hostPath", {"allow-venv": "true"}) if self.for_venvs else ("nfs", {})
+        items = [{kind: {"containerPath": folder}, "meta": {"labels": labels}} for folder in self.volumes]
+        volumes = json.dumps({"items": items})
         csctl = self.programs / "csctl"
         csctl.write_text(f"#!/bin/sh\nprintf %s {shlex.quote(volumes)}\n")
         csctl.chmod(0o755)

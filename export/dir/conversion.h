@@ -1,0 +1,23 @@
+#pragma once
+
+#include "export/dir/record.h"
+#include "imagebuild/draft.h"
+
+namespace cswbuild::exports {
+
+// An image and a snapshot are two forms of one draft, so either can be read back as that, and written as the other.
+
+/// Its entries include their bytecode.
+struct FinishedDraft {
+  imagebuild::Draft draft;
+  contents::PrefixLayout layout;
+  imagebuild::Inventory inventory;
+};
+
+/// `epoch` is the date that the image will give its files.
+FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::int64_t epoch, unsigned jobs);
+
+/// `whole` is the image, inspected as a base is. The entries' bytes are kept in `scratch`.
+FinishedDraft draft_of_image(const base::Base& whole, imagebuild::Inventory inventory, const fs::path& scratch);
+
+}  // namespace cswbuild::exports

@@ -65,9 +65,8 @@ Findings check_contents(const Drafted& drafted, Workspace& workspace) {
 Findings describe_snapshot_needs(const Drafted& drafted, const Review& review, Workspace& workspace) {
   Findings findings;
   std::vector<std::string> brought;
-  for (const std::string& library : review.choices.additions.linked) {
-    brought.emplace_back(name_of(library));
-  }
+  std::ranges::transform(review.choices.additions.linked, std::back_inserter(brought),
+                         [](const std::string& library) { return std::string(name_of(library)); });
   if (!brought.empty()) {
     findings.push_back({.code = Code::added,
                         .message = fmt::format("the snapshot brings {} from this machine", quoted_list(brought)),

@@ -34,6 +34,9 @@ foreach(target program_to_lint tests_to_lint)
   target_link_libraries(${target} PRIVATE cswbuild_cli GTest::gmock)
 endforeach()
 
+# It checks each program's own file alone, and must find that file's flags under its own name.
+set_target_properties(cswbuild build_image PROPERTIES UNITY_BUILD OFF)
+
 # Every tests/**/test_*.py but the trials. Programs that those tests call are in this folder of the build.
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -42,6 +45,7 @@ set_tests_properties(e2e PROPERTIES LABELS e2e ENVIRONMENT CSWBUILD_TEST_BIN=$<T
 # Answers the questions of pyspec/test_against_python.py.
 add_executable(pyspec_probe pyspec/probe.cpp)
 target_link_libraries(pyspec_probe PRIVATE cswbuild_pyspec)
+set_target_properties(pyspec_probe PROPERTIES UNITY_BUILD OFF)
 
 # e2e/test_library.py runs it.
 set_target_properties(build_image PROPERTIES EXCLUDE_FROM_ALL OFF RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -155,3 +155,16 @@ def apptainer():
 def site_sif(apptainer, tmp_path_factory):
     """Stands for a site's image. Mark the test `conda`."""
     return make_site_sif(apptainer, tmp_path_factory.mktemp("site-sif"))
+
+
+@pytest.fixture(params=["image", "snapshot"])
+def build_either(request, cswbuild, venv, debian_base, repository, tmp_path):
+    """Builds `venv` in each form that an IMAGE has, and returns the name."""
+
+    def build():
+        if request.param == "image":
+            return cswbuild.build(venv, "--base", debian_base, "--registry", repository).image
+        built = cswbuild.build(venv, "--base", debian_base, "--output", f"dir:{tmp_path}/packages")
+        return "dir:" + built.report["snapshot"]["path"]
+
+    return build

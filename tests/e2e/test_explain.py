@@ -62,41 +62,41 @@ def test_diff_names_the_edited_file_and_pulls_no_layer(cswbuild, venv, build, re
     assert cswbuild("diff", first.image, first.image).stdout == "they are the same image\n"
 
 
-def test_diff_tells_versions_and_builds_apart(cswbuild, venv, build, tmp_path):
-    first = build()
+def test_diff_tells_versions_and_builds_apart(cswbuild, venv, build_either, tmp_path):
+    first = build_either()
     venv.install(make_wheel(tmp_path, "greeter", "1.10"))
     (venv.site / "word_table/table.bin").unlink()
-    found = cswbuild("diff", first.image, build().image, "--json")
+    found = cswbuild("diff", first, build_either(), "--json")
     assert changes(found) == [("upgraded", "greeter", ""), ("changed", "word-table", "")]
-    assert "1.0 to 1.10" in cswbuild("diff", first.image, venv).stdout
+    assert "1.0 to 1.10" in cswbuild("diff", first, venv).stdout
 
 
-def test_an_edit_does_not_hide_a_deleted_file(cswbuild, venv, build):
-    first = build()
+def test_an_edit_does_not_hide_a_deleted_file(cswbuild, venv, build_either):
+    first = build_either()
     (venv.site / "word_table/table.bin").unlink()
     venv.edit("word_table/__init__.py", "", "ROWS = 0")
-    found = cswbuild("diff", first.image, build().image, "--json")
+    found = cswbuild("diff", first, build_either(), "--json")
     assert changes(found) == [("edited", "word-table", "word_table/__init__.py"), ("changed", "word-table", "")]
 
 
-def test_inspect_gives_each_edit_a_line(cswbuild, venv, build):
+def test_inspect_gives_each_edit_a_line(cswbuild, venv, build_either):
     for name in ("__init__.py", "table.bin"):
         (venv.site / "word_table" / name).write_text("0")
-    rows = [line.split() for line in cswbuild("inspect", build().image).stdout.splitlines() if "word_table/" in line]
+    rows = [line.split() for line in cswbuild("inspect", build_either()).stdout.splitlines() if "word_table/" in line]
     assert (rows[0][0], rows[0][-1]) == ("word-table", "`word_table/__init__.py`")
     assert rows[1:] == [["`word_table/table.bin`"]]
 
 
-def test_diff_compares_a_venv_that_no_longer_builds(cswbuild, venv, build, debian_base):
-    first = build()
+def test_diff_compares_a_venv_that_no_longer_builds(cswbuild, venv, build_either, debian_base):
+    first = build_either()
     (venv.site / "greeter/__init__.py").unlink()
     cswbuild.build(venv, "--base", debian_base, status=3)
-    found = cswbuild("diff", first.image, venv, "--base", debian_base, "--json")
+    found = cswbuild("diff", first, venv, "--base", debian_base, "--json")
     assert changes(found) == [("changed", "greeter", "")]
     assert "would stop a build" in found.findings("missing-module", "warning")[0]["message"]
 
 
-def test_diff_names_the_files_of_an_editable_and_unowned_ones(cswbuild, venv, build, registry, tmp_path):
+def test_diff_names_the_files_of_an_editable_and_unowned_ones(cswbuild, venv, build_either, registry, tmp_path):
     source = tmp_path / "app"
     (source / "app").mkdir(parents=True)
     odd = os.fsdecode(b"app/caf\xe9 100%.txt")
@@ -105,13 +105,13 @@ def test_diff_names_the_files_of_an_editable_and_unowned_ones(cswbuild, venv, bu
     url = json.dumps({"url": source.as_uri(), "dir_info": {"editable": True}})
     files = {"app.pth": str(source), "app-1.0.dist-info/direct_url.json": url}
     shutil.unpack_archive(make_wheel(tmp_path, "app", files=files), venv.site, "zip")
-    first = build()
-    assert "editable" in cswbuild("inspect", first.image).stdout
+    first = build_either()
+    assert "editable" in cswbuild("inspect", first).stdout
 
     (source / "app/__init__.py").write_text("RATE = 2")
     (source / "app/old.py").rename(source / "app/new.py")
     (venv.site / "extra.py").write_text("")
-    second = build()
+    second = build_either()
     registry.take_requests()
     expected = [
         ("edited", "app", "app/__init__.py"),
@@ -119,8 +119,9 @@ def test_diff_names_the_files_of_an_editable_and_unowned_ones(cswbuild, venv, bu
         ("file-removed", "app", "app/old.py"),
         ("file-added", "(unowned)", str((venv.site / "extra.py").relative_to(venv))),
     ]
-    assert changes(cswbuild("diff", first.image, second.image, "--json")) == expected
-    assert len([request for request in registry.take_requests() if request.fetches_blob]) == 2  # The configs.
+    assert changes(cswbuild("diff", first, second, "--json")) == expected
+    configs = 0 if first.startswith("dir:") else 2
+    assert len([request for request in registry.take_requests() if request.fetches_blob]) == configs
 
 
 def test_diff_says_when_a_venv_was_given_another_base(cswbuild, venv, build):

@@ -25,7 +25,7 @@ def attached(result):
     return {each["digest"]: each["type"] for each in result.report["referrers"]}
 
 
-def test_licences_and_dependencies(cswbuild, venv, build, tmp_path):
+def test_licences_and_dependencies(cswbuild, venv, build_either, tmp_path):
     venv.install(
         make_wheel(tmp_path, "app", "1.0+cpu", requires=["lib[words]", "doubler; extra == 'fast'"]),
         make_wheel(
@@ -40,34 +40,35 @@ def test_licences_and_dependencies(cswbuild, venv, build, tmp_path):
     )
     venv.edit("app-1.0+cpu.dist-info/METADATA", "Version: 1.0", "License-Expression: MIT OR 0BSD\nVersion: 1.0")
     venv.edit("lib-1.0.dist-info/METADATA", "Version: 1.0", "Classifier: License :: Public Domain\nVersion: 1.0")
-    built = build()
-    bom = valid_bom(cswbuild("sbom", built.image).stdout)
+    built = build_either()
+    bom = valid_bom(cswbuild("sbom", built).stdout)
     found = {each["name"]: each for each in bom["components"]}
-    assert found.keys() == built.packages.keys()
+    seen = cswbuild("inspect", built, "--json")
+    assert found.keys() == seen.packages.keys()
     assert found["app"]["purl"] == "pkg:pypi/app@1.0%2Bcpu"
     assert found["app"]["licenses"] == [{"expression": "MIT OR 0BSD"}]
     assert found["lib"]["licenses"] == [{"license": {"name": "Public Domain"}}]
     needs = {each["ref"]: each["dependsOn"] for each in bom["dependencies"] if each["dependsOn"]}
-    assert needs == {built.report["digest"]: ["app", "doubler"], "app": ["lib"], "lib": ["greeter", "word-table"]}
-    assert cswbuild("sbom", built.image, "--json").report["sbom"] == bom
+    assert needs == {seen.report["digest"]: ["app", "doubler"], "app": ["lib"], "lib": ["greeter", "word-table"]}
+    assert cswbuild("sbom", built, "--json").report["sbom"] == bom
 
 
-def test_packages_that_need_each_other_belong_to_the_image(cswbuild, venv, build, tmp_path):
+def test_packages_that_need_each_other_belong_to_the_image(cswbuild, venv, build_either, tmp_path):
     venv.install(
         make_wheel(tmp_path, "tool", requires=["tool-plugin", "greeter"]),
         make_wheel(tmp_path, "tool-plugin", requires=["tool"]),
     )
-    built = build()
-    bom = valid_bom(cswbuild("sbom", built.image).stdout)
+    built = build_either()
+    bom = valid_bom(cswbuild("sbom", built).stdout)
     needs = {each["ref"]: each["dependsOn"] for each in bom["dependencies"]}
-    assert needs[built.report["digest"]] == ["doubler", "tool", "word-table"]
+    assert needs[cswbuild("inspect", built, "--json").report["digest"]] == ["doubler", "tool", "word-table"]
 
 
-def test_every_licence_classifier_counts(cswbuild, venv, build):
+def test_every_licence_classifier_counts(cswbuild, venv, build_either):
     names = ["OSI Approved", "OSI Approved :: Apache Software License", "OSI Approved :: BSD License"]
     classifiers = "".join(f"Classifier: License :: {name}\n" for name in names)
     venv.edit("greeter-1.0.dist-info/METADATA", "Version: 1.0", f"{classifiers}Version: 1.0")
-    licenses = components(cswbuild, build().image)["greeter"]["licenses"]
+    licenses = components(cswbuild, build_either())["greeter"]["licenses"]
     assert licenses == [{"license": {"name": "Apache Software License, BSD License"}}]
 
 

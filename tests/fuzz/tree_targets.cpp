@@ -5,6 +5,7 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "export/dir/python_path.h"
+#include "export/dir/record.h"
 #include "scanner/environment.h"
 #include "support/held.h"
 #include "support/text/text.h"
@@ -80,9 +81,23 @@ void fuzz_snapshot_manifest(std::string_view input) {
   check_law("it reads back", [&] { return exports::manifest_text(held(read(text))) == text; });
 }
 
+void fuzz_snapshot_record(std::string_view input) {
+  const auto record = exports::SnapshotRecord::parse(input);
+  check_law("no path leads out of the snapshot", [&] {
+    return std::ranges::none_of(
+        record.python_paths, [](const std::string& path) { return path.starts_with('/') || path.starts_with(".."); });
+  });
+  check_law("it reads back",
+            [&] { return exports::SnapshotRecord::parse(record.serialise()).placements == record.placements; });
+}
+
 }  // namespace
 
 std::vector<Target> tree_targets() {
+  const exports::SnapshotRecord record{.layout = {{3, 11}, "", "lib/site", {"lib/site"}},
+                                       .python_paths = {"cswbuild-startup", "lib/site"},
+                                       .placements = {{"/data/a", "added/files/data/a"}},
+                                       .inventory = imagebuild::Inventory{.python = "3.11", .base = "none"}};
   return {
       {"record-paths", fuzz_record_paths, {"./a//__init__.py,,\n../../../bin/b,,\n/c,,\na/,,\na-1.data/d,,\n"}},
       {"egg-files", fuzz_egg_files, {"../a/__init__.py\nPKG-INFO\n", "a\n./c-1.egg\n"}},
@@ -90,6 +105,7 @@ std::vector<Target> tree_targets() {
        fuzz_path_file,
        {"../src\nimport f; f.install()\n# {'a': '/opt/cswbuild/src/a', \"c.b\": \"/opt/cswbuild/src/b\"}\n"}},
       {"snapshot-manifest", fuzz_snapshot_manifest, {"cswbuild-manifest 1 2\n00ff 3 a/b%20c\nlink 0 d\n"}},
+      {"snapshot-record", fuzz_snapshot_record, {record.serialise()}},
   };
 }
 

@@ -75,4 +75,6 @@ def test_a_snapshot_gives_the_same_batch_on_a_bare_python(user, debian_base, pod
     placements = json.loads((snapshot / "cswbuild-snapshot.json").read_text())["placements"]
     mounts = [f"--volume={snapshot / path}:{place}:ro" for place, path in placements.items()]
     print(*mounts, sep="\n")
-    assert run_on_worker(podman, debian_base, built.report, FIRST_BATCH, ["--passwd=false", *mounts]) == here.strip()
+    # A worker has the submitter's uid, and NLTK reads no data that another account owns.
+    options = ["--passwd=false", f"--user={snapshot.stat().st_uid}", *mounts]
+    assert run_on_worker(podman, debian_base, built.report, FIRST_BATCH, options) == here.strip()

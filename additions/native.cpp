@@ -36,8 +36,10 @@ class NativeAdder {
       return say_present(name, "the venv");
     }
     ship_program(path);
-    placer_.finish_addition(
-        {.kind = contents::Addition::Kind::program, .name = std::string(name_of(name)), .value = "/" + on_path(name)});
+    placer_.finish_addition({.kind = contents::Addition::Kind::program,
+                             .name = std::string(name_of(name)),
+                             .value = "/" + on_path(name),
+                             .program_path = name.starts_with('/') ? name : ""});
   }
 
   void add_libraries(const std::string& name) {

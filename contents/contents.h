@@ -57,8 +57,9 @@ struct Addition {
 
   Kind kind = Kind::file;
   std::string name;
-  std::string value;  ///< A variable's, or where the image has the thing.
-  Entries entries;    ///< With what it brought along. Bundles have them too.
+  std::string value;         ///< A variable's, or where the image has the thing.
+  Entries entries;           ///< With what it brought along. Bundles have them too.
+  std::string program_path;  ///< That of a program that was named by its path, and so may be run by that.
 };
 
 /// As the inventory and the report spell them, in the order of the kinds.

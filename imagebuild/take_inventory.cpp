@@ -270,7 +270,7 @@ InventoryPackage describe_package(const scanner::Distribution& distribution, con
 
 std::vector<InventoryAddition> describe_additions(const std::vector<contents::Addition>& additions, Memo& memo) {
   std::vector<InventoryAddition> described;
-  for (const auto& [kind, name, value, entries] : additions) {
+  for (const auto& [kind, name, value, entries, program_path] : additions) {
     NamedFiles files;
     for (const Entry& entry : entries) {
       if (entry.kind != FileKind::directory) {

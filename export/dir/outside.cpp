@@ -49,15 +49,16 @@ void move_library_links_in(const contents::Bundle& bundle, const base::BaseFacts
   }
 }
 
-/// A library that was named by its path may be opened by that, as a plug-in is. Many in a folder that the base lacks
-/// take one mount.
-void place_libraries_named_by_path(const contents::Bundle& bundle, const imagebuild::Draft& draft, MovedIn& moved) {
+/// A program or a library that was named by its path may be opened by that, as a plug-in is. Many in a folder that the
+/// base lacks take one mount.
+void place_binaries_named_by_path(const contents::Bundle& bundle, const imagebuild::Draft& draft, MovedIn& moved) {
   constexpr std::size_t most_single_mounts = 3;
   std::map<std::string, std::vector<const Entry*>> by_folder;
   for (const Entry& link : bundle.entries) {
     const std::string place = "/" + link.path;
     const auto names_it = [&](const contents::Addition& added) {
-      return added.kind == contents::Addition::Kind::library && !added.value.empty() && relative_to(place, added.value);
+      const std::string& path = added.kind == contents::Addition::Kind::library ? added.value : added.program_path;
+      return !path.empty() && relative_to(place, path);
     };
     if (is_outside_prefix(link) && link.kind == FileKind::symlink && std::ranges::any_of(draft.additions, names_it) &&
         std::ranges::count(draft.base.facts.libraries.folders, parent_of(place)) == 0) {
@@ -178,7 +179,7 @@ MovedIn move_into_prefix(const imagebuild::Draft& draft, Workspace& workspace) {
       move_files_in(bundle, moved);
     } else if (bundle.kind == contents::Bundle::Kind::added_binaries) {
       move_library_links_in(bundle, draft.base.facts, moved);
-      place_libraries_named_by_path(bundle, draft, moved);
+      place_binaries_named_by_path(bundle, draft, moved);
     }
   }
   if (!draft.host_layers.empty()) {

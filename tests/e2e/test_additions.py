@@ -106,9 +106,9 @@ def test_secrets_are_left_out_and_never_printed(cswbuild, sample_venv, tmp_path)
     (tmp_path / "id_rsa").write_text("hunter2")
     variables = ["HF_TOKEN=hunter2", "DB=pg://me:hunter2@db/a", "TOKENIZERS_PARALLELISM=false", "MAX_TOKENS=9"]
     options = [f"--env={variable}" for variable in variables]
-    archive = f"--output=dir:{tmp_path}/out"
+    snapshot = [f"--output=dir:{tmp_path}/out", "--allow=not-in-snapshot"]
     built = cswbuild.build(
-        sample_venv, *options, "--add-file", "~/../data:/data", "--include", tmp_path / "data", archive
+        sample_venv, *options, "--add-file", "~/../data:/data", "--include", tmp_path / "data", *snapshot
     )
     assert len({finding["message"] for finding in built.findings("secret-left-out")}) >= 5
     assert subprocess.run(["grep", "-r", "hunter2", tmp_path / "out"]).returncode == 1

@@ -126,7 +126,7 @@ def test_neither_its_path_nor_a_second_build_costs_anything(cswbuild, env, short
 def test_a_snapshot_is_relocated_to_its_own_place(cswbuild, env, tmp_path):
     snapshot = cswbuild.build(env, "--output", f"dir:{tmp_path}/out").report["snapshot"]["path"]
     code = "import ssl; print(ssl.get_default_verify_paths().openssl_cafile)"
-    assert run(f"{snapshot}/bin/python", "-Bc", code) == f"{snapshot}/ssl/cert.pem\n"
+    assert run(f"{snapshot}/bin/python", "-Bc", code) == f"{Path(snapshot, 'ssl').resolve()}/cert.pem\n"
 
 
 def test_the_active_one_counts_unless_it_is_the_base(cswbuild, env):
@@ -162,8 +162,9 @@ def test_the_pre_step_reaches_the_cluster(cswbuild, tmp_path, repository, podman
     result = user.submit(*FLAGGED)
     user.assert_only_the_image(result)
     cswbuild.config.unlink()
-    with_snapshot = user.submit(*FLAGGED, volume=user.home)
-    user.assert_only_a_snapshot(with_snapshot, user.home, [user.home])
+    (data := tmp_path / "data").mkdir()
+    with_snapshot = user.submit(*FLAGGED, "--mount_dirs", data)
+    user.assert_only_a_snapshot(with_snapshot, data, [data])
     user.edit_both()
     assert first_batch(podman, result.executions[-1]) == SUBMITTED
     assert first_batch(podman, with_snapshot.executions[0], debian_base) == SUBMITTED

@@ -8,6 +8,7 @@
 #include "pipeline/rehearsal/rehearsal.h"
 #include "pipeline/rehearsal/verdict.h"
 #include "scanner/modules.h"
+#include "support/fs/path.h"
 #include "support/text/text.h"
 #include "worker/loader/plan.h"
 
@@ -202,7 +203,10 @@ additions::Request with_needed_additions(additions::Request additions, const Reh
     if (is_addable(need) && need.use.kind == worker::Use::Kind::mapped) {
       additions.files.emplace(need.use.path, need.use.path);
     } else if (is_addable(need)) {
-      (need.use.kind == worker::Use::Kind::library ? additions.libraries : additions.programs).insert(need.use.name);
+      // Native code may start a program by a fixed path, and the rehearsal then sees only its name.
+      const bool is_library = need.use.kind == worker::Use::Kind::library;
+      const bool has_path = !is_library && need.use.path.starts_with('/') && name_of(need.use.path) == need.use.name;
+      (is_library ? additions.libraries : additions.programs).insert(has_path ? need.use.path : need.use.name);
     }
   }
   return additions;

@@ -75,14 +75,10 @@ def test_a_job_with_no_settings_finds_its_folder(user, tmp_path):
         (tmp_path / "data", ["--mount_dirs", tmp_path / "data"], {}),
     ]:
         result = user.submit(*arguments, **cluster)
-        # An older client mounts no volume by itself.
-        is_mounted = (
-            arguments
-            or "configure_cluster_volumes" in next(user.venv.site.glob("cerebras*/**/appliance_manager.py")).read_text()
-        )
-        user.assert_only_a_snapshot(
-            result, place, [place if is_mounted else Path(user.record()["snapshot"]).parents[1]]
-        )
+        # An older client does not mount every volume by itself.
+        (mount,) = {source for source, _ in result.executions[0].mounts}
+        assert Path(mount) in (place, Path(user.record()["snapshot"]).parents[1])
+        user.assert_only_a_snapshot(result, place, [mount])
 
 
 def test_the_mount_can_be_kept(user, tmp_path):

@@ -74,6 +74,8 @@ def test_a_job_with_no_settings_finds_its_folder(user, tmp_path):
         (tmp_path / "venvs", [], {"volume": tmp_path / "venvs", "for_venvs": True}),
         (tmp_path / "data", ["--mount_dirs", tmp_path / "data"], {}),
     ]:
+        if not cluster and next(user.venv.site.glob("cerebras_appliance-2.4.*"), None):
+            continue  # This release itself refuses a mount that is on no volume.
         result = user.submit(*arguments, **cluster)
         # An older client does not mount every volume by itself.
         (mount,) = {source for source, _ in result.executions[0].mounts}

@@ -115,11 +115,11 @@ class NativeAdder {
   }
 
   void register_name(const std::string& name, const std::string& place, const elf::ElfFacts& facts) {
-    const auto& folders = placer_.so_far.base.facts.libraries.folders;
-    const auto has_libc = [&](const std::string& folder) { return placer_.image.has(folder + "/libc.so.6"); };
-    if (!name.empty() && !contains(name, "/") && !folders.empty() && !placer_.image.has_library(name)) {
-      const auto with_libc = std::ranges::find_if(folders, has_libc);
-      link_if_free(join_path(with_libc != folders.end() ? *with_libc : folders.back(), name), place);
+    if (name.empty() || contains(name, "/")) {
+      return;
+    }
+    if (const auto link = placer_.image.place_for_library(name)) {
+      link_if_free(*link, place);
       registered_.emplace(name, elf::CachedLibrary::of(name, place, facts));
     }
   }

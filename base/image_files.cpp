@@ -73,4 +73,14 @@ bool ImageFiles::has_library(std::string_view name) {
   return std::ranges::any_of(folders, [&](const std::string& folder) { return has(join_path(folder, name)); });
 }
 
+std::optional<std::string> ImageFiles::place_for_library(std::string_view name) {
+  const auto& folders = base_.facts.libraries.folders;
+  if (folders.empty() || has_library(name)) {
+    return std::nullopt;
+  }
+  const auto with_libc =
+      std::ranges::find_if(folders, [&](const std::string& each) { return has(each + "/libc.so.6"); });
+  return join_path(with_libc != folders.end() ? *with_libc : folders.back(), name);
+}
+
 }  // namespace cswbuild::base

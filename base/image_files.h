@@ -24,6 +24,10 @@ class ImageFiles {
   /// By a path, or by a name that the image's loader finds.
   bool has_library(std::string_view name);
 
+  /// Where to put a link so that the loader finds a library by this name: beside the C library, if that is in one of
+  /// its folders. Nothing if the image has such a library already, or if its loader has no folders.
+  std::optional<std::string> place_for_library(std::string_view name);
+
  private:
   [[nodiscard]] bool is_bundled(const std::string& path) const;
   [[nodiscard]] std::vector<std::string> folders_in(std::string_view variable) const;

@@ -61,19 +61,10 @@ std::string without_requirements(std::string_view metadata, const std::set<std::
   return text.append(metadata);
 }
 
-const Entry* shipped_entry(const std::vector<Bundle>& bundles, const std::string& path) {
-  for (const Bundle& bundle : bundles) {
-    if (const Entry* entry = find_entry(bundle.entries, path)) {
-      return entry;
-    }
-  }
-  return nullptr;
-}
-
 /// So that `pip check` passes, as it does with a `+cpu` wheel.
 void remove_requirements(const std::vector<Bundle>& bundles, Memo& memo, Slimming& slimming) {
   for (const auto& [path, package] : slimming.dropped.required_in) {
-    if (const Entry* metadata = shipped_entry(bundles, under_prefix(path))) {
+    if (const Entry* metadata = find_bundled(bundles, under_prefix(path))) {
       const std::string text =
           without_requirements(memo.text_of(*metadata, pyspec::metadata_size_limit), slimming.dropped.names);
       slimming.replaced[path] = {package, Slimming::Change::requirement_removed, Entry::bytes(metadata->path, text),
@@ -148,7 +139,7 @@ Slimming plan_slimming(const scanner::Environment& environment, GpuCompilers com
   slim_libraries(environment, memo, jobs, slimming);
   // What ships at a library's path may be a wheel's file, which has not been examined.
   std::erase_if(slimming.replaced, [&](const auto& named) {
-    const Entry* entry = shipped_entry(bundles, named.second.entry.path);
+    const Entry* entry = find_bundled(bundles, named.second.entry.path);
     return entry == nullptr || (!entry->is_on_disk() && !environment.relocations.contains(named.first));
   });
   if (!slimming.replaced.empty()) {

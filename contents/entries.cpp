@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/fs/path.h"
+
 namespace cswbuild::contents {
 
 void sort_without_repeats(Entries& entries) {
@@ -25,6 +27,15 @@ const Entry* find_entry(const Entries& sorted, std::string_view path) {
   return found != sorted.end() && found->path == path ? &*found : nullptr;
 }
 
+const Entry* find_bundled(const std::vector<Bundle>& bundles, std::string_view path) {
+  for (const Bundle& bundle : bundles) {
+    if (const Entry* entry = find_entry(bundle.entries, path)) {
+      return entry;
+    }
+  }
+  return nullptr;
+}
+
 std::span<const Entry> entries_starting(const Entries& sorted, std::string_view start) {
   const auto first = std::ranges::lower_bound(sorted, start, std::less<>(), &Entry::path);
   return {first,
@@ -33,6 +44,10 @@ std::span<const Entry> entries_starting(const Entries& sorted, std::string_view 
 
 bool has_path(const Entries& sorted, const std::string& path) {
   return find_entry(sorted, path) != nullptr || !entries_starting(sorted, path + "/").empty();
+}
+
+std::string target_of(const Entry& link) {
+  return join_path("/" + std::string(parent_of(link.path)), link.link_target()).substr(1);
 }
 
 }  // namespace cswbuild::contents

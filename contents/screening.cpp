@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "contents/entries.h"
 #include "support/credentials/values.h"
 #include "support/fs/path.h"
 #include "support/shell.h"
@@ -94,9 +95,7 @@ void Screening::apply_to(Entries& entries) const {
     return;
   }
   std::erase_if(entries, [&](const Entry& entry) {
-    return withheld.contains(entry.path) ||
-           (entry.kind == FileKind::symlink &&
-            withheld.contains(join_path(fmt::format("/{}", parent_of(entry.path)), entry.link_target()).substr(1)));
+    return withheld.contains(entry.path) || (entry.kind == FileKind::symlink && withheld.contains(target_of(entry)));
   });
 }
 

@@ -59,13 +59,7 @@ class VenvSuspects {
   }
 
   [[nodiscard]] const Entry* shipped_entry_of(const TreeFile& file) const {
-    const std::string path = under_prefix(file.path);
-    for (const Bundle& bundle : bundles_) {
-      if (const Entry* entry = find_entry(bundle.entries, path)) {
-        return entry;
-      }
-    }
-    return nullptr;
+    return find_bundled(bundles_, under_prefix(file.path));
   }
 
   void sort_listed(const ListedFile& listed) {

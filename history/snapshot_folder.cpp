@@ -84,18 +84,10 @@ class SnapshotFolder final : public FolderPlace {
 
   [[nodiscard]] bool exists(const Location& image) const override { return is_folder(image.path); }
 
-  /// Each loses its name first, so that no part of one is ever taken for the whole.
   void remove(const std::set<Location>& images, const std::function<void(const Location&)>& removed) override {
     remove_leftovers(snapshots());
     for (const Location& image : images) {
-      const fs::path aside = snapshots() / new_partial_name();
-      std::error_code failure;
-      fs::rename(image.path, aside, failure);
-      if (!failure) {
-        removed(image);
-        failure = remove_tree(aside);
-      }
-      if (failure) {
+      if (const std::error_code failure = withdraw_tree(image.path, [&] { removed(image); })) {
         throw Error::system("remove", image.path, failure.value());
       }
     }
@@ -133,10 +125,7 @@ class SnapshotFolder final : public FolderPlace {
       if (!lock.is_held() || (is_own_file(part) != true && ::access(part.c_str(), W_OK) != 0)) {
         continue;
       }
-      const fs::path aside = part.parent_path() / new_partial_name();
-      std::error_code failure;
-      fs::rename(part, aside, failure);
-      if (failure = failure ? failure : remove_tree(aside); failure) {
+      if (const std::error_code failure = withdraw_tree(part)) {
         throw Error::system("remove", part, failure.value());
       }
     }

@@ -6,7 +6,6 @@
 #include "support/fs/file.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
-#include "support/text/lexing.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -51,9 +50,8 @@ std::optional<std::string> image_of_run(const fs::path& path) {
 
 std::optional<registry::Location> snapshot_named(const std::string& text) {
   const bool has_prefix = registry::Location::kind_named_by(text) == registry::Location::Kind::snapshot;
-  std::string_view path = std::string_view(text).substr(has_prefix ? text.find(':') + 1 : 0);
-  const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
-  for (const fs::path& folder : {start / path, start / path / "current"}) {
+  const fs::path path = expand_home(text.substr(has_prefix ? text.find(':') + 1 : 0));
+  for (const fs::path& folder : {path, path / "current"}) {
     if (exports::is_snapshot(folder)) {
       return registry::Location::of_snapshot(real_location(folder));
     }

@@ -93,7 +93,7 @@ std::array<PublishedImage, 2> summarise_sides(const Call& call) {
   for (std::size_t i = 0; i < sides.size(); ++i) {
     if (const std::string& operand = call.operands.at(i); !is_venv_operand(operand)) {
       const pipeline::ImageSummary summary = summarise_image(call, operand);
-      is_of_job = was_given_to_job(call, operand, summary);
+      is_of_job = is_venv_operand(call.operands.at(1 - i)) && was_given_to_job(call, operand, summary);
       sides[i] = static_cast<const PublishedImage&>(summary);
     }
   }

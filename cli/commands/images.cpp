@@ -134,8 +134,7 @@ void refuse_unheeded_options(const Call& call) {
   };
   for (const Assignment& flag : call.flags) {
     const bool is_of_a_build = flag.option->group == Group::image || flag.option->group == Group::destination;
-    if (is_of_a_build &&
-        !std::set<std::string_view>{"venv", "base", "registry", "output"}.contains(flag.option->name)) {
+    if (is_of_a_build && !std::set<std::string_view>{"venv", "registry", "output"}.contains(flag.option->name)) {
       refuse(flag.source);
     }
   }

@@ -223,8 +223,7 @@ std::set<std::string> allowed_secrets_of(const Settings& settings) {
       throw Error(Failure::usage, fmt::format("{}: `{}` names no file", settings.allow.source, allowed_secret_prefix),
                   "write the path after the colon, as the finding prints it");
     }
-    const fs::path start = take(path, "~/") ? home_directory().value_or("~") : fs::path();
-    paths.insert(real_location(start / path));
+    paths.insert(real_location(expand_home(path)));
   }
   return paths;
 }

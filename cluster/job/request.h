@@ -38,7 +38,7 @@ struct JobRequest {
   bool is_unflagged = false;  ///< Whether only `--always` asks for its image.
 
   // The adapter gives these, so that a job with no registry can find a folder for its snapshot.
-  bool offers_volumes = false;  ///< Whether it has left out the next two, and would ask the cluster for them.
+  bool offers_volumes = false;  ///< Whether it has left out `volumes`, and would ask the cluster for them.
   std::vector<Volume> volumes;
   std::vector<std::string> own_mounts;  ///< The mounts that the job names, without those that the client adds.
   std::string script;

@@ -25,11 +25,7 @@ const Entry* module_source(const Entry& entry, const Entries& layer) {
   if (!is_module_path(entry.path)) {
     return nullptr;
   }
-  const Entry* source = &entry;
-  if (entry.kind == FileKind::symlink) {
-    const std::string target = join_path("/" + std::string(parent_of(entry.path)), entry.link_target()).substr(1);
-    source = find_entry(layer, target);
-  }
+  const Entry* source = entry.kind == FileKind::symlink ? find_entry(layer, target_of(entry)) : &entry;
   return source != nullptr && source->kind == FileKind::regular && source->size <= source_size_limit ? source : nullptr;
 }
 

@@ -23,7 +23,7 @@ using contents::without_prefix;
 constexpr std::string_view parts_from_prefix = "parts";
 
 bool leads_to_own_files(const Entry& link) {
-  const std::string target = join_path("/" + std::string(parent_of(link.path)), link.link_target()).substr(1);
+  const std::string target = contents::target_of(link);
   return target.starts_with(under_prefix(contents::editable_folder(""))) || target.starts_with(under_prefix("added/"));
 }
 

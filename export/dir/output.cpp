@@ -171,13 +171,8 @@ class SnapshotWriter {
     write_tree({tree, folder_, earlier}, entries, source_.bytecode, stamp_, workspace_, tally_);
   }
 
-  /// A full disk is to be left as it was found. The part loses its name first, so that half of it is never used.
-  void remove_new_part() const {
-    const fs::path aside = part_.path.parent_path() / new_partial_name();
-    std::error_code failure;
-    fs::rename(part_.path, aside, failure);
-    std::ignore = remove_tree(aside);
-  }
+  /// A full disk is to be left as it was found.
+  void remove_new_part() const { std::ignore = withdraw_tree(part_.path); }
 
   fs::path folder_;
   const SnapshotSource& source_;

@@ -83,7 +83,7 @@ const Entry* find_library(std::string_view name, const Entries& system, const ba
   for (const std::string& folder : base.libraries.folders) {
     const Entry* entry = contents::find_entry(system, join_path(folder, name).substr(1));
     for (int links = 0; entry != nullptr && entry->kind == FileKind::symlink && links < 40; ++links) {
-      const std::string target = join_path("/" + std::string(parent_of(entry->path)), entry->link_target()).substr(1);
+      const std::string target = contents::target_of(*entry);
       const Entry* direct = contents::find_entry(system, target);
       entry = direct != nullptr ? direct : contents::find_entry(system, "usr/" + target);  // `/lib` is often a link.
     }
@@ -139,15 +139,10 @@ class BasePlacer {
   /// Where the base has a library of the same name, its own is used.
   void link_library(const Entry& library, const elf::ElfFacts& python) {
     const std::string name(name_of(library.path));
-    const auto& folders = base_.facts.libraries.folders;
-    if (folders.empty() || image_.has_library(name)) {
-      return;
+    if (const auto link = image_.place_for_library(name)) {
+      put(Entry::symlink({}, "/" + library.path), *link);
+      linked_.push_back(elf::CachedLibrary::of(name, "/" + library.path, python));
     }
-    const auto with_libc =
-        std::ranges::find_if(folders, [&](const std::string& each) { return image_.has(each + "/libc.so.6"); });
-    put(Entry::symlink({}, "/" + library.path),
-        join_path(with_libc != folders.end() ? *with_libc : folders.back(), name));
-    linked_.push_back(elf::CachedLibrary::of(name, "/" + library.path, python));
   }
 
   /// `ctypes.util.find_library` reads nothing else.

@@ -20,7 +20,7 @@ constexpr std::string_view no_base = "none";
 struct SnapshotRecord {
   contents::PrefixLayout layout;
   std::vector<std::string> python_paths;           ///< In the order in which Python is to search them.
-  std::map<std::string, std::string> placements;   ///< For each added file or folder, where the workers are to see it.
+  std::map<std::string, std::string> placements;   ///< For each path on the workers, what of the snapshot goes there.
   std::optional<imagebuild::Inventory> inventory;  ///< A snapshot of version 1 has none, and only its Python paths.
 
   [[nodiscard]] std::string serialise() const;

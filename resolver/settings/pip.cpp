@@ -110,11 +110,6 @@ std::optional<std::chrono::milliseconds> parse_pip_timeout(std::string_view valu
   return seconds > 0 ? std::optional(std::chrono::ceil<std::chrono::milliseconds>(timeout)) : std::nullopt;
 }
 
-std::string expand_home(std::string_view path) {
-  const auto home = path.starts_with("~/") ? home_directory() : std::nullopt;
-  return home ? (*home / path.substr(2)).native() : std::string(path);
-}
-
 }  // namespace
 
 std::vector<fs::path> pip_config_files(const fs::path& venv) {

@@ -164,7 +164,7 @@ class Assignment {
     }
     if (is_quoted && take(rest_, ",")) {
       is_certain_ = is_option;
-      take_while(rest_, [](char c) { return is_blank(c) || c == '\n' || c == '\r'; });
+      take_while(rest_, is_spacing);
       return (is_option || to_upper(name_) == name_) && !rest_.empty() && is_quoting(rest_.front());
     }
     if (before_.ends_with('<') && take(rest_, ">")) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/credentials/sighting.h"
 #include "support/text/text.h"
 
 namespace cswbuild::inline support {
@@ -15,7 +16,6 @@ constexpr bool is_numeral(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_small_letter(char c) { return c >= 'a' && c <= 'z'; }
 constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool is_any_letter(char c) { return is_small_letter(c) || is_capital(c); }
-constexpr bool is_letter_or_numeral(char c) { return is_any_letter(c) || is_numeral(c); }
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
@@ -135,7 +135,7 @@ bool looks_like_password(std::string_view value) {
 
 /// Whether a value is spelt as a term of the trade is, such as `bfloat16`, `conv2d` or `top-k8`.
 bool looks_like_term(std::string_view value) {
-  const auto is_plain = [](char c) { return is_letter_or_numeral(c) || c == '_' || c == '-'; };
+  const auto is_plain = [](char c) { return is_alphanumeric_byte(c) || c == '_' || c == '-'; };
   return std::ranges::all_of(value, is_plain) && std::ranges::count_if(value, is_numeral) <= 3 &&
          (std::ranges::none_of(value.substr(1), is_capital) || std::ranges::none_of(value, is_small_letter));
 }
@@ -178,7 +178,7 @@ bool looks_random(std::string_view value) {
     hex_letters += (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F') ? 1 : 0;
     capitals += is_capital(c) ? 1 : 0;
     capitalised_words += is_capital(before) && is_small_letter(c) ? 1 : 0;
-    piece = is_letter_or_numeral(c) ? piece + 1 : 0;
+    piece = is_alphanumeric_byte(c) ? piece + 1 : 0;
     longest_piece = std::max(longest_piece, piece);
     changes += piece > 1 && (is_numeral(c) != is_numeral(before) || (is_capital(c) && is_small_letter(before))) ? 1 : 0;
     before = c;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "support/fs/file.h"
+#include "support/fs/leftovers.h"
 #include "support/fs/temporary.h"
 
 namespace cswbuild::inline support {
@@ -35,6 +36,17 @@ std::error_code remove_tree(const fs::path& path) {
   }
   fs::remove_all(path, failure);
   return failure;
+}
+
+std::error_code withdraw_tree(const fs::path& path, const std::function<void()>& once_unnamed) {
+  const fs::path aside = path.parent_path() / new_partial_name();
+  std::error_code failure;
+  fs::rename(path, aside, failure);
+  if (failure) {
+    return failure;
+  }
+  once_unnamed();
+  return remove_tree(aside);
 }
 
 void replace_symlink(const fs::path& link, const fs::path& target) {

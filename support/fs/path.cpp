@@ -77,6 +77,11 @@ std::optional<fs::path> home_directory() {
   return found != nullptr ? std::optional<fs::path>(user.pw_dir) : std::nullopt;
 }
 
+std::string expand_home(std::string_view path) {
+  const auto home = path.starts_with("~/") ? home_directory() : std::nullopt;
+  return home ? (*home / path.substr(2)).native() : std::string(path);
+}
+
 std::optional<std::string> login_name() {
   passwd user{};
   passwd* found = nullptr;

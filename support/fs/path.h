@@ -29,6 +29,9 @@ std::string path_from(std::string_view folder, std::string_view path);
 /// `$HOME`, else what the user database says.
 std::optional<fs::path> home_directory();
 
+/// With the home folder in the place of a leading `~/`.
+std::string expand_home(std::string_view path);
+
 /// What the user database calls this user, else `$USER` or `$LOGNAME`.
 std::optional<std::string> login_name();
 

@@ -121,28 +121,30 @@ def test_a_build_that_could_save_much_says_so(cswbuild, gpu_venv):
     assert ("`--cpu-only`" in note["hint"], "`+cpu`" in note["hint"]) == (True, True)
 
 
-def test_a_library_stays_whole_for_included_code_that_takes_its_data(cswbuild, gpu_venv, tmp_path):
+@pytest.fixture
+def code_with_nccl(gpu_venv, tmp_path):
+    """A folder of the user's code, with a library that takes data from NCCL."""
     own = tmp_path / "code/own"
     own.mkdir(parents=True)
     nccl = gpu_venv.site / "nvidia/lib/libnccl.so.2"
     library(
         own / "libown.so", "extern int ncclRanks; int ranks(void) { return ncclRanks; }", "-Wl,--no-as-needed", nccl
     )
-    built = cswbuild.build(gpu_venv, "--cpu-only", "--include", own.parent, "--allow", "missing-library")
+    return own.parent
+
+
+def test_a_library_stays_whole_for_included_code_that_takes_its_data(cswbuild, gpu_venv, code_with_nccl):
+    built = cswbuild.build(gpu_venv, "--cpu-only", "--include", code_with_nccl, "--allow", "missing-library")
     files = cswbuild("inspect", built.image, "--json").report["cpu_only"]["files"]
     assert [path.rpartition("/")[2] for path, how in files.items() if how == "stand-in"] == ["libcublas.so.12"]
 
 
-def test_an_edit_of_a_library_that_ships_is_reported_as_without_the_option(cswbuild, gpu_venv, tmp_path):
-    own = tmp_path / "code/own"
-    own.mkdir(parents=True)
-    nccl = gpu_venv.site / "nvidia/lib/libnccl.so.2"
-    library(
-        own / "libown.so", "extern int ncclRanks; int ranks(void) { return ncclRanks; }", "-Wl,--no-as-needed", nccl
-    )
-    options = ["--cpu-only", "--include", own.parent, "--allow", "missing-library"]
+def test_an_edit_of_a_library_that_ships_is_reported_as_without_the_option(
+    cswbuild, gpu_venv, code_with_nccl, tmp_path
+):
+    options = ["--cpu-only", "--include", code_with_nccl, "--allow", "missing-library"]
     before = cswbuild.build(gpu_venv, *options).image
-    for name in (nccl, "torch/libtorch_cuda.so", "nvidia/lib/libcublas.so.12"):
+    for name in ("nvidia/lib/libnccl.so.2", "torch/libtorch_cuda.so", "nvidia/lib/libcublas.so.12"):
         with (gpu_venv.site / name).open("ab") as patched:
             patched.write(bytes(8))
     after = cswbuild.build(gpu_venv, *options)

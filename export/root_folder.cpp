@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/host/layers.h"
 #include "contents/bytecode/bytecode.h"
 #include "contents/entries.h"
 #include "export/sif/filesystem.h"
@@ -23,11 +24,20 @@ bool is_worth_a_mount(const Entry& entry) {
          !entry.path.ends_with(".py") && (entry.path + entry.host_path()).find_first_of(":,\\\n") == std::string::npos;
 }
 
+/// Workers that nobody has described have some Python. This machine's stands for it.
+imagebuild::Draft on_host_base(imagebuild::Draft draft, const scanner::Interpreter& interpreter, Workspace& workspace) {
+  draft.base = {.facts = draft.base.facts};
+  draft.host_layers = base::host_base_layers(interpreter, base::probe_built_in_paths(interpreter, workspace.memo),
+                                             {.bundles = draft.bundles}, workspace.memo, workspace.jobs);
+  return draft;
+}
+
 }  // namespace
 
-std::map<std::string, std::string> write_root_folder(const RootFolderOptions& options, const imagebuild::Draft& draft,
-                                                     const scanner::Environment& environment,
-                                                     const scanner::Interpreter& interpreter, Workspace& workspace) {
+RootFolder write_root_folder(const RootFolderOptions& options, const imagebuild::Draft& wanted,
+                             const scanner::Environment& environment, const scanner::Interpreter& interpreter,
+                             Workspace& workspace) {
+  const imagebuild::Draft draft = wanted.base.is_unknown ? on_host_base(wanted, interpreter, workspace) : wanted;
   constexpr std::int64_t epoch = imagebuild::default_epoch;
   const auto sif = options.sif_base ? std::optional(SifBase::open(*options.sif_base)) : std::nullopt;
   Entries sources = filesystem_entries(draft, interpreter.target.python, sif ? Beneath::flat_sif : Beneath::image);
@@ -65,7 +75,7 @@ std::map<std::string, std::string> write_root_folder(const RootFolderOptions& op
                             trim(std::string_view(result.errors).substr(0, result.errors.find('\n')))),
                 "set `TMPDIR` to a folder with more room, or give `--runtime none`");
   }
-  return mounted;
+  return {.mounted = mounted, .variables = imagebuild::image_variables(draft)};
 }
 
 }  // namespace cswbuild::exports

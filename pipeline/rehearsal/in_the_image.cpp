@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/host/layers.h"
 #include "cluster/job/mounts.h"
 #include "export/root_folder.h"
 #include "pipeline/rehearsal/rehearsal.h"
@@ -38,16 +37,6 @@ worker::Script script_for_image(const Rehearsal& rehearsal, const BuildRequest& 
   return script;
 }
 
-/// Workers that nobody has described have some Python. This machine's stands for it.
-imagebuild::Draft on_host_base(const Drafted& drafted, Workspace& workspace) {
-  imagebuild::Draft draft = drafted.draft;
-  draft.base = {.facts = draft.base.facts};
-  draft.host_layers =
-      base::host_base_layers(drafted.interpreter, base::probe_built_in_paths(drafted.interpreter, workspace.memo),
-                             {.bundles = draft.bundles}, workspace.memo, workspace.jobs);
-  return draft;
-}
-
 worker::Replay run_in_image(const Rehearsal& rehearsal, const BuildRequest& request, const Drafted& drafted,
                             Session& session) {
   const worker::Script script = script_for_image(rehearsal, request, drafted, session);
@@ -76,10 +65,9 @@ worker::Replay run_in_image(const Rehearsal& rehearsal, const BuildRequest& requ
   make_directories(sandbox.root);
   make_directories(sandbox.scratch);
   fs::permissions(sandbox.root, static_cast<fs::perms>(0755));
-  const auto on_host =
-      drafted.draft.base.is_unknown ? std::optional(on_host_base(drafted, session.workspace)) : std::nullopt;
-  sandbox.files = exports::write_root_folder(options, on_host ? *on_host : drafted.draft, drafted.environment(),
-                                             drafted.interpreter, session.workspace);
+  sandbox.files =
+      exports::write_root_folder(options, drafted.draft, drafted.environment(), drafted.interpreter, session.workspace)
+          .mounted;
   return worker::replay(script, sandbox, rehearsal.request.runtimes);
 }
 

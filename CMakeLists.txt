@@ -11,6 +11,7 @@ option(BUILD_TESTING "Build the tests" ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
+include(cmake/Interposer.cmake)
 
 # Each line is one folder and what it may use. ARCHITECTURE.md says what each is for.
 cswbuild_library(support LINKS PkgConfig::archive PkgConfig::crypto PkgConfig::curl PkgConfig::isal PkgConfig::xxhash
@@ -29,7 +30,7 @@ cswbuild_library(export USES imagebuild)
 cswbuild_library(explain USES imagebuild)
 cswbuild_library(history USES registry)
 cswbuild_library(cluster USES scanner LINKS PkgConfig::crypto)
-cswbuild_library(worker USES cluster)
+cswbuild_library(worker USES cluster LINKS interposer_library)
 cswbuild_library(pipeline USES additions check export explain history worker)
 cswbuild_library(cli USES pipeline)
 

@@ -77,8 +77,9 @@ void run_command_line(const std::vector<std::string>& words, const Streams& stre
     return;
   }
   report.findings = find_misspelt_variables();
-  const Settings settings =
-      load_settings(arguments.flags, prepare != nullptr ? cluster::venv_of_job(arguments.operands) : std::nullopt);
+  const Settings settings = load_settings(arguments.flags, prepare != nullptr && !arguments.operands.empty()
+                                                               ? cluster::venv_of_job(arguments.operands)
+                                                               : std::nullopt);
   remember_settings_files(settings);
   append(report.findings, settings.site.findings);
   presentation = presentation_of(settings);

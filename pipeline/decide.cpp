@@ -55,7 +55,7 @@ Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
       });
   drafted = replace_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
   session.report(check_final_draft(drafted, review, request, session));
-  return {std::move(drafted), std::move(inputs.destinations)};
+  return {std::move(drafted), std::move(inputs.destinations), review.is_mended_for_job};
 }
 
 void require_no_errors(const BuildRequest& request, Findings& findings) {

@@ -8,6 +8,7 @@ namespace cswbuild::pipeline {
 struct Decision {
   Drafted drafted;
   std::vector<imagebuild::Destination> destinations;
+  bool is_mended_for_job = false;  ///< Whether it ships more than it would without the job's own loader.
 };
 
 /// Decides what ships, and checks it. The findings go to the session, also if this fails on the way.

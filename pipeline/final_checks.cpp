@@ -16,7 +16,7 @@
 namespace cswbuild::pipeline {
 namespace {
 
-Finding describe_needed_additions(const Rehearsal& rehearsal, const std::vector<contents::Addition>& additions) {
+Findings describe_needed_additions(const Rehearsal& rehearsal, const std::vector<contents::Addition>& additions) {
   std::vector<std::string> names;
   for (const contents::Addition& addition : additions) {
     if (!rehearsal.additions_at_start.contains(addition.name)) {
@@ -25,16 +25,19 @@ Finding describe_needed_additions(const Rehearsal& rehearsal, const std::vector<
   }
   // A name that ends in `.so` is usually a plug-in's. Those go last, since a long list is printed only in part.
   std::ranges::stable_partition(names, [](const std::string& name) { return !name.ends_with(".so"); });
-  return {.code = Code::added,
-          .message = fmt::format("`--add-needed` ships {}", names.empty() ? "nothing" : quoted_list(names)),
-          .hint = "`cswbuild inspect` lists an image's additions"};
+  if (names.empty() && rehearsal.request.is_in_job) {
+    return {};
+  }
+  return {{.code = Code::added,
+           .message = fmt::format("`--add-needed` ships {}", names.empty() ? "nothing" : quoted_list(names)),
+           .hint = "`cswbuild inspect` lists an image's additions"}};
 }
 
 Findings describe_wheels(const Review& review) {
   Findings findings = review.wheel_findings;
   // Why a package got no wheel is of no interest once the rehearsal has shown that it runs without one.
   std::erase_if(findings, [&](const Finding& finding) {
-    return review.rehearsal && finding.code == Code::not_swapped &&
+    return !review.rehearsals.empty() && finding.code == Code::not_swapped &&
            std::ranges::none_of(review.library_faults, [&](const Finding& fault) {
              return fault.level == Level::error && fault.package == finding.package;
            });
@@ -61,16 +64,19 @@ Findings check_contents(const Drafted& drafted, Workspace& workspace) {
   return findings;
 }
 
-/// What a snapshot brings along unasked, and what it takes for granted.
-Findings describe_snapshot_needs(const Drafted& drafted, const Review& review, Workspace& workspace) {
+/// What a snapshot or a job's image brings along unasked, and what a snapshot takes for granted.
+Findings describe_unasked(const Drafted& drafted, const Review& review, const BuildRequest& request,
+                          Workspace& workspace) {
   Findings findings;
   std::vector<std::string> brought;
   std::ranges::transform(review.choices.additions.linked, std::back_inserter(brought),
                          [](const std::string& library) { return std::string(name_of(library)); });
   if (!brought.empty()) {
-    findings.push_back({.code = Code::added,
-                        .message = fmt::format("the snapshot brings {} from this machine", quoted_list(brought)),
-                        .hint = "a worker that has a library of the same name uses its own"});
+    findings.push_back(
+        {.code = Code::added,
+         .message = fmt::format("the {} brings {} from this machine",
+                                request.makes_only_a_snapshot() ? "snapshot" : "image", quoted_list(brought)),
+         .hint = "a worker that has a library of the same name uses its own"});
   }
   if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown) {
     findings.push_back(
@@ -87,15 +93,15 @@ Findings check_final_draft(const Drafted& drafted, const Review& review, const B
   Findings findings = drafted.findings;
   append(findings, of_base);
   append(findings, review.library_faults);
-  if (const auto& rehearsal = review.rehearsal) {
-    if (rehearsal->request.add_needed) {
-      findings.push_back(describe_needed_additions(*rehearsal, drafted.draft.additions));
-    }
-    append(findings, conclude_rehearsal(*rehearsal, of_base.empty(), request, drafted, session));
+  if (const auto& all = review.rehearsals; !all.empty() && all.front().request.add_needed) {
+    append(findings, describe_needed_additions(all.front(), drafted.draft.additions));
+  }
+  for (const Rehearsal& rehearsal : review.rehearsals) {
+    append(findings, conclude_rehearsal(rehearsal, of_base.empty(), request, drafted, session));
   }
   append(findings, describe_wheels(review));
-  if (request.makes_only_a_snapshot()) {
-    append(findings, describe_snapshot_needs(drafted, review, session.workspace));
+  if (request.makes_only_a_snapshot() || request.adds_wanted_libraries) {
+    append(findings, describe_unasked(drafted, review, request, session.workspace));
   }
   append(findings, check_contents(drafted, session.workspace));
   return findings;

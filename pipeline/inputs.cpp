@@ -101,7 +101,9 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
   auto destinations = beside_the_scan(request, connect_outputs);
   auto base_image = beside_the_scan(request, fetch_base_image);
   Inputs inputs{scan_venv(request.venv, workspace, observer)};
-  observer.say(describe_venv(verb, *inputs.scan, request.excluded));
+  if (!verb.empty()) {
+    observer.say(describe_venv(verb, *inputs.scan, request.excluded));
+  }
   try {
     observer.begin("probing the interpreter");
     inputs.interpreter = scanner::probe_interpreter(*inputs.scan, workspace.memo);

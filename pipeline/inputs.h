@@ -14,7 +14,8 @@ struct Inputs {
 };
 
 /// Scans the venv. Meanwhile it fetches the base's manifest and connects to the outputs, so that one which cannot be
-/// written fails before any work is spent on it. `verb`, such as "building", tells the user what this is for.
+/// written fails before any work is spent on it. `verb`, such as "building", tells the user what this is for. A job
+/// gives none, since it prints as little as it can.
 Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& session);
 
 /// For a build that fails before it has chosen its packages. What is wrong with the venv may well be the cause.

@@ -17,7 +17,8 @@ JobMemory JobMemory::read(const std::optional<fs::path>& history_folder) {
     const auto text = history_folder ? read_file_if_present(job_memory_file(*history_folder), MiB) : std::nullopt;
     return read_json(text.value_or("{}"), "`jobs.json`", [](const Json& json) {
       return json.value("schema", 0) == job_memory_schema ? JobMemory{json.at("snapshot_folder").get<std::string>(),
-                                                                      json.at("told").get<std::set<std::string>>()}
+                                                                      json.at("told").get<std::set<std::string>>(),
+                                                                      json.value("volumes", std::vector<std::string>())}
                                                           : JobMemory();
     });
   } catch (const Error&) {
@@ -29,10 +30,12 @@ void JobMemory::write(const std::optional<fs::path>& history_folder) const {
   try {
     if (history_folder) {
       make_directories(history_folder->parent_path());
-      write_file(
-          job_memory_file(*history_folder),
-          to_text({{"schema", job_memory_schema}, {"snapshot_folder", snapshot_folder.native()}, {"told", told}}, 2) +
-              "\n");
+      write_file(job_memory_file(*history_folder), to_text({{"schema", job_memory_schema},
+                                                            {"snapshot_folder", snapshot_folder.native()},
+                                                            {"told", told},
+                                                            {"volumes", volumes}},
+                                                           2) +
+                                                       "\n");
     }
   } catch (const Error&) {
     return;  // The logbook warns of a home folder that cannot be written.

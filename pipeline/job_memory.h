@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "support/fs/file.h"
 
@@ -9,8 +11,9 @@ namespace cswbuild::pipeline {
 
 /// What a user's jobs leave for the next one, in `jobs.json` beside the history. To lose it costs only a note.
 struct JobMemory {
-  fs::path snapshot_folder;    ///< Empty until a job has had to find one.
-  std::set<std::string> told;  ///< The defaults that the user has been told of.
+  fs::path snapshot_folder;          ///< Empty until a job has had to find one.
+  std::set<std::string> told;        ///< The defaults that the user has been told of.
+  std::vector<std::string> volumes;  ///< Those that the latest job mounted, for a check that asks no cluster.
 
   static JobMemory read(const std::optional<fs::path>& history_folder);
   void write(const std::optional<fs::path>& history_folder) const;

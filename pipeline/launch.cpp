@@ -80,8 +80,9 @@ fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
     }
   }
   std::random_device random;
-  const fs::path folder =
-      fs::path(job.model_dir) / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
+  const fs::path folder = !job.delivery.record.empty() ? fs::path(job.delivery.record)
+                                                       : fs::path(job.model_dir) / "cswbuild" /
+                                                             fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, random());
   make_directories(folder);
   write_file(folder / "image.json", to_text(record, 2) + "\n");
   return folder;
@@ -128,6 +129,7 @@ std::optional<Launch> prepare_job(Command command, JobRequest job, const Prestep
   Delivery delivery = run_prestep(job, ::getpid(), *settled, observer);
   delivery.is_place_unconfirmed = needs_snapshot_folder(request) && client.is_recognised;
   const fs::path folder = record_launch(job, delivery);
+  delivery.record = folder;
   // A script that may be no job could write to its debug args file, so it keeps that file if the hook is there to
   // load the adapter. Any other command gets a copy that names the image.
   if (!job.is_unflagged && !job.debug_args_option.empty() && (job.is_surely_job || !hook_loads_adapter(command))) {
@@ -143,15 +145,27 @@ std::optional<Launch> prepare_job(Command command, JobRequest job, const Prestep
 }
 
 Delivery serve_adapter(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
-  Delivery delivery =
-      run_prestep(job, ::getppid(),
-                  needs_snapshot_folder(request) ? with_snapshot_folder(request, job, observer) : request, observer);
+  PrestepRequest settled = request;
+  if (needs_snapshot_folder(request) && job.delivery.mount_dirs.empty()) {
+    settled = with_snapshot_folder(request, job, observer);
+  } else if (needs_snapshot_folder(request)) {
+    settled.build.exported = Endpoint{registry::Location::of_snapshot(job.delivery.mount_dirs.front())};
+  }
+  Delivery delivery = run_prestep(job, ::getppid(), settled, observer);
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     throw Error(Failure::usage,
                 fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
                 "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
   }
-  record_launch(job, delivery);
+  if (job.has_delivery() && known_as(delivery) == known_as(job.delivery)) {
+    delivery.record = job.delivery.record;
+    return delivery;
+  }
+  delivery.record = record_launch(job, delivery);
+  const fs::path copy = fs::path(delivery.record) / "debug_args.txt";
+  if (const auto text = job.delivery.image.empty() ? std::nullopt : read_file_if_present(copy, 2 * MiB)) {
+    write_file(copy, replace_all(*text, job.delivery.image, delivery.image));
+  }
   return delivery;
 }
 

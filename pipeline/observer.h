@@ -35,6 +35,9 @@ struct Rehearsed {
   std::string loader;
   std::string runtime;  ///< Empty unless they ran in the image too.
   bool is_remembered = false;
+  bool is_snapshot = false;  ///< Whether what they ran in was a snapshot.
+  bool has_batch = true;     ///< False if the loader gave no batch in any run.
+  bool is_jobs = false;      ///< Whether the loader is the one that a job has pickled.
 };
 
 struct Outputs;

@@ -2,15 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <span>
 #include <utility>
 
 #include "cluster/job/mounts.h"
 #include "pipeline/build.h"
 #include "pipeline/existing_image.h"
 #include "pipeline/job_memory.h"
+#include "pipeline/job_rehearsal.h"
 #include "pipeline/old_image.h"
+#include "pipeline/rehearsal/submitted.h"
 #include "pipeline/snapshot_folder.h"
+#include "support/fs/temporary.h"
 #include "support/held.h"
 #include "support/text/text.h"
 
@@ -142,51 +144,56 @@ void report_defaults(const PrestepRequest& request, const Drafted& drafted, Sess
   session.report(std::move(findings));
 }
 
-/// A job that had to ask the cluster first has imported its code by now, and its workers must run that same code.
-void require_code_as_submitted(const imagebuild::Draft& draft, std::int64_t started_ns) {
-  for (const contents::Bundle& bundle :
-       started_ns > 0 ? std::span(draft.bundles) : std::span<const contents::Bundle>()) {
-    for (const Entry& entry : bundle.entries) {
-      if ((entry.path.ends_with(".py") || entry.path.ends_with(".so")) && entry.is_on_disk() &&
-          entry.host_stat().ctime_ns > started_ns && entry.host_stat().mtime_ns > started_ns) {
-        throw Error(Failure::unfinished, fmt::format("`{}` was changed after the job had started", entry.host_path()),
-                    "submit the job again, and edit nothing until it says what the workers will run",
-                    Code::file_changed);
-      }
-    }
-  }
+bool gets_image(const JobRequest& job, const BuildRequest& build) {
+  return pushes_to_registry(build) && (job.client.takes_image || !build.exports_snapshot());
 }
 
-void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
+/// The request's build, with the base and the rehearsals that suit this job.
+BuildRequest build_of_job(const JobRequest& job, const PrestepRequest& request, Findings& findings) {
   BuildRequest build = request.build;
-  const bool by_image = pushes_to_registry(build) && (job.client.takes_image || !build.exports_snapshot());
-  if (by_image) {
+  if (gets_image(job, build)) {
     require_image_field(job.client);
   }
-  if (by_image && !request.has_base) {
-    choose_base(job.client, request, build, session.findings);
+  if (gets_image(job, build) && !request.has_base) {
+    choose_base(job.client, request, build, findings);
   }
-  if (build.rehearsal) {
-    append(build.rehearsal->mounts, joined(job.mount_dirs, request.mount_dirs));
-    build.rehearsal->python_paths = joined(job.python_paths, request.python_paths);
-    build.rehearsal->own_paths = {fs::absolute(request.script.value_or("script")).parent_path()};
-  }
-  Decision decision = decide(read_inputs("building", build, session), build, session);
-  const Drafted& drafted = decision.drafted;
+  add_rehearsals(job, request, build);
+  return build;
+}
+
+/// Fails if the job could not run on what was decided. Otherwise it notes in `delivery` what becomes of its paths.
+void require_fit_for_job(const JobRequest& job, const PrestepRequest& request, const Drafted& drafted,
+                         Delivery& delivery, Session& session) {
   const scanner::Environment& environment = drafted.environment();
-  require_code_as_submitted(drafted.draft, by_image ? 0 : job.started_ns);
-  report_defaults(request, drafted, session);
   Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
   // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
-  if (by_image || !job.client.needs_cbcore_base) {
+  if (const bool by_image = gets_image(job, request.build); by_image || !job.client.needs_cbcore_base) {
     const base::BaseFacts none;
     append(findings,
            find_missing_sidecar_packages(drafted.packages->exclusions, by_image ? drafted.draft.base.facts : none));
   }
   require_fit_for_workers(std::move(findings), request, session);
-  require_no_errors(build, session.findings);
+}
 
-  const Outputs outputs = write_outputs(build, std::move(decision), session);
+void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
+  BuildRequest build = build_of_job(job, request, session.findings);
+  std::optional<Decision> decision = decide_for_job(job, build, session);
+  if (!decision) {
+    delivery = job.delivery;
+    return;
+  }
+  const bool by_image = gets_image(job, build);
+  require_code_as_submitted(decision->drafted.draft, by_image || job.has_delivery() ? 0 : job.started_ns);
+  report_defaults(request, decision->drafted, session);
+  require_fit_for_job(job, request, decision->drafted, delivery, session);
+  require_no_errors(build, session.findings);
+  if (job.has_delivery() && !decision->is_mended_for_job) {
+    delivery.image = job.delivery.image;
+    deliver_snapshot(
+        {job.delivery.snapshot, job.delivery.mount_dirs, job.delivery.python_paths, job.delivery.placements}, delivery);
+    return;
+  }
+  const Outputs outputs = write_outputs(build, *std::move(decision), session);
   if (by_image) {
     delivery.image = outputs.known_as.text();
     return;
@@ -262,13 +269,44 @@ Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest&
         Code::unknown_client);
   }
   Session session(request.build.venv, observer);
+  append(session.findings, explain_no_rehearsal(job, request));
+  if (job.has_delivery() && !can_rehearse(job, request)) {
+    return job.delivery;
+  }
   if (request.image) {
     take_old_image(job, *request.image, request, delivery, session);
   } else {
     build_for_job(job, request, delivery, session);
   }
-  session.logbook.note_job(known_as(delivery), job.model_dir, process);
+  if (!job.has_delivery() || known_as(delivery) != known_as(job.delivery)) {
+    session.logbook.note_job(known_as(delivery), job.model_dir, process);
+  }
   return delivery;
+}
+
+std::size_t check_job(JobRequest job, const PrestepRequest& request, Observer& observer) {
+  const TemporaryDirectory unwritten;
+  PrestepRequest settled = request;
+  if (needs_snapshot_folder(request)) {
+    settled.build.exported = Endpoint{registry::Location::of_snapshot(unwritten.path())};
+  }
+  if (job.loader.mounts_volumes) {
+    job.loader.volumes = JobMemory::read(request.build.venv.history_folder).volumes;
+  }
+  Session session(request.build.venv, observer);
+  BuildRequest build = build_of_job(job, settled, session.findings);
+  if (gets_image(job, build)) {
+    build.exported.reset();
+  }
+  build.targets.clear();
+  const Drafted drafted = decide(read_inputs("checking", build, session), build, session).drafted;
+  report_shipped_edits(drafted.draft, drafted.environment(), session);
+  const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
+  Delivery delivery;
+  require_fit_for_job(job, settled, drafted, delivery, session);
+  build.exported.reset();
+  require_no_errors(build, session.findings);
+  return errors;
 }
 
 Findings check_further_paths(const JobRequest& job, const PrestepRequest& request) {

@@ -14,8 +14,9 @@ struct PrestepRequest {
   std::optional<Tried<Endpoint>> cbcore;  ///< The site's, for a client whose workers must derive from it.
   std::vector<std::string> mount_dirs;    ///< These two are what the site gives every job.
   std::vector<std::string> python_paths;
-  std::optional<fs::path> script;       ///< The job's.
-  bool is_cpu_only_by_default = false;  ///< These two say which of the build's options the user has not chosen.
+  std::optional<fs::path> script;             ///< The job's.
+  std::optional<RehearsalRequest> rehearsal;  ///< How the job's own loader is rehearsed. Unset if it is not.
+  bool is_cpu_only_by_default = false;        ///< These two say which of the build's options the user has not chosen.
   bool inherits_by_default = false;
   bool keep_venv_mount = false;
   bool quiet = false;
@@ -34,6 +35,10 @@ std::optional<PrestepRequest> with_earlier_snapshot_folder(PrestepRequest reques
 /// `process` holds the image from then on.
 cluster::Delivery run_prestep(const cluster::JobRequest& job, pid_t process, const PrestepRequest& request,
                               Observer& observer);
+
+/// Runs the checks of a pre-step, rehearses the job's loader, and writes nothing. It contacts no cluster, and no
+/// registry but the base's. Returns the number of errors that `--allow` turned into warnings.
+std::size_t check_job(cluster::JobRequest job, const PrestepRequest& request, Observer& observer);
 
 /// For a job that has its packages already: what its further Python paths hide.
 Findings check_further_paths(const cluster::JobRequest& job, const PrestepRequest& request);

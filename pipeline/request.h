@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "additions/request.h"
+#include "cluster/job/request.h"
 #include "contents/wheels/supply.h"
 #include "imagebuild/options.h"
 #include "registry/store.h"
@@ -58,16 +59,24 @@ struct RehearsalRequest {
   std::set<std::string> imports;  ///< `all` stands for every package's modules.
   std::string loader;
   std::optional<fs::path> params;
-  std::uint64_t timeout = 120;  ///< For each import and for the loader, in seconds.
+  bool are_params_optional = false;  ///< Whether they are a job's, and only for a loader that takes an argument.
+  std::uint64_t timeout = 120;       ///< For each import and for the loader, in seconds.
   bool add_needed = false;
 
   std::vector<std::string> mounts;        ///< What the workers see of this machine.
   std::vector<std::string> python_paths;  ///< Python searches these before the packages, here and on a worker.
   std::vector<std::string> own_paths;     ///< Python searches these first of all, but only on this machine.
-  std::vector<worker::Runtime> runtimes;  ///< To be tried in turn.
-  bool insists_on_runtime = false;        ///< Whether the user chose it.
-  bool retries_runtime = false;           ///< Whether to try again one that could not start before.
-  bool insists_on_loader = false;         ///< Whether the build stops if the loader cannot be found.
+  std::vector<std::string> bubblewraps;   ///< These and then the runtimes are tried in turn.
+  std::vector<worker::Runtime> runtimes;
+  bool insists_on_runtime = false;  ///< Whether the user chose it.
+  bool insists_on_loader = false;   ///< Whether the build stops if the loader cannot be found.
+  bool is_in_job = false;           ///< Whether a job started it, so that its hints must suit a job.
+
+  /// Set for a job's own loader. Nobody asked for that rehearsal, so it changes nothing, and it stops the job only for
+  /// what is certain.
+  std::optional<cluster::JobLoader> job;
+  std::string workers_home;       ///< Empty until a worker has reported it.
+  std::int64_t submitted_ns = 0;  ///< Code that is newer than this is not the job's. Zero if any will do.
 };
 
 struct BuildRequest {
@@ -85,7 +94,9 @@ struct BuildRequest {
   std::vector<Allowance> allowed;
   std::set<std::string> allowed_secrets;  ///< Files that ship with their credentials. Absolute, with no link in them.
   additions::Request additions;
+  bool adds_wanted_libraries = false;  ///< Whether a library that an extension cannot do without ships unasked.
   std::optional<RehearsalRequest> rehearsal;
+  std::optional<RehearsalRequest> job_rehearsal;  ///< It follows the other.
   resolver::ResolveOptions resolve;
   bool verify = false;
   contents::Source source = contents::Source::automatic;

@@ -4,12 +4,23 @@
 
 #include "check/base_python.h"
 #include "contents/wheels/choice.h"
+#include "pipeline/rehearsal/memory.h"
 #include "resolver/download.h"
 
 namespace cswbuild::pipeline {
 namespace {
 
 bool has_errors(const Findings& findings) { return std::ranges::count(findings, Level::error, &Finding::level) > 0; }
+
+std::vector<const RehearsalRequest*> rehearsals_of(const BuildRequest& request) {
+  std::vector<const RehearsalRequest*> all;
+  for (const auto* wanted : {&request.rehearsal, &request.job_rehearsal}) {
+    if (*wanted) {
+      all.push_back(&**wanted);
+    }
+  }
+  return all;
+}
 
 /// Compares the installed files with the published wheels, which shows the edits that an edited RECORD hides.
 resolver::Verification verify(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
@@ -65,9 +76,21 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
   check::LibraryVerdict libraries = check_libraries(drafted, review);
   review.library_faults = std::move(libraries.findings);
   review.is_settled = true;
-  if (review.rehearsal) {
-    return review;  // The rehearsal has run, and this draft has its additions, so nothing is left to choose.
+  const std::vector<const RehearsalRequest*> wanted = rehearsals_of(request_);
+  if (review.rehearsals.empty()) {
+    review = with_libraries_and_wheels(std::move(libraries), std::move(review));
   }
+  if (review.is_settled && review.rehearsals.size() < wanted.size()) {
+    const RehearsalRequest& next = *wanted[review.rehearsals.size()];
+    review = rehearse_and_choose(drafted, next, std::move(review));
+    review.is_mended_for_job = review.is_mended_for_job || (next.job && !review.is_settled);
+    review.is_settled = review.is_settled && review.rehearsals.size() == wanted.size();
+  }
+  return review;
+}
+
+/// The choices that need none of the user's code to run.
+Review Reviewer::with_libraries_and_wheels(check::LibraryVerdict libraries, Review review) const {
   if (request_.makes_only_a_snapshot()) {
     libraries.loaded_by_inherited.merge(libraries.loaded_by_own);  // Its user cannot choose the base.
   }
@@ -81,16 +104,21 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
   if (review.is_settled && request_.source == contents::Source::automatic) {
     review = with_swapped_wheels(std::move(review));
   }
-  if (review.is_settled && request_.rehearsal) {
-    return rehearse_and_choose(drafted, *request_.rehearsal, std::move(review));
+  // A rehearsal that was asked for finds out first which of them are loaded.
+  if (std::set<std::string>& added = review.choices.additions.libraries;
+      review.is_settled && request_.adds_wanted_libraries && !request_.rehearsal &&
+      !std::ranges::includes(added, libraries.wanted)) {
+    review.choices.additions.linked.insert(libraries.wanted.begin(), libraries.wanted.end());
+    added.merge(libraries.wanted);
+    review.is_settled = false;
   }
   return review;
 }
 
 check::LibraryVerdict Reviewer::check_libraries(const Drafted& drafted, const Review& review) const {
-  return check::check_libraries(
-      drafted.draft.bundles, drafted.draft.base, drafted.environment(), drafted.packages->exclusions,
-      drafted.interpreter, review.rehearsal ? review.rehearsal->exercised() : check::Exercised(), session_.workspace);
+  return check::check_libraries(drafted.draft.bundles, drafted.draft.base, drafted.environment(),
+                                drafted.packages->exclusions, drafted.interpreter, exercised_by(review.rehearsals),
+                                session_.workspace);
 }
 
 contents::WheelSupply Reviewer::wheel_supply(const Review& review) const {
@@ -139,12 +167,14 @@ Review Reviewer::with_swapped_wheels(Review review) const {
 /// outside packages. With `--add-needed`, the libraries and programs that it lacked are added.
 Review Reviewer::rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review) {
   const Rehearsal& rehearsal =
-      review.rehearsal.emplace(rehearse_here(wanted, request_, review.inherited, drafted, session_));
+      review.rehearsals.emplace_back(rehearse_here(wanted, request_, review.inherited, drafted, session_));
   if (std::set<std::string> inherited = review.inherited; inherited.contains("needed")) {
     inherited.merge(needed_packages(rehearsal, drafted.packages->outside, session_.workspace.memo));
     if (inherited != review.inherited) {
       remember(rehearsal, session_.workspace.cache);
-      return first_choices(std::move(inherited));
+      Review anew = first_choices(std::move(inherited));
+      anew.is_mended_for_job = review.is_mended_for_job;
+      return anew;
     }
   }
   // A library that the code did not load is no longer an error.

@@ -18,8 +18,9 @@ struct Review {
   /// Why the installed builds cannot run on the base. It is set once wheels have been sought to mend that.
   std::optional<Findings> faults_before_swaps;
 
-  std::optional<Rehearsal> rehearsal;  ///< Set once the user's code has run on this machine.
-  Findings library_faults;             ///< What the check of libraries found in the latest draft.
+  std::vector<Rehearsal> rehearsals;  ///< Those that have run on this machine so far.
+  bool is_mended_for_job = false;     ///< Whether the rehearsal of a job's own loader has changed the choices.
+  Findings library_faults;            ///< What the check of libraries found in the latest draft.
 };
 
 /// Looks at drafts, and finds the choices that would mend them. The constructor's arguments must outlive it.
@@ -37,6 +38,7 @@ class Reviewer {
   [[nodiscard]] check::LibraryVerdict check_libraries(const Drafted& drafted, const Review& review) const;
   [[nodiscard]] contents::WheelSupply wheel_supply(const Review& review) const;
   [[nodiscard]] const pyspec::Target& target_for_wheels() const;
+  [[nodiscard]] Review with_libraries_and_wheels(check::LibraryVerdict libraries, Review review) const;
   [[nodiscard]] Review with_swapped_wheels(Review review) const;
   Review rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review);
 

@@ -5,6 +5,7 @@
 
 #include "support/fs/path.h"
 #include "support/held.h"
+#include "support/text/text.h"
 
 namespace cswbuild::scanner {
 

@@ -11,16 +11,6 @@
 namespace cswbuild::worker {
 namespace {
 
-/// Both runtimes part the fields of such a path with these characters, and no escape works in every release.
-std::string mountable(const std::string& path) {
-  if (path.find_first_of(":,\\\n") != std::string::npos) {
-    throw Error(Failure::usage,
-                fmt::format("cannot mount `{}`, since it has a colon, a comma, a backslash or a line end", path),
-                "rename it, or use a folder above it");
-  }
-  return path;
-}
-
 Command apptainer_words(const Container& container) {
   Command words{container.runtime.program, "exec"};
   for (const std::string& folder : mounted_folders(container.mounts, container.folder)) {
@@ -73,6 +63,15 @@ Command podman_words(const Container& container) {
 }
 
 }  // namespace
+
+std::string mountable(const std::string& path) {
+  if (path.find_first_of(":,\\\n") != std::string::npos) {
+    throw Error(Failure::usage,
+                fmt::format("cannot mount `{}`, since it has a colon, a comma, a backslash or a line end", path),
+                "rename it, or use a folder above it");
+  }
+  return path;
+}
 
 std::vector<std::string> mounted_folders(const std::vector<std::string>& mounts, const std::string& entered) {
   std::vector<std::string> folders;

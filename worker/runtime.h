@@ -20,6 +20,9 @@ struct Runtime {
 /// The runtime that `named` is the name or the path of; else the first of Apptainer, Singularity and Podman on `PATH`.
 Runtime find_runtime(const std::optional<std::string>& named);
 
+/// Refuses a path with a character that parts the fields of a mount, since no escape works in every runtime.
+std::string mountable(const std::string& path);
+
 /// Each once, and before those inside it. One that a runtime cannot be told of is a usage error.
 std::vector<std::string> mounted_folders(const std::vector<std::string>& mounts, const std::string& entered);
 

@@ -44,15 +44,18 @@ std::vector<Subcommand> command_table() {
        {"Try the image; podman 4.3 cannot read the default folder, whose path has a `.local`", "podman run --rm \"$(cswbuild -q --venv ~/venv -o oci:$HOME/images)\" python -c 'import numpy'"}},
      .function = build_command},
     {.name = "check", .summary = "Say whether a venv would work on the workers, and publish nothing",
-     .details = "Runs the checks of a build. With `--import` or `--loader` it also rehearses your code. Exits with status 3 if they find an error.",
+     .details = "Runs the checks of a build. With `--import` or `--loader` it also rehearses your code. With a job as COMMAND, it checks what that job would get and "
+                "rehearses its loader, and contacts no cluster. Exits with status 3 if it finds an error.",
+     .operands = "[-- COMMAND]", .most_operands = SIZE_MAX,
      .groups = build_options,
      .featured = {"venv", "base", "source", "exclude", "allow", "index-url", "extra-index-url", "wheel-cache", "verify",
                   "require-published", "offline", "import", "loader", "params", "mount-dirs", "runtime"},
      .examples = {
        {"Check the active venv", "cswbuild check"},
        {"Import every package, here and in the image", "cswbuild check --import all"},
+       {"Check a job, and rehearse its own loader", "cswbuild check -- python run.py CSX -p params.yaml --mode train"},
        {"Check it against the site's base image", "cswbuild check --base registry.example/site/python:3.11"}},
-     .function = check_command},
+     .prepare = prepare_check},
     {.name = "scan", .summary = "List a venv's packages, its hand edits and the files that no package owns",
      .details = "Uses no network. A hand edit is a file that differs from what was installed. The "
                 "venv's own files, such as `bin/activate`, are listed only with `-v`.",
@@ -86,7 +89,8 @@ std::vector<Subcommand> command_table() {
        {"See what would be run", "cswbuild exec --dry-run --alloc-node=False -- bash"}},
      .function = exec_command},
     {.name = "analyze", .summary = "Measure a data loader in the worker image, and say how many CPUs it needs",
-     .details = "Name the loader with `--loader`, or give a Model Zoo run as COMMAND, which is then run first. Prints the "
+     .details = "Name the loader with `--loader`, or give a job as COMMAND. A Model Zoo run with `--validate_only` or "
+                "`--compile_only` is run first, in the image. Prints the "
                 "measured rates, and the nodes, tasks and CPUs to ask for. It replaces `cs_input_analyzer`.",
      .operands = "[-- COMMAND]", .most_operands = SIZE_MAX,
      .groups = {Group::analyze, Group::worker, Group::launch, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination,

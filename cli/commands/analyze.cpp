@@ -8,6 +8,10 @@
 #include "cli/report/console.h"
 #include "cli/report/report.h"
 #include "cli/settings/settings.h"
+#include "cluster/job/capture.h"
+#include "cluster/job/command.h"
+#include "cluster/job/questions.h"
+#include "support/fs/temporary.h"
 #include "support/text/text.h"
 #include "worker/loader/measuring.h"
 #include "worker/loader/plan.h"
@@ -26,12 +30,31 @@ double measuring_duration(const Settings& settings) {
               "give a number of seconds from 0.1 to 3600");
 }
 
-worker::LoaderPlan loader_plan_of(const Call& call) {
-  return {.loader = call.settings.loader.value.value_or(""),
-          .params = call.settings.params.value,
-          .command = call.operands,
-          .duration = measuring_duration(call.settings),
-          .timeout = call.settings.loader_timeout.value.value_or(0)};
+/// Whether the command is a job that would go on to train, so that it must be stopped at its loader.
+bool is_whole_job(const Command& command) {
+  const auto is_idle = [](const std::string& word) {
+    return word == "--validate_only" || word == "--compile_only" || word == "CPU" || word == "GPU";
+  };
+  const auto venv =
+      command.empty() || std::ranges::any_of(command, is_idle) ? std::nullopt : cluster::venv_of_job(command);
+  return venv && cluster::find_client(cluster::JobPython::of_venv(*venv), {});
+}
+
+std::string loader_plan_of(const Call& call) {
+  worker::LoaderPlan plan{.loader = call.settings.loader.value.value_or(""),
+                          .params = call.settings.params.value,
+                          .command = call.operands,
+                          .duration = measuring_duration(call.settings),
+                          .timeout = call.settings.loader_timeout.value.value_or(0)};
+  const TemporaryDirectory folder;
+  if (const auto job = plan.loader.empty() && is_whole_job(plan.command)
+                           ? cluster::capture_job(plan.command, folder.path())
+                           : std::nullopt) {
+    plan.command.clear();
+    plan.job_file = job->loader.file;
+    plan.python_paths = job->python_paths;
+  }
+  return worker::encode_plan(plan);
 }
 
 worker::MeasuringListener listener_on(Console& console) {
@@ -88,7 +111,7 @@ void report_analysis(const worker::Analysis& analysis, Report& report) {
 }  // namespace
 
 void analyze_command(const Call& call) {
-  const std::string plan = worker::encode_plan(loader_plan_of(call));
+  const std::string plan = loader_plan_of(call);
   Worker worker = ready_worker(call);
   if (worker.allocation) {
     settle_memory("srun", call, *worker.allocation);

@@ -30,7 +30,7 @@ struct Invocation {
 void analyze_command(const Call& call);
 void build_command(const Call& call);
 void cache_command(const Call& call);
-void check_command(const Call& call);
+std::function<void(const Call&)> prepare_check(const Invocation& invocation, Report& report);
 void config_command(const Call& call);
 void copy_command(const Call& call);
 void debug_args_command(const Call& call);

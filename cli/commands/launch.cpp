@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/job_request.h"
 #include "cli/commands/repeats.h"
 #include "cli/handover.h"
 #include "cli/report/console.h"
 #include "cli/report/status.h"
-#include "cli/settings/additions.h"
 #include "cli/settings/request.h"
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
@@ -16,65 +16,6 @@
 
 namespace cswbuild::cli {
 namespace {
-
-/// The job's own interpreter knows its venv better than `$VIRTUAL_ENV` does.
-Text venv_of_job(const Settings& settings, const Command& job) {
-  const auto venv = settings.venv.is_default ? cluster::venv_of_job(job) : std::nullopt;
-  return venv ? Text::of(*venv, fmt::format("`{}`", job[cluster::find_job_program(job)])) : settings.venv;
-}
-
-/// An `output` that no cluster can take is meant for other commands, unless this command line gives it.
-void add_outputs_of_job(const Settings& settings, pipeline::PrestepRequest& request) {
-  const auto kind = registry::Location::kind_named_by(settings.output.value.value_or(""));
-  if (settings.registry.value || settings.output.is_flag() || kind == registry::Location::Kind::snapshot) {
-    add_outputs(settings, request.build);
-    if (pipeline::needs_snapshot_folder(request)) {
-      throw Error(Failure::usage, fmt::format("{} names an output that no cluster can take", settings.output.source),
-                  "leave it out, or give `--registry HOST/REPO` or `--output dir:DIR`", Code::no_registry);
-    }
-  }
-}
-
-pipeline::PrestepRequest prestep_request(const Call& call, const Command& command) {
-  const Settings& settings = call.settings;
-  const cluster::Site& site = settings.site;
-  if (site.defaults_error) {
-    throw Error(*site.defaults_error);
-  }
-  pipeline::PrestepRequest request{.has_base = !settings.base.is_default,
-                                   .mount_dirs = site.defaults.mount_dirs,
-                                   .python_paths = site.defaults.python_paths,
-                                   .script = cluster::script_of_job(command),
-                                   .keep_venv_mount = settings.keep_venv_mount.value,
-                                   .quiet = call.console.verbosity() == Verbosity::quiet};
-  append(request.mount_dirs, site.admin.mount_dirs());
-  const VenvRequest venv = venv_request(settings, venv_of_job(settings, command));
-  request.image = value_of(settings.image, [&](const std::string& name) { return image_endpoint(settings, name); });
-  if (request.image) {
-    request.image->source = settings.image.source;
-    request.build = {.venv = venv,
-                     .excluded = exclusions_of(settings),
-                     .allowed = allowances_of(settings),
-                     .allowed_secrets = allowed_secrets_of(settings)};
-    return request;
-  }
-  request.build = image_request(settings, venv, settings.base);
-  request.is_cpu_only_by_default = settings.cpu_only.is_default;
-  request.inherits_by_default = settings.inherit.is_default;
-  request.build.cpu_only = request.build.cpu_only || request.is_cpu_only_by_default;
-  if (request.inherits_by_default) {
-    request.build.inherited = {"needed"};
-  }
-  add_outputs_of_job(settings, request);
-  if (request.build.rehearsal) {
-    request.build.rehearsal->mounts = named_mounts(settings);  // Unlike `exec`, a job lacks the current folder.
-  }
-  if (const auto cbcore = site.admin.cbcore_image()) {
-    const Text base = Text::of(*cbcore, fmt::format("`{}`: `CBCORE_IMAGE`", site.admin.file.native()));
-    request.cbcore = pipeline::Tried<Endpoint>::of([&] { return base_endpoint(settings, base); });
-  }
-  return request;
-}
 
 /// Whether the settings say `always` or, if they are silent or cannot be read, the venv's hook does.
 bool counts_every_job(const Assignments& flags, const Command& job) {
@@ -92,12 +33,23 @@ bool counts_every_job(const Assignments& flags, const Command& job) {
   }
 }
 
-/// A job that only `--always` has brought here is not stopped: it runs as it would without cswbuild.
+/// Whether the rehearsal of the job's loader has found what the live venv would not mend either.
+bool fails_in_any_case(const Report& report) {
+  return report.rehearsal && report.rehearsal->is_jobs &&
+         std::ranges::any_of(report.findings, [](const Finding& finding) {
+           return finding.level == Level::error &&
+                  (finding.code == Code::needs_network || finding.code == Code::missing_variable ||
+                   finding.code == Code::missing_data || finding.code == Code::missing_code ||
+                   finding.code == Code::wrong_batch);
+         });
+}
+
+/// A job that only `--always` has brought here runs as it would without cswbuild, unless it would fail that way too.
 void serve_or_give_way(const cluster::JobRequest& job, const Call& call, const std::function<void()>& serve) {
   try {
     serve();
   } catch (const Error& error) {
-    if (!job.is_unflagged) {
+    if (!job.is_unflagged || fails_in_any_case(call.report)) {
       throw;
     }
     for (Finding& finding : call.report.findings) {
@@ -150,7 +102,7 @@ void deliver_to_running_job(const cluster::JobRequest& job, const Command& pytho
   }
   serve_or_give_way(job, call, [&] {
     pipeline::PrestepRequest request = prestep_request(call, python);
-    if (job.offers_volumes && pipeline::needs_snapshot_folder(request)) {
+    if (job.offers_volumes && !job.has_delivery() && pipeline::needs_snapshot_folder(request)) {
       call.report.fields["needs_volumes"] = true;
       call.report.findings.clear();  // The next call will give them again.
       return;
@@ -159,6 +111,10 @@ void deliver_to_running_job(const cluster::JobRequest& job, const Command& pytho
     Status status(call.console, call.report);
     const cluster::Delivery delivery = pipeline::serve_adapter(job, request, status);
     hush_repeats(pipeline::known_as(delivery), call);
+    if (const auto& rehearsed = call.report.rehearsal;
+        rehearsed && (!rehearsed->is_remembered || call.console.verbosity() == Verbosity::verbose)) {
+      call.report.summary.push_back("cswbuild: " + describe_rehearsal(*rehearsed));
+    }
     call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
   });
 }

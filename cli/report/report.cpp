@@ -90,6 +90,7 @@ std::string report_json(const Report& report) {
     json["rehearsal"] = {{"imports", rehearsal->imports},
                          {"loader", rehearsal->loader},
                          {"runtime", rehearsal->runtime},
+                         {"has_batch", rehearsal->has_batch},
                          {"remembered", rehearsal->is_remembered}};
   }
   return printable_json(to_text(json, 2)) + "\n";

@@ -58,12 +58,17 @@ std::string describe_progress(const Progress& progress, double seconds) {
 }
 
 std::string describe_rehearsal(const pipeline::Rehearsed& rehearsal) {
-  const auto& [imports, loader, runtime, is_remembered] = rehearsal;
-  const std::string named = loader.empty() ? "" : fmt::format("{}`{}`", imports.empty() ? "" : " and ", loader);
-  return fmt::format("rehearsed {}{} on this machine, {}{}",
-                     imports.empty() && !loader.empty() ? "" : count_of(imports.size(), "import"), named,
-                     runtime.empty() ? "but not in the image" : "and in the image with " + runtime,
-                     is_remembered ? "; that was earlier, and nothing has changed" : "");
+  const auto& [imports, loader, runtime, is_remembered, is_snapshot, has_batch, is_jobs] = rehearsal;
+  const std::string named = loader.empty() ? ""
+                                           : fmt::format("{}{}`{}`", imports.empty() ? "" : " and ",
+                                                         is_jobs ? "the job's loader " : "", loader);
+  const std::string_view form = is_snapshot ? "snapshot" : "image";
+  return fmt::format(
+      "{} {}{} on this machine, {}{}{}", has_batch ? "rehearsed" : "tried",
+      imports.empty() && !loader.empty() ? "" : count_of(imports.size(), "import"), named,
+      runtime.empty() ? fmt::format("but not in the {}", form) : fmt::format("and in the {} with {}", form, runtime),
+      has_batch ? "" : "; the loader gave no batch",
+      is_remembered ? "; that was earlier, and nothing has changed" : "");
 }
 
 Status::Status(Console& console, Report& report) : console_(console), report_(report) {

@@ -111,39 +111,46 @@ std::vector<std::string> named_mounts(const Settings& settings) {
   return mounts;
 }
 
+pipeline::RehearsalRequest rehearsal_settings(const Settings& settings) {
+  pipeline::RehearsalRequest request{.timeout = held(settings.loader_timeout.value),
+                                     .add_needed = settings.add_needed.value,
+                                     .mounts = named_mounts(settings),
+                                     .insists_on_runtime = settings.runtime.value.has_value()};
+  if (settings.runtime.value != "none") {
+    request.bubblewraps = worker::bubblewraps_at_hand();
+    request.runtimes = settings.runtime.value
+                           ? std::vector{attributed_to(settings.runtime.source,
+                                                       [&] { return worker::find_runtime(settings.runtime.value); })}
+                           : worker::runtimes_at_hand();
+  }
+  return request;
+}
+
 std::optional<pipeline::RehearsalRequest> rehearsal_of(const Settings& settings) {
-  pipeline::RehearsalRequest request{.loader = settings.loader.value.value_or(""),
-                                     .params = settings.params.value,
-                                     .timeout = held(settings.loader_timeout.value),
-                                     .add_needed = settings.add_needed.value};
+  if (settings.imports.value.empty() && !settings.loader.value && !settings.add_needed.value) {
+    return std::nullopt;
+  }
+  pipeline::RehearsalRequest request = rehearsal_settings(settings);
+  request.loader = settings.loader.value.value_or("");
+  request.params = settings.params.value;
   insert_each(settings.imports, module_name, request.imports);
   if (request.imports.empty() && request.loader.empty()) {
-    if (!request.add_needed) {
-      return std::nullopt;
-    }
     request.imports = {"all"};
   }
   request.python_paths = {fs::current_path()};
-  request.mounts = named_mounts(settings);
   append(request.mounts, settings.site.defaults.mount_dirs);
   append(request.mounts, settings.site.admin.mount_dirs());
   if (fs::current_path() != "/") {
     request.mounts.push_back(fs::current_path());
   }
   request.insists_on_loader = settings.loader.is_flag();
-  request.insists_on_runtime = settings.runtime.value.has_value();
-  if (!settings.runtime.value) {
-    request.runtimes = worker::runtimes_at_hand();
-  } else if (settings.runtime.value != "none") {
-    request.runtimes = {
-        attributed_to(settings.runtime.source, [&] { return worker::find_runtime(settings.runtime.value); })};
-  }
   return request;
 }
 
 void rehearse_only_to_add(pipeline::BuildRequest& request) {
   if (request.rehearsal && request.rehearsal->add_needed) {
     request.rehearsal->runtimes.clear();
+    request.rehearsal->insists_on_runtime = true;  // With none to insist on, nothing is run in the image.
   } else {
     request.rehearsal.reset();
   }

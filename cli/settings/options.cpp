@@ -34,6 +34,9 @@ std::vector<Option> option_table() {
     {.name = "keep-venv-mount", .field = &Settings::keep_venv_mount,
      .help = "Let the Cerebras client mount or copy the venv, as it does without cswbuild", .group = Group::job},
 
+    {.name = "rehearse", .field = &Settings::rehearse,
+     .help = "Run the job's own loader as a worker would, before the job asks for workers", .default_value = "true", .group = Group::job},
+
     {.name = "always", .field = &Settings::always,
      .help = "Count every job that starts workers as flagged, unless it turns the flag off", .group = Group::always},
 
@@ -101,7 +104,7 @@ std::vector<Option> option_table() {
     {.name = "env", .field = &Settings::env, .value_name = "NAME=VALUE", .help = "Set this variable in the image",
      .group = Group::additions},
     {.name = "add-needed", .field = &Settings::add_needed,
-     .help = "Ship the libraries and programs that the rehearsal finds missing", .group = Group::additions},
+     .help = "Ship the libraries and programs that the rehearsal finds missing, as a job does unasked", .group = Group::additions},
 
     {.name = "import", .field = &Settings::imports, .value_name = "MODULE|all",
      .help = "Rehearse this import, or that of every package, before anything is published", .forms = {"all", "MODULE"},
@@ -117,7 +120,7 @@ std::vector<Option> option_table() {
     {.name = "runtime", .field = &Settings::runtime, .value_name = "PROGRAM",
      .help = "The container runtime: apptainer, singularity or podman, by name or by path; `none` keeps a rehearsal out "
              "of the image",
-     .default_note = "one of them on PATH", .forms = {"apptainer", "singularity", "podman", "none", "FILE"},
+     .default_note = "one of them on PATH; a rehearsal tries bubblewrap first", .forms = {"apptainer", "singularity", "podman", "none", "FILE"},
      .group = Group::rehearsal},
     {.name = "mount-dirs", .field = &Settings::mount_dirs, .value_name = "DIR,DIR",
      .help = "Mount these folders, as well as the current one and the site's MOUNT_DIRS", .group = Group::rehearsal},

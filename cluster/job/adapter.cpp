@@ -64,14 +64,17 @@ fs::path write_adapter() {
 
 /// Puts `folder` first in a `PYTHONPATH`. If a job calls `launch` itself, it replaces the outer launch's adapter.
 std::string with_folder_first(const fs::path& folder, std::string_view python_path) {
-  const std::string_view first = python_path.substr(0, python_path.find(':'));
-  if (contains(first, "/cswbuild/adapters/") || contains(first, "/cswbuild-adapter-")) {
-    return folder.native() + std::string(python_path.substr(first.size()));
-  }
-  return python_path.empty() ? folder.native() : fmt::format("{}:{}", folder.native(), python_path);
+  const std::string rest = without_adapter(python_path);
+  return rest.empty() ? folder.native() : fmt::format("{}:{}", folder.native(), rest);
 }
 
 }  // namespace
+
+std::string without_adapter(std::string_view python_path) {
+  const std::string_view first = python_path.substr(0, python_path.find(':'));
+  const bool is_adapter = contains(first, "/cswbuild/adapters/") || contains(first, "/cswbuild-adapter-");
+  return std::string(python_path.substr(is_adapter ? std::min(first.size() + 1, python_path.size()) : 0));
+}
 
 JobStart with_adapter(Command job, const std::vector<std::string>& options, const Briefing& briefing) {
   const fs::path folder = write_adapter();
@@ -90,6 +93,7 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
       {"folder", fs::current_path(gone).native()},
       {briefing.is_unflagged ? "unasked" : "delivery", briefing.delivery ? delivery_json(*briefing.delivery) : Json()},
       {"always", briefing.always},
+      {"capture", briefing.capture},
       {"waits_for_volumes", briefing.waits_for_volumes}};
   return {std::move(job),
           {{job_variable, to_text(launch)},

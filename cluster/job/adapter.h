@@ -32,7 +32,11 @@ struct Briefing {
   bool is_unflagged = false;       ///< Whether the job gets that delivery only through `--always`.
   bool always = false;             ///< Whether a job counts as flagged unless it turns the flag off.
   bool waits_for_volumes = false;  ///< Whether the pre-step is left to the adapter, which can ask the cluster.
+  std::string capture;  ///< If set, the job leaves its request and its loader in this folder, and ends there.
 };
+
+/// A `PYTHONPATH` as it was before `with_adapter`.
+std::string without_adapter(std::string_view python_path);
 
 /// Makes the job load the adapter, through a `sitecustomize.py` that is kept in the user's data folder. `options` are
 /// those of this `launch`: the adapter repeats them to `pre-step` if it finds a flag that `launch` could not see.

@@ -45,6 +45,14 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/delivery.py.inc"
     },
     {
+        "batch",
+#include "embedded/job/python/batch.py.inc"
+    },
+    {
+        "loader",
+#include "embedded/job/python/loader.py.inc"
+    },
+    {
         "volumes",
 #include "embedded/job/python/volumes.py.inc"
     },

@@ -25,6 +25,39 @@ struct Volume {
   bool allows_venvs = false;  ///< Whether the site has set it aside for copies of venvs.
 };
 
+/// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
+struct Delivery {
+  std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
+  std::string snapshot;                 ///< Empty if there is an image.
+  std::vector<std::string> mount_dirs;  ///< These two are the snapshot's, to be added to the job's own.
+  std::vector<std::string> python_paths;
+  std::map<std::string, std::string> placements;  ///< For each place where an added file is to be mounted, its path.
+  bool is_place_unconfirmed = false;              ///< Whether the snapshot is only where an earlier job had its own.
+
+  std::vector<std::string> bundled_paths;  ///< The import roots of its editables, which the job's paths are to lose.
+  std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.
+  bool keep_venv_mount = false;
+  bool quiet = false;
+  std::string record;  ///< The job's folder in `MODEL_DIR/cswbuild`.
+};
+
+/// The input function that a job's client has pickled for its workers, and what the job gives them with it.
+struct JobLoader {
+  std::string name;       ///< "module:function". Empty if the adapter has nothing to say of a loader.
+  std::string file;       ///< It holds the pickles and the workers' variables. Empty if the client did not show them.
+  std::string key;        ///< Stands for what is in the file.
+  std::string structure;  ///< These two describe the job's own first batch, where that was seen.
+  std::string values;
+  bool has_run = false;  ///< Whether the job has run it on the user node.
+
+  std::vector<std::string> search_path;  ///< The job's `sys.path`.
+  std::string folder;                    ///< The job's working folder.
+
+  std::map<std::string, std::string> mounts;  ///< For each place on the workers, what the job mounts there.
+  bool mounts_volumes = false;                ///< Whether the client also mounts every volume.
+  std::vector<std::string> volumes;
+};
+
 /// A job that starts workers and asks for an image: as seen in its command line, or by the adapter once it runs.
 struct JobRequest {
   std::string model_dir;  ///< Absolute. It may not exist yet.
@@ -46,21 +79,12 @@ struct JobRequest {
 
   Client client;              ///< Only the adapter knows it beforehand.
   bool is_delivered = false;  ///< The job has its packages, and only these Python paths are new.
-};
 
-/// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
-struct Delivery {
-  std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
-  std::string snapshot;                 ///< Empty if there is an image.
-  std::vector<std::string> mount_dirs;  ///< These two are the snapshot's, to be added to the job's own.
-  std::vector<std::string> python_paths;
-  std::map<std::string, std::string> placements;  ///< For each place where an added file is to be mounted, its path.
-  bool is_place_unconfirmed = false;              ///< Whether the snapshot is only where an earlier job had its own.
+  std::string params;  ///< The absolute path of its params file, if it names one.
+  JobLoader loader;
+  Delivery delivery;  ///< What the job was given before its loader was known. It is empty if that was nothing.
 
-  std::vector<std::string> bundled_paths;  ///< The import roots of its editables, which the job's paths are to lose.
-  std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.
-  bool keep_venv_mount = false;
-  bool quiet = false;
+  [[nodiscard]] bool has_delivery() const { return !delivery.image.empty() || !delivery.snapshot.empty(); }
 };
 
 }  // namespace cswbuild::cluster

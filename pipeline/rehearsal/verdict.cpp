@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "contents/secrets.h"
-#include "support/shell.h"
+#include "pipeline/rehearsal/hints.h"
+#include "support/fs/path.h"
 #include "support/text/text.h"
+#include "worker/rehearsal/network.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -13,169 +14,315 @@ namespace {
 using worker::Need;
 using worker::Outcome;
 using worker::Use;
+using Cause = Outcome::Cause;
 
-/// Needs that one finding tells of: a library's plug-ins in one folder, or the names of one mapped file.
-struct NeedGroup {
-  std::vector<const Need*> needs;
-  Level level = Level::note;
-  std::string step;
-};
+/// The Model Zoo copies a data set to this disk of a worker's.
+constexpr std::string_view workers_cache = "/n0";
 
 std::string step_in_words(const std::string& step) {
-  return contains(step, ":") ? fmt::format("the loader `{}`", step) : fmt::format("`import {}`", step);
+  return worker::is_loader(step) ? fmt::format("the loader `{}`", step) : fmt::format("`import {}`", step);
 }
 
-bool is_plug_in(const Need& need) {
-  return need.use.kind == Use::Kind::library && need.weight == Need::Weight::unknown && need.use.name.starts_with('/');
-}
-
-/// `is_explained` says that the step lacks something that it is known to require.
-Level level_of(const Need& need, const worker::Replay& replay, bool is_explained) {
-  const auto in_image = std::ranges::find(replay.outcomes, need.step, &Outcome::step);
-  if (need.weight == Need::Weight::optional || (in_image != replay.outcomes.end() && in_image->passed())) {
-    return Level::note;
-  }
-  return need.weight == Need::Weight::required || (in_image != replay.outcomes.end() && !is_explained) ? Level::error
-                                                                                                       : Level::warning;
-}
-
-std::string use_in_words(const NeedGroup& group) {
-  const Use& use = group.needs.front()->use;
+std::string use_in_words(const Use& use, const WorkersView& view) {
   switch (use.kind) {
     case Use::Kind::library:
-      return group.needs.size() > 1
-                 ? fmt::format("loads {} from `{}`", count_of(group.needs.size(), "plug-in"), parent_of(use.name))
-                 : fmt::format("opens the library `{}`", use.name);
+      return fmt::format("opens the library `{}`", use.name);
     case Use::Kind::program:
       return fmt::format("runs `{}`", use.name);
     case Use::Kind::module:
       return fmt::format("imports `{}`", use.name);
     case Use::Kind::home:
       return fmt::format("reads `{}` through the home folder", use.name);
+    case Use::Kind::working_folder:
+      return fmt::format("reads a path relative to the working folder `{}`", use.name);
+    case Use::Kind::variable:
+      return fmt::format("reads the variable `{}`", use.name);
+    case Use::Kind::host:
+      return fmt::format("connects to `{}`", use.name);
     default:
-      return fmt::format("reads `{}`", use.name);
+      return fmt::format("reads `{}`", use.kind == Use::Kind::file ? view.behind_mounted_links(use) : use.name);
   }
 }
 
-std::string hint_for(const NeedGroup& group, const WorkersView& view) {
-  const Need& need = *group.needs.front();
-  if (need.use.kind == Use::Kind::home && need.weight == Need::Weight::unknown) {
-    return "find out what it needs there, and give that to `--add-file`";
+/// If it needs a host, the rest of a lack is only what would take that host's place.
+std::string lack_in_words(const Lack& lack, const WorkersView& view) {
+  if (const Need& first = *lack.needs.front(); is_plug_in(first) && lack.needs.size() > 1) {
+    return fmt::format("loads {} from `{}`", count_of(lack.needs.size(), "plug-in"), parent_of(first.use.name));
   }
-  if (contents::has_secret_name(need.use.path)) {
-    return "it may hold credentials, which do not ship: give them to the workers through a mount or the job's "
-           "environment";
-  }
-  std::vector<std::string> options;
-  options.reserve(group.needs.size());
-  for (const Need* each : group.needs) {
-    options.push_back(view.option_for(each->use));
-  }
-  if (is_plug_in(need) && options.size() > 1) {
-    options = {"--add-library " + shell_word(parent_of(need.use.name))};
-  }
-  const bool is_mountable = need.use.kind == Use::Kind::file || need.use.kind == Use::Kind::mapped;
-  const std::string_view otherwise =
-      is_addable(need) ? ", or `--add-needed`"
-                       : (is_mountable ? ", or mount it on the workers and say so with `--mount-dirs`" : "");
-  return group.level == Level::note
-             ? fmt::format("if it should have it all the same, give `{}`", fmt::join(options, " "))
-             : fmt::format("give `{}`{}", fmt::join(options, " "), otherwise);
-}
-
-Code code_of(const NeedGroup& group) {
-  const Use::Kind kind = group.needs.front()->use.kind;
-  if (group.level == Level::note) {
-    return Code::does_without;
-  }
-  if (kind == Use::Kind::library || kind == Use::Kind::program) {
-    return kind == Use::Kind::library ? Code::missing_library : Code::missing_program;
-  }
-  return kind == Use::Kind::module ? Code::missing_code : Code::missing_data;
-}
-
-std::vector<NeedGroup> group_needs(std::vector<Need>& needs, const worker::Replay& replay, WorkersView& view) {
-  std::map<std::pair<Use::Kind, std::string_view>, NeedGroup> groups;
-  std::erase_if(needs, [&](const Need& need) { return !view.lacks(need.use); });
-  for (const Need& need : needs) {
-    const bool is_explained = std::ranges::any_of(
-        needs, [&](const Need& other) { return other.step == need.step && other.weight == Need::Weight::required; });
-    NeedGroup& group =
-        groups[{need.use.kind, is_plug_in(need) ? parent_of(need.use.name) : std::string_view(need.use.name)}];
-    if (const Level level = level_of(need, replay, is_explained); group.needs.empty() || level > group.level) {
-      group = {{&need}, level, need.step};
-    } else if (level == group.level && need.step == group.step) {
-      group.needs.push_back(&need);
+  std::vector<std::string> parts;
+  for (const Need* need : lack.needs) {
+    std::string part = use_in_words(need->use, view);
+    if ((lack.need_of(Use::Kind::host) == nullptr || need->use.kind == Use::Kind::host) &&
+        std::ranges::count(parts, part) == 0) {
+      parts.push_back(std::move(part));
     }
   }
-  std::vector<NeedGroup> all;
-  std::ranges::transform(groups, std::back_inserter(all), [](auto& named) { return std::move(named.second); });
-  return all;
+  return fmt::format("{}", fmt::join(parts, " and "));
 }
 
-Finding describe_failure(const Outcome& outcome, bool in_image) {
-  const std::string step = step_in_words(outcome.step);
-  if (in_image) {
+bool changes_only_values(const Lack& lack) {
+  return std::ranges::all_of(lack.needs, [](const Need* need) { return need->weight == Need::Weight::influential; });
+}
+
+std::string_view consequence_of(const Lack& lack) {
+  if (lack.is_dispensable()) {
+    return lack.level == Level::note ? "but does without" : "but does without, so a worker's batch may be another";
+  }
+  if (changes_only_values(lack)) {
+    return "and without that its batch has other values than on the user node";
+  }
+  if (lack.need_of(Use::Kind::host) != nullptr) {
+    return lack.level == Level::error ? "which the workers cannot reach" : "which the workers may not reach";
+  }
+  return lack.level == Level::error ? "which the workers would lack" : "which the workers may lack";
+}
+
+Code code_of(const Lack& lack) {
+  using enum Use::Kind;
+  if (lack.is_dispensable() || changes_only_values(lack)) {
+    return lack.is_dispensable() ? Code::does_without : Code::batch_differs;
+  }
+  for (const auto& [kind, code] : {std::pair(host, Code::needs_network), std::pair(library, Code::missing_library),
+                                   std::pair(program, Code::missing_program), std::pair(module, Code::missing_code)}) {
+    if (lack.need_of(kind) != nullptr) {
+      return code;
+    }
+  }
+  const auto is_variable = [](const Need* need) { return need->use.kind == variable; };
+  return std::ranges::all_of(lack.needs, is_variable) ? Code::missing_variable : Code::missing_data;
+}
+
+class Judge {
+ public:
+  Judge(const Rehearsal& rehearsal, const BuildRequest& request, const Drafted& drafted, Memo& memo)
+      : rehearsal_(rehearsal),
+        wanted_(rehearsal.request),
+        replay_(rehearsal.record.replay),
+        request_(request),
+        drafted_(drafted),
+        view_(drafted, request.additions, wanted_, memo) {}
+
+  Findings run() && {
+    for (const Lack& lack : find_lacks(rehearsal_, drafted_.draft.base, view_)) {
+      report_lack(lack);
+    }
+    for (const Outcome& outcome : rehearsal_.record.observation.outcomes) {
+      // A step that only lacks a host has its finding. A job's loader is judged in the image, if it ran there.
+      const bool is_told = explained_.contains(outcome.step) && !outcome.failed_for(Cause::other);
+      if (!outcome.passed() && !is_told && (!wanted_.job || replayed(outcome.step) == nullptr)) {
+        report_failure(outcome, describe_failure_here(outcome));
+      }
+    }
+    for (const Outcome& outcome : replay_.outcomes) {
+      if (!outcome.passed() && !(wanted_.job && explained_.contains(outcome.step))) {
+        report_failure(outcome, describe_failure_in_image(outcome));
+      }
+    }
+    report_unexplained_values();
+    return std::move(findings_);
+  }
+
+ private:
+  [[nodiscard]] std::string package_of_step(const std::string& step) const {
+    const std::string* package = value_at(rehearsal_.modules, step.substr(0, step.find(':')));
+    package = package != nullptr ? package : value_at(rehearsal_.modules, step.substr(0, step.find_first_of(".:")));
+    return package != nullptr ? *package : "";
+  }
+
+  [[nodiscard]] const Outcome* replayed(const std::string& step) const {
+    const auto found = std::ranges::find(replay_.outcomes, step, &Outcome::step);
+    return found != replay_.outcomes.end() ? &*found : nullptr;
+  }
+
+  [[nodiscard]] std::string_view form() const { return request_.makes_only_a_snapshot() ? "snapshot" : "image"; }
+
+  void report_lack(const Lack& lack) {
+    const Need* host = lack.need_of(Use::Kind::host);
+    const Need& first = host != nullptr ? *host : *lack.needs.front();
+    const std::string user = view_.package_of(first.use.by);
+    const bool shows_symptom = !lack.is_dispensable() && (lack.need_of(Use::Kind::working_folder) != nullptr ||
+                                                          (host != nullptr && lack.needs.size() == 1));
+    findings_.push_back({.code = code_of(lack),
+                         .level = lack.level,
+                         .package = user.empty() ? package_of_step(lack.step()) : user,
+                         .message = fmt::format("{} {}, {}", step_in_words(lack.step()), lack_in_words(lack, view_),
+                                                consequence_of(lack)),
+                         .hint = hint_for(lack, wanted_, view_, drafted_.environment().root),
+                         .details = shows_symptom ? first.symptom : ""});
+    if (lack.is_dispensable() || changes_only_values(lack)) {
+      return;
+    }
+    explained_.insert(lack.step());
+    Findings judged{findings_.back()};
+    const bool is_required = first.weight == Need::Weight::required;
+    if (const Outcome* failure = replayed(lack.step());
+        failure != nullptr && (lack.level == Level::error || is_required)) {
+      bool& is_accepted = accepted_.try_emplace(failure->summary, true).first->second;
+      is_accepted = is_accepted && apply_allowances(request_.allowed, judged) == 0;
+    }
+  }
+
+  void report_failure(const Outcome& outcome, Finding finding) {
+    finding.package = package_of_step(outcome.step);
+    finding.level = accepted_[outcome.summary] ? std::min(finding.level, Level::warning) : finding.level;
+    finding.details = told_.insert(outcome.summary).second ? finding.details : "";
+    findings_.push_back(std::move(finding));
+  }
+
+  /// For a failure that says nothing of the workers.
+  [[nodiscard]] static Finding describe_unfinished(const Outcome& outcome, std::string_view why, std::string hint,
+                                                   Level level) {
+    return {
+        .code = Code::not_rehearsed,
+        .level = level,
+        .message = fmt::format("{} was not rehearsed to its first batch, since {}", step_in_words(outcome.step), why),
+        .hint = std::move(hint)};
+  }
+
+  [[nodiscard]] bool is_read_only(const std::string& path) const {
+    const std::string real = real_location(path);
+    return std::ranges::any_of(view_.read_only_paths(),
+                               [&](const std::string& top) { return relative_to(real, top).has_value(); });
+  }
+
+  /// The run on this machine knows what of it ships, so its account of a write is the better one.
+  [[nodiscard]] Finding describe_refused_write(const Outcome& outcome, bool in_image) const {
+    const Outcome& here = rehearsal_.record.observation.outcomes.back();
+    const std::string& path =
+        here.failed_for(Cause::write) && is_read_only(here.written) ? here.written : outcome.written;
+    const bool ships = !path.empty() && is_read_only(path);
+    const bool is_writable = path.empty() || view_.is_mounted(path) || relative_to(path, workers_cache) ||
+                             (!in_image && (parent_of(path) == "/tmp" || parent_of(parent_of(path)) == "/tmp"));
+    if (!ships && is_writable) {
+      return describe_unfinished(outcome,
+                                 fmt::format("it writes {}, and a rehearsal that nobody asked for changes nothing",
+                                             path.empty() ? "a file" : "`" + path + "`"),
+                                 "`cswbuild check --loader MODULE:FUNCTION` lets it write", Level::note);
+    }
+    // Code that ships may also reach its live copy on a mount. Only the run in the image can tell.
+    const bool is_certain =
+        ships && (in_image || !view_.is_mounted(path) || relative_to(path, drafted_.environment().root.native()));
+    return {
+        .code = Code::read_only,
+        .level = is_certain ? Level::error : Level::warning,
+        .message = fmt::format("{} writes `{}`, which {}", step_in_words(outcome.step), path,
+                               ships ? "is read-only on the workers" : "is on none of the workers' mounts"),
+        .hint = "have it write in `/tmp` or on a mount; a folder that it must write in is to be mounted, and not added",
+        .details = outcome.details};
+  }
+
+  /// The failures that mean the same in either place.
+  [[nodiscard]] std::optional<Finding> describe_known_failure(const Outcome& outcome, bool in_image) const {
+    if (outcome.failed_for(Cause::structure)) {
+      return Finding{.code = Code::wrong_batch,
+                     .message = fmt::format("{} would give a worker another kind of batch: {}",
+                                            step_in_words(outcome.step), outcome.summary),
+                     .hint = "pass it all that it depends on as arguments: a worker does not run your script"};
+    }
+    if (outcome.failed_for(Cause::write) && worker::is_loader(outcome.step) &&
+        (wanted_.job || (!in_image && is_read_only(outcome.written)))) {
+      return describe_refused_write(outcome, in_image);
+    }
+    if (wanted_.job && outcome.result == Outcome::Result::hung) {
+      return describe_unfinished(outcome, outcome.summary, "raise `loader-timeout`, or set `rehearse` to `false`",
+                                 Level::warning);
+    }
+    if (wanted_.job && outcome.failed_for(Cause::resources)) {
+      return describe_unfinished(outcome, "this machine ran short: " + outcome.summary, "the next job tries again",
+                                 Level::warning);
+    }
+    if (wanted_.job && outcome.failed_for(Cause::unpickling)) {
+      return Finding{
+          .code = Code::fails_in_image,
+          .message =
+              fmt::format("{} cannot be unpickled on a worker: {}", step_in_words(outcome.step), outcome.summary),
+          .hint = "define it and the classes of its arguments in a module that ships, and open files inside it",
+          .details = outcome.details};
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Finding describe_failure_here(const Outcome& outcome) const {
+    if (auto known = describe_known_failure(outcome, false)) {
+      return *std::move(known);
+    }
+    const std::string step = step_in_words(outcome.step);
+    if (wanted_.job) {
+      return {.code = Code::fails_here,
+              .message = fmt::format("{} works in the job, but not in a new process, as a worker is: {}", step,
+                                     outcome.summary),
+              .hint = "pass it all that it depends on as arguments: a worker does not run your script",
+              .details = outcome.details};
+    }
+    const bool has_hung = outcome.result == Outcome::Result::hung;
+    return {.code = Code::fails_here,
+            .message = fmt::format("{} fails on this machine too, so it says nothing of the {}: {}", step, form(),
+                                   outcome.summary),
+            .hint = has_hung ? "if it is only slow, raise `--loader-timeout`"
+                             : "if the workers need it, make it work in the venv first",
+            .details = worker::is_loader(outcome.step) || has_hung ? outcome.details : ""};
+  }
+
+  [[nodiscard]] Finding describe_failure_in_image(const Outcome& outcome) const {
+    if (auto known = describe_known_failure(outcome, true)) {
+      return *std::move(known);
+    }
+    // The workers may have a network of their own, and an unknown base may have more of a system's files.
+    const bool names_system = contains(outcome.summary, "'/etc/") || contains(outcome.summary, "'/usr/");
+    const bool is_uncertain =
+        wanted_.job && (outcome.failed_for(Cause::network) || (drafted_.draft.base.is_unknown && names_system));
     return {.code = Code::fails_in_image,
-            .message = fmt::format("{} works on this machine, but not in the image: {}", step, outcome.summary),
-            .hint =
-                "follow the hints of the other errors first; then add what the traceback asks for, with `--add-file`, "
-                "`--add-library`, `--add-program` or `--env`",
+            .level = is_uncertain ? Level::warning : Level::error,
+            .message = fmt::format("{} works {}, but not in the {}: {}", step_in_words(outcome.step),
+                                   wanted_.job ? "in the job" : "on this machine", form(), outcome.summary),
+            .hint = fmt::format(
+                "{}add what the traceback asks for, with `--add-file`, `--add-library`, `--add-program` or `--env`{}",
+                explained_.empty() ? "" : "follow the hints of the other errors first; then ",
+                wanted_.job ? "; what your script sets up before it calls the loader does not reach a worker" : ""),
             .details = outcome.details};
   }
-  return {.code = Code::fails_here,
-          .message =
-              fmt::format("{} fails on this machine too, so it says nothing of the image: {}", step, outcome.summary),
-          .hint = outcome.result == Outcome::Result::hung ? "if it is only slow, raise `--loader-timeout`"
-                                                          : "if the workers need it, make it work in the venv first",
-          .details = contains(outcome.step, ":") || outcome.result == Outcome::Result::hung ? outcome.details : ""};
-}
+
+  void report_unexplained_values() {
+    const worker::Values values = replay_.runtime.empty() ? rehearsal_.record.observation.values : replay_.values;
+    const auto& needs = rehearsal_.record.observation.needs;
+    const bool has_cause = replay_.runtime.empty()
+                               ? std::ranges::count(needs, Need::Weight::influential, &Need::weight) > 0
+                               : std::ranges::count(findings_, Code::batch_differs, &Finding::code) > 0;
+    if (values == worker::Values::different && !has_cause) {
+      findings_.push_back(
+          {.code = Code::batch_differs,
+           .package = package_of_step(wanted_.loader),
+           .message = fmt::format("{} would give a worker other values than it gives on the user node",
+                                  step_in_words(wanted_.loader)),
+           .hint = "see whether it falls back to something else, or depends on what your script sets up"});
+    }
+  }
+
+  const Rehearsal& rehearsal_;
+  const RehearsalRequest& wanted_;
+  const worker::Replay& replay_;
+  const BuildRequest& request_;
+  const Drafted& drafted_;
+  WorkersView view_;
+  Findings findings_;
+  std::set<std::string> explained_;       ///< The steps that lack something which may make them fail.
+  std::map<std::string, bool> accepted_;  ///< By the summary, which every step that meets the same fault has.
+  std::set<std::string> told_;
+};
 
 }  // namespace
 
-bool is_addable(const Need& need) {
-  const Use& use = need.use;
-  return need.weight != Need::Weight::optional && (use.kind == Use::Kind::library || use.kind == Use::Kind::program ||
-                                                   (use.kind == Use::Kind::mapped && use.name.starts_with("/usr/")));
-}
-
-Findings judge_rehearsal(const worker::Observation& observation, const worker::Replay& replay,
-                         const std::map<std::string, std::string>& packages, const std::vector<Allowance>& allowed,
-                         WorkersView& view) {
-  const auto package_of_step = [&](const std::string& step) {
-    const std::string* package = value_at(packages, step.substr(0, step.find(':')));
-    package = package != nullptr ? package : value_at(packages, step.substr(0, step.find_first_of(".:")));
-    return package != nullptr ? *package : "";
-  };
-  Findings findings;
-  std::map<std::string, bool> accepted;  // By the summary, which every step that meets the same fault has.
-  std::vector<Need> needs = observation.needs;
-  for (const NeedGroup& group : group_needs(needs, replay, view)) {
-    const std::string user = view.package_of(group.needs.front()->use.by);
-    findings.push_back(
-        {.code = code_of(group),
-         .level = group.level,
-         .package = user.empty() ? package_of_step(group.step) : user,
-         .message = fmt::format("{} {}, {}", step_in_words(group.step), use_in_words(group),
-                                group.level == Level::note ? "but does without" : "which the workers would lack"),
-         .hint = hint_for(group, view)});
-    Findings judged{findings.back()};
-    if (const auto failure = std::ranges::find(replay.outcomes, group.step, &Outcome::step);
-        group.level == Level::error && failure != replay.outcomes.end()) {
-      bool& is_accepted = accepted.try_emplace(failure->summary, true).first->second;
-      is_accepted = is_accepted && apply_allowances(allowed, judged) == 0;
-    }
-  }
-  std::set<std::string> told;
-  for (const auto* outcomes : {&observation.outcomes, &replay.outcomes}) {
-    for (const Outcome& outcome : *outcomes) {
-      if (!outcome.passed()) {
-        Finding& finding = findings.emplace_back(describe_failure(outcome, outcomes == &replay.outcomes));
-        finding.package = package_of_step(outcome.step);
-        finding.level = accepted[outcome.summary] ? Level::warning : finding.level;
-        finding.details = told.insert(outcome.summary).second ? finding.details : "";
-      }
-    }
+Findings judge_rehearsal(const Rehearsal& rehearsal, const BuildRequest& request, const Drafted& drafted, Memo& memo) {
+  const auto& [inputs, observation, replay, packages] = rehearsal.record;
+  const bool is_clean = observation.needs.empty() && std::ranges::all_of(observation.outcomes, &Outcome::passed) &&
+                        std::ranges::all_of(replay.outcomes, &Outcome::passed) &&
+                        observation.values != worker::Values::different && replay.values != worker::Values::different;
+  Findings findings = is_clean ? Findings() : Judge(rehearsal, request, drafted, memo).run();
+  if (!replay.obstacle.empty()) {
+    findings.push_back({.code = Code::not_run_in_image,
+                        .level = rehearsal.request.insists_on_runtime ? Level::warning : Level::note,
+                        .message = fmt::format("nothing was run in the image, since {}", replay.obstacle),
+                        .hint = "name a runtime that works with `--runtime`, or give `--runtime none`"});
   }
   return findings;
 }

@@ -11,11 +11,12 @@ namespace cswbuild::pipeline {
 
 using Kind = worker::Use::Kind;
 
-WorkersView::WorkersView(const Drafted& drafted, const additions::Request& additions,
-                         const std::vector<std::string>& mounts, Memo& memo)
+WorkersView::WorkersView(const Drafted& drafted, const additions::Request& additions, const RehearsalRequest& wanted,
+                         Memo& memo)
     : drafted_(drafted),
       memo_(memo),
-      mounts_(mounts),
+      mounts_(wanted.mounts),
+      read_only_{drafted.environment().root},
       image_(drafted.draft.base, drafted.draft.host_layers, drafted.draft.bundles),
       editables_(contents::place_editables(drafted.environment(), memo)) {
   const scanner::Environment& environment = drafted.environment();
@@ -39,15 +40,37 @@ WorkersView::WorkersView(const Drafted& drafted, const additions::Request& addit
       }
     }
   }
-  std::ranges::transform(mounts, std::back_inserter(mounts_), cluster::behind_links);
+  std::ranges::transform(wanted.mounts, std::back_inserter(mounts_), cluster::behind_links);
   std::erase(mounts_, "");
+  for (const auto& [place, source] : additions.files) {
+    if (place != source || !is_mounted(source) || relative_to(source, additions.home)) {
+      read_only_.push_back(cluster::behind_links(source));
+    }
+  }
+  if (wanted.job) {
+    for (const auto& [name, placement] : editables_) {
+      std::ranges::transform(placement.source.roots, std::back_inserter(read_only_), cluster::behind_links);
+    }
+    unlisted_.insert(wanted.own_paths.begin(), wanted.own_paths.end());
+    std::erase_if(unlisted_, [&](const std::string& folder) {
+      return std::ranges::count(wanted.python_paths, cluster::behind_links(folder), cluster::behind_links) > 0;
+    });
+  }
+  std::erase(read_only_, "");
 }
 
-bool WorkersView::is_mounted(const std::string& path, const std::string& real_path) const {
+bool WorkersView::is_mounted(const std::string& path) const {
   const auto is_under_one = [&](const std::string& each) {
     return std::ranges::any_of(mounts_, [&](const std::string& mount) { return relative_to(each, mount).has_value(); });
   };
-  return is_under_one(path) && is_under_one(real_path);
+  return is_under_one(path) && is_under_one(real_location(path));
+}
+
+/// Code that finds a file beside itself finds it on a worker too. Code that spells out this machine's path does not.
+bool WorkersView::is_named_in_full(const worker::Use& use) const {
+  const contents::Placement* project = use.kind == Kind::file ? project_of(use.path) : nullptr;
+  return project != nullptr && use.by.ends_with(".py") &&
+         contains(read_file_if_present(use.by, 64 * MiB).value_or(""), project->source.project + "/");
 }
 
 bool WorkersView::ships(const std::string& real_path) const {
@@ -61,6 +84,9 @@ bool WorkersView::is_in_base(const std::string& real_path) const {
 }
 
 bool WorkersView::lacks(const worker::Use& use) {
+  if (!use.is_found_on_disk() && use.kind != Kind::home) {
+    return true;
+  }
   const std::string real = cluster::behind_links(use.path);
   const scanner::Interpreter& python = drafted_.interpreter;
   const std::string& venv = drafted_.environment().root.native();
@@ -78,10 +104,13 @@ bool WorkersView::lacks(const worker::Use& use) {
   const auto holds_it = [&](const std::string& source) { return relative_to(real, source).has_value(); };
   const bool moves_with_its_user =
       use.kind != Kind::home && (use.kind == Kind::module || shipped_.contains(cluster::behind_links(use.by)));
-  if (std::ranges::any_of(pointed_at_, holds_it) || (moves_with_its_user && !real.empty() && ships(real))) {
+  if (std::ranges::any_of(pointed_at_, holds_it) ||
+      (moves_with_its_user && !real.empty() && ships(real) && !is_named_in_full(use))) {
     return false;
   }
-  return !image_.has(use.path) && (use.kind == Kind::home || !is_mounted(use.path, real));
+  const bool is_out_of_sight =
+      use.kind == Kind::home || (use.kind == Kind::module && unlisted_.contains(parent_of(use.name)));
+  return !image_.has(use.path) && (is_out_of_sight || !is_mounted(use.path));
 }
 
 const contents::Placement* WorkersView::project_of(const std::string& path) const {
@@ -105,9 +134,14 @@ std::string WorkersView::package_of(const std::string& path) const {
   return editable != editables_.end() ? editable->first : "";
 }
 
+std::string WorkersView::behind_mounted_links(const worker::Use& use) const {
+  const auto holds_it = [&](const std::string& mount) { return relative_to(use.path, mount).has_value(); };
+  return use.kind == Kind::file && std::ranges::any_of(mounts_, holds_it) ? real_location(use.path).native() : use.path;
+}
+
 std::string WorkersView::option_for(const worker::Use& use) const {
   const contents::Placement* project = project_of(use.path);
-  if (project != nullptr && project == project_of(use.by) && use.kind != Kind::program) {
+  if (project != nullptr && project == project_of(use.by) && use.kind != Kind::program && !ships(use.path)) {
     return contents::option_to_ship(*project, use.path);
   }
   if (const auto* owner = scanner::owner_among(drafted_.packages->outside, cluster::behind_links(use.path), memo_)) {
@@ -119,7 +153,7 @@ std::string WorkersView::option_for(const worker::Use& use) const {
   if (use.kind == Kind::library || use.kind == Kind::program) {
     return (use.kind == Kind::library ? "--add-library " : "--add-program ") + shell_word(use.name);
   }
-  return "--add-file " + shell_word(use.path);
+  return "--add-file " + shell_word(behind_mounted_links(use));
 }
 
 }  // namespace cswbuild::pipeline

@@ -66,7 +66,7 @@ class Submitter:
             variables = self.cswbuild.env | {"PATH": f"{cluster.programs}:/usr/bin:/bin"} | (env or {})
             variables = {name: str(value) for name, value in variables.items()}
             done = subprocess.run(words, env=variables, cwd=self.home, capture_output=True, text=True, timeout=300)
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         result = Result(done.returncode, done.stdout, done.stderr)
         result.executions, result.calls = cluster.executions, cluster.calls
         return result

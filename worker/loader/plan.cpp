@@ -11,6 +11,8 @@
 namespace cswbuild::worker {
 namespace {
 
+constexpr std::uint64_t largest_pickle = 1024 * MiB;
+
 template <class Number>
 std::optional<Number> whole_text_as(std::string_view text) {
   Number number{};
@@ -90,7 +92,12 @@ std::string encode_plan(const LoaderPlan& plan) {
             {"command", plan.command},
             {"duration", plan.duration},
             {"timeout", plan.timeout},
-            {"python_paths", Json::array()}};
+            {"are_params_optional", plan.are_params_optional},
+            {"python_paths", plan.python_paths}};
+  if (!plan.job_file.empty()) {
+    json["job"] = parse_json(read_file(plan.job_file, largest_pickle), "the job's loader");
+    return to_text(json) + "\n";
+  }
   std::optional<fs::path> params = plan.params;
   if (!plan.loader.empty()) {
     check_loader_name(plan.loader);

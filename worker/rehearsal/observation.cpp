@@ -2,206 +2,221 @@
 
 #include "support/finding.h"
 #include "support/fs/path.h"
-#include "support/fs/temporary.h"
 #include "support/text/text.h"
+#include "worker/rehearsal/lacking.h"
+#include "worker/rehearsal/least.h"
 
 namespace cswbuild::worker {
 namespace {
 
-using Uses = std::vector<Use>;
 using enum Need::Weight;
+using Cause = Outcome::Cause;
+using Serves = std::function<bool(const Outcome&)>;
 
 constexpr int most_trials_of_a_step = 40;
 
-bool covers(const Use& known, const Use& use) {
-  return known.kind == use.kind &&
-         (known.kind == Use::Kind::mapped ? known.path == use.path : relative_to(use.name, known.name).has_value());
-}
-
-bool is_among(const Use& use, const Uses& all) {
-  return std::ranges::any_of(all, [&](const Use& known) { return covers(known, use); });
-}
+/// Without this, Hugging Face's libraries ask the hub even for what they have.
+Use offline_switch() { return {Use::Kind::variable, "HF_HUB_OFFLINE", "1"}; }
 
 bool was_refused(const Use& use, const Outcome& outcome) {
   return is_among({.kind = Use::Kind::refused, .name = use.name}, outcome.uses);
+}
+
+Uses hosts_tried_by(const Outcome& outcome) {
+  Uses hosts;
+  for (const Use& use : outcome.uses) {
+    if (use.kind == Use::Kind::host && !is_among(use, hosts)) {
+      hosts.push_back(use);
+    }
+  }
+  return hosts;
 }
 
 /// `~/nltk_data` for all that is in it. A dot-folder serves many programs, so there it is the file's own folder.
 std::string item_of_home(std::string_view path) {
   const std::string_view top = path.substr(0, path.find('/'));
   const bool is_deep = std::ranges::count(path, '/') > 2;
-  return std::string(!top.starts_with('.') ? top : (is_deep ? parent_of(path) : path));
+  return hub_folder_of(path).value_or(std::string(!top.starts_with('.') ? top : (is_deep ? parent_of(path) : path)));
+}
+
+/// The last thing that a failed run was refused, among those of the first run if it can be: the others stood in.
+Uses::iterator find_culprit(const Outcome& outcome, Uses& refused, const Uses& first) {
+  for (const bool of_first : {true, false}) {
+    for (std::size_t i = outcome.uses.size(); i-- > 0;) {
+      const Use& use = outcome.uses[i];
+      const auto found =
+          use.kind == Use::Kind::refused ? std::ranges::find(refused, use.name, &Use::name) : refused.end();
+      if (found != refused.end() && (!of_first || is_among(*found, first))) {
+        return found;
+      }
+    }
+  }
+  return refused.end();
 }
 
 class Investigation {
  public:
-  Investigation(const Script& script, const Stage& stage) : script_(script), stage_(stage) {
-    for (const auto& [name, text] : performer_files()) {
-      write_file(scratch_.path() / name, text, Durability::unsynced);
-    }
+  Investigation(const Script& script, const Setting& setting, const Batch& jobs_batch, const IsLacking& is_lacking)
+      : script_(script), setting_(setting), is_lacking_(is_lacking), stage_(script, setting) {
+    observation_.reference = jobs_batch;
   }
 
   Observation run() && {
-    for (Outcome& outcome : perform(script_.steps, home_with({}), {})) {
-      Uses home;
-      if (outcome.result == Outcome::Result::failed) {
-        home = find_home_needs(outcome);
-      }
-      if (outcome.passed()) {
-        weigh(outcome, home_with(home));
-      }
+    for (Outcome& outcome : perform(script_.steps, {})) {
+      investigate(outcome);
       outcome.uses.clear();
       observation_.outcomes.push_back(std::move(outcome));
     }
+    std::erase_if(sought_, [&](const std::string& path) { return read_.contains(path); });
     observation_.binaries.assign(binaries_.begin(), binaries_.end());
     observation_.read.assign(read_.begin(), read_.end());
+    observation_.sought.assign(sought_.begin(), sought_.end());
+    observation_.variables.assign(variables_.begin(), variables_.end());
     return std::move(observation_);
   }
 
  private:
-  /// A folder with links to those of the user's things. Runs share it, so that what one has cached serves the next.
-  std::string home_with(const Uses& items) {
-    std::set<std::string> paths(stage_.from_home.begin(), stage_.from_home.end());
-    std::ranges::transform(items, std::inserter(paths, paths.end()), &Use::path);
-    const auto [home, is_new] = homes_.try_emplace(paths, scratch_.path() / ("home-" + std::to_string(homes_.size())));
-    make_directories(home->second);
-    for (auto path = paths.begin(); is_new && path != paths.end(); ++path) {
-      const auto covers_it = [&](const std::string& other) { return other != *path && relative_to(*path, other); };
-      if (std::ranges::none_of(paths, covers_it)) {
-        const fs::path link = home->second / relative_to(*path, stage_.home).value_or("");
-        make_directories(link.parent_path());
-        fs::create_symlink(*path, link);
+  /// If `outcome` is a failure that the user's own surroundings mend, it becomes that of a run with the least of them.
+  void investigate(Outcome& outcome) {
+    if (is_loader(outcome.step) && outcome.result != Outcome::Result::hung) {
+      settle_reference(outcome);
+    }
+    const Outcome first = outcome;
+    Uses given;
+    if (outcome.result == Outcome::Result::failed) {
+      given = find_least_to_give(outcome, {}, &Outcome::passed);
+    }
+    for (const Use& use : given) {
+      const bool is_whole_home = use.kind == Use::Kind::home && use.path == setting_.home;
+      add_need(use, first, is_whole_home ? unknown : required);
+    }
+    // A batch that nothing else explains is put down to the hosts that could not be reached.
+    const bool needs_hosts = first.failed_for(Cause::network) || outcome.failed_for(Cause::structure);
+    for (const Use& host : hosts_tried_by(first)) {
+      add_need(host, first, needs_hosts ? required : (first.result == Outcome::Result::hung ? unknown : optional));
+    }
+    if (outcome.passed()) {
+      Conditions conditions{given};
+      const Outcome hindered = weigh(outcome, conditions);
+      if (is_loader(outcome.step) && hindered.passed()) {
+        compare_values(outcome, hindered, conditions);
       }
     }
-    return home->second;
   }
 
-  std::vector<Outcome> perform(std::vector<std::string> steps, const std::string& home, const Uses& refused) {
-    Script script = script_;
-    script.steps = std::move(steps);
-    auto outcomes = perform_watched(script, {stage_.venv, stage_.variables, scratch_.path(), home, refused});
-    for (Outcome& outcome : outcomes) {
-      for (const Use& use : outcome.uses) {
-        std::error_code gone;
-        const std::string path = use.kind == Use::Kind::refused ? "" : fs::canonical(use.path, gone);
-        if (!path.empty() && !relative_to(path, scratch_.path().native())) {
-          (use.kind == Use::Kind::binary ? binaries_ : read_).insert(path);
-          read_.insert(relative_to(use.path, scratch_.path().native()) ? path : use.path);
-        }
-      }
-      std::erase_if(outcome.uses, [&](const Use& use) {
-        return use.kind != Use::Kind::refused && relative_to(use.path, scratch_.path().native());
-      });
+  void add_need(const Use& use, const Outcome& without, Need::Weight weight) {
+    observation_.needs.push_back(
+        {use, without.step, weight, without.details.empty() ? without.summary : without.details});
+  }
+
+  void note(const Use& use) {
+    std::error_code gone;
+    const std::string real = use.is_found_on_disk() ? fs::canonical(use.path, gone) : "";
+    if (use.kind == Use::Kind::variable) {
+      variables_.insert(use.name);
+    } else if (use.kind == Use::Kind::sought) {
+      sought_.insert(stage_.users_path(use.path));
+    } else if (!real.empty() && stage_.users_path(real) == real) {
+      (use.kind == Use::Kind::binary ? binaries_ : read_).insert(real);
+      read_.insert(stage_.users_path(use.path) == use.path ? use.path : real);
     }
+  }
+
+  std::vector<Outcome> perform(std::vector<std::string> steps, const Conditions& conditions) {
+    std::vector<Outcome> outcomes = stage_.perform(std::move(steps), conditions);
+    for (Outcome& outcome : outcomes) {
+      std::ranges::for_each(outcome.uses, [&](const Use& use) { note(use); });
+      std::erase_if(outcome.uses,
+                    [&](const Use& use) { return use.is_found_on_disk() && stage_.users_path(use.path) != use.path; });
+    }
+    sought_.erase("");
     return outcomes;
   }
 
-  Outcome attempt(const std::string& step, const std::string& home, const Uses& refused = {}) {
-    return perform({step}, home, refused).at(0);
+  Outcome attempt(const std::string& step, const Conditions& conditions) {
+    Outcome outcome = perform({step}, conditions).at(0);
+    outcome.hold_to(is_loader(step) ? observation_.reference : Batch());
+    return outcome;
   }
 
-  /// If the step passes with the user's own home, `outcome` becomes that of a run with the least of it that will do.
-  Uses find_home_needs(Outcome& outcome) {
-    const Outcome at_home = stage_.home.size() > 1 ? attempt(outcome.step, "") : outcome;
-    if (!at_home.passed()) {
-      return {};
+  /// Where no job has shown the user node's batch, a run in the user's own surroundings does. A loader whose structure
+  /// changes from run to run is compared with nothing.
+  void settle_reference(Outcome& outcome) {
+    Batch& reference = observation_.reference;
+    const Conditions at_home{stage_.all_that_is_withheld()};
+    const bool is_from_job = !reference.structure.empty();
+    if (!is_from_job) {
+      reference = attempt(outcome.step, at_home).batch;
     }
-    Uses items;
+    if (outcome.passed() && !reference.structure.empty() && outcome.batch.structure != reference.structure &&
+        (attempt(outcome.step, {}).batch.structure != outcome.batch.structure ||
+         (!is_from_job && !attempt(outcome.step, at_home).passed()))) {
+      reference = {};
+    }
+    outcome.hold_to(reference);
+  }
+
+  /// What a run in the user's own surroundings used of them, and what the run before it asked for in vain.
+  Uses suspects_after(const Outcome& deprived, const Outcome& at_home, const Uses& withheld) const {
+    Uses suspects;
     for (const Use& use : at_home.uses) {
-      const auto path = use.kind == Use::Kind::binary ? "" : relative_to(use.path, stage_.home).value_or("");
-      const std::string item = join_path(stage_.home, item_of_home(path));
-      const bool was_found_before = std::ranges::count(outcome.uses, use.path, &Use::path) > 0;
-      if (Use need{Use::Kind::home, item, item, use.by};
-          !path.empty() && !was_found_before && !relative_to(use.path, stage_.venv) && !is_among(need, items)) {
-        items.push_back(std::move(need));
+      const bool is_read = use.is_found_on_disk() && use.kind != Use::Kind::binary;
+      const auto path = is_read ? relative_to(use.path, setting_.home).value_or("") : "";
+      const std::string item = join_path(setting_.home, item_of_home(path));
+      const auto is_same = [&](const Use& other) { return other.path == use.path && other.is_found_on_disk(); };
+      if (Use suspect{Use::Kind::home, item, item, use.by}; !path.empty() && !relative_to(use.path, setting_.venv) &&
+                                                            !is_among(suspect, suspects) &&
+                                                            std::ranges::none_of(deprived.uses, is_same)) {
+        suspects.push_back(std::move(suspect));
       }
     }
-    outcome = attempt(outcome.step, home_with(items));
-    if (!outcome.passed()) {  // It needs something there that cannot be seen from Python.
-      observation_.needs.push_back({{Use::Kind::home, stage_.home, stage_.home}, outcome.step, unknown});
-      outcome = {.step = outcome.step};
+    for (Use use : withheld) {
+      const auto asked = std::ranges::find(deprived.uses, use.name, &Use::name);
+      if (use.kind == Use::Kind::working_folder || (use.kind == Use::Kind::variable && asked != deprived.uses.end())) {
+        use.by = asked != deprived.uses.end() ? asked->by : "";
+        suspects.push_back(std::move(use));
+      }
+    }
+    return suspects;
+  }
+
+  /// The least of the user's surroundings with which the step `serves`, beside what is `kept`. `outcome` becomes that
+  /// of such a run. It stays, and the result is empty, if not even all of them serve.
+  Uses find_least_to_give(Outcome& outcome, const Uses& kept, const Serves& serves) {
+    Uses withheld = stage_.all_that_is_withheld();
+    const bool tries_network = !hosts_tried_by(outcome).empty() && !setting_.variables.contains(offline_switch().name);
+    if (tries_network) {
+      std::erase_if(withheld, [](const Use& use) { return use.name == offline_switch().name; });
+      withheld.push_back(offline_switch());
+    }
+    std::map<std::set<std::string>, Outcome> tried;
+    const auto outcome_with = [&](Uses given) -> const Outcome& {
+      std::set<std::string> names;
+      std::ranges::for_each(given,
+                            [&](const Use& use) { names.insert(use.name + (use.kind == Use::Kind::home ? "/" : "")); });
+      append(given, kept);
+      return tried.contains(names) ? tried[names] : tried[names] = attempt(outcome.step, {given});
+    };
+    const auto is_enough = [&](const Uses& given) { return serves(outcome_with(given)); };
+    if (withheld.empty() || !is_enough(withheld)) {
       return {};
     }
-    for (std::size_t i = items.size(); i-- > 0 && items.size() > 1;) {
-      Uses fewer = items;
-      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
-      if (attempt(outcome.step, home_with(fewer)).passed()) {
-        items = std::move(fewer);
-      }
+    const Uses suspects = suspects_after(outcome, outcome_with(withheld), withheld);
+    Uses least = least_that_serves(!suspects.empty() && is_enough(suspects) ? suspects : withheld, is_enough);
+    outcome = outcome_with(least);
+    const auto is_from_hub = [](const std::string& path) { return hub_folder_of(path).has_value(); };
+    if (tries_network && !is_among(offline_switch(), least) && std::ranges::any_of(read_, is_from_hub)) {
+      least.push_back(offline_switch());  // A worker would otherwise wait for each request to time out.
     }
-    for (const Use& item : items) {
-      std::erase_if(outcome.uses, [&](const Use& use) { return relative_to(use.path, item.path).has_value(); });
-      if (stage_.is_lacking(item)) {
-        observation_.needs.push_back({item, outcome.step, required});
-      }
-      shown_at_home_.push_back(item.path);
-    }
-    return items;
-  }
-
-  /// Files of one folder become that folder, as long as a worker lacks all of it.
-  void gather_files(Uses& uses) const {
-    for (bool has_changed = true; std::exchange(has_changed, false);) {
-      std::map<std::string, std::vector<const Use*>> by_folder;
-      for (const Use& use : uses) {
-        if (use.kind == Use::Kind::file) {
-          by_folder[std::string(parent_of(use.path))].push_back(&use);
-        }
-      }
-      Uses folders;
-      for (const auto& [path, files] : by_folder) {
-        const Use folder{Use::Kind::file, path, path, files.front()->by};
-        const bool is_broad =
-            relative_to(stage_.venv, path) || relative_to(stage_.home, path) || relative_to(script_.folder, path);
-        if (files.size() > 1 && !is_broad && stage_.is_lacking(folder)) {
-          folders.push_back(folder);
-        }
-      }
-      has_changed = std::erase_if(uses, [&](const Use& use) { return is_among(use, folders); }) > 0;
-      append(uses, std::move(folders));
-    }
-  }
-
-  Uses newly_lacking(const Outcome& outcome, const Uses& known) const {
-    Uses lacking;
-    std::set<std::pair<Use::Kind, std::string>> seen;
-    for (const Use& use : outcome.uses) {
-      const auto holds_it = [&](const std::string& item) { return relative_to(use.path, item).has_value(); };
-      if (use.kind != Use::Kind::binary && use.kind != Use::Kind::refused && !is_among(use, known) &&
-          std::ranges::none_of(shown_at_home_, holds_it) && stage_.is_lacking(use) &&
-          seen.emplace(use.kind, use.kind == Use::Kind::mapped ? use.path : use.name).second) {
-        lacking.push_back(use);
-      }
-    }
-    gather_files(lacking);
-    Uses outermost;
-    std::ranges::copy_if(lacking, std::back_inserter(outermost), [&](const Use& use) {
-      const auto is_above = [&](const Use& other) { return &other != &use && covers(other, use); };
-      return std::ranges::none_of(lacking, is_above);
-    });
-    return outermost;
-  }
-
-  /// The last thing that a failed run was refused, among those of the first run if it can be: the others stood in.
-  static Uses::iterator find_culprit(const Outcome& outcome, Uses& refused, const Uses& first) {
-    for (const bool of_first : {true, false}) {
-      for (std::size_t i = outcome.uses.size(); i-- > 0;) {
-        const Use& use = outcome.uses[i];
-        const auto found =
-            use.kind == Use::Kind::refused ? std::ranges::find(refused, use.name, &Use::name) : refused.end();
-        if (found != refused.end() && (!of_first || is_among(*found, first))) {
-          return found;
-        }
-      }
-    }
-    return refused.end();
+    return least;
   }
 
   /// What an earlier step requires is an error already, and is not worth a trial.
   Uses inherit_needs(const Outcome& outcome) {
     Uses inherited;
     for (const Need& need : observation_.needs) {
-      if (need.weight == required && is_among(need.use, outcome.uses) && !is_among(need.use, inherited)) {
+      if (need.weight == required && need.use.is_found_on_disk() && is_among(need.use, outcome.uses) &&
+          !is_among(need.use, inherited)) {
         inherited.push_back(need.use);
       }
     }
@@ -211,19 +226,30 @@ class Investigation {
     return inherited;
   }
 
-  /// Refuses the step all that is lacking, and gives back one thing after each failure, until it passes.
-  void weigh(const Outcome& unhindered, const std::string& home) {
+  Uses lacking_in(const Outcome& outcome, const Uses& known) const {
+    const auto is_new_lack = [&](const Use& use) {
+      const auto holds_it = [&](const Need& need) {
+        return need.use.kind == Use::Kind::home && relative_to(use.path, need.use.path);
+      };
+      return std::ranges::none_of(observation_.needs, holds_it) && is_lacking_(use);
+    };
+    return newly_lacking(outcome.uses, known, {setting_.venv, setting_.home, setting_.folder}, is_new_lack);
+  }
+
+  /// Refuses the step all that is lacking, and gives back one thing after each failure, until it passes. Returns that
+  /// run, and leaves in `conditions` what it did without.
+  Outcome weigh(const Outcome& unhindered, Conditions& conditions) {
     const std::string& step = unhindered.step;
     Uses known = inherit_needs(unhindered);
-    const Uses first = newly_lacking(unhindered, known);
-    Uses refused = first;
+    const Uses first = lacking_in(unhindered, known);
+    Uses& refused = conditions.refused = first;
     append(known, first);
     Uses suspects;  // Given back, although the failure did not name them.
-    Outcome outcome{.result = Outcome::Result::failed};
+    Outcome outcome = unhindered;
     for (int trial = 0; !first.empty() && trial < most_trials_of_a_step; ++trial) {
-      outcome = attempt(step, home, refused);
+      outcome = attempt(step, conditions);
       if (outcome.passed()) {
-        const Uses more = newly_lacking(outcome, known);
+        const Uses more = lacking_in(outcome, known);
         if (more.empty()) {
           break;
         }
@@ -240,33 +266,85 @@ class Investigation {
         break;
       }
     }
+    weigh_the_rest(outcome, suspects, conditions);
+    return outcome;
+  }
+
+  /// `last` is the run that was refused what `conditions` says.
+  void weigh_the_rest(Outcome& last, const Uses& suspects, Conditions& conditions) {
+    Uses& refused = conditions.refused;
     for (const Use& use : refused) {
-      if (!outcome.passed() || (is_among(use, outcome.uses) && !was_refused(use, outcome))) {
-        observation_.needs.push_back({use, step, unknown});
-      } else if (was_refused(use, outcome)) {
-        observation_.needs.push_back({use, step, optional});
+      if (!last.passed() || (is_among(use, last.uses) && !was_refused(use, last))) {
+        observation_.needs.push_back({use, last.step, unknown});
+      } else if (was_refused(use, last)) {
+        observation_.needs.push_back({use, last.step, optional});
       }
     }
     for (const Use& suspect : suspects) {
       refused.push_back(suspect);
-      const bool is_innocent = outcome.passed() && attempt(step, home, refused).passed();
-      refused.resize(refused.size() - (is_innocent ? 0 : 1));
-      observation_.needs.push_back({suspect, step, is_innocent ? optional : required});
+      Outcome without = last.passed() ? attempt(last.step, conditions) : last;
+      observation_.needs.push_back({suspect, last.step, without.passed() ? optional : required});
+      if (without.passed()) {
+        last = std::move(without);
+      } else {
+        refused.pop_back();
+      }
+    }
+  }
+
+  /// If a loader falls back to other values, this finds what it fell back from.
+  void compare_values(Outcome unhindered, const Outcome& hindered, const Conditions& conditions) {
+    const Serves has_same_values = [&](const Outcome& each) {
+      return each.passed() && each.batch.values == observation_.reference.values;
+    };
+    if (observation_.reference.values.empty() || has_same_values(hindered)) {
+      observation_.values = observation_.reference.values.empty() ? Values::unknown : Values::same;
+      return;
+    }
+    if (attempt(hindered.step, conditions).batch.values != hindered.batch.values) {
+      return;
+    }
+    observation_.values = Values::different;
+    const auto serves_with = [&](const Uses& given_back) {
+      Conditions fewer = conditions;
+      std::erase_if(fewer.refused, [&](const Use& use) { return is_among(use, given_back); });
+      return has_same_values(attempt(hindered.step, fewer));
+    };
+    Uses causes = has_same_values(unhindered) ? least_that_serves(conditions.refused, serves_with)
+                                              : find_least_to_give(unhindered, conditions.given, has_same_values);
+    if (causes.empty()) {
+      causes = hosts_tried_by(hindered);
+    }
+    for (const Use& cause : causes) {
+      std::erase_if(observation_.needs,
+                    [&](const Need& need) { return need.step == hindered.step && is_among(need.use, {cause}); });
+      observation_.needs.push_back({cause, hindered.step, influential});
     }
   }
 
   const Script& script_;
-  const Stage& stage_;
-  TemporaryDirectory scratch_;
-  std::map<std::set<std::string>, fs::path> homes_;
-  std::vector<std::string> shown_at_home_;
+  const Setting& setting_;
+  const IsLacking& is_lacking_;
+  Stage stage_;
   std::set<std::string> binaries_;
   std::set<std::string> read_;
+  std::set<std::string> sought_;
+  std::set<std::string> variables_;
   Observation observation_;
 };
 
 }  // namespace
 
-Observation observe(const Script& script, const Stage& stage) { return Investigation(script, stage).run(); }
+Observation observe(const Script& script, const Setting& setting, const Batch& jobs_batch,
+                    const IsLacking& is_lacking) {
+  return Investigation(script, setting, jobs_batch, is_lacking).run();
+}
+
+std::optional<std::string> hub_folder_of(std::string_view path) {
+  const std::size_t start = std::min(path.find("/models--"), path.find("/datasets--"));
+  return start == std::string_view::npos || contains(path.substr(0, start + 1), "/.locks/")
+             ? std::nullopt
+             : std::optional(std::string(path.substr(0, path.find('/', start + 1))));
+}
 
 }  // namespace cswbuild::worker

@@ -11,9 +11,9 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import glob
 import json
 import os
+import re
 import runpy
 import shlex
 import signal
@@ -25,20 +25,36 @@ import traceback
 from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+STDLIB = os.path.dirname(os.__file__)
 LONGEST_DETAILS = 4000
 MOST_LINES = 30
 
 # The kernel's, or what a runtime gives every container, or what libc does without.
-ALWAYS_THERE = ("/dev/", "/proc/", "/run/", "/sys/", "/var/run/", "/var/lib/sss/", "/var/cache/nscd/", "/etc/host")
-ALWAYS_THERE_TOO = ("/etc/group", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd", "/etc/resolv.conf")
+ALWAYS_THERE = ["/proc", "/sys", "/var/lib/sss", "/var/cache/nscd", "/etc/group", "/etc/ld.so.cache", "/etc/localtime"]
+ALWAYS_THERE += [f"/etc/{name}" for name in ("host.conf", "hostname", "hosts", "passwd", "resolv.conf")]
+ALWAYS_THERE += [f"{run}/{name}" for run in ("/run", "/var/run") for name in ("nscd", "nslcd", "systemd")]
+
+# What the text of a failure says of its cause. A loader's child process passes on only that text.
+CAUSES = {
+    "resources": r"MemoryError|Cannot allocate memory|can't start new thread|No space left|BlockingIOError|: Killed",
+    "write": r"Read-only file system|readonly database|Value too large for defined data type",
+    "network": r"gaierror|failure in name resolution|Network is unreachable|Connection refused|Could not resolve",
+    "unpickling": r'_dill\.py", line \d+, in loads',
+}
 
 
-def first_batch(plan: dict[str, Any]) -> Any:
-    """Returns what keeps the loader alive."""
+def first_batch(plan: dict[str, Any]) -> tuple[Any, Any]:
+    """The batch, and what keeps the loader alive."""
     loaders = runpy.run_path(f"{HERE}/loaders.py")
-    batches = loaders["batch_sizes"](loaders["named_loader"](json.loads(plan["loader"])))
-    next(batches)
-    return batches
+    if not plan["loader"]:
+        with open(f"{HERE}/job.json") as file:
+            make = loaders["pickled_loader"](json.load(file), "worker" if plan["as_worker"] else "user")
+    else:
+        make = loaders["named_loader"](json.loads(plan["loader"]))
+    batches = iter(make())
+    for batch in batches:
+        return batch, batches
+    raise loaders["Failure"]("empty", "")
 
 
 def describe(error: BaseException) -> dict[str, str]:
@@ -47,10 +63,11 @@ def describe(error: BaseException) -> dict[str, str]:
         return {"result": "missing" if kind == "missing" else "failed", "summary": details or "it yields nothing"}
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((HERE, "<frozen importlib"))]
-    summary = f"{type(error).__name__}: {error}".strip().split("\n")[0]
+    summary = f"{type(error).__name__}: {error}".strip().split("\n")[0].replace(f" from '{HERE}/perform.py'", "")
     parts = [[line for line in part.split("\n") if line.strip(" ^~")][:4] for part in report.format()]
     details = "\n".join([line for part in parts for line in part][-MOST_LINES:])
-    return {"result": "failed", "summary": summary[:300], "details": details[-LONGEST_DETAILS:]}
+    whole = "".join(report.format())
+    return {"result": "failed", "summary": summary[:300], "details": details[-LONGEST_DETAILS:], "whole": whole}
 
 
 def size_of(path: str) -> int:
@@ -68,9 +85,12 @@ def perform(folder: str) -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG: no Ctrl-C reaches this session.
-    watch = getattr(sys.modules.get("sitecustomize"), "WATCH", None)
-    if watch:
+    if "watch" in plan:
+        watch = sys.modules["sitecustomize"].WATCH
         watch.performer = os.getpid()
+    else:
+        watch = runpy.run_path(f"{HERE}/sitecustomize.py")["start"](folder)
+    describe_batch = runpy.run_path(f"{HERE}/batch.py")["describe_batch"]
     alive = []
     open(f"{folder}/outcomes", "w").close()
     for step in plan["steps"]:
@@ -78,10 +98,11 @@ def perform(folder: str) -> None:
         outcome: dict[str, Any] = {"result": "passed"}
         try:
             alive.append(first_batch(plan) if ":" in step else __import__(step))
+            outcome.update(describe_batch(alive[-1][0]) if ":" in step else {})
         except BaseException as error:
-            outcome = describe(error)
-        if watch:
-            watch.end_step()
+            with watch.paused():
+                outcome = describe(error)
+        watch.end_step()
         with open(f"{folder}/outcomes", "a") as file:
             print(json.dumps({**outcome, "end": size_of(f"{folder}/uses")}), file=file)
         if outcome["result"] != "passed":
@@ -95,6 +116,8 @@ def prepare_refusals(folder: str, refused: list[dict[str, str]]) -> dict[str, st
     for use in refused:
         name = use["name"]
         keys[name] = name
+        if use["kind"] == "native":
+            keys[use["path"]] = name
         if use["kind"] == "library" and "/" not in name:
             open(f"{folder}/shadows/{name}", "w").close()
         elif use["kind"] == "program" and "/" not in name:
@@ -107,24 +130,42 @@ def prepare_refusals(folder: str, refused: list[dict[str, str]]) -> dict[str, st
     return keys
 
 
+def write_rules(watch: dict[str, Any], folder: str) -> None:
+    """For watch.py and for the interposer, which describes its own form."""
+    refused = prepare_refusals(folder, watch["refused"])
+    quiet = [watch["venv"], STDLIB, HERE, *ALWAYS_THERE]
+    with open(f"{folder}/watch.json", "w") as file:
+        json.dump({"quiet": quiet, "refused": refused, "writes": watch["writes"]}, file)
+    rules = [f"l{folder}/uses", *(f"q{path}" for path in quiet), *(f"p{port}" for port in watch["taken_ports"])]
+    rules += [f"h{path}" for path in refused if path.startswith("/")]
+    rules += [("w" if is_writable else "r") + path for path, is_writable in watch["writes"]]
+    with open(f"{folder}/rules", "wb") as stream:
+        stream.write(b"".join(os.fsencode(rule) + b"\0" for rule in rules))
+
+
 def variables_for(plan: dict[str, Any], folder: str) -> dict[str, str]:
     watch = plan.get("watch")
+    open(f"{folder}/uses", "w").close()
     if not watch:
-        return {**os.environ, "HOME": "/"} if plan["fresh_home"] else dict(os.environ)
+        with open(f"{folder}/watch.json", "w") as file:
+            json.dump({"quiet": [sys.prefix, STDLIB, HERE, *ALWAYS_THERE], "refused": {}, "writes": []}, file)
+        paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *plan["python_paths"]]))
+        return {**os.environ, "PYTHONPATH": paths, **({"HOME": "/"} if plan["fresh_home"] else {})}
     os.mkdir(f"{folder}/shadows")
     os.mkdir(f"{folder}/loader")
-    with open(f"{folder}/watch.json", "w") as file:
-        json.dump({"venv": watch["venv"], "refused": prepare_refusals(folder, watch["refused"])}, file)
-    env = {**watch["variables"], **os.environ}
-    env = {name: value for name, value in env.items() if not name.startswith("CSWBUILD_")}
-    if watch["home"]:
-        env = {name: value for name, value in env.items() if not (name.startswith("XDG_") and name.endswith("_HOME"))}
-        env["HOME"] = watch["home"]
-    for name, first in (("PATH", f"{folder}/shadows"), ("LD_LIBRARY_PATH", f"{folder}/shadows"), ("PYTHONPATH", HERE)):
+    write_rules(watch, folder)
+    env = {**watch["variables"], **{name: os.environ[name] for name in watch["inherited"] if name in os.environ}}
+    firsts = {"LD_LIBRARY_PATH": f"{folder}/shadows", "LD_PRELOAD": f"{HERE}/interposer.so", "PYTHONPATH": HERE}
+    for name, first in {**firsts, "PATH": f"{folder}/shadows:{watch['venv']}/bin"}.items():
         env[name] = os.pathsep.join(filter(None, [first, env.get(name)]))
-    env["PATH"] = env["PATH"].replace(":", f":{watch['venv']}/bin:", 1)
     debug = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{folder}/loader/log"}
-    return {**env, **debug, "PYTHONDONTWRITEBYTECODE": "1", "CSWBUILD_WATCH": folder}
+    return {
+        **env,
+        **debug,
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "CSWBUILD_WATCH": folder,
+        "CSWBUILD_RULES": f"{folder}/rules",
+    }
 
 
 def run_child(plan: dict[str, Any], folder: str) -> int | None:
@@ -163,23 +204,66 @@ def sudden_end(status: int | None, folder: str, timeout: int) -> dict[str, Any]:
     return {"result": "failed", "summary": f"Python ended: {cause}", "details": details}
 
 
-def settled_uses(log: bytes, began: float) -> list[dict[str, str]]:
-    """Without files that the step made. A library's data comes with the links to it, since one may be its name."""
-    uses, starter = [], HERE
-    for use in map(json.loads, log.splitlines()):
-        path = use["path"]
-        if use["by"] == HERE and use["kind"] != "mapped":  # As in a child that runs `python -c`.
+def read_log(log: bytes, keys: dict[str, str]) -> list[dict[str, str]]:
+    """A line of the interposer's has only an event and its subject. It is the doing of whatever ran last."""
+    uses, starter, runner = [], HERE, HERE
+    for line in log.splitlines():
+        if line.startswith(b"{"):
+            use = json.loads(line)
+        else:
+            kind, _, digits = line.decode().partition(" ")
+            name = os.fsdecode(bytes.fromhex(digits))
+            path = "" if kind == "host" else os.path.normpath(name)
+            use = {"kind": kind, "name": keys.get(name, name), "path": path, "by": runner}
+        if use["by"] == HERE:  # As in a child that runs `python -c`.
             use["by"] = starter
         starter = use["by"] if use["kind"] == "program" else starter
-        if use["kind"] in ("file", "mapped"):
-            is_libcs = path in ALWAYS_THERE_TOO or "/gconv/" in path or "/lib/locale/" in path
-            if is_libcs or path.startswith(ALWAYS_THERE) or not os.path.exists(path) or os.stat(path).st_ctime >= began:
-                continue
-        if use["kind"] == "mapped" and path.startswith("/usr/"):
-            links = glob.glob(f"/usr/share/*/{glob.escape(os.path.basename(path))}")
-            uses += [{**use, "path": link} for link in sorted(links) if link != path and os.path.samefile(link, path)]
+        runner = use["by"]
         uses.append(use)
-    return uses
+    return [use for use in uses if use["kind"] != "caller"]
+
+
+def native_uses(use: dict[str, str]) -> list[dict[str, str]]:
+    """A system's file comes with the one that it is a link to, since a library may know it by either name."""
+    path, real = use["path"], os.path.realpath(use["path"])
+    if not os.path.isfile(path):
+        return [{**use, "kind": "sought"}]
+    if not real.startswith(("/etc/", "/usr/", "/var/")):
+        return [{**use, "kind": "file", "name": path}]
+    return [{**use, "name": real, "path": each} for each in dict.fromkeys([path, real])]
+
+
+def is_given(path: str, began: float) -> bool:
+    """Whether a step found the file there, and a worker may not."""
+    is_device = path.startswith("/dev/") and not path.startswith("/dev/shm/")
+    is_libcs = (
+        "/gconv/" in path or "/lib/locale/" in path or f"{path}/".startswith(tuple(f"{p}/" for p in ALWAYS_THERE))
+    )
+    return not is_device and not is_libcs and os.path.exists(path) and os.stat(path).st_ctime < began
+
+
+def settled_uses(logged: list[dict[str, str]], began: float) -> list[dict[str, str]]:
+    """The interposer also sees what Python opens, of which Python's own account is the better."""
+    known = {use["path"] for use in logged if use["kind"] not in ("native", "sought", "refused")}
+    uses = []
+    for use in logged:
+        if use["kind"] != "native":
+            uses.append(use)
+        elif use["path"] not in known and not use["path"].endswith((".py", ".pyc", ".pth", "/pyvenv.cfg")):
+            known.add(use["path"])
+            uses += native_uses(use)
+    return [use for use in uses if use["kind"] not in ("file", "native") or is_given(use["path"], began)]
+
+
+def find_cause(outcome: dict[str, Any], logged: list[dict[str, str]]) -> dict[str, str]:
+    """If the failure's text does not tell, a refusal that was the step's last event does."""
+    text = outcome.pop("whole", outcome.get("summary", ""))
+    events = [use["kind"] for use in logged if use["kind"] not in ("binary", "library", "module", "program", "native")]
+    last = {"host": "network", "written": "write"}.get([*events[-1:], ""][0], "other")
+    cause = next((cause for cause, pattern in CAUSES.items() if re.search(pattern, text)), last)
+    written = re.findall(r"(?:Read-only file system|defined data type): '(/[^']*)'", text)
+    written = written or [use["path"] for use in logged if use["kind"] == "written"]
+    return {"cause": cause, "written": [*written[-1:], ""][0]}
 
 
 def attempt(plan: dict[str, Any], steps: list[str]) -> list[dict[str, Any]]:
@@ -195,7 +279,9 @@ def attempt(plan: dict[str, Any], steps: list[str]) -> list[dict[str, Any]]:
         log, start = read(f"{folder}/uses"), 0
         for outcome, step in zip(outcomes, steps):
             end = outcome.pop("end", len(log))
-            outcome.update(step=step, uses=settled_uses(log[start:end], began))
+            logged = read_log(log[start:end], json.loads(read(f"{folder}/watch.json"))["refused"])
+            outcome.update(find_cause(outcome, logged) if outcome["result"] == "failed" else {})
+            outcome.update(step=step, uses=settled_uses(logged, began))
             start = end
         return outcomes
 

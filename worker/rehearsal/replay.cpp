@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include "support/finding.h"
+#include "support/text/text.h"
 
 namespace cswbuild::worker {
 namespace {
+
+std::string performer_path() { return fmt::format("/{}/perform.py", performer_folder); }
 
 /// The first is the most like a worker. The others are for a machine that does not allow it.
 std::vector<Command> conditions_for(Runtime::Kind kind) {
@@ -30,19 +33,45 @@ Command sandbox_command(const Runtime& runtime, const Command& conditions, const
                                     "--pwd", "/"});
   append(words, conditions);
   const std::string mount = is_podman ? "--volume" : "--bind";
-  for (const std::string& folder : sandbox.mounts) {
-    append(words, {mount, fmt::format("{0}:{0}", folder)});
+  for (const auto& [place, source] : sandbox.mounts) {
+    append(words,
+           {mount, fmt::format("{}:{}{}", mountable(source), mountable(place), sandbox.changes_nothing ? ":ro" : "")});
   }
   for (const auto& [path, source] : sandbox.files) {
-    append(words, {mount, fmt::format("{}:{}:ro", source, path)});
+    append(words, {mount, fmt::format("{}:{}:ro", mountable(source), mountable(path))});
   }
-  if (is_podman) {  // Apptainer finds them in the root.
-    for (const std::string& variable : sandbox.variables) {
+  for (const std::string& variable : sandbox.variables) {
+    if (is_podman) {
       words.push_back("--env=" + variable);
+    } else if (variable.starts_with("PYTHONPATH=") || contains(variable, "_NUM_THREADS=")) {
+      words.insert(words.begin() + 5, "SINGULARITYENV_" + variable);  // It finds the image's own in the root.
     }
+  }
+  if (is_podman) {
     words.emplace_back("--rootfs");
   }
-  append(words, {sandbox.root, "python", fmt::format("/{}/perform.py", performer_folder)});
+  append(words, {sandbox.root, sandbox.python, performer_path()});
+  return words;
+}
+
+/// The root is writable only until bubblewrap has made the mount points in it.
+Command bubblewrap_command(const Bubblewrap& bubblewrap, const Sandbox& sandbox) {
+  Command words{"env", "-i"};
+  append(words, bubblewrap.start());
+  append(words, {"--bind", sandbox.root, "/"});
+  append(words, bubblewrap.devices());
+  append(words, {"--bind", sandbox.scratch, "/tmp", "--ro-bind-try", "/sys", "/sys"});
+  for (const auto& [place, source] : sandbox.mounts) {
+    append(words, sandbox.changes_nothing ? bubblewrap.protect(source, place) : Command{"--bind", source, place});
+  }
+  for (const auto& [place, source] : sandbox.files) {
+    append(words, {"--ro-bind", source, place});
+  }
+  for (const std::string& variable : sandbox.variables) {
+    append(words, {"--setenv", variable.substr(0, variable.find('=')), variable.substr(variable.find('=') + 1)});
+  }
+  append(words,
+         {"--setenv", "HOME", sandbox.home, "--remount-ro", "/", "--chdir", "/", sandbox.python, performer_path()});
   return words;
 }
 
@@ -58,9 +87,16 @@ std::vector<Runtime> runtimes_at_hand() {
   return runtimes;
 }
 
-Replay replay(const Script& script, const Sandbox& sandbox, const std::vector<Runtime>& runtimes) {
+Replay replay(const Script& script, const Sandbox& sandbox, const Isolation& isolation) {
   std::string obstacle;
-  for (const Runtime& runtime : runtimes) {
+  try {
+    if (const auto& bubblewrap = isolation.bubblewrap) {
+      return {.runtime = "bubblewrap", .outcomes = perform_in(bubblewrap_command(*bubblewrap, sandbox), script, false)};
+    }
+  } catch (const Error& error) {
+    obstacle = fmt::format("bubblewrap could not start it: {}", error.what());
+  }
+  for (const Runtime& runtime : isolation.runtimes) {
     for (const Command& conditions : conditions_for(runtime.kind)) {
       try {
         const bool keeps_home = runtime.kind == Runtime::Kind::apptainer;

@@ -2,15 +2,20 @@
 
 #include <array>
 
+#include "support/credentials/credentials.h"
+#include "support/fs/path.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
+#include "worker/rehearsal/network.h"
 
 namespace cswbuild::worker {
 namespace {
 
-constexpr auto use_kinds =
-    std::to_array<std::string_view>({"binary", "library", "program", "module", "file", "mapped", "refused"});
+constexpr auto use_kinds = std::to_array<std::string_view>(
+    {"binary", "library", "program", "module", "file", "native", "refused", "sought", "written", "host", "variable"});
 constexpr auto step_results = std::to_array<std::string_view>({"passed", "failed", "hung", "missing"});
+constexpr auto failure_causes =
+    std::to_array<std::string_view>({"other", "resources", "write", "network", "unpickling"});
 
 template <class Enum>
 Enum named(const auto& names, const Json& name) {
@@ -25,8 +30,13 @@ std::vector<Outcome> outcomes_of(const Json& all) {
   std::vector<Outcome> outcomes;
   for (const Json& json : all) {
     Outcome& outcome =
-        outcomes.emplace_back(Outcome{json.at("step"), named<Outcome::Result>(step_results, json.at("result")),
-                                      json.value("summary", ""), json.value("details", "")});
+        outcomes.emplace_back(Outcome{.step = json.at("step"),
+                                      .result = named<Outcome::Result>(step_results, json.at("result")),
+                                      .summary = without_credentials(json.value("summary", ""), Suspicion::usual),
+                                      .details = without_credentials(json.value("details", ""), Suspicion::usual),
+                                      .cause = named<Outcome::Cause>(failure_causes, json.value("cause", "other")),
+                                      .written = json.value("written", ""),
+                                      .batch = {json.value("structure", ""), json.value("values", "")}});
     for (const Json& use : json.at("uses")) {
       outcome.uses.push_back(
           {named<Use::Kind>(use_kinds, use.at("kind")), use.at("name"), use.at("path"), use.at("by")});
@@ -40,6 +50,7 @@ std::vector<Outcome> perform(const Command& command, const Script& script, Json 
                {"loader", script.loader_plan},
                {"python_paths", script.python_paths},
                {"folder", script.folder},
+               {"as_worker", script.as_worker},
                {"timeout", script.timeout}});
   // The program itself limits each step, and may try each twice.
   const std::chrono::seconds patience(300 + (2 * script.steps.size() * (script.timeout + 10)));
@@ -59,31 +70,48 @@ std::vector<Outcome> perform(const Command& command, const Script& script, Json 
 
 }  // namespace
 
-std::map<std::string, std::string> performer_files() {
-  return {{
-              "loaders.py",
+void Outcome::hold_to(const Batch& reference) {
+  if (passed() && !reference.structure.empty() && !batch.structure.empty() && batch.structure != reference.structure) {
+    result = Result::failed;
+    cause = Cause::structure;
+    summary = fmt::format("its batch is `{}`, and on the user node `{}`", batch.structure, reference.structure);
+  }
+}
+
+bool is_loader(std::string_view step) { return contains(step, ":"); }
+
+Entries performer_files(std::string_view folder, const std::string& job_file) {
+  Entries files{Entry::bytes(join_path(folder, "batch.py"),
+#include "embedded/job/python/batch.py.inc"
+                             ),
+                Entry::bytes(join_path(folder, "loaders.py"),
 #include "embedded/loader/program/loaders.py.inc"
-          },
-          {
-              "perform.py",
+                             ),
+                Entry::bytes(join_path(folder, "perform.py"),
 #include "embedded/rehearsal/perform.py.inc"
-          },
-          {
-              "sitecustomize.py",
+                             ),
+                Entry::bytes(join_path(folder, "sitecustomize.py"),
 #include "embedded/rehearsal/watch.py.inc"
-          }};
+                             )};
+  if (auto job = job_file.empty() ? std::nullopt : Entry::on_disk(job_file)) {
+    job->path = join_path(folder, "job.json");
+    files.push_back(*std::move(job));
+  }
+  return files;
 }
 
 std::vector<Outcome> perform_watched(const Script& script, const Watch& watch) {
   Json refused = Json::array();
   for (const Use& use : watch.refused) {
-    refused.push_back({{"kind", use_kinds.at(static_cast<std::size_t>(use.kind))}, {"name", use.name}});
+    refused.push_back(
+        {{"kind", use_kinds.at(static_cast<std::size_t>(use.kind))}, {"name", use.name}, {"path", use.path}});
   }
-  const Json conditions{
-      {"venv", watch.venv}, {"variables", watch.variables}, {"home", watch.home}, {"refused", refused}};
+  const Json conditions{{"venv", watch.venv}, {"variables", watch.variables}, {"inherited", watch.inherited},
+                        {"refused", refused}, {"writes", watch.writes},       {"taken_ports", listening_ports()}};
+  Command command = watch.wrapper;
+  command.insert(command.end(), {watch.venv + "/bin/python", "-IBS", watch.scratch + "/perform.py"});
   try {
-    return perform({watch.venv + "/bin/python", "-IBS", watch.scratch + "/perform.py"}, script,
-                   {{"scratch", watch.scratch}, {"watch", conditions}});
+    return perform(command, script, {{"scratch", watch.scratch}, {"watch", conditions}});
   } catch (const Error& error) {
     throw Error(Failure::unfinished, fmt::format("cannot rehearse with the venv's Python: {}", error.what()),
                 "see whether it starts, and whether `TMPDIR` has room");

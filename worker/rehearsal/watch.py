@@ -1,6 +1,7 @@
 """Notes what a Python process uses, and refuses it what the image lacks. Standard library only, Python 3.8 and later.
 
-A rehearsal has this file on PYTHONPATH as `sitecustomize`, so that Python's own children are watched too.
+A rehearsal has this file on PYTHONPATH as `sitecustomize`, so that Python's own children are watched too. In
+an image it refuses nothing, and only notes what is used. Native code is watched by the interposer.
 """
 
 # An audit event's arguments can be of any type.
@@ -18,10 +19,14 @@ import re
 import shutil
 import sys
 import threading
-from typing import Any, Callable
+import time
+from typing import Any, Callable, Iterator
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 STDLIB = os.path.dirname(os.__file__)
+
+# A loader may look at each of a million files. Their folder stands for those past this many.
+MOST_SOUGHT_IN_A_FOLDER = 100
 
 # They do without the programs that they try, on any Linux.
 SELF_SUFFICIENT = tuple(f"{STDLIB}/{name}.py" for name in ("ctypes/util", "platform", "uuid"))
@@ -31,6 +36,7 @@ CHANGES = {
     **dict.fromkeys(
         ("os.chmod", "os.mkdir", "os.remove", "os.rmdir", "os.truncate", "os.utime", "shutil.rmtree"), (0,)
     ),
+    "os.chown": (0,),
     "os.link": (1,),
     "os.rename": (0, 1),
     "os.symlink": (1,),
@@ -79,7 +85,10 @@ class Watch:
         with open(f"{folder}/watch.json") as file:
             plan = json.load(file)
         self.folder = folder
-        self.venv: str = plan["venv"]
+        self.quiet = tuple(f"{path}/" for path in plan["quiet"])
+        self.writes: list[tuple[str, bool]] = plan["writes"]  # The first folder that holds a path decides.
+        self.sought: dict[str, int] = {}
+        self.is_offline = False  # Whether it has been refused the network since it last slept.
         self.refused: dict[str, str] = plan["refused"]  # From a path or a library's name, to the key of its use.
         self.noted: set[tuple[str, str]] = set()
         self.busy = threading.local()
@@ -87,7 +96,6 @@ class Watch:
         self.performer = 0  # The process that reads the dynamic loader's logs, which all processes write.
         self.read_so_far: dict[str, int] = {}
         self.opened_as: dict[str, str] = {}
-        self.binaries: set[str] = set()
         self.handlers: dict[str, Callable[..., None]] = {
             "ctypes.dlopen": lambda name: self.refuse_if_due(name if isinstance(name, str) else ""),
             "import": lambda _, file, *rest: self.on_extension(file or ""),
@@ -97,7 +105,10 @@ class Watch:
             "os.posix_spawn": self.on_start,
             "os.scandir": self.on_listing,
             "os.system": lambda line: self.on_shell(os.fsdecode(line), None),
-            "sqlite3.connect": lambda name: self.on_open(name, "", 0 if os.path.exists(absolute(name)) else os.O_RDWR),
+            "socket.connect": lambda _, address: self.on_host(address[0] if isinstance(address, tuple) else ""),
+            "socket.getaddrinfo": lambda host, *rest: self.on_host(host),
+            "socket.gethostbyname": self.on_lookup,
+            "sqlite3.connect": self.on_database,
             "subprocess.Popen": lambda program, words, cwd, env: self.on_start(program, words, env, cwd),
         }
 
@@ -122,39 +133,85 @@ class Watch:
             self.write("refused", key, path)
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
 
-    def guard_venv(self, path: str) -> None:
-        if path and (os.path.realpath(path) + "/").startswith(self.venv + "/"):
+    def guard(self, path: str) -> None:
+        real = os.path.realpath(path) + "/" if path else ""
+        if not next((is_writable for top, is_writable in self.writes if real.startswith(top + "/")), True):
+            self.write("written", path, path)
             raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[bool]:
+        """Nothing that this thread does meanwhile is watched. It yields whether that was so before."""
+        was_paused = getattr(self.busy, "now", False)
+        self.busy.now = True
+        try:
+            yield was_paused
+        finally:
+            self.busy.now = was_paused
+
+    def on_change(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """A folder that is there already is not changed by `mkdir`. Only the kernel can follow a `dir_fd`."""
+        has_folder = event in ("os.remove", "os.rmdir", "os.mkdir") and arguments[-1] not in (-1, None)
+        for path in [] if has_folder else [absolute(arguments[index]) for index in CHANGES[event]]:
+            if event != "os.mkdir" or not os.path.isdir(path):
+                self.guard(path)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if (event not in self.handlers and event not in CHANGES) or getattr(self.busy, "now", False):
             return
-        self.busy.now = True
-        try:
+        with self.paused():
             if (caller := calling_file()) != self.caller:
                 if os.path.dirname(caller) != os.path.dirname(self.caller):
                     self.read_loader_logs()
+                    self.caller = caller
+                    self.write("caller", "", "")  # What native code does next is put down to it.
                 self.caller = caller
             if event in CHANGES:
-                for index in CHANGES[event]:
-                    self.guard_venv(absolute(arguments[index]))
+                self.on_change(event, arguments)
             else:
                 self.handlers[event](*arguments)
-        finally:
-            self.busy.now = False
+
+    def on_host(self, host: Any) -> None:
+        name = os.fsdecode(host or "")
+        if name not in ("", "localhost", "0.0.0.0", "::", "::1", os.uname().nodename) and not name.startswith("127."):
+            self.is_offline = True
+            self.write("host", name, "")
+
+    def on_lookup(self, host: Any) -> None:
+        """The interposer does not see this older way to look a name up."""
+        self.is_offline = False
+        self.on_host(host)
+        if self.is_offline and not re.fullmatch(r"[\d.]+", host):
+            raise sys.modules["socket"].gaierror(-3, "Temporary failure in name resolution")
+
+    def on_database(self, name: Any) -> None:
+        if os.path.isfile(absolute(name)):
+            self.on_open(name, "", os.O_RDONLY)
+
+    def on_look(self, path: str, function: str) -> None:
+        """To ask for a file's size, or whether it is there, is to use it. A program is often sought and not needed."""
+        folder = os.path.dirname(path)
+        if not path or f"{path}/".startswith(self.quiet) or self.sought.get(folder, 0) > MOST_SOUGHT_IN_A_FOLDER:
+            return
+        self.sought[folder] = self.sought.get(folder, 0) + 1
+        self.note("sought", path, path)
+        if function == "stat" and os.path.isfile(path) and not os.access(path, os.X_OK) and not path.endswith(".py"):
+            self.caller = calling_file()
+            self.note("file", path, path)
 
     def on_open(self, name: Any, _: Any, flags: int) -> None:
         path = absolute(name)
         if flags & (os.O_WRONLY | os.O_RDWR):
-            self.guard_venv(path)
+            self.guard(path)
+            if not flags & os.O_CREAT:
+                self.on_open(name, "", os.O_RDONLY)
         elif path.endswith((".py", ".pyc")) and is_importing():
             folder, file = os.path.split(path)
             is_cached = folder.endswith("/__pycache__")
             self.on_module(f"{os.path.dirname(folder)}/{file.split('.')[0]}.py" if is_cached else path)
         elif path:
             self.refuse_if_due(path)
-            if os.path.isfile(path):
-                self.note("file", path, path)
+            self.note("file" if os.path.isfile(path) else "sought", path, path)
 
     def on_module(self, path: str) -> None:
         if path and not (path.startswith(STDLIB) and "-packages/" not in path):
@@ -175,8 +232,7 @@ class Watch:
         path = absolute(name or ".")
         if path and not is_importing() and path not in map(absolute, sys.path):
             self.refuse_if_due(path)
-            if os.path.isdir(path):
-                self.note("file", path, path)
+            self.note("file" if os.path.isdir(path) else "sought", path, path)
 
     def find_program(self, word: str, env: Any = None) -> tuple[str, str]:
         """Its name if `PATH` leads to it, or else its path; and its path."""
@@ -224,7 +280,6 @@ class Watch:
         elif reported := REPORTED.search(line):
             what, text = reported.group(1, 2)
             if what.startswith("calling"):
-                self.binaries.add(os.path.realpath(text))
                 self.note("binary", text, os.path.realpath(text))
             elif what.startswith("initialize"):
                 name, path = self.find_program(text)
@@ -233,24 +288,27 @@ class Watch:
             elif (name := self.opened_as.pop(os.path.basename(text), "")) and ("module", text) not in self.noted:
                 self.note("library", absolute(name) if "/" in name else name, absolute(text))
 
-    def read_maps(self) -> None:
-        """What native code has mapped is all that shows of the data that it reads."""
-        paths = set()
-        for process in {log.rpartition(".")[2] for log in self.read_so_far} | {"self"}:
-            with contextlib.suppress(OSError), open(f"/proc/{process}/maps", errors="surrogateescape") as maps:
-                rows = [row.rstrip("\n").split(None, 5) for row in maps]
-                code = {row[-1] for row in rows if "x" in row[1]}
-                paths |= {row[-1] for row in rows if row[-1].startswith("/")} - code
-        for path in sorted(paths - self.binaries):
-            if ("file", path) not in self.noted and os.path.isfile(path):
-                self.note("mapped", path, path)
-
     def end_step(self) -> None:
-        self.busy.now = True
-        self.read_loader_logs()
-        self.caller = HERE
-        self.read_maps()
-        self.busy.now = False
+        with self.paused():
+            self.read_loader_logs()
+            self.caller = HERE
+
+    def watch_variables(self) -> None:
+        """Notes those that it asks for in vain."""
+        variables: Any = type(os.environ)
+        look_up = variables.__getitem__
+
+        def watched(environ: Any, name: Any) -> Any:
+            try:
+                return look_up(environ, name)
+            except KeyError:
+                with self.paused() as was_paused:
+                    if not was_paused and ("variable", os.fsdecode(name)) not in self.noted:
+                        self.caller = calling_file()
+                        self.note("variable", os.fsdecode(name), "")
+                raise
+
+        variables.__getitem__ = watched
 
     def watch_searches(self) -> None:
         import ctypes.util
@@ -260,19 +318,21 @@ class Watch:
         def find_library(name: str) -> str | None:
             found = search(name)
             self.audit("import", ("", ""))
-            self.busy.now = True
-            if found in self.refused:
-                self.write("refused", found, "")
-            elif found:
-                self.note("library", found, "")
-            self.busy.now = False
+            with self.paused():
+                if found in self.refused:
+                    self.write("refused", found, "")
+                elif found:
+                    self.note("library", found, "")
             return None if found in self.refused else found
 
         ctypes.util.find_library = find_library
 
 
 class Hiding:
-    """A function of `os` to which what is refused does not exist. Unlike a function, it never becomes a method."""
+    """A function of `os` that notes what is sought, and finds nothing that is refused.
+
+    Unlike a function, it never becomes a method.
+    """
 
     def __init__(self, watch: Watch, name: str) -> None:
         self.watch, self.function, self.__name__ = watch, getattr(os, name), name
@@ -282,12 +342,29 @@ class Hiding:
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         watch = self.watch
-        if not getattr(watch.busy, "now", False) and (key := watch.refusal_of(absolute(path))):
-            watch.busy.now = True
-            watch.write("refused", key, "")
-            watch.busy.now = False
-            path = f"{watch.folder}/absent/{os.path.basename(absolute(path))}"
-        return self.function(path, *arguments, **options)
+        with watch.paused() as was_paused:
+            whole = "" if was_paused or options.get("dir_fd") is not None else absolute(path)
+            if key := watch.refusal_of(whole):
+                watch.write("refused", key, "")
+                path = f"{watch.folder}/absent/{os.path.basename(whole)}"
+            else:
+                watch.on_look(whole, self.__name__)
+        try:
+            return self.function(path, *arguments, **options)
+        except FileNotFoundError as error:
+            error.filename = whole if key else error.filename
+            raise
+
+
+class Sleep:
+    """Stands for `time.sleep`. It is no use to wait before the network is tried again."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.sleep, self.__name__ = watch, time.sleep, "sleep"
+
+    def __call__(self, seconds: float) -> None:
+        was_offline, self.watch.is_offline = self.watch.is_offline, False
+        self.sleep(min(seconds, 0.01) if was_offline else seconds)
 
 
 def run_hidden_sitecustomize() -> None:
@@ -297,14 +374,17 @@ def run_hidden_sitecustomize() -> None:
 
 
 def start(folder: str) -> Watch:
-    run_hidden_sitecustomize()
     watch = Watch(folder)
     with contextlib.suppress(ImportError):
         watch.watch_searches()
-    for name in ("access", "lstat", "stat") if watch.refused else ():
+    for name in ("access", "lstat", "stat"):
         setattr(os, name, Hiding(watch, name))
+    vars(time)["sleep"] = Sleep(watch)
+    watch.watch_variables()
     sys.addaudithook(watch.audit)
     return watch
 
 
-WATCH = start(os.environ["CSWBUILD_WATCH"]) if "CSWBUILD_WATCH" in os.environ else None
+if __name__ == "sitecustomize" and "CSWBUILD_WATCH" in os.environ:
+    run_hidden_sitecustomize()
+    WATCH = start(os.environ["CSWBUILD_WATCH"])

@@ -9,20 +9,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import os
 import re
 import sys
+import tempfile
 from importlib import machinery
 from types import ModuleType
 from typing import Any, Callable
 
 from .client import Client
 from .debug_args import COPY_MARK, describe_changes, drop_unknown_keys, has_label, impose, merge_text, without
-from .delivery import Delivery, Launch
+from .delivery import FORMAT, Delivery, Launch, Unfit
 from .flag import FLAG, Refusal, is_off, is_on, outline_of
-from .look import Params, at, model_dir_of, read_words, read_yaml
-from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, shared_folders, spelt_under
+from .loader import Loader
+from .look import Params, at, model_dir_of, params_file_of, read_words, read_yaml
+from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, places_of, shared_folders, spelt_under
 
+ADAPTED = ("appliance_client", "appliance_manager", "dataloader", "debug_args", "run_utils")
 ListVolumes = Callable[[], "list[dict[str, Any]]"]
 
 
@@ -35,6 +39,8 @@ class Job:
         self.delivery = self.launch.delivery or self.launch.unasked
         self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off for the next job.
         self.said: set[str] = set()
+        self.loader = Loader(package)
+        self.replaced: list[Delivery] = []  # Those that lacked something which the loader needs.
 
     def asks(self, debug_args: Any) -> bool:
         return self.launch.delivery is not None or has_label(debug_args)
@@ -55,13 +61,16 @@ class Job:
         for finding in describe_changes(self.client, dropped, replaced):
             self.say("warning[{code}]: {message}\n  hint: {hint}".format(**finding))
 
-    def run_pre_step(self, request: dict[str, Any], artifacts: str, list_volumes: ListVolumes) -> Delivery | None:
-        """The cluster is asked for its volumes only if the pre-step has nowhere to put the packages."""
+    def completed(self, request: dict[str, Any], artifacts: str) -> dict[str, Any]:
         words = read_words(sys.argv)
         model_dir = model_dir_of(words, Params(read_yaml(words.params)), artifacts.partition("/cerebras_logs")[0])
-        request = {**request, "model_dir": model_dir, "started_ns": self.launch.started_ns}
+        request = {**request, "model_dir": model_dir, "params": params_file_of(words), "client": self.client.facts()}
         if self.launch.waits_for_volumes and os.path.isfile(sys.argv[0]):
             request["script"] = os.path.abspath(sys.argv[0])
+        return {**request, "started_ns": self.launch.started_ns}
+
+    def run_pre_step(self, request: dict[str, Any], list_volumes: ListVolumes) -> Delivery | None:
+        """The cluster is asked for its volumes only if the pre-step has nowhere to put the packages."""
         report = self.launch.ask({**request, "offers_volumes": True})
         if report.get("needs_volumes"):
             report = self.launch.ask({**request, "volumes": list_volumes()})
@@ -71,7 +80,6 @@ class Job:
         self, request: dict[str, Any], artifacts: str = "model_dir", list_volumes: ListVolumes = list
     ) -> Delivery | None:
         """Runs the pre-step, or checks the paths that `launch` missed. Nothing if `--always` cannot serve the job."""
-        request = {**request, "client": self.client.facts()}
         ready = self.delivery
         if ready and ready.is_place_unconfirmed:
             own = request.get("own_mounts", [])
@@ -79,7 +87,12 @@ class Job:
             ready.is_place_unconfirmed = False
             ready = self.delivery = ready if is_reached else None
         if ready is None:
-            self.delivery = self.run_pre_step(request, artifacts, list_volumes)
+            self.delivery = self.run_pre_step(self.completed(request, artifacts), list_volumes)
+        elif "loader" in request:
+            self.delivery = self.run_pre_step(
+                self.completed({**request, "delivery": vars(ready)}, artifacts), list_volumes
+            )
+            self.replaced.append(ready)
         elif unseen := [path for path in request["python_paths"] if os.path.realpath(path) not in ready.checked_paths]:
             ready.checked_paths += map(os.path.realpath, unseen)
             with contextlib.suppress(Refusal):  # It would only have warned.
@@ -88,7 +101,8 @@ class Job:
 
     def name_image(self, debug_args: Any, delivery: Delivery) -> None:
         skips_mount = self.client.obeys_debug_arg and not delivery.keep_venv_mount
-        self.warn([], impose(debug_args, self.client, delivery.image, skips_mount=skips_mount))
+        own_images = [earlier.image for earlier in self.replaced]
+        self.warn([], impose(debug_args, self.client, delivery.image, own_images, skips_mount=skips_mount))
 
     def announce(self, delivery: Delivery) -> None:
         venv = "and the client also mounts the venv" if delivery.keep_venv_mount else "with no mount of the venv"
@@ -176,7 +190,7 @@ class Manager:
     def __init__(self, job: Job, module: ModuleType) -> None:
         self.job, self.module = job, module
         self.replaces_venv = False  # Whether the manager that is at work is to leave the venv alone.
-        self.volumes: list[dict[str, Any]] = []
+        self.volumes: list[dict[str, Any]] | None = None
 
     def install(self) -> None:
         owner = self.module.ApplianceManager
@@ -185,10 +199,43 @@ class Manager:
         if not self.job.client.obeys_debug_arg:
             wrap(owner, "copy_user_venv")(self.copy_user_venv)
             wrap(self.module, "pip_list")(self.pip_list)
+        if self.job.launch.capture:
+            wrap(self.module.ClusterManagementClient, "__init__")(self.keep_from_cluster)
 
-    def take_over(self, manager: Any) -> Delivery | None:
+    def keep_from_cluster(self, *_: Any, **__: Any) -> None:
+        """The client takes this error to mean that there is no cluster, and goes on as far as it can."""
+        errors = sys.modules.get(f"{self.job.client.package}.errors")
+        raise getattr(errors, "ClusterConfigError", RuntimeError)("cswbuild only looks for this job's loader")
+
+    def hand_in_and_exit(self, manager: Any) -> None:
+        """For `check` and `analyze`, which want the job's request and none of its work."""
+        folder = self.job.launch.capture
+        request = {**request_of(manager), "loader": self.describe_loader(manager, folder)}
+        with open(f"{folder}/request.json", "w") as file:
+            json.dump({"format": FORMAT, **self.job.completed(request, artifacts_of(manager))}, file)
+        os._exit(0)
+
+    def describe_loader(self, manager: Any, folder: str) -> dict[str, Any]:
+        """With what the job will give its workers. It has no `file` if the client has not shown the loader."""
+        config = config_of(manager)
+        if not self.job.loader.is_known():
+            self.job.loader.is_wanted = False
+            return {"name": "unknown"}
+        debug_args = manager.construct_debug_args() if hasattr(manager, "construct_debug_args") else manager._debug_args
+        mounts_volumes = mounts_by_itself(manager) and getattr(config, "mount_all", True)
+        volumes = self.ask_volumes(manager) if mounts_volumes and not self.job.launch.capture else []
+        return {
+            **self.job.loader.save(folder, dict(getattr(debug_args.debug_wrk, "env_vars", {}))),
+            "mounts": dict(places_of(config.mount_dirs)),
+            "mounts_volumes": bool(mounts_volumes),
+            "volumes": [volume["path"] for volume in volumes if volume["path"]],
+        }
+
+    def take_over(self, manager: Any, is_last_chance: bool = False) -> Delivery | None:
+        if self.job.launch.capture:
+            self.hand_in_and_exit(manager)
         self.replaces_venv = self.job.is_overruled = False
-        delivery = self.delivery_for(manager)
+        delivery = self.delivery_for(manager, is_last_chance)
         if delivery:
             self.job.name_image(manager._debug_args, delivery)
             self.replaces_venv = not delivery.keep_venv_mount
@@ -196,23 +243,19 @@ class Manager:
             self.job.announce(delivery)
         return delivery
 
-    def delivery_for(self, manager: Any) -> Delivery | None:
-        config, job = config_of(manager), self.job
+    def delivery_for(self, manager: Any, is_last_chance: bool) -> Delivery | None:
+        job = self.job
         is_flagged = job.asks(manager._debug_args)
-        if not is_flagged and not job.counts_as_asking(manager._debug_args, list(config.job_labels or [])):
+        if not is_flagged and not job.counts_as_asking(manager._debug_args, list(config_of(manager).job_labels or [])):
             return None
-        mounts_all = hasattr(manager, "configure_cluster_volumes") and getattr(config, "automount", True)
-        request = {
-            "mount_dirs": ["/"] if mounts_all else [os.path.abspath(mount.path) for mount in config.mount_dirs],
-            "own_mounts": folders_at_own_paths(config.mount_dirs),
-            "python_paths": [os.path.abspath(path) for path in config.python_paths],
-            "is_unflagged": not is_flagged,
-        }
-        artifacts = str(getattr(manager, "_mgmt_client_args", {}).get("workdir", "model_dir"))
+        request = {**request_of(manager), "is_unflagged": not is_flagged}
         try:
-            delivery = job.deliver(request, artifacts, lambda: self.ask_volumes(manager))
-        except Exception:
-            if is_flagged:
+            with tempfile.TemporaryDirectory(prefix="cswbuild-") as folder:
+                if job.loader.is_wanted and (is_last_chance or job.loader.is_known()):
+                    request["loader"] = self.describe_loader(manager, folder)
+                delivery = job.deliver(request, artifacts_of(manager), lambda: self.ask_volumes(manager))
+        except Exception as error:
+            if is_flagged or isinstance(error, Unfit):
                 raise
             delivery = None
             job.say("warning[venv-mounted]: cswbuild cannot be run for this job, so the client mounts the live venv")
@@ -220,14 +263,15 @@ class Manager:
         return delivery
 
     def ask_volumes(self, manager: Any) -> list[dict[str, Any]]:
-        self.volumes = self.volumes or list_volumes(self.module, manager)
+        if self.volumes is None:
+            self.volumes = list_volumes(self.module, manager)
         return self.volumes
 
     def add_mounts(self, manager: Any, delivery: Delivery) -> None:
         """Only as it asks for workers has the client added the volumes that it mounts by itself."""
         own = config_of(manager).mount_dirs
         mounts = getattr(manager, "mgmt_mount_dirs", own)
-        known = [*shared_folders(self.volumes), *folders_at_own_paths(mounts)]
+        known = [*shared_folders(self.volumes or []), *folders_at_own_paths(mounts)]
         for path, place in lacking_mounts(mounts, delivery.mount_dirs, delivery.placements):
             own.append(self.module.MountDir(path=spelt_under(known, path) or path, container_path=place))
 
@@ -235,6 +279,7 @@ class Manager:
         """The lists are changed in place: an assignment would shuffle them, and bring the site's defaults back."""
         config = config_of(manager)
         leaving = delivery.python_paths + (delivery.bundled_paths if self.replaces_venv else [])
+        leaving += [path for earlier in self.job.replaced for path in earlier.python_paths]
         kept = [path for path in config.python_paths if path not in leaving and os.path.realpath(path) not in leaving]
         # No `sitecustomize` of the job's own may hide the snapshot's start-up.
         first = [path for path in delivery.python_paths if path.endswith("/cswbuild-startup")]
@@ -245,11 +290,12 @@ class Manager:
             manager._user_sidecar_env = self.module.UserSidecarEnv(mount_dir=None, python_path=site)
         if not hasattr(manager, "_cswbuild_paths"):
             manager._cswbuild_paths = set(config.python_paths)
+        manager._cswbuild_paths.update(delivery.python_paths)
 
     def build_worker_image(
         self, original: Any, manager: Any, should_skip: bool = False, *more: Any, **named: Any
     ) -> Any:
-        if not should_skip:
+        if not should_skip or self.job.launch.capture:
             self.take_over(manager)
         return original(manager, should_skip, *more, **named)
 
@@ -261,7 +307,7 @@ class Manager:
         return [] if self.replaces_venv and named.get("editable") else original(*given, **named)
 
     def request_execute_job(self, original: Any, manager: Any, cluster: Any, *more: Any, **named: Any) -> Any:
-        if delivery := self.take_over(manager):
+        if delivery := self.take_over(manager, is_last_chance=True):
             self.add_mounts(manager, delivery)
         if self.replaces_venv and self.job.asks(manager._debug_args):  # `--always` alone stops no job.
             cluster = GuardedCluster(cluster, manager._cswbuild_paths, self.job.client)
@@ -270,6 +316,23 @@ class Manager:
 
 def config_of(manager: Any) -> Any:
     return manager.cluster_config if hasattr(manager, "cluster_config") else manager._cs_config
+
+
+def artifacts_of(manager: Any) -> str:
+    return str(getattr(manager, "_mgmt_client_args", {}).get("workdir", "model_dir"))
+
+
+def mounts_by_itself(manager: Any) -> bool:
+    return hasattr(manager, "configure_cluster_volumes") and getattr(config_of(manager), "automount", True)
+
+
+def request_of(manager: Any) -> dict[str, Any]:
+    config = config_of(manager)
+    return {
+        "mount_dirs": ["/"] if mounts_by_itself(manager) else [path for _, path in places_of(config.mount_dirs)],
+        "own_mounts": folders_at_own_paths(config.mount_dirs),
+        "python_paths": [os.path.abspath(path) for path in config.python_paths],
+    }
 
 
 class GuardedCluster:
@@ -313,7 +376,13 @@ class ClientLoader(machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         job = job_of("cerebras.appliance" if self.name.startswith("cerebras.") else "cerebras_appliance")
-        if not self.name.endswith("appliance_manager"):
+        if self.name.endswith(".dataloader"):
+            if hasattr(getattr(module, "DataLoader", None), "__iter__"):
+                wrap(module.DataLoader, "__iter__")(job.loader.iterate)
+        elif self.name.endswith(".appliance_client"):
+            if hasattr(module, "fw_user_serialize"):
+                wrap(module, "fw_user_serialize")(job.loader.serialize)
+        elif not self.name.endswith("appliance_manager"):
             for name in {"text_format", "json_format"}.intersection(vars(module)):
                 setattr(module, name, Parsers(job, getattr(module, name)))
         elif job.client.is_recognised:
@@ -323,7 +392,7 @@ class ClientLoader(machinery.SourceFileLoader):
 
 
 class ClientFinder(machinery.FileFinder):
-    """Python's own finder for a folder of the client, but for three modules."""
+    """Python's own finder for a folder of the client, but for the modules that are adapted."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(
@@ -335,7 +404,7 @@ class ClientFinder(machinery.FileFinder):
 
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> machinery.ModuleSpec | None:
         spec = super().find_spec(fullname, target)
-        is_adapted = fullname.rpartition(".")[2] in ("appliance_manager", "debug_args", "run_utils")
+        is_adapted = fullname.rpartition(".")[2] in ADAPTED
         if spec and is_adapted and fullname.startswith("cerebras") and str(spec.origin).endswith(".py"):
             spec.loader = ClientLoader(fullname, str(spec.origin))
         return spec

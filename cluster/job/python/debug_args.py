@@ -58,14 +58,14 @@ def has_label(debug_args: Any) -> bool:
     return is_on(debug_args.debug_mgr.labels.get(FLAG))
 
 
-def impose(debug_args: Any, client: Client, image: str, *, skips_mount: bool) -> list[str]:
+def impose(debug_args: Any, client: Client, image: str, own_images: list[str], *, skips_mount: bool) -> list[str]:
     """Names the image, and turns the cluster's own build off. Returns the paths where the user had another image."""
     replaced = []
     for *steps, name in client.image_fields() if image else []:
         holder = debug_args.debug_mgr
         for step in steps:
             holder = holder[step] if step == "worker" else getattr(holder, step)
-        if getattr(holder, name) not in ("", image):
+        if getattr(holder, name) not in ("", image, *own_images):
             replaced.append(".".join(["debug_mgr", *steps, name]))
         setattr(holder, name, image)
     for name, value in [("skip_image_build", True), ("skip_user_venv_mount", skips_mount)]:
@@ -123,7 +123,7 @@ def derive(file: str, image: str, keep_venv_mount: bool) -> dict[str, Any]:
     assert client
     debug_args = client.new_debug_args()
     dropped = merge_file(file, debug_args)
-    replaced = impose(debug_args, client, image, skips_mount=not keep_venv_mount)
+    replaced = impose(debug_args, client, image, [], skips_mount=not keep_venv_mount)
     if FLAG in debug_args.debug_mgr.labels:
         debug_args.debug_mgr.labels[FLAG] = "false"
     text = COPY_MARK + text_format.MessageToString(debug_args)

@@ -13,8 +13,13 @@ from .flag import Refusal, is_on
 from .hook import programs
 
 FORMAT = 1
+CHECKS_FAILED = 3
 ALWAYS: bool = globals()["ALWAYS"]  # `load` in start.py gives these two.
 STARTED: float = globals()["STARTED"]
+
+
+class Unfit(Refusal):
+    """The job would fail on its workers, with cswbuild or without it."""
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Delivery:
     checked_paths: list[str]  # The job's Python paths that cswbuild has seen.
     keep_venv_mount: bool
     quiet: bool
+    record: str  # The job's folder in `MODEL_DIR/cswbuild`.
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Delivery:
@@ -57,6 +63,7 @@ class Launch:
         self.unasked = Delivery.of(told["unasked"]) if told.get("unasked") else None  # What `--always` has made ready.
         self.always: bool = told.get("always", is_on(os.environ.get("CSWBUILD_ALWAYS") or ALWAYS))
         self.waits_for_volumes: bool = told.get("waits_for_volumes", False)
+        self.capture: str = told.get("capture", "")  # The folder where `check` and `analyze` want the job's loader.
         is_interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules  # There, to edit and reload is usual.
         self.started_ns = 0 if is_interactive else int(STARTED * 1e9)
 
@@ -82,7 +89,7 @@ class Launch:
             except OSError:
                 continue
             if done.returncode != 0:
-                raise Refusal(
+                raise (Unfit if done.returncode == CHECKS_FAILED else Refusal)(
                     f"the pre-step failed with status {done.returncode}, so the job asked for no workers",
                     "follow the hint of the error above",
                 )

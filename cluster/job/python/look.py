@@ -145,6 +145,10 @@ def model_dir_of(job: argparse.Namespace, params: Params, default: str = "model_
     return os.path.abspath(folders[0] if folders and "://" not in folders[0] else default)
 
 
+def params_file_of(job: argparse.Namespace) -> str:
+    return os.path.abspath(job.params) if job.params and os.path.isfile(job.params) else ""
+
+
 def find_request(words: list[str], always: bool = False) -> dict[str, Any] | None:
     """Nothing unless the job plainly starts workers and asks for an image."""
     job = read_words(words)
@@ -165,6 +169,7 @@ def find_request(words: list[str], always: bool = False) -> dict[str, Any] | Non
     return {
         "is_unflagged": flag is None,
         "model_dir": model_dir_of(job, params),
+        "params": params_file_of(job),
         "mount_dirs": job.mount_dirs + params.mount_dirs,
         "python_paths": job.python_paths + params.python_paths,
         "is_surely_job": job.is_surely_job,

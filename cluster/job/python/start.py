@@ -22,9 +22,10 @@ def load(*names: str) -> "Any":  # noqa: ANN401
 
 
 def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
-    if str(folder).endswith(("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance")):
-        adapter = load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "adapter")
-        return adapter.ClientFinder(folder)
+    ends = ("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance", "pytorch/utils/data")
+    if str(folder).endswith(ends) and "/cerebras" in str(folder):
+        load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "batch", "loader")
+        return load("adapter").ClientFinder(folder)
     raise ImportError
 
 

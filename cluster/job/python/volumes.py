@@ -50,9 +50,13 @@ def shared_folders(volumes: list[dict[str, Any]]) -> list[str]:
     return [volume["path"] for volume in volumes if volume["is_nfs"] or volume["allows_venvs"]]
 
 
+def places_of(mounts: list[Any]) -> list[tuple[str, str]]:
+    """Each is a place on the workers, and the path that is mounted there."""
+    return [(os.path.abspath(mount.container_path or mount.path), os.path.abspath(mount.path)) for mount in mounts]
+
+
 def folders_at_own_paths(mounts: list[Any]) -> list[str]:
-    places = [(os.path.abspath(mount.path), os.path.abspath(mount.container_path or mount.path)) for mount in mounts]
-    return [place for source, place in places if os.path.realpath(source) == os.path.realpath(place)]
+    return [place for place, source in places_of(mounts) if os.path.realpath(source) == os.path.realpath(place)]
 
 
 def lacking_mounts(mounts: list[Any], folders: list[str], placements: dict[str, str]) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 PACKAGE = "cerebras_appliance" if importlib.util.find_spec("cerebras_appliance") else "cerebras.appliance"
+NO_ARGUMENTS = ((), {})
 
 
 def parse_options():
@@ -110,38 +111,45 @@ def input_function(options):
     return getattr(importlib.import_module(module), name)
 
 
-def send_run(manager, compiled, function):
-    no_arguments = ((), {})
+def pickle_loader(function):
+    """As cerebras.pytorch does before its compile. It also takes a batch, for the shapes."""
+    serialize = from_client("fw_user_serialize", "appliance_client")
+    options = {"recurse": True} if "recurse" in inspect.signature(serialize).parameters else {}
+    loader = {"builder": serialize(function, **options), "builder_inputs": serialize(NO_ARGUMENTS, **options)}
+    next(iter(function()))
+    return function, loader
+
+
+def send_run(manager, compiled, pickled):
+    function, loader = pickled
     if hasattr(manager, "create_execute_request"):  # Before 2.2.
-        request = manager.create_execute_request(function, no_arguments, 1, 1, 0, 0, compiled)
+        request = manager.create_execute_request(function, NO_ARGUMENTS, 1, 1, 0, 0, compiled)
         manager.grpc_client.send_artifacts(request)
         manager.grpc_client.run_deferred(1, 0, 1)
         return
-    serialize = from_client("fw_user_serialize", "appliance_client")
-    loader = {"builder": serialize(function), "builder_inputs": serialize(no_arguments)}
     manager.grpc_client.run_deferred(from_client("RunRequest", "appliance_client")(num_iterations=1, dataloader=loader))
 
 
-def execute(manager, compiled, function):
+def execute(manager, compiled, pickled):
     with from_client("ClusterManagementClient", "appliance_manager")(**manager._mgmt_client_args) as cluster:
         manager.stage_execute_coordinator(manager.request_execute_job(cluster, compiled))
-        send_run(manager, compiled, function)
+        send_run(manager, compiled, pickled)
         manager.done()
 
 
 def train(options):
-    function = input_function(options)
+    pickled = pickle_loader(input_function(options))
     manager = make_manager(options)
     with manager.build_worker_image(should_skip=options.compile_only):
         compiled = compile_model(make_manager(options))  # cerebras.pytorch compiles with a manager of its own.
     if options.compile_only:
         return
-    execute(manager, compiled, function)
+    execute(manager, compiled, pickled)
     if options.restart:
         manager = make_manager(options)
         with manager.build_worker_image(should_skip=False):
             pass
-        execute(manager, compiled, function)
+        execute(manager, compiled, pickled)
 
 
 def main():

@@ -5,7 +5,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Mapping
@@ -39,8 +41,53 @@ def named_loader(plan: dict[str, Any]) -> Callable[[], Any]:
         if not hasattr(found, part):
             raise Failure("missing", f"`{module}` has no `{name}`")
         found = getattr(found, part)
-    arguments = [read_params(plan)] if "params" in plan else []
+    is_given_params = "params" in plan and (not plan.get("are_params_optional") or needs_an_argument(found))
+    arguments = [read_params(plan)] if is_given_params else []
     return lambda: found(*arguments) if callable(found) else found
+
+
+def needs_an_argument(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError):
+        return callable(function)
+    return False
+
+
+def become_worker(job: dict[str, Any]) -> bool:
+    """Tells Cerebras's framework that this is a job's only worker, as its streamer does. False if it cannot be told."""
+    try:
+        distributed = importlib.import_module(f"{job['framework']}.distributed")
+        set_sizes = distributed._set_streaming_batch_sizes
+        distributed.cluster_resolver.ApplianceWorkerClusterResolver.configure(0, 1, 1, 1)
+        set_sizes([[job["size"]]])
+    except (ImportError, AttributeError, TypeError):
+        return False
+    return True
+
+
+def pickled_loader(job: dict[str, Any], role: str) -> Callable[[], Any]:
+    """A job's loader, from the bytes that its workers get. `role` is `worker`, `user` or, for neither, empty."""
+    framework = job["framework"]
+    if framework:
+        with contextlib.suppress(ImportError, AttributeError):  # Releases differ in these.
+            importlib.import_module(f"{framework}.utils.data.streamer.cs_streamer_app")
+    os.environ.update(job["variables"])
+    if role == "worker" and not (framework and become_worker(job)):
+        role = "user"
+    client = importlib.import_module(f"{job['client']}.appliance_client")
+    deserialize = getattr(client, "fw_user_deserialize", lambda text: client.dill.loads(bytes.fromhex(text)))
+    function, (arguments, keywords) = deserialize(job["function"]), deserialize(job["arguments"])
+    if not framework:
+        return lambda: function(*arguments, **keywords)
+    backends = importlib.import_module(f"{framework}.backend")
+    if hasattr(backends.Backend, "_init_impl"):
+        backends.Backend._init_impl = False  # As in the streamer, it has no device behind it.
+        backends.backend("CSX")
+    if role != "user":
+        return lambda: function(*arguments, **keywords)
+    wrapper = importlib.import_module(f"{framework}.utils.data").DataLoader  # It runs the loader with no children.
+    return lambda: wrapper(function, *arguments, **keywords).dataloader
 
 
 def registered_loader(params: Any, mode: str) -> Callable[[], Any]:

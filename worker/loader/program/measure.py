@@ -19,9 +19,9 @@ import subprocess
 import sys
 import time
 import traceback
-from typing import Any, Iterator, NoReturn
+from typing import Any, Callable, Iterator, NoReturn
 
-from .loaders import Failure, batch_sizes, model_zoo_loader, named_loader
+from .loaders import Failure, batch_sizes, model_zoo_loader, named_loader, pickled_loader
 from .processes import adopt_orphans, bytes_in, end_descendants, memory_in_use
 
 MARK = "cswbuild-event "
@@ -34,6 +34,12 @@ def emit(**event: object) -> None:
 
 
 # One task
+
+
+def loader_of(plan: dict[str, Any]) -> Callable[[], Any]:
+    if "job" in plan:
+        return pickled_loader(plan["job"], role="")
+    return named_loader(plan) if plan["loader"] else model_zoo_loader(plan)
 
 
 def count_windows(sizes: Iterator[int], duration: float, clocks: Any, slot: int) -> dict[str, Any]:
@@ -67,7 +73,7 @@ def run_task(plan: dict[str, Any], cpus: list[int], clocks: Any, slot: int, resu
         faulthandler.register(signal.SIGUSR1, all_threads=False)
         os.sched_setaffinity(0, cpus)
         sys.path[:0] = [os.getcwd(), *plan["python_paths"]]
-        sizes = batch_sizes(named_loader(plan) if plan["loader"] else model_zoo_loader(plan))
+        sizes = batch_sizes(loader_of(plan))
         send(**count_windows(sizes, plan["duration"], clocks, slot))
         for _ in sizes:  # Keeps up the load until every task is done.
             time.sleep(0.001)

@@ -1,0 +1,106 @@
+#include "pipeline/job_rehearsal.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/job_memory.h"
+
+namespace cswbuild::pipeline {
+namespace {
+
+using cluster::JobRequest;
+
+RehearsalRequest with_jobs_paths(RehearsalRequest wanted, const JobRequest& job, const PrestepRequest& request) {
+  append(wanted.mounts, request.mount_dirs);
+  wanted.python_paths = job.python_paths;
+  append(wanted.python_paths, request.python_paths);
+  wanted.is_in_job = true;
+  return wanted;
+}
+
+RehearsalRequest named_rehearsal(const RehearsalRequest& named, const JobRequest& job, const PrestepRequest& request) {
+  RehearsalRequest wanted = with_jobs_paths(named, job, request);
+  append(wanted.mounts, job.mount_dirs);
+  wanted.own_paths = {fs::absolute(request.script.value_or("script")).parent_path()};
+  if (!wanted.params && !job.params.empty()) {
+    wanted.params = job.params;
+    wanted.are_params_optional = true;
+  }
+  return wanted;
+}
+
+RehearsalRequest own_rehearsal(const RehearsalRequest& settings, const JobRequest& job, const PrestepRequest& request) {
+  RehearsalRequest wanted = with_jobs_paths(settings, job, request);
+  wanted.loader = job.loader.name;
+  wanted.job = job.loader;
+  wanted.own_paths = job.loader.search_path;
+  wanted.submitted_ns = job.started_ns;
+  append(wanted.mounts, job.loader.volumes);
+  for (const auto& [place, source] : job.loader.mounts) {
+    wanted.mounts.push_back(source);
+  }
+  std::ranges::sort(wanted.mounts);  // The client keeps both in sets.
+  std::ranges::sort(wanted.python_paths);
+  return wanted;
+}
+
+void remember_volumes(const JobRequest& job, const VenvRequest& venv) {
+  if (JobMemory memory = JobMemory::read(venv.history_folder);
+      !job.loader.volumes.empty() && std::exchange(memory.volumes, job.loader.volumes) != job.loader.volumes) {
+    memory.write(venv.history_folder);
+  }
+}
+
+Finding describe_unrehearsed(std::string_view why, std::string hint, Level level) {
+  return {.code = Code::not_rehearsed,
+          .level = level,
+          .message = fmt::format("the job's loader was not rehearsed: {}", why),
+          .hint = std::move(hint)};
+}
+
+}  // namespace
+
+bool can_rehearse(const JobRequest& job, const PrestepRequest& request) {
+  return request.rehearsal && !request.image && !job.loader.file.empty();
+}
+
+Findings explain_no_rehearsal(const JobRequest& job, const PrestepRequest& request) {
+  if (!request.rehearsal || job.loader.name.empty() || can_rehearse(job, request)) {
+    return {};
+  }
+  return {request.image
+              ? describe_unrehearsed("the job runs an image that was built earlier",
+                                     "`cswbuild exec --image IMAGE -- COMMAND` tries a command in it", Level::note)
+              : describe_unrehearsed("the client did not show it before it asked for workers",
+                                     "name it in the setting `loader`", Level::note)};
+}
+
+void add_rehearsals(const JobRequest& job, const PrestepRequest& request, BuildRequest& build) {
+  if (build.rehearsal) {
+    build.rehearsal = named_rehearsal(*build.rehearsal, job, request);
+  }
+  if (request.rehearsal && can_rehearse(job, request)) {
+    build.job_rehearsal = own_rehearsal(*request.rehearsal, job, request);
+    remember_volumes(job, build.venv);
+  }
+}
+
+std::optional<Decision> decide_for_job(const JobRequest& job, BuildRequest& build, Session& session) {
+  const Findings before = session.findings;
+  try {
+    return decide(read_inputs("", build, session), build, session);
+  } catch (const Error& error) {
+    if (!build.job_rehearsal) {
+      throw;
+    }
+    session.findings = before;
+    session.findings.push_back(describe_unrehearsed(error.what(),
+                                                    job.has_delivery() && error.code() == Code::file_changed
+                                                        ? "the workers still get the code as it was submitted"
+                                                        : error.hint(),
+                                                    Level::warning));
+    build.job_rehearsal.reset();
+  }
+  return job.has_delivery() ? std::nullopt : std::optional(decide(read_inputs("", build, session), build, session));
+}
+
+}  // namespace cswbuild::pipeline

@@ -21,7 +21,20 @@ bool may_ship_an_edit(const contents::Slimming::Replacement& replacement, const 
   return record == nullptr || file.stat.mtime_ns > record->stat.mtime_ns;
 }
 
+bool sets_path(const std::string& variable) { return variable.starts_with("PATH="); }
+
+std::vector<std::string> with_default_path(std::vector<std::string> variables) {
+  if (std::ranges::none_of(variables, sets_path)) {
+    variables.push_back(fmt::format("PATH={}", contents::default_path));
+  }
+  return variables;
+}
+
 }  // namespace
+
+std::vector<std::string> base_variables(const base::Base& base) {
+  return with_default_path(base.image ? base.image->config.environment : std::vector<std::string>());
+}
 
 std::vector<std::string> variables_of(const Draft& draft) {
   std::vector<std::string> variables =
@@ -36,16 +49,11 @@ std::vector<std::string> variables_of(const Draft& draft) {
 }
 
 std::vector<std::string> image_variables(const Draft& draft) {
-  std::vector<std::string> variables = variables_of(draft);
-  constexpr std::string_view name = "PATH=";
-  const auto is_path = [&](const std::string& variable) { return variable.starts_with(name); };
-  if (std::ranges::none_of(variables, is_path)) {
-    variables.push_back(fmt::format("{}{}", name, contents::default_path));
-  }
+  std::vector<std::string> variables = with_default_path(variables_of(draft));
   // A base may set it twice, and runtimes differ in which they take.
   for (std::string& variable : variables) {
-    if (is_path(variable)) {
-      variable.insert(name.size(), fmt::format("/{}/bin:", contents::image_prefix));
+    if (sets_path(variable)) {
+      variable.insert(variable.find('=') + 1, fmt::format("/{}/bin:", contents::image_prefix));
     }
   }
   // The base's Python finds its own library. This variable would lead it to another, and past the venv.

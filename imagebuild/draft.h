@@ -21,6 +21,9 @@ struct Draft {
   std::set<std::string> withheld;  ///< The files that hold a credential and do not ship, as entries spell them.
 };
 
+/// Those that a runtime gives a process on the base alone, as `NAME=VALUE`.
+std::vector<std::string> base_variables(const base::Base& base);
+
 /// The base's and the added ones, as `NAME=VALUE`.
 std::vector<std::string> variables_of(const Draft& draft);
 

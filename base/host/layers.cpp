@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
 
 #include "base/host/libraries.h"
@@ -13,6 +14,7 @@
 #include "base/site.h"
 #include "contents/contents_view.h"
 #include "support/fs/path.h"
+#include "support/text/text.h"
 
 namespace cswbuild::base {
 namespace {
@@ -21,7 +23,8 @@ namespace {
 constexpr std::array glibc_companions = {"libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2"};
 
 /// What `ctypes` users ask for by name, and what older wheels need although glibc has since absorbed it.
-constexpr std::array glibc_parts = {"libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"};
+constexpr auto glibc_parts =
+    std::to_array<std::string_view>({"libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"});
 
 bool is_left_out_of_stdlib(std::string_view path) {
   const std::string_view name = name_of(path);
@@ -67,24 +70,22 @@ class HostBase {
         libraries_(layout_, host_) {}
 
   Entries system_entries(const BuiltInPaths& built_in) {
-    elf::SearchPath search = search_;
-    if (has_own_python()) {  // The tools are to load this machine's libraries, and none of the environment's.
-      search.library_path.clear();
+    elf::Loader loader(host_, system_search());
+    Entries entries = essential_entries(built_in, glibc_parts, loader);
+    append(entries, has_own_python() ? own_python_links() : Entries());
+    append(entries, tool_entries(everyday_programs(), loader));
+    for (const std::string_view path : everyday_files()) {
+      if (auto file = host_.entry(merged_path(path), path)) {
+        entries.push_back(std::move(*file));
+      }
     }
-    elf::Loader loader(host_, search);
-    Entries entries = system_files(has_own_python() ? usual_built_in_paths() : built_in, jobs_);
-    append(entries, has_own_python() ? own_python_links() : python_entries(loader));
-    const elf::LinkMap process = loader.start(has_own_python() ? "/bin/sh" : interpreter_.executable);
-    for (const char* name : glibc_companions) {
-      libraries_.add(loader.open(process, name));
-    }
-    for (const char* name : glibc_parts) {
-      libraries_.add(loader.open(process, name));
-    }
-    add_program("usr/bin/sh", "/bin/sh", loader, entries);
-    add_program("usr/bin/env", "/usr/bin/env", loader, entries);
-    append(entries, tool_entries(loader));
-    append(entries, iconv_modules(process));
+    return finish_layer(std::move(entries));
+  }
+
+  Entries bare_entries(const BuiltInPaths& built_in, std::span<const std::string_view> libraries) {
+    elf::Loader loader(host_, system_search());
+    Entries entries = essential_entries(built_in, libraries, loader);
+    append(entries, tool_entries({}, loader));
     return finish_layer(std::move(entries));
   }
 
@@ -106,6 +107,33 @@ class HostBase {
  private:
   [[nodiscard]] bool has_own_python() const { return !interpreter_.own_path.empty(); }
 
+  /// The tools are to load this machine's libraries, and none of an environment that has its own Python.
+  [[nodiscard]] elf::SearchPath system_search() const {
+    elf::SearchPath search = search_;
+    if (has_own_python()) {
+      search.library_path.clear();
+    }
+    return search;
+  }
+
+  /// Python, a shell and the C library, with the `libraries` of these names.
+  Entries essential_entries(const BuiltInPaths& built_in, std::span<const std::string_view> libraries,
+                            elf::Loader& loader) {
+    Entries entries = system_files(has_own_python() ? usual_built_in_paths() : built_in, jobs_);
+    append(entries, has_own_python() ? Entries() : python_entries(loader));
+    const elf::LinkMap process = loader.start(has_own_python() ? "/bin/sh" : interpreter_.executable);
+    for (const char* name : glibc_companions) {
+      libraries_.add(loader.open(process, name));
+    }
+    for (const std::string_view name : libraries) {
+      libraries_.add(loader.open(process, std::string(name)));
+    }
+    add_program("usr/bin/sh", "/bin/sh", loader, entries);
+    add_program("usr/bin/env", "/usr/bin/env", loader, entries);
+    append(entries, iconv_modules(process));
+    return entries;
+  }
+
   void add_program(const std::string& path, const std::string& host_path, elf::Loader& loader, Entries& entries) {
     if (auto program = host_.entry(path, host_path)) {
       entries.push_back(std::move(*program));
@@ -125,7 +153,8 @@ class HostBase {
     return entries;
   }
 
-  Entries tool_entries(elf::Loader& loader) {
+  /// The programs of these names, and the C library's `ldconfig`.
+  Entries tool_entries(std::span<const std::string_view> names, elf::Loader& loader) {
     Entries entries;
     std::map<std::string, std::string> first_names;
     const auto add_tool = [&](const std::string& path, const std::string& host_path) {
@@ -138,7 +167,7 @@ class HostBase {
       libraries_.add(loader.start(host_path));
       return true;
     };
-    for (const std::string_view name : everyday_programs()) {
+    for (const std::string_view name : names) {
       if (const std::string path = fmt::format("usr/bin/{}", name); !add_tool(path, "/" + path)) {
         add_tool(path, fmt::format("/bin/{}", name));
       }
@@ -146,11 +175,6 @@ class HostBase {
     // `ctypes.util.find_library` runs it. Ubuntu's is a wrapper for its package manager.
     if (!add_tool("usr/sbin/ldconfig", "/sbin/ldconfig.real")) {
       add_tool("usr/sbin/ldconfig", "/sbin/ldconfig");
-    }
-    for (const std::string_view path : everyday_files()) {
-      if (auto file = host_.entry(merged_path(path), path)) {
-        entries.push_back(std::move(*file));
-      }
     }
     return entries;
   }
@@ -196,6 +220,17 @@ BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo) {
                                      .site_folder = own_site_folder(style, "/" + layout.prefix, "/" + layout.stdlib)}};
   facts.libraries.folders = {"/" + layout.library_folder};
   return facts;
+}
+
+Entries bare_base_entries(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in, const Base& unknown,
+                          Memo& memo, unsigned jobs) {
+  std::vector<std::string_view> libraries;
+  for (const auto& [path, facts] : unknown.facts.libraries.files) {
+    if (contains(name_of(path), ".so")) {
+      libraries.push_back(name_of(path));
+    }
+  }
+  return HostBase(interpreter, memo, jobs).bare_entries(built_in, libraries);
 }
 
 std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,

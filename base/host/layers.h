@@ -13,6 +13,11 @@ namespace cswbuild::base {
 std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs);
 
+/// The least that a worker has: the interpreter and its standard library with what they load, a shell, `env`, the
+/// `system_files`, and the libraries that `unknown` is assumed to have. An environment's own interpreter is not in it.
+Entries bare_base_entries(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in, const Base& unknown,
+                          Memo& memo, unsigned jobs);
+
 /// The facts of the base that `host_base_layers` makes.
 BaseFacts host_base_facts(const scanner::Interpreter& interpreter, Memo& memo);
 

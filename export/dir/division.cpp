@@ -101,7 +101,7 @@ Division divide(const imagebuild::Draft& draft, SnapshotRecord record, const sca
   return division;
 }
 
-Entries links_to_part(const Division& division, const std::string& name) {
+Entries with_links_to_part(const Division& division, const std::string& name) {
   const auto link_at = [&](std::string_view path, std::string_view in_part) {
     // A snapshot is two folders below the output, as the prefix is below the root.
     return Entry::symlink(std::string(path),
@@ -124,8 +124,10 @@ Entries links_to_part(const Division& division, const std::string& name) {
     links.push_back(end == std::string::npos && entry.kind == FileKind::symlink ? entry
                                                                                 : link_at(path, without_prefix(path)));
   }
-  contents::sort_without_repeats(links);
-  return links;
+  Entries entries = division.own;
+  append(entries, std::move(links));
+  contents::sort_without_repeats(entries);
+  return entries;
 }
 
 bool is_only_for_snapshots(const Entry& entry) {

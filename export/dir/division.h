@@ -17,8 +17,8 @@ struct Division {
 Division divide(const imagebuild::Draft& draft, SnapshotRecord record, const scanner::Environment* environment,
                 Workspace& workspace);
 
-/// The fewest links that show all of the part with this name in the snapshot, beside the snapshot's own entries.
-Entries links_to_part(const Division& division, const std::string& name);
+/// The snapshot's own entries, and the fewest links that show all of the part with this name beside them. Sorted.
+Entries with_links_to_part(const Division& division, const std::string& name);
 
 /// Whether an entry of a snapshot is one of those links, or another that only a snapshot has.
 bool is_only_for_snapshots(const Entry& entry);

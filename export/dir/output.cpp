@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "contents/entries.h"
 #include "export/dir/division.h"
 #include "export/dir/relocation.h"
 #include "support/fs/folder.h"
@@ -133,9 +132,7 @@ class SnapshotWriter {
   }
 
   void find_snapshot() {
-    entries_ = division_.own;
-    append(entries_, links_to_part(division_, part_.path.filename()));
-    contents::sort_without_repeats(entries_);
+    entries_ = with_links_to_part(division_, part_.path.filename());
     snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_),
                             workspace_.jobs, announce_);
   }

@@ -17,7 +17,6 @@ namespace {
 
 using contents::image_prefix;
 
-constexpr std::string_view originals_folder = "opt/cswbuild/cswbuild-originals";
 constexpr std::string_view original_suffix = ".original";
 
 /// Linux ends a `#!` line at a space, and before 5.1 after 127 bytes. Python reads the lines for `sh` as a string.

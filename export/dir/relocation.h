@@ -7,6 +7,9 @@ namespace cswbuild::exports {
 
 // Entries keep the paths that they have in an image. The root of a tree stands for the prefix.
 
+/// Where a tree keeps each relocated file as it was before.
+constexpr std::string_view originals_folder = "opt/cswbuild/cswbuild-originals";
+
 /// Whether an entry is a script, a `.pth` file or a part of an editable install, which may name the prefix.
 bool may_name_prefix(const Entry& entry, const contents::PrefixLayout& layout);
 

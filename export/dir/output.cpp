@@ -17,9 +17,6 @@
 namespace cswbuild::exports {
 namespace {
 
-constexpr std::string_view marker_name = "cswbuild-dir";
-constexpr std::string_view marker_text = "cswbuild-dir 1\n";
-
 bool holds_finished_files(const fs::path& folder) {
   std::error_code failure;
   for (fs::directory_iterator item(folder, failure); !failure && item != fs::end(item); item.increment(failure)) {

@@ -10,6 +10,10 @@ namespace cswbuild::exports {
 // A `dir:` output holds `snapshots/NAME` and the `parts/NAME` that those share. Each is whole when it appears, and is
 // read-only. The link `current` leads to the snapshot of the latest build, and a link in `tags` to each that has a tag.
 
+/// The file by which a folder is known as such an output, by cswbuild and by a snapshot's start-up.
+constexpr std::string_view marker_name = "cswbuild-dir";
+constexpr std::string_view marker_text = "cswbuild-dir 1\n";
+
 /// One build in a `dir:` output. Paths are absolute.
 struct Snapshot {
   std::string path;

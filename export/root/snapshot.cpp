@@ -9,6 +9,7 @@
 namespace cswbuild::exports {
 namespace {
 
+constexpr std::string_view made_up_output = "/cswbuild-dir";
 constexpr std::string_view made_up_snapshot = "/cswbuild-dir/snapshots/rehearsed";
 constexpr std::string_view made_up_part = "/cswbuild-dir/parts/rehearsed";
 
@@ -56,6 +57,7 @@ SnapshotInRoot lay_out_snapshot(const imagebuild::Draft& draft, const scanner::E
     laid_out.placed.emplace(place, seen_through_mount(source, laid_out.entries));
   }
   append(laid_out.entries, tree_at(made_up_part, std::move(division.shared), layout, environment, workspace.memo));
+  laid_out.entries.push_back(Entry::bytes(join_path(made_up_output.substr(1), marker_name), std::string(marker_text)));
   return laid_out;
 }
 

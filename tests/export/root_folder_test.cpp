@@ -185,6 +185,7 @@ TEST(RootFolder, ASnapshotRunsOnAPythonThatHasNothingElse) {
   HandmadeVenv venv;
   printed_by({"/usr/bin/python3.11", "-m", "venv", "--without-pip", venv.path()});
   venv.install("words-1.0", {{"words/__init__.py", "WORD = 'installed'\n"}, {"words/table", std::string(MiB, 't')}});
+  venv.install("later-1.0", {{"later.pth", "later\n"}, {"later/words.py", "WORD = 'hidden'\n"}});
   const Scratch scratch;
   Cache cache(scratch / "cache");
   Memo memo;

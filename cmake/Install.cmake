@@ -2,6 +2,9 @@
 if(SKBUILD)
   set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
   set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+  set(top ${SKBUILD_DATA_DIR})
+else()
+  set(top .)
 endif()
 include(GNUInstallDirs)
 
@@ -24,4 +27,10 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 set(CSWBUILD_LINKED_LICENCES "" CACHE PATH "A folder with the licences of the libraries that are linked in")
 if(CSWBUILD_LINKED_LICENCES)
   install(DIRECTORY ${CSWBUILD_LINKED_LICENCES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/linked)
+endif()
+
+# The program looks for it in this folder beside its own `bin`, whatever the system calls such folders.
+set(CSWBUILD_BUBBLEWRAP "" CACHE FILEPATH "A `bwrap` program to install with cswbuild")
+if(CSWBUILD_BUBBLEWRAP)
+  install(PROGRAMS ${CSWBUILD_BUBBLEWRAP} DESTINATION ${top}/libexec/cswbuild RENAME bwrap)
 endif()

@@ -15,12 +15,24 @@ check_needs() {
 }
 
 check_paths() {
-  local text folder
+  local text
   text=$(strings -a "$1")
   ! grep -F -e "$root/" -e "$work/" -e _placehold_placehold <<<"$text" || fail "$1 holds these paths of a build machine"
+}
+
+check_openssl_paths() {
+  local text folder
+  text=$(strings -a "$1")
   for folder in ssl lib/ossl-modules lib/engines-3; do
     grep -qxF "/nonexistent/$folder" <<<"$text" || fail "the OpenSSL in $1 does not have \`$folder\` in /nonexistent"
   done
+}
+
+# A rehearsal discards the loader's writes with `--overlay`, which bubblewrap has had since version 0.11.
+check_bubblewrap() {
+  check_needs "$1"
+  check_paths "$1"
+  [[ $("$1" --help) == *--tmp-overlay* ]] || fail "$1 does not run, or has no overlays"
 }
 
 # A library that finds no assembler builds all the same, and is several times slower.

@@ -1,10 +1,11 @@
 # shellcheck shell=bash
-# The compiler and the static libraries of the portable program. scripts/build-portable sources this.
+# The compiler, the static libraries and the bubblewrap of the portable program. scripts/build-portable sources this.
 
 : "${root:?}" "${work:?}"
 toolchain=$work/toolchain
 libraries=$work/libraries
 sources=$work/sources
+bubblewrap=$libraries/bin/bwrap
 
 pins() { grep -v '^#' "$root/portable/$1.txt"; }
 
@@ -122,6 +123,23 @@ build_libarchive() {
 }
 
 build_fmtlib() { cmake_install -DFMT_{TEST,DOC}=OFF; }
+
+build_libcap2() {
+  make -C libcap libcap.a CC="$CC" AR="$AR" RANLIB="$RANLIB" CFLAGS="$CFLAGS" SHARED=no USE_GPERF=no
+  install -m 644 libcap/libcap.a "$libraries/lib"
+  install -D -m 644 -t "$libraries/include/sys" libcap/include/sys/capability.h
+  install -D -m 644 -t "$libraries/include/linux" libcap/include/uapi/linux/capability.h
+  describe_library libcap -lcap
+}
+
+# This one is a program of its own. The old glibc's headers lack the number of `openat2`, with which it keeps a path
+# from leading out of the sandbox. On a kernel that lacks the call, it does that work itself.
+build_bubblewrap() {
+  CFLAGS+=" -D__NR_openat2=437" meson setup objects --buildtype=plain --auto-features=disabled --prefix="$libraries" \
+    -Dtests=false -D{bash,zsh}_completion=disabled
+  meson install -C objects
+  "$toolchain/bin/x86_64-conda-linux-gnu-strip" "$bubblewrap"
+}
 
 # usage: make_debian_library NAME VERSION
 make_debian_library() {

@@ -16,7 +16,7 @@ conda_licences() {
 debian_licences() {
   local tree=$sources/$1/tree described=("$sources/$1"/*.dsc)
   install -D -m 644 -t "$licences/$1" "$tree/debian/copyright"
-  find "$tree" -maxdepth 1 -type f \( -name 'COPYING*' -o -name 'LICENSE*' \) -exec cp -t "$licences/$1" {} +
+  find "$tree" -maxdepth 1 -type f \( -name 'COPYING*' -o -iname 'LICENSE*' \) -exec cp -t "$licences/$1" {} +
   echo "  $(basename "${described[0]}" .dsc), from Debian"
 }
 
@@ -38,6 +38,11 @@ Of elfutils it holds libelf alone, under the GNU Lesser General Public License, 
 see elfutils/COPYING-LGPLV3 and elfutils/COPYING. You may change libelf, link cswbuild with your version, and
 reverse-engineer the result to debug it. The sources of both come with this release, as cswbuild-*-libelf-source.tar
 and the source distribution of cswbuild, in which docs/install.md says how to build it.
+
+bubblewrap is a separate program, libexec/cswbuild/bwrap, which holds libcap. It is under the GNU Lesser General Public
+License, version 2.1 or later: see bubblewrap/COPYING. You may replace it with a build of your own. The sources of both
+come with this release as cswbuild-*-bubblewrap-source.tar, and portable/libraries.sh in the source distribution of
+cswbuild is the script that built it.
 EOF
   } >"$licences/README"
 }

@@ -3,6 +3,7 @@
 scripts/build-portable && sudo scripts/pytest tests/trials/test_portable.py
 """
 
+import json
 import os
 import re
 import shutil
@@ -22,11 +23,14 @@ from rig.natives import library
 from rig.wheels import make_wheel
 
 USER = "4242:4242"
+BUBBLEWRAP = "libexec/cswbuild/bwrap"
 
-# The mounts end with the namespace.
+# The mounts end with the namespace. The folder becomes its root, since no user namespace can be made in a chroot.
 ENTER = f"""
+mount --bind "$0" "$0"
 for folder in dev proc; do mount --rbind "/$folder" "$0/$folder"; done
-exec chroot --userspec={USER} "$0" env -i -C /home/user HOME=/home/user PATH=/usr/bin:/bin sh -ec "$@"
+cd "$0" && pivot_root . mnt && umount --lazy /mnt
+exec chroot --userspec={USER} / env -i -C /home/user HOME=/home/user PATH=/usr/bin:/bin sh -ec "$@"
 """
 
 
@@ -119,6 +123,16 @@ def test_it_rehearses_and_leaves_out_gpu_code(portable, venv, tmp_path, push, po
     assert podman.python(built.image, "import nccl; print('loaded')") == "loaded"
 
 
+def test_it_isolates_a_rehearsal_with_its_own_bubblewrap(bare_root, wheel, wheels):
+    assert not list(bare_root.glob("usr/bin/bwrap"))
+    for file in (wheel, wheels["greeter"]):
+        shutil.copy(file, bare_root / "wheels")
+    as_user(bare_root, "python3 -m venv own; own/bin/pip install --no-index --find-links=/wheels cswbuild greeter")
+    may_isolate = as_user(bare_root, "unshare --user true && echo yes || echo no").stdout == "yes\n"
+    checked = as_user(bare_root, ". own/bin/activate; cswbuild check --offline --import all --json")
+    assert (json.loads(checked.stdout)["rehearsal"]["runtime"] == "bubblewrap") == may_isolate
+
+
 def test_auditwheel_confirms_the_oldest_glibc(wheel):
     shown = " ".join(run(ROOT / "build/portable/python/bin/auditwheel", "show", wheel).split())
     assert 'consistent with the following platform tag: "manylinux_2_17_x86_64"' in shown
@@ -133,6 +147,7 @@ def test_the_wheel_stays_out_of_the_image(cold_cswbuild, wheel, venv, sample_ven
 def test_uv_installs_the_wheel(wheel, tmp_path):
     venv = uv_venv(tmp_path / "venv", "--no-index", wheel, cache=tmp_path / "cache")
     check_files(venv.path)
+    assert run(venv.path / BUBBLEWRAP, "--version").startswith("bubblewrap ")
     assert run(venv.path / "bin/cswbuild", "--version").startswith("cswbuild ")
 
 
@@ -153,10 +168,13 @@ def test_the_tarball_has_the_wheels_program_and_every_licence(unpacked, wheel):
     assert {path.parent.name for path in licences.glob("*/*") if path.stat().st_size} == expected
     assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "elfutils/COPYING-LGPLV3").read_text()
     assert re.search(r"elfutils_[\d.]+\.orig\.tar", run("tar", "-tf", released("*-libelf-source.tar")))
+    assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "bubblewrap/COPYING").read_text()
+    sources = run("tar", "-tf", released("*-bubblewrap-source.tar"))
+    assert set(re.findall(r"(\w+)_[\d.]+\.orig\.tar", sources)) == {"bubblewrap", "libcap2"}
 
 
 @pytest.mark.parametrize("version", ["2.17", "2.28"])
-def test_it_runs_on_an_old_glibc(portable, sample_venv, push, podman, version):
+def test_it_runs_on_an_old_glibc(portable, unpacked, sample_venv, push, podman, version):
     prefix = RIG_CACHE / f"glibc-{version}"
     if not prefix.exists():
         run("micromamba", "create", "-y", "-p", prefix, "--channel", "conda-forge", f"sysroot_linux-64={version}")
@@ -169,6 +187,8 @@ def test_it_runs_on_an_old_glibc(portable, sample_venv, push, podman, version):
     assert {Path(path).parent for path in loaded} == {folder}
     assert (folder / "libc.so.6").resolve().name == f"libc-{version}.so"
     check_image(podman, portable.build(sample_venv, *push).image)
+    old_bubblewrap = [folder / "ld-linux-x86-64.so.2", "--library-path", folder, unpacked / BUBBLEWRAP]
+    assert run(*old_bubblewrap, "--unshare-all", "--ro-bind", "/", "/", "echo", "isolated") == "isolated\n"
 
 
 @pytest.mark.parametrize(("processor", "compression"), [("qemu64", "gzip"), ("qemu64", "zstd"), ("Haswell", "gzip")])

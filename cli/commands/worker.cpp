@@ -42,6 +42,14 @@ std::vector<std::string> mounts_for_worker(const Settings& settings, const clust
   return mounts;
 }
 
+/// A standing setting of `none` is meant for rehearsals. These commands cannot do without a runtime, so they find one.
+worker::Runtime runtime_for_worker(const Text& setting) {
+  if (setting.value == "none" && !setting.is_flag()) {
+    return worker::find_runtime(std::nullopt);
+  }
+  return attributed_to(setting.source, [&] { return worker::find_runtime(setting.value); });
+}
+
 /// A site's `registry` and `output` are meant for its jobs, so they give way to what the runtime needs.
 bool output_is_of_kind(const Settings& settings, registry::Location::Kind kind, const worker::Container& container) {
   const std::string output = settings.output.value.value_or("");
@@ -163,8 +171,7 @@ Worker ready_worker(const Call& call) {
     worker.allocation = {.avoided_node = node ? node : worker.site.text("GRES_NODE")};
   }
   worker::Container& container = worker.container;
-  container.runtime =
-      attributed_to(settings.runtime.source, [&] { return worker::find_runtime(settings.runtime.value); });
+  container.runtime = runtime_for_worker(settings.runtime);
   container.mounts = mounts_for_worker(settings, worker.site);
   container.folder = fs::current_path();
 

@@ -43,10 +43,14 @@ std::map<std::string, std::string> variables_of(const Request& request) {
 
 Added plan_additions(const Request& request, const ImageSoFar& so_far, Memo& memo, unsigned jobs) {
   Placer placer(so_far, memo, jobs);
+  std::vector<AddedProgram> programs;
   if (!request.programs.empty() || !request.libraries.empty()) {
-    add_native(request, placer, memo);
+    programs = add_native(request, placer, memo);
   }
   add_files(request, placer);
+  for (const AddedProgram& program : programs) {
+    append(placer.added.findings, check_program_data(program, request, placer.image, memo));
+  }
   add_code(request.code, placer, memo);
   add_variables(variables_of(request), placer.added);
   return std::move(placer.added);

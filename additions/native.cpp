@@ -81,6 +81,8 @@ class NativeAdder {
     placer_.put(Entry::bytes(std::string(elf::loader_cache_path), elf::format_loader_cache(*std::move(libraries))));
   }
 
+  std::vector<AddedProgram> programs;  ///< With those that run the scripts among them.
+
  private:
   static std::string on_path(std::string_view program) {
     return join_path(contents::under_prefix("bin"), name_of(program));
@@ -133,14 +135,16 @@ class NativeAdder {
            std::ranges::count(search_.system, parent_of(library.path)) == 0;
   }
 
-  void ship_needs(const elf::LinkMap& process, const elf::LoadedObject& object) {
+  /// The libraries of a program's own `tree` ship with that, and find one another once the program has loaded them.
+  void ship_needs(const elf::LinkMap& process, const elf::LoadedObject& object, std::string_view tree = {}) {
     std::vector<std::string> names = object.elf->needed;
     if (&object == &process.objects.front() && !object.elf->interpreter.empty()) {
       names.push_back(object.elf->interpreter);
     }
     for (const std::string& name : names) {
       const elf::LoadedObject* library = process.find(name);
-      if (elf::is_gpu_driver(name) || !visited_.emplace(library != nullptr ? library->path : name).second) {
+      const bool is_trees = !tree.empty() && (library == nullptr || relative_to(library->real_path, tree));
+      if (is_trees || elf::is_gpu_driver(name) || !visited_.emplace(library != nullptr ? library->path : name).second) {
         continue;
       }
       if (library == nullptr) {
@@ -154,6 +158,31 @@ class NativeAdder {
         ship_needs(process, *library);
       }
     }
+  }
+
+  /// A program may load any library of its own tree later, as `java` does its virtual machine.
+  void ship_needs_of_tree(const elf::LinkMap& program, const std::string& tree) {
+    for (const TreeFile& file : is_folder(tree + "/lib") ? walk(tree + "/lib", 1).files : std::vector<TreeFile>()) {
+      if (elf::is_library_name(file.path)) {
+        const std::string path = fmt::format("{}/lib/{}", tree, file.path);
+        const elf::LinkMap process = loader_.open(program, path);
+        if (const elf::LoadedObject* library = process.find(path)) {
+          ship_needs(process, *library, tree);
+        }
+      }
+    }
+  }
+
+  /// Those that the program names, and that the image gets from this machine.
+  std::vector<std::string> own_libraries(const elf::LinkMap& process) {
+    std::vector<std::string> paths;
+    for (const std::string& name : process.objects.front().elf->needed) {
+      if (const elf::LoadedObject* library = process.find(name);
+          library != nullptr && placer_.is_taken("/" + under_added("root") + library->path)) {
+        paths.push_back(library->real_path);
+      }
+    }
+    return paths;
   }
 
   void warn_of_lack(const std::string& name, const elf::LoadedObject& needer) {
@@ -188,6 +217,12 @@ class NativeAdder {
     ship_needs(process, *library);
   }
 
+  /// Whether an `--add-file` ships it at its own path.
+  [[nodiscard]] bool is_among_files(const std::string& path) const {
+    return std::ranges::any_of(
+        request_.files, [&](const auto& file) { return file.first == file.second && relative_to(path, file.first); });
+  }
+
   void ship_program(const std::string& path) {
     const std::string real = host_.real_path(path).value_or(path);
     const auto entry = host_.entry(real.substr(1), real);
@@ -195,10 +230,7 @@ class NativeAdder {
       return;
     }
     // One that an `--add-file` ships may read the files beside it there.
-    const bool is_among_files = std::ranges::any_of(request_.files, [&](const auto& file) {
-      return file.first == file.second && relative_to(path, file.first) && relative_to(real, file.first);
-    });
-    const std::string place = is_among_files ? real : mirror(real, real);
+    const std::string place = is_among_files(real) ? real : mirror(real, real);
     if (const std::string link = on_path(path); !placer_.is_taken("/" + link)) {
       placer_.put(Entry::symlink(link, place));
     } else if (placer_.image.tree().real_path("/" + link) != placer_.image.tree().real_path(place)) {
@@ -206,11 +238,16 @@ class NativeAdder {
                   fmt::format("`--add-program`: `{}` has the name of another program in `/{}`", path, parent_of(link)),
                   "add a copy or a link that has another name");
     }
-    if (!is_among_files) {
+    if (!is_among_files(real) || !is_among_files(path)) {
       link_if_free(path, place);
     }
+    programs.push_back({real});
     if (const elf::LinkMap process = loader_.start(real); !process.objects.empty()) {
       ship_needs(process, process.objects.front());
+      programs.back().libraries = own_libraries(process);
+      if (const std::string tree = own_tree_of(real, request_.home); request_.files.contains({tree, tree})) {
+        ship_needs_of_tree(process, tree);
+      }
     } else if (const auto runner = scanner::program_of_script(*entry, memo_);
                runner && !placer_.image.has_program(*runner)) {
       if (const auto found = contains(*runner, "/") ? std::optional<fs::path>(*runner) : find_program(*runner)) {
@@ -234,12 +271,13 @@ class NativeAdder {
 
 }  // namespace
 
-void add_native(const Request& request, Placer& placer, Memo& memo) {
+std::vector<AddedProgram> add_native(const Request& request, Placer& placer, Memo& memo) {
   NativeAdder adder(request, placer, memo);
   std::ranges::for_each(request.libraries, [&](const std::string& name) { adder.add_libraries(name); });
   std::ranges::for_each(request.programs, [&](const std::string& name) { adder.add_program(name); });
   adder.extend_loader_cache();
   placer.finish_bundle(contents::Bundle::Kind::added_binaries, "added programs and libraries");
+  return std::move(adder.programs);
 }
 
 }  // namespace cswbuild::additions

@@ -51,11 +51,10 @@ const std::string* ContentsView::link_at(const std::string& path) {
 }
 
 const elf::ElfFacts* ContentsView::elf_at(const std::string& path) {
-  if (!relative_to(path, mount_)) {
-    return below_.elf_at(path);
+  if (const Binary* binary = value_at(binaries_, path)) {
+    return &binary->facts;
   }
-  const Binary* binary = value_at(binaries_, path);
-  return binary != nullptr ? &binary->facts : nullptr;
+  return relative_to(path, mount_) ? nullptr : below_.elf_at(path);
 }
 
 }  // namespace cswbuild::contents

@@ -1,14 +1,15 @@
 #include "contents/editable/left_out.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <array>
 #include <iterator>
 #include <set>
 
+#include "contents/editable/mentions.h"
 #include "contents/secrets.h"
 #include "support/fs/path.h"
+#include "support/lookup.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 
@@ -16,7 +17,6 @@ namespace cswbuild::contents {
 namespace {
 
 constexpr std::size_t most_sought_names = 200;
-constexpr std::string_view own_file = "__file__";
 
 /// What tools leave in a project, and what every project has for its developers.
 bool is_never_read(std::string_view path) {
@@ -51,37 +51,14 @@ std::vector<std::string> beside_roots(const Placement& placement) {
   return paths;
 }
 
-bool names_in_a_string(std::string_view code, std::string_view name) {
-  constexpr std::string_view edges = "'\"/";
-  for (std::size_t at = code.find(name, 1); at != std::string_view::npos; at = code.find(name, at + 1)) {
-    if (contains(edges, code.substr(at - 1, 1)) && code.find_first_of(edges, at + name.size()) == at + name.size()) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/// Those of `names` that a source has in a string, and `own_file` if one uses that.
-std::set<std::string> find_mentions(const Entries& entries, const std::set<std::string>& names, Memo& memo) {
-  const Fingerprint sought = Fingerprint::of(fmt::format("{}", fmt::join(names, "/")));
-  std::set<std::string> mentioned;
-  for (const Entry& entry : entries) {
-    if (entry.kind != FileKind::regular || !entry.path.ends_with(".py") || entry.size > MiB) {
-      continue;
-    }
-    const auto found = memo.get<std::vector<std::string>>("mentions", entry.fingerprint.with(sought), [&] {
-      const std::string code = read_all(*entry.open(), MiB, entry.host_path());
-      std::vector<std::string> own(contains(code, own_file) ? 1 : 0, std::string(own_file));
-      std::ranges::copy_if(names, std::back_inserter(own),
-                           [&](const std::string& name) { return names_in_a_string(code, name); });
-      return own;
-    });
-    mentioned.insert(found.begin(), found.end());
-  }
-  return mentioned;
-}
-
 }  // namespace
+
+bool is_workers_source(const Entry& entry, const Placement& placement) {
+  const std::string_view name = name_of(entry.path);
+  const std::string path = name.ends_with(".py") && entry.size <= MiB ? entry.host_path() : "";
+  return !path.empty() && name != "setup.py" && name != "conftest.py" &&
+         std::ranges::none_of(split(relative_to(path, placement.host_folder).value_or(""), "/"), is_never_read);
+}
 
 std::vector<std::string> find_left_out(const Placement& placement, const SourceListing& listing, Memo& memo) {
   std::vector<std::string> others = beside_roots(placement);
@@ -95,12 +72,14 @@ std::vector<std::string> find_left_out(const Placement& placement, const SourceL
   for (const std::string& path : others) {
     names.emplace(name_of(path));
   }
-  const std::set<std::string> mentioned = names.empty() ? names : find_mentions(listing.entries, names, memo);
+  const auto mentioned =
+      names.empty() ? std::map<std::string, int>() : find_mentions(placement, listing.entries, names, memo);
 
   std::vector<std::string> paths;
   std::ranges::remove_copy_if(listing.ignored_data, std::back_inserter(paths), is_never_read);
   std::ranges::copy_if(others, std::back_inserter(paths), [&](const std::string& path) {
-    return mentioned.contains(std::string(own_file)) && mentioned.contains(std::string(name_of(path)));
+    const int* depth = value_at(mentioned, std::string(name_of(path)));
+    return depth != nullptr && *depth < depth_of(path);
   });
   return paths;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "contents/editable/git_version.h"
 #include "contents/editable/left_out.h"
 #include "contents/entries.h"
 #include "contents/prefix.h"
@@ -85,6 +86,7 @@ Entries bundle_source(const scanner::Distribution& distribution, const Placement
   for (const std::string& path : find_left_out(placement, listing, memo)) {
     left_out.push_back({distribution.name, path, option_to_ship(placement, path)});
   }
+  append(own, check_version_from_git(placement, listing.entries, memo));
   Entries entries = std::move(listing.entries);
   if (!scanner::is_egg_link(distribution)) {
     drop_leftover_egg_info(placement, entries);

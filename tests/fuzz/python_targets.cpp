@@ -11,6 +11,7 @@
 #include "pyspec/record.h"
 #include "pyspec/requirement.h"
 #include "pyspec/script.h"
+#include "pyspec/source.h"
 #include "pyspec/tags.h"
 #include "scanner/conda_record.h"
 #include "scanner/direct_url.h"
@@ -24,6 +25,12 @@ namespace cswbuild::fuzz {
 namespace {
 
 pyspec::Target some_python() { return {.python = {3, 11}, .machine = "x86_64"}; }
+
+void fuzz_python_source(std::string_view input) {
+  for (const pyspec::SourceLine& line : pyspec::lines_of_code(input)) {
+    check_law("a line has code", [&] { return !line.tokens.empty(); });
+  }
+}
 
 void fuzz_record(std::string_view input) {
   const auto rows = pyspec::parse_record(input);
@@ -163,6 +170,9 @@ std::vector<Target> python_targets() {
       {"metadata", fuzz_metadata, {"Name: a\nVersion: 1\nRequires-Dist: b\nLicense: c\n d\nTag: py3-none-any\n\ne"}},
       {"entry-points", fuzz_entry_points, {"[console_scripts]\na = b.c:d.e [f]\n# g\n[gui_scripts]\nh=i:j\n"}},
       {"shebang", fuzz_shebang, {"#!/v/python -u\na\n", "#!/bin/sh\n'''exec' \"/a b/python\" \"$0\" \"$@\"\n' '''\na"}},
+      {"python-source",
+       fuzz_python_source,
+       {"'''a'''\nif b(c,\n  rb'd\\''):  # e\n  f = f\"{g['h']}/{{i\" \\\n + 1\n"}},
       {"version", fuzz_version, {"1!2.0rc1.post2.dev3+cu.128", "v1.0-alpha_1"}},
       {"specifier", fuzz_specifier, {">=1.2,!=1.5.*, ~=1.2.0,<2a1", "===a"}},
       {"marker", fuzz_marker, {"(python_version < '3.11' or os_name not in \"nt\") and extra == 'a'"}},

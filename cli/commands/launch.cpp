@@ -63,6 +63,14 @@ void serve_or_give_way(const cluster::JobRequest& job, const Call& call, const s
   }
 }
 
+/// A job says nothing of a rehearsal that it did not have to repeat.
+void summarise_rehearsal(const Call& call) {
+  if (const auto& rehearsed = call.report.rehearsal;
+      rehearsed && (!rehearsed->is_remembered || call.console.verbosity() == Verbosity::verbose)) {
+    call.report.summary.push_back("cswbuild: " + describe_rehearsal(*rehearsed));
+  }
+}
+
 void start_job(const cluster::JobRequest& job, bool always, const std::vector<std::string>& option_words,
                const Call& call) {
   require_program(call.operands.front());
@@ -77,6 +85,7 @@ void start_job(const cluster::JobRequest& job, bool always, const std::vector<st
       return;
     }
     const cluster::Delivery& delivery = briefing.delivery.emplace(launch->delivery);
+    summarise_rehearsal(call);
     const std::string hushed = hush_repeats(pipeline::known_as(delivery), call);
     call.report.summary.push_back(fmt::format("starting the job with `{}`; its record is in `{}`{}",
                                               delivery.image + delivery.snapshot, launch->record.native(),
@@ -111,10 +120,7 @@ void deliver_to_running_job(const cluster::JobRequest& job, const Command& pytho
     Status status(call.console, call.report);
     const cluster::Delivery delivery = pipeline::serve_adapter(job, request, status);
     hush_repeats(pipeline::known_as(delivery), call);
-    if (const auto& rehearsed = call.report.rehearsal;
-        rehearsed && (!rehearsed->is_remembered || call.console.verbosity() == Verbosity::verbose)) {
-      call.report.summary.push_back("cswbuild: " + describe_rehearsal(*rehearsed));
-    }
+    summarise_rehearsal(call);
     call.report.fields["delivery"] = Json::parse(cluster::answer_to_adapter(delivery));
   });
 }

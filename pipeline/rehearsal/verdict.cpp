@@ -142,7 +142,10 @@ class Judge {
     const std::string user = view_.package_of(first.use.by);
     const bool shows_symptom = !lack.is_dispensable() && (lack.need_of(Use::Kind::working_folder) != nullptr ||
                                                           (host != nullptr && lack.needs.size() == 1));
-    findings_.push_back({.code = code_of(lack),
+    // A run in the image has always shown a missing variable, and users may have allowed it under that run's code.
+    const bool is_shown_by_image =
+        code_of(lack) == Code::missing_variable && !wanted_.job && replayed(lack.step()) != nullptr;
+    findings_.push_back({.code = is_shown_by_image ? Code::fails_in_image : code_of(lack),
                          .level = lack.level,
                          .package = user.empty() ? package_of_step(lack.step()) : user,
                          .message = fmt::format("{} {}, {}", step_in_words(lack.step()), lack_in_words(lack, view_),

@@ -87,6 +87,13 @@ bool WorkersView::lacks(const worker::Use& use) {
   if (!use.is_found_on_disk() && use.kind != Kind::home) {
     return true;
   }
+  // `find_library` only names a library. conda's Python finds those of its environment, by path or by name.
+  if (use.kind == Kind::library && use.path.empty() && !drafted_.environment().own_python.empty()) {
+    const auto inner = drafted_.environment().path_of(use.name);
+    if (image_.has("/" + contents::under_prefix(inner.value_or("lib/" + use.name)))) {
+      return false;
+    }
+  }
   const std::string real = cluster::behind_links(use.path);
   const scanner::Interpreter& python = drafted_.interpreter;
   const std::string& venv = drafted_.environment().root.native();

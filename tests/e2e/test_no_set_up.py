@@ -28,6 +28,7 @@ def user(cswbuild, tmp_path):
 
 
 def test_with_the_home_on_a_volume(user, podman, debian_base):
+    del user.cswbuild.env["CSWBUILD_REHEARSE"]
     user.install_hook("--always")
     folder = user.home / ".local/share/cswbuild/packages"
     first = user.submit("--python_paths", user.source, "--restart", volume=user.home)

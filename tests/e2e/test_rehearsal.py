@@ -5,8 +5,11 @@ import shutil
 
 import pytest
 
+from rig.loaders.case import TokensHandler
+from rig.loaders.trial import programs_without_isolation
 from rig.natives import library, site_module
 from rig.product import settle
+from rig.servers import serving
 from rig.wheels import make_wheel
 
 PACKAGES = {
@@ -246,3 +249,145 @@ def test_no_function_of_python_changes_the_venv(user, venv):
     before = venv.snapshot()
     result = user("check", *(f"--import=writer{n}" for n in range(len(calls))))
     assert (result.stderr.count("Read-only file system"), venv.snapshot()) == (len(calls), before)
+
+
+def check_loader(user, code, *options, **settings):
+    (user.home / "mine.py").write_text(code)
+    settle()
+    return user("check", "--loader", "mine:batches", "--json", *options, **settings)
+
+
+def options_in(finding):
+    return shlex.split(finding["hint"].split("`")[1])
+
+
+def test_a_loader_that_never_ran_has_not_passed(user):
+    (user.home / "mine.py").write_text("def batches(params):\n    yield params")
+    said = user("check", "--loader", "mine:batches").stdout
+    assert (said.startswith("inconclusive: "), "passed" in said, "rehearsed" in said) == (True, False, False)
+
+
+def test_a_download_is_named_and_is_not_made(user):
+    class Counting(TokensHandler):
+        requests = 0
+
+        def do_GET(self):
+            Counting.requests += 1
+            super().do_GET()
+
+    with serving(Counting) as url:
+        code = f"import urllib.request\ndef batches(): yield urllib.request.urlopen({url!r}).read()"
+        (finding,) = check_loader(user, code, status=3).findings("needs-network")
+        check_loader(user, code, "--allow", "needs-network")
+    assert (url.split("/")[2] in finding["message"], Counting.requests) == (True, 0)
+
+
+HUB_LOADER = """
+import os, socket, time
+
+def batches():
+    for _ in range(0 if os.environ.get("HF_HUB_OFFLINE") else 5):
+        try:
+            socket.create_connection(("hub.example", 443))
+        except OSError as error:
+            failure = error
+            time.sleep(60)
+    cache = os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    if not os.path.exists(cache + "/hub/models--org--one/snapshots/1/vocab"):
+        raise failure
+    yield [open(cache + "/hub/models--org--one/snapshots/1/vocab").read()]
+"""
+
+
+@pytest.mark.parametrize("place", ["home", "elsewhere", "mounted"])
+def test_the_hint_for_a_model_is_complete(user, tmp_path, place):
+    cache = user.home / ".cache/huggingface" if place == "home" else tmp_path / "hf"
+    for model in ("one", "two"):
+        (cache / f"hub/models--org--{model}/snapshots/1").mkdir(parents=True)
+        (cache / f"hub/models--org--{model}/snapshots/1/vocab").write_text(model)
+    user.env |= {"CSWBUILD_RUNTIME": None} | ({} if place == "home" else {"HF_HOME": cache})
+    mounts = ["--mount-dirs", cache] if place == "mounted" else []
+    (finding,) = check_loader(user, HUB_LOADER, *mounts, status=3).findings("needs-network")
+    wanted = [] if place == "mounted" else ["--add-file", f"{cache}/hub/models--org--one"]
+    wanted += [] if place == "home" else ["--env", f"HF_HOME={cache}"]
+    assert options_in(finding) == [*wanted, "--env", "HF_HUB_OFFLINE=1"]
+    mended = check_loader(user, HUB_LOADER, *mounts, *options_in(finding))
+    assert (mended.findings(), mended.report["rehearsal"]["runtime"]) == ([], "bubblewrap")
+
+
+def test_a_variable_with_a_credential_is_named_and_not_shown(user):
+    token = "hf_" + "qZ3xK9mP2vL8nR5tW7yB4cD6fG1hJ0sAeU"
+    code = "import os\ndef batches(): yield [len(os.environ['HF_TOKEN'])]"
+    result = check_loader(user, code, env={"HF_TOKEN": token}, status=3)
+    assert "`HF_TOKEN` may hold a credential" in result.findings("missing-variable")[0]["hint"]
+    assert token not in result.stdout + result.stderr
+
+
+def test_a_data_set_that_native_code_reads_is_to_be_mounted(user, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/train.h5").write_text("samples")
+    code = f"import ctypes\ndef batches():\n    assert ctypes.CDLL(None).open(b'{tmp_path}/data/train.h5', 0) > 0\n    yield [1]"
+    (finding,) = check_loader(user, code, status=3).findings("missing-data")
+    assert options_in(finding) == ["--mount-dirs", f"{tmp_path}/data"]
+    assert check_loader(user, code, *options_in(finding)).findings() == []
+
+
+def test_a_lock_in_an_added_folder_is_told_of_and_not_taken(user, tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/rows").touch()
+    code = f"def batches():\n    open('{tmp_path}/cache/rows.lock', 'w').close()\n    yield [1]"
+    result = check_loader(user, code, "--add-file", tmp_path / "cache", status=3)
+    assert "rows.lock`, which is read-only on the workers" in result.findings("read-only")[0]["message"]
+    assert [file.name for file in (tmp_path / "cache").iterdir()] == ["rows"]
+
+
+def test_a_runtime_that_failed_once_is_tried_again(user, podman, tmp_path):
+    programs = programs_without_isolation(tmp_path / "programs")
+    (programs / "podman").write_text(f'#!/bin/sh\n[ -e {tmp_path}/well ] && exec {podman.as_runtime()} "$@"\nexit 125')
+    (programs / "podman").chmod(0o755)
+    user.env |= {"PATH": programs, "CSWBUILD_RUNTIME": None}
+
+    def build():
+        return user("--import", "greeter", "--json").report["rehearsal"]
+
+    assert build()["runtime"] == ""
+    (tmp_path / "well").touch()
+    assert [(each["runtime"], each["remembered"]) for each in (build(), build())] == [
+        ("podman", False),
+        ("podman", True),
+    ]
+
+
+def test_a_pass_is_remembered_with_its_variables_and_what_it_sought(user, tmp_path):
+    for name in ("first", "second"):
+        (user.home / name).mkdir()
+        (user.home / name / "rows").write_text(name)
+    code = f"""
+import os
+def batches():
+    assert not os.path.exists("{user.home}/broken")
+    yield [open(os.environ.get("DATA_DIR", "{user.home}/first") + "/rows").read()]
+"""
+
+    def verdict(**options):
+        result = user("check", "--loader", "mine:batches", "--json", status=None, **options)
+        return result.report["rehearsal"]["remembered"], [each["code"] for each in result.findings()]
+
+    check_loader(user, code)
+    assert verdict() == (True, [])
+    assert verdict(env={"DATA_DIR": user.home / "second"}) == (False, ["batch-differs"])
+    assert verdict() == (False, [])
+    (user.home / "broken").touch()
+    assert verdict() == (False, ["fails-here"])
+    (user.home / "broken").unlink()
+    (user.home / "first").rename(tmp_path / "moved")
+    (user.home / "first").symlink_to(tmp_path / "moved")
+    assert verdict() == (False, ["missing-data", "checks-failed"])
+
+
+def test_a_snapshot_is_rehearsed_as_one(user, tmp_path):
+    code = "import sys\ndef batches():\n    assert sys.prefix != '/opt/cswbuild'\n    yield [1]"
+    user.env["CSWBUILD_RUNTIME"] = None
+    assert check_loader(user, code, status=3).findings("fails-in-image")
+    passed = check_loader(user, code, "--output", f"dir:{tmp_path}/packages")
+    assert passed.report["rehearsal"]["runtime"] == "bubblewrap"

@@ -27,9 +27,13 @@ def batches():
 
 
 class Submitter:
-    """Adds a package and an editable to `venv`. The job's batch has a word from each."""
+    """Adds a package and an editable to `venv`. The job's batch has a word from each.
 
-    def __init__(self, cswbuild, venv, repository=None):
+    A rehearsal takes seconds, so a job has none unless it `rehearses`.
+    """
+
+    def __init__(self, cswbuild, venv, repository=None, rehearses=False):
+        cswbuild.env |= {} if rehearses else {"CSWBUILD_REHEARSE": "0"}
         self.cswbuild, self.venv, self.home = cswbuild, venv, cswbuild.home
         self.source = self.home / "project/src"
         (self.source / "zoo").mkdir(parents=True)

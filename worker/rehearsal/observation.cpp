@@ -1,5 +1,7 @@
 #include "worker/rehearsal/observation.h"
 
+#include <array>
+
 #include "support/finding.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
@@ -189,7 +191,7 @@ class Investigation {
       std::erase_if(withheld, [](const Use& use) { return use.name == offline_switch().name; });
       withheld.push_back(offline_switch());
     }
-    std::map<std::set<std::string>, Outcome> tried;
+    std::map<std::set<std::string>, Outcome> tried{{{}, outcome}};
     const auto outcome_with = [&](Uses given) -> const Outcome& {
       std::set<std::string> names;
       std::ranges::for_each(given,
@@ -201,8 +203,13 @@ class Investigation {
     if (withheld.empty() || !is_enough(withheld)) {
       return {};
     }
+    // Each list is longer than the one before, and so takes more trials.
     const Uses suspects = suspects_after(outcome, outcome_with(withheld), withheld);
-    Uses least = least_that_serves(!suspects.empty() && is_enough(suspects) ? suspects : withheld, is_enough);
+    Uses with_variables = suspects;
+    std::ranges::copy_if(withheld, std::back_inserter(with_variables),
+                         [&](const Use& use) { return use.kind == Use::Kind::variable && !is_among(use, suspects); });
+    const std::array lists{suspects, with_variables, withheld};
+    Uses least = least_that_serves(*std::ranges::find_if(lists, is_enough), is_enough);
     outcome = outcome_with(least);
     const auto is_from_hub = [](const std::string& path) { return hub_folder_of(path).has_value(); };
     if (tries_network && !is_among(offline_switch(), least) && std::ranges::any_of(read_, is_from_hub)) {

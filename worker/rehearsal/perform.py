@@ -34,6 +34,9 @@ ALWAYS_THERE = ["/proc", "/sys", "/var/lib/sss", "/var/cache/nscd", "/etc/group"
 ALWAYS_THERE += [f"/etc/{name}" for name in ("host.conf", "hostname", "hosts", "passwd", "resolv.conf")]
 ALWAYS_THERE += [f"{run}/{name}" for run in ("/run", "/var/run") for name in ("nscd", "nslcd", "systemd")]
 
+# The C library and OpenSSL read these in nearly every process, and do without.
+SPARE = re.compile(r"/gconv/|/lib/locale/|/crypto-policies/|/openssl[^/]*\.cnf$")
+
 # What the text of a failure says of its cause. A loader's child process passes on only that text.
 CAUSES = {
     "resources": r"MemoryError|Cannot allocate memory|can't start new thread|No space left|BlockingIOError|: Killed",
@@ -220,7 +223,7 @@ def read_log(log: bytes, keys: dict[str, str]) -> list[dict[str, str]]:
         starter = use["by"] if use["kind"] == "program" else starter
         runner = use["by"]
         uses.append(use)
-    return [use for use in uses if use["kind"] != "caller"]
+    return [use for use in uses if use["kind"] != "caller" and (use["by"] or use["kind"] != "native")]
 
 
 def native_uses(use: dict[str, str]) -> list[dict[str, str]]:
@@ -236,10 +239,8 @@ def native_uses(use: dict[str, str]) -> list[dict[str, str]]:
 def is_given(path: str, began: float) -> bool:
     """Whether a step found the file there, and a worker may not."""
     is_device = path.startswith("/dev/") and not path.startswith("/dev/shm/")
-    is_libcs = (
-        "/gconv/" in path or "/lib/locale/" in path or f"{path}/".startswith(tuple(f"{p}/" for p in ALWAYS_THERE))
-    )
-    return not is_device and not is_libcs and os.path.exists(path) and os.stat(path).st_ctime < began
+    is_spare = SPARE.search(path) or f"{path}/".startswith(tuple(f"{top}/" for top in ALWAYS_THERE))
+    return not is_device and not is_spare and os.path.exists(path) and os.stat(path).st_ctime < began
 
 
 def settled_uses(logged: list[dict[str, str]], began: float) -> list[dict[str, str]]:

@@ -60,7 +60,7 @@ Command bubblewrap_command(const Bubblewrap& bubblewrap, const Sandbox& sandbox)
   append(words, bubblewrap.start());
   append(words, {"--bind", sandbox.root, "/"});
   append(words, bubblewrap.devices());
-  append(words, {"--bind", sandbox.scratch, "/tmp", "--ro-bind-try", "/sys", "/sys"});
+  append(words, {"--bind", sandbox.root / "tmp", "/tmp", "--ro-bind-try", "/sys", "/sys"});
   for (const auto& [place, source] : sandbox.mounts) {
     append(words, sandbox.changes_nothing ? bubblewrap.protect(source, place) : Command{"--bind", source, place});
   }

@@ -187,6 +187,8 @@ class Watch:
     def on_database(self, name: Any) -> None:
         if os.path.isfile(absolute(name)):
             self.on_open(name, "", os.O_RDONLY)
+        elif absolute(name) and not os.fsdecode(name).startswith((":memory:", "file:")) and name:
+            self.guard(absolute(name))
 
     def on_look(self, path: str, function: str) -> None:
         """To ask for a file's size, or whether it is there, is to use it. A program is often sought and not needed."""

@@ -7,6 +7,7 @@ import importlib.util
 import inspect
 import multiprocessing
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 PACKAGE = "cerebras_appliance" if importlib.util.find_spec("cerebras_appliance") else "cerebras.appliance"
@@ -116,7 +117,8 @@ def pickle_loader(function):
     serialize = from_client("fw_user_serialize", "appliance_client")
     options = {"recurse": True} if "recurse" in inspect.signature(serialize).parameters else {}
     loader = {"builder": serialize(function, **options), "builder_inputs": serialize(NO_ARGUMENTS, **options)}
-    next(iter(function()))
+    with suppress(OSError):  # Some of the tests' loaders work only on a worker.
+        next(iter(function()))
     return function, loader
 
 

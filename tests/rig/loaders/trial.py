@@ -7,7 +7,7 @@ from rig.clients import TO_RUN, client_venv_at
 from rig.jobs import FLAGGED, Submitter
 from rig.loaders.case import Scene
 
-# The last has bubblewrap on PATH, but on a kernel that refuses it a namespace.
+# With the last two, the bubblewrap on PATH acts as on a kernel that refuses it a namespace.
 ISOLATIONS = ["bubblewrap", "podman", "none"]
 REFUSING_BUBBLEWRAP = "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2\nexit 1\n"
 SCRIPT = "{prelude}\nimport train\n\ntrain.main()\n"
@@ -26,7 +26,7 @@ def programs_without_isolation(folder):
 
 def submit_case(case, cswbuild, folder, env):
     """The job's result, with the `clue` that its report must have if the case is one that fails."""
-    user = Submitter(cswbuild, client_venv_at(folder / "venv", TO_RUN))
+    user = Submitter(cswbuild, client_venv_at(folder / "venv", TO_RUN), rehearses=True)
     scene = Scene(user.home, folder / "mounted", folder / "elsewhere", user.source / "zoo", user.venv.site, dict(env))
     for each in (scene.mounted, scene.elsewhere):
         each.mkdir()

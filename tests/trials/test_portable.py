@@ -29,8 +29,9 @@ BUBBLEWRAP = "libexec/cswbuild/bwrap"
 ENTER = f"""
 mount --bind "$0" "$0"
 for folder in dev proc; do mount --rbind "/$folder" "$0/$folder"; done
-cd "$0" && pivot_root . mnt && umount --lazy /mnt
-exec chroot --userspec={USER} / env -i -C /home/user HOME=/home/user PATH=/usr/bin:/bin sh -ec "$@"
+cd "$0"
+mount --move . /
+exec chroot --userspec={USER} . env -i -C /home/user HOME=/home/user PATH=/usr/bin:/bin sh -ec "$@"
 """
 
 

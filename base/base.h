@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,14 @@ struct BaseFacts {
   std::vector<BaseDistribution> distributions;                ///< Sorted by name.
 };
 
+/// What the workers of an earlier job found on the cluster's own image.
+struct ReportedSystem {
+  pyspec::MinorVersion glibc;
+  std::optional<pyspec::MinorVersion> python;                 ///< Unset where it is not known, or does not matter.
+  std::map<std::string, std::vector<std::string>> libraries;  ///< The symbol versions that each defines.
+  std::string doubt;  ///< Why the report may be out of date, and so can only warn. Else empty.
+};
+
 class RootFilesystem;
 
 /// What the venv goes on top of.
@@ -53,8 +62,10 @@ struct Base {
   BaseFacts facts;
   std::function<void(RootFilesystem&)> list_files;  ///< Of an image. Few builds need them, so this is called late.
   bool is_unknown = false;  ///< Whether it is the cluster's own, of which only what every worker must have is known.
+  std::shared_ptr<const ReportedSystem> reported;  ///< Of such a base. It may be null.
 
   [[nodiscard]] bool is_host() const { return !image && !is_unknown; }
+  [[nodiscard]] bool is_reported() const { return reported && reported->doubt.empty(); }
 };
 
 /// The base's Python or, for a build that is allowed to go on without one, the place where it would be.

@@ -9,6 +9,7 @@
 #include "elf/host_view.h"
 #include "elf/loader.h"
 #include "support/fs/path.h"
+#include "support/lookup.h"
 
 namespace cswbuild::base {
 namespace {
@@ -32,6 +33,31 @@ elf::ElfFacts without_needs(elf::ElfFacts facts) {
   facts.runpath.reset();
   facts.versions_needed.clear();
   return facts;
+}
+
+void list_assumed_files(Base& base) {
+  base.list_files = [libraries = base.facts.libraries](RootFilesystem& tree) {
+    tree.add_layer();
+    for (const std::string_view folder : standard_folders) {
+      tree.add(folder, {});
+    }
+    for (const std::string_view path : standard_programs) {
+      tree.add(path, {.kind = FileKind::regular});
+    }
+    for (const auto& [path, facts] : libraries.files) {
+      tree.add(path, {.kind = FileKind::regular});
+    }
+  };
+}
+
+void drop_unreported_libraries(const ReportedSystem& system, elf::LibraryTree& libraries) {
+  const auto is_lacking = [&](std::string_view name) {
+    return name.starts_with("lib") && !system.libraries.contains(std::string(name));
+  };
+  std::erase_if(libraries.files, [&](const auto& file) { return is_lacking(name_of(file.first)); });
+  for (auto& [path, facts] : libraries.files) {
+    std::erase_if(facts.needed, is_lacking);
+  }
 }
 
 }  // namespace
@@ -65,18 +91,39 @@ Base unknown_base(const scanner::Interpreter& interpreter, Memo& memo) {
   take(program.interpreter, program.interpreter);
   take(join_path(libraries.folders.front(), name_of(program.interpreter)), program.interpreter);
 
-  base.list_files = [libraries](RootFilesystem& tree) {
-    tree.add_layer();
-    for (const std::string_view folder : standard_folders) {
-      tree.add(folder, {});
+  list_assumed_files(base);
+  return base;
+}
+
+void adopt_report(std::shared_ptr<const ReportedSystem> system, Base& base) {
+  base.reported = std::move(system);
+  if (base.is_reported()) {
+    base.facts.target.glibc = base.reported->glibc;
+    drop_unreported_libraries(*base.reported, base.facts.libraries);
+    list_assumed_files(base);
+  }
+}
+
+Base as_reported(Base base) {
+  const std::string folder = "/reported";
+  const ReportedSystem& system = *base.reported;
+  elf::LibraryTree& libraries = base.facts.libraries;
+  base.facts.target.glibc = system.glibc;
+  drop_unreported_libraries(system, libraries);
+  const elf::ElfFacts any = libraries.files.begin()->second;
+  for (auto& [path, facts] : libraries.files) {  // The loader is opened by its path.
+    if (const auto* versions = value_at(system.libraries, std::string(name_of(path)))) {
+      facts.versions_defined = *versions;
     }
-    for (const std::string_view path : standard_programs) {
-      tree.add(path, {.kind = FileKind::regular});
-    }
-    for (const auto& [path, facts] : libraries.files) {
-      tree.add(path, {.kind = FileKind::regular});
-    }
-  };
+  }
+  for (const auto& [name, versions] : system.libraries) {
+    libraries.files.emplace(join_path(folder, name), elf::ElfFacts{.machine = any.machine,
+                                                                   .words = any.words,
+                                                                   .complete = true,
+                                                                   .soname = name,
+                                                                   .versions_defined = versions});
+  }
+  libraries.folders.insert(libraries.folders.begin(), folder);
   return base;
 }
 

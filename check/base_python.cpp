@@ -37,9 +37,20 @@ bool is_for_linux(const registry::ImageConfig& config) {
   return config.platform.os.empty() || config.platform.os == "linux";
 }
 
+Findings check_reported_python(const base::ReportedSystem& system, const pyspec::Target& venv) {
+  if (!system.python || *system.python == venv.python) {
+    return {};
+  }
+  return {{.code = Code::base_python_version,
+           .message = fmt::format("the venv needs Python {}, but the workers have reported Python {}",
+                                  venv.python.text(), system.python->text()),
+           .hint = fmt::format("make the venv with Python {}, or use a conda environment, which brings its own",
+                               system.python->text())}};
+}
+
 Findings check_base_python(const base::Base& base, const pyspec::Target& venv) {
   if (!base.image) {
-    return {};
+    return base.is_reported() ? check_reported_python(*base.reported, venv) : Findings();
   }
   const registry::Platform wanted = registry::Platform::of_machine(venv.machine);
   registry::Platform given = base.image->config.platform;

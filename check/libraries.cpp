@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/unknown.h"
 #include "check/base_python.h"
 #include "check/load_faults.h"
 #include "contents/entries.h"
@@ -81,19 +82,21 @@ std::string subject_of_group(const FaultGroup& group) {
                      others > 0 ? fmt::format(" (like {})", count_of(others, "other file")) : "");
 }
 
-Finding describe_lacking_version(const LoadFault& fault, const std::string& subject, const base::BaseFacts& base) {
-  const bool is_glibc = elf::version_family(fault.version_needed) == "GLIBC" && base.target.glibc;
+Finding describe_lacking_version(const LoadFault& fault, const std::string& subject, const base::Base& base) {
+  const auto& glibc = base.facts.target.glibc;
+  const bool is_glibc = elf::version_family(fault.version_needed) == "GLIBC";
+  const std::string install =
+      is_glibc && glibc ? fmt::format("install a wheel for `manylinux_{}_{}` or older", glibc->major, glibc->minor)
+                        : "install a build for older systems";
+  const std::string newer = is_glibc && glibc ? "glibc" : fmt::format("`{}`", fault.library);
   const std::string given =
       fault.version_given.empty() ? "has no such version" : fmt::format("goes up to `{}`", fault.version_given);
   return {.code = Code::symbol_version,
-          .message = fmt::format("{} needs `{}` of `{}`, but the image's copy {}", subject, fault.version_needed,
-                                 fault.library, given),
-          .hint = is_glibc ? fmt::format("install a wheel for `manylinux_{}_{}` or older, choose a base with a newer "
-                                         "glibc, or use `--base host`",
-                                         base.target.glibc->major, base.target.glibc->minor)
-                           : fmt::format("install a build for older systems, choose a base with a newer `{}`, or use "
-                                         "`--base host`",
-                                         fault.library)};
+          .message = fmt::format("{} needs `{}` of `{}`, but the {} copy {}", subject, fault.version_needed,
+                                 fault.library, base.reported ? "workers'" : "image's", given),
+          .hint = base.reported
+                      ? install + ", or set a registry, so that jobs get an image"
+                      : fmt::format("{}, choose a base with a newer {}, or use `--base host`", install, newer)};
 }
 
 Finding describe_other_c_library(std::string_view consequence, const pyspec::Target& venv) {
@@ -138,15 +141,16 @@ Finding describe_fault_group(const FaultGroup& group, const base::Base& base, co
     return describe_other_c_library(subject + " would not load", venv);
   }
   if (fault.kind == LoadFault::Kind::symbol_version) {
-    return describe_lacking_version(fault, subject, base.facts);
+    return describe_lacking_version(fault, subject, base);
   }
   if (fault.kind == LoadFault::Kind::executable_stack) {
     return {.code = Code::executable_stack,
-            .message = fmt::format("{} asks for an executable stack, which the base's glibc {} refuses", subject,
-                                   held(base.facts.target.glibc).text()),
-            .hint =
-                "install a newer release, run `patchelf --clear-execstack` on the file, choose a base with glibc 2.40 "
-                "or older, or use `--base host`"};
+            .message = fmt::format("{} asks for an executable stack, which the {} glibc {} refuses", subject,
+                                   base.reported ? "workers'" : "base's", held(base.facts.target.glibc).text()),
+            .hint = base.reported ? "install a newer release, or run `patchelf --clear-execstack` on the file"
+                                  : "install a newer release, run `patchelf --clear-execstack` on the file, choose a "
+                                    "base with glibc 2.40 "
+                                    "or older, or use `--base host`"};
   }
   if (fault.kind == LoadFault::Kind::host_rpath) {
     return {.code = Code::absolute_rpath,
@@ -177,15 +181,10 @@ void excuse_if_unused(const FaultGroup& group, const Exercised& exercised, const
   }
 }
 
-}  // namespace
-
-LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+LibraryVerdict judge_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
                                const scanner::Environment& environment, const contents::Exclusions& exclusions,
                                const scanner::Interpreter& interpreter, const Exercised& exercised,
                                Workspace& workspace) {
-  if (!check_base_python(base, interpreter.target).empty()) {
-    return {};
-  }
   const LostLibraries lost = lost_libraries(exclusions, base.facts);
   const std::vector<LoadFault> faults = find_load_faults(bundles, base, environment, lost, interpreter, workspace);
   std::map<std::tuple<std::string, LoadFault::Kind, std::string_view>, FaultGroup> groups;
@@ -222,6 +221,48 @@ LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, con
     findings.back().level = Level::warning;
   }
   return verdict;
+}
+
+/// What only a report that is in doubt shows, as warnings.
+Findings as_doubtful(Findings findings, const Findings& certain, const std::string& doubt) {
+  std::erase_if(findings, [&](const Finding& finding) { return std::ranges::count(certain, finding) > 0; });
+  for (Finding& finding : findings) {
+    finding.level = std::min(finding.level, Level::warning);
+    finding.message += "; so the workers once reported, but " + doubt;
+  }
+  return findings;
+}
+
+}  // namespace
+
+LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
+                               const scanner::Environment& environment, const contents::Exclusions& exclusions,
+                               const scanner::Interpreter& interpreter, const Exercised& exercised,
+                               Workspace& workspace) {
+  if (!check_base_python(base, interpreter.target).empty()) {
+    return {};
+  }
+  LibraryVerdict verdict = judge_libraries(bundles, base, environment, exclusions, interpreter, exercised, workspace);
+  if (!base.reported) {
+    return verdict;
+  }
+  // The first trial has found what a snapshot is to bring. This one shows what the workers will make of it.
+  Findings on_workers =
+      judge_libraries(bundles, base::as_reported(base), environment, exclusions, interpreter, exercised, workspace)
+          .findings;
+  if (base.is_reported()) {
+    verdict.findings = std::move(on_workers);
+  } else {
+    append(on_workers, check_reported_python(*base.reported, interpreter.target));
+    append(verdict.findings, as_doubtful(std::move(on_workers), verdict.findings, base.reported->doubt));
+  }
+  return verdict;
+}
+
+bool may_rest_on_report(const Finding& finding) {
+  return finding.level == Level::error &&
+         (finding.code == Code::symbol_version || finding.code == Code::missing_library ||
+          finding.code == Code::executable_stack || finding.code == Code::base_python_version);
 }
 
 }  // namespace cswbuild::check

@@ -25,10 +25,13 @@ struct LibraryVerdict {
 
 /// What of the native code in `bundles` loads on this machine and would not on `base`: one finding for each package
 /// and cause. It has none for a base that fails `check_base_python`. A file that an exercised package did not
-/// load gives no error.
+/// load gives no error, and nor does a report of the workers that is in doubt.
 LibraryVerdict check_libraries(const std::vector<contents::Bundle>& bundles, const base::Base& base,
                                const scanner::Environment& environment, const contents::Exclusions& exclusions,
                                const scanner::Interpreter& interpreter, const Exercised& exercised,
                                Workspace& workspace);
+
+/// Whether this is an error of a kind that the workers' report can cause.
+bool may_rest_on_report(const Finding& finding);
 
 }  // namespace cswbuild::check

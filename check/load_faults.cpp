@@ -57,8 +57,9 @@ class LoadTrial {
         interpreter_(interpreter),
         other_c_library_(has_other_c_library(base.facts, interpreter.target)),
         image_refuses_stacks_(
-            base.image &&
-            refuses_executable_stacks(base.facts.target, base::image_variable(base.image->config, "GLIBC_TUNABLES"))),
+            (base.image || base.reported) &&
+            refuses_executable_stacks(base.facts.target,
+                                      base.image ? base::image_variable(base.image->config, "GLIBC_TUNABLES") : "")),
         base_files_(base.facts.libraries),
         host_files_(workspace.memo),
         image_files_(
@@ -71,13 +72,18 @@ class LoadTrial {
     for (const auto& [path, binary] : image_files_.binaries()) {
       venv_names_.insert({name_of(path), binary.facts.soname});
       host_paths_.insert(binary.entry->host_path());
+      if (base.reported) {
+        loaded_by_name_.insert(binary.facts.needed.begin(), binary.facts.needed.end());
+      }
     }
   }
 
   std::vector<LoadFault> run() {
     std::vector<LoadFault> faults;
     for (const auto& [path, binary] : image_files_.binaries()) {
-      if (binary.facts.machine_name() == interpreter_.target.machine) {
+      // The workers may have their own copy of a library that a snapshot brings, so that is tried through its users.
+      const bool may_be_unused = contains(path, "/added/root/") && loaded_by_name_.contains(binary.facts.soname);
+      if (binary.facts.machine_name() == interpreter_.target.machine && !may_be_unused) {
         append(faults, other_c_library_ ? c_library_faults(path, binary) : faults_of(path, *binary.entry));
       }
     }
@@ -219,6 +225,7 @@ class LoadTrial {
   std::optional<RunningPython> host_;
   std::unordered_set<std::string_view> venv_names_;
   std::unordered_set<std::string> host_paths_;
+  std::unordered_set<std::string_view> loaded_by_name_;  ///< Empty unless the workers have reported.
   std::map<std::pair<const std::vector<std::string>*, const elf::ElfFacts*>, std::vector<std::string>> lacking_;
 };
 

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "contents/worker_report.h"
 #include "pyspec/startup.h"
 #include "scanner/editable.h"
 #include "support/fs/path.h"
@@ -34,7 +35,7 @@ std::string python_literal(const Json& value) { return value.dump(-1, ' ', true,
 
 std::string guard_hooks(const BasePython& base) {
   return site_hook(fmt::format("put_last({})", python_literal(base.python_path))) +
-         site_hook(fmt::format("settle_in({})", python_literal(base.home)), home_hook_source);
+         site_hook(fmt::format("settle_in({})", python_literal(base.home)), home_hook_source) + image_report_line();
 }
 
 std::string base_site_hook(const PrefixLayout& layout, const BasePython& base) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "contents/worker_report.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
 
@@ -26,6 +27,9 @@ bool may_ship_an_edit(const contents::Slimming::Replacement& replacement, const 
 std::vector<std::string> variables_of(const Draft& draft) {
   std::vector<std::string> variables =
       draft.base.image ? draft.base.image->config.environment : std::vector<std::string>();
+  std::erase_if(variables, [](const std::string& old) {
+    return old.starts_with(fmt::format("{}=", contents::image_id_variable));
+  });
   for (const contents::Addition& addition : draft.additions) {
     if (addition.kind == contents::Addition::Kind::variable) {
       std::erase_if(variables, [&](const std::string& old) { return old.starts_with(addition.name + "="); });

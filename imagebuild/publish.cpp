@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "contents/worker_report.h"
 #include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
 #include "support/fs/path.h"
@@ -28,6 +29,8 @@ registry::ImageConfig configure(const Draft& draft, const std::vector<DeliveredL
   for (const DeliveredLayer& layer : std::span(layers).subspan(image_layer_count(base))) {
     config.add_layer(layer.diff_id, "cswbuild: " + layer.published.name, epoch);
   }
+  const std::string digest = registry::Digest::of(config.serialise()).text();
+  config.environment.push_back(fmt::format("{}={}", contents::image_id_variable, digest.substr(digest.size() - 16)));
   return config;
 }
 

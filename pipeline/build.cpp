@@ -6,7 +6,9 @@
 
 #include "contents/scaffolding.h"
 #include "explain/null_store.h"
+#include "export/dir/output.h"
 #include "imagebuild/take_inventory.h"
+#include "pipeline/cluster_memory.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -51,6 +53,19 @@ Findings check_without_mounts(const imagebuild::Draft& draft) {
                    "name the snapshot to a job in `CSWBUILD_IMAGE`"}};
 }
 
+/// Where jobs get snapshots, and their workers have reported, a check that names nothing else is for those workers.
+BuildRequest for_reported_workers(BuildRequest request) {
+  if (const auto output = request.workers.is_left_to_jobs ? output_of_reported_snapshot(request) : std::nullopt) {
+    try {
+      exports::check_directory(*output);
+      request.exported = Endpoint{registry::Location::of_snapshot(*output)};
+    } catch (const Error&) {
+      return request;  // The next job will find another folder.
+    }
+  }
+  return request;
+}
+
 }  // namespace
 
 Outputs build(const BuildRequest& request, Observer& observer) {
@@ -64,7 +79,8 @@ Outputs build(const BuildRequest& request, Observer& observer) {
   return write_outputs(request, std::move(decision), session);
 }
 
-std::size_t check_venv(const BuildRequest& request, Observer& observer) {
+std::size_t check_venv(const BuildRequest& wanted, Observer& observer) {
+  const BuildRequest request = for_reported_workers(wanted);
   Session session(request.venv, observer);
   Drafted drafted = decide(read_inputs("checking", request, session), request, session).drafted;
   report_shipped_edits(drafted.draft, drafted.environment(), session);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "check/libraries.h"
 #include "pipeline/final_checks.h"
 #include "support/finally.h"
 #include "support/text/text.h"
@@ -38,6 +41,15 @@ void report_packages(const Review& review, const BuildRequest& request, Session&
   }
 }
 
+/// The cluster may have been upgraded since its workers reported, and only the running job can ask it.
+void require_cluster_asked(const Inputs& inputs, const BuildRequest& request, Findings findings) {
+  apply_allowances(request.allowed, findings);
+  if (request.workers.can_ask_cluster && inputs.base.is_reported() &&
+      std::ranges::any_of(findings, check::may_rest_on_report)) {
+    throw Error(Failure::checks, "the cluster must be asked for its version", "", Code::cluster_unasked);
+  }
+}
+
 }  // namespace
 
 Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
@@ -55,6 +67,7 @@ Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
       });
   drafted = replace_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
   session.report(check_final_draft(drafted, review, request, session));
+  require_cluster_asked(inputs, request, session.findings);
   return {std::move(drafted), std::move(inputs.destinations)};
 }
 

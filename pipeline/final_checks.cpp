@@ -72,7 +72,7 @@ Findings describe_snapshot_needs(const Drafted& drafted, const Review& review, W
                         .message = fmt::format("the snapshot brings {} from this machine", quoted_list(brought)),
                         .hint = "a worker that has a library of the same name uses its own"});
   }
-  if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown) {
+  if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown && !draft.base.is_reported()) {
     findings.push_back(
         check::describe_assumptions(draft.bundles, draft.base, !drafted.environment().own_python.empty(), workspace));
   }

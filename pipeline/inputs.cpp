@@ -13,6 +13,7 @@
 #include "export/dir/output.h"
 #include "export/sif/base.h"
 #include "export/sif/output.h"
+#include "pipeline/cluster_memory.h"
 #include "registry/open.h"
 #include "support/text/text.h"
 
@@ -109,6 +110,11 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
     inputs.destinations = destinations.get();
     observer.begin("reading the base");
     inputs.base = inspect_any_base(request, base_image.get(), inputs.interpreter, workspace);
+    KnownWorkers workers = recall_workers(request, *inputs.scan);
+    inputs.workers_home = std::move(workers.home);
+    if (inputs.base.is_unknown && workers.system) {
+      base::adopt_report(std::move(workers.system), inputs.base);
+    }
     base::adopt_own_python(*inputs.scan, inputs.interpreter, inputs.base);
   } catch (const Error&) {
     report_own_packages(inputs.scan, request, session);

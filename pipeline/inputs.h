@@ -11,6 +11,7 @@ struct Inputs {
   scanner::Interpreter interpreter;
   base::Base base;
   std::vector<imagebuild::Destination> destinations;  ///< One for each of the request's targets, connected.
+  std::optional<std::string> workers_home;            ///< What `~` is on the workers, once one has reported it.
 };
 
 /// Scans the venv. Meanwhile it fetches the base's manifest and connects to the outputs, so that one which cannot be

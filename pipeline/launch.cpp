@@ -9,6 +9,7 @@
 #include "cluster/job/command.h"
 #include "cluster/job/hook.h"
 #include "cluster/job/questions.h"
+#include "pipeline/cluster_memory.h"
 #include "support/fs/temporary.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -87,6 +88,27 @@ fs::path record_launch(const JobRequest& job, const Delivery& delivery) {
   return folder;
 }
 
+/// The request, for the workers of this job's cluster.
+PrestepRequest for_cluster_of(const JobRequest& job, PrestepRequest request) {
+  WorkersRequest& workers = request.build.workers;
+  workers.cluster = job.cluster.server.empty() ? workers.cluster : job.cluster;
+  workers.client = job.client.version;
+  return request;
+}
+
+/// Nothing if a report of earlier workers would stop the job. The adapter then asks whether the cluster has changed.
+std::optional<Delivery> run_prestep_before_job(const JobRequest& job, PrestepRequest request, Observer& observer) {
+  request.build.workers.can_ask_cluster = job.client.is_recognised;
+  try {
+    return run_prestep(job, ::getpid(), for_cluster_of(job, std::move(request)), observer);
+  } catch (const Error& error) {
+    if (error.code() != Code::cluster_unasked) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
 /// Where the adapter cannot give the client a snapshot's paths, the Model Zoo's options must.
 void add_snapshot_options(const JobRequest& job, const Delivery& delivery, Command& command) {
   for (const Command& words : {Command{"--mount_dirs"}, job.mount_dirs, delivery.mount_dirs, Command{"--python_paths"},
@@ -122,12 +144,15 @@ std::optional<Launch> prepare_job(Command command, JobRequest job, const Prestep
     settled =
         client.is_recognised ? with_earlier_snapshot_folder(request) : with_snapshot_folder(request, job, observer);
   }
-  if (!settled) {
+  std::optional<Delivery> ready = settled ? run_prestep_before_job(job, *settled, observer) : std::nullopt;
+  if (!ready) {
     return std::nullopt;
   }
-  Delivery delivery = run_prestep(job, ::getpid(), *settled, observer);
+  Delivery delivery = *std::move(ready);
   delivery.is_place_unconfirmed = needs_snapshot_folder(request) && client.is_recognised;
   const fs::path folder = record_launch(job, delivery);
+  delivery.record = folder;
+  expect_reports(request.build.venv.history_folder, folder, job.client.version);
   // A script that may be no job could write to its debug args file, so it keeps that file if the hook is there to
   // load the adapter. Any other command gets a copy that names the image.
   if (!job.is_unflagged && !job.debug_args_option.empty() && (job.is_surely_job || !hook_loads_adapter(command))) {
@@ -143,15 +168,17 @@ std::optional<Launch> prepare_job(Command command, JobRequest job, const Prestep
 }
 
 Delivery serve_adapter(const JobRequest& job, const PrestepRequest& request, Observer& observer) {
-  Delivery delivery =
-      run_prestep(job, ::getppid(),
-                  needs_snapshot_folder(request) ? with_snapshot_folder(request, job, observer) : request, observer);
+  Delivery delivery = run_prestep(
+      job, ::getppid(),
+      for_cluster_of(job, needs_snapshot_folder(request) ? with_snapshot_folder(request, job, observer) : request),
+      observer);
   if (!job.client.is_recognised && !delivery.snapshot.empty()) {
     throw Error(Failure::usage,
                 fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
                 "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
   }
-  record_launch(job, delivery);
+  delivery.record = record_launch(job, delivery);
+  expect_reports(request.build.venv.history_folder, delivery.record, job.client.version);
   return delivery;
 }
 

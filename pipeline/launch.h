@@ -18,7 +18,7 @@ struct Launch {
 };
 
 /// Runs the pre-step for `cswbuild launch`, before the job starts. Nothing if that must wait until the running job can
-/// ask the cluster where a snapshot may go.
+/// ask the cluster where a snapshot may go, or whether it has been upgraded.
 std::optional<Launch> prepare_job(Command command, cluster::JobRequest job, const PrestepRequest& request,
                                   Observer& observer);
 

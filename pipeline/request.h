@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "additions/request.h"
+#include "cluster/job/request.h"
 #include "contents/wheels/supply.h"
 #include "imagebuild/options.h"
 #include "registry/store.h"
@@ -70,6 +71,14 @@ struct RehearsalRequest {
   bool insists_on_loader = false;         ///< Whether the build stops if the loader cannot be found.
 };
 
+/// Whose workers a build is for, which decides what reports of earlier jobs count. What is not known is empty.
+struct WorkersRequest {
+  cluster::Cluster cluster;
+  std::string client;            ///< The version of the job's Cerebras client.
+  bool can_ask_cluster = false;  ///< Whether the build can be tried again once the cluster has told its version.
+  bool is_left_to_jobs = false;  ///< For a check: whether no setting names a base or an output.
+};
+
 struct BuildRequest {
   VenvRequest venv;
   std::optional<Endpoint> base;      ///< Unset for `host`.
@@ -90,6 +99,7 @@ struct BuildRequest {
   bool verify = false;
   contents::Source source = contents::Source::automatic;
   imagebuild::BuildOptions build;
+  WorkersRequest workers;
 
   /// The base's file, if the base is a SIF.
   [[nodiscard]] std::optional<fs::path> sif_base() const {

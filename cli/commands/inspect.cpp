@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cli/commands/image_operand.h"
+#include "cli/commands/worker_reports.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/endpoints.h"
@@ -124,7 +125,16 @@ void inspect_command(const Call& call) {
   const std::string name = summary.image ? pipeline::image_of_run(operand).value_or(operand)
                                          : image_endpoint(call.settings, operand).location.text();
   report_image(name, summary, report);
-  report.text = describe_image(summary, name) + "\n";
+  report.text = describe_image(summary, name);
+  if (const auto record = pipeline::record_of_run(operand)) {
+    const auto& image = summary.image;
+    show_worker_reports(
+        fs::absolute(*record).parent_path(),
+        image ? pipeline::Submitted::of_image(name, image->config)
+              : pipeline::Submitted{.name = image_endpoint(call.settings, operand).location.path, .is_snapshot = true},
+        report);
+  }
+  report.text += "\n";
   if (summary.inventory) {
     report_inventory(*summary.inventory, report);
     report.text += package_table(*summary.inventory) + "\n" + addition_table(*summary.inventory);

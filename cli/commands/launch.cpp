@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/repeats.h"
+#include "cli/commands/worker_reports.h"
 #include "cli/handover.h"
 #include "cli/report/console.h"
 #include "cli/report/status.h"
@@ -176,6 +177,9 @@ bool has_sound_settings(const Invocation& invocation) {
 }  // namespace
 
 std::function<void(const Call&)> prepare_pre_step(const Invocation& invocation, Report& /*report*/) {
+  if (auto question = cluster::parse_report_question(invocation.operands.back())) {
+    return [question = *std::move(question)](const Call& call) { tell_job_of_reports(question, call); };
+  }
   return [python = Command{invocation.operands.front()},
           job = cluster::parse_adapter_request(invocation.operands.back())](const Call& call) {
     if (job.is_delivered) {

@@ -132,6 +132,7 @@ BuildRequest image_request(const Settings& settings, VenvRequest venv, const Tex
   if (base.value != "host") {
     request.base = base_endpoint(settings, base);
   }
+  request.workers.cluster.server = settings.site.cluster ? settings.site.cluster->server : "";
   request.tags = tags_of(settings);
   request.cache_from = cache_endpoints(settings);
   request.cpu_only = settings.cpu_only.value;
@@ -262,6 +263,7 @@ BuildRequest check_request(const Settings& settings, const Text& venv) {
              registry::Location::Kind::snapshot) {
     add_output(settings, settings.output, request);  // A snapshot is checked against other workers than an image is.
   }
+  request.workers.is_left_to_jobs = !settings.registry.value && settings.base.is_default && settings.output.is_default;
   request.resolve.revalidate = true;
   return request;
 }

@@ -49,6 +49,10 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/volumes.py.inc"
     },
     {
+        "reports",
+#include "embedded/job/python/reports.py.inc"
+    },
+    {
         "adapter",
 #include "embedded/job/python/adapter.py.inc"
     },

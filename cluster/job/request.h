@@ -25,11 +25,20 @@ struct Volume {
   bool allows_venvs = false;  ///< Whether the site has set it aside for copies of venvs.
 };
 
+/// Which cluster a job goes to. What is not known is empty.
+struct Cluster {
+  std::string server;   ///< The management address.
+  std::string version;  ///< Only the cluster itself can say.
+
+  bool operator==(const Cluster&) const = default;
+};
+
 /// A job that starts workers and asks for an image: as seen in its command line, or by the adapter once it runs.
 struct JobRequest {
   std::string model_dir;  ///< Absolute. It may not exist yet.
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;
+  Cluster cluster;
 
   bool is_surely_job = false;  ///< If not, it may be a script that only reads or writes debug args.
   std::vector<std::string> debug_args_files;
@@ -61,6 +70,7 @@ struct Delivery {
   std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.
   bool keep_venv_mount = false;
   bool quiet = false;
+  std::string record;  ///< The job's record folder.
 };
 
 }  // namespace cswbuild::cluster

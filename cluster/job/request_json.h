@@ -10,10 +10,11 @@ namespace cswbuild::cluster {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Client, version, is_recognised, takes_image, needs_cbcore_base,
                                                 unknown_fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Volume, path, is_nfs, allows_venvs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, is_surely_job,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, server, version)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, cluster, is_surely_job,
                                                 debug_args_files, debug_args_option, is_unflagged, offers_volumes,
                                                 volumes, own_mounts, script, started_ns, client, is_delivered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, image, snapshot, mount_dirs, python_paths, placements,
-                                   is_place_unconfirmed, bundled_paths, checked_paths, keep_venv_mount, quiet)
+                                   is_place_unconfirmed, bundled_paths, checked_paths, keep_venv_mount, quiet, record)
 
 }  // namespace cswbuild::cluster

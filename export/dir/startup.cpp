@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "contents/worker_report.h"
 #include "support/shell.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -42,8 +43,9 @@ Entries snapshot_startup(const SnapshotRecord& record, const std::vector<content
   // A JSON string, and a list or a map of them, is Python too.
   Entries entries{
       Entry::bytes(under_prefix(startup_folder) + "/sitecustomize.py",
-                   fmt::format("{}\n\n{}\n\nstart({}, {}, {})\n", contents::hook_functions(), sitecustomize_source,
-                               to_text(layout.site_folders), to_text(layout.own_python), to_text(variables)))};
+                   fmt::format("{}\n\n{}\n\ntry:\n    start({}, {}, {})\nfinally:\n    {}", contents::hook_functions(),
+                               sitecustomize_source, to_text(layout.site_folders), to_text(layout.own_python),
+                               to_text(variables), contents::snapshot_report_line(!layout.own_python.empty())))};
   if (layout.own_python.empty()) {
     append(entries, {Entry::bytes(under_prefix("bin/python"), python_script(usual_python, layout.python), 0755),
                      Entry::symlink(under_prefix("bin/python3"), "python"),

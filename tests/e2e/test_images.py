@@ -93,7 +93,9 @@ def test_the_base_is_kept_as_it_was(image, debian_base):
     assert image.manifest["layers"][0] == base.manifest["layers"][0]
     settings = image.config["config"]
     assert (settings["Cmd"], settings["WorkingDir"]) == (["bash"], "/srv")
-    assert sorted(settings["Env"]) == ["FROM_BASE=kept", "PATH=/opt/cswbuild/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
+    *variables, image_id = sorted(settings["Env"])
+    assert variables == ["FROM_BASE=kept", "PATH=/opt/cswbuild/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
+    assert image_id.startswith("_CSWBUILD_IMAGE=")
     added = [file.name for layer in image.layers[1:] for file in layer if not file.isdir()]
     [outside] = [name for name in added if not name.startswith("opt/cswbuild/")]
     assert outside.endswith(".pth")

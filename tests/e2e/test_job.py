@@ -94,7 +94,7 @@ def test_with_the_flag_off_the_request_is_the_clients_own(user, tmp_path):
         (execution,) = result.executions
         return (
             sorted(execution.mounts),
-            execution.python_paths,
+            execution.whole_path,
             {k: v for k, v in execution.request["debug_args"].items() if v},
         )
 

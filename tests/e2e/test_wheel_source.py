@@ -1,19 +1,14 @@
 """`--source`: layers straight from wheels, and the swap of a build that cannot run on the base."""
 
-import platform
 import shutil
-import sys
-import sysconfig
-import warnings
 import zipfile
 
 import pytest
 
 from rig.commands import run
 from rig.venvs import Venv
-from rig.wheels import EXTENSION, make_wheel
+from rig.wheels import NEEDS_GLIBC_2_36, make_wheel, native_wheel, rewrite
 
-NEEDS_GLIBC_2_36 = "#include <stdlib.h>\nvoid* used = arc4random;"
 TOOLBOX = {
     "toolbox/__init__.py": "def main():\n    print('launched')\n",
     "toolbox/empty.py": "",
@@ -29,30 +24,6 @@ TOOLBOX = {
     "toolbox-1.0.data/headers/toolbox.h": "int toolbox;\n",
     "toolbox-1.0.data/data/share/toolbox/notes.txt": "notes\n",
 }
-
-
-def rewrite(wheel, change=lambda members: members):
-    """Packs the (name, bytes) pairs anew as real tools do: deflated, with modes and an entry for a folder."""
-    with zipfile.ZipFile(wheel) as archive:
-        members = change([(name, archive.read(name)) for name in archive.namelist()])
-    with zipfile.ZipFile(wheel, "w") as archive, warnings.catch_warnings(action="ignore"):
-        archive.writestr("folder/", "")
-        for name, content in members:
-            member = zipfile.ZipInfo(name)
-            member.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return wheel
-
-
-def native_wheel(folder, manylinux, source="", link=()):
-    folder.mkdir(parents=True, exist_ok=True)
-    library = folder / f"fast{sysconfig.get_config_var('EXT_SUFFIX')}"
-    compiler = ["gcc", "-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-x", "c", "-", "-o", library]
-    run(*compiler, "-Wl,--no-as-needed", *link, input=EXTENSION.replace("NAME", "fast") + source)
-    files = {"native/__init__.py": f"BUILD = {manylinux!r}\n", f"native/{library.name}": library.read_bytes()}
-    python = f"cp3{sys.version_info.minor}"
-    tag = f"{python}-{python}-manylinux_{manylinux}_{platform.machine()}"
-    return rewrite(make_wheel(folder, "native", files=files, tag=tag))
 
 
 def downloads(index):

@@ -5,6 +5,7 @@
 #include "cli/settings/settings_file.h"
 #include "cluster/job/adapter.h"
 #include "cluster/job/command.h"
+#include "cluster/job/worker_report.h"
 #include "cluster/site/cluster_config.h"
 #include "cluster/site/site_script.h"
 #include "support/text/text.h"
@@ -53,7 +54,17 @@ void fuzz_command_line(std::string_view input) {
   cli::merge_settings({cli::parse_arguments({words.begin(), words.end()}).flags});
 }
 
-void fuzz_adapter_request(std::string_view input) { cluster::parse_adapter_request(input); }
+void fuzz_adapter_request(std::string_view input) {
+  if (!cluster::parse_report_question(input)) {
+    cluster::parse_adapter_request(input);
+  }
+}
+
+void fuzz_worker_report(std::string_view input) {
+  const auto report = cluster::WorkerReport::parse(input);
+  check_law("a report that is kept is read back the same",
+            [&] { return cluster::WorkerReport::parse(report.serialise()) == report; });
+}
 
 void fuzz_slurm(std::string_view input) {
   const auto jobs = worker::parse_queue(input);
@@ -86,7 +97,12 @@ std::vector<Target> cluster_targets() {
       {"command-line", fuzz_command_line, {"-j4 build --venv=a --tag b --no-json -v", "exec --venv a -- b -c"}},
       {"adapter-request",
        fuzz_adapter_request,
-       {R"({"format":1,"model_dir":"/a","mount_dirs":["/b"],"client":{"version":"2.5","takes_image":true}})"}},
+       {R"({"format":1,"model_dir":"/a","mount_dirs":["/b"],"client":{"version":"2.5","takes_image":true}})",
+        R"({"format":1,"reports":{"record":"/a","image":"","snapshot":"/b","told":["c"],"is_last":true}})"}},
+      {"worker-report",
+       fuzz_worker_report,
+       {R"({"format":1,"snapshot":"/a","has_own_python":false,"os":"b","machine":"x86_64","glibc":"2.33",)"
+        R"("python":"3.11.2","home":"/c","hidden":["d"],"libraries":{"libc.so.6":["GLIBC_2.2.5"]},"exception":"e"})"}},
       {"job",
        fuzz_job,
        {"env A=b python -u run.py CSX -p a.yaml --model_dir=b --debug_args a.b=c --mount_dirs /d -- e",

@@ -3,6 +3,8 @@
 import json
 import shutil
 import subprocess
+import time
+from contextlib import contextmanager
 
 from rig.cluster import JOB, StandInCluster
 from rig.commands import ROOT
@@ -26,11 +28,29 @@ def batches():
 """
 
 
+class WaitingJob:
+    def __init__(self, log):
+        self.log = log
+        self.execution = None
+
+    @property
+    def said(self):
+        """Its standard error so far."""
+        return self.log.read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline, self.said
+            time.sleep(0.02)
+
+
 class Submitter:
     """Adds a package and an editable to `venv`. The job's batch has a word from each."""
 
     def __init__(self, cswbuild, venv, repository=None):
         self.cswbuild, self.venv, self.home = cswbuild, venv, cswbuild.home
+        self.cluster_version = ""  # The stand-in's own, unless a test upgrades it.
         self.source = self.home / "project/src"
         (self.source / "zoo").mkdir(parents=True)
         (self.source / "zoo/loader.py").write_text(LOADER)
@@ -57,23 +77,55 @@ class Submitter:
         """What to put in front of a job."""
         return [self.cswbuild.program, "launch", *options, "--"]
 
+    def command_for(self, cluster, arguments, under=(), script=("run.py",), env=None):
+        """A job's words and variables."""
+        words = [*under, self.venv.python, *script, "CSX", "--mgmt_address", cluster.address, *arguments]
+        words += ["--input", "zoo.loader:batches"]
+        variables = self.cswbuild.env | {"PATH": f"{cluster.programs}:/usr/bin:/bin"} | (env or {})
+        return words, {name: str(value) for name, value in variables.items()}
+
     def submit(self, *arguments, under=(), script=("run.py",), env=None, volume=None, for_venvs=False, status=0):
         """The job's result, which has the cluster's `executions` and `calls` too."""
         settle()
-        with StandInCluster(self.venv, volume, for_venvs) as cluster:
-            words = [*under, self.venv.python, *script, "CSX", "--mgmt_address", cluster.address, *arguments]
-            words += ["--input", "zoo.loader:batches"]
-            variables = self.cswbuild.env | {"PATH": f"{cluster.programs}:/usr/bin:/bin"} | (env or {})
-            variables = {name: str(value) for name, value in variables.items()}
+        with StandInCluster(self.venv, volume, for_venvs, self.cluster_version) as cluster:
+            words, variables = self.command_for(cluster, arguments, under, script, env)
             done = subprocess.run(words, env=variables, cwd=self.home, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stdout + done.stderr
         result = Result(done.returncode, done.stdout, done.stderr)
         result.executions, result.calls = cluster.executions, cluster.calls
         return result
 
-    def record(self):
+    @contextmanager
+    def waiting_job(self, *arguments, volume=None):
+        """A job that has asked for workers. It waits for them until the block ends, and then runs to its end."""
+        settle()
+        with StandInCluster(self.venv, volume, version=self.cluster_version) as cluster:
+            cluster.hold.touch()
+            words, variables = self.command_for(cluster, arguments)
+            job = WaitingJob(self.home / "job.log")
+            with job.log.open("w") as log, subprocess.Popen(words, env=variables, cwd=self.home, stderr=log) as process:
+                try:
+                    job.wait_until(lambda: cluster.executions or process.poll() is not None)
+                    assert cluster.executions, job.said
+                    (job.execution,) = cluster.executions
+                    yield job
+                    cluster.hold.unlink()
+                    assert process.wait(300) == 0, job.said
+                finally:
+                    process.kill()
+
+    def record_folder(self):
         """That of the latest launch."""
-        return json.loads(max(self.home.glob("*/cswbuild/*/image.json"), key=lambda f: f.stat().st_mtime).read_text())
+        return max(self.home.glob("*/cswbuild/*/image.json"), key=lambda file: file.stat().st_mtime).parent
+
+    def record(self):
+        return json.loads((self.record_folder() / "image.json").read_text())
+
+    def assert_asks_for_reports(self, result):
+        """No worker runs, so the job must also say once that it has had none."""
+        for execution in result.executions:
+            assert [folder.resolve() for folder in execution.report_folders] == [self.record_folder()]
+        assert result.stderr.count("cswbuild: what the workers ran is unconfirmed") == 1, result.stderr
 
     def edit_both(self):
         self.venv.edit("tokens.py", "as submitted", "edited later")
@@ -89,6 +141,7 @@ class Submitter:
             assert all(path.startswith(f"{snapshot}/") for path in execution.python_paths), execution.python_paths
             assert sorted(execution.mounts) == sorted((str(mount), str(mount)) for mount in mounts), execution.mounts
             assert not execution.images
+        self.assert_asks_for_reports(result)
         assert "InitImageBuildJob" not in result.calls
         assert result.stderr.count(f"cswbuild: the workers will run `{snapshot}`, with no mount of the venv\n") == 1
 
@@ -100,4 +153,5 @@ class Submitter:
             assert execution.images == {image}
             assert str(self.venv) not in execution.text
             assert str(self.source) not in execution.text
+        self.assert_asks_for_reports(result)
         assert result.stderr.count(f"cswbuild: the workers will run `{image}`, with no mount of the venv\n") == 1

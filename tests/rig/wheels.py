@@ -6,6 +6,7 @@ import platform
 import random
 import sys
 import sysconfig
+import warnings
 import zipfile
 
 from rig.commands import run
@@ -17,6 +18,8 @@ static PyMethodDef methods[] = {{"twice", twice, METH_O, NULL}, {NULL}};
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "NAME", NULL, -1, methods};
 PyMODINIT_FUNC PyInit_NAME(void) { return PyModule_Create(&module); }
 """
+
+NEEDS_GLIBC_2_36 = "#include <stdlib.h>\nvoid* used = arc4random;"
 
 GREETER = """
 import sys
@@ -68,6 +71,30 @@ def make_extension_wheel(folder, name, version="1.0", link=()):
     library.unlink()
     python = f"cp3{sys.version_info.minor}"
     return make_wheel(folder, name, version, files, tag=f"{python}-{python}-linux_{platform.machine()}")
+
+
+def rewrite(wheel, change=lambda members: members):
+    """Packs the (name, bytes) pairs anew as real tools do: deflated, with modes and an entry for a folder."""
+    with zipfile.ZipFile(wheel) as archive:
+        members = change([(name, archive.read(name)) for name in archive.namelist()])
+    with zipfile.ZipFile(wheel, "w") as archive, warnings.catch_warnings(action="ignore"):
+        archive.writestr("folder/", "")
+        for name, content in members:
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def native_wheel(folder, manylinux, source="", link=()):
+    folder.mkdir(parents=True, exist_ok=True)
+    library = folder / f"fast{sysconfig.get_config_var('EXT_SUFFIX')}"
+    compiler = ["gcc", "-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-x", "c", "-", "-o", library]
+    run(*compiler, "-Wl,--no-as-needed", *link, input=EXTENSION.replace("NAME", "fast") + source)
+    files = {"native/__init__.py": f"BUILD = {manylinux!r}\n", f"native/{library.name}": library.read_bytes()}
+    python = f"cp3{sys.version_info.minor}"
+    tag = f"{python}-{python}-manylinux_{manylinux}_{platform.machine()}"
+    return rewrite(make_wheel(folder, "native", files=files, tag=tag))
 
 
 def make_samples(folder):

@@ -21,6 +21,7 @@ from .debug_args import COPY_MARK, describe_changes, drop_unknown_keys, has_labe
 from .delivery import Delivery, Launch
 from .flag import FLAG, Refusal, is_off, is_on, outline_of
 from .look import Params, at, model_dir_of, read_words, read_yaml
+from .reports import ReportingCluster, ask_cluster
 from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, shared_folders, spelt_under
 
 ListVolumes = Callable[[], "list[dict[str, Any]]"]
@@ -207,6 +208,7 @@ class Manager:
             "own_mounts": folders_at_own_paths(config.mount_dirs),
             "python_paths": [os.path.abspath(path) for path in config.python_paths],
             "is_unflagged": not is_flagged,
+            "cluster": ask_cluster(self.module, manager, may_connect=job.delivery is None),
         }
         artifacts = str(getattr(manager, "_mgmt_client_args", {}).get("workdir", "model_dir"))
         try:
@@ -263,6 +265,7 @@ class Manager:
     def request_execute_job(self, original: Any, manager: Any, cluster: Any, *more: Any, **named: Any) -> Any:
         if delivery := self.take_over(manager):
             self.add_mounts(manager, delivery)
+            cluster = ReportingCluster(cluster, delivery, self.job.launch)
         if self.replaces_venv and self.job.asks(manager._debug_args):  # `--always` alone stops no job.
             cluster = GuardedCluster(cluster, manager._cswbuild_paths, self.job.client)
         return original(manager, cluster, *more, **named)

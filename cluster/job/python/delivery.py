@@ -31,6 +31,7 @@ class Delivery:
     checked_paths: list[str]  # The job's Python paths that cswbuild has seen.
     keep_venv_mount: bool
     quiet: bool
+    record: str
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Delivery:

@@ -32,7 +32,7 @@ def read_words(words: list[str]) -> argparse.Namespace:
     letters = {"-p": "--params" if is_job else "-p", "-o": "--model_dir" if any(map(is_model_zoo, words)) else "-o"}
     words = [letters.get(word, word) for word in words]
     parser = Parser(add_help=False, allow_abbrev=False)
-    for name in ("params", "model_dir", "target_device", "debug_args_path"):
+    for name in ("params", "model_dir", "target_device", "debug_args_path", "mgmt_address"):
         parser.add_argument(f"--{name}", nargs="?")
     for name in ("mount_dirs", "python_paths", "job_labels"):
         parser.add_argument(f"--{name}", nargs="*", default=[])
@@ -106,6 +106,7 @@ class Params:
         self.model_dirs = strings(at(run, "model_dir"), *(at(init, "model_dir") for init in inits))
         self.mount_dirs = strings(*(at(cluster, "mount_dirs") for cluster in clusters))
         self.python_paths = strings(*(at(cluster, "python_paths") for cluster in clusters))
+        self.servers = strings(*(at(cluster, "mgmt_address") for cluster in clusters))
         self.job_labels = strings(*(at(cluster, "job_labels") for cluster in clusters))
         self.flags = [flag for settings in [*flags, at(run, "debug_args")] for flag in flags_in(settings)]
         loaded = strings(at(run, "debug_args_path"), *(at(c, "DebugArgsPath", "debug_args_path") for c in callbacks))
@@ -167,6 +168,7 @@ def find_request(words: list[str], always: bool = False) -> dict[str, Any] | Non
         "model_dir": model_dir_of(job, params),
         "mount_dirs": job.mount_dirs + params.mount_dirs,
         "python_paths": job.python_paths + params.python_paths,
+        "cluster": {"server": "".join(strings(job.mgmt_address, params.servers)[:1])},
         "is_surely_job": job.is_surely_job,
         "debug_args_files": files,
         "debug_args_option": job.debug_args_path if job.debug_args_path in files else "",

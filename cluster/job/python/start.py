@@ -23,8 +23,8 @@ def load(*names: str) -> "Any":  # noqa: ANN401
 
 def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
     if str(folder).endswith(("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance")):
-        adapter = load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "adapter")
-        return adapter.ClientFinder(folder)
+        load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "reports")
+        return load("adapter").ClientFinder(folder)
     raise ImportError
 
 

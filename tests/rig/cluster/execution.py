@@ -2,6 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+REPORT_ENTRY = "/cswbuild-report-to"
 
 
 @dataclass
@@ -30,8 +34,20 @@ class Execution:
         return [(mount["path"], mount["container_path"]) for mount in mounts]
 
     @property
-    def python_paths(self):
+    def whole_path(self):
+        """A worker's PYTHONPATH."""
         return self.request.get("python_paths", []) + self.for_sidecar("python_path")
+
+    @property
+    def python_paths(self):
+        """The folders of that to import from."""
+        return [path for path in self.whole_path if not path.startswith(f"{REPORT_ENTRY}/")]
+
+    @property
+    def report_folders(self):
+        """What its other entries name."""
+        entries = [path for path in self.whole_path if path not in self.python_paths]
+        return [Path(unquote(entry.removeprefix(REPORT_ENTRY))) for entry in entries]
 
     def for_sidecar(self, field):
         value = self.request.get("user_sidecar_env", {}).get(field)

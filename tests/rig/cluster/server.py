@@ -2,6 +2,7 @@
 
 Answers for a cluster's manager and for its jobs' coordinators, on loopback, with the messages of the installed client.
 It prints its port, appends each call to LOG as a line of JSON before it answers, and ends with its standard input.
+A request for workers gets no answer while there is a file LOG.hold.
 """
 
 import importlib
@@ -23,7 +24,7 @@ MANAGEMENT = "workflow.appliance.cluster_mgmt."
 SERVICES = ["framework.appliance_service", MANAGEMENT + "cluster", MANAGEMENT + "csctl.api"]
 
 # Later servers report a job's state by heartbeat, which the client looks at only every ten seconds.
-VERSION = "1.0.9"
+VERSION = os.environ.get("STAND_IN_VERSION") or "1.0.9"
 
 TASKS = [{"task_type": kind, "task_map": [{"task_id": {}}]} for kind in ("CRD", "WSE", "WRK", "WGT")]
 COMPILED = {"cache_compile_dir": "/stand-in/compile/cached", "cluster_details": {"tasks": TASKS}}
@@ -99,6 +100,8 @@ class Cluster(grpc.GenericRpcHandler):
         self.record(method.name, request, body)
         if method.name in LONG_POLLS:
             time.sleep(0.2)
+        while method.name == "InitExecuteJob" and os.path.exists(f"{self.log}.hold"):
+            time.sleep(0.02)
         return self.answer(method, request).SerializeToString()
 
     def record(self, name, request, body):

@@ -1,6 +1,7 @@
 """Starts server.py, and reads what it was asked."""
 
 import json
+import os
 import shlex
 import subprocess
 import tempfile
@@ -16,10 +17,11 @@ class StandInCluster:
     aside for venvs. Client 2.0 asks the program `csctl` for volumes instead: put `programs` on the job's PATH.
     """
 
-    def __init__(self, venv, volume=None, for_venvs=False):
+    def __init__(self, venv, volume=None, for_venvs=False, version=""):
         self.python = Path(venv, "bin/python")
         self.volumes = [str(volume)] if volume else []
         self.for_venvs = for_venvs
+        self.variables = os.environ | {"STAND_IN_VERSION": version}
         self.ended = None
 
     def __enter__(self):
@@ -30,7 +32,9 @@ class StandInCluster:
         self.log.touch()
         command = [self.python, "-I", "-B", Path(__file__).with_name("server.py"), self.log, *self.volumes]
         command += ["for-venvs"] * self.for_venvs
-        self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=self.variables
+        )
         port = self.server.stdout.readline().strip()
         assert port, f"the stand-in cluster did not start in {self.python}"
         self.address = f"localhost:{port}"  # The client pings any other name.
@@ -41,6 +45,11 @@ class StandInCluster:
         self.server.communicate()
         self.ended = self.record()
         self.folder.cleanup()
+
+    @property
+    def hold(self):
+        """While this file exists, a job that asks for workers is kept waiting."""
+        return Path(f"{self.log}.hold")
 
     def write_csctl(self):
         kind, labels = ("hostPath", {"allow-venv": "true"}) if self.for_venvs else ("nfs", {})

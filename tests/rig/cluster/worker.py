@@ -41,7 +41,7 @@ def run_script(podman, execution, image, script, arguments, options=()):
         (image,) = execution.images
     options = [SCRATCH, *options]
     options += [f"--volume={host}:{inside}:ro" for host, inside in dict.fromkeys(execution.mounts)]
-    if execution.python_paths:
-        options.append("--env=PYTHONPATH=" + ":".join(execution.python_paths))
+    if execution.whole_path:
+        options.append("--env=PYTHONPATH=" + ":".join(execution.whole_path))
     code = Path(__file__).with_name(script).read_text()
     return json.loads(podman.run(image, python, "-c", code, *arguments, options=options).stdout.splitlines()[-1])

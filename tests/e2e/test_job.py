@@ -54,11 +54,12 @@ def test_a_flag_that_only_the_client_sees_gets_its_image(user):
 
 def test_the_hook_of_release_0_2_is_still_answered(user):
     user.install_released_hook("0.2")
-    user.assert_only_the_image(user.submit("--label-in-code", script=["train.py"]))
-    user.assert_only_the_image(user.submit(*FLAGGED, script=["-I", "run.py"]))
+    user.assert_only_the_image(user.submit("--label-in-code", script=["train.py"]), asks_for_reports=False)
+    user.assert_only_the_image(user.submit(*FLAGGED, script=["-I", "run.py"]), asks_for_reports=False)
 
     # Under `-I` only the hook's own adapter loads, and it repeats the options of this version's `launch`.
-    user.assert_only_the_image(user.submit("--label-in-code", script=["-I", "run.py"], under=user.launch("-t", "old")))
+    result = user.submit("--label-in-code", script=["-I", "run.py"], under=user.launch("-t", "old"))
+    user.assert_only_the_image(result, asks_for_reports=False)
     user.cswbuild("inspect", user.record()["image"].partition("@")[0] + ":old")
 
     # Otherwise this version's adapter takes over, and does not call the program that the hook names.

@@ -145,7 +145,8 @@ class Submitter:
         assert "InitImageBuildJob" not in result.calls
         assert result.stderr.count(f"cswbuild: the workers will run `{snapshot}`, with no mount of the venv\n") == 1
 
-    def assert_only_the_image(self, result):
+    def assert_only_the_image(self, result, asks_for_reports=True):
+        """The adapter of release 0.2 does not ask."""
         image = self.record()["image"]
         assert result.executions
         assert "InitImageBuildJob" not in result.calls
@@ -153,5 +154,6 @@ class Submitter:
             assert execution.images == {image}
             assert str(self.venv) not in execution.text
             assert str(self.source) not in execution.text
-        self.assert_asks_for_reports(result)
+        if asks_for_reports:
+            self.assert_asks_for_reports(result)
         assert result.stderr.count(f"cswbuild: the workers will run `{image}`, with no mount of the venv\n") == 1

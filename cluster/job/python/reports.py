@@ -34,12 +34,17 @@ def cluster_of(client: Any) -> dict[str, str]:
     return {"server": str(getattr(client, "server", None) or ""), "version": " ".join(filter(None, versions))}
 
 
+answers: dict[str, dict[str, str]] = {}  # By the address that the job gives, which may be empty.
+
+
 def ask_cluster(module: Any, manager: Any, may_connect: bool) -> dict[str, str]:
+    """Once the cluster has answered, each pre-step of the job is told the same."""
     arguments = getattr(manager, "_mgmt_client_args", {})
-    if may_connect:  # If that fails, the client will soon say why.
+    server = str(arguments.get("server") or "")
+    if may_connect and server not in answers:  # If that fails, the client will soon say why.
         with contextlib.suppress(Exception), module.ClusterManagementClient(**arguments) as client:
-            return cluster_of(client)
-    return {"server": str(arguments.get("server") or "")}
+            answers[server] = cluster_of(client)
+    return answers.get(server, {"server": server})
 
 
 def place_on_workers(folder: str, mounts: list[Any]) -> str:

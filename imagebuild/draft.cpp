@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "contents/worker_report.h"
 #include "support/fs/path.h"
 #include "support/lookup.h"
 
@@ -39,6 +40,9 @@ std::vector<std::string> base_variables(const base::Base& base) {
 std::vector<std::string> variables_of(const Draft& draft) {
   std::vector<std::string> variables =
       draft.base.image ? draft.base.image->config.environment : std::vector<std::string>();
+  std::erase_if(variables, [](const std::string& old) {
+    return old.starts_with(fmt::format("{}=", contents::image_id_variable));
+  });
   for (const contents::Addition& addition : draft.additions) {
     if (addition.kind == contents::Addition::Kind::variable) {
       std::erase_if(variables, [&](const std::string& old) { return old.starts_with(addition.name + "="); });

@@ -78,7 +78,7 @@ Findings describe_unasked(const Drafted& drafted, const Review& review, const Bu
                                 request.makes_only_a_snapshot() ? "snapshot" : "image", quoted_list(brought)),
          .hint = "a worker that has a library of the same name uses its own"});
   }
-  if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown) {
+  if (const imagebuild::Draft& draft = drafted.draft; draft.base.is_unknown && !draft.base.is_reported()) {
     findings.push_back(
         check::describe_assumptions(draft.bundles, draft.base, !drafted.environment().own_python.empty(), workspace));
   }

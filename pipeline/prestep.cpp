@@ -157,6 +157,8 @@ BuildRequest build_of_job(const JobRequest& job, const PrestepRequest& request, 
   if (gets_image(job, build) && !request.has_base) {
     choose_base(job.client, request, build, findings);
   }
+  build.workers.cluster = job.cluster.server.empty() ? build.workers.cluster : job.cluster;
+  build.workers.client = job.client.version;
   add_rehearsals(job, request, build);
   return build;
 }

@@ -165,7 +165,8 @@ Review Reviewer::with_swapped_wheels(Review review) const {
 
 /// Runs the user's code on this machine. With `--inherit needed`, the choices start again if it imported further
 /// outside packages. With `--add-needed`, the libraries and programs that it lacked are added.
-Review Reviewer::rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review) {
+Review Reviewer::rehearse_and_choose(const Drafted& drafted, RehearsalRequest wanted, Review review) {
+  wanted.workers_home = wanted.job ? inputs_.workers_home.value_or("") : "";
   const Rehearsal& rehearsal =
       review.rehearsals.emplace_back(rehearse_here(wanted, request_, review.inherited, drafted, session_));
   if (std::set<std::string> inherited = review.inherited; inherited.contains("needed")) {

@@ -40,7 +40,7 @@ class Reviewer {
   [[nodiscard]] const pyspec::Target& target_for_wheels() const;
   [[nodiscard]] Review with_libraries_and_wheels(check::LibraryVerdict libraries, Review review) const;
   [[nodiscard]] Review with_swapped_wheels(Review review) const;
-  Review rehearse_and_choose(const Drafted& drafted, const RehearsalRequest& wanted, Review review);
+  Review rehearse_and_choose(const Drafted& drafted, RehearsalRequest wanted, Review review);
 
   const Inputs& inputs_;
   const BuildRequest& request_;

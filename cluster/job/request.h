@@ -25,6 +25,14 @@ struct Volume {
   bool allows_venvs = false;  ///< Whether the site has set it aside for copies of venvs.
 };
 
+/// Which cluster a job goes to. What is not known is empty.
+struct Cluster {
+  std::string server;   ///< The management address.
+  std::string version;  ///< Only the cluster itself can say.
+
+  bool operator==(const Cluster&) const = default;
+};
+
 /// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
 struct Delivery {
   std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
@@ -63,6 +71,7 @@ struct JobRequest {
   std::string model_dir;  ///< Absolute. It may not exist yet.
   std::vector<std::string> mount_dirs;
   std::vector<std::string> python_paths;
+  Cluster cluster;
 
   bool is_surely_job = false;  ///< If not, it may be a script that only reads or writes debug args.
   std::vector<std::string> debug_args_files;

@@ -7,6 +7,7 @@
 
 #include "support/held.h"
 #include "support/text/text.h"
+#include <cstring>
 
 namespace cswbuild::inline support {
 namespace {

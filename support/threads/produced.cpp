@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <thread>
 #include <utility>
+#include <mutex>
 
 namespace cswbuild::inline support {
 namespace {

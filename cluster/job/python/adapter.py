@@ -24,6 +24,7 @@ from .delivery import FORMAT, Delivery, Launch, Unfit
 from .flag import FLAG, Refusal, is_off, is_on, outline_of
 from .loader import Loader
 from .look import Params, at, model_dir_of, params_file_of, read_words, read_yaml
+from .reports import ReportingCluster, ask_cluster
 from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, places_of, shared_folders, spelt_under
 
 ADAPTED = ("appliance_client", "appliance_manager", "dataloader", "debug_args", "run_utils")
@@ -211,6 +212,7 @@ class Manager:
         """For `check` and `analyze`, which want the job's request and none of its work."""
         folder = self.job.launch.capture
         request = {**request_of(manager), "loader": self.describe_loader(manager, folder)}
+        request["cluster"] = ask_cluster(self.module, manager, may_connect=False)
         with open(f"{folder}/request.json", "w") as file:
             json.dump({"format": FORMAT, **self.job.completed(request, artifacts_of(manager))}, file)
         os._exit(0)
@@ -248,7 +250,8 @@ class Manager:
         is_flagged = job.asks(manager._debug_args)
         if not is_flagged and not job.counts_as_asking(manager._debug_args, list(config_of(manager).job_labels or [])):
             return None
-        request = {**request_of(manager), "is_unflagged": not is_flagged}
+        cluster = ask_cluster(self.module, manager, may_connect=job.delivery is None)
+        request = {**request_of(manager), "is_unflagged": not is_flagged, "cluster": cluster}
         try:
             with tempfile.TemporaryDirectory(prefix="cswbuild-") as folder:
                 if job.loader.is_wanted and (is_last_chance or job.loader.is_known()):
@@ -309,6 +312,7 @@ class Manager:
     def request_execute_job(self, original: Any, manager: Any, cluster: Any, *more: Any, **named: Any) -> Any:
         if delivery := self.take_over(manager, is_last_chance=True):
             self.add_mounts(manager, delivery)
+            cluster = ReportingCluster(cluster, delivery, self.job.launch)
         if self.replaces_venv and self.job.asks(manager._debug_args):  # `--always` alone stops no job.
             cluster = GuardedCluster(cluster, manager._cswbuild_paths, self.job.client)
         return original(manager, cluster, *more, **named)

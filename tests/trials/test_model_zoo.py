@@ -13,25 +13,21 @@ import gzip
 import json
 import os
 import re
-import shlex
-import subprocess
 import tarfile
 import time
 import urllib.request
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from rig.cluster import StandInCluster, live_batch, streamed_batch
 from rig.commands import run
+from rig.model_zoo import DATA, MODEL, PARAMS_2_10, TENSORS, ModelZoo, edited, run_batch_script
 from rig.product import Cswbuild
 from rig.snapshots import run_on_worker
 from rig.venvs import Venv
 
-MODEL = {"name": "fc_mnist", "depth": 1, "hidden_size": 8, "dropout": 0.0, "activation_fn": "relu"}
-DATA = {"use_fake_data": True, "batch_size": 4, "shuffle": False, "drop_last_batch": True}
 PARAMS_2_1 = {
     "model": MODEL | {"mixed_precision": True},
     "train_input": DATA,
@@ -39,67 +35,16 @@ PARAMS_2_1 = {
     "optimizer": {"optimizer_type": "SGD", "learning_rate": 0.001, "momentum": 0.0, "loss_scaling_factor": 1.0},
     "runconfig": {"max_steps": 1, "log_steps": 1, "checkpoint_steps": 0, "seed": 1},
 }
-PARAMS_2_10 = {
-    "trainer": {
-        "init": {
-            "model": MODEL,
-            "optimizer": {"SGD": {"learning_rate": 0.001}},
-            "loop": {"max_steps": 1},
-            "logging": {"log_steps": 1},
-        },
-        "fit": {"train_dataloader": DATA | {"data_processor": "MNISTDataProcessor", "fake_data_seed": 1}},
-    }
-}
-TENSORS = {"input_0": ["float16", [4, 1, 28, 28]], "input_1": ["int32", [4]]}
 STORAGE = "cerebras_pytorch/saver/storage.py"
 CLOCK_CHECK = "if stat.st_mtime_ns > self._stat.st_mtime_ns:"
 HAND_EDIT = "if False:  # The file server's clock differs from ours."
 
 
-@contextmanager
-def edited(file, old, new):
-    """In place, so that the edit would reach a hard link too."""
-    original, stat = file.read_bytes(), file.stat()
-    assert old.encode() in original
-    try:
-        file.write_bytes(original.replace(old.encode(), new.encode()))
-        yield
-    finally:
-        file.write_bytes(original)
-        os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-
-
-@dataclass
-class ModelZoo:
-    venv: Venv
-    source: Path
-
-    @property
-    def mnist(self):
-        return self.source / "cerebras/modelzoo/models/vision/fc_mnist"
-
-    def edited_code(self):
-        return edited(self.mnist / "data.py", "(self.config.fake_data_seed)", "(self.config.fake_data_seed + 1)")
-
-    def edited_venv(self):
-        return edited(self.venv.site / "torch/random.py", "seed = int(seed)", "seed = int(seed) + 2")
-
-    def commands(self):
-        """Both ways to train, with the paths that the sites' guides give."""
-        paths = ["--python_paths", self.source, "--mount_dirs", self.source.parent]
-        return [
-            ["python", self.mnist / "run.py", "CSX", "--params", "params.yaml", "--mode", "train", *paths],
-            ["cszoo", "fit", "params.yaml", "--target_device", "CSX", *paths],
-        ]
-
-
 @pytest.fixture
 def zoo(cswbuild):
-    venv = Venv(Path(os.environ["TRIAL_VENV_2_10"]).resolve())
-    package = run(venv.python, "-B", "-c", "import cerebras.modelzoo as zoo; print(zoo.__path__[0])").strip()
     (cswbuild.home / "params.yaml").write_text(json.dumps(PARAMS_2_10))
     cswbuild.config.write_text("allow: [unmet-requirement]\n")
-    return ModelZoo(venv, Path(package).resolve().parents[1])
+    return ModelZoo.of(os.environ["TRIAL_VENV_2_10"])
 
 
 @contextmanager
@@ -109,17 +54,6 @@ def hooked(cswbuild, venv):
         yield
     finally:
         cswbuild("hook", "remove", "--venv", venv)
-
-
-def run_batch_script(cswbuild, venv, command, settings):
-    """All that it printed."""
-    activate = shlex.quote(f"{venv}/bin/activate")
-    (cswbuild.home / "job.sh").write_text(f"#SBATCH --gres=cs:1\nsource {activate}\n{shlex.join(map(str, command))}\n")
-    env = {name: str(value) for name, value in (cswbuild.env | settings).items()}
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.run(
-        ["bash", "job.sh"], env=env, cwd=cswbuild.home, timeout=1800, **streams, **cswbuild.identity
-    ).stdout
 
 
 def submit(cswbuild, venv, command, **settings):

@@ -21,9 +21,11 @@ def streamed_batch(podman, execution, tensors, image=None):
     return run_script(podman, execution, image, "streamer.py", arguments, ["--tmpfs=/dev/shm:mode=1777"])
 
 
-def live_batch(venv, execution, tensors):
+def live_batch(venv, execution, tensors, **variables):
     """What `streamed_batch` would be if the workers ran the venv as it is now."""
-    env = {"PATH": f"{venv}/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
+    env = {"PATH": f"{venv}/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"} | {
+        name: str(value) for name, value in variables.items()
+    }
     script = Path(__file__).with_name("streamer.py")
     return json.loads(run("python", script, *streamer_arguments(execution, tensors), env=env))
 

@@ -115,17 +115,25 @@ void deliver_snapshot(const exports::Snapshot& snapshot, Delivery& delivery) {
   std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
 }
 
-/// Gives a note for each of a job's defaults, the first time that it changes what ships. Of one that changes nothing,
-/// the user hears nothing.
-void report_defaults(const PrestepRequest& request, const Drafted& drafted, Session& session) {
+bool has_lost_gpu_code(const Drafted& drafted) {
   const auto& slimming = drafted.draft.slimming;
-  const bool is_slimmer = slimming && (!slimming->replaced.empty() || !drafted.packages->gpu_compilers.names.empty());
-  const bool inherits = !drafted.environment().grafts.empty();
-  std::erase_if(session.findings, [&](const Finding& finding) {
+  return slimming && (!slimming->replaced.empty() || !drafted.packages->gpu_compilers.names.empty());
+}
+
+/// Of a job's default that changes nothing, the user hears nothing.
+void drop_idle_defaults(const PrestepRequest& request, const Drafted& drafted, Findings& findings) {
+  std::erase_if(findings, [&](const Finding& finding) {
     return finding.level == Level::note &&
-           ((finding.code == Code::gpu_code && request.is_cpu_only_by_default && !is_slimmer) ||
-            (finding.code == Code::inherited && request.inherits_by_default && !inherits));
+           ((finding.code == Code::gpu_code && request.is_cpu_only_by_default && !has_lost_gpu_code(drafted)) ||
+            (finding.code == Code::inherited && request.inherits_by_default && drafted.environment().grafts.empty()));
   });
+}
+
+/// Gives a note for each of a job's defaults, the first time that it changes what ships.
+void report_defaults(const PrestepRequest& request, const Drafted& drafted, Session& session) {
+  drop_idle_defaults(request, drafted, session.findings);
+  const bool is_slimmer = has_lost_gpu_code(drafted);
+  const bool inherits = !drafted.environment().grafts.empty();
   JobMemory memory = JobMemory::read(request.build.venv.history_folder);
   Findings findings;
   if (request.is_cpu_only_by_default && is_slimmer && memory.told.insert("cpu-only").second) {
@@ -302,6 +310,7 @@ std::size_t check_job(JobRequest job, const PrestepRequest& request, Observer& o
   }
   build.targets.clear();
   const Drafted drafted = decide(read_inputs("checking", build, session), build, session).drafted;
+  drop_idle_defaults(settled, drafted, session.findings);
   report_shipped_edits(drafted.draft, drafted.environment(), session);
   const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
   Delivery delivery;

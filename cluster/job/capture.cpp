@@ -1,9 +1,6 @@
 #include "cluster/job/capture.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <span>
 
 #include "cluster/job/adapter.h"
 #include "support/credentials/credentials.h"
@@ -17,10 +14,8 @@ namespace {
 constexpr std::chrono::hours capture_patience{6};
 
 std::string last_words_of(const Process::Result& result) {
-  constexpr std::size_t most_lines = 12;
   const auto said = lines(trim(result.errors.empty() ? result.output : result.errors));
-  return without_credentials(
-      fmt::format("{}", fmt::join(std::span(said).last(std::min(said.size(), most_lines)), "\n  ")), Suspicion::usual);
+  return without_credentials(said.empty() ? "it printed nothing" : said.back(), Suspicion::usual);
 }
 
 }  // namespace
@@ -39,9 +34,9 @@ std::optional<JobRequest> capture_job(const Command& job, const fs::path& folder
   }
   if (result.status != 0) {
     throw Error(Failure::unfinished,
-                fmt::format("the command ended with status {} before it came to its loader:\n  {}", result.status,
+                fmt::format("the command ended with status {} before it came to its loader: {}", result.status,
                             last_words_of(result)),
-                "make it run on the user node first", Code::command_failed);
+                "run it by itself to see all that it prints", Code::command_failed);
   }
   return std::nullopt;
 }

@@ -140,8 +140,10 @@ class Judge {
     const Need* host = lack.need_of(Use::Kind::host);
     const Need& first = host != nullptr ? *host : *lack.needs.front();
     const std::string user = view_.package_of(first.use.by);
-    const bool shows_symptom = !lack.is_dispensable() && (lack.need_of(Use::Kind::working_folder) != nullptr ||
-                                                          (host != nullptr && lack.needs.size() == 1));
+    const auto is_host = [](const Need* need) { return need->use.kind == Use::Kind::host; };
+    const bool shows_symptom =
+        !lack.is_dispensable() && (lack.need_of(Use::Kind::working_folder) != nullptr ||
+                                   (host != nullptr && std::ranges::all_of(lack.needs, is_host)));
     // A run in the image has always shown a missing variable, and users may have allowed it under that run's code.
     const bool is_shown_by_image =
         code_of(lack) == Code::missing_variable && !wanted_.job && replayed(lack.step()) != nullptr;
@@ -217,10 +219,13 @@ class Judge {
   /// The failures that mean the same in either place.
   [[nodiscard]] std::optional<Finding> describe_known_failure(const Outcome& outcome, bool in_image) const {
     if (outcome.failed_for(Cause::structure)) {
-      return Finding{.code = Code::wrong_batch,
-                     .message = fmt::format("{} would give a worker another kind of batch: {}",
-                                            step_in_words(outcome.step), outcome.summary),
-                     .hint = "pass it all that it depends on as arguments: a worker does not run your script"};
+      return Finding{
+          .code = Code::wrong_batch,
+          // On the user node the framework keeps state that a worker gets in other ways.
+          .level = in_image || !wanted_.job || wanted_.job->structure.empty() ? Level::error : Level::warning,
+          .message = fmt::format("{} would give a worker another kind of batch: {}", step_in_words(outcome.step),
+                                 outcome.summary),
+          .hint = "pass it all that it depends on as arguments: a worker does not run your script"};
     }
     if (outcome.failed_for(Cause::write) && worker::is_loader(outcome.step) &&
         (wanted_.job || (!in_image && is_read_only(outcome.written)))) {

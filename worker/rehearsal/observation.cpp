@@ -86,7 +86,9 @@ class Investigation {
     const Outcome first = outcome;
     Uses given;
     if (outcome.result == Outcome::Result::failed) {
-      given = find_least_to_give(outcome, {}, &Outcome::passed);
+      given = find_least_to_give(outcome, {}, [&](const Outcome& each) {
+        return each.passed() || (each.failed_for(Cause::structure) && !first.failed_for(Cause::structure));
+      });
     }
     for (const Use& use : given) {
       const bool is_whole_home = use.kind == Use::Kind::home && use.path == setting_.home;

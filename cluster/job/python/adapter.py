@@ -201,12 +201,7 @@ class Manager:
             wrap(owner, "copy_user_venv")(self.copy_user_venv)
             wrap(self.module, "pip_list")(self.pip_list)
         if self.job.launch.capture:
-            wrap(self.module.ClusterManagementClient, "__init__")(self.keep_from_cluster)
-
-    def keep_from_cluster(self, *_: Any, **__: Any) -> None:
-        """The client takes this error to mean that there is no cluster, and goes on as far as it can."""
-        errors = sys.modules.get(f"{self.job.client.package}.errors")
-        raise getattr(errors, "ClusterConfigError", RuntimeError)("cswbuild only looks for this job's loader")
+            keep_from_cluster(self.module.ClusterManagementClient)
 
     def hand_in_and_exit(self, manager: Any) -> None:
         """For `check` and `analyze`, which want the job's request and none of its work."""
@@ -320,6 +315,15 @@ class Manager:
 
 def config_of(manager: Any) -> Any:
     return manager.cluster_config if hasattr(manager, "cluster_config") else manager._cs_config
+
+
+def keep_from_cluster(management_client: Any) -> None:
+    """The Model Zoo starts a workflow before it comes to its loader. It gets a client that does nothing."""
+    from unittest import mock
+
+    idle = mock.MagicMock(workflow_id="cswbuild-check")
+    idle.__enter__.return_value, idle.__exit__.return_value = idle, False
+    management_client.__new__ = lambda *_, **__: idle
 
 
 def artifacts_of(manager: Any) -> str:

@@ -66,6 +66,15 @@ def become_worker(job: dict[str, Any]) -> bool:
     return True
 
 
+def restore_precision(framework: str, variables: dict[str, str]) -> None:
+    """A worker takes the job's precision from these variables. The user node has it from the job's script."""
+    amp = importlib.import_module(f"{framework}.amp")
+    if "CEREBRAS_FP16_DTYPE" in variables:
+        amp.set_half_dtype(variables["CEREBRAS_FP16_DTYPE"])
+    if "CEREBRAS_MIXED_PRECISION" in variables:
+        amp.enable_mixed_precision(variables["CEREBRAS_MIXED_PRECISION"] == "1")
+
+
 def pickled_loader(job: dict[str, Any], role: str) -> Callable[[], Any]:
     """A job's loader, from the bytes that its workers get. `role` is `worker`, `user` or, for neither, empty."""
     framework = job["framework"]
@@ -84,6 +93,8 @@ def pickled_loader(job: dict[str, Any], role: str) -> Callable[[], Any]:
     if hasattr(backends.Backend, "_init_impl"):
         backends.Backend._init_impl = False  # As in the streamer, it has no device behind it.
         backends.backend("CSX")
+    if role != "worker":
+        restore_precision(framework, job["variables"])
     if role != "user":
         return lambda: function(*arguments, **keywords)
     wrapper = importlib.import_module(f"{framework}.utils.data").DataLoader  # It runs the loader with no children.

@@ -5,6 +5,7 @@
 #include "contents/entries.h"
 #include "pipeline/inheritance.h"
 #include "support/shell.h"
+#include "support/text/encoding.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -14,6 +15,7 @@ using Kind = worker::Use::Kind;
 WorkersView::WorkersView(const Drafted& drafted, const additions::Request& additions, const RehearsalRequest& wanted,
                          Memo& memo)
     : drafted_(drafted),
+      wanted_(wanted),
       memo_(memo),
       mounts_(wanted.mounts),
       read_only_{drafted.environment().root},
@@ -66,11 +68,18 @@ bool WorkersView::is_mounted(const std::string& path) const {
   return is_under_one(path) && is_under_one(real_location(path));
 }
 
-/// Code that finds a file beside itself finds it on a worker too. Code that spells out this machine's path does not.
+/// Code that finds a file beside a module finds it on a worker too. Code or arguments that spell out this machine's
+/// path do not.
 bool WorkersView::is_named_in_full(const worker::Use& use) const {
-  const contents::Placement* project = use.kind == Kind::file ? project_of(use.path) : nullptr;
-  return project != nullptr && use.by.ends_with(".py") &&
-         contains(read_file_if_present(use.by, 64 * MiB).value_or(""), project->source.project + "/");
+  const contents::Placement* project =
+      use.kind == Kind::file && !use.path.ends_with(".py") ? project_of(use.path) : nullptr;
+  const auto text_of = [](const std::string& file) {
+    return file.empty() ? "" : read_file_if_present(file, 1024 * MiB).value_or("");
+  };
+  return project != nullptr &&
+         (contains(text_of(use.by.ends_with(".py") ? use.by : ""), project->source.project + "/") ||
+          contains(text_of(wanted_.params.value_or("")), use.path) ||
+          (wanted_.job && stat_file(use.path) && contains(text_of(wanted_.job->file), to_hex(use.path))));
 }
 
 bool WorkersView::ships(const std::string& real_path) const {
@@ -109,8 +118,8 @@ bool WorkersView::lacks(const worker::Use& use) {
                                      : !image_.has_library(use.name) && !shipped_.contains(real);
   }
   const auto holds_it = [&](const std::string& source) { return relative_to(real, source).has_value(); };
-  const bool moves_with_its_user =
-      use.kind != Kind::home && (use.kind == Kind::module || shipped_.contains(cluster::behind_links(use.by)));
+  const bool moves_with_its_user = use.kind == Kind::module || use.kind == Kind::file ||
+                                   (use.kind != Kind::home && shipped_.contains(cluster::behind_links(use.by)));
   if (std::ranges::any_of(pointed_at_, holds_it) ||
       (moves_with_its_user && !real.empty() && ships(real) && !is_named_in_full(use))) {
     return false;

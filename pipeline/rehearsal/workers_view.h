@@ -41,6 +41,7 @@ class WorkersView {
   [[nodiscard]] bool ships(const std::string& real_path) const;
 
   const Drafted& drafted_;
+  const RehearsalRequest& wanted_;
   Memo& memo_;
   std::vector<std::string> mounts_;              ///< As they were named, and behind their links.
   std::set<std::string, std::less<>> unlisted_;  ///< Folders that are on Python's path here, and not on a worker.

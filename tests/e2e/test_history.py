@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -213,7 +214,7 @@ def test_a_job_on_an_unchanged_venv_prints_three_lines(user, tmp_path):
     assert (first.count("warning[broken-requirement]: modelzoo"), "and 41 more" in first) == (1, True)
     for arguments, script in ((FLAGGED, ["run.py"]), (["--label-in-code"], ["train.py"])):
         said = user.submit(*arguments, script=script).stderr.splitlines()
-        assert 0 < len([line for line in said if "`" in line or "warning[" in line or "hint:" in line or "cswbuild:" in line]) <= 3, said
+        assert 0 < len([line for line in said if re.search(r"`|warning\[|hint:|cswbuild:", line)]) <= 3, said
     assert f"; {first.count('warning[')} warning" in user.submit(*FLAGGED).stderr
     (user.home / "mine").mkdir()
     (user.home / "mine/tokens.py").touch()

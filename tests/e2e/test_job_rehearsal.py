@@ -49,10 +49,19 @@ def test_a_job_stops_only_for_what_is_certain(cswbuild, tmp_path, name, stops):
 
 def test_it_changes_nothing_and_a_second_job_rehearses_nothing(user, path, tmp_path):
     (data := tmp_path / "data").mkdir()
-    write_loader(user, f"def batches():\n    open('{data}/runs', 'a').write('x')\n    return [[1]]")
+    # The client pickles a closure with its globals and its sets, in an order that differs from run to run.
+    code = f"""
+def make(kinds=frozenset("abcdef")):
+    return lambda: [[open("{data}/runs", "a").write("x"), len(kinds), int(abs(min(1, 2)))]]
+
+batches = make()
+"""
+    write_loader(user, code)
     user.install_hook("--always")
     first = user.submit("--mount_dirs", data, env={"PATH": path})
-    isolated = "rehearsed the job's loader `zoo.loader:batches` on this machine, and in the snapshot with bubblewrap"
+    isolated = (
+        "rehearsed the job's loader `zoo.loader:make.<lambda>` on this machine, and in the snapshot with bubblewrap"
+    )
     assert (isolated if path == "/usr/bin:/bin" else "note[not-rehearsed]") in first.stderr
     second = user.submit("--mount_dirs", data, env={"PATH": path})
     assert len(lines_of_cswbuild(second)) <= 3, second.stderr

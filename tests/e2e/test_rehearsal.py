@@ -326,7 +326,12 @@ def test_a_variable_with_a_credential_is_named_and_not_shown(user):
 def test_a_data_set_that_native_code_reads_is_to_be_mounted(user, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/train.h5").write_text("samples")
-    code = f"import ctypes\ndef batches():\n    assert ctypes.CDLL(None).open(b'{tmp_path}/data/train.h5', 0) > 0\n    yield [1]"
+    code = f"""
+import ctypes
+def batches():
+    assert ctypes.CDLL(None).open(b"{tmp_path}/data/train.h5", 0) > 0
+    yield [1]
+"""
     (finding,) = check_loader(user, code, status=3).findings("missing-data")
     assert options_in(finding) == ["--mount-dirs", f"{tmp_path}/data"]
     assert check_loader(user, code, *options_in(finding)).findings() == []

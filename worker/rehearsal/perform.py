@@ -100,8 +100,12 @@ def perform(folder: str) -> None:
         faulthandler.dump_traceback_later(plan["timeout"], exit=True)
         outcome: dict[str, Any] = {"result": "passed"}
         try:
-            alive.append(first_batch(plan) if ":" in step else __import__(step))
-            outcome.update(describe_batch(alive[-1][0]) if ":" in step else {})
+            if ":" in step:
+                batch, batches = first_batch(plan)
+                alive.append(batches)
+                outcome.update(describe_batch(batch))
+            else:
+                __import__(step)
         except BaseException as error:
             with watch.paused():
                 outcome = describe(error)

@@ -9,6 +9,7 @@ import io
 import json
 import os
 import sys
+import tempfile
 from typing import Any, Iterator
 
 from .batch import describe_batch
@@ -17,12 +18,14 @@ FRAMEWORKS = ("cerebras.pytorch", "cerebras_pytorch")
 
 
 def steady_pickle(value: Any) -> bytes:
-    """The client's own pickle differs from run to run, since a set of strings has no fixed order."""
+    """The client's own pickle differs from run to run, since sets and a function's globals have no fixed order."""
     import dill
 
     stream = io.BytesIO()
     pickler = dill.Pickler(stream, recurse=True)
     pickler.persistent_id = lambda part: sorted(map(repr, part)) if type(part) in (set, frozenset) else None
+    write_items = pickler._batch_setitems
+    pickler._batch_setitems = lambda items, *more: write_items(sorted(items, key=lambda item: repr(item[0])), *more)
     pickler.dump(value)
     return stream.getvalue()
 
@@ -32,6 +35,11 @@ def name_of(function: Any) -> str:
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{named.__module__}:{named.__qualname__.replace('.<locals>', '')}"
+
+
+def is_temporary(folder: str) -> bool:
+    """PyTorch puts one of these on Python's path in each process."""
+    return os.path.dirname(folder) == tempfile.gettempdir() and os.path.basename(folder).startswith("tmp")
 
 
 class Loader:
@@ -96,6 +104,6 @@ class Loader:
             "structure": batch.get("structure", ""),
             "values": batch.get("values", ""),
             "has_run": is_iterated or not framework,
-            "search_path": [os.path.abspath(path) for path in sys.path],
+            "search_path": [os.path.abspath(path) for path in sys.path if not is_temporary(path)],
             "folder": os.getcwd(),
         }

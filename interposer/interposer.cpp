@@ -45,21 +45,30 @@ struct Rules {
   const char* begin = nullptr;
   const char* end = nullptr;
   timespec written{};
+  std::array<char*, 2> variables{};  ///< Those that name this library and the file, as `NAME=VALUE`.
 };
 
 int open_unwatched(const char* path, int flags) {
   return static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, flags));
 }
 
+char* variable_starting(const char* start) {
+  char** variable = environ;
+  while (*variable != nullptr && std::strstr(*variable, start) != *variable) {
+    ++variable;
+  }
+  return *variable;
+}
+
 Rules load_rules() {
-  const char* path = std::getenv("CSWBUILD_RULES");  // NOLINT(concurrency-mt-unsafe): no thread has started.
-  const int file = path != nullptr ? open_unwatched(path, O_RDONLY) : -1;
+  const std::array variables{variable_starting("CSWBUILD_RULES="), variable_starting("LD_PRELOAD=")};
+  const int file = variables[0] != nullptr ? open_unwatched(std::strchr(variables[0], '=') + 1, O_RDONLY) : -1;
   struct stat facts{};
   void* text =
       ::fstat(file, &facts) == 0 ? ::mmap(nullptr, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
   ::close(file);
   const auto* begin = static_cast<const char*>(text);
-  return text == MAP_FAILED ? Rules() : Rules{begin, begin + facts.st_size, facts.st_mtim};
+  return text == MAP_FAILED ? Rules() : Rules{begin, begin + facts.st_size, facts.st_mtim, variables};
 }
 
 const Rules rules = load_rules();
@@ -104,11 +113,32 @@ bool refuse(const char* event, const char* subject, int error) {
   return false;
 }
 
-bool may_write(Path path) {
+/// Empty if the folder has no name.
+Path absolute(int folder, const char* name) {
+  Path path{};
+  if (*name != '/') {
+    std::array<char, 32> link{};
+    const int size = folder == AT_FDCWD ? std::snprintf(link.data(), link.size(), "/proc/self/cwd")
+                                        : std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", folder);
+    if (size < 0 || ::readlink(link.data(), path.data(), path.size() - 2) <= 0 || path[0] != '/') {
+      return {};
+    }
+    path[std::strlen(path.data())] = '/';
+  }
+  std::strncat(path.data(), name, path.size() - std::strlen(path.data()) - 1);
+  return path;
+}
+
+/// A change to a name is a change to its folder. A write follows a link.
+bool may_write(const Path& path, bool follows_link) {
   Path real{};
-  if (::realpath(path.data(), real.data()) == nullptr) {
+  if (!follows_link || ::realpath(path.data(), real.data()) == nullptr) {
     Path folder = path;
-    *std::strrchr(folder.data(), '/') = '\0';
+    char* slash = std::strrchr(folder.data(), '/');
+    if (slash == nullptr) {
+      return true;
+    }
+    slash[1] = '\0';
     if (::realpath(folder.data(), real.data()) == nullptr) {
       return true;  // It will fail by itself.
     }
@@ -119,26 +149,40 @@ bool may_write(Path path) {
   return rule == nullptr || static_cast<Rule>(*rule) == Rule::writable || refuse("written", path.data(), EROFS);
 }
 
+bool may_change(int folder, const char* name) {
+  return rules.begin == nullptr || name == nullptr || may_write(absolute(folder, name), false);
+}
+
 /// If not, `errno` says why.
 bool may_open(int folder, const char* name, int flags) {
-  if (rules.begin == nullptr || name == nullptr || (*name != '/' && folder != AT_FDCWD)) {
+  if (rules.begin == nullptr || name == nullptr) {
     return true;
   }
-  Path path{};
-  if (*name != '/' && ::getcwd(path.data(), path.size() - 1) != nullptr) {
-    path[std::strlen(path.data())] = '/';
-  }
-  std::strncat(path.data(), name, path.size() - std::strlen(path.data()) - 1);
+  const Path path = absolute(folder, name);
   if (const char* rule = rule_for(Rule::hidden, path.data())) {
     return refuse("refused", rule + 1, ENOENT);
   }
-  if ((flags & O_ACCMODE) != O_RDONLY && path[0] == '/') {
-    return may_write(path);
+  if ((flags & O_ACCMODE) != O_RDONLY) {
+    return may_write(path, true);
   }
-  if (rule_for(Rule::quiet, path.data()) == nullptr && (flags & O_DIRECTORY) == 0) {
+  if (path[0] == '/' && rule_for(Rule::quiet, path.data()) == nullptr) {
     note("native", path.data());
   }
   return true;
+}
+
+/// The variables for a child, with the two that keep it watched. `kept` holds the list if it had to grow.
+char* const* watched_variables(char* const* variables, std::array<char*, 1024>& kept) {
+  std::size_t count = 0;
+  for (; variables != nullptr && variables[count] != nullptr; ++count) {
+    if (count + 3 >= kept.size() || std::strstr(variables[count], "CSWBUILD_RULES=") == variables[count]) {
+      return variables;
+    }
+    kept[count] = variables[count];
+  }
+  kept[count] = rules.variables[0];
+  kept[count + 1] = rules.variables[1];
+  return kept.data();
 }
 
 /// A program may take a file that it has seen, and then cannot open, for a fault.
@@ -258,6 +302,46 @@ int watched_stat(const char* path, void* facts) {
 
 DIR* opendir(const char* path) {
   return may_open(AT_FDCWD, path, O_DIRECTORY) ? real<DIR*(const char*)>("opendir")(path) : nullptr;
+}
+
+int mkdir(const char* path, mode_t mode) noexcept {
+  const bool is_there = ::faccessat(AT_FDCWD, path, F_OK, 0) == 0;
+  return is_there || may_change(AT_FDCWD, path) ? ::mkdirat(AT_FDCWD, path, mode) : -1;
+}
+
+int unlinkat(int folder, const char* path, int flags) noexcept {
+  return may_change(folder, path) ? static_cast<int>(::syscall(SYS_unlinkat, folder, path, flags)) : -1;
+}
+
+int unlink(const char* path) noexcept { return unlinkat(AT_FDCWD, path, 0); }
+
+int rmdir(const char* path) noexcept { return unlinkat(AT_FDCWD, path, AT_REMOVEDIR); }
+
+int renameat(int folder, const char* path, int new_folder, const char* new_path) noexcept {
+  return may_change(folder, path) && may_change(new_folder, new_path)
+             ? real<int(int, const char*, int, const char*)>("renameat")(folder, path, new_folder, new_path)
+             : -1;
+}
+
+int rename(const char* path, const char* new_path) noexcept { return renameat(AT_FDCWD, path, AT_FDCWD, new_path); }
+
+int renameat2(int folder, const char* path, int new_folder, const char* new_path, unsigned flags) noexcept {
+  return may_change(folder, path) && may_change(new_folder, new_path)
+             ? real<int(int, const char*, int, const char*, unsigned)>("renameat2")(folder, path, new_folder, new_path,
+                                                                                    flags)
+             : -1;
+}
+
+int mkostemp(char* pattern, int flags) {
+  return may_change(AT_FDCWD, pattern) ? real<int(char*, int)>("mkostemp64")(pattern, flags) : -1;
+}
+
+int mkstemp(char* pattern) { return mkostemp(pattern, 0); }
+
+/// It may follow a `vfork`, after which `dlsym` is not safe.
+int execve(const char* path, char* const* words, char* const* variables) noexcept {
+  std::array<char*, 1024> kept{};
+  return static_cast<int>(::syscall(SYS_execve, path, words, watched_variables(variables, kept)));
 }
 
 int connect(int socket, const sockaddr* address, socklen_t size) {

@@ -6,6 +6,7 @@
 
 #include "check/libraries.h"
 #include "pipeline/final_checks.h"
+#include "pipeline/rehearsal/submitted.h"
 #include "support/finally.h"
 #include "support/text/text.h"
 
@@ -13,10 +14,14 @@ namespace cswbuild::pipeline {
 namespace {
 
 /// Drafts again until the review has no further choices.
-Drafted draft_until_settled(const Inputs& inputs, Reviewer& reviewer, Review& review, Session& session) {
-  for (;;) {
+Drafted draft_until_settled(const Inputs& inputs, Reviewer& reviewer, Review& review, Session& session,
+                            const std::function<void(const Drafted&)>& see_first) {
+  for (bool is_first = true;; is_first = false) {
     session.observer.begin("planning the image");
     Drafted drafted = make_draft(inputs, review.choices, session.workspace);
+    if (is_first) {
+      see_first(drafted);
+    }
     review = reviewer.review(drafted, review);
     if (review.is_settled) {
       return drafted;
@@ -56,10 +61,18 @@ Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
   Reviewer reviewer(inputs, request, session);
   Review review;
   Drafted drafted;
+  cluster::FileStamp stamp;
+  const auto take_stamp = [&](const Drafted& first) {
+    if (const auto& job = request.job; job && job->stamp.files.empty()) {
+      stamp = stamp_of(first.draft, job->model_dir);
+    } else if (job) {
+      require_files_as_stamped(first.draft, job->model_dir, stamp = job->stamp);
+    }
+  };
   finally(
       [&] {
         review = reviewer.first_choices(request.inherited);
-        drafted = draft_until_settled(inputs, reviewer, review, session);
+        drafted = draft_until_settled(inputs, reviewer, review, session, take_stamp);
       },
       [&] {
         review.choices.packages ? report_packages(review, request, session)
@@ -68,7 +81,7 @@ Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
   drafted = replace_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
   session.report(check_final_draft(drafted, review, request, session));
   require_cluster_asked(inputs, request, session.findings);
-  return {std::move(drafted), std::move(inputs.destinations), review.is_mended_for_job};
+  return {std::move(drafted), std::move(inputs.destinations), review.mend, stamp};
 }
 
 void require_no_errors(const BuildRequest& request, Findings& findings) {

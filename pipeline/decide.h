@@ -8,7 +8,8 @@ namespace cswbuild::pipeline {
 struct Decision {
   Drafted drafted;
   std::vector<imagebuild::Destination> destinations;
-  bool is_mended_for_job = false;  ///< Whether it ships more than it would without the job's own loader.
+  Mend mend;
+  cluster::FileStamp stamp;  ///< Of the files that its first draft had, if it is for a job.
 };
 
 /// Decides what ships, and checks it. The findings go to the session, also if this fails on the way.

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "pipeline/job_memory.h"
+#include "support/held.h"
+#include "support/text/text.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -50,6 +52,18 @@ void remember_volumes(const JobRequest& job, const VenvRequest& venv) {
   }
 }
 
+constexpr std::string_view last_mends = "mends-v1";
+
+/// Programs and libraries are found by the two variables.
+std::string name_of_last_mend(const JobRequest& job, const VenvRequest& venv) {
+  return program_salt()
+      .with(venv.real_path.native())
+      .with(job.params)
+      .with(environment_variable("PATH").value_or(""))
+      .with(environment_variable("LD_LIBRARY_PATH").value_or(""))
+      .hex();
+}
+
 Finding describe_unrehearsed(std::string_view why, std::string hint, Level level) {
   return {.code = Code::not_rehearsed,
           .level = level,
@@ -74,7 +88,12 @@ Findings explain_no_rehearsal(const JobRequest& job, const PrestepRequest& reque
                                      "name it in the setting `loader`", Level::note)};
 }
 
+std::string name_of_mend(const Mend& mend) { return mend == Mend() ? "" : Fingerprint::of(serialise(mend)).hex(); }
+
 void add_rehearsals(const JobRequest& job, const PrestepRequest& request, BuildRequest& build) {
+  build.job = {.model_dir = job.model_dir,
+               .stamp = job.delivery.stamp,
+               .expects_mend = request.rehearsal && request.rehearsal->add_needed && job.loader.name.empty()};
   if (build.rehearsal) {
     build.rehearsal = named_rehearsal(*build.rehearsal, job, request);
   }
@@ -85,21 +104,36 @@ void add_rehearsals(const JobRequest& job, const PrestepRequest& request, BuildR
 }
 
 std::optional<Decision> decide_for_job(const JobRequest& job, BuildRequest& build, Session& session) {
+  Cache& cache = session.workspace.cache;
+  const std::string name = name_of_last_mend(job, build.venv);
+  const std::optional<std::string> last = cache.get(last_mends, name);
+  JobContext& context = held(build.job);
+  if (last && context.expects_mend) {
+    context.expected = deserialise<Mend>(*last);
+    context.expected.inherited.clear();
+  }
   const Findings before = session.findings;
   try {
-    return decide(read_inputs("", build, session), build, session);
+    Decision decision = decide(read_inputs("", build, session), build, session);
+    if (const std::string mend = serialise(decision.mend);
+        build.job_rehearsal && mend != last.value_or(serialise(Mend()))) {
+      cache.put(last_mends, name, mend);
+    }
+    return decision;
   } catch (const Error& error) {
-    if (!build.job_rehearsal) {
+    if (!build.job_rehearsal && context.expected == Mend()) {
       throw;
     }
     session.findings = before;
-    session.findings.push_back(describe_unrehearsed(error.what(),
-                                                    job.has_delivery() && error.code() == Code::file_changed
-                                                        ? "the workers still get the code as it was submitted"
-                                                        : error.hint(),
-                                                    Level::warning));
-    build.job_rehearsal.reset();
+    if (build.job_rehearsal) {
+      const bool has_the_code = job.has_delivery() && error.code() == Code::file_changed;
+      session.findings.push_back(describe_unrehearsed(
+          error.what(), has_the_code ? "the workers still get the files as they were submitted" : error.hint(),
+          Level::warning));
+    }
   }
+  build.job_rehearsal.reset();
+  context.expected = {};
   return job.has_delivery() ? std::nullopt : std::optional(decide(read_inputs("", build, session), build, session));
 }
 

@@ -197,7 +197,9 @@ void build_for_job(const JobRequest& job, const PrestepRequest& request, Deliver
   report_defaults(request, decision->drafted, session);
   require_fit_for_job(job, request, decision->drafted, delivery, session);
   require_no_errors(build, session.findings);
-  if (job.has_delivery() && !decision->is_mended_for_job) {
+  delivery.stamp = decision->stamp;
+  delivery.mend = name_of_mend(decision->mend);
+  if (job.has_delivery() && delivery.mend == job.delivery.mend) {
     delivery.image = job.delivery.image;
     deliver_snapshot(
         {job.delivery.snapshot, job.delivery.mount_dirs, job.delivery.python_paths, job.delivery.placements}, delivery);

@@ -87,6 +87,24 @@ struct WorkersRequest {
   bool is_left_to_jobs = false;  ///< For a check: whether no setting names a base or an output.
 };
 
+/// What `--add-needed` and `--inherit needed` ship because of a job's own loader.
+struct Mend {
+  std::set<std::string> programs;
+  std::set<std::string> libraries;
+  std::set<std::string> files;  ///< Each ships at its own path.
+  std::set<std::string> inherited;
+
+  bool operator==(const Mend&) const = default;
+};
+
+/// What a build has to know of the job that it is for.
+struct JobContext {
+  std::string model_dir;
+  cluster::FileStamp stamp;  ///< That of the job's earlier build, whose files this one must have. It may be empty.
+  bool expects_mend = false;
+  Mend expected;  ///< What an earlier job's loader needed, for a build that cannot rehearse this one's yet.
+};
+
 struct BuildRequest {
   VenvRequest venv;
   std::optional<Endpoint> base;      ///< Unset for `host`.
@@ -105,6 +123,7 @@ struct BuildRequest {
   bool adds_wanted_libraries = false;  ///< Whether a library that an extension cannot do without ships unasked.
   std::optional<RehearsalRequest> rehearsal;
   std::optional<RehearsalRequest> job_rehearsal;  ///< It follows the other.
+  std::optional<JobContext> job;
   resolver::ResolveOptions resolve;
   bool verify = false;
   contents::Source source = contents::Source::automatic;

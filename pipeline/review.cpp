@@ -22,6 +22,16 @@ std::vector<const RehearsalRequest*> rehearsals_of(const BuildRequest& request) 
   return all;
 }
 
+void note_gains(const additions::Request& before, const additions::Request& after, Mend& mend) {
+  std::ranges::set_difference(after.programs, before.programs, std::inserter(mend.programs, mend.programs.end()));
+  std::ranges::set_difference(after.libraries, before.libraries, std::inserter(mend.libraries, mend.libraries.end()));
+  for (const auto& file : after.files) {
+    if (!before.files.contains(file)) {
+      mend.files.insert(file.first);
+    }
+  }
+}
+
 /// Compares the installed files with the published wheels, which shows the edits that an edited RECORD hides.
 resolver::Verification verify(const scanner::Environment& environment, const scanner::Interpreter& interpreter,
                               const resolver::Resolution& origins, const BuildRequest& request, Session& session) {
@@ -83,8 +93,21 @@ Review Reviewer::review(const Drafted& drafted, Review earlier) {
   if (review.is_settled && review.rehearsals.size() < wanted.size()) {
     const RehearsalRequest& next = *wanted[review.rehearsals.size()];
     review = rehearse_and_choose(drafted, next, std::move(review));
-    review.is_mended_for_job = review.is_mended_for_job || (next.job && !review.is_settled);
     review.is_settled = review.is_settled && review.rehearsals.size() == wanted.size();
+  }
+  return review.is_settled ? with_expected_mend(std::move(review)) : review;
+}
+
+Review Reviewer::with_expected_mend(Review review) const {
+  if (const auto& job = request_.job; job && review.mend != job->expected && job->expected != Mend()) {
+    additions::Request& added = review.choices.additions;
+    review.mend = job->expected;
+    added.programs.insert(review.mend.programs.begin(), review.mend.programs.end());
+    added.libraries.insert(review.mend.libraries.begin(), review.mend.libraries.end());
+    for (const std::string& file : review.mend.files) {
+      added.files.emplace(file, file);
+    }
+    review.is_settled = false;
   }
   return review;
 }
@@ -174,7 +197,7 @@ Review Reviewer::rehearse_and_choose(const Drafted& drafted, RehearsalRequest wa
     if (inherited != review.inherited) {
       remember(rehearsal, session_.workspace.cache);
       Review anew = first_choices(std::move(inherited));
-      anew.is_mended_for_job = review.is_mended_for_job;
+      anew.mend.inherited = wanted.job ? anew.inherited : review.mend.inherited;
       return anew;
     }
   }
@@ -185,6 +208,9 @@ Review Reviewer::rehearse_and_choose(const Drafted& drafted, RehearsalRequest wa
     additions::Request more = with_needed_additions(review.choices.additions, rehearsal);
     more.libraries.merge(libraries.wanted);
     review.is_settled = more == review.choices.additions;
+    if (wanted.job) {
+      note_gains(review.choices.additions, more, review.mend);
+    }
     review.choices.additions = std::move(more);
   }
   return review;

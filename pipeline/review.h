@@ -19,7 +19,7 @@ struct Review {
   std::optional<Findings> faults_before_swaps;
 
   std::vector<Rehearsal> rehearsals;  ///< Those that have run on this machine so far.
-  bool is_mended_for_job = false;     ///< Whether the rehearsal of a job's own loader has changed the choices.
+  Mend mend;                          ///< What the choices have gained for a job's own loader.
   Findings library_faults;            ///< What the check of libraries found in the latest draft.
 };
 
@@ -40,6 +40,7 @@ class Reviewer {
   [[nodiscard]] const pyspec::Target& target_for_wheels() const;
   [[nodiscard]] Review with_libraries_and_wheels(check::LibraryVerdict libraries, Review review) const;
   [[nodiscard]] Review with_swapped_wheels(Review review) const;
+  [[nodiscard]] Review with_expected_mend(Review review) const;
   Review rehearse_and_choose(const Drafted& drafted, RehearsalRequest wanted, Review review);
 
   const Inputs& inputs_;

@@ -33,6 +33,12 @@ struct Cluster {
   bool operator==(const Cluster&) const = default;
 };
 
+/// Stands for the files that a job's packages were made from.
+struct FileStamp {
+  std::string files;           ///< A hash of their paths, sizes and dates. Empty where nothing was built.
+  std::int64_t newest_ns = 0;  ///< The latest of those dates.
+};
+
 /// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
 struct Delivery {
   std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
@@ -47,6 +53,8 @@ struct Delivery {
   bool keep_venv_mount = false;
   bool quiet = false;
   std::string record;  ///< The job's folder in `MODEL_DIR/cswbuild`.
+  FileStamp stamp;
+  std::string mend;  ///< Stands for what it holds only because of the job's loader. Empty if that is nothing.
 };
 
 /// The input function that a job's client has pickled for its workers, and what the job gives them with it.

@@ -59,12 +59,23 @@ void add_once(std::vector<std::string>& all, std::string item) {
   }
 }
 
+/// A path, a number or plain words. Anything else may be a password under a name that does not say so.
+bool is_safe_to_show(const std::string& value) {
+  const auto has_only = [&](std::string_view characters) {
+    return value.find_first_not_of(characters) == std::string::npos;
+  };
+  return (value.starts_with('/') && stat_path(value)) || (value.size() < 8 && has_only("0123456789.,-")) ||
+         has_only("abcdefghijklmnopqrstuvwxyz_-,/ ") || has_only("ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+}
+
 void add_variable(const Use& use, Remedy& remedy) {
   const std::string value = use.path.empty() ? environment_variable(use.name).value_or("") : use.path;
   if (contents::is_secret_variable(use.name, value)) {
     add_once(remedy.advice, fmt::format("`{}` may hold a credential, which does not ship, so have the loader read it "
                                         "from a file on a mount",
                                         use.name));
+  } else if (!is_safe_to_show(value)) {
+    add_once(remedy.options, fmt::format(R"(--env "{0}=${0}")", use.name));
   } else {
     add_once(remedy.options, "--env " + shell_word(use.name + "=" + value));
   }
@@ -77,7 +88,7 @@ void add_remedy(const Need& need, const WorkersView& view, Remedy& remedy) {
     add_variable(use, remedy);
   } else if (use.kind == Use::Kind::working_folder) {
     add_once(remedy.advice, "name its files by absolute paths");
-  } else if (use.kind == Use::Kind::home && need.weight == Need::Weight::unknown) {
+  } else if (use.kind == Use::Kind::home && use.path == home_directory()) {
     add_once(remedy.advice, "find out what it needs there, and give that to `--add-file`");
   } else if (contents::has_secret_name(use.path)) {
     add_once(remedy.advice, "it may hold credentials, which do not ship: give them to the workers through a mount");
@@ -103,7 +114,10 @@ std::string as_settings(const std::vector<std::string>& options) {
   std::map<std::string_view, std::vector<std::string>> values;
   for (const std::string_view option : options) {
     const std::size_t space = option.find(' ');
-    const std::string_view word = option.substr(space + 1);
+    std::string word(option.substr(space + 1));
+    if (word.starts_with('"')) {  // No shell fills in a settings file.
+      word = word.substr(1, word.find('=')) + "VALUE";
+    }
     const bool needs_quotes = !word.starts_with('\'') && contains(word, ",");
     values[option.substr(2, space - 2)].push_back(needs_quotes ? fmt::format("'{}'", word)
                                                                : replace_all(word, "'\\''", "''"));

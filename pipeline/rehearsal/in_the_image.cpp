@@ -127,13 +127,27 @@ worker::Replay replay_and_compare(worker::Script script, const worker::Sandbox& 
   return replay;
 }
 
+/// A host that the run on this machine did without counts as needed only if the failure is the network's.
+void add_host(const worker::Need& need, std::vector<worker::Need>& needs) {
+  const auto is_same = [&](const worker::Need& other) {
+    return other.step == need.step && other.use.name == need.use.name;
+  };
+  if (const auto known = std::ranges::find_if(needs, is_same); known == needs.end()) {
+    needs.push_back(need);
+  } else if (need.weight == worker::Need::Weight::required) {
+    known->weight = need.weight;
+  }
+}
+
 /// A worker may read other files of the mounts than the user node does, or try other hosts.
 void settle_replay(RehearsalRecord& record, const std::vector<std::string>& mounts) {
   for (Outcome& outcome : record.replay.outcomes) {
     for (const worker::Use& use : std::exchange(outcome.uses, {})) {
       const auto holds_it = [&](const std::string& mount) { return relative_to(use.path, mount).has_value(); };
-      if (use.kind == worker::Use::Kind::host && outcome.failed_for(Outcome::Cause::network)) {
-        record.observation.needs.push_back({use, outcome.step, worker::Need::Weight::required, outcome.details});
+      if (use.kind == worker::Use::Kind::host && !outcome.passed()) {
+        const auto weight = outcome.failed_for(Outcome::Cause::network) ? worker::Need::Weight::required
+                                                                        : worker::Need::Weight::unknown;
+        add_host({use, outcome.step, weight, outcome.details}, record.observation.needs);
       } else if (!use.path.empty() && std::ranges::any_of(mounts, holds_it)) {
         (use.is_found_on_disk() ? note_read : note_sought)(use.path, record);
       }

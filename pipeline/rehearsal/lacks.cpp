@@ -100,7 +100,7 @@ class LackFinder {
     }
     const bool is_explained = std::ranges::any_of(
         needs_, [&](const Need* other) { return other->step == need.step && other->weight == Need::Weight::required; });
-    const bool has_failed = has_replay && in_image->result == Outcome::Result::failed;
+    const bool has_failed = has_replay && !in_image->was_cut_short();
     return !is_uncertain(need) && (need.weight == Need::Weight::required || (has_failed && !is_explained))
                ? Level::error
                : Level::warning;

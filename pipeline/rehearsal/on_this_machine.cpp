@@ -205,7 +205,6 @@ check::Exercised exercised_by(const std::vector<Rehearsal>& rehearsals) {
 
 Rehearsal rehearse_here(const RehearsalRequest& wanted, const BuildRequest& request,
                         const std::set<std::string>& inherited, const Drafted& drafted, Session& session) {
-  require_code_as_submitted(drafted.draft, wanted.submitted_ns);
   Rehearsal rehearsal{
       .request = wanted,
       .modules = list_modules(drafted.environment(), session.workspace.memo),

@@ -97,6 +97,11 @@ def test_an_image_gains_what_the_loader_needs(user, repository, podman, tmp_path
     (record,) = user.home.glob("model_dir/cswbuild/*")
     assert user.record()["image"] in (record / "debug_args.txt").read_text()
     assert first_batch(podman, result.executions[0]) == [43]
+    second = user.submit(*FLAGGED, under=launch, env=env)
+    assert (f"starting the job with `{user.record()['image']}`" in second.stderr, len(lines_of_cswbuild(second))) == (
+        True,
+        3,
+    )
     stopped = user.submit(*FLAGGED, under=[*launch[:-1], "--no-add-needed", "--"], env=env, status=1)
     assert "error[missing-library]" in stopped.stderr
 
@@ -150,3 +155,52 @@ def test_analyze_finds_it_in_the_same_way(user, podman):
     result = user.submit(under=[user.cswbuild.program, *analyze], env={"SLURM_JOB_ID": 1})
     assert {each["samples_per_batch"] for each in json.loads(result.stdout)["measurements"]} == {3}
     assert result.calls == []
+
+
+READS_BESIDE_ITSELF = """
+import ctypes
+
+def batches():
+    return [[ctypes.CDLL("libcodec.so.1").codec(), open(__file__ + ".txt").read()]]
+"""
+
+
+def test_a_mend_ships_no_later_edit(user, podman, debian_base, tmp_path):
+    code = (
+        "import ctypes\ndef batches(): return [[ctypes.CDLL('libcodec.so.1').codec(), open(__file__ + '.txt').read()]]"
+    )
+    write_loader(user, code)
+    (words := user.source / "zoo/loader.py.txt").write_text("submitted")
+    (user.home / "editing.py").write_text(
+        f"import pathlib, train\npathlib.Path('{words}').write_text('edited')\ntrain.main()"
+    )
+    options = {"under": user.launch(), "env": site_module(tmp_path / "module") | {"PATH": "/usr/bin:/bin"}}
+    user.submit(*FLAGGED, "--mount_dirs", user.home, **options)
+    (execution,) = user.submit(*FLAGGED, "--mount_dirs", user.home, script=["editing.py"], **options).executions
+    assert first_batch(podman, execution, debian_base) == [43, "submitted"]
+
+
+UNCERTAIN = """
+import os, subprocess
+
+def batches():
+    line = "echo x >> runs; mkdir more-$$; sed -i s/^/y/ runs"
+    subprocess.run(["/bin/sh", "-c", line], cwd=DATA, env={"PATH": "/bin"})
+    if not os.path.exists(INDEX):
+        open(DATA + "/index", "w").close()
+    return [[1]]
+"""
+
+
+def test_without_isolation_no_child_writes_and_a_refused_write_stops_nothing(user, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (tmp_path / "index").touch()
+    write_loader(user, f"DATA, INDEX = '{data}', '{tmp_path}/index'\n" + UNCERTAIN)
+    path = programs_without_isolation(tmp_path / "programs")
+    result = user.submit(*FLAGGED, "--mount_dirs", data, under=user.launch(), env={"PATH": path})
+    assert "warning[missing-data]" in result.stderr
+    assert ((data / "runs").read_text(), len(list(data.glob("more-*"))), (data / "index").exists()) == (
+        "yx\n",
+        1,
+        False,
+    )

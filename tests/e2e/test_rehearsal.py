@@ -322,6 +322,30 @@ def test_a_variable_with_a_credential_is_named_and_not_shown(user):
     assert "`HF_TOKEN` may hold a credential" in result.findings("missing-variable")[0]["hint"]
     assert token not in result.stdout + result.stderr
 
+    code = "import os\ndef batches(): raise ValueError(os.environ['LOGIN'])"
+    result = check_loader(user, code, "--env", "LOGIN=someone-special")
+    assert "ValueError: $LOGIN" in result.stderr
+    result = check_loader(
+        user, "import os\ndef batches(): yield [len(os.environ['DB'])]", env={"DB": "Tr0ub4dor"}, status=3
+    )
+    assert (options_in(result.findings("missing-variable")[0]), "Tr0ub4dor" in result.stderr) == (
+        ["--env", "DB=$DB"],
+        False,
+    )
+
+
+def test_a_failure_after_a_host_of_the_site_was_refused_is_a_warning(user):
+    code = """
+import socket
+def batches():
+    try:
+        socket.create_connection(("index.internal", 80))
+    except OSError:
+        open(__file__).close()
+    raise RuntimeError("no index")
+"""
+    assert [each["level"] for each in check_loader(user, code).findings("needs-network")] == ["warning"]
+
 
 def test_a_data_set_that_native_code_reads_is_to_be_mounted(user, tmp_path):
     (tmp_path / "data").mkdir()

@@ -92,12 +92,13 @@ class Investigation {
     }
     for (const Use& use : given) {
       const bool is_whole_home = use.kind == Use::Kind::home && use.path == setting_.home;
-      add_need(use, first, is_whole_home ? unknown : required);
+      add_need(use, first, is_whole_home || first.was_cut_short() ? unknown : required);
     }
     // A batch that nothing else explains is put down to the hosts that could not be reached.
     const bool needs_hosts = first.failed_for(Cause::network) || outcome.failed_for(Cause::structure);
     for (const Use& host : hosts_tried_by(first)) {
-      add_need(host, first, needs_hosts ? required : (first.result == Outcome::Result::hung ? unknown : optional));
+      add_need(host, first,
+               needs_hosts ? required : (outcome.passed() || outcome.failed_for(Cause::write) ? optional : unknown));
     }
     if (outcome.passed()) {
       Conditions conditions{given};
@@ -264,7 +265,8 @@ class Investigation {
         }
         append(known, more);
         append(refused, more);
-      } else if (const auto culprit = find_culprit(outcome, refused, first); culprit != refused.end()) {
+      } else if (const auto culprit = find_culprit(outcome, refused, first);
+                 culprit != refused.end() && !outcome.was_cut_short()) {
         if (contains(outcome.summary, name_of(culprit->name))) {
           observation_.needs.push_back({*culprit, step, required});
         } else {
@@ -292,7 +294,8 @@ class Investigation {
     for (const Use& suspect : suspects) {
       refused.push_back(suspect);
       Outcome without = last.passed() ? attempt(last.step, conditions) : last;
-      observation_.needs.push_back({suspect, last.step, without.passed() ? optional : required});
+      observation_.needs.push_back(
+          {suspect, last.step, without.passed() ? optional : (without.was_cut_short() ? unknown : required)});
       if (without.passed()) {
         last = std::move(without);
       } else {

@@ -60,6 +60,14 @@ def first_batch(plan: dict[str, Any]) -> tuple[Any, Any]:
     raise loaders["Failure"]("empty", "")
 
 
+def masked(text: str) -> str:
+    """Any variable may hold a secret. Paths and short values stay, since a traceback is of no use without them."""
+    for name, value in sorted(os.environ.items(), key=lambda variable: -len(variable[1])):
+        if len(value) >= 8 and not value.startswith("/") and name not in ("LOGNAME", "USER"):
+            text = text.replace(value, f"${name}")
+    return text
+
+
 def describe(error: BaseException) -> dict[str, str]:
     if type(error).__module__ == "<run_path>":
         kind, details = error.args
@@ -69,7 +77,7 @@ def describe(error: BaseException) -> dict[str, str]:
     summary = f"{type(error).__name__}: {error}".strip().split("\n")[0].replace(f" from '{HERE}/perform.py'", "")
     parts = [[line for line in part.split("\n") if line.strip(" ^~")][:4] for part in report.format()]
     details = "\n".join([line for part in parts for line in part][-MOST_LINES:])
-    whole = "".join(report.format())
+    summary, details, whole = masked(summary), masked(details), "".join(report.format())
     return {"result": "failed", "summary": summary[:300], "details": details[-LONGEST_DETAILS:], "whole": whole}
 
 

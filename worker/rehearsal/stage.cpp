@@ -120,7 +120,9 @@ Command Stage::wrapper() const {
   Command words = bubblewrap.start();
   append(words, {setting_.changes_nothing ? "--ro-bind" : "--bind", "/", "/"});
   append(words, bubblewrap.devices());
-  append(words, {"--bind", "/dev/shm", "/dev/shm"});
+  if (!setting_.changes_nothing) {
+    append(words, {"--bind", "/dev/shm", "/dev/shm"});
+  }
   for (const std::string& folder : setting_.discarded) {
     append(words, bubblewrap.protect(folder, folder));
   }
@@ -137,6 +139,10 @@ std::vector<std::pair<std::string, bool>> Stage::write_rules() const {
     rules.emplace_back(path, false);
   }
   if (setting_.changes_nothing) {
+    for (const std::string& name :
+         setting_.bubblewrap ? std::vector<std::string>() : names_in_if_readable("/dev/shm")) {
+      rules.emplace_back("/dev/shm/" + name, false);
+    }
     append(rules, {{"/dev", true}, {"/proc", true}});
     for (const std::string& folder : setting_.discarded) {
       rules.emplace_back(folder, setting_.bubblewrap && setting_.bubblewrap->discards_writes);

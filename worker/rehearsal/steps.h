@@ -63,6 +63,11 @@ struct Outcome {
   [[nodiscard]] bool passed() const { return result == Result::passed; }
   [[nodiscard]] bool failed_for(Cause wanted) const { return result == Result::failed && cause == wanted; }
 
+  /// Whether it was the rehearsal itself that cut it short, so that a worker might have got further.
+  [[nodiscard]] bool was_cut_short() const {
+    return result == Result::hung || failed_for(Cause::write) || failed_for(Cause::resources);
+  }
+
   /// Makes a pass a failure if its batch has another structure.
   void hold_to(const Batch& reference);
 };

@@ -1,7 +1,7 @@
 """Makes the Cerebras client give the workers the image, and only the image.
 
 It wraps a few of the client's functions as their modules load, in the job's own process. With the flag off, each
-wrapper just calls what it wraps.
+wrapper changes nothing. Two still take note of the loader, since the flag may be turned on later.
 """
 
 # ruff: noqa: ANN401

@@ -37,6 +37,8 @@ class Delivery:
     keep_venv_mount: bool
     quiet: bool
     record: str  # The job's folder in `MODEL_DIR/cswbuild`.
+    stamp: dict[str, Any]  # These two are only given back, with the job's loader.
+    mend: str
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Delivery:

@@ -63,14 +63,19 @@ class Loader:
             self.arguments = (value, pickled)
         return pickled
 
-    def iterate(self, original: Any, loader: Any) -> Iterator[Any]:
-        """Wraps the framework's `DataLoader.__iter__`. A loader that resumes from a checkpoint has other values."""
-        for number, batch in enumerate(original(loader)):
-            if number == 0 and self.is_wanted:
-                self.iterated, self.batch = loader, describe_batch(batch)
-                if isinstance(getattr(loader, "cached_state", None), (tuple, dict)):
-                    self.batch["values"] = ""
+    def iterate(self, original: Any, loader: Any) -> Any:
+        """Wraps the framework's `DataLoader.__iter__`. Only a loader's very first batch is looked at."""
+        batches = original(loader)
+        return self.watched(loader, batches) if self.is_wanted and loader is not self.iterated else batches
+
+    def watched(self, loader: Any, batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            self.iterated, self.batch = loader, describe_batch(batch)
+            if isinstance(getattr(loader, "cached_state", None), (tuple, dict)):  # It resumes from a checkpoint.
+                self.batch["values"] = ""
             yield batch
+            break
+        yield from batches
 
     def is_known(self) -> bool:
         """Older clients pickle the loader only once they have workers, so it is pickled here in their way."""

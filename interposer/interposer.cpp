@@ -63,6 +63,9 @@ char* variable_starting(const char* start) {
 Rules load_rules() {
   const std::array variables{variable_starting("CSWBUILD_RULES="), variable_starting("LD_PRELOAD=")};
   const int file = variables[0] != nullptr ? open_unwatched(std::strchr(variables[0], '=') + 1, O_RDONLY) : -1;
+  if (file < 0) {
+    return {};
+  }
   struct stat facts{};
   void* text =
       ::fstat(file, &facts) == 0 ? ::mmap(nullptr, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;

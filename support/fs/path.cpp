@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "support/held.h"
 #include "support/text/text.h"
-#include <cstring>
 
 namespace cswbuild::inline support {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <mutex>
 #include <thread>
 #include <utility>
-#include <mutex>
 
 namespace cswbuild::inline support {
 namespace {

@@ -166,10 +166,7 @@ def batches():
 
 
 def test_a_mend_ships_no_later_edit(user, podman, debian_base, tmp_path):
-    code = (
-        "import ctypes\ndef batches(): return [[ctypes.CDLL('libcodec.so.1').codec(), open(__file__ + '.txt').read()]]"
-    )
-    write_loader(user, code)
+    write_loader(user, READS_BESIDE_ITSELF)
     (words := user.source / "zoo/loader.py.txt").write_text("submitted")
     (user.home / "editing.py").write_text(
         f"import pathlib, train\npathlib.Path('{words}').write_text('edited')\ntrain.main()"

@@ -62,7 +62,7 @@ std::optional<Bubblewrap> try_bubblewraps(const std::vector<std::string>& progra
   for (const bool discards_writes : {true, false}) {
     for (const std::string& program : programs) {
       for (const bool has_own_processes : {true, false}) {
-        if (const Bubblewrap bubblewrap{program, has_own_processes, discards_writes}; starts(bubblewrap, folders)) {
+        if (Bubblewrap bubblewrap{program, has_own_processes, discards_writes}; starts(bubblewrap, folders)) {
           return bubblewrap;
         }
       }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/decide.h"
-#include "pipeline/prestep.h"
+#include "pipeline/prestep_request.h"
 
 namespace cswbuild::pipeline {
 

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::inline support {
@@ -109,9 +110,13 @@ Tree walk(const fs::path& root, unsigned threads, const SkipPath& skip) {
   const File root_folder = File::open(root, O_RDONLY | O_DIRECTORY);
   std::vector<Listing> listings(1);
   std::size_t file_count = 0;
+  std::optional<unsigned> in_flight;  // A small tree is not worth timing its server.
   for (std::size_t level = 0; level < listings.size();) {
     const std::size_t next_level = listings.size();
-    parallel_for(next_level - level, threads,
+    if (next_level - level > threads && !in_flight) {
+      in_flight = threads_for_files_in(root, threads);
+    }
+    parallel_for(next_level - level, in_flight.value_or(threads),
                  [&](std::size_t i) { list_folder(root_folder, skip, listings[level + i]); });
     for (; level < next_level; ++level) {
       listings[level].first_subfolder = listings.size();

@@ -13,6 +13,7 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "support/fs/path.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 #include "support/walk.h"
 
@@ -77,13 +78,31 @@ std::set<std::string_view> folders_of(const Entries& entries) {
   return folders;
 }
 
-void make_folders(const std::string& root, const std::set<std::string_view>& folders) {
+/// One level at a time, since a folder needs its parent.
+void make_folders(const std::string& root, const std::set<std::string_view>& folders, unsigned threads) {
+  std::map<std::ptrdiff_t, std::vector<std::string_view>> levels;
   for (const std::string_view folder : folders) {
-    const std::string path = fmt::format("{}/{}", root, folder);
-    if (::mkdir(path.c_str(), 0777) != 0) {
-      throw Error::system("make", path, errno);
-    }
+    levels[folder.empty() ? -1 : std::ranges::count(folder, '/')].push_back(folder);
   }
+  for (const auto& level : levels) {
+    parallel_for(level.second.size(), threads, [&](std::size_t i) {
+      const std::string path = fmt::format("{}/{}", root, level.second[i]);
+      if (::mkdir(path.c_str(), 0777) != 0) {
+        throw Error::system("make", path, errno);
+      }
+    });
+  }
+}
+
+/// The kernel changes a folder for one thread at a time, so neighbours in the list, which share a folder, are taken far
+/// apart in time.
+void for_each_spread(std::size_t count, unsigned threads, const std::function<void(std::size_t)>& task) {
+  const std::size_t stretch = (count + threads - 1) / threads;
+  parallel_for(stretch * threads, threads, [&](std::size_t turn) {
+    if (const std::size_t i = ((turn % threads) * stretch) + (turn / threads); i < count) {
+      task(i);
+    }
+  });
 }
 
 /// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
@@ -148,7 +167,7 @@ void write_item(TreeItem& item, const std::string& root, Memo& memo) {
 }
 
 void write_due(std::vector<TreeItem>& items, const std::string& root, contents::BytecodeSupply& bytecode,
-               Workspace& workspace) {
+               unsigned threads, Workspace& workspace) {
   std::vector<TreeItem*> due;
   Entries sources;
   for (TreeItem& item : items) {
@@ -161,7 +180,7 @@ void write_due(std::vector<TreeItem>& items, const std::string& root, contents::
     }
   }
   bytecode.prepare({&sources});
-  parallel_for(due.size(), workspace.jobs, [&](std::size_t i) {
+  for_each_spread(due.size(), threads, [&](std::size_t i) {
     write_item(*due[i], root, workspace.memo);
     workspace.progress.bytes_packed += due[i]->entry->size;
   });
@@ -192,13 +211,13 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
   const TemporaryDirectory staging(place.staging);
   const std::string root = staging.path() / "tree";
   const std::set<std::string_view> folders = folders_of(all);
-  make_folders(root, folders);
+  const unsigned threads = threads_for_files_in(place.staging, workspace.jobs);
+  make_folders(root, folders, threads);
 
   if (const auto old = WrittenTree::read(place.earlier)) {
-    parallel_for(items.size(), workspace.jobs,
-                 [&](std::size_t i) { link_unchanged(items[i], root, place.earlier, *old); });
+    for_each_spread(items.size(), threads, [&](std::size_t i) { link_unchanged(items[i], root, place.earlier, *old); });
   }
-  write_due(items, root, bytecode, workspace);
+  write_due(items, root, bytecode, threads, workspace);
 
   Manifest manifest;
   for (const TreeItem& item : items) {
@@ -213,7 +232,7 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
   listing.write(manifest_text(manifest));
   listing.commit(fs::path(root) / manifest_name);
   const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
-  parallel_for(inner.size(), workspace.jobs, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
+  parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
   // Where locks do not work, another run may have put the same files there.
   if (::rename(root.c_str(), place.path.c_str()) != 0 && errno != ENOTEMPTY && errno != EEXIST) {
     throw Error::system("write", place.path, errno);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "support/error.h"
+#include "support/threads/latency.h"
 
 namespace cswbuild {
 namespace {
@@ -39,6 +40,15 @@ TEST(Piece, ItsErrorReachesItsOwnerWithOrWithoutALoop) {
   };
   EXPECT_THROW(parallel_for(4, 2, fail), Error);
   EXPECT_THROW(fail(0), Error);
+}
+
+TEST(Latency, ThreadsFollowItWithinPoliteBounds) {
+  using namespace std::chrono_literals;
+  EXPECT_EQ(threads_for_latency(4, 2us), 4);
+  EXPECT_EQ(threads_for_latency(4, 120us), 12);
+  EXPECT_EQ(threads_for_latency(4, 1s), 32);
+  EXPECT_EQ(threads_for_latency(1, 1s), 1);
+  EXPECT_EQ(threads_for_latency(64, 1ms), 64);
 }
 
 }  // namespace

@@ -1,0 +1,27 @@
+#include "support/threads/latency.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+namespace cswbuild::inline support {
+
+unsigned threads_for_latency(unsigned jobs, std::chrono::nanoseconds latency) {
+  constexpr std::chrono::microseconds work_for_a_request(50);
+  constexpr std::int64_t most_in_flight = 32;
+  const std::int64_t wanted = jobs * (1 + (latency / work_for_a_request));
+  return jobs > 1 ? std::max(jobs, static_cast<unsigned>(std::min(wanted, most_in_flight))) : jobs;
+}
+
+unsigned threads_for_files_in(const fs::path& folder, unsigned jobs) {
+  using Clock = std::chrono::steady_clock;
+  auto quickest = Clock::duration::max();  // A busy machine makes some requests slower, and none quicker.
+  for (int request = 0; request < 3; ++request) {
+    const auto start = Clock::now();
+    fresh_stat(AT_FDCWD, folder.c_str(), 0);
+    quickest = std::min(quickest, Clock::now() - start);
+  }
+  return threads_for_latency(jobs, quickest);
+}
+
+}  // namespace cswbuild::inline support

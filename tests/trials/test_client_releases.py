@@ -83,6 +83,16 @@ def test_a_job_with_no_settings_finds_its_folder(user, tmp_path):
         user.assert_only_a_snapshot(result, place, [mount])
 
 
+def test_the_loader_is_rehearsed_through_the_clients_own_pickle(user, tmp_path):
+    del user.cswbuild.env["CSWBUILD_REHEARSE"]
+    user.cswbuild.config.unlink()
+    result = user.submit(*FLAGGED, under=user.launch(), volume=tmp_path)
+    assert "`zoo.loader:batches` on this machine, and in the snapshot with bubblewrap\n" in result.stderr
+    (user.source / "zoo/loader.py").write_text("import os\ndef batches(): return [[os.environ['SHARD']]]")
+    refused = user.submit(under=[user.cswbuild.program, "check", "--"], env={"SHARD": 7}, status=3)
+    assert ("--env SHARD=7" in refused.stderr, refused.calls) == (True, [])
+
+
 def test_the_mount_can_be_kept(user, tmp_path):
     (execution,) = user.submit(*FLAGGED, under=user.launch("--keep-venv-mount"), volume=tmp_path).executions
     assert execution.images == {user.record()["image"]}

@@ -214,15 +214,21 @@ class Manager:
 
     def describe_loader(self, manager: Any, folder: str) -> dict[str, Any]:
         """With what the job will give its workers. It has no `file` if the client has not shown the loader."""
-        config = config_of(manager)
-        if not self.job.loader.is_known():
-            self.job.loader.is_wanted = False
+        loader = self.job.loader
+        try:
+            return self.describe_known_loader(manager, folder) if loader.is_known() else {"name": "unknown"}
+        except Exception:  # No job is stopped because its loader cannot be rehearsed.
             return {"name": "unknown"}
+        finally:
+            loader.is_wanted = False
+
+    def describe_known_loader(self, manager: Any, folder: str) -> dict[str, Any]:
+        config = config_of(manager)
         debug_args = manager.construct_debug_args() if hasattr(manager, "construct_debug_args") else manager._debug_args
         mounts_volumes = mounts_by_itself(manager) and getattr(config, "mount_all", True)
         volumes = self.ask_volumes(manager) if mounts_volumes and not self.job.launch.capture else []
         return {
-            **self.job.loader.save(folder, dict(getattr(debug_args.debug_wrk, "env_vars", {}))),
+            **self.job.loader.save(folder, dict(getattr(getattr(debug_args, "debug_wrk", None), "env_vars", {}))),
             "mounts": dict(places_of(config.mount_dirs)),
             "mounts_volumes": bool(mounts_volumes),
             "volumes": [volume["path"] for volume in volumes if volume["path"]],
@@ -249,7 +255,7 @@ class Manager:
         request = {**request_of(manager), "is_unflagged": not is_flagged, "cluster": cluster}
         try:
             with tempfile.TemporaryDirectory(prefix="cswbuild-") as folder:
-                if job.loader.is_wanted and (is_last_chance or job.loader.is_known()):
+                if job.loader.is_wanted and (is_last_chance or job.loader.arguments or job.loader.iterated is not None):
                     request["loader"] = self.describe_loader(manager, folder)
                 delivery = job.deliver(request, artifacts_of(manager), lambda: self.ask_volumes(manager))
         except Exception as error:

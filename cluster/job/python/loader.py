@@ -89,7 +89,6 @@ class Loader:
         """Writes the pickles to a file in a private folder, as they may hold secrets, and describes them."""
         assert self.function
         assert self.arguments
-        self.is_wanted = False
         framework = next((name for name in FRAMEWORKS if name in sys.modules), "")
         is_iterated = getattr(self.iterated, "input_fn", None) is self.function[0]
         batch = self.batch if is_iterated else {}

@@ -54,11 +54,14 @@ Fingerprint with_request(Fingerprint key, const Rehearsal& rehearsal) {
   const RehearsalRequest& wanted = rehearsal.request;
   key = key.with(serialise(rehearsal.script)).with(serialise(wanted.mounts)).with(serialise(wanted.python_paths));
   key = key.with(serialise(rehearsal.isolation));
+  if (!wanted.workers_home.empty() && cluster::is_mounted(wanted.workers_home, wanted.mounts)) {
+    key = key.with(wanted.workers_home);  // Any other home is as empty as the one that is assumed.
+  }
   if (const auto& job = wanted.job) {
     key = key.with(job->key)
               .with(job->structure)
               .with(job->folder)
-              .with(wanted.workers_home)
+
               .with(serialise(job->mounts));
   }
   for (const char* variable : {"HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH"}) {

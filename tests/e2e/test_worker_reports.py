@@ -64,6 +64,22 @@ def test_the_first_job_shows_why_its_worker_died_and_the_second_is_stopped_or_me
     assert "the cluster has been upgraded since" in upgraded.stderr
 
 
+def test_the_workers_home_turns_a_warning_into_an_error_with_no_new_rehearsal(cswbuild, tmp_path, podman, debian_base):
+    user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN), rehearses=True)
+    (user.home / "vocab").touch()
+    code = "import os\ndef batches(): return [[open(os.path.expanduser('~/vocab')).read()]]"
+    (user.source / "zoo/loader.py").write_text(code)
+    user.install_hook()
+    env = {"PATH": "/usr/bin:/bin", "CSWBUILD_VERBOSE": 1}
+    with user.waiting_job(*FLAGGED, volume=user.home, env=env) as first:
+        run_worker(podman, first.execution, debian_base, "pass")
+        first.wait_until(lambda: CONFIRMED in first.said)
+    assert "warning[missing-data]" in first.said
+    second = user.submit(*FLAGGED, volume=user.home, status=1, env=env)
+    assert "error[missing-data]" in second.stderr
+    assert "rehearsing in the snapshot" not in second.stderr
+
+
 def test_a_job_tells_its_own_image_from_another(cswbuild, tmp_path, repository, podman, sample_venv):
     user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN), repository)
     user.install_hook()

@@ -100,12 +100,12 @@ class Submitter:
         return result
 
     @contextmanager
-    def waiting_job(self, *arguments, volume=None):
+    def waiting_job(self, *arguments, volume=None, env=None):
         """A job that has asked for workers. It waits for them until the block ends, and then runs to its end."""
         settle()
         with StandInCluster(self.venv, volume, version=self.cluster_version) as cluster:
             cluster.hold.touch()
-            words, variables = self.command_for(cluster, arguments)
+            words, variables = self.command_for(cluster, arguments, env=env)
             job = WaitingJob(self.home / "job.log")
             with job.log.open("w") as log, subprocess.Popen(words, env=variables, cwd=self.home, stderr=log) as process:
                 try:

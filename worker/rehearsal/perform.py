@@ -152,7 +152,9 @@ def write_rules(watch: dict[str, Any], folder: str) -> None:
     with open(f"{folder}/watch.json", "w") as file:
         json.dump({"quiet": quiet, "refused": refused, "writes": watch["writes"]}, file)
     rules = [f"l{folder}/uses", *(f"q{path}" for path in quiet), *(f"p{port}" for port in watch["taken_ports"])]
-    rules += [f"h{path}" for path in refused if path.startswith("/")]
+    # Only data is hidden. To find out which of a hundred plug-ins a library can do without would take too many runs.
+    data = [use for use in watch["refused"] if use["kind"] in ("file", "native")]
+    rules += [f"h{path}" for use in data for path in {use["name"], use["path"]}]
     rules += [("w" if is_writable else "r") + path for path, is_writable in watch["writes"]]
     with open(f"{folder}/rules", "wb") as stream:
         stream.write(b"".join(os.fsencode(rule) + b"\0" for rule in rules))

@@ -34,12 +34,19 @@ contents::Placement place_folder(const std::string& folder, std::set<std::string
 
 }  // namespace
 
-void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) {
+contents::Placements place_code(const std::set<std::string>& folders) {
   std::set<std::string> used;
-  std::string path_file;
+  contents::Placements placements;
   for (const std::string& folder : folders) {
-    const contents::Placement placement = place_folder(folder, used);
-    contents::SourceListing listing = contents::list_source(placement, memo, placer.added.findings);
+    placements.emplace(folder, place_folder(folder, used));
+  }
+  return placements;
+}
+
+void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) {
+  std::string path_file;
+  for (const auto& [folder, placement] : place_code(folders)) {
+    contents::SourceListing listing = placer.so_far.list_source(placement, memo, placer.added.findings);
     if (const auto lost = contents::find_left_out(placement, listing, memo); !lost.empty()) {
       placer.added.findings.push_back(
           {.code = Code::editable_left_out,

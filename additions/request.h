@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/base.h"
+#include "contents/editable/source_walk.h"
 #include "contents/screening.h"
 
 namespace cswbuild::additions {
@@ -37,6 +38,7 @@ struct ImageSoFar {
   const scanner::Environment& environment;
   const scanner::Interpreter& interpreter;
   const contents::AllowedSecrets& allowed_secrets;
+  contents::SourceLister list_source = contents::list_source;
 };
 
 }  // namespace cswbuild::additions

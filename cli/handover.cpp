@@ -34,11 +34,7 @@ void require_program(const std::string& program) {
 
 void hand_over(cluster::JobStart start) {
   Command& command = start.command;
-  std::vector<char*> words;
-  for (std::string& word : command) {
-    words.push_back(word.data());
-  }
-  words.push_back(nullptr);
+  const std::vector<char*> words = words_for_exec(command);
   start.variables[cluster::launched_variable] = "1";
   for (const auto& [name, value] : start.variables) {
     ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): the work is done.

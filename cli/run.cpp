@@ -1,12 +1,10 @@
 #include "cli/run.h"
 
-#include <system_error>
-
 #include "cli/command_line/arguments.h"
 #include "cli/command_line/help.h"
 #include "cli/command_line/released_hook.h"
 #include "cli/handover.h"
-#include "cli/report/grouping.h"
+#include "cli/report/conclusion.h"
 #include "cli/report/last_words.h"
 #include "cli/report/report.h"
 #include "cli/settings/named_images.h"
@@ -89,29 +87,6 @@ void run_command_line(const std::vector<std::string>& words, const Streams& stre
   function({settings, arguments.operands, console, report, arguments.flags});
 }
 
-Findings findings_to_print(const Report& report, const Presentation& presentation) {
-  Findings findings = unmuted(report.findings, presentation.mutes);
-  std::erase_if(findings, [&](const Finding& finding) { return std::ranges::count(report.repeats, finding) > 0; });
-  return grouped(findings, presentation.verbosity == Verbosity::verbose ? Lists::whole : Lists::shortened);
-}
-
-/// What `action` throws, as an `Error`.
-std::optional<Error> failure_of(const std::function<void()>& action) {
-  try {
-    action();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return out_of_memory();
-  } catch (const std::system_error& error) {
-    return Error(Failure::unfinished, error.what());
-  } catch (const std::exception& error) {
-    return Error(Failure::unfinished, error.what(), "this is a bug in cswbuild: please report it",
-                 Code::internal_error);
-  }
-}
-
 }  // namespace
 
 int run(const std::vector<std::string>& words, const Streams& streams) {
@@ -132,12 +107,7 @@ int run(const std::vector<std::string>& words, const Streams& streams) {
     streams.output(result);
   };
   const auto printing_failure = failure_of([&] {
-    for (const Finding& finding : findings_to_print(report, presentation.value_or(Presentation()))) {
-      console.show(finding);
-    }
-    for (const std::string& line : report.summary) {
-      console.say(line);
-    }
+    show_report(report, presentation.value_or(Presentation()).mutes, console);
     if (report.successor) {
       hand_over(*report.successor);
     }

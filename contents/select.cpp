@@ -115,11 +115,11 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
 }
 
 void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanner::Environment& environment,
-                const Placement& placement, Memo& memo, Contents& contents) {
+                const Placement& placement, const SourceLister& list, Memo& memo, Contents& contents) {
   if (Findings unusable = check_self_building(environment, owner); !unusable.empty()) {
     append(contents.findings, std::move(unusable));
   } else {
-    append(bundle.entries, bundle_source(owner, placement, memo, contents.findings, contents.left_out));
+    append(bundle.entries, bundle_source(owner, placement, list, memo, contents.findings, contents.left_out));
     sort_without_repeats(bundle.entries);
   }
 }
@@ -127,7 +127,7 @@ void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanne
 }  // namespace
 
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
-                         const WheelInstalls& wheels, const AllowedSecrets& allowed) {
+                         const WheelInstalls& wheels, const AllowedSecrets& allowed, const SourceLister& list) {
   const Placements placements = place_editables(environment, memo);
   Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, jobs);
   const std::vector<scanner::Distribution>& owners = environment.distributions;
@@ -138,7 +138,7 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
   Contents contents{.findings = std::move(rewrites.findings)};
   for (std::size_t i = 0; i < owners.size(); ++i) {
     if (const Placement* placement = value_at(placements, owners[i].name)) {
-      add_source(bundles[i], owners[i], environment, *placement, memo, contents);
+      add_source(bundles[i], owners[i], environment, *placement, list, memo, contents);
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <set>
 
 #include "support/fs/file.h"
@@ -47,6 +48,18 @@ bool has_container_ended(const std::string& id_namespace, const std::string& own
          });
 }
 
+std::vector<pid_t> list_users_processes() {
+  std::vector<pid_t> ids;
+  for (const std::string& name : names_in_if_readable("/proc")) {
+    const auto id = static_cast<pid_t>(parse_unsigned(name).value_or(0));
+    if (struct stat folder{};
+        id > 0 && ::stat(("/proc/" + name).c_str(), &folder) == 0 && folder.st_uid == ::geteuid()) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
 }  // namespace
 
 ProcessIdentity identify_process(pid_t id) {
@@ -68,21 +81,42 @@ Liveness liveness_of(const ProcessIdentity& process) {
   return here.start == process.start ? Liveness::running : Liveness::ended;
 }
 
+bool catches_signal(pid_t id, int signal) {
+  const std::string status = read_from_proc(fmt::format("{}/status", id));
+  const std::string_view digits = split_once(status, "SigCgt:\t").value_or(std::pair("", "")).second;
+  std::uint64_t caught = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), caught, 16);
+  return ((caught >> (signal - 1)) & 1U) != 0;
+}
+
 std::vector<RunningProcess> list_other_processes() {
   std::set<pid_t> ancestry;
   for (pid_t id = ::getpid(); id > 0 && ancestry.insert(id).second;) {
     id = status_of(id).parent;
   }
   std::vector<RunningProcess> processes;
-  for (const std::string& name : names_in_if_readable("/proc")) {
-    const auto id = static_cast<pid_t>(parse_unsigned(name).value_or(0));
-    struct stat folder{};
-    if (id > 0 && !ancestry.contains(id) && ::stat(("/proc/" + name).c_str(), &folder) == 0 &&
-        folder.st_uid == ::geteuid()) {
-      processes.push_back({id, read_from_proc(name + "/cmdline") + read_from_proc(name + "/environ")});
+  for (const pid_t id : list_users_processes()) {
+    if (!ancestry.contains(id)) {
+      processes.push_back(
+          {id, read_from_proc(fmt::format("{}/cmdline", id)) + read_from_proc(fmt::format("{}/environ", id))});
     }
   }
   return processes;
+}
+
+std::set<std::string> list_files_being_written() {
+  std::set<std::string> paths;
+  for (const pid_t id : list_users_processes()) {
+    const fs::path descriptors = fmt::format("/proc/{}/fd", id);
+    for (const std::string& name : names_in_if_readable(descriptors)) {
+      // The mode of such a link says what the file was opened for.
+      std::error_code closed;
+      if ((fs::symlink_status(descriptors / name, closed).permissions() & fs::perms::owner_write) != fs::perms::none) {
+        paths.insert(fs::read_symlink(descriptors / name, closed));
+      }
+    }
+  }
+  return paths;
 }
 
 }  // namespace cswbuild::history

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ enum class Liveness { running, ended, out_of_sight };
 
 Liveness liveness_of(const ProcessIdentity& process);
 
+/// Whether a process of this machine has a handler for a signal.
+bool catches_signal(pid_t id, int signal);
+
 struct RunningProcess {
   pid_t id = 0;
   std::string words;  ///< Its command line, and the variables that it was started with.
@@ -30,5 +34,8 @@ struct RunningProcess {
 
 /// This user's processes on this machine, but for this one and those that it descends from.
 std::vector<RunningProcess> list_other_processes();
+
+/// The files that this user's processes on this machine have open for writing.
+std::set<std::string> list_files_being_written();
 
 }  // namespace cswbuild::history

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "check/libraries.h"
 #include "pipeline/final_checks.h"
-#include "pipeline/rehearsal/submitted.h"
 #include "support/finally.h"
 #include "support/text/text.h"
 
@@ -14,14 +12,10 @@ namespace cswbuild::pipeline {
 namespace {
 
 /// Drafts again until the review has no further choices.
-Drafted draft_until_settled(const Inputs& inputs, Reviewer& reviewer, Review& review, Session& session,
-                            const std::function<void(const Drafted&)>& see_first) {
-  for (bool is_first = true;; is_first = false) {
+Drafted draft_until_settled(const Inputs& inputs, Reviewer& reviewer, Review& review, Session& session) {
+  while (true) {
     session.observer.begin("planning the image");
     Drafted drafted = make_draft(inputs, review.choices, session.workspace);
-    if (is_first) {
-      see_first(drafted);
-    }
     review = reviewer.review(drafted, review);
     if (review.is_settled) {
       return drafted;
@@ -46,33 +40,16 @@ void report_packages(const Review& review, const BuildRequest& request, Session&
   }
 }
 
-/// The cluster may have been upgraded since its workers reported, and only the running job can ask it.
-void require_cluster_asked(const Inputs& inputs, const BuildRequest& request, Findings findings) {
-  apply_allowances(request.allowed, findings);
-  if (request.workers.can_ask_cluster && inputs.base.is_reported() &&
-      std::ranges::any_of(findings, check::may_rest_on_report)) {
-    throw Error(Failure::checks, "the cluster must be asked for its version", "", Code::cluster_unasked);
-  }
-}
-
 }  // namespace
 
 Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
   Reviewer reviewer(inputs, request, session);
   Review review;
   Drafted drafted;
-  cluster::FileStamp stamp;
-  const auto take_stamp = [&](const Drafted& first) {
-    if (const auto& job = request.job; job && job->stamp.files.empty()) {
-      stamp = stamp_of(first.draft, job->model_dir);
-    } else if (job) {
-      require_files_as_stamped(first.draft, job->model_dir, stamp = job->stamp);
-    }
-  };
   finally(
       [&] {
         review = reviewer.first_choices(request.inherited);
-        drafted = draft_until_settled(inputs, reviewer, review, session, take_stamp);
+        drafted = draft_until_settled(inputs, reviewer, review, session);
       },
       [&] {
         review.choices.packages ? report_packages(review, request, session)
@@ -80,8 +57,7 @@ Decision decide(Inputs inputs, const BuildRequest& request, Session& session) {
       });
   drafted = replace_gpu_code(std::move(drafted), request.cpu_only, session.workspace);
   session.report(check_final_draft(drafted, review, request, session));
-  require_cluster_asked(inputs, request, session.findings);
-  return {std::move(drafted), std::move(inputs.destinations), review.mend, stamp};
+  return {std::move(drafted), std::move(inputs.destinations), review.mend};
 }
 
 void require_no_errors(const BuildRequest& request, Findings& findings) {

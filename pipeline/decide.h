@@ -9,7 +9,6 @@ struct Decision {
   Drafted drafted;
   std::vector<imagebuild::Destination> destinations;
   Mend mend;
-  cluster::FileStamp stamp;  ///< Of the files that its first draft had, if it is for a job.
 };
 
 /// Decides what ships, and checks it. The findings go to the session, also if this fails on the way.

@@ -8,12 +8,14 @@ namespace cswbuild::pipeline {
 namespace {
 
 /// The chosen additions, and the variables that a conda environment's activation sets.
-additions::Added add_from_outside(const Drafted& drafted, const Choices& choices, Workspace& workspace) {
+additions::Added add_from_outside(const Drafted& drafted, const Inputs& inputs, const Choices& choices,
+                                  Workspace& workspace) {
   const imagebuild::Draft& draft = drafted.draft;
   additions::Request wanted = choices.additions;
   wanted.variables.insert(drafted.activation.variables.begin(), drafted.activation.variables.end());
-  const additions::ImageSoFar image{draft.base,          draft.host_layers,      draft.bundles, drafted.environment(),
-                                    drafted.interpreter, choices.allowed_secrets};
+  const additions::ImageSoFar image{
+      draft.base,          draft.host_layers,       draft.bundles,     drafted.environment(),
+      drafted.interpreter, choices.allowed_secrets, inputs.list_source};
   return additions::plan_additions(wanted, image, workspace.memo, workspace.jobs);
 }
 
@@ -25,7 +27,7 @@ Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& work
   Memo& memo = workspace.memo;
   contents::Contents contents =
       contents::select_contents(environment, base::python_or_placeholder(inputs.base.facts, interpreter.target.python),
-                                memo, workspace.jobs, choices.wheels, choices.allowed_secrets);
+                                memo, workspace.jobs, choices.wheels, choices.allowed_secrets, inputs.list_source);
 
   Drafted drafted{.packages = choices.packages, .interpreter = interpreter, .draft = {inputs.base}};
   imagebuild::Draft& draft = drafted.draft;
@@ -42,7 +44,7 @@ Drafted make_draft(const Inputs& inputs, const Choices& choices, Workspace& work
   drafted.findings = std::move(contents.findings);
   drafted.activation = contents::read_activation(environment, memo, imagebuild::variables_of(draft));
 
-  additions::Added added = add_from_outside(drafted, choices, workspace);
+  additions::Added added = add_from_outside(drafted, inputs, choices, workspace);
   append(draft.bundles, std::move(added.bundles));
   draft.additions = std::move(added.additions);
   draft.base.facts.folders.merge(added.folders);

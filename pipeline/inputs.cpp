@@ -14,6 +14,7 @@
 #include "export/sif/base.h"
 #include "export/sif/output.h"
 #include "pipeline/cluster_memory.h"
+#include "pipeline/submission.h"
 #include "registry/open.h"
 #include "support/text/text.h"
 
@@ -85,6 +86,15 @@ base::Base inspect_any_base(const BuildRequest& request, std::optional<registry:
                : base::Base{.facts = base::host_base_facts(interpreter, workspace.memo)};
 }
 
+Inputs read_files(const BuildRequest& request, Session& session) {
+  if (!request.job) {
+    return {scan_venv(request.venv, session.workspace, session.observer)};
+  }
+  const std::shared_ptr<Submission>& submission = request.job->submission;
+  return {.scan = submission->scan(request, session),
+          .list_source = std::bind_front(&Submission::list_source, submission)};
+}
+
 std::string describe_venv(std::string_view verb, const scanner::Environment& scan,
                           const std::vector<std::string>& excluded) {
   const auto count = std::ranges::count_if(scan.distributions, [&](const scanner::Distribution& each) {
@@ -101,7 +111,7 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
   Workspace& workspace = session.workspace;
   auto destinations = beside_the_scan(request, connect_outputs);
   auto base_image = beside_the_scan(request, fetch_base_image);
-  Inputs inputs{scan_venv(request.venv, workspace, observer)};
+  Inputs inputs = read_files(request, session);
   if (!verb.empty()) {
     observer.say(describe_venv(verb, *inputs.scan, request.excluded));
   }

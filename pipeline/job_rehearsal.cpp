@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include "pipeline/job_memory.h"
+#include "pipeline/rehearsal/submitted.h"
+#include "pipeline/submission.h"
 #include "support/held.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -35,7 +38,6 @@ RehearsalRequest own_rehearsal(const RehearsalRequest& settings, const JobReques
   wanted.loader = job.loader.name;
   wanted.job = job.loader;
   wanted.own_paths = job.loader.search_path;
-  wanted.submitted_ns = job.started_ns;
   append(wanted.mounts, job.loader.volumes);
   for (const auto& [place, source] : job.loader.mounts) {
     wanted.mounts.push_back(source);
@@ -53,16 +55,6 @@ void remember_volumes(const JobRequest& job, const VenvRequest& venv) {
 }
 
 constexpr std::string_view last_mends = "mends-v1";
-
-/// Programs and libraries are found by the two variables.
-std::string name_of_last_mend(const JobRequest& job, const VenvRequest& venv) {
-  return program_salt()
-      .with(venv.real_path.native())
-      .with(job.params)
-      .with(environment_variable("PATH").value_or(""))
-      .with(environment_variable("LD_LIBRARY_PATH").value_or(""))
-      .hex();
-}
 
 Finding describe_unrehearsed(std::string_view why, std::string hint, Level level) {
   return {.code = Code::not_rehearsed,
@@ -90,51 +82,69 @@ Findings explain_no_rehearsal(const JobRequest& job, const PrestepRequest& reque
 
 std::string name_of_mend(const Mend& mend) { return mend == Mend() ? "" : Fingerprint::of(serialise(mend)).hex(); }
 
-void add_rehearsals(const JobRequest& job, const PrestepRequest& request, BuildRequest& build) {
-  build.job = {.model_dir = job.model_dir,
-               .stamp = job.delivery.stamp,
-               .expects_mend = request.rehearsal && request.rehearsal->add_needed && job.loader.name.empty()};
+void adapt_named_rehearsal(const JobRequest& job, const PrestepRequest& request, BuildRequest& build) {
   if (build.rehearsal) {
     build.rehearsal = named_rehearsal(*build.rehearsal, job, request);
   }
+}
+
+void add_own_rehearsal(const JobRequest& job, const PrestepRequest& request, BuildRequest& build) {
   if (request.rehearsal && can_rehearse(job, request)) {
-    build.job_rehearsal = own_rehearsal(*request.rehearsal, job, request);
+    RehearsalRequest& own = build.job_rehearsal.emplace(own_rehearsal(*request.rehearsal, job, request));
+    own.submitted_ns = build.job ? build.job->submission->started_ns() : 0;
     remember_volumes(job, build.venv);
   }
 }
 
-std::optional<Decision> decide_for_job(const JobRequest& job, BuildRequest& build, Session& session) {
-  Cache& cache = session.workspace.cache;
-  const std::string name = name_of_last_mend(job, build.venv);
-  const std::optional<std::string> last = cache.get(last_mends, name);
-  JobContext& context = held(build.job);
-  if (last && context.expects_mend) {
-    context.expected = deserialise<Mend>(*last);
-    context.expected.inherited.clear();
+/// Programs and libraries are found by the two variables.
+std::string name_of_last_mend(const JobRequest& job, const VenvRequest& venv) {
+  return program_salt()
+      .with(venv.real_path.native())
+      .with(job.params)
+      .with(environment_variable("PATH").value_or(""))
+      .with(environment_variable("LD_LIBRARY_PATH").value_or(""))
+      .hex();
+}
+
+Decision decide_with_last_mend(BuildRequest build, Session& session) {
+  const std::optional<std::string> last = session.workspace.cache.get(last_mends, held(build.job).last_mend);
+  if (Mend& expected = held(build.job).expected; last && *last != serialise(Mend())) {
+    expected = deserialise<Mend>(*last);
+    expected.inherited.clear();
+    const Findings before = session.findings;
+    try {
+      return decide(read_inputs("", build, session), build, session);
+    } catch (const Error&) {
+      session.findings = before;  // What the last loader needed may be gone.
+      expected = {};
+    }
   }
+  return decide(read_inputs("", build, session), build, session);
+}
+
+std::optional<Decision> decide_with_loader(const BuildRequest& build, Session& session) {
+  Cache& cache = session.workspace.cache;
+  const std::string& name = held(build.job).last_mend;
   const Findings before = session.findings;
   try {
     Decision decision = decide(read_inputs("", build, session), build, session);
+    // A rehearsal runs the live files, so a later edit may be what it has failed on.
+    if (Findings judged = session.findings; apply_allowances(build.allowed, judged) > 0) {
+      require_files_as_listed(decision.drafted.draft, threads_for_files_in(build.venv.real_path, build.venv.jobs));
+    }
     if (const std::string mend = serialise(decision.mend);
-        build.job_rehearsal && mend != last.value_or(serialise(Mend()))) {
+        mend != cache.get(last_mends, name).value_or(serialise(Mend()))) {
       cache.put(last_mends, name, mend);
     }
     return decision;
   } catch (const Error& error) {
-    if (!build.job_rehearsal && context.expected == Mend()) {
-      throw;
-    }
     session.findings = before;
-    if (build.job_rehearsal) {
-      const bool has_the_code = job.has_delivery() && error.code() == Code::file_changed;
-      session.findings.push_back(describe_unrehearsed(
-          error.what(), has_the_code ? "the workers still get the files as they were submitted" : error.hint(),
-          Level::warning));
-    }
+    session.findings.push_back(describe_unrehearsed(
+        error.what(),
+        error.code() == Code::file_changed ? "the workers still get the files as they were submitted" : error.hint(),
+        Level::warning));
+    return std::nullopt;
   }
-  build.job_rehearsal.reset();
-  context.expected = {};
-  return job.has_delivery() ? std::nullopt : std::optional(decide(read_inputs("", build, session), build, session));
 }
 
 }  // namespace cswbuild::pipeline

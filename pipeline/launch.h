@@ -10,19 +10,19 @@ std::optional<cluster::JobRequest> look_for_request(const Command& command,
                                                     const std::function<std::optional<fs::path>()>& named_venv,
                                                     bool always);
 
-/// A job whose pre-step is done. It can start once `cluster::with_adapter` has added the adapter.
+/// Whether the job can run beside its pre-step. The adapter must then be sure to load, on this machine, since only it
+/// can hold the job back. A wrapper such as `srun` or a shell script might keep it out.
+bool can_start_at_once(const Command& command, const cluster::JobRequest& job);
+
+/// A job whose packages are ready. It can start once `cluster::with_adapter` has added the adapter.
 struct Launch {
   Command command;
   cluster::Delivery delivery;
-  fs::path record;  ///< The folder that holds its `image.json`.
 };
 
-/// Runs the pre-step for `cswbuild launch`, before the job starts. Nothing if that must wait until the running job can
-/// ask the cluster where a snapshot may go, or whether it has been upgraded.
-std::optional<Launch> prepare_job(Command command, cluster::JobRequest job, const PrestepRequest& request,
+/// Takes the packages of any other job before it starts. Nothing if that must wait until the running job can ask the
+/// cluster.
+std::optional<Launch> prepare_job(Command command, const cluster::JobRequest& job, const PrestepRequest& request,
                                   Observer& observer);
-
-/// Runs the pre-step for `cswbuild pre-step`, whose parent process is the job.
-cluster::Delivery serve_adapter(const cluster::JobRequest& job, const PrestepRequest& request, Observer& observer);
 
 }  // namespace cswbuild::pipeline

@@ -112,10 +112,16 @@ OldImage examine_old_image(const Endpoint& place, const BuildRequest& request, S
   }
   if (summary.inventory) {
     session.observer.begin("comparing the venv with the image");
-    const auto now = with_options_of(
-        inventory, plain_inventory(environment, interpreter.target, request.allowed_secrets, session.workspace));
-    if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
-      old.findings.push_back(describe_drift(changes, place.location.text(), request.venv.path));
+    try {
+      const auto now = with_options_of(
+          inventory, plain_inventory(environment, interpreter.target, request.allowed_secrets, session.workspace));
+      if (const auto changes = explain::compare_inventories(inventory, now); !changes.empty()) {
+        old.findings.push_back(describe_drift(changes, place.location.text(), request.venv.path));
+      }
+    } catch (const Error& error) {
+      if (error.code() != Code::file_changed) {  // The job takes nothing from the venv, so an edit does not stop it.
+        throw;
+      }
     }
   }
   return old;

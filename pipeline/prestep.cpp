@@ -2,15 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <utility>
+#include <algorithm>
 
+#include "cluster/job/command.h"
 #include "cluster/job/mounts.h"
-#include "pipeline/build.h"
-#include "pipeline/existing_image.h"
-#include "pipeline/job_memory.h"
+#include "pipeline/job_record.h"
 #include "pipeline/job_rehearsal.h"
-#include "pipeline/old_image.h"
-#include "pipeline/rehearsal/submitted.h"
 #include "pipeline/snapshot_folder.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"
@@ -20,219 +17,36 @@ namespace cswbuild::pipeline {
 namespace {
 
 using cluster::Delivery;
+using cluster::JobPython;
 using cluster::JobRequest;
 
-void require_fit_for_workers(Findings findings, const PrestepRequest& request, Session& session) {
-  const std::size_t errors = apply_allowances(request.build.allowed, findings);
-  const bool is_unmounted = std::ranges::count(findings, Code::unmounted_python_path, &Finding::code) > 0;
-  append(session.findings, std::move(findings));
-  if (errors > 0) {
-    throw Error(Failure::checks,
-                fmt::format("the checks found {}, so no workers were started", count_of(errors, "error")),
-                is_unmounted ? "follow the hint of each error; where the cluster mounts its volumes by itself, give "
-                               "`--allow unmounted-python-path`"
-                             : "follow the hint of each error, or accept it with `--allow CODE`");
+struct InstalledClient {
+  JobPython python;
+  cluster::Client client;
+};
+
+/// Looks first in the venv of the job's interpreter, whose client will read the debug args whichever venv ships.
+InstalledClient find_client_of_job(const Command& command, const VenvRequest& venv, const JobRequest& job) {
+  for (const fs::path& path : {cluster::venv_of_job(command).value_or(venv.path), venv.path}) {
+    JobPython python = attributed_to(venv.source, [&] { return JobPython::of_venv(path); });
+    if (auto client = cluster::find_client(python, job.debug_args_files)) {
+      return {std::move(python), *std::move(client)};
+    }
   }
+  throw Error(Failure::usage,
+              fmt::format("the venv `{}` has no Cerebras client to hand an image to", venv.path.native()),
+              "install `cerebras_pytorch` in it, or name the job's venv with `--venv`", Code::no_client);
 }
 
-std::vector<std::string> names_of(const scanner::Environment& environment) {
-  std::vector<std::string> names;
-  std::ranges::transform(environment.distributions, std::back_inserter(names), &scanner::Distribution::name);
-  return names;
-}
-
-std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
-  append(first, second);
-  return first;
-}
-
-std::vector<std::string> included_by(const PrestepRequest& request) {
-  return {request.build.additions.code.begin(), request.build.additions.code.end()};
-}
-
-/// Notes in `delivery` which Python paths give way, and returns what is wrong with the others.
-Findings settle_paths(const JobRequest& job, const scanner::Environment& environment,
-                      const std::vector<std::string>& shipped, const PrestepRequest& request, Delivery& delivery,
-                      Memo& memo) {
-  const std::vector<std::string> python_paths = joined(job.python_paths, request.python_paths);
-  const std::vector<std::string> mount_dirs = joined(job.mount_dirs, request.mount_dirs);
-  cluster::PathVerdict verdict = cluster::judge_python_paths(python_paths, environment, shipped, included_by(request),
-                                                             !delivery.keep_venv_mount, memo);
-  delivery.bundled_paths = std::move(verdict.bundled);
-  std::ranges::transform(python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
-  append(verdict.findings, cluster::check_python_paths(verdict.staying, mount_dirs));
-  if (request.script && !request.image) {
-    const auto reached = joined(joined(mount_dirs, delivery.bundled_paths), joined(python_paths, {environment.root}));
-    append(verdict.findings, cluster::check_own_modules(*request.script, reached));
-  }
-  return verdict.findings;
-}
-
-void require_image_field(const cluster::Client& client) {
-  if (!client.takes_image) {
-    throw Error(Failure::usage,
-                fmt::format("the debug args of Cerebras client {} have no field for a worker image", client.version),
-                "bring the packages by a mount: use `--output dir:DIR`, with DIR on storage that the workers see");
-  }
-}
-
-bool pushes_to_registry(const BuildRequest& request) {
-  return !request.targets.empty() && request.targets.front().location.is_registry();
-}
-
-/// Picks the base for a job whose settings name none.
-void choose_base(const cluster::Client& client, const PrestepRequest& request, BuildRequest& build,
-                 Findings& findings) {
-  if (request.cbcore && client.needs_cbcore_base) {
-    build.base = request.cbcore->get();
-    return;
-  }
-  findings.push_back(
-      {.code = Code::no_base,
-       .message = "no `base` is set, so the image is built on `host`, this machine's Python",
-       .hint = client.needs_cbcore_base
-                   ? fmt::format("the workers of release {} must derive from cbcore: set `base`, or give "
-                                 "`--admin-defaults` a file with `CBCORE_IMAGE`",
-                                 client.version)
-                   : "set `base` to the workers' image, or to `host` to keep this and lose the warning"});
-}
-
-void require_in_registry(const Endpoint& image) {
-  if (!image.location.is_registry()) {
+void require_known_client(const cluster::Client& client, const PrestepRequest& request) {
+  if (!client.is_recognised && !request.keep_venv_mount) {
     throw Error(
-        Failure::usage, fmt::format("`{}` is in no registry, so the cluster cannot pull it", image.location.text()),
-        fmt::format(
-            "push it with `cswbuild copy {0} HOST/REPO`, or make a snapshot of it with `cswbuild copy {0} dir:DIR`",
-            image.location.text()));
+        Failure::usage,
+        fmt::format("Cerebras client {} is not one that cswbuild can keep from mounting the venv over the image",
+                    client.version),
+        "update cswbuild, or accept the mount with `--keep-venv-mount` or `CSWBUILD_KEEP_VENV_MOUNT=1`",
+        Code::unknown_client);
   }
-}
-
-void deliver_snapshot(const exports::Snapshot& snapshot, Delivery& delivery) {
-  delivery.snapshot = snapshot.path;
-  delivery.mount_dirs = snapshot.mount_dirs;
-  delivery.python_paths = snapshot.python_paths;
-  delivery.placements = snapshot.placements;
-  std::ranges::transform(delivery.python_paths, std::back_inserter(delivery.checked_paths), cluster::behind_links);
-}
-
-bool has_lost_gpu_code(const Drafted& drafted) {
-  const auto& slimming = drafted.draft.slimming;
-  return slimming && (!slimming->replaced.empty() || !drafted.packages->gpu_compilers.names.empty());
-}
-
-/// Of a job's default that changes nothing, the user hears nothing.
-void drop_idle_defaults(const PrestepRequest& request, const Drafted& drafted, Findings& findings) {
-  std::erase_if(findings, [&](const Finding& finding) {
-    return finding.level == Level::note &&
-           ((finding.code == Code::gpu_code && request.is_cpu_only_by_default && !has_lost_gpu_code(drafted)) ||
-            (finding.code == Code::inherited && request.inherits_by_default && drafted.environment().grafts.empty()));
-  });
-}
-
-/// Gives a note for each of a job's defaults, the first time that it changes what ships.
-void report_defaults(const PrestepRequest& request, const Drafted& drafted, Session& session) {
-  drop_idle_defaults(request, drafted, session.findings);
-  const bool is_slimmer = has_lost_gpu_code(drafted);
-  const bool inherits = !drafted.environment().grafts.empty();
-  JobMemory memory = JobMemory::read(request.build.venv.history_folder);
-  Findings findings;
-  if (request.is_cpu_only_by_default && is_slimmer && memory.told.insert("cpu-only").second) {
-    findings.push_back({.code = Code::job_default,
-                        .message = "no worker has a GPU, so a job gets `--cpu-only`",
-                        .hint = "`--no-cpu-only` or `CSWBUILD_CPU_ONLY=0` keeps the GPU code"});
-  }
-  if (request.inherits_by_default && inherits && memory.told.insert("inherit").second) {
-    findings.push_back({.code = Code::job_default,
-                        .message = "the venv needs packages from outside itself, so a job gets `--inherit needed`",
-                        .hint = "`--inherit none` or `CSWBUILD_INHERIT=none` leaves them out"});
-  }
-  if (!findings.empty()) {
-    memory.write(request.build.venv.history_folder);
-  }
-  session.report(std::move(findings));
-}
-
-bool gets_image(const JobRequest& job, const BuildRequest& build) {
-  return pushes_to_registry(build) && (job.client.takes_image || !build.exports_snapshot());
-}
-
-/// The request's build, with the base and the rehearsals that suit this job.
-BuildRequest build_of_job(const JobRequest& job, const PrestepRequest& request, Findings& findings) {
-  BuildRequest build = request.build;
-  if (gets_image(job, build)) {
-    require_image_field(job.client);
-  }
-  if (gets_image(job, build) && !request.has_base) {
-    choose_base(job.client, request, build, findings);
-  }
-  build.workers.cluster = job.cluster.server.empty() ? build.workers.cluster : job.cluster;
-  build.workers.client = job.client.version;
-  add_rehearsals(job, request, build);
-  return build;
-}
-
-/// Fails if the job could not run on what was decided. Otherwise it notes in `delivery` what becomes of its paths.
-void require_fit_for_job(const JobRequest& job, const PrestepRequest& request, const Drafted& drafted,
-                         Delivery& delivery, Session& session) {
-  const scanner::Environment& environment = drafted.environment();
-  Findings findings = settle_paths(job, environment, names_of(environment), request, delivery, session.workspace.memo);
-  // A snapshot is mounted into cbcore up to release 2.1, and cbcore has its own.
-  if (const bool by_image = gets_image(job, request.build); by_image || !job.client.needs_cbcore_base) {
-    const base::BaseFacts none;
-    append(findings,
-           find_missing_sidecar_packages(drafted.packages->exclusions, by_image ? drafted.draft.base.facts : none));
-  }
-  require_fit_for_workers(std::move(findings), request, session);
-}
-
-void build_for_job(const JobRequest& job, const PrestepRequest& request, Delivery& delivery, Session& session) {
-  BuildRequest build = build_of_job(job, request, session.findings);
-  std::optional<Decision> decision = decide_for_job(job, build, session);
-  if (!decision) {
-    delivery = job.delivery;
-    return;
-  }
-  const bool by_image = gets_image(job, build);
-  require_code_as_submitted(decision->drafted.draft, by_image || job.has_delivery() ? 0 : job.started_ns);
-  report_defaults(request, decision->drafted, session);
-  require_fit_for_job(job, request, decision->drafted, delivery, session);
-  require_no_errors(build, session.findings);
-  delivery.stamp = decision->stamp;
-  delivery.mend = name_of_mend(decision->mend);
-  if (job.has_delivery() && delivery.mend == job.delivery.mend) {
-    delivery.image = job.delivery.image;
-    deliver_snapshot(
-        {job.delivery.snapshot, job.delivery.mount_dirs, job.delivery.python_paths, job.delivery.placements}, delivery);
-    return;
-  }
-  const Outputs outputs = write_outputs(build, *std::move(decision), session);
-  if (by_image) {
-    delivery.image = outputs.known_as.text();
-    return;
-  }
-  deliver_snapshot(held(outputs.snapshot), delivery);
-}
-
-void take_old_image(const JobRequest& job, Endpoint image, const PrestepRequest& request, Delivery& delivery,
-                    Session& session) {
-  session.observer.begin("confirming the image");
-  if (image.location.kind == registry::Location::Kind::snapshot) {
-    deliver_snapshot(
-        attributed_to(image.source,
-                      [&] { return take_existing_snapshot(image.location, session.logbook, request.build.venv.jobs); }),
-        delivery);
-  } else {
-    require_image_field(job.client);
-    image.location = attributed_to(image.source, [&] {
-      require_in_registry(image);
-      return take_existing_image(image, session.logbook);
-    });
-    delivery.image = image.location.text();
-  }
-  OldImage old = examine_old_image(image, request.build, session);
-  append(old.findings,
-         settle_paths(job, *old.venv.environment, old.packages, request, delivery, session.workspace.memo));
-  require_fit_for_workers(std::move(old.findings), request, session);
 }
 
 }  // namespace
@@ -242,94 +56,124 @@ registry::Location known_as(const Delivery& delivery) {
                                 : registry::Location::parse(delivery.image);
 }
 
-bool needs_snapshot_folder(const PrestepRequest& request) {
-  return !request.image && !pushes_to_registry(request.build) && !request.build.exports_snapshot();
+Prestep::Prestep(PrestepRequest request, pid_t process) : request_(std::move(request)), process_(process) {}
+
+void Prestep::prepare(const Command& command, JobRequest job, Observer& observer) {
+  InstalledClient installed = find_client_of_job(command, request_.build.venv, job);
+  job.client = client_ = installed.client;
+  if (!job.is_unflagged && !job.debug_args_option.empty()) {
+    debug_args_ = {std::move(installed.python), job.debug_args_option};
+  }
+  if (needs_snapshot_folder(request_) && client_.is_recognised) {
+    snapshot_folder_ = earlier_snapshot_folder(request_.build.venv);
+  } else if (needs_snapshot_folder(request_)) {
+    // A client that is not recognised cannot be asked for its volumes.
+    std::ranges::transform(job.mount_dirs, std::back_inserter(job.own_mounts),
+                           [](const std::string& mount) { return fs::absolute(mount).native(); });
+    settle_snapshot_folder(job, observer);
+  }
+  take_packages(job, request_for(job, Submission::Counted::all_files),
+                client_.is_recognised ? ClusterIs::still_to_ask : ClusterIs::asked, observer);
 }
 
-PrestepRequest with_snapshot_folder(PrestepRequest request, const JobRequest& job, Observer& observer) {
-  const VenvRequest& venv = request.build.venv;
-  JobMemory memory = JobMemory::read(venv.history_folder);
-  const fs::path folder = choose_snapshot_folder(job, venv, memory.snapshot_folder);
-  if (std::exchange(memory.snapshot_folder, folder) != folder) {
-    memory.write(venv.history_folder);
-    observer.learn(
-        {{{.code = Code::snapshot_folder,
-           .message = fmt::format("no registry is set, so your jobs' packages are kept in `{}`", folder.native()),
-           .hint = "`CSWBUILD_OUTPUT=dir:DIR` names another folder, and `cswbuild images prune` frees room"}}});
+bool Prestep::deliver(const JobRequest& job, Observer& observer) {
+  if (record_.empty() && job.has_delivery()) {
+    delivery_ = job.delivery;
+    record_ = job.delivery.record;
+    snapshot_folder_ = job.delivery.mount_dirs.empty() ? std::nullopt : std::optional(job.delivery.mount_dirs.front());
   }
-  request.build.exported = Endpoint{registry::Location::of_snapshot(folder)};
+  if (needs_snapshot_folder(request_) && !is_folder_confirmed_) {
+    settle_snapshot_folder(job, observer);
+  }
+  if (delivery_) {
+    return false;
+  }
+  take_packages(job, request_for(job, Submission::Counted::code), ClusterIs::asked, observer);
+  if (!job.client.is_recognised && !held(delivery_).snapshot.empty()) {
+    throw Error(Failure::usage,
+                fmt::format("Cerebras client {} cannot be given a snapshot once it runs", job.client.version),
+                "name the debug args with `--debug_args_path`, or use a registry", Code::unknown_client);
+  }
+  return true;
+}
+
+void Prestep::check(const JobRequest& job, Observer& observer) {
+  observer.learn({explain_no_rehearsal(job, request_)});
+  if (can_rehearse(job, request_)) {
+    const PrestepRequest request = request_for(job, Submission::Counted::all_files);
+    Session session(request.build.venv, observer);
+    adopt(rehearse_for_job(job, request, held(delivery_), session), job, session);
+  }
+  std::vector<std::string>& checked = held(delivery_).checked_paths;
+  JobRequest gained;
+  for (const std::string& path : job.python_paths) {
+    if (const std::string real = cluster::behind_links(path); std::ranges::count(checked, real) == 0) {
+      gained.python_paths.push_back(path);
+      checked.push_back(real);
+    }
+  }
+  if (!gained.python_paths.empty()) {
+    observer.learn({check_further_paths(gained, request_, context_ ? context_->submission->scan_if_made() : nullptr)});
+  }
+  if (!job.loader.name.empty()) {
+    context_.reset();  // The job may run for days, and will hardly need the scan again.
+  }
+}
+
+/// `counted` matters only if the files have yet to be taken.
+PrestepRequest Prestep::request_for(const JobRequest& job, Submission::Counted counted) {
+  PrestepRequest request = request_;
+  if (needs_snapshot_folder(request) && snapshot_folder_) {
+    request.build.exported = Endpoint{registry::Location::of_snapshot(*snapshot_folder_)};
+  }
+  if (!job.script.empty()) {
+    request.script = job.script;
+  }
+  if (!context_) {
+    context_ = {std::make_shared<Submission>(job.started_ns, counted, job.model_dir, request.build),
+                name_of_last_mend(job, request.build.venv)};
+  }
+  request.build.job = context_;
   return request;
 }
 
-std::optional<PrestepRequest> with_earlier_snapshot_folder(PrestepRequest request) {
-  const fs::path folder = JobMemory::read(request.build.venv.history_folder).snapshot_folder;
-  if (!is_folder(folder) || !fault_of_snapshot_folder(folder, request.build.venv).empty()) {
-    return std::nullopt;
+/// A snapshot in a folder that turns out to be out of the workers' sight is of no use to this job.
+void Prestep::settle_snapshot_folder(const JobRequest& job, Observer& observer) {
+  const fs::path folder = choose_snapshot_folder(job, request_.build.venv, snapshot_folder_, observer);
+  if (std::exchange(snapshot_folder_, folder) != folder) {
+    delivery_.reset();
   }
-  request.build.exported = Endpoint{registry::Location::of_snapshot(folder)};
-  return request;
+  is_folder_confirmed_ = true;
 }
 
-Delivery run_prestep(const JobRequest& job, pid_t process, const PrestepRequest& request, Observer& observer) {
-  Delivery delivery{.keep_venv_mount = request.keep_venv_mount, .quiet = request.quiet};
-  if (!job.client.is_recognised && !delivery.keep_venv_mount) {
-    throw Error(
-        Failure::usage,
-        fmt::format("Cerebras client {} is not one that cswbuild can keep from mounting the venv over the image",
-                    job.client.version),
-        "update cswbuild, or accept the mount with `--keep-venv-mount` or `CSWBUILD_KEEP_VENV_MOUNT=1`",
-        Code::unknown_client);
-  }
+void Prestep::take_packages(const JobRequest& job, const PrestepRequest& request, ClusterIs cluster,
+                            Observer& observer) {
+  require_known_client(job.client, request);
   Session session(request.build.venv, observer);
-  append(session.findings, explain_no_rehearsal(job, request));
-  if (job.has_delivery() && !can_rehearse(job, request)) {
-    return job.delivery;
+  std::optional<Delivery> delivery = request.image ? take_old_image(job, *request.image, request, session)
+                                                   : build_for_job(job, request, cluster, session);
+  if (delivery) {
+    adopt(*std::move(delivery), job, session);
   }
-  if (request.image) {
-    take_old_image(job, *request.image, request, delivery, session);
-  } else {
-    build_for_job(job, request, delivery, session);
-  }
-  if (!job.has_delivery() || known_as(delivery) != known_as(job.delivery)) {
-    session.logbook.note_job(known_as(delivery), job.model_dir, process);
-  }
-  return delivery;
 }
 
-std::size_t check_job(JobRequest job, const PrestepRequest& request, Observer& observer) {
-  const TemporaryDirectory unwritten;
-  PrestepRequest settled = request;
-  if (needs_snapshot_folder(request)) {
-    settled.build.exported = Endpoint{registry::Location::of_snapshot(unwritten.path())};
+/// Notes a new image or snapshot in the history and in the job's record.
+void Prestep::adopt(Delivery delivery, const JobRequest& job, Session& session) {
+  if (!delivery_ || known_as(delivery) != known_as(*delivery_)) {
+    session.logbook.note_job(known_as(delivery), job.model_dir, process_);
+    delivery.record = record_ = record_job(job, delivery, record_, request_.build.venv.history_folder);
+    const fs::path copy = fs::path(record_) / debug_args_copy_name;
+    if (debug_args_) {
+      cluster::DerivedArgs derived = cluster::derive_debug_args(debug_args_->python, debug_args_->path, delivery);
+      write_file(copy, derived.text);
+      session.report(std::move(derived.findings));
+      debug_args_.reset();
+    } else if (const auto text =
+                   delivery_ && !delivery_->image.empty() ? read_file_if_present(copy, 2 * MiB) : std::nullopt) {
+      write_file(copy, replace_all(*text, delivery_->image, delivery.image));
+    }
   }
-  if (job.loader.mounts_volumes) {
-    job.loader.volumes = JobMemory::read(request.build.venv.history_folder).volumes;
-  }
-  Session session(request.build.venv, observer);
-  BuildRequest build = build_of_job(job, settled, session.findings);
-  if (gets_image(job, build)) {
-    build.exported.reset();
-  }
-  build.targets.clear();
-  const Drafted drafted = decide(read_inputs("checking", build, session), build, session).drafted;
-  drop_idle_defaults(settled, drafted, session.findings);
-  report_shipped_edits(drafted.draft, drafted.environment(), session);
-  const auto errors = std::ranges::count(session.findings, Level::error, &Finding::level);
-  Delivery delivery;
-  require_fit_for_job(job, settled, drafted, delivery, session);
-  build.exported.reset();
-  require_no_errors(build, session.findings);
-  return errors;
-}
-
-Findings check_further_paths(const JobRequest& job, const PrestepRequest& request) {
-  Observer silent;  // The job has had the venv's own findings.
-  Session session(request.build.venv, silent);
-  const Selection venv = select_own_packages(scan_venv(request.build.venv, session.workspace, silent),
-                                             request.build.excluded, session.workspace);
-  return cluster::judge_python_paths(job.python_paths, *venv.environment, names_of(*venv.environment),
-                                     included_by(request), !request.keep_venv_mount, session.workspace.memo)
-      .findings;
+  delivery_ = std::move(delivery);
 }
 
 }  // namespace cswbuild::pipeline

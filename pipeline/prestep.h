@@ -1,31 +1,58 @@
 #pragma once
 
-#include "cluster/job/adapter.h"
-#include "pipeline/observer.h"
-#include "pipeline/prestep_request.h"
+#include "cluster/job/questions.h"
+#include "pipeline/job_build.h"
+#include "pipeline/submission.h"
 
 namespace cswbuild::pipeline {
 
-/// Whether the request names neither an image, a registry nor a folder of snapshots, so that a folder must be found.
-bool needs_snapshot_folder(const PrestepRequest& request);
+/// Gives one job its packages. What is known of the job grows as that runs, so the work has three steps, and all of
+/// them use one scan of the venv.
+class Prestep {
+ public:
+  /// The job's `process` holds the image for as long as it runs.
+  Prestep(PrestepRequest request, pid_t process);
 
-/// The request with a folder for its snapshot, which later jobs will use too. The observer hears of one that is new.
-PrestepRequest with_snapshot_folder(PrestepRequest request, const cluster::JobRequest& job, Observer& observer);
+  /// Does what can be done with only the job's `command` and the files that it names. There is no delivery afterwards
+  /// if the running job must first ask the cluster where a snapshot may go, or whether it has been upgraded.
+  void prepare(const Command& command, cluster::JobRequest job, Observer& observer);
 
-/// The request with the folder that earlier jobs used, if it can still be written in.
-std::optional<PrestepRequest> with_earlier_snapshot_folder(PrestepRequest request);
+  /// Makes sure that there is a delivery which the cluster can reach. `job` is from the adapter, which has asked the
+  /// cluster. Returns whether a delivery had to be made.
+  bool deliver(const cluster::JobRequest& job, Observer& observer);
 
-/// Checks the job's Python paths, then builds and publishes the venv, or confirms the request's image. The job's
-/// `process` holds the image from then on.
-cluster::Delivery run_prestep(const cluster::JobRequest& job, pid_t process, const PrestepRequest& request,
-                              Observer& observer);
+  /// Rehearses the job's loader if that is known, and otherwise checks the Python paths that the job has gained.
+  void check(const cluster::JobRequest& job, Observer& observer);
 
-/// Runs the checks of a pre-step, rehearses the job's loader, and writes nothing. It contacts no cluster, and no
-/// registry but the base's. Returns the number of errors that `--allow` turned into warnings.
-std::size_t check_job(cluster::JobRequest job, const PrestepRequest& request, Observer& observer);
+  /// Its `record` is written.
+  [[nodiscard]] const std::optional<cluster::Delivery>& delivery() const { return delivery_; }
 
-/// For a job that has its packages already: what its further Python paths hide.
-Findings check_further_paths(const cluster::JobRequest& job, const PrestepRequest& request);
+  /// The client that `prepare` has found.
+  [[nodiscard]] const cluster::Client& client() const { return client_; }
+
+ private:
+  /// The file that `--debug_args_path` names, and the Python whose client reads it.
+  struct DebugArgsFile {
+    cluster::JobPython python;
+    std::string path;
+  };
+
+  PrestepRequest request_for(const cluster::JobRequest& job, Submission::Counted counted);
+  void settle_snapshot_folder(const cluster::JobRequest& job, Observer& observer);
+  void take_packages(const cluster::JobRequest& job, const PrestepRequest& request, ClusterIs cluster,
+                     Observer& observer);
+  void adopt(cluster::Delivery delivery, const cluster::JobRequest& job, Session& session);
+
+  PrestepRequest request_;
+  pid_t process_;
+  cluster::Client client_;
+  std::optional<DebugArgsFile> debug_args_;
+  std::optional<fs::path> snapshot_folder_;  ///< For a request that names none.
+  bool is_folder_confirmed_ = false;  ///< Whether the cluster's volumes, or the job's mounts, show that workers see it.
+  std::optional<JobContext> context_;
+  std::optional<cluster::Delivery> delivery_;
+  std::string record_;
+};
 
 /// What the history calls its image or its snapshot.
 registry::Location known_as(const cluster::Delivery& delivery);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -83,7 +84,6 @@ struct RehearsalRequest {
 struct WorkersRequest {
   cluster::Cluster cluster;
   std::string client;            ///< The version of the job's Cerebras client.
-  bool can_ask_cluster = false;  ///< Whether the build can be tried again once the cluster has told its version.
   bool is_left_to_jobs = false;  ///< For a check: whether no setting names a base or an output.
 };
 
@@ -97,12 +97,13 @@ struct Mend {
   bool operator==(const Mend&) const = default;
 };
 
+class Submission;
+
 /// What a build has to know of the job that it is for.
 struct JobContext {
-  std::string model_dir;
-  cluster::FileStamp stamp;  ///< That of the job's earlier build, whose files this one must have. It may be empty.
-  bool expects_mend = false;
-  Mend expected;  ///< What an earlier job's loader needed, for a build that cannot rehearse this one's yet.
+  std::shared_ptr<Submission> submission;
+  std::string last_mend;  ///< The name under which the cache keeps what the loader of a job like this one needed.
+  Mend expected;          ///< What an earlier job's loader needed, for a build that cannot rehearse this one's yet.
 };
 
 struct BuildRequest {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "export/dir/output.h"
+#include "pipeline/job_memory.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 
@@ -50,8 +52,6 @@ bool is_seen_by_workers(const fs::path& folder, const cluster::JobRequest& job) 
          });
 }
 
-}  // namespace
-
 std::string fault_of_snapshot_folder(const fs::path& folder, const VenvRequest& venv) {
   if (relative_to(folder.native(), venv.real_path.native())) {
     return "it is inside the venv";
@@ -65,7 +65,7 @@ std::string fault_of_snapshot_folder(const fs::path& folder, const VenvRequest& 
   return {};
 }
 
-fs::path choose_snapshot_folder(const cluster::JobRequest& job, const VenvRequest& venv, const fs::path& earlier) {
+fs::path first_fit_folder(const cluster::JobRequest& job, const VenvRequest& venv, const fs::path& earlier) {
   std::string tried;
   for (const fs::path& folder : candidate_folders(job, venv, earlier)) {
     const std::string fault = is_seen_by_workers(folder, job)
@@ -78,6 +78,27 @@ fs::path choose_snapshot_folder(const cluster::JobRequest& job, const VenvReques
   }
   throw Error(Failure::usage, "no registry is set, and none of these folders serves for the job's packages:" + tried,
               "name a folder that the workers can see, with `CSWBUILD_OUTPUT=dir:DIR`", Code::no_snapshot_folder);
+}
+
+}  // namespace
+
+std::optional<fs::path> earlier_snapshot_folder(const VenvRequest& venv) {
+  const fs::path folder = JobMemory::read(venv.history_folder).snapshot_folder;
+  return is_folder(folder) && fault_of_snapshot_folder(folder, venv).empty() ? std::optional(folder) : std::nullopt;
+}
+
+fs::path choose_snapshot_folder(const cluster::JobRequest& job, const VenvRequest& venv,
+                                const std::optional<fs::path>& preferred, Observer& observer) {
+  JobMemory memory = JobMemory::read(venv.history_folder);
+  fs::path folder = first_fit_folder(job, venv, preferred.value_or(memory.snapshot_folder));
+  if (folder != preferred && std::exchange(memory.snapshot_folder, folder) != folder) {
+    memory.write(venv.history_folder);
+    observer.learn(
+        {{{.code = Code::snapshot_folder,
+           .message = fmt::format("no registry is set, so your jobs' packages are kept in `{}`", folder.native()),
+           .hint = "`CSWBUILD_OUTPUT=dir:DIR` names another folder, and `cswbuild images prune` frees room"}}});
+  }
+  return folder;
 }
 
 }  // namespace cswbuild::pipeline

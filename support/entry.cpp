@@ -91,6 +91,11 @@ std::optional<Entry> Entry::on_disk(const fs::path& host_path) {
   return stat ? std::optional(file({}, host_path, *stat)) : std::nullopt;
 }
 
+void Entry::keep_in_memory() {
+  auto copy = std::make_shared<const Opener>(bytes_opener(read_all(*open(), size, host_path())));
+  std::get<HostFile>(source).copy = std::move(copy);
+}
+
 std::string Entry::host_path() const {
   const auto* file = std::get_if<HostFile>(&source);
   if (file == nullptr) {
@@ -110,6 +115,9 @@ const std::string& Entry::link_target() const {
 std::unique_ptr<Reader> Entry::open(std::function<void()> if_touched) const {
   if (!is_on_disk()) {
     return std::get<Opener>(source)();
+  }
+  if (const auto& copy = std::get<HostFile>(source).copy) {
+    return (*copy)();
   }
   const std::string file = host_path();
   try {

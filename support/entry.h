@@ -17,7 +17,8 @@ namespace cswbuild::inline support {
 /// The file of this machine that holds an entry's bytes, as it was when it was listed.
 struct HostFile {
   std::shared_ptr<const TreeFile> listed;
-  const fs::path* root = nullptr;  ///< What the listed path is relative to, if anything.
+  const fs::path* root = nullptr;      ///< What the listed path is relative to, if anything.
+  std::shared_ptr<const Opener> copy;  ///< If set, its bytes are read from here, whatever becomes of the file.
 };
 
 /// One thing that ships: a path, a mode and a way to open its bytes. Layer code sees nothing else. A build holds one
@@ -43,6 +44,9 @@ struct Entry {
 
   /// A file of this machine, only to be read. Nothing unless the path leads to a regular one.
   static std::optional<Entry> on_disk(const fs::path& host_path);
+
+  /// Reads a file of this machine into memory, so that no later edit changes what ships.
+  void keep_in_memory();
 
   [[nodiscard]] bool is_on_disk() const { return std::holds_alternative<HostFile>(source); }
 

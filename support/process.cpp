@@ -42,12 +42,7 @@ Channel input_channel(const std::string& program) {
 }
 
 pid_t spawn(Command command, const std::array<int, 3>& streams) {
-  std::vector<char*> arguments;
-  for (std::string& argument : command) {
-    arguments.push_back(argument.data());
-  }
-  arguments.push_back(nullptr);
-
+  const std::vector<char*> arguments = words_for_exec(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int number = 0; const int stream : streams) {
@@ -80,6 +75,15 @@ void collect(std::optional<File>& stream, std::string& bytes) {
 }
 
 }  // namespace
+
+std::vector<char*> words_for_exec(Command& command) {
+  std::vector<char*> words;
+  for (std::string& word : command) {
+    words.push_back(word.data());
+  }
+  words.push_back(nullptr);
+  return words;
+}
 
 Process::Process(const Command& command, std::chrono::seconds timeout) : program_(command.at(0)), timeout_(timeout) {
   Channel input = input_channel(program_);

@@ -15,6 +15,9 @@ namespace cswbuild::inline support {
 /// A program and its arguments. No shell ever sees them.
 using Command = std::vector<std::string>;
 
+/// The words as `execv` takes them. They point into `command`.
+std::vector<char*> words_for_exec(Command& command);
+
 /// A running program whose three standard streams lead to us. It is killed if dropped before `finish`.
 class Process {
  public:

@@ -7,6 +7,7 @@
 #include "cli/settings/request.h"
 #include "cluster/job/capture.h"
 #include "pipeline/build.h"
+#include "pipeline/job_build.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"
 #include "support/text/text.h"

@@ -71,7 +71,8 @@ std::string describe_rehearsal(const pipeline::Rehearsed& rehearsal) {
       is_remembered ? "; that was earlier, and nothing has changed" : "");
 }
 
-Status::Status(Console& console, Report& report) : console_(console), report_(report) {
+Status::Status(Console& console, Report& report, std::string prefix)
+    : console_(console), report_(report), prefix_(std::move(prefix)) {
   if (console.verbosity() > Verbosity::quiet) {
     try {
       refresher_ = std::jthread([this](const std::stop_token& stop) { refresh_until_stopped(stop); });
@@ -116,7 +117,7 @@ void Status::refresh_until_stopped(const std::stop_token& stop) {
     const double seconds = stage_time_.seconds();
     const std::string figures = describe_progress(progress, seconds);
     const std::string waited = seconds < 3 ? "..." : fmt::format(": {:.0f} s so far", seconds);
-    const std::string line = stage_ + (figures.empty() ? waited : ": " + figures);
+    const std::string line = prefix_ + stage_ + (figures.empty() ? waited : ": " + figures);
     if (stage_.empty()) {
       continue;
     }

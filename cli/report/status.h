@@ -30,7 +30,8 @@ std::string describe_rehearsal(const pipeline::Rehearsed& rehearsal);
 /// seconds in a log. What the pipeline learns goes to the report.
 class Status final : public pipeline::Observer {
  public:
-  Status(Console& console, Report& report);
+  /// `prefix` stands before each line on the progress.
+  Status(Console& console, Report& report, std::string prefix = {});
   Status(const Status&) = delete;
   Status& operator=(const Status&) = delete;
   ~Status() override;
@@ -48,6 +49,7 @@ class Status final : public pipeline::Observer {
 
   Console& console_;
   Report& report_;
+  std::string prefix_;
   std::mutex mutex_;
   std::string stage_;
   Stopwatch stage_time_;

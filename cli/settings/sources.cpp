@@ -187,7 +187,8 @@ bool is_enabled_despite_errors(std::string_view name) {
 Findings find_misspelt_variables() {
   constexpr std::string_view prefix = "CSWBUILD_";
   std::vector<std::string> known{"CSWBUILD_USERNAME",        "CSWBUILD_PASSWORD",   "CSWBUILD_SITE_CONFIG",
-                                 cluster::launched_variable, cluster::job_variable, cluster::request_variable};
+                                 cluster::launched_variable, cluster::job_variable, cluster::request_variable,
+                                 cluster::prestep_variable};
   std::ranges::transform(all_options(), std::back_inserter(known), &Option::variable);
   Findings findings;
   for (char** entry = environ; *entry != nullptr; ++entry) {

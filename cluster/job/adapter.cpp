@@ -1,6 +1,7 @@
 #include "cluster/job/adapter.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -47,7 +48,8 @@ std::optional<fs::path> keep_in_home(const std::string& text) {
 }
 
 fs::path write_adapter() {
-  const std::string statement = "\nwatch()\nload('startup').step_aside(sys.modules['sitecustomize'].__file__)\n";
+  const std::string statement =
+      "\nwatch()\nload('link').join_launch()\nload('startup').step_aside(sys.modules['sitecustomize'].__file__)\n";
   const std::string text =
       fmt::format("# cswbuild adapter, format {}: `cswbuild launch` writes this for its jobs.\n{}\n", adapter_format,
                   program_expression(statement, fs::read_symlink("/proc/self/exe")));
@@ -91,13 +93,19 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
       {"options", launch_words},
       {"venv", venv_of_job(job).value_or("").native()},
       {"folder", fs::current_path(gone).native()},
-      {briefing.is_unflagged ? "unasked" : "delivery", briefing.delivery ? delivery_json(*briefing.delivery) : Json()},
+      {briefing.is_flagged ? "delivery" : "unasked", briefing.delivery ? delivery_json(*briefing.delivery) : Json()},
+      {"is_flagged", briefing.is_flagged},
+      {"socket", briefing.socket},
+      {"checked_file", briefing.checked_file},
       {"always", briefing.always},
-      {"capture", briefing.capture},
-      {"waits_for_volumes", briefing.waits_for_volumes}};
-  return {std::move(job),
-          {{job_variable, to_text(launch)},
-           {"PYTHONPATH", with_folder_first(folder, environment_variable("PYTHONPATH").value_or(""))}}};
+      {"capture", briefing.capture}};
+  JobStart start{std::move(job),
+                 {{job_variable, to_text(launch)},
+                  {"PYTHONPATH", with_folder_first(folder, environment_variable("PYTHONPATH").value_or(""))}}};
+  if (!briefing.socket.empty()) {
+    start.variables[prestep_variable] = fmt::format("{} {} {:d}", briefing.socket, ::getpid(), briefing.is_flagged);
+  }
+  return start;
 }
 
 JobRequest parse_adapter_request(std::string_view text) {
@@ -110,5 +118,28 @@ JobRequest parse_adapter_request(std::string_view text) {
 }
 
 std::string answer_to_adapter(const Delivery& delivery) { return to_text(delivery_json(delivery)); }
+
+void save_loader(JobLoader& loader, const fs::path& folder) {
+  if (!loader.pickles.empty()) {
+    loader.file = folder / "loader.json";
+    write_file(loader.file, loader.pickles, Durability::unsynced);
+  }
+}
+
+std::string ServingOrder::serialise() const {
+  return to_text(
+      {{"format", adapter_format}, {"serve", process}, {"has_socket", has_socket}, {"job", job ? Json(*job) : Json()}});
+}
+
+std::optional<ServingOrder> ServingOrder::parse(std::string_view text) {
+  return read_json(text, "the adapter's request", [](const Json& fields) -> std::optional<ServingOrder> {
+    if (!fields.contains("serve")) {
+      return std::nullopt;
+    }
+    const Json seen = fields.value("job", Json());
+    return ServingOrder{fields.at("serve"), fields.value("has_socket", false),
+                        seen.is_null() ? std::nullopt : std::optional(seen.get<JobRequest>())};
+  });
+}
 
 }  // namespace cswbuild::cluster

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -17,8 +19,13 @@ namespace cswbuild::cluster {
 inline constexpr const char* launched_variable = "CSWBUILD_LAUNCHED";
 /// What `launch` tells the adapter.
 inline constexpr const char* job_variable = "CSWBUILD_JOB";
+/// Three words for a job that runs beside its pre-step: the socket, the job's process, and 1 if the job is flagged.
+inline constexpr const char* prestep_variable = "CSWBUILD_PRESTEP";
 /// Where the hook of release 0.2 puts its request. Later adapters pass it as an operand of `pre-step`.
 inline constexpr const char* request_variable = "CSWBUILD_REQUEST";
+
+/// A request holds the job's pickled loader, which may hold its data.
+constexpr std::uint64_t largest_request = 2 * GiB;
 
 /// A command, and the variables to set for it.
 struct JobStart {
@@ -29,10 +36,11 @@ struct JobStart {
 /// What `launch` has found out for the adapter.
 struct Briefing {
   std::optional<Delivery> delivery;
-  bool is_unflagged = false;       ///< Whether the job gets that delivery only through `--always`.
-  bool always = false;             ///< Whether a job counts as flagged unless it turns the flag off.
-  bool waits_for_volumes = false;  ///< Whether the pre-step is left to the adapter, which can ask the cluster.
-  std::string capture;  ///< If set, the job leaves its request and its loader in this folder, and ends there.
+  std::string socket;        ///< That of the pre-step which runs beside the job, if one does.
+  std::string checked_file;  ///< The debug args whose faults that pre-step reports, so that the adapter need not.
+  bool is_flagged = false;   ///< Whether `launch` has seen the flag.
+  bool always = false;       ///< Whether a job counts as flagged unless it turns the flag off.
+  std::string capture;       ///< If set, the job leaves its request and its loader in this folder, and ends there.
 };
 
 /// A `PYTHONPATH` as it was before `with_adapter`.
@@ -42,10 +50,25 @@ std::string without_adapter(std::string_view python_path);
 /// those of this `launch`: the adapter repeats them to `pre-step` if it finds a flag that `launch` could not see.
 JobStart with_adapter(Command job, const std::vector<std::string>& options, const Briefing& briefing);
 
-/// Reads the JSON that the adapter passes to `pre-step`.
+/// Reads the JSON that the adapter sends to a pre-step.
 JobRequest parse_adapter_request(std::string_view text);
 
-/// The JSON that `pre-step` gives back.
+/// The JSON of a delivery, for the adapter.
 std::string answer_to_adapter(const Delivery& delivery);
+
+/// Writes the loader's pickles to a file in `folder`, which must be private, since they may hold secrets.
+void save_loader(JobLoader& loader, const fs::path& folder);
+
+/// Tells a `pre-step` to serve a job's process until that ends.
+struct ServingOrder {
+  pid_t process = 0;
+  bool has_socket = false;  ///< Whether its standard input is the socket. If not, it starts a pre-step that has one.
+  std::optional<JobRequest> job;  ///< What `launch` has seen, with which the work can begin at once.
+
+  [[nodiscard]] std::string serialise() const;
+
+  /// Nothing if the text is another kind of request.
+  static std::optional<ServingOrder> parse(std::string_view text);
+};
 
 }  // namespace cswbuild::cluster

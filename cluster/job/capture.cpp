@@ -28,8 +28,9 @@ std::optional<JobRequest> capture_job(const Command& job, const fs::path& folder
   }
   append(words, std::move(start.command));
   const Process::Result result = run(words, {}, capture_patience);
-  if (const auto text = read_file_if_present(folder / "request.json", 16 * MiB)) {
+  if (const auto text = read_file_if_present(folder / "request.json", largest_request)) {
     JobRequest request = parse_adapter_request(*text);
+    save_loader(request.loader, folder);
     return request.loader.file.empty() ? std::nullopt : std::optional(std::move(request));
   }
   if (result.status != 0) {

@@ -41,6 +41,10 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/hook.py.inc"
     },
     {
+        "link",
+#include "embedded/job/python/link.py.inc"
+    },
+    {
         "delivery",
 #include "embedded/job/python/delivery.py.inc"
     },

@@ -62,8 +62,8 @@ JobPython JobPython::of_system() {
 
 std::optional<JobRequest> find_request(const JobPython& python, const Command& command, bool always) {
   const Command words(command.begin() + static_cast<std::ptrdiff_t>(find_job_program(command)), command.end());
-  const Json request = ask_python(python, "read the job's command", "'flag', 'recognise', 'look'", "find_request",
-                                  {{"words", words}, {"always", always}});
+  const Json request = ask_python(python, "read the job's command", "'flag', 'client', 'recognise', 'look'",
+                                  "look_at_job", {{"words", words}, {"always", always}});
   return request.is_null() ? std::nullopt : std::optional(request.get<JobRequest>());
 }
 

@@ -33,12 +33,6 @@ struct Cluster {
   bool operator==(const Cluster&) const = default;
 };
 
-/// Stands for the files that a job's packages were made from.
-struct FileStamp {
-  std::string files;           ///< A hash of their paths, sizes and dates. Empty where nothing was built.
-  std::int64_t newest_ns = 0;  ///< The latest of those dates.
-};
-
 /// How a job's packages reach its workers: in an image, or else in a snapshot that is mounted.
 struct Delivery {
   std::string image;                    ///< `HOST/REPO@sha256:...`, which the registry has confirmed.
@@ -46,22 +40,21 @@ struct Delivery {
   std::vector<std::string> mount_dirs;  ///< These two are the snapshot's, to be added to the job's own.
   std::vector<std::string> python_paths;
   std::map<std::string, std::string> placements;  ///< For each place where an added file is to be mounted, its path.
-  bool is_place_unconfirmed = false;              ///< Whether the snapshot is only where an earlier job had its own.
 
   std::vector<std::string> bundled_paths;  ///< The import roots of its editables, which the job's paths are to lose.
   std::vector<std::string> checked_paths;  ///< The Python paths that the findings cover. Neither list has a link in it.
   bool keep_venv_mount = false;
   bool quiet = false;
   std::string record;  ///< The job's folder in `MODEL_DIR/cswbuild`.
-  FileStamp stamp;
-  std::string mend;  ///< Stands for what it holds only because of the job's loader. Empty if that is nothing.
+  std::string mend;    ///< Stands for what it holds only because of the job's loader. Empty if that is nothing.
 };
 
 /// The input function that a job's client has pickled for its workers, and what the job gives them with it.
 struct JobLoader {
   std::string name;       ///< "module:function". Empty if the adapter has nothing to say of a loader.
-  std::string file;       ///< It holds the pickles and the workers' variables. Empty if the client did not show them.
-  std::string key;        ///< Stands for what is in the file.
+  std::string pickles;    ///< JSON, with the workers' variables too. Empty if the client did not show them.
+  std::string file;       ///< Where `save_loader` has put those, for the programs that run the loader.
+  std::string key;        ///< Stands for the pickles.
   std::string structure;  ///< These two describe the job's own first batch, where that was seen.
   std::string values;
   bool has_run = false;  ///< Whether the job has run it on the user node.
@@ -88,18 +81,20 @@ struct JobRequest {
   bool is_unflagged = false;  ///< Whether only `--always` asks for its image.
 
   // The adapter gives these, so that a job with no registry can find a folder for its snapshot.
-  bool offers_volumes = false;  ///< Whether it has left out `volumes`, and would ask the cluster for them.
   std::vector<Volume> volumes;
   std::vector<std::string> own_mounts;  ///< The mounts that the job names, without those that the client adds.
-  std::string script;
-  std::int64_t started_ns = 0;  ///< When the job's Python started.
 
-  Client client;              ///< Only the adapter knows it beforehand.
-  bool is_delivered = false;  ///< The job has its packages, and only these Python paths are new.
+  std::string script;
+  std::int64_t started_ns = 0;  ///< When the job's Python started. Zero if it has yet to, or is a notebook's.
+  std::string variables;        ///< The job's environment in hex, with a zero byte after each `NAME=VALUE`.
+
+  Client client;  ///< A look at the command finds out only whether it `is_recognised`.
+  bool is_delivered =
+      false;  ///< From the adapter of release 0.2: the job has its packages, and these Python paths are new.
 
   std::string params;  ///< The absolute path of its params file, if it names one.
   JobLoader loader;
-  Delivery delivery;  ///< What the job was given before its loader was known. It is empty if that was nothing.
+  Delivery delivery;  ///< What the job has been given so far. It is empty if that is nothing.
 
   [[nodiscard]] bool has_delivery() const { return !delivery.image.empty() || !delivery.snapshot.empty(); }
 };

@@ -11,15 +11,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Client, version, is_recognised, 
                                                 unknown_fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Volume, path, is_nfs, allows_venvs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, server, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileStamp, files, newest_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, image, snapshot, mount_dirs, python_paths, placements,
-                                   is_place_unconfirmed, bundled_paths, checked_paths, keep_venv_mount, quiet, record,
-                                   stamp, mend)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobLoader, name, file, key, structure, values, has_run, search_path,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Delivery, image, snapshot, mount_dirs, python_paths, placements,
+                                                bundled_paths, checked_paths, keep_venv_mount, quiet, record, mend)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobLoader, name, pickles, key, structure, values, has_run, search_path,
                                                 folder, mounts, mounts_volumes, volumes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, cluster, is_surely_job,
-                                                debug_args_files, debug_args_option, is_unflagged, offers_volumes,
-                                                volumes, own_mounts, script, started_ns, client, is_delivered, params,
-                                                loader, delivery)
+                                                debug_args_files, debug_args_option, is_unflagged, variables, volumes,
+                                                own_mounts, script, started_ns, client, is_delivered, params, loader,
+                                                delivery)
 
 }  // namespace cswbuild::cluster

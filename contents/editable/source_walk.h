@@ -25,4 +25,7 @@ struct SourceListing {
 /// Whatever else is left out and might be missed is added to `findings`.
 SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings);
 
+/// `list_source`, or something that remembers what that gave.
+using SourceLister = std::function<SourceListing(const Placement&, Memo&, Findings&)>;
+
 }  // namespace cswbuild::contents

@@ -78,11 +78,11 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo) 
   return placements;
 }
 
-Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
-                      Findings& findings, std::vector<LeftOut>& left_out) {
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, const SourceLister& list,
+                      Memo& memo, Findings& findings, std::vector<LeftOut>& left_out) {
   const scanner::EditableSource& source = placement.source;
   Findings own;
-  SourceListing listing = list_source(placement, memo, own);
+  SourceListing listing = list(placement, memo, own);
   for (const std::string& path : find_left_out(placement, listing, memo)) {
     left_out.push_back({distribution.name, path, option_to_ship(placement, path)});
   }

@@ -13,8 +13,8 @@ using Placements = std::map<std::string, Placement>;
 Placements place_editables(const scanner::Environment& environment, Memo& memo);
 
 /// The source of one editable install, with findings that say what was not bundled.
-Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
-                      Findings& findings, std::vector<LeftOut>& left_out);
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, const SourceLister& list,
+                      Memo& memo, Findings& findings, std::vector<LeftOut>& left_out);
 
 /// Says how much of an editable's source is in its `bundle`.
 Findings describe_source(const Bundle& bundle, const Placement& placement);

@@ -1,4 +1,4 @@
-"""Stands in for a Model Zoo run.py: it shows the debug args that it would send to the cluster."""
+"""Stands in for a Model Zoo run.py: it loads its debug args, and ends where a real job would compile."""
 
 import argparse
 

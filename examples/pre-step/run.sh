@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: examples/pre-step/run.sh FOLDER [HOST/REPO]
 #
-# Shows the pre-step with no cluster: plain `python run.py` builds an image, pushes it and is told its name.
+# Shows the pre-step with no cluster: plain `python run.py` builds an image, pushes it and records its name.
 # All is written under FOLDER. With no HOST/REPO it starts `docker-registry` on loopback. CSWBUILD names the program.
 # docs/pre-step.md explains.
 set -euo pipefail

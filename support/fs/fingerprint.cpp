@@ -23,7 +23,7 @@ Fingerprint hash_memory(const void* data, std::size_t size) {
 
 /// One moment and one salt for the process, so that a file has the same fingerprint whenever it is asked for.
 struct ProcessStart {
-  std::int64_t time_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  std::int64_t time_ns = now_ns();
   std::uint64_t salt = (std::uint64_t{std::random_device{}()} << 32) | std::random_device{}();
 };
 
@@ -87,10 +87,12 @@ bool may_have_made_up_times(std::string_view path, const FileStat& stat) {
          devices.get(stat.device, [&] { return is_free_with_times(std::string(path)); });
 }
 
-bool has_settled(const FileStat& stat, std::int64_t now_ns) {
+std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
+bool has_settled(const FileStat& stat, std::int64_t time_ns) {
   // Lustre keeps whole seconds, and FAT every other one. Finer stamps advance with the kernel's tick.
   const std::int64_t tick = stat.ctime_ns % second_ns == 0 ? 3 * second_ns : second_ns / 50;
-  return stat.ctime_ns < now_ns - tick;
+  return stat.ctime_ns < time_ns - tick;
 }
 
 Fingerprint Fingerprint::of(std::string_view bytes) { return hash_memory(bytes.data(), bytes.size()); }

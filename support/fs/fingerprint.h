@@ -34,8 +34,11 @@ struct Fingerprint {
 /// Whether other bytes could have the same times, as in a squashfs that was made with `SOURCE_DATE_EPOCH`.
 bool may_have_made_up_times(std::string_view path, const FileStat& stat);
 
+/// This machine's time, in the unit of a file's dates.
+std::int64_t now_ns();
+
 /// Whether a later write is sure to change the file's ctime.
-bool has_settled(const FileStat& stat, std::int64_t now_ns);
+bool has_settled(const FileStat& stat, std::int64_t time_ns);
 
 }  // namespace cswbuild::inline support
 

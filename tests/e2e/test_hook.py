@@ -214,7 +214,7 @@ def test_the_example_hands_its_job_an_image_that_is_in_the_registry(cswbuild, re
     own = cswbuild.env | {"CSWBUILD": cswbuild.program, "PIP_CONFIG_FILE": None} | pips
     env = {name: str(value) for name, value in own.items() if value is not None}
     output = run(ROOT / "examples/pre-step/run.sh", tmp_path / "example", repository, env=env)
-    [image] = set(re.findall(r'image: "(.*)"', output))
+    [image] = set(re.findall(r'"image": "(.*)"', output))
     assert image.startswith(f"{repository}@sha256:")
     names = {member.name.rpartition("/")[2] for layer in read_image(image).layers for member in layer}
     assert "my_loader.py" in names

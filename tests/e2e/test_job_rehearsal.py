@@ -98,7 +98,7 @@ def test_an_image_gains_what_the_loader_needs(user, repository, podman, tmp_path
     assert user.record()["image"] in (record / "debug_args.txt").read_text()
     assert first_batch(podman, result.executions[0]) == [43]
     second = user.submit(*FLAGGED, under=launch, env=env)
-    assert (f"starting the job with `{user.record()['image']}`" in second.stderr, len(lines_of_cswbuild(second))) == (
+    assert (f"whose packages are in `{user.record()['image']}`" in second.stderr, len(lines_of_cswbuild(second))) == (
         True,
         3,
     )

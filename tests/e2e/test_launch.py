@@ -1,4 +1,7 @@
-"""`cswbuild launch`: when it builds, what the job is given, and what passes through."""
+"""`cswbuild launch`: when it builds, what the job is given, and what passes through.
+
+Most of these jobs start behind a wrapper, so their packages are taken first, and they can print what they were given.
+"""
 
 import json
 import re
@@ -47,7 +50,7 @@ def home(cswbuild):
 @pytest.fixture
 def launch(cswbuild, home, client_venv):
     def launch(*arguments, options=(), venv=client_venv, **more):
-        return cswbuild("launch", *options, "--", venv.python, "run.py", "CSX", *arguments, **more)
+        return cswbuild("launch", *options, "--", "env", venv.python, "run.py", "CSX", *arguments, **more)
 
     return launch
 
@@ -333,7 +336,7 @@ def test_the_workers_must_have_what_their_programs_start_from(
 
 
 def test_the_pre_step_works_in_a_batch_script(cswbuild, home, client_venv, repository):
-    (home / "run.py").write_text("import sys\nprint('training with', open(sys.argv[-1]).read())\n")
+    (home / "run.py").write_text("import sys\nprint('training')\n")
     env = cswbuild.env | {"PATH": f"{cswbuild.program.parent}:/usr/bin:/bin", "CSWBUILD_REGISTRY": repository}
     command = [
         "sbatch",
@@ -352,9 +355,8 @@ def test_the_pre_step_works_in_a_batch_script(cswbuild, home, client_venv, repos
     with Slurm() as slurm:
         status, output = train(slurm)
         assert status == "0:0", output
-        assert f"{repository}@sha256:" in output.partition("training with")[2]
+        assert f"whose packages are in `{repository}@sha256:" in output
 
         status, output = train(slurm, CSWBUILD_BASE=f"{repository}:absent")
         assert status != "0:0"
         assert "absent" in output
-        assert "training with" not in output

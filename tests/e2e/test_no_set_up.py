@@ -38,7 +38,7 @@ def test_with_the_home_on_a_volume(user, podman, debian_base):
 
     second = user.submit(volume=user.home)
     user.assert_only_a_snapshot(second, folder, [user.home])
-    assert ("starting the job with" in second.stderr, "are kept in" in second.stderr) == (True, False)
+    assert ("edits no longer reach" in second.stderr, "are kept in" in second.stderr) == (True, False)
     assert first_batch(podman, first.executions[1], debian_base) == SUBMITTED
     assert first_batch(podman, second.executions[0], debian_base) == [
         "the venv edited later",

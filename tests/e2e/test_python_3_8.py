@@ -29,7 +29,7 @@ def test_the_workers_yield_what_was_submitted(cswbuild, tmp_path, repository, po
     # Python 3.8 does not tell the hook a module's name.
     early = user.submit(*FLAGGED, "--python_paths", user.source, script=["-m", "run"])
     user.assert_only_the_image(early)
-    assert "starting the job with" in early.stderr
+    assert "edits no longer reach" in early.stderr
     user.assert_only_the_image(user.submit("--label-in-code", script=["train.py"]))
 
     user.edit_both()

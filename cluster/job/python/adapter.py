@@ -13,22 +13,39 @@ import json
 import os
 import re
 import sys
-import tempfile
 from importlib import machinery
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from .client import Client
-from .debug_args import COPY_MARK, describe_changes, drop_unknown_keys, has_label, impose, merge_text, without
-from .delivery import FORMAT, Delivery, Launch, Unfit
+from .debug_args import (
+    COPY_MARK,
+    describe_changes,
+    drop_unknown_keys,
+    has_label,
+    impose,
+    merge_text,
+    set_switches,
+    switches_for_image,
+    without,
+)
+from .delivery import FORMAT, Answer, Delivery, Launch
 from .flag import FLAG, Refusal, is_off, is_on, outline_of
+from .link import Stopped
 from .loader import Loader
 from .look import Params, at, model_dir_of, params_file_of, read_words, read_yaml
-from .reports import ReportingCluster, ask_cluster
-from .volumes import folders_at_own_paths, lacking_mounts, list_volumes, places_of, shared_folders, spelt_under
+from .reports import ReportingCluster
+from .volumes import (
+    address_of,
+    ask_cluster,
+    folders_at_own_paths,
+    lacking_mounts,
+    places_of,
+    shared_folders,
+    spelt_under,
+)
 
 ADAPTED = ("appliance_client", "appliance_manager", "dataloader", "debug_args", "run_utils")
-ListVolumes = Callable[[], "list[dict[str, Any]]"]
 
 
 class Job:
@@ -37,14 +54,14 @@ class Job:
     def __init__(self, package: str) -> None:
         self.client = Client(package)
         self.launch = Launch()
-        self.delivery = self.launch.delivery or self.launch.unasked
+        self.delivery = self.launch.delivery
         self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off for the next job.
         self.said: set[str] = set()
         self.loader = Loader(package)
-        self.replaced: list[Delivery] = []  # Those that lacked something which the loader needs.
+        self.used: list[Delivery] = []  # Those that the client has been given. A loader's needs may replace one.
 
     def asks(self, debug_args: Any) -> bool:
-        return self.launch.delivery is not None or has_label(debug_args)
+        return self.launch.is_flagged or has_label(debug_args)
 
     def counts_as_asking(self, debug_args: Any, job_labels: list[str]) -> bool:
         """Under `--always`, so does a job that says nothing of the flag."""
@@ -52,11 +69,9 @@ class Job:
         return self.launch.always and not any(map(is_off, [*values, debug_args.debug_mgr.labels.get(FLAG)]))
 
     def say(self, line: str) -> None:
-        if self.delivery and line not in self.said:
-            self.said.add(line)
-            self.delivery.say(line)
-        elif not self.delivery:
-            print(line, file=sys.stderr)
+        if line not in self.said and not (self.delivery and self.delivery.quiet):
+            print(line, file=sys.stderr, flush=True)
+        self.said.add(line)
 
     def warn(self, dropped: list[str], replaced: list[str]) -> None:
         for finding in describe_changes(self.client, dropped, replaced):
@@ -66,44 +81,20 @@ class Job:
         words = read_words(sys.argv)
         model_dir = model_dir_of(words, Params(read_yaml(words.params)), artifacts.partition("/cerebras_logs")[0])
         request = {**request, "model_dir": model_dir, "params": params_file_of(words), "client": self.client.facts()}
-        if self.launch.waits_for_volumes and os.path.isfile(sys.argv[0]):
+        if os.path.isfile(sys.argv[0]):
             request["script"] = os.path.abspath(sys.argv[0])
         return {**request, "started_ns": self.launch.started_ns}
 
-    def run_pre_step(self, request: dict[str, Any], list_volumes: ListVolumes) -> Delivery | None:
-        """The cluster is asked for its volumes only if the pre-step has nowhere to put the packages."""
-        report = self.launch.ask({**request, "offers_volumes": True})
-        if report.get("needs_volumes"):
-            report = self.launch.ask({**request, "volumes": list_volumes()})
-        return Delivery.of(report["delivery"]) if "delivery" in report else None
-
-    def deliver(
-        self, request: dict[str, Any], artifacts: str = "model_dir", list_volumes: ListVolumes = list
-    ) -> Delivery | None:
-        """Runs the pre-step, or checks the paths that `launch` missed. Nothing if `--always` cannot serve the job."""
-        ready = self.delivery
-        if ready and ready.is_place_unconfirmed:
-            own = request.get("own_mounts", [])
-            is_reached = spelt_under(own, ready.snapshot) or spelt_under(shared_folders(list_volumes()), ready.snapshot)
-            ready.is_place_unconfirmed = False
-            ready = self.delivery = ready if is_reached else None
-        if ready is None:
-            self.delivery = self.run_pre_step(self.completed(request, artifacts), list_volumes)
-        elif "loader" in request:
-            self.delivery = self.run_pre_step(
-                self.completed({**request, "delivery": vars(ready)}, artifacts), list_volumes
-            )
-            self.replaced.append(ready)
-        elif unseen := [path for path in request["python_paths"] if os.path.realpath(path) not in ready.checked_paths]:
-            ready.checked_paths += map(os.path.realpath, unseen)
-            with contextlib.suppress(Refusal):  # It would only have warned.
-                self.launch.ask({**request, "python_paths": unseen, "is_delivered": True})
-        return self.delivery
+    def send(self, request: dict[str, Any], artifacts: str = "model_dir") -> Answer:
+        known = {"delivery": vars(self.delivery)} if self.delivery else {}
+        return self.launch.send(self.completed({**request, **known}, artifacts))
 
     def name_image(self, debug_args: Any, delivery: Delivery) -> None:
         skips_mount = self.client.obeys_debug_arg and not delivery.keep_venv_mount
-        own_images = [earlier.image for earlier in self.replaced]
-        self.warn([], impose(debug_args, self.client, delivery.image, own_images, skips_mount=skips_mount))
+        own_images = [earlier.image for earlier in self.used]
+        replaced = impose(debug_args, self.client, delivery.image, own_images, skips_mount=skips_mount)
+        self.warn([], [] if self.launch.checked_file else replaced)
+        self.used.append(delivery)
 
     def announce(self, delivery: Delivery) -> None:
         venv = "and the client also mounts the venv" if delivery.keep_venv_mount else "with no mount of the venv"
@@ -111,8 +102,10 @@ class Job:
 
     def loaded(self, debug_args: Any) -> None:
         """A client that is not recognised may never come to `take_over`, so it is dealt with at the first sight."""
-        if self.asks(debug_args) and not self.client.is_recognised and (delivery := self.deliver({"python_paths": []})):
-            self.name_image(debug_args, delivery)
+        if self.asks(debug_args) and not self.client.is_recognised:
+            self.delivery = self.delivery or self.send({"python_paths": []}).delivery()
+            if self.delivery:
+                self.name_image(debug_args, self.delivery)
 
 
 class Parsers:
@@ -129,12 +122,13 @@ class Parsers:
 
     def Parse(self, text: Any, debug_args: Any, *more: Any, **named: Any) -> Any:
         is_ours = self.real.__name__.endswith("text_format") and isinstance(text, str)
-        if not is_ours or not (FLAG in text or self.job.launch.delivery or text.startswith(COPY_MARK)):
+        if not is_ours or not (FLAG in text or self.job.launch.is_flagged or text.startswith(COPY_MARK)):
             return self.real.Parse(text, debug_args, *more, **named)
         outline, is_copy = outline_of(text), text.startswith(COPY_MARK)
         fields = outline.find("debug_usr", FLAG)
-        if self.job.launch.delivery or outline.is_flagged() or not all(is_off(field.value) for field in fields):
-            self.job.warn(merge_text(outline, debug_args), [])
+        if self.job.launch.is_flagged or outline.is_flagged() or not all(is_off(field.value) for field in fields):
+            dropped = merge_text(outline, debug_args)
+            self.job.warn([] if self.job.launch.has_checked(text) else dropped, [])
         else:
             self.real.Parse(without(outline, fields), debug_args, *more, **named)
         if outline.flag_fields() and not outline.is_flagged() and not is_copy:
@@ -150,7 +144,8 @@ class Parsers:
         """Lifts the ban on the mount that is there for a job without the adapter. Another job gets the same image."""
         if not self.job.client.obeys_debug_arg and hasattr(debug_args.debug_usr, "skip_user_venv_mount"):
             debug_args.debug_usr.skip_user_venv_mount = False
-        if not self.job.launch.delivery and not self.job.is_overruled:
+        if not self.job.launch.is_flagged and not self.job.is_overruled:
+            self.job.launch.socket = ""  # A pre-step that is running knows nothing of that image.
             self.job.launch.image = "".join(re.findall(r'image: "(.*@sha256:.*)"', text)[:1])
             set_label(debug_args, True)
 
@@ -162,7 +157,7 @@ class Parsers:
             self.job.is_overruled = is_off(flag)
             set_label(debug_args, is_on(flag))
             if is_off(flag):
-                self.job.launch.delivery, self.job.launch.always = None, False
+                self.job.launch.is_flagged = self.job.launch.always = False
         if self.job.asks(debug_args):
             self.job.warn(list(drop_unknown_keys(settings, debug_args.DESCRIPTOR)), [])
         self.real.ParseDict(settings, debug_args, *more, **named)
@@ -191,7 +186,8 @@ class Manager:
     def __init__(self, job: Job, module: ModuleType) -> None:
         self.job, self.module = job, module
         self.replaces_venv = False  # Whether the manager that is at work is to leave the venv alone.
-        self.volumes: list[dict[str, Any]] | None = None
+        self.clusters: dict[str, dict[str, Any]] = {}  # What each has said, by the address that the job gives.
+        self.awaited: Answer | None = None  # What the pre-step is working on while the job compiles.
 
     def install(self) -> None:
         owner = self.module.ApplianceManager
@@ -205,77 +201,82 @@ class Manager:
 
     def hand_in_and_exit(self, manager: Any) -> None:
         """For `check` and `analyze`, which want the job's request and none of its work."""
-        folder = self.job.launch.capture
-        request = {**request_of(manager), "loader": self.describe_loader(manager, folder)}
-        request["cluster"] = ask_cluster(self.module, manager, may_connect=False)
-        with open(f"{folder}/request.json", "w") as file:
+        request = {**request_of(manager), "loader": self.describe_loader(manager, [])}
+        request["cluster"] = {"server": address_of(manager)}
+        with open(f"{self.job.launch.capture}/request.json", "w") as file:
             json.dump({"format": FORMAT, **self.job.completed(request, artifacts_of(manager))}, file)
         os._exit(0)
 
-    def describe_loader(self, manager: Any, folder: str) -> dict[str, Any]:
-        """With what the job will give its workers. It has no `file` if the client has not shown the loader."""
+    def describe_loader(self, manager: Any, volumes: list[dict[str, Any]]) -> dict[str, Any]:
+        """With what the job will give its workers. It has no `pickles` if the client has not shown the loader."""
         loader = self.job.loader
         try:
-            return self.describe_known_loader(manager, folder) if loader.is_known() else {"name": "unknown"}
+            return self.describe_known_loader(manager, volumes) if loader.is_known() else {"name": "unknown"}
         except Exception:  # No job is stopped because its loader cannot be rehearsed.
             return {"name": "unknown"}
         finally:
             loader.is_wanted = False
 
-    def describe_known_loader(self, manager: Any, folder: str) -> dict[str, Any]:
+    def describe_known_loader(self, manager: Any, volumes: list[dict[str, Any]]) -> dict[str, Any]:
         config = config_of(manager)
         debug_args = manager.construct_debug_args() if hasattr(manager, "construct_debug_args") else manager._debug_args
         mounts_volumes = mounts_by_itself(manager) and getattr(config, "mount_all", True)
-        volumes = self.ask_volumes(manager) if mounts_volumes and not self.job.launch.capture else []
         return {
-            **self.job.loader.save(folder, dict(getattr(getattr(debug_args, "debug_wrk", None), "env_vars", {}))),
+            **self.job.loader.describe(dict(getattr(getattr(debug_args, "debug_wrk", None), "env_vars", {}))),
             "mounts": dict(places_of(config.mount_dirs)),
             "mounts_volumes": bool(mounts_volumes),
-            "volumes": [volume["path"] for volume in volumes if volume["path"]],
+            "volumes": [volume["path"] for volume in volumes if volume["path"] and mounts_volumes],
         }
 
-    def take_over(self, manager: Any, is_last_chance: bool = False) -> Delivery | None:
-        if self.job.launch.capture:
-            self.hand_in_and_exit(manager)
-        self.replaces_venv = self.job.is_overruled = False
-        delivery = self.delivery_for(manager, is_last_chance)
-        if delivery:
-            self.job.name_image(manager._debug_args, delivery)
-            self.replaces_venv = not delivery.keep_venv_mount
-            self.set_paths(manager, delivery)
-            self.job.announce(delivery)
-        return delivery
+    def is_served(self, manager: Any) -> bool:
+        labels = list(config_of(manager).job_labels or [])
+        return self.job.asks(manager._debug_args) or self.job.counts_as_asking(manager._debug_args, labels)
 
-    def delivery_for(self, manager: Any, is_last_chance: bool) -> Delivery | None:
-        job = self.job
-        is_flagged = job.asks(manager._debug_args)
-        if not is_flagged and not job.counts_as_asking(manager._debug_args, list(config_of(manager).job_labels or [])):
-            return None
-        cluster = ask_cluster(self.module, manager, may_connect=job.delivery is None)
-        request = {**request_of(manager), "is_unflagged": not is_flagged, "cluster": cluster}
+    def cluster_of(self, manager: Any) -> dict[str, Any]:
+        if address_of(manager) not in self.clusters:
+            self.clusters[address_of(manager)] = ask_cluster(self.module, manager)
+        return self.clusters[address_of(manager)]
+
+    def send(self, manager: Any, is_last_chance: bool = False) -> Answer:
+        """Tells the pre-step all that is known of the job by now."""
+        loader, is_flagged = self.job.loader, self.job.asks(manager._debug_args)
+        request = {**request_of(manager), **self.cluster_of(manager), "is_unflagged": not is_flagged}
+        if loader.is_wanted and (is_last_chance or loader.arguments or loader.iterated is not None):
+            request["loader"] = self.describe_loader(manager, request["volumes"])
+        return self.job.send(request, artifacts_of(manager))
+
+    @contextlib.contextmanager
+    def giving_way(self, manager: Any) -> Iterator[None]:
+        """A job that only `--always` has brought here goes on if cswbuild itself cannot be run."""
         try:
-            with tempfile.TemporaryDirectory(prefix="cswbuild-") as folder:
-                if job.loader.is_wanted and (is_last_chance or job.loader.arguments or job.loader.iterated is not None):
-                    request["loader"] = self.describe_loader(manager, folder)
-                delivery = job.deliver(request, artifacts_of(manager), lambda: self.ask_volumes(manager))
+            yield
         except Exception as error:
-            if is_flagged or isinstance(error, Unfit):
+            if self.job.asks(manager._debug_args) or isinstance(error, Stopped):
                 raise
-            delivery = None
-            job.say("warning[venv-mounted]: cswbuild cannot be run for this job, so the client mounts the live venv")
-        job.launch.always = job.launch.always and delivery is not None
+            self.job.launch.always = False
+            self.job.say("warning[venv-mounted]: cswbuild cannot be run, so the client mounts the live venv")
+
+    def receive(self, answer: Answer) -> Delivery | None:
+        delivery = answer.delivery()
+        self.job.delivery = delivery or self.job.delivery
+        self.job.launch.always = self.job.launch.always and delivery is not None
         return delivery
 
-    def ask_volumes(self, manager: Any) -> list[dict[str, Any]]:
-        if self.volumes is None:
-            self.volumes = list_volumes(self.module, manager)
-        return self.volumes
+    def wait_for_delivery(self, manager: Any) -> Delivery | None:
+        """The job may have shown its loader, or gained a Python path, since its compile began."""
+        awaited, self.awaited = self.awaited, None
+        with self.giving_way(manager):
+            if awaited and self.is_served(manager):
+                self.receive(awaited)
+            if self.is_served(manager):
+                return self.receive(self.send(manager, is_last_chance=True))
+        return None
 
     def add_mounts(self, manager: Any, delivery: Delivery) -> None:
         """Only as it asks for workers has the client added the volumes that it mounts by itself."""
         own = config_of(manager).mount_dirs
         mounts = getattr(manager, "mgmt_mount_dirs", own)
-        known = [*shared_folders(self.volumes or []), *folders_at_own_paths(mounts)]
+        known = [*shared_folders(self.cluster_of(manager)["volumes"]), *folders_at_own_paths(mounts)]
         for path, place in lacking_mounts(mounts, delivery.mount_dirs, delivery.placements):
             own.append(self.module.MountDir(path=spelt_under(known, path) or path, container_path=place))
 
@@ -283,7 +284,7 @@ class Manager:
         """The lists are changed in place: an assignment would shuffle them, and bring the site's defaults back."""
         config = config_of(manager)
         leaving = delivery.python_paths + (delivery.bundled_paths if self.replaces_venv else [])
-        leaving += [path for earlier in self.job.replaced for path in earlier.python_paths]
+        leaving += [path for earlier in self.job.used for path in earlier.python_paths]
         kept = [path for path in config.python_paths if path not in leaving and os.path.realpath(path) not in leaving]
         # No `sitecustomize` of the job's own may hide the snapshot's start-up.
         first = [path for path in delivery.python_paths if path.endswith("/cswbuild-startup")]
@@ -299,9 +300,31 @@ class Manager:
     def build_worker_image(
         self, original: Any, manager: Any, should_skip: bool = False, *more: Any, **named: Any
     ) -> Any:
-        if not should_skip or self.job.launch.capture:
-            self.take_over(manager)
+        """The pre-step works while the job compiles. Meanwhile the client builds no image and mounts no venv."""
+        if self.job.launch.capture:
+            self.hand_in_and_exit(manager)
+        if not should_skip:
+            self.replaces_venv = self.job.is_overruled = False
+            if self.is_served(manager):
+                self.start_pre_step(manager)
         return original(manager, should_skip, *more, **named)
+
+    def start_pre_step(self, manager: Any) -> None:
+        with self.giving_way(manager):
+            self.awaited = self.send(manager)
+            if self.awaited.comes_within(0.05):  # It may have given way already.
+                self.receive(self.awaited)
+        if self.is_served(manager):
+            switches = switches_for_image(self.job.client.obeys_debug_arg)
+            manager._cswbuild_switches = set_switches(manager._debug_args, switches)
+            self.replaces_venv = True
+
+    def let_client_catch_up(self, manager: Any) -> None:
+        """The client does what it was kept from before the compile, since it is to mount the venv after all."""
+        if hasattr(manager, "_mount_user_venv"):
+            manager._mount_user_venv = False
+        with self.module.ApplianceManager.build_worker_image.__wrapped__(manager, False):
+            pass
 
     def copy_user_venv(self, original: Any, *given: Any, **named: Any) -> Any:
         return None if self.replaces_venv else original(*given, **named)
@@ -311,7 +334,21 @@ class Manager:
         return [] if self.replaces_venv and named.get("editable") else original(*given, **named)
 
     def request_execute_job(self, original: Any, manager: Any, cluster: Any, *more: Any, **named: Any) -> Any:
-        if delivery := self.take_over(manager, is_last_chance=True):
+        if self.job.launch.capture:
+            self.hand_in_and_exit(manager)
+        self.job.is_overruled = False
+        own_switches = vars(manager).pop("_cswbuild_switches", None)
+        delivery = self.wait_for_delivery(manager)
+        self.replaces_venv = delivery is not None and not delivery.keep_venv_mount
+        if delivery:
+            self.job.name_image(manager._debug_args, delivery)
+            self.set_paths(manager, delivery)
+        elif own_switches is not None:
+            set_switches(manager._debug_args, own_switches)
+        if own_switches is not None and not self.replaces_venv:
+            self.let_client_catch_up(manager)
+        if delivery:
+            self.job.announce(delivery)
             self.add_mounts(manager, delivery)
             cluster = ReportingCluster(cluster, delivery, self.job.launch)
         if self.replaces_venv and self.job.asks(manager._debug_args):  # `--always` alone stops no job.

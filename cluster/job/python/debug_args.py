@@ -58,6 +58,18 @@ def has_label(debug_args: Any) -> bool:
     return is_on(debug_args.debug_mgr.labels.get(FLAG))
 
 
+def switches_for_image(skips_mount: bool) -> dict[str, bool]:
+    return {"skip_image_build": True, "skip_user_venv_mount": skips_mount}
+
+
+def set_switches(debug_args: Any, switches: dict[str, bool]) -> dict[str, bool]:
+    """Sets those fields of `debug_usr` that this client has. Returns the values that they had."""
+    earlier = {name: getattr(debug_args.debug_usr, name) for name in switches if hasattr(debug_args.debug_usr, name)}
+    for name in earlier:
+        setattr(debug_args.debug_usr, name, switches[name])
+    return earlier
+
+
 def impose(debug_args: Any, client: Client, image: str, own_images: list[str], *, skips_mount: bool) -> list[str]:
     """Names the image, and turns the cluster's own build off. Returns the paths where the user had another image."""
     replaced = []
@@ -68,9 +80,7 @@ def impose(debug_args: Any, client: Client, image: str, own_images: list[str], *
         if getattr(holder, name) not in ("", image, *own_images):
             replaced.append(".".join(["debug_mgr", *steps, name]))
         setattr(holder, name, image)
-    for name, value in [("skip_image_build", True), ("skip_user_venv_mount", skips_mount)]:
-        if hasattr(debug_args.debug_usr, name):
-            setattr(debug_args.debug_usr, name, value)
+    set_switches(debug_args, switches_for_image(skips_mount))
     return replaced
 
 

@@ -28,7 +28,7 @@ def start() -> None:
         except OSError:
             continue
     try:
-        is_flagged = load("flag", "look").find_request([script, *sys.argv[1:]]) is not None
+        is_flagged = load("flag", "client", "look").find_request([script, *sys.argv[1:]]) is not None
     except Exception:  # The adapter will see the flag, if there is one.
         return
     if is_flagged:

@@ -85,8 +85,7 @@ class Loader:
             serialize(self.iterated.input_fn_params)
         return self.arguments is not None
 
-    def save(self, folder: str, variables: dict[str, str]) -> dict[str, Any]:
-        """Writes the pickles to a file in a private folder, as they may hold secrets, and describes them."""
+    def describe(self, variables: dict[str, str]) -> dict[str, Any]:
         assert self.function
         assert self.arguments
         framework = next((name for name in FRAMEWORKS if name in sys.modules), "")
@@ -99,11 +98,9 @@ class Loader:
                 key.update(steady_pickle(value))
             except Exception:  # The client has further ways to pickle.
                 key.update(pickled.encode())
-        with open(f"{folder}/loader.json", "w") as file:
-            json.dump({**content, "function": self.function[1], "arguments": self.arguments[1]}, file)
         return {
             "name": name_of(self.function[0]),
-            "file": file.name,
+            "pickles": json.dumps({**content, "function": self.function[1], "arguments": self.arguments[1]}),
             "key": key.hexdigest(),
             "structure": batch.get("structure", ""),
             "values": batch.get("values", ""),

@@ -12,6 +12,7 @@ import os
 import re
 from typing import Any, Iterator, NoReturn
 
+from .client import Client
 from .flag import FLAG, Refusal, is_on, outline_of, read_text
 from .recognise import JOB_VERBS, is_cszoo, is_model_zoo, is_surely_job
 
@@ -178,3 +179,10 @@ def find_request(words: list[str], always: bool = False) -> dict[str, Any] | Non
         "debug_args_files": files,
         "debug_args_option": job.debug_args_path if job.debug_args_path in files else "",
     }
+
+
+def look_at_job(words: list[str], always: bool) -> dict[str, Any] | None:
+    """The request, and whether the adapter knows the job's client. That takes no import of the client or protobuf."""
+    request = find_request(words, always)
+    client = Client.find() if request else None
+    return {**request, "client": {"is_recognised": client.is_recognised}} if request and client else request

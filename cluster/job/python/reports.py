@@ -17,7 +17,7 @@ from typing import Any
 from urllib.parse import quote
 
 from .delivery import Delivery, Launch
-from .volumes import is_under
+from .volumes import cluster_of, is_under, places_of
 
 # The entry names the record folder, but is no path on that storage. Python looks into each entry of its path before
 # any code runs, and would hang with the storage.
@@ -27,33 +27,12 @@ LONGEST_PAUSE = 15
 LAST_LOOK = 60  # For how many seconds a job that is ending waits for the last look.
 
 
-def cluster_of(client: Any) -> dict[str, str]:
-    """The address and the version of the cluster that a management client is connected to."""
-    config = getattr(client, "server_config", None)
-    versions = [getattr(config, f"{part}_semantic_version", "") for part in ("cluster_server", "job_operator")]
-    return {"server": str(getattr(client, "server", None) or ""), "version": " ".join(filter(None, versions))}
-
-
-answers: dict[str, dict[str, str]] = {}  # By the address that the job gives, which may be empty.
-
-
-def ask_cluster(module: Any, manager: Any, may_connect: bool) -> dict[str, str]:
-    """Once the cluster has answered, each pre-step of the job is told the same."""
-    arguments = getattr(manager, "_mgmt_client_args", {})
-    server = str(arguments.get("server") or "")
-    if may_connect and server not in answers:  # If that fails, the client will soon say why.
-        with contextlib.suppress(Exception), module.ClusterManagementClient(**arguments) as client:
-            answers[server] = cluster_of(client)
-    return answers.get(server, {"server": server})
-
-
 def place_on_workers(folder: str, mounts: list[Any]) -> str:
     """Where the workers have a folder of this machine. Empty if none of the mounts holds it."""
     real = os.path.realpath(folder)
-    for mount in mounts:
-        top = os.path.realpath(mount.path)
-        if is_under(real, [top]):
-            return os.path.abspath(os.path.join(mount.container_path or mount.path, os.path.relpath(real, top)))
+    for place, source in places_of(mounts):
+        if is_under(real, [os.path.realpath(source)]):
+            return os.path.normpath(os.path.join(place, os.path.relpath(real, os.path.realpath(source))))
     return ""
 
 

@@ -24,8 +24,8 @@ def load(*names: str) -> "Any":  # noqa: ANN401
 def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
     ends = ("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance", "pytorch/utils/data")
     if str(folder).endswith(ends) and "/cerebras" in str(folder):
-        load("flag", "client", "debug_args", "recognise", "look", "hook", "delivery", "volumes", "batch", "loader")
-        return load("reports", "adapter").ClientFinder(folder)
+        load("flag", "client", "debug_args", "recognise", "look", "hook", "link", "delivery", "volumes")
+        return load("batch", "loader", "reports", "adapter").ClientFinder(folder)
     raise ImportError
 
 

@@ -1,4 +1,4 @@
-"""The storage that a cluster can mount, and the mounts of a job that has a snapshot."""
+"""What a cluster says of itself and of the storage that it can mount, and the mounts of a job that has a snapshot."""
 
 # ruff: noqa: ANN401
 from __future__ import annotations
@@ -26,15 +26,32 @@ def as_fields(volumes: Any) -> list[dict[str, Any]]:
     return volumes if isinstance(volumes, list) else [MessageToDict(volume) for volume in volumes.items]
 
 
-def list_volumes(module: Any, manager: Any) -> list[dict[str, Any]]:
-    """A cluster that cannot say has none, and then only the job's own mounts count."""
+def cluster_of(client: Any) -> dict[str, str]:
+    """The address and the version of the cluster that a management client is connected to."""
+    config = getattr(client, "server_config", None)
+    versions = [getattr(config, f"{part}_semantic_version", "") for part in ("cluster_server", "job_operator")]
+    return {"server": str(getattr(client, "server", None) or ""), "version": " ".join(filter(None, versions))}
+
+
+def address_of(manager: Any) -> str:
+    return str(getattr(manager, "_mgmt_client_args", {}).get("server") or "")
+
+
+def ask_cluster(module: Any, manager: Any) -> dict[str, Any]:
+    """Two fields of a request. A cluster that cannot say has no volumes, and then only the job's own mounts count."""
+    answer: dict[str, Any] = {"cluster": {"server": address_of(manager)}, "volumes": []}
     try:
         with module.ClusterManagementClient(**manager._mgmt_client_args) as client:
-            hides_some = "include_internal_volumes" in inspect.signature(client.get_volumes).parameters
-            volumes = as_fields(client.get_volumes(True) if hides_some else client.get_volumes())
+            answer["cluster"] = cluster_of(client)
+            answer["volumes"] = list_volumes(client)
     except Exception as error:
         print(f"cswbuild: the cluster did not list its volumes: {error}", file=sys.stderr)
-        return []
+    return answer
+
+
+def list_volumes(client: Any) -> list[dict[str, Any]]:
+    hides_some = "include_internal_volumes" in inspect.signature(client.get_volumes).parameters
+    volumes = as_fields(client.get_volumes(True) if hides_some else client.get_volumes())
     return [
         {
             "path": volume.get("nfs", volume.get("hostPath", {})).get("containerPath", ""),

@@ -1,0 +1,48 @@
+#include "pipeline/job_record.h"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+#include <random>
+
+#include "pipeline/cluster_memory.h"
+#include "support/fs/temporary.h"
+#include "support/text/json.h"
+#include "support/text/text.h"
+
+namespace cswbuild::pipeline {
+
+constexpr int launch_record_schema = 1;
+
+/// The command line is left out, since it may hold a secret.
+fs::path record_job(const cluster::JobRequest& job, const cluster::Delivery& delivery, fs::path folder,
+                    const std::optional<fs::path>& history_folder) {
+  const std::tm started = fmt::gmtime(job.started_ns > 0 ? job.started_ns / 1'000'000'000 : std::time(nullptr));
+  Json record{{"schema", launch_record_schema},
+              {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", started)},
+              {"client", job.client.version}};
+  if (!delivery.image.empty()) {
+    record["image"] = delivery.image;
+    record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);
+  } else {
+    record["snapshot"] = delivery.snapshot;
+    record["mount_dirs"] = delivery.mount_dirs;
+    record["python_paths"] = delivery.python_paths;
+  }
+  for (const char* variable : {"SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"}) {
+    if (const auto value = environment_variable(variable)) {
+      record[to_lower(variable)] = *value;
+    }
+  }
+  if (folder.empty()) {
+    // The tasks of a job array may share a model folder, and start in the same second.
+    folder =
+        fs::path(job.model_dir) / "cswbuild" / fmt::format("{:%Y%m%dT%H%M%SZ}-{:08x}", started, std::random_device()());
+  }
+  make_directories(folder);
+  write_file(folder / "image.json", to_text(record, 2) + "\n");
+  expect_reports(history_folder, folder, job.client.version);
+  return folder;
+}
+
+}  // namespace cswbuild::pipeline

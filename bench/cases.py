@@ -78,25 +78,15 @@ def first(trial: Trial, peers: dict[str, int]) -> Iterator[Figure]:
     yield Figure(trial.name, "Peak memory", [push.cost.peak / MB for push in ours], "MB", at_most=300)
 
 
-def against_find(trial: Trial, repeats: int, under: Sequence[Word] = ()) -> tuple[list[float], list[float]]:
+def unchanged(trial: Trial) -> Iterator[Figure]:
     trial.target.cswbuild(trial.venv)
     commands = [trial.target.command(trial.venv), trial.find]
-    times = [measure(*under, *each, home=trial.target.folder).seconds for _ in range(repeats) for each in commands]
-    return times[::2], times[1::2]
-
-
-def unchanged(trial: Trial) -> Iterator[Figure]:
-    ours, find = against_find(trial, 7 * trial.repeats)
+    times = [measure(*each, home=trial.target.folder).seconds for _ in range(7 * trial.repeats) for each in commands]
+    ours, find = times[::2], times[1::2]
     yield Figure(trial.name, "cswbuild, nothing changed", ours, "s")
     yield Figure(
         trial.name, "Nothing changed, time against find", ratios(ours, find), "×", spread(find, "s"), None, 1.5
     )
-
-
-def latency(trial: Trial) -> Iterator[Figure]:
-    ours, find = against_find(trial, 1, [*STRACE, "--output=/dev/null", f"--inject={FILE_CALLS}:delay_enter=200us"])
-    detail = f"{spread(ours, 's')} against {spread(find, 's')}, both under strace"
-    yield Figure(trial.name, "Nothing changed, 0.2 ms more a call, time against find", ratios(ours, find), "×", detail)
 
 
 def calls(trial: Trial) -> Iterator[Figure]:
@@ -250,4 +240,4 @@ def conda(stage: Stage, environment: Path, repeats: int) -> Iterator[Figure]:
     yield Figure("conda", "First build, speed against conda-pack and crane", gains, "×", detail, at_least=3)
 
 
-AFTER_FIRST = [unchanged, small_edit, added, large_edit, latency, calls, floor, pull, sif, other_user]
+AFTER_FIRST = [unchanged, small_edit, added, large_edit, calls, floor, pull, sif, other_user]

@@ -3,10 +3,23 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, ClassVar, Protocol
+
+
+class Result(Protocol):
+    """A dataclass that is one row of a table."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    HEAD: ClassVar[list[str]]
+
+    def row(self) -> str: ...
 
 
 @dataclass
 class Figure:
+    HEAD: ClassVar = ["Workload", "Case", "Median (range)", "Must reach", "Verdict", "Detail"]
+
     workload: str
     case: str
     values: Sequence[float]
@@ -31,7 +44,11 @@ class Figure:
         bounds = (("≥", self.at_least), ("≤", self.at_most))
         goal = " ".join(f"{sign} {bound:g} {self.unit}" for sign, bound in bounds if bound is not None)
         cells = [self.workload, self.case, spread(self.values, self.unit), goal, self.verdict, self.detail]
-        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        return markdown_row(cells)
+
+
+def markdown_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def number(value: float) -> str:
@@ -51,6 +68,9 @@ def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
     return [a / b for a in above for b in below]
 
 
-def table(figures: Sequence[Figure]) -> str:
-    head = ["| Workload | Case | Median (range) | Must reach | Verdict | Detail |", "|---|---|---|---|---|---|"]
-    return "\n".join(head + [figure.row() for figure in figures]) + "\n"
+def table(results: Sequence[Result]) -> str:
+    """Each kind of result gets a table of its own."""
+    tables = []
+    for head, rows in groupby(results, lambda result: result.HEAD):
+        tables.append([markdown_row(head), "|---" * len(head) + "|", *(result.row() for result in rows), ""])
+    return "\n".join(line for lines in tables for line in lines)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,12 +30,19 @@ class Cost:
     stdout: str
 
 
-def measure(*command: Word, home: Path) -> Cost:
-    """Runs a command that must succeed, cut off from this machine's settings."""
-    env = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home), "PIP_CONFIG_FILE": os.devnull}
+def plain_variables(home: Path) -> dict[str, str]:
+    """They cut a command off from this machine's settings."""
+    return {"PATH": os.environ["PATH"], "HOME": str(home), "PIP_CONFIG_FILE": os.devnull}
+
+
+def measure(
+    *command: Word, home: Path, variables: Mapping[str, str] | None = None, statuses: Collection[int] = (0,)
+) -> Cost:
+    """Runs a command that must end with one of `statuses`. Without `variables`, its temporary files go in `home`."""
+    env = variables or plain_variables(home) | {"TMPDIR": str(home)}
     words = [sys.executable, "-I", "-S", "-c", STARTER, *map(str, command)]
     done = subprocess.run(words, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in statuses:
         raise subprocess.CalledProcessError(done.returncode, words[5:], done.stdout, done.stderr)
     seconds, peak, read = json.loads(done.stderr.splitlines()[-1])
     return Cost(seconds, peak, read, done.stdout)

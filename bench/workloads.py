@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -39,19 +40,32 @@ def edit(file: Path) -> None:
     replace(file, file.read_bytes() + f"\n# {uuid.uuid4()}\n".encode())
 
 
-def link_copy(source: Path, venv: Path) -> None:
-    """Hard links, but for the scripts and their rows in RECORD, which name the new place."""
-    venv.parent.mkdir(parents=True, exist_ok=True)
-    run("cp", "--archive", "--link", "--no-dereference", source, venv)
+def relocate(venv: Path, moved: Mapping[Path, Path]) -> None:
+    """Has a copy's scripts, its editables and their rows in RECORD name the new places of what has moved."""
     site, rows = site_of(venv), {}
-    for file in [venv / "pyvenv.cfg", *venv.glob("bin/*")]:
-        if file.is_file() and not file.is_symlink():
-            before, name = file.read_bytes(), os.path.relpath(file, site)
-            after = before if b"\0" in before else before.replace(bytes(source), bytes(venv))
+    editables = ["*.pth", "*.egg-link", "__editable__*.py", "*.dist-info/direct_url.json"]
+    for file in [venv / "pyvenv.cfg", *venv.glob("bin/*"), *(file for each in editables for file in site.glob(each))]:
+        if file.is_file() and not file.is_symlink() and b"\0" not in (before := file.read_bytes()):
+            after, name = before, os.path.relpath(file, site)
+            for old, new in moved.items():
+                after = after.replace(bytes(old), bytes(new))
             replace(file, after)
             rows[record_row(name, before).encode()] = record_row(name, after).encode()
     for record in site.glob("*.dist-info/RECORD"):
-        replace(record, re.sub(rb"(?m)^\.\./[^\r\n]+", lambda row: rows.get(row[0], row[0]), record.read_bytes()))
+        replace(record, re.sub(rb"[^\r\n]+", lambda row: rows.get(row[0], row[0]), record.read_bytes()))
+
+
+def link_copy(source: Path, venv: Path) -> None:
+    venv.parent.mkdir(parents=True, exist_ok=True)
+    run("cp", "--archive", "--link", "--no-dereference", source, venv)
+    relocate(venv, {source: venv})
+
+
+def copy_venv(source: Path, venv: Path, moved: Mapping[Path, Path] | None = None) -> None:
+    """Unlike hard links, a copy leaves even the stat data of the source alone."""
+    venv.parent.mkdir(parents=True, exist_ok=True)
+    run("cp", "--archive", "--reflink=auto", source, venv, timeout=3600)
+    relocate(venv, {source: venv, **(moved or {})})
 
 
 def add_editable(venv: Path, source: Path) -> Path:

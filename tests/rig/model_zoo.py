@@ -25,6 +25,23 @@ PARAMS_2_10 = {
 }
 TENSORS = {"input_0": ["float16", [4, 1, 28, 28]], "input_1": ["int32", [4]]}
 
+# A tiny GPT-2 with the loader of the Model Zoo's language models, which imports h5py, torchvision and transformers.
+GPT2 = {"name": "gpt2", "hidden_size": 32, "num_hidden_layers": 1, "num_heads": 2, "filter_size": 64}
+GPT2 |= {"vocab_size": 256, "max_position_embeddings": 16}
+GPT2_TENSORS = {f"input_{name}": ["int32", [4, 16]] for name in ("input_ids", "attention_mask", "labels")}
+# A program that writes its data in the folder that is its argument.
+GPT2_DATA = """
+import h5py, numpy, sys
+with h5py.File(sys.argv[1] + "/0.h5", "w") as file:
+    file["data"] = numpy.arange(64 * 3 * 16, dtype="int32").reshape(64, 3, 16) % 251
+    file.attrs["n_examples"] = 64
+"""
+
+
+def gpt2_params(data):
+    loader = {"data_processor": "GptHDF5MapDataProcessor", "data_dir": str(data), "batch_size": 4, "shuffle": False}
+    return {"trainer": {"init": PARAMS_2_10["trainer"]["init"] | {"model": GPT2}, "fit": {"train_dataloader": loader}}}
+
 
 @contextmanager
 def edited(file, old, new):

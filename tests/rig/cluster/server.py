@@ -2,7 +2,7 @@
 
 Answers for a cluster's manager and for its jobs' coordinators, on loopback, with the messages of the installed client.
 It prints its port, appends each call to LOG as a line of JSON before it answers, and ends with its standard input.
-A request for workers gets no answer while there is a file LOG.hold.
+A request for workers gets no answer while there is a file LOG.hold. A compile takes $STAND_IN_COMPILE_SECONDS.
 """
 
 import importlib
@@ -25,6 +25,7 @@ SERVICES = ["framework.appliance_service", MANAGEMENT + "cluster", MANAGEMENT + 
 
 # Later servers report a job's state by heartbeat, which the client looks at only every ten seconds.
 VERSION = os.environ.get("STAND_IN_VERSION") or "1.0.9"
+COMPILE_SECONDS = float(os.environ.get("STAND_IN_COMPILE_SECONDS") or 0)
 
 TASKS = [{"task_type": kind, "task_map": [{"task_id": {}}]} for kind in ("CRD", "WSE", "WRK", "WGT")]
 COMPILED = {"cache_compile_dir": "/stand-in/compile/cached", "cluster_details": {"tasks": TASKS}}
@@ -100,12 +101,14 @@ class Cluster(grpc.GenericRpcHandler):
         self.record(method.name, request, body)
         if method.name in LONG_POLLS:
             time.sleep(0.2)
+        if method.name == "UnaryCompile":
+            time.sleep(COMPILE_SECONDS)
         while method.name == "InitExecuteJob" and os.path.exists(f"{self.log}.hold"):
             time.sleep(0.02)
         return self.answer(method, request).SerializeToString()
 
     def record(self, name, request, body):
-        call = {"method": name}
+        call = {"method": name, "time": time.monotonic()}
         if name in RECORDED:
             call.update(request=MessageToDict(request, preserving_proto_field_name=True), body=body.hex())
         with self.lock, open(self.log, "a") as log:

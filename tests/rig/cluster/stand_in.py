@@ -17,11 +17,11 @@ class StandInCluster:
     aside for venvs. Client 2.0 asks the program `csctl` for volumes instead: put `programs` on the job's PATH.
     """
 
-    def __init__(self, venv, volume=None, for_venvs=False, version=""):
+    def __init__(self, venv, volume=None, for_venvs=False, version="", compile_seconds=0):
         self.python = Path(venv, "bin/python")
         self.volumes = [str(volume)] if volume else []
         self.for_venvs = for_venvs
-        self.variables = os.environ | {"STAND_IN_VERSION": version}
+        self.variables = os.environ | {"STAND_IN_VERSION": version, "STAND_IN_COMPILE_SECONDS": str(compile_seconds)}
         self.ended = None
 
     def __enter__(self):
@@ -69,6 +69,10 @@ class StandInCluster:
     def calls(self):
         """The names of the methods called so far."""
         return [call["method"] for call in self.record()]
+
+    def time_of(self, method):
+        """When it was first called, by `time.monotonic`, or None if it has not been."""
+        return next((call["time"] for call in self.record() if call["method"] == method), None)
 
     @property
     def executions(self):

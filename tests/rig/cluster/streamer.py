@@ -19,7 +19,9 @@ from cerebras.appliance.pb.framework import appliance_service_pb2 as messages
 from cerebras.appliance.pb.framework.appliance_service_pb2_grpc import ApplianceStub
 
 # What the client names as a worker's sidecar.
-STREAMER = [sys.executable, "-m", "cerebras.pytorch.utils.data.streamer.cs_streamer_app"]
+STREAMER = ["-m", "cerebras.pytorch.utils.data.streamer.cs_streamer_app"]
+# Otherwise a streamer that has begun to listen may wait a second for its first call.
+RETRY_SOON = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 100)]
 
 
 def task_details(address, debug_args):
@@ -36,12 +38,12 @@ def wait_until_ready(channel, process):
 
 
 @contextmanager
-def running_streamer(folder, debug_args):
+def running_streamer(folder, debug_args, python=(sys.executable,)):
     address = f"unix:{folder}/socket"
     Path(folder, "details.json").write_text(json.dumps(task_details(address, debug_args)))
-    with subprocess.Popen([*STREAMER, "-a", "details.json"], cwd=folder, stdout=sys.stderr) as process:
+    with subprocess.Popen([*python, *STREAMER, "-a", "details.json"], cwd=folder, stdout=sys.stderr) as process:
         try:
-            channel = grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 1000)])
+            channel = grpc.insecure_channel(address, RETRY_SOON)
             wait_until_ready(channel, process)
             yield ApplianceStub(channel)
         finally:

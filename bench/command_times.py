@@ -17,7 +17,7 @@ from rig.podman import Podman
 from storage import LATENCY, Usage, mounted
 from workloads import copy_venv, publish
 
-PYTHON_STARTS = 21
+PYTHON_STARTS = 11
 
 
 @dataclass
@@ -42,7 +42,7 @@ COMMANDS = {
     "registry-again": Command(TO_REGISTRY, ("registry",)),
     "exec": Command(f"{EXEC} --registry {{host}}/worker -- python -c pass", ("registry",)),
     "exec-again": Command(f"{EXEC} --registry {{host}}/worker -- python -c pass", ("exec",)),
-    "diff-image": Command(f"diff {PUSHED} {{venv}}", ("registry",)),
+    "diff-image": Command(f"diff {PUSHED} {{venv}} --base {{base}}", ("registry",)),
     "dir": Command(TO_DIR, is_cold=True),
     "dir-again": Command(TO_DIR, ("dir",)),
     "exec-dir": Command(f"{EXEC} --image dir:packages -- python -c pass", ("dir",)),

@@ -163,24 +163,23 @@ def job_with_snapshot(site: Site, name: str, case: Case, latency: int = LATENCY)
 
 
 def compare_job(name: str, job: Job, peer: Peer) -> Comparison:
-    return Comparison(name, job.usage, peer.usages[name], "rehearsed" if "rehearsed `" in job.log else "")
+    return Comparison(name, job.usage, peer.usages[name], "rehearsed" if "cswbuild: rehearsed" in job.log else "")
 
 
 def jobs_and_worker(site: Site, rows: Collection[str], peer: Peer) -> Iterator[Comparison]:
-    job = None
+    first = None
     for name in (name for name in FIRST_JOBS if name in rows):
         site.empty_home()
-        job = job_with_snapshot(site, name, ROWS[name])
-        yield compare_job(name, job, peer)
+        first = job_with_snapshot(site, name, ROWS[name])
+        yield compare_job(name, first, peer)
     later = [name for name in LATER_JOBS if name in rows]
     if not later and "worker" not in rows:
         return
-    job = job or job_with_snapshot(site, "untimed-first", Case(""), latency=0)
+    first = first or job_with_snapshot(site, "untimed-first", Case(""), latency=0)
     for name in later:
-        job = job_with_snapshot(site, name, ROWS[name])
-        yield compare_job(name, job, peer)
+        yield compare_job(name, job_with_snapshot(site, name, ROWS[name]), peer)
     if "worker" in rows:
-        usage, batch = start_worker(site, job.execution)
+        usage, batch = start_worker(site, first.execution)
         assert batch == peer.batch, f"the worker's first batch is {batch}, and the peer's is {peer.batch}"
         yield Comparison("worker", usage, peer.usages["worker"], "the peer's batch")
 
@@ -200,7 +199,7 @@ def build_alone(site: Site, change: Edit | None, latency: int) -> Usage:
 
 def builds(site: Site, rows: Collection[str]) -> Iterator[Comparison]:
     if chosen := [name for name in BUILDS if name in rows]:
-        build_alone(site, None, 0)  # What a rehearsal added makes the jobs' snapshot differ from this one.
+        build_alone(site, None, 0)  # The jobs' snapshot may differ from this one, by what their rehearsal added.
         yield from (Comparison(name, build_alone(site, ROWS[name].edit, LATENCY)) for name in chosen)
 
 

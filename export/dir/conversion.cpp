@@ -96,22 +96,68 @@ bool is_added_file(std::string_view path, const imagebuild::Inventory& inventory
   });
 }
 
-/// A file that a build rewrote to name the prefix is held in memory, as it was then. That marks it for relocation.
-Entry unpack_file(const ArchiveMember& member, Reader& body, const fs::path& file) {
-  const std::string_view folder = name_of(parent_of(member.path));
-  File copy = File::open(file, O_WRONLY | O_CREAT | O_EXCL, 0600 | (member.mode & 0111));
-  drain(body, [&](std::string_view piece) { copy.write(piece); });
-  copy.close();
-  if (member.size <= MiB &&
-      (folder == "bin" || folder == "site-packages" || member.path.ends_with("/direct_url.json"))) {
-    if (std::string text = read_file(file, MiB); contains(text, contents::image_prefix)) {
-      return Entry::bytes(member.path, std::move(text), member.mode);
-    }
-  }
-  return Entry::file(member.path, file, held(stat_file(file)));
-}
+/// Keeps the bytes of an image's files in a scratch folder. The small ones share one file there, because a file server
+/// would take several requests to make, read and remove each.
+class UnpackedFiles {
+ public:
+  explicit UnpackedFiles(const fs::path& folder)
+      : folder_(folder),
+        shared_(std::make_shared<File>(File::open(folder / "small", O_RDWR | O_CREAT | O_EXCL, 0600))) {}
 
-/// The prefix, the added files, and the base's libraries, sorted. Each file is kept under a number.
+  /// The entry can be opened after the next `flush`.
+  Entry add(const ArchiveMember& member, Reader& body) {
+    if (member.size > MiB) {
+      return add_own_file(member, body);
+    }
+    std::string bytes = read_all(body, MiB, member.path);
+    const std::string_view folder = name_of(parent_of(member.path));
+    if (folder != "bin" && folder != "site-packages" && !member.path.ends_with("/direct_url.json")) {
+      return add_to_shared_file(member, bytes);
+    }
+    // In these places, a file that a build rewrote to name the prefix is held in memory, as it was then, and any other
+    // is a file on disk. Relocation tells them apart by that.
+    return contains(bytes, contents::image_prefix) ? Entry::bytes(member.path, std::move(bytes), member.mode)
+                                                   : add_own_file(member, *open_bytes(std::move(bytes)));
+  }
+
+  void flush() {
+    shared_->write(unwritten_);
+    written_ += unwritten_.size();
+    unwritten_.clear();
+  }
+
+ private:
+  Entry add_own_file(const ArchiveMember& member, Reader& body) {
+    const fs::path file = folder_ / fmt::format("file-{}", ++own_files_);
+    File copy = File::open(file, O_WRONLY | O_CREAT | O_EXCL, 0600 | (member.mode & 0111));
+    drain(body, [&](std::string_view piece) { copy.write(piece); });
+    copy.close();
+    return Entry::file(member.path, file, held(stat_file(file)));
+  }
+
+  Entry add_to_shared_file(const ArchiveMember& member, std::string_view bytes) {
+    const Opener open = [file = shared_, offset = written_ + unwritten_.size(), size = bytes.size()] {
+      return open_bytes(file->read_at(offset, size));
+    };
+    unwritten_ += bytes;
+    if (unwritten_.size() >= MiB) {
+      flush();
+    }
+    return {.path = member.path,
+            .mode = (member.mode & 0111) != 0 ? 0755U : 0644U,
+            .size = bytes.size(),
+            .fingerprint = Fingerprint::of(bytes),
+            .source = open};
+  }
+
+  fs::path folder_;
+  std::size_t own_files_ = 0;
+  std::shared_ptr<File> shared_;
+  std::uint64_t written_ = 0;
+  std::string unwritten_;
+};
+
+/// The prefix, the added files, and the base's libraries, sorted.
 Entries unpack_image(const base::Base& whole, const imagebuild::Inventory& inventory, const fs::path& scratch) {
   const std::string& prefix = whole.facts.real_prefix;
   const auto is_hidden = [&](std::string_view path) {
@@ -122,18 +168,19 @@ Entries unpack_image(const base::Base& whole, const imagebuild::Inventory& inven
     base::flatten_image(held(whole.image), scratch, imagebuild::default_epoch, is_hidden, output);
     output(std::string(KiB, '\0'));
   });
+  UnpackedFiles files(scratch);
   std::map<std::string, Entry> by_path;
   for (TarReader tar(*flat); auto member = tar.next();) {
     const std::string path(trim(member->path, "/"));
-    Entry entry = member->hard_link ? by_path.at(*member->hard_link)
-                  : member->kind == FileKind::regular
-                      ? unpack_file(*member, tar, scratch / fmt::format("file-{}", by_path.size()))
+    Entry entry = member->hard_link                   ? by_path.at(*member->hard_link)
+                  : member->kind == FileKind::regular ? files.add(*member, tar)
                   : member->kind == FileKind::symlink ? Entry::symlink({}, member->link_target)
                                                       : Entry::directory({});
     const auto inner = relative_to(path, prefix);
     entry.path = inner ? join_path(contents::image_prefix, *inner) : path;
     by_path.emplace(path, std::move(entry));
   }
+  files.flush();
   Entries entries;
   std::ranges::transform(by_path, std::back_inserter(entries), [](auto& named) { return std::move(named.second); });
   contents::sort_without_repeats(entries);

@@ -65,7 +65,7 @@ void require_no_errors(const BuildRequest& request, Findings& findings) {
     throw Error(
         Failure::checks,
         fmt::format("the checks found {}{}", count_of(errors, "error"),
-                    request.targets.empty() && !request.exported ? "" : ", so nothing was published"),
+                    request.job || (request.targets.empty() && !request.exported) ? "" : ", so nothing was published"),
         "this venv would not work on the workers: follow the hint of each error, or accept it with `--allow CODE`");
   }
 }

@@ -261,6 +261,7 @@ std::optional<Delivery> build_for_job(const JobRequest& job, const PrestepReques
     return std::nullopt;
   }
   if (needs_snapshot_folder(request)) {
+    drop_idle_defaults(request, decision.drafted, session.findings);
     require_no_errors(build, session.findings);
     return std::nullopt;
   }

@@ -8,6 +8,7 @@
 #include "cluster/job/mounts.h"
 #include "pipeline/job_record.h"
 #include "pipeline/job_rehearsal.h"
+#include "pipeline/rehearsal/submitted.h"
 #include "pipeline/snapshot_folder.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"
@@ -147,7 +148,7 @@ void Prestep::settle_snapshot_folder(const JobRequest& job, Observer& observer) 
 }
 
 void Prestep::take_packages(const JobRequest& job, const PrestepRequest& request, ClusterIs cluster,
-                            Observer& observer) {
+                            Observer& observer) try {
   require_known_client(job.client, request);
   Session session(request.build.venv, observer);
   std::optional<Delivery> delivery = request.image ? take_old_image(job, *request.image, request, session)
@@ -155,6 +156,9 @@ void Prestep::take_packages(const JobRequest& job, const PrestepRequest& request
   if (delivery) {
     adopt(*std::move(delivery), job, session);
   }
+} catch (const Error& error) {
+  throw error.code() == Code::file_changed ? Error(error.failure(), error.what(), hint_to_submit_again, error.code())
+                                           : error;
 }
 
 /// Notes a new image or snapshot in the history and in the job's record.

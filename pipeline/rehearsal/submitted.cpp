@@ -27,9 +27,7 @@ bool was_written_since(const FileStat& stat, std::int64_t submitted_ns) {
 }
 
 Error changed_since_submission(std::string_view what) {
-  return {Failure::unfinished, fmt::format("{} was changed after the job had started", what),
-          "submit the job again, and edit nothing until cswbuild says that it has the packages; if the job itself "
-          "writes there, have git ignore the file",
+  return {Failure::unfinished, fmt::format("{} was changed after the job had started", what), hint_to_submit_again,
           Code::file_changed};
 }
 

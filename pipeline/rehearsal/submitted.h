@@ -7,6 +7,10 @@ namespace cswbuild::pipeline {
 // A running job may have imported its code already, and its workers must run that same code. Each check here fails
 // with `file-changed`. `submitted_ns` is when the job started, and zero accepts any file.
 
+inline constexpr const char* hint_to_submit_again =
+    "submit the job again, and edit nothing until it says that edits no longer reach it; if the job itself writes the "
+    "file, have git ignore that";
+
 /// Whether Python may have loaded it.
 bool is_code_file(std::string_view path);
 

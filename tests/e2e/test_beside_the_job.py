@@ -27,13 +27,15 @@ while sys.flags.no_site and os.path.exists({gate!r}):
 
 SLOW_CLOCK = """
 #define _GNU_SOURCE
+#include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 int clock_gettime(clockid_t clock, struct timespec *now) {
   const int status = syscall(SYS_clock_gettime, clock, now);
-  now->tv_sec -= clock == CLOCK_REALTIME ? 300 : 0;
+  now->tv_sec -= clock == CLOCK_REALTIME && strstr(program_invocation_short_name, "cswbuild") ? 300 : 0;
   return status;
 }
 """

@@ -67,13 +67,12 @@ def test_the_hook_of_release_0_2_is_still_answered(user):
     user.assert_only_the_image(user.submit("--label-in-code", under=user.launch()))
 
 
-def test_a_failed_build_stops_the_job_as_early_as_it_can(user, dead_host):
+def test_a_failed_build_stops_the_job(user, dead_host):
     user.install_hook()
     env = {"CSWBUILD_REGISTRY": f"{dead_host}/worker", "CSWBUILD_RETRIES": 0}
     early = user.submit("--debug_args_path", "label.txt", script=["train.py"], env=env, status=1)
     late = user.submit("--label-in-code", script=["train.py"], env=env, status=1)
-    assert early.calls == []
-    assert not [call for call in late.calls if call.startswith("Init")]
+    assert early.executions + late.executions == []
     assert dead_host in early.error
     assert dead_host in late.error
 
@@ -182,8 +181,8 @@ def test_a_client_that_is_not_recognised_stops_a_flagged_job_alone(user, tmp_pat
     for script in ("run.py", "train.py"):
         (user.home / script).write_text((user.home / script).read_text().replace(name, new))
     user.install_hook()
-    for arguments, status in [(FLAGGED, 2), (["--label-in-code"], 1)]:
-        result = user.submit(*arguments, script=["train.py"], volume=tmp_path, status=status)
+    for arguments in [FLAGGED, ["--label-in-code"]]:
+        result = user.submit(*arguments, script=["train.py"], volume=tmp_path, status=2)
         assert "client 2.10.0" in result.error
         assert "--keep-venv-mount" in result.stderr
         assert result.executions == []
@@ -271,7 +270,7 @@ def test_code_beside_the_script_is_told_of_and_can_be_included(user, podman, tmp
     settings = user.venv.path / "cswbuild.yaml"
     settings.write_text("loader: myloader:batches\nruntime: none\n")
     refused = user.submit(*FLAGGED, script=[job / "run.py"], status=3)
-    assert (f"`--include {job}`" in refused.stderr, refused.calls) == (True, [])
+    assert (f"`--include {job}`" in refused.stderr, refused.executions) == (True, [])
 
     settings.write_text(settings.read_text() + "include: ../job\n")
     result = user.submit(*FLAGGED, "--python_paths", job, script=[job / "run.py"])

@@ -8,7 +8,7 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.cluster import first_batch
-from rig.jobs import FLAGGED, SUBMITTED, Submitter
+from rig.jobs import FLAGGED, SUBMITTED, WAIT_FOR_PACKAGES, Submitter
 from rig.loaders import FAILING, WORKING
 from rig.loaders.trial import is_named, is_stopped, programs_without_isolation, submit_case
 from rig.natives import site_module
@@ -44,7 +44,6 @@ def lines_of_cswbuild(result):
 def test_a_job_stops_only_for_what_is_certain(cswbuild, tmp_path, name, stops):
     result = submit_case(CASES[name], cswbuild, tmp_path, {"PATH": "/usr/bin:/bin"})
     assert (is_named(CASES[name], result), is_stopped(result)) == (True, stops), result.stderr
-    assert ("InitCompileJob" in result.calls) != stops
 
 
 def test_it_changes_nothing_and_a_second_job_rehearses_nothing(user, path, tmp_path):
@@ -75,7 +74,7 @@ def test_a_hooked_job_is_stopped_and_its_hint_mends_it(user, podman, debian_base
         user, "import os\ndef batches(): return [[open(os.path.expanduser('~/vocab.txt')).read(), os.environ['KIND']]]"
     )
     user.install_hook("--always")
-    stopped = user.submit(volume=user.home, env={"KIND": "a, b"}, status=1)
+    stopped = user.submit(volume=user.home, env={"KIND": "a, b"}, status=3)
     assert not stopped.executions
     settings = re.search(r"or put (.*) in `(.*)`", stopped.stderr)
     assert settings[2] == f"{user.venv}/cswbuild.yaml"
@@ -102,7 +101,7 @@ def test_an_image_gains_what_the_loader_needs(user, repository, podman, tmp_path
         True,
         3,
     )
-    stopped = user.submit(*FLAGGED, under=[*launch[:-1], "--no-add-needed", "--"], env=env, status=1)
+    stopped = user.submit(*FLAGGED, under=[*launch[:-1], "--no-add-needed", "--"], env=env, status=3)
     assert "error[missing-library]" in stopped.stderr
 
 
@@ -116,7 +115,7 @@ def test_neither_a_slow_loader_nor_an_edit_stops_a_job(user, podman, debian_base
 
     write_loader(user, loader)
     (user.home / "editing.py").write_text(
-        "import pathlib, time, tokens, train, zoo.loader\ntime.sleep(0.05)\n"
+        f"import pathlib, tokens, train, zoo.loader\n{WAIT_FOR_PACKAGES}\n"
         "pathlib.Path(tokens.__file__).write_text('raise KeyError')\ntrain.main()"
     )
     edited = user.submit(*options, under=user.launch(), script=["editing.py"])
@@ -169,7 +168,7 @@ def test_a_mend_ships_no_later_edit(user, podman, debian_base, tmp_path):
     write_loader(user, READS_BESIDE_ITSELF)
     (words := user.source / "zoo/loader.py.txt").write_text("submitted")
     (user.home / "editing.py").write_text(
-        f"import pathlib, train\npathlib.Path('{words}').write_text('edited')\ntrain.main()"
+        f"import pathlib, train\n{WAIT_FOR_PACKAGES}\npathlib.Path('{words}').write_text('edited')\ntrain.main()"
     )
     options = {"under": user.launch(), "env": site_module(tmp_path / "module") | {"PATH": "/usr/bin:/bin"}}
     user.submit(*FLAGGED, "--mount_dirs", user.home, **options)

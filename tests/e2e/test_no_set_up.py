@@ -9,7 +9,7 @@ import pytest
 from rig.clients import TO_RUN, client_venv_at
 from rig.cluster import first_batch
 from rig.combinations import CUBLAS, make_binaries
-from rig.jobs import FLAGGED, SUBMITTED, Submitter
+from rig.jobs import FLAGGED, SUBMITTED, WAIT_FOR_PACKAGES, Submitter
 from rig.natives import library
 from rig.wheels import make_wheel
 
@@ -78,8 +78,8 @@ def test_with_no_folder_a_flagged_job_stops_and_any_other_mounts_the_venv(user, 
     user.install_hook("--always")
     (user.home / ".local/share/cswbuild/packages").mkdir(parents=True)
     (user.home / ".local/share/cswbuild/packages/mine").touch()
-    stopped = user.submit(*FLAGGED, volume=user.home, status=1)
-    assert not [call for call in stopped.calls if call.startswith("Init") and "Job" in call]
+    stopped = user.submit(*FLAGGED, volume=user.home, status=2)
+    assert not stopped.executions
     (said,) = [line for line in stopped.stderr.splitlines() if "error[no-snapshot-folder]" in line]
     assert "packages` is not empty" in said
     assert f"`{user.venv.path.parent}/.cswbuild-" in said
@@ -151,10 +151,10 @@ def test_a_job_leaves_gpu_code_out_and_inherits_and_says_so_once(user, tmp_path)
 
 def test_code_that_changes_while_the_first_job_waits_for_the_cluster_stops_it(user):
     (user.home / "run.py").write_text(
-        "import pathlib, time, tokens, train\ntime.sleep(0.05)\n"
+        f"import pathlib, tokens, train\n{WAIT_FOR_PACKAGES}\n"
         "pathlib.Path(tokens.__file__).write_text('WORD = 0')\ntrain.main()"
     )
     result = user.submit(*FLAGGED, under=user.launch(), volume=user.home, status=1)
-    assert "tokens.py` was changed after the job had started" in result.stderr
+    assert "tokens.py` changed during the build\n  hint: submit the job again" in result.stderr
     assert not result.executions
     assert json.loads(Path(user.home, ".local/share/cswbuild/jobs.json").read_text())["snapshot_folder"]

@@ -48,10 +48,10 @@ def test_the_first_job_shows_why_its_worker_died_and_the_second_is_stopped_or_me
     assert "version `GLIBC_2.36' not found" in cswbuild("inspect", "model_dir").stdout
 
     shutil.rmtree(user.home / "model_dir")
-    stopped = user.submit(*FLAGGED, volume=user.home, status=1)
+    stopped = user.submit(*FLAGGED, volume=user.home, status=3)
     assert stopped.stderr.count("error[symbol-version]: native") == 1
     assert "but the workers' copy goes up to `GLIBC_2.33`" in stopped.stderr
-    assert not [call for call in stopped.calls if call.startswith("Init") and "Job" in call]
+    assert not stopped.executions
     assert cswbuild("check", "--venv", user.venv, "--json", status=3).findings("symbol-version", "error")
 
     mended = user.submit(*FLAGGED, volume=user.home, env={"CSWBUILD_WHEEL_CACHE": old.parent})
@@ -75,7 +75,7 @@ def test_the_workers_home_turns_a_warning_into_an_error_with_no_new_rehearsal(cs
         run_worker(podman, first.execution, debian_base, "pass")
         first.wait_until(lambda: CONFIRMED in first.said)
     assert "warning[missing-data]" in first.said
-    second = user.submit(*FLAGGED, volume=user.home, status=1, env=env)
+    second = user.submit(*FLAGGED, volume=user.home, status=3, env=env)
     assert "error[missing-data]" in second.stderr
     assert "rehearsing in the snapshot" not in second.stderr
 

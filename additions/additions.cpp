@@ -51,7 +51,7 @@ Added plan_additions(const Request& request, const ImageSoFar& so_far, Memo& mem
   for (const AddedProgram& program : programs) {
     append(placer.added.findings, check_program_data(program, request, placer.image, memo));
   }
-  add_code(request.code, placer, memo);
+  add_code(request.code, placer, memo, jobs);
   add_variables(variables_of(request), placer.added);
   return std::move(placer.added);
 }

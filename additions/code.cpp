@@ -34,13 +34,13 @@ contents::Placement place_folder(const std::string& folder, std::set<std::string
 
 }  // namespace
 
-void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) {
+void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo, unsigned jobs) {
   std::set<std::string> used;
   std::string path_file;
   for (const std::string& folder : folders) {
     const contents::Placement placement = place_folder(folder, used);
-    contents::SourceListing listing = contents::list_source(placement, memo, placer.added.findings);
-    if (const auto lost = contents::find_left_out(placement, listing, memo); !lost.empty()) {
+    contents::SourceListing listing = contents::list_source(placement, memo, jobs, placer.added.findings);
+    if (const auto lost = contents::find_left_out(placement, listing, memo, jobs); !lost.empty()) {
       placer.added.findings.push_back(
           {.code = Code::editable_left_out,
            .message =

@@ -13,6 +13,7 @@
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::check {
@@ -34,7 +35,7 @@ std::vector<std::size_t> find_unreadable_files(const scanner::Environment& envir
     }
   }
   const std::size_t readable = environment.files.size();
-  parallel_for(doubtful.size(), jobs, [&](std::size_t i) {
+  parallel_for(doubtful.size(), threads_for_files_in(environment.root, jobs), [&](std::size_t i) {
     if (!is_denied_to_user(environment.entry(environment.files[doubtful[i]]), memo)) {
       doubtful[i] = readable;
     }

@@ -11,6 +11,7 @@
 #include "scanner/script.h"
 #include "support/shell.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::check {
@@ -138,7 +139,7 @@ Findings check_venv_paths(const scanner::Environment& environment, const std::ve
   const std::string venv = environment.root.native() + "/";
   auto files = files_made_here(environment);
   keep_those_shipped_unchanged(files, bundles);
-  parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
+  parallel_for(files.size(), threads_for_files_in(environment.root, workspace.jobs), [&](std::size_t i) {
     const auto names_venv = [&](const Entry& entry) {
       const bool binaries_count = may_be_condas(environment, files[i].second);
       return workspace.memo.get<bool>(

@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/lookup.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -28,7 +31,9 @@ ContentsView::ContentsView(const std::vector<Bundle>& bundles, std::string mount
     }
   }
   std::vector<std::optional<elf::ElfFacts>> facts(candidates.size());
-  parallel_for(candidates.size(), jobs, [&](std::size_t i) {
+  const auto on_disk = std::ranges::find_if(candidates, &Entry::is_on_disk);
+  const unsigned threads = on_disk != candidates.end() ? threads_for_files_in((*on_disk)->host_path(), jobs) : jobs;
+  parallel_for(candidates.size(), threads, [&](std::size_t i) {
     try {
       facts[i] = elf::elf_facts(*candidates[i], memo);
     } catch (const Error&) {

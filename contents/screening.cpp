@@ -9,6 +9,7 @@
 #include "support/fs/path.h"
 #include "support/shell.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -101,7 +102,9 @@ void Screening::apply_to(Entries& entries) const {
 
 Screening screen(const std::vector<Suspect>& suspects, const AllowedSecrets& allowed, Memo& memo, unsigned jobs) {
   std::vector<std::optional<Objection>> objections(suspects.size());
-  parallel_for(suspects.size(), jobs, [&](std::size_t i) { objections[i] = object_to(suspects[i], memo); });
+  const unsigned threads =
+      suspects.size() > jobs ? threads_for_files_in(suspects[suspects.size() / 2].host_path, jobs) : jobs;
+  parallel_for(suspects.size(), threads, [&](std::size_t i) { objections[i] = object_to(suspects[i], memo); });
   const auto is_allowed = [&](const std::string& path) { return allowed.contains(real_location(path)); };
   Screening screening;
   std::set<std::pair<std::string, bool>> told;

@@ -82,9 +82,9 @@ bool is_bare_credential(std::string_view path, std::string_view text) {
          is_credential_under(to_upper(name.substr(0, name.find('.'))), value, Suspicion::usual);
 }
 
-std::string search_file(const Entry& file, CompiledCode compiled) {
+std::string search_file(const Entry& file, Memo& memo, CompiledCode compiled) {
   const std::size_t piece_size = std::clamp<std::uint64_t>(file.size + 1, 4 * credential_reach, 256 * KiB);
-  const auto reader = file.open();
+  const auto reader = memo.open(file);
   std::string text = reader ? read_some(*reader, piece_size) : "";
   const bool is_elf = text.starts_with("\177ELF");
   if (text.empty() || (is_elf && compiled == CompiledCode::trusted)) {
@@ -141,7 +141,7 @@ std::string describe_credential_in(const Entry& file, Memo& memo, CompiledCode c
   const Fingerprint key = file.fingerprint.with(name_of(file.path)).with(static_cast<std::uint64_t>(compiled));
   return memo.get<std::string>("credential", key, [&]() -> std::string {
     const bool is_login = file.is_on_disk() && is_link_to_login_store(file.host_path());
-    return is_login ? std::string(linked_logins) : search_file(file, compiled);
+    return is_login ? std::string(linked_logins) : search_file(file, memo, compiled);
   });
 }
 

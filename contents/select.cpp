@@ -11,6 +11,7 @@
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -115,11 +116,11 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
 }
 
 void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanner::Environment& environment,
-                const Placement& placement, Memo& memo, Contents& contents) {
+                const Placement& placement, Memo& memo, unsigned jobs, Contents& contents) {
   if (Findings unusable = check_self_building(environment, owner); !unusable.empty()) {
     append(contents.findings, std::move(unusable));
   } else {
-    append(bundle.entries, bundle_source(owner, placement, memo, contents.findings, contents.left_out));
+    append(bundle.entries, bundle_source(owner, placement, memo, jobs, contents.findings, contents.left_out));
     sort_without_repeats(bundle.entries);
   }
 }
@@ -129,16 +130,17 @@ void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanne
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
                          const WheelInstalls& wheels, const AllowedSecrets& allowed) {
   const Placements placements = place_editables(environment, memo);
-  Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, jobs);
+  const unsigned threads = threads_for_files_in(environment.root, jobs);
+  Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, threads);
   const std::vector<scanner::Distribution>& owners = environment.distributions;
   std::vector<Bundle> bundles(owners.size());
-  parallel_for(owners.size(), jobs,
+  parallel_for(owners.size(), threads,
                [&](std::size_t i) { bundles[i] = bundle_of(environment, owners[i], rewrites, wheels); });
   settle_shared_files(environment, bundles);
   Contents contents{.findings = std::move(rewrites.findings)};
   for (std::size_t i = 0; i < owners.size(); ++i) {
     if (const Placement* placement = value_at(placements, owners[i].name)) {
-      add_source(bundles[i], owners[i], environment, *placement, memo, contents);
+      add_source(bundles[i], owners[i], environment, *placement, memo, jobs, contents);
     }
   }
 

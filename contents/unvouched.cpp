@@ -10,7 +10,7 @@
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/shell.h"
-#include "support/threads/parallel.h"
+#include "support/threads/latency.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -119,7 +119,7 @@ class VenvSuspects {
     }
     return memo_.get<std::vector<std::size_t>>("edited", key, [&] {
       std::vector<char> differs(compared_.size());
-      parallel_for(compared_.size(), jobs, [&](std::size_t i) {
+      for_each_spread(compared_.size(), threads_for_files_in(environment_.root, jobs), [&](std::size_t i) {
         differs[i] = scanner::differs_from_record(environment_, *compared_[i].owned, memo_) ? 1 : 0;
       });
       std::vector<bool> is_vouched(environment_.files.size());

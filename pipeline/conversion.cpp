@@ -81,7 +81,7 @@ CopiedImage copy_out_of_snapshot(const CopyRequest& request, Observer& observer)
   observer.begin("reading the source");
   const imagebuild::Inventory inventory = require_inventory(read_summary(request.source), request.source);
   base::Base base = read_base_of_copy(request, inventory, session);
-  take_existing_snapshot(request.source.location, session.logbook, request.work.jobs);
+  take_existing_snapshot(request.source.location, session.logbook, request.work.jobs, exports::DamageCheck::every_file);
   const imagebuild::BuildOptions options;
   exports::FinishedDraft finished =
       exports::draft_of_snapshot(request.source.location.path, std::move(base), options.epoch, request.work.jobs);

@@ -56,13 +56,18 @@ registry::Location take_existing_image(const Endpoint& image, Logbook& logbook) 
                                                           : image.location);
 }
 
-exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs) {
+exports::DamageCheck damage_check_for(const VenvRequest& request) {
+  return request.cache_folder ? exports::DamageCheck::touched_folders : exports::DamageCheck::every_file;
+}
+
+exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs,
+                                         exports::DamageCheck check) {
   logbook.hold(snapshot);
   const auto output = registry::Location::of_snapshot(snapshot.path.parent_path().parent_path());
   if (!logbook.claim_unbuilt(snapshot, output, nullptr)) {
     throw image_was_pruned(snapshot);
   }
-  if (const auto damage = exports::find_snapshot_damage(snapshot.path, jobs)) {
+  if (const auto damage = exports::find_snapshot_damage(snapshot.path, check, jobs)) {
     throw Error(Failure::unfinished,
                 fmt::format("`{}` is damaged: `{}` is missing or was changed", snapshot.text(), *damage),
                 "build a new snapshot; scratch storage removes files that it finds too old", Code::snapshot_damaged);

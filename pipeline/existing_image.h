@@ -15,8 +15,12 @@ std::optional<registry::Location> keep_from_prunes(const Endpoint& image, regist
 /// name for it that no later build moves.
 registry::Location take_existing_image(const Endpoint& image, Logbook& logbook);
 
+/// How closely a snapshot that is there already is checked. `--no-cache` asks for every file.
+exports::DamageCheck damage_check_for(const VenvRequest& request);
+
 /// Holds and claims a snapshot that this run did not build, and makes sure that it is whole.
-exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs);
+exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs,
+                                         exports::DamageCheck check = exports::DamageCheck::touched_folders);
 
 /// Holds a SIF. One that `exec` wrote is claimed too. Returns its name, behind any links.
 registry::Location take_existing_sif(const fs::path& file, Logbook& logbook);

@@ -16,6 +16,7 @@
 #include "pipeline/cluster_memory.h"
 #include "registry/open.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 
 namespace cswbuild::pipeline {
 namespace {
@@ -102,6 +103,10 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
   auto destinations = beside_the_scan(request, connect_outputs);
   auto base_image = beside_the_scan(request, fetch_base_image);
   Inputs inputs{scan_venv(request.venv, workspace, observer)};
+  // A snapshot is named by its files' hashes, so each new file is hashed first, and copied later.
+  if (request.exports_snapshot() && is_on_a_file_server(inputs.scan->root)) {
+    workspace.memo.spool_files();
+  }
   if (!verb.empty()) {
     observer.say(describe_venv(verb, *inputs.scan, request.excluded));
   }

@@ -66,9 +66,12 @@ Outputs export_snapshot(const fs::path& folder, const BuildRequest& request, con
   const scanner::Environment& environment = drafted.environment();
   contents::Bytecode bytecode(environment, drafted.interpreter, request.build.epoch, session.workspace);
   const exports::SnapshotSource source{
-      drafted.draft, contents::PrefixLayout::of(environment),
-      imagebuild::take_inventory(drafted.draft, environment, drafted.interpreter.target, session.workspace), bytecode,
-      &environment};
+      drafted.draft,
+      contents::PrefixLayout::of(environment),
+      imagebuild::take_inventory(drafted.draft, environment, drafted.interpreter.target, session.workspace),
+      bytecode,
+      &environment,
+      damage_check_for(request.venv)};
   const exports::Snapshot snapshot = publish_snapshot(folder, source, request.tags, session);
   return {.snapshot = snapshot, .known_as = Location::of_snapshot(snapshot.path)};
 }

@@ -10,6 +10,7 @@
 #include "support/sha256.h"
 #include "support/text/encoding.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
@@ -85,7 +86,7 @@ Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, cons
       }
     }
   }
-  parallel_for(comparisons.size(), jobs, [&](std::size_t i) {
+  parallel_for(comparisons.size(), threads_for_files_in(environment.root, jobs), [&](std::size_t i) {
     comparisons[i].differs = differs_from_record(environment, *comparisons[i].owned, memo);
   });
 

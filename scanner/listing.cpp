@@ -8,6 +8,7 @@
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
@@ -47,14 +48,15 @@ void settle_links(const std::string& root, std::vector<TreeFile>& files, unsigne
       links.push_back(&file);
     }
   }
-  parallel_for(links.size(), jobs, [&](std::size_t i) { settle_link(root, *links[i]); });
+  parallel_for(links.size(), links.size() > jobs ? threads_for_files_in(root, jobs) : jobs,
+               [&](std::size_t i) { settle_link(root, *links[i]); });
 }
 
 /// Lists the last of `roots`. The others are the folders whose links led to it.
 Tree list_through_links(const std::vector<std::string>& roots, unsigned jobs, FolderCopies& copies,
                         Omissions& omissions, const SkipPath& skip = {}) {
   const std::string& root = roots.back();
-  Tree tree = walk(root, jobs, skip);
+  Tree tree = walk(root, jobs, [&](std::string_view path) { return is_cached_bytecode(path) || (skip && skip(path)); });
   copies.count(root, tree.files.size() + tree.empty_folders.size() + tree.unreadable.size());
   for (const std::string& folder : tree.unreadable) {
     omissions.unreadable.push_back(join_path(root, folder));

@@ -9,6 +9,8 @@
 #include "support/fs/path.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
+#include "support/threads/parallel.h"
+#include "support/walk.h"
 
 namespace cswbuild::scanner {
 namespace {
@@ -41,25 +43,49 @@ bool is_plain_launcher(const Environment& environment, std::string_view name, co
          });
 }
 
-/// The oldest bytecode names its source where the venv was made, and so holds that path before this folder.
-std::string_view text_up_to_old_site(const Environment& environment, Memo& memo) {
-  const TreeFile* oldest = nullptr;
-  for (const TreeFile& file : environment.files_under(environment.site_folders.front())) {
-    if ((oldest == nullptr || file.stat.mtime_ns < oldest->stat.mtime_ns) && is_cached_bytecode(file.path) &&
+struct OldestBytecode {
+  std::string path;  ///< Empty if there is none.
+  std::int64_t mtime_ns = 0;
+};
+
+OldestBytecode find_oldest_bytecode(const fs::path& site) {
+  const auto is_source = [](std::string_view path) { return path.ends_with(".py"); };
+  OldestBytecode oldest;
+  for (const TreeFile& file : walk(site, default_jobs(), is_source).files) {
+    if ((oldest.path.empty() || file.stat.mtime_ns < oldest.mtime_ns) && is_cached_bytecode(file.path) &&
         file.stat.kind == FileKind::regular && file.stat.size < MiB && (file.stat.mode & 0004) != 0) {
-      oldest = &file;
+      oldest = {site / file.path, file.stat.mtime_ns};
     }
   }
-  const std::string_view pyc = oldest != nullptr ? memo.text_of(environment.entry(*oldest), MiB) : "";
-  return pyc.substr(0, pyc.find("/" + environment.site_folders.front()));
+  return oldest;
+}
+
+/// The oldest bytecode names its source where the venv was made, and so holds that path before this folder. The scan
+/// lists no bytecode, so the search for it is remembered for as long as the file that it found stays.
+std::string_view text_up_to_old_site(const Environment& environment, const TreeFile& script, Memo& memo) {
+  const std::string& site = environment.site_folders.front();
+  const TreeFile* settings = find_file(environment.files, "pyvenv.cfg");
+  for (Fingerprint key = environment.entry(settings != nullptr ? *settings : script).fingerprint;;
+       key = key.with("again")) {
+    const auto oldest =
+        memo.get<OldestBytecode>("oldest bytecode", key, [&] { return find_oldest_bytecode(environment.root / site); });
+    if (oldest.path.empty()) {
+      return {};
+    }
+    if (const auto file = Entry::on_disk(oldest.path); file && file->host_stat().mtime_ns == oldest.mtime_ns) {
+      const std::string_view pyc = memo.text_of(*file, MiB);
+      return pyc.substr(0, pyc.find("/" + site));
+    }
+  }
 }
 
 /// RECORD's size says how long the old path was.
-bool matches_at_old_place(const Environment& environment, const pyspec::RecordRow& row, const pyspec::Shebang& script,
+bool matches_at_old_place(const Environment& environment, const OwnedFile& owned, const pyspec::Shebang& script,
                           Memo& memo) {
+  const pyspec::RecordRow& row = owned.row;
   const std::string in_venv = fmt::format("/bin/{}", name_of(script.interpreter));
   const std::uint64_t old_size = row.size.value_or(0) - with_interpreter(script, in_venv).size();
-  const std::string_view text = text_up_to_old_site(environment, memo);
+  const std::string_view text = text_up_to_old_site(environment, environment.files[owned.index], memo);
   return old_size <= text.size() &&
          sha256(with_interpreter(script, std::string(text.substr(text.size() - old_size)) + in_venv)) ==
              pyspec::recorded_sha256(row);
@@ -72,7 +98,7 @@ bool is_mended_after_move(const Environment& environment, const OwnedFile& owned
   std::error_code absent;
   return fs::equivalent(parent_of(script.interpreter), environment.root / "bin", absent) &&
          (is_plain_launcher(environment, name_of(environment.files[owned.index].path), script) ||
-          matches_at_old_place(environment, owned.row, script, memo));
+          matches_at_old_place(environment, owned, script, memo));
 }
 
 }  // namespace cswbuild::scanner

@@ -17,6 +17,7 @@
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::scanner {
@@ -162,6 +163,7 @@ std::vector<std::size_t> find_unowned(const Environment& environment,
 
 /// Makes out the distributions among the files, and which files are nobody's.
 void find_owners(Environment& environment, Memo& memo, unsigned jobs) {
+  const unsigned threads = threads_for_files_in(environment.root, jobs);
   std::vector<std::string> installers_folders;
   std::vector<Candidate> candidates;
   const std::vector<std::string> top_level = top_level_paths(environment);
@@ -180,11 +182,11 @@ void find_owners(Environment& environment, Memo& memo, unsigned jobs) {
       candidates.push_back({.info_path = folder});
     }
   }
-  read_distributions(environment, std::move(candidates), memo, jobs);
+  read_distributions(environment, std::move(candidates), memo, threads);
   add_eggs(environment, top_level, memo);
   add_egg_links(environment, memo);
   if (!environment.own_python.empty()) {
-    adopt_conda_records(environment, memo, jobs);
+    adopt_conda_records(environment, memo, threads);
   }
   append(environment.findings, find_conflicts(environment));
   environment.unowned = find_unowned(environment, installers_folders);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,7 +10,9 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <utility>
 
+#include "support/fs/stat_many.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
@@ -25,23 +28,12 @@ struct Listing {
   bool readable = true;
 };
 
-std::optional<TreeFile> describe_child(int folder, const dirent64& child, std::string path) {
-  TreeFile file{.path = std::move(path), .stat = {.kind = FileKind::directory}};
-  if (child.d_type != DT_DIR) {
-    const auto stat = fresh_stat(folder, child.d_name, AT_SYMLINK_NOFOLLOW);
-    if (!stat) {
-      return std::nullopt;
-    }
-    file.stat = *stat;
-  }
-  if (file.stat.kind == FileKind::directory) {
-    file.path += '/';
-  } else if (file.stat.kind == FileKind::symlink) {
-    std::array<char, PATH_MAX> target{};
-    const ssize_t length = ::readlinkat(folder, child.d_name, target.data(), target.size());
-    file.link_target.assign(target.data(), std::max<ssize_t>(length, 0));
-  }
-  return file;
+/// Some filesystems do not say in a listing what is a folder.
+bool is_subfolder(int folder, const dirent64& child) {
+  struct stat raw{};
+  return child.d_type == DT_UNKNOWN
+             ? ::fstatat(folder, child.d_name, &raw, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(raw.st_mode)
+             : child.d_type == DT_DIR;
 }
 
 /// `readdir` would cost three more calls for each folder. False if the listing broke off.
@@ -75,10 +67,10 @@ void list_folder(const File& root, const SkipPath& skip, Listing& listing) {
     if (skip && skip(path)) {
       return;
     }
-    if (auto file = describe_child(folder.descriptor(), child, std::move(path))) {
-      listing.children.push_back(std::move(*file));
-    } else if (errno != ENOENT) {
-      listing.readable = false;
+    if (is_subfolder(folder.descriptor(), child)) {
+      listing.children.push_back({.path = std::move(path += '/'), .stat = {.kind = FileKind::directory}});
+    } else {
+      listing.children.push_back({.path = std::move(path)});
     }
   };
   if (folder.descriptor() < 0 || !for_each_child(folder, add)) {
@@ -87,8 +79,45 @@ void list_folder(const File& root, const SkipPath& skip, Listing& listing) {
   std::ranges::sort(listing.children, {}, &TreeFile::path);
 }
 
+std::string read_link(const File& root, const std::string& path) {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t length = ::readlinkat(root.descriptor(), path.c_str(), target.data(), target.size());
+  return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
+}
+
+/// Gives each file its `stat`, and each link its target. A file that has gone since it was listed loses its path.
+void describe_files(const File& root, std::vector<Listing>& listings, unsigned threads) {
+  std::vector<const char*> paths;
+  std::vector<std::pair<Listing*, TreeFile*>> files;
+  for (Listing& listing : listings) {
+    for (TreeFile& child : listing.children) {
+      if (child.stat.kind != FileKind::directory) {
+        paths.push_back(child.path.c_str());
+        files.emplace_back(&listing, &child);
+      }
+    }
+  }
+  const std::vector<StatAnswer> answers = stat_many(root.descriptor(), paths, threads);
+  std::vector<TreeFile*> links;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto& [listing, file] = files[i];
+    const auto& [stat, cause] = answers[i];
+    if (!stat || stat->kind == FileKind::directory) {
+      file->path.clear();
+      listing->readable = listing->readable && cause == ENOENT;
+      continue;
+    }
+    file->stat = *stat;
+    if (stat->kind == FileKind::symlink) {
+      links.push_back(file);
+    }
+  }
+  parallel_for(links.size(), threads, [&](std::size_t i) { links[i]->link_target = read_link(root, links[i]->path); });
+}
+
 void flatten(std::vector<Listing>& listings, std::size_t index, Tree& tree) {
   Listing& listing = listings[index];
+  std::erase_if(listing.children, [](const TreeFile& child) { return child.path.empty(); });
   if (!listing.readable) {
     tree.unreadable.push_back(listing.prefix.substr(0, listing.prefix.size() - 1));
   } else if (listing.children.empty() && index > 0) {
@@ -128,6 +157,10 @@ Tree walk(const fs::path& root, unsigned threads, const SkipPath& skip) {
       }
     }
   }
+  if (file_count > 4 * std::size_t{threads} && !in_flight) {
+    in_flight = threads_for_files_in(root, threads);
+  }
+  describe_files(root_folder, listings, in_flight.value_or(threads));
   Tree tree;
   tree.files.reserve(file_count);
   flatten(listings, 0, tree);

@@ -9,6 +9,7 @@
 #include "pyspec/bytecode.h"
 #include "support/fs/path.h"
 #include "support/held.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -80,13 +81,14 @@ Entry with_source_date(Entry bytecode, std::uint64_t source_size, std::optional<
 
 Bytecode::Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,
                    Workspace& workspace)
-    : interpreter_(interpreter),
+    : venv_(environment.root),
+      interpreter_(interpreter),
       epoch_(epoch),
       workspace_(workspace),
       fingerprint_(
           Fingerprint::of(interpreter.cache_tag).with(interpreter.magic).with(interpreter.target.python_patch)),
       provenance_(environment, interpreter, workspace.memo),
-      compiler_(interpreter.executable),
+      compiler_(interpreter.executable, workspace.jobs),
       code_cache_(workspace.cache, workspace.cache_limit / 2) {}
 
 std::string Bytecode::pyc_path(std::string_view source_path) const {
@@ -179,7 +181,8 @@ void Bytecode::prepare(const std::vector<const Entries*>& layers) {
       sources.push_back(module_source(entry, *layer));
     }
   }
-  parallel_for(sources.size(), workspace_.jobs, [&](std::size_t i) {
+  const unsigned threads = threads_for_files_in(venv_, workspace_.jobs);
+  for_each_spread(sources.size(), threads, [&](std::size_t i) {
     if (sources[i] != nullptr && trusted_pyc(*sources[i])) {
       sources[i] = nullptr;
     }
@@ -187,7 +190,7 @@ void Bytecode::prepare(const std::vector<const Entries*>& layers) {
   std::erase(sources, nullptr);
 
   workspace_.progress.sources_to_compile += sources.size();
-  parallel_for(sources.size(), workspace_.jobs, [&](std::size_t i) {
+  parallel_for(sources.size(), threads, [&](std::size_t i) {
     compiled_code(*sources[i]);
     ++workspace_.progress.sources_compiled;
   });

@@ -67,6 +67,7 @@ class Bytecode final : public BytecodeSupply {
   std::string compiled_code(const Entry& source);
   std::unique_ptr<Reader> open_pyc(const Entry& source, const std::string& filename);
 
+  fs::path venv_;
   const scanner::Interpreter& interpreter_;
   std::int64_t epoch_;
   Workspace& workspace_;

@@ -13,6 +13,26 @@ constexpr const char* compile_sources_py =
 
 }  // namespace
 
+class Compiler::Turn {
+ public:
+  explicit Turn(Compiler& compiler) : compiler_(compiler) {
+    std::unique_lock lock(compiler_.mutex_);
+    compiler_.turn_ended_.wait(lock, [&] { return compiler_.free_turns_ > 0; });
+    --compiler_.free_turns_;
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  ~Turn() {
+    const std::scoped_lock lock(compiler_.mutex_);
+    ++compiler_.free_turns_;
+    compiler_.turn_ended_.notify_one();
+  }
+
+ private:
+  Compiler& compiler_;
+};
+
 std::unique_ptr<Process> Compiler::take_process() {
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) {
@@ -25,6 +45,7 @@ std::unique_ptr<Process> Compiler::take_process() {
 }
 
 std::string Compiler::compile(std::string_view source, std::string_view path) {
+  const Turn turn(*this);
   std::unique_ptr<Process> process = take_process();
   std::string code;
   try {

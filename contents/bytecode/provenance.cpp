@@ -1,5 +1,7 @@
 #include "contents/bytecode/provenance.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -44,32 +46,32 @@ const TreeFile* Provenance::venv_file(std::string_view host_path) const {
 /// The standard library has no RECORD. What was there soon after the interpreter came counts as its own.
 bool Provenance::came_with_python(const Entry& source, const FileStat& pyc) const {
   constexpr std::chrono::nanoseconds installing = std::chrono::minutes(10);
-  const std::string host_path = source.host_path();
-  return relative_to(host_path, interpreter_.stdlib.native()) &&
-         std::max(source.host_stat().ctime_ns, pyc.mtime_ns) < executable_.ctime_ns + installing.count() &&
-         !may_have_made_up_times(host_path, source.host_stat());
+  return std::max(source.host_stat().ctime_ns, pyc.mtime_ns) < executable_.ctime_ns + installing.count() &&
+         !may_have_made_up_times(source.host_path(), source.host_stat());
 }
 
 /// One that is older than the interpreter is another compiler's.
 bool Provenance::came_from_pip(const Entry& source, const TreeFile& file, const FileStat& pyc) {
   const SourceOfCode& origin = origins_[environment_.index_of(file)];
-  return origin.row != nullptr && pyc.mtime_ns < origin.finished_ns && pyc.mtime_ns > executable_.mtime_ns &&
+  return pyc.mtime_ns < origin.finished_ns && pyc.mtime_ns > executable_.mtime_ns &&
          pyspec::recorded_sha256(*origin.row) == memo_.sha256_of(source);
 }
 
 std::optional<Entry> Provenance::installers_pyc(const Entry& source, std::string pyc_path) {
   const TreeFile* file = venv_file(source.host_path());
-  std::optional<FileStat> pyc;
-  if (file == nullptr) {
-    pyc = stat_path(pyc_path);
-  } else if (const TreeFile* listed = venv_file(pyc_path)) {
-    pyc = listed->stat;
-  }
-  if (!pyc || pyc->kind != FileKind::regular || pyc->mtime_ns < source.host_stat().mtime_ns ||
-      !(file != nullptr ? came_from_pip(source, *file, *pyc) : came_with_python(source, *pyc))) {
+  const bool may_have_one = file != nullptr ? origins_[environment_.index_of(*file)].row != nullptr
+                                            : relative_to(source.host_path(), interpreter_.stdlib.native()).has_value();
+  // Cached attributes will do: if they are stale, reading the file fails, and the source is compiled.
+  struct stat raw{};
+  if (!may_have_one || ::stat(pyc_path.c_str(), &raw) != 0) {
     return std::nullopt;
   }
-  return Entry::file({}, std::move(pyc_path), *pyc);
+  const FileStat pyc = FileStat::from(raw);
+  if (pyc.kind != FileKind::regular || pyc.mtime_ns < source.host_stat().mtime_ns ||
+      !(file != nullptr ? came_from_pip(source, *file, pyc) : came_with_python(source, pyc))) {
+    return std::nullopt;
+  }
+  return Entry::file({}, std::move(pyc_path), pyc);
 }
 
 }  // namespace cswbuild::contents

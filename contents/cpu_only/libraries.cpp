@@ -9,6 +9,7 @@
 #include "support/held.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
@@ -100,9 +101,13 @@ bool takes_more_from(const Entry& user, const Entry& provider, Memo& memo) {
 }
 
 Entry stand_in_for(const Library& library) {
-  const auto make = [path = library.entry.host_path(), facts = held(library.facts)] {
-    const auto symbols = elf::read_symbols(File::open(path));
-    if (!symbols) {
+  const auto make = [path = library.entry.host_path(), listed = library.entry.host_stat(),
+                     facts = held(library.facts)] {
+    const File file = File::open(path);
+    const auto symbols = elf::read_symbols(file);
+    FileStat now = file.stat();
+    now.ctime_ns = listed.ctime_ns;  // A new hard link changes that, and nothing else.
+    if (!symbols || now != listed) {
       throw file_changed(path);
     }
     return open_bytes(elf::make_stand_in(
@@ -121,7 +126,8 @@ Entry stand_in_for(const Library& library) {
 
 void slim_libraries(const scanner::Environment& environment, Memo& memo, unsigned jobs, Slimming& slimming) {
   std::vector<Library> libraries = list_libraries(environment, slimming);
-  parallel_for(libraries.size(), jobs, [&](std::size_t i) { examine(libraries[i], memo); });
+  parallel_for(libraries.size(), threads_for_files_in(environment.root, jobs),
+               [&](std::size_t i) { examine(libraries[i], memo); });
   for (const Library& library : libraries) {
     const Entry& entry = library.entry;
     if (library.gets_stand_in) {

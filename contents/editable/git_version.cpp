@@ -12,6 +12,8 @@
 #include "pyspec/source.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -116,8 +118,8 @@ struct GitQuestions {
   std::vector<std::string> on_import;  ///< The functions that an import of it calls.
 };
 
-GitQuestions read_git_questions(const Entry& source) {
-  const std::string code = read_all(*source.open(), MiB, source.host_path());
+GitQuestions read_git_questions(const Entry& source, Memo& memo) {
+  const std::string code = read_all(*memo.open(source), MiB, source.host_path());
   const CallsByFunction functions = list_calls(is_about_a_version(code) ? std::string_view(code) : "");
   GitQuestions questions;
   for (const auto& [name, calls] : functions) {
@@ -160,14 +162,18 @@ std::vector<const Entry*> importable_sources(const Placement& placement, const E
 
 }  // namespace
 
-Findings check_version_from_git(const Placement& placement, const Entries& entries, Memo& memo) {
+Findings check_version_from_git(const Placement& placement, const Entries& entries, Memo& memo, unsigned jobs) {
+  const std::vector<const Entry*> sources = importable_sources(placement, entries);
+  std::vector<GitQuestions> questions(sources.size());
+  parallel_for(sources.size(), threads_for_files_in(placement.host_folder, jobs), [&](std::size_t i) {
+    questions[i] = memo.get<GitQuestions>("git questions", sources[i]->fingerprint,
+                                          [&] { return read_git_questions(*sources[i], memo); });
+  });
   std::set<std::string> asking{std::string(git_itself)};
   std::map<std::string, std::vector<std::string>> called;
-  for (const Entry* source : importable_sources(placement, entries)) {
-    auto questions =
-        memo.get<GitQuestions>("git questions", source->fingerprint, [&] { return read_git_questions(*source); });
-    asking.insert(questions.asking.begin(), questions.asking.end());
-    called.emplace(source->host_path(), std::move(questions.on_import));
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    asking.insert(questions[i].asking.begin(), questions[i].asking.end());
+    called.emplace(sources[i]->host_path(), std::move(questions[i].on_import));
   }
   std::vector<std::string> modules;
   for (const auto& [path, functions] : called) {

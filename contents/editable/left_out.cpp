@@ -60,7 +60,8 @@ bool is_workers_source(const Entry& entry, const Placement& placement) {
          std::ranges::none_of(split(relative_to(path, placement.host_folder).value_or(""), "/"), is_never_read);
 }
 
-std::vector<std::string> find_left_out(const Placement& placement, const SourceListing& listing, Memo& memo) {
+std::vector<std::string> find_left_out(const Placement& placement, const SourceListing& listing, Memo& memo,
+                                       unsigned jobs) {
   std::vector<std::string> others = beside_roots(placement);
   append(others, listing.ignored);
   std::erase_if(others, [](const std::string& path) { return is_never_read(path) || stat_path(path + "/pyvenv.cfg"); });
@@ -73,7 +74,7 @@ std::vector<std::string> find_left_out(const Placement& placement, const SourceL
     names.emplace(name_of(path));
   }
   const auto mentioned =
-      names.empty() ? std::map<std::string, int>() : find_mentions(placement, listing.entries, names, memo);
+      names.empty() ? std::map<std::string, int>() : find_mentions(placement, listing.entries, names, memo, jobs);
 
   std::vector<std::string> paths;
   std::ranges::remove_copy_if(listing.ignored_data, std::back_inserter(paths), is_never_read);

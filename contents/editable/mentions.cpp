@@ -12,6 +12,8 @@
 #include "support/fs/path.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -127,8 +129,8 @@ class PathReader {
   std::map<std::string_view, int> depths_;  ///< By the name of a variable.
 };
 
-PathUses read_path_uses(const Entry& source, int root_depth, const std::set<std::string>& names) {
-  const std::string code = read_all(*source.open(), MiB, source.host_path());
+PathUses read_path_uses(const Entry& source, int root_depth, const std::set<std::string>& names, Memo& memo) {
+  const std::string code = read_all(*memo.open(source), MiB, source.host_path());
   const auto is_in_code = [&](std::string_view word) { return contains(code, word); };
   if (!is_in_code("__file__") && !is_in_code("__path__") && std::ranges::none_of(names, is_in_code)) {
     return {};
@@ -153,20 +155,22 @@ PathUses read_path_uses(const Entry& source, int root_depth, const std::set<std:
 int depth_of(std::string_view path) { return static_cast<int>(std::ranges::count(path, '/')); }
 
 std::map<std::string, int> find_mentions(const Placement& placement, const Entries& entries,
-                                         const std::set<std::string>& names, Memo& memo) {
+                                         const std::set<std::string>& names, Memo& memo, unsigned jobs) {
   int root_depth = unknown_depth;
   for (const std::string& root : placement.source.roots) {
     root_depth = std::min(root_depth, depth_of(root));
   }
   const Fingerprint question = Fingerprint::of(fmt::format("{}", fmt::join(names, "/"))).with(root_depth);
-  std::vector<PathUses> sources;
-  int highest = unknown_depth;
-  for (const Entry& entry : entries) {
-    if (is_workers_source(entry, placement)) {
-      sources.push_back(memo.get<PathUses>("path uses", entry.fingerprint.with(question),
-                                           [&] { return read_path_uses(entry, root_depth, names); }));
-      highest = std::min(highest, sources.back().highest);
+  std::vector<PathUses> sources(entries.size());
+  parallel_for(entries.size(), threads_for_files_in(placement.host_folder, jobs), [&](std::size_t i) {
+    if (const Entry& entry = entries[i]; is_workers_source(entry, placement)) {
+      sources[i] = memo.get<PathUses>("path uses", entry.fingerprint.with(question),
+                                      [&] { return read_path_uses(entry, root_depth, names, memo); });
     }
+  });
+  int highest = unknown_depth;
+  for (const PathUses& uses : sources) {
+    highest = std::min(highest, uses.highest);
   }
   std::map<std::string, int> depths;
   const auto note = [&](const std::string& name, int depth) {

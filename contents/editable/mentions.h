@@ -15,6 +15,6 @@ int depth_of(std::string_view path);
 /// they may look for it. Code gets to its project's folders by climbing from `__file__`, so without that there are
 /// none.
 std::map<std::string, int> find_mentions(const Placement& placement, const Entries& entries,
-                                         const std::set<std::string>& names, Memo& memo);
+                                         const std::set<std::string>& names, Memo& memo, unsigned jobs);
 
 }  // namespace cswbuild::contents

@@ -1,5 +1,6 @@
 #include "contents/editable/source_walk.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -12,7 +13,10 @@
 #include "contents/screening.h"
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
+#include "support/fs/stat_many.h"
 #include "support/text/text.h"
+#include "support/threads/latency.h"
+#include "support/threads/parallel.h"
 
 namespace cswbuild::contents {
 namespace {
@@ -49,6 +53,23 @@ bool has_child(const FolderChildren& children, std::string_view name) {
   return std::ranges::binary_search(children, name, std::less<>(), &FolderChildren::value_type::first);
 }
 
+struct FolderNames {
+  std::optional<FolderChildren> children;
+  std::vector<std::string> cached_extensions;  ///< cffi keeps those that it compiles in `__pycache__`.
+};
+
+FolderNames read_folder(const std::string& folder, std::size_t most) {
+  FolderNames names{children_of(folder, most)};
+  if (names.children && has_child(*names.children, "__pycache__")) {
+    for (const std::string& name : names_in_if_readable(folder + "/__pycache__")) {
+      if (name.ends_with(".so")) {
+        names.cached_extensions.push_back("__pycache__/" + name);
+      }
+    }
+  }
+  return names;
+}
+
 /// A venv, a conda environment, a cache, an image layout or a folder of snapshots.
 bool is_made_by_a_tool(const FolderChildren& children) {
   return has_child(children, "pyvenv.cfg") || has_child(children, "conda-meta") ||
@@ -72,17 +93,21 @@ bool is_image_file(const Entry& entry, Memo& memo) {
 
 class SourceWalk {
  public:
-  SourceWalk(const Placement& placement, Memo& memo, Findings& findings)
-      : placement_(placement), memo_(memo), findings_(findings) {}
+  SourceWalk(const Placement& placement, Memo& memo, unsigned jobs, Findings& findings)
+      : placement_(placement),
+        memo_(memo),
+        threads_(threads_for_files_in(placement.host_folder, jobs)),
+        findings_(findings) {}
 
   SourceListing run() && {
     for (const std::string& root : placement_.source.roots) {
       if (is_folder(root)) {
         add_tree({root, root, scope_above(root)});
       } else {
-        add_file(root);
+        add_file(root, stat_path(root));
       }
     }
+    add_plain_files();
     keep_inner_links();
     std::ranges::sort(ignored_modules_);
     std::ranges::sort(ignored_data_);
@@ -151,8 +176,9 @@ class SourceWalk {
   void add_tree(Child top) {
     for (std::vector<Child> folders{std::move(top)}; !folders.empty();) {
       std::vector<Child> children;
-      for (const Child& folder : folders) {
-        append(children, list_children(folder));
+      const std::vector<FolderNames> names = read_folders(folders);
+      for (std::size_t i = 0; i < folders.size(); ++i) {
+        append(children, list_children(folders[i], names[i]));
       }
       const std::set<std::string> ignored = ask_git(children);
       folders.clear();
@@ -184,11 +210,23 @@ class SourceWalk {
     return child.scope.git != nullptr && child.scope.git->tracks(child.real);
   }
 
-  std::vector<Child> list_children(const Child& folder) {
+  static bool may_give_up_on(const Child& folder) { return folder.scope.ignored_depth > 0 && !is_tracked(folder); }
+
+  [[nodiscard]] std::vector<FolderNames> read_folders(const std::vector<Child>& folders) const {
+    std::vector<std::size_t> limits;
+    std::ranges::transform(folders, std::back_inserter(limits), [](const Child& folder) {
+      return may_give_up_on(folder) ? most_ignored_children : SIZE_MAX;
+    });
+    std::vector<FolderNames> names(folders.size());
+    parallel_for(folders.size(), threads_, [&](std::size_t i) { names[i] = read_folder(folders[i].path, limits[i]); });
+    return names;
+  }
+
+  std::vector<Child> list_children(const Child& folder, const FolderNames& listed) {
     Scope scope = folder.scope;
     const bool is_root = std::ranges::binary_search(placement_.source.roots, folder.path);
-    const bool may_give_up = scope.ignored_depth > 0 && !is_tracked(folder);
-    const auto names = children_of(folder.path, may_give_up ? most_ignored_children : SIZE_MAX);
+    const bool may_give_up = may_give_up_on(folder);
+    const auto& names = listed.children;
     names_seen_ += names ? names->size() : 0;
     if (!names && !may_give_up) {
       refuse_unreadable(folder.path);
@@ -211,7 +249,9 @@ class SourceWalk {
     for (const auto& [name, kind] : *names) {
       const bool is_of_venv = is_venv && (name == "bin" || name == "lib" || name == "lib64" || name == "pyvenv.cfg");
       if (name == "__pycache__") {
-        append(children, extensions_in({join_path(folder.path, name), join_path(folder.real, name), scope}));
+        for (const std::string& path : listed.cached_extensions) {
+          children.push_back({join_path(folder.path, path), join_path(folder.real, path), scope, FileKind::regular});
+        }
       } else if (name != ".git" && name != ".hg" && name != ".svn" && name != job_logs_folder && !is_of_venv) {
         const bool is_metadata = is_root && name.ends_with(".egg-info");
         children.push_back(
@@ -219,18 +259,6 @@ class SourceWalk {
       }
     }
     return children;
-  }
-
-  /// cffi keeps the extensions that it compiles among the bytecode.
-  static std::vector<Child> extensions_in(const Child& folder) {
-    std::vector<Child> extensions;
-    for (const std::string& name : names_in_if_readable(folder.path)) {
-      if (name.ends_with(".so")) {
-        extensions.push_back(
-            {join_path(folder.path, name), join_path(folder.real, name), folder.scope, FileKind::regular});
-      }
-    }
-    return extensions;
   }
 
   /// A folder that is to be walked joins `folders`.
@@ -257,7 +285,7 @@ class SourceWalk {
     } else if (child.kind == FileKind::symlink) {
       add_link(path, scope);
     } else {
-      add_file(path);
+      plain_files_.push_back(path);
     }
   }
 
@@ -265,8 +293,17 @@ class SourceWalk {
     (!scope.in_package ? ignored_ : (path.ends_with(".py") ? ignored_modules_ : ignored_data_)).push_back(path);
   }
 
-  bool add_file(const std::string& path) {
-    const auto stat = stat_path(path);
+  void add_plain_files() {
+    std::vector<const char*> paths(plain_files_.size());
+    std::ranges::transform(plain_files_, paths.begin(), &std::string::c_str);
+    const std::vector<StatAnswer> answers = stat_many(AT_FDCWD, paths, threads_);
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+      const auto& stat = answers[i].stat;
+      add_file(plain_files_[i], stat && stat->kind == FileKind::symlink ? stat_path(plain_files_[i]) : stat);
+    }
+  }
+
+  bool add_file(const std::string& path, const std::optional<FileStat>& stat) {
     if (!stat || stat->kind != FileKind::regular) {
       warn(Code::unshippable_file, fmt::format("`{}` is no regular file, and is left out", path), "remove it");
       return false;
@@ -292,7 +329,7 @@ class SourceWalk {
       warn(Code::unshippable_file, fmt::format("`{}` is a broken link, and is left out", path),
            "remove it, or restore what it leads to");
     } else if (stat->kind != FileKind::directory) {
-      if (add_file(path) && placement_.in_roots(real)) {
+      if (add_file(path, stat) && placement_.in_roots(real)) {
         inner_links_.emplace_back(entries_.size() - 1, placement_.in_image(real));
       }
     } else if (placement_.in_roots(real)) {
@@ -349,9 +386,11 @@ class SourceWalk {
 
   const Placement& placement_;
   Memo& memo_;
+  unsigned threads_;
   Findings& findings_;
   std::map<std::string, WorkTree> work_trees_;
   Entries entries_;
+  std::vector<std::string> plain_files_;  ///< They are to ship, and are all asked about at the end.
   std::vector<std::pair<std::size_t, std::string>> inner_links_;
   std::vector<std::string> ignored_modules_;
   std::vector<std::string> ignored_data_;
@@ -372,8 +411,8 @@ bool Placement::in_roots(std::string_view path) const {
                              [&](const std::string& root) { return relative_to(path, root).has_value(); });
 }
 
-SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings) {
-  return SourceWalk(placement, memo, findings).run();
+SourceListing list_source(const Placement& placement, Memo& memo, unsigned jobs, Findings& findings) {
+  return SourceWalk(placement, memo, jobs, findings).run();
 }
 
 }  // namespace cswbuild::contents

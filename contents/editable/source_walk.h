@@ -23,6 +23,6 @@ struct SourceListing {
 };
 
 /// Whatever else is left out and might be missed is added to `findings`.
-SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings);
+SourceListing list_source(const Placement& placement, Memo& memo, unsigned jobs, Findings& findings);
 
 }  // namespace cswbuild::contents

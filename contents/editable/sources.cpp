@@ -78,15 +78,15 @@ Placements place_editables(const scanner::Environment& environment, Memo& memo) 
   return placements;
 }
 
-Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo, unsigned jobs,
                       Findings& findings, std::vector<LeftOut>& left_out) {
   const scanner::EditableSource& source = placement.source;
   Findings own;
-  SourceListing listing = list_source(placement, memo, own);
-  for (const std::string& path : find_left_out(placement, listing, memo)) {
+  SourceListing listing = list_source(placement, memo, jobs, own);
+  for (const std::string& path : find_left_out(placement, listing, memo, jobs)) {
     left_out.push_back({distribution.name, path, option_to_ship(placement, path)});
   }
-  append(own, check_version_from_git(placement, listing.entries, memo));
+  append(own, check_version_from_git(placement, listing.entries, memo, jobs));
   Entries entries = std::move(listing.entries);
   if (!scanner::is_egg_link(distribution)) {
     drop_leftover_egg_info(placement, entries);

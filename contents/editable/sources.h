@@ -13,7 +13,7 @@ using Placements = std::map<std::string, Placement>;
 Placements place_editables(const scanner::Environment& environment, Memo& memo);
 
 /// The source of one editable install, with findings that say what was not bundled.
-Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo,
+Entries bundle_source(const scanner::Distribution& distribution, const Placement& placement, Memo& memo, unsigned jobs,
                       Findings& findings, std::vector<LeftOut>& left_out);
 
 /// Says how much of an editable's source is in its `bundle`.

@@ -67,14 +67,15 @@ struct TreeName {
 };
 
 /// A damaged tree may still be in use, so it stays, and the content takes the next of its names.
-TreeName choose_name(const fs::path& parent, std::string digest, unsigned jobs, const Announce& announce) {
+TreeName choose_name(const fs::path& parent, std::string digest, DamageCheck check, Workspace& workspace,
+                     const Announce& announce) {
   for (TreeName name;; digest = sha256(digest)) {
     name.path = parent / to_hex(digest).substr(0, 20);
     announce(name.path);
     if (!stat_path(name.path)) {
       return name;
     }
-    const auto damage = find_damage(name.path, jobs);
+    const auto damage = find_damage(name.path, check, workspace.memo, workspace.jobs);
     if (!damage) {
       name.is_filled = true;
       return name;
@@ -125,13 +126,13 @@ class SnapshotWriter {
   static constexpr std::int64_t undated = -1;
 
   void find_part() {
-    part_ = choose_name(folder_ / "parts", part_digest_, workspace_.jobs, [](const fs::path&) {});
+    part_ = choose_name(folder_ / "parts", part_digest_, source_.check, workspace_, [](const fs::path&) {});
   }
 
   void find_snapshot() {
     entries_ = with_links_to_part(division_, part_.path.filename());
-    snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_),
-                            workspace_.jobs, announce_);
+    snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_), source_.check,
+                            workspace_, announce_);
   }
 
   /// A prune removes a part only while it has this lock, and only if no snapshot leads to it.
@@ -225,10 +226,11 @@ Snapshot Snapshot::at(const fs::path& path, const SnapshotRecord& record) {
   return snapshot;
 }
 
-std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, unsigned jobs) {
-  std::optional<std::string> damage = find_damage(snapshot, jobs);
+std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, DamageCheck check, unsigned jobs) {
+  Memo memo;
+  std::optional<std::string> damage = find_damage(snapshot, check, memo, jobs);
   for (const fs::path& part : parts_of(snapshot)) {
-    damage = damage ? damage : find_damage(part, jobs);
+    damage = damage ? damage : find_damage(part, check, memo, jobs);
   }
   return damage;
 }

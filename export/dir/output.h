@@ -32,7 +32,7 @@ struct Snapshot {
 void check_directory(const fs::path& folder);
 
 /// A file of the snapshot or of its parts that is missing or was changed.
-std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, unsigned jobs);
+std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, DamageCheck check, unsigned jobs);
 
 /// Hears of a snapshot's path before it is looked at.
 using Announce = std::function<void(const fs::path&)>;
@@ -44,6 +44,7 @@ struct SnapshotSource {
   imagebuild::Inventory inventory;
   contents::BytecodeSupply& bytecode;
   const scanner::Environment* environment = nullptr;  ///< Null if the draft comes from an image.
+  DamageCheck check = DamageCheck::every_file;        ///< For the trees that the output has already.
 };
 
 /// Writes the draft but for its base, unless `folder` has that already.

@@ -13,6 +13,7 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "support/fs/path.h"
+#include "support/fs/stat_many.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 #include "support/walk.h"
@@ -85,24 +86,13 @@ void make_folders(const std::string& root, const std::set<std::string_view>& fol
     levels[folder.empty() ? -1 : std::ranges::count(folder, '/')].push_back(folder);
   }
   for (const auto& level : levels) {
-    parallel_for(level.second.size(), threads, [&](std::size_t i) {
+    for_each_spread(level.second.size(), threads, [&](std::size_t i) {
       const std::string path = fmt::format("{}/{}", root, level.second[i]);
       if (::mkdir(path.c_str(), 0777) != 0) {
         throw Error::system("make", path, errno);
       }
     });
   }
-}
-
-/// The kernel changes a folder for one thread at a time, so neighbours in the list, which share a folder, are taken far
-/// apart in time.
-void for_each_spread(std::size_t count, unsigned threads, const std::function<void(std::size_t)>& task) {
-  const std::size_t stretch = (count + threads - 1) / threads;
-  parallel_for(stretch * threads, threads, [&](std::size_t turn) {
-    if (const std::size_t i = ((turn % threads) * stretch) + (turn / threads); i < count) {
-      task(i);
-    }
-  });
 }
 
 /// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
@@ -187,21 +177,78 @@ void write_due(std::vector<TreeItem>& items, const std::string& root, contents::
   bytecode.save();
 }
 
+/// Rows of a manifest, by the folder that they are in.
+using RowsByFolder = std::map<std::string_view, std::vector<const Manifest::value_type*>>;
+
+std::optional<std::string> find_damaged_file(const fs::path& tree, const WrittenTree& written,
+                                             const RowsByFolder& folders, unsigned jobs) {
+  std::vector<std::string> paths;
+  std::vector<const ManifestRow*> rows;
+  for (const auto& [folder, inside] : folders) {
+    for (const Manifest::value_type* row : inside) {
+      paths.push_back(join_path(tree.native(), row->first));
+      rows.push_back(&row->second);
+    }
+  }
+  const std::vector<StatAnswer> answers = stat_many(paths, jobs);
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (const auto& stat = answers[i].stat;
+        !stat || (stat->kind != FileKind::symlink && !written.is_as_written(*stat, *rows[i]))) {
+      return paths[i];
+    }
+  }
+  return std::nullopt;
+}
+
+/// Drops the folders that nothing has touched since `since_ns`, and returns what stands for the state of the others.
+/// It goes by their ctime, since programs that purge files put a folder's mtime back.
+Fingerprint keep_touched_folders(const fs::path& tree, std::int64_t since_ns, RowsByFolder& folders, unsigned jobs) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(folders, std::back_inserter(names), &RowsByFolder::value_type::first);
+  std::ranges::stable_sort(names, {}, parent_of);
+  std::vector<std::string> paths;
+  std::ranges::transform(names, std::back_inserter(paths),
+                         [&](std::string_view name) { return join_path(tree.native(), name); });
+  const std::vector<StatAnswer> answers = stat_many(paths, jobs);
+  Fingerprint state;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const FileStat stat = answers[i].stat.value_or(FileStat());
+    if (stat.kind == FileKind::directory && stat.ctime_ns <= since_ns) {
+      folders.erase(names[i]);
+    } else {
+      state = state.with(Fingerprint::of_file(paths[i], stat));
+    }
+  }
+  return state;
+}
+
 }  // namespace
 
-std::optional<std::string> find_damage(const fs::path& tree, unsigned jobs) {
+std::optional<std::string> find_damage(const fs::path& tree, DamageCheck check, Memo& memo, unsigned jobs) {
   const auto written = WrittenTree::read(tree);
   if (!written) {
     return (tree / manifest_name).native();
   }
-  const Tree found = walk(tree, jobs);
-  for (const auto& [path, row] : written->manifest) {
-    const TreeFile* file = find_file(found.files, path);
-    if (file == nullptr || (file->stat.kind != FileKind::symlink && !written->is_as_written(file->stat, row))) {
-      return (tree / path).native();
-    }
+  RowsByFolder folders;
+  for (const Manifest::value_type& row : written->manifest) {
+    folders[parent_of(row.first)].push_back(&row);
   }
-  return std::nullopt;
+  if (check == DamageCheck::every_file) {
+    return find_damaged_file(tree, *written, folders, jobs);
+  }
+  // The top folder is always newer than the manifest, which was put in it.
+  RowsByFolder top;
+  top.insert(folders.extract(""));
+  if (auto damage = find_damaged_file(tree, *written, top, jobs)) {
+    return damage;
+  }
+  // To keep files from a purge, people touch them all, the manifest too. That leaves the top folder's mtime alone.
+  const std::int64_t since_ns = std::min(written->finished_ns, stat_path(tree).value_or(FileStat()).mtime_ns);
+  const Fingerprint state = keep_touched_folders(tree, since_ns, folders, jobs);
+  const auto look_closer = [&] { return find_damaged_file(tree, *written, folders, jobs); };
+  // Damage is looked for again, since a server's passing failure looks the same.
+  const bool is_sound = folders.empty() || memo.get<bool>("sound folders", state, [&] { return !look_closer(); });
+  return is_sound ? std::nullopt : look_closer();
 }
 
 void write_tree(const TreePlace& place, const Entries& entries, contents::BytecodeSupply& bytecode, const Stamp& stamp,
@@ -228,11 +275,12 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
       tally.written_bytes += linked ? 0 : item.row.size;
     }
   }
+  const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
+  parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
+  // Nothing below the top may change from here on, or its folder would be checked file by file.
   AtomicFile listing(root, 0444);
   listing.write(manifest_text(manifest));
   listing.commit(fs::path(root) / manifest_name);
-  const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
-  parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
   // Where locks do not work, another run may have put the same files there.
   if (::rename(root.c_str(), place.path.c_str()) != 0 && errno != ENOTEMPTY && errno != EEXIST) {
     throw Error::system("write", place.path, errno);

@@ -10,6 +10,7 @@
 
 #include "support/credentials/credentials.h"
 #include "support/sha256.h"
+#include "support/text/text.h"
 #include "support/threads/resource_limits.h"
 
 namespace cswbuild::inline support {
@@ -79,12 +80,31 @@ std::string_view Memo::bytes_under(const Fingerprint& key, const std::function<s
 
 std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
   return bytes_under(entry.fingerprint.with("text"), [&] {
-    return read_all(*entry.open(), limit, fmt::format("`{}`", entry.is_on_disk() ? entry.host_path() : entry.path));
+    return read_all(*open(entry), limit, fmt::format("`{}`", entry.is_on_disk() ? entry.host_path() : entry.path));
   });
 }
 
+void Memo::spool_files() {
+  const fs::path folder = environment_variable("TMPDIR").value_or("/tmp");
+  if (!spool_) {
+    spool_ = std::make_unique<Spool>(folder, Spool::room_in(folder));
+  }
+}
+
+/// The bytes of a file that has a new ctime are not spooled, since `open_hashing` must read them again to trust them.
+std::unique_ptr<Reader> Memo::open_recording(const Entry& entry, const std::shared_ptr<bool>& is_touched) {
+  auto reader = entry.open([is_touched] { *is_touched = true; });
+  return spool_ ? spool_->record(entry.fingerprint, std::move(reader), [is_touched] { return !*is_touched; })
+                : std::move(reader);
+}
+
+std::unique_ptr<Reader> Memo::open(const Entry& entry) {
+  auto spooled = spool_ ? spool_->open(entry.fingerprint) : nullptr;
+  return spooled ? std::move(spooled) : open_recording(entry, std::make_shared<bool>());
+}
+
 std::string_view Memo::sha256_of(const Entry& entry) {
-  const std::string_view hash = bytes_under(sha256_key(entry), [&] { return sha256(*entry.open()); });
+  const std::string_view hash = bytes_under(sha256_key(entry), [&] { return sha256(*open(entry)); });
   check_hash(entry, hash);
   return hash;
 }
@@ -110,12 +130,16 @@ bool Memo::has_seen(const Entry& entry) const {
 }
 
 std::unique_ptr<Reader> Memo::open_hashing(const Entry& entry) {
+  if (auto spooled = spool_ ? spool_->open(entry.fingerprint) : nullptr) {
+    sha256_of(entry);  // This runs the file's check.
+    return spooled;
+  }
   if (!entry.is_on_disk()) {
     return entry.open();
   }
   const auto hash = knows_sha256_of(entry) ? nullptr : std::make_shared<Sha256>();
   const auto is_touched = std::make_shared<bool>();
-  return observed(entry.open([is_touched] { *is_touched = true; }),
+  return observed(hash ? open_recording(entry, is_touched) : entry.open([is_touched] { *is_touched = true; }),
                   [this, &entry, hash, is_touched](std::string_view piece) {
                     if (hash && piece.empty()) {
                       put(sha256_key(entry), hash->finish());

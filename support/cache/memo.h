@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <memory_resource>
 #include <mutex>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "support/cache/cache.h"
 #include "support/cache/salt.h"
 #include "support/cache/serialise.h"
+#include "support/cache/spool.h"
 #include "support/entry.h"
 #include "support/fs/fingerprint.h"
 
@@ -54,6 +56,13 @@ class Memo {
   /// `sha256_of` stands for, which is learnt in passing, or else it is an error.
   std::unique_ptr<Reader> open_hashing(const Entry& entry);
 
+  /// From now on, each new file that is read through the memo is put aside in the temporary folder, as far as that has
+  /// room, and is read from there the next time. No other thread may use the memo.
+  void spool_files();
+
+  /// As `entry.open()`, but through that spool if there is one.
+  std::unique_ptr<Reader> open(const Entry& entry);
+
   /// From now on, `sha256_of` this file and the end of `open_hashing` it first show its hash to `check`, which may
   /// throw. So a large file can be judged by the one reading that packs it, before anything made of it is finished.
   void check_when_hashed(const Entry& entry, std::function<void(std::string_view sha256)> check);
@@ -66,6 +75,7 @@ class Memo {
   std::string_view bytes_under(const Fingerprint& key, const std::function<std::string()>& compute);
   std::optional<std::string_view> find(const Fingerprint& key);
   std::string_view put(const Fingerprint& key, std::string_view value);
+  std::unique_ptr<Reader> open_recording(const Entry& entry, const std::shared_ptr<bool>& is_touched);
   void check_hash(const Entry& entry, std::string_view sha256);
 
   struct Saved {
@@ -88,6 +98,7 @@ class Memo {
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<Fingerprint, std::string_view> added_{&arena_};  ///< Its values are in `arena_` too.
   std::unordered_map<Fingerprint, std::function<void(std::string_view)>> hash_checks_;
+  std::unique_ptr<Spool> spool_;
 };
 
 }  // namespace cswbuild::inline support

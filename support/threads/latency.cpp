@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/threads/parallel.h"
+
 namespace cswbuild::inline support {
 
 unsigned threads_for_latency(unsigned jobs, std::chrono::nanoseconds latency) {
@@ -22,6 +24,18 @@ unsigned threads_for_files_in(const fs::path& folder, unsigned jobs) {
     quickest = std::min(quickest, Clock::now() - start);
   }
   return threads_for_latency(jobs, quickest);
+}
+
+bool is_on_a_file_server(const fs::path& folder) { return threads_for_files_in(folder, 2) > 2; }
+
+void for_each_spread(std::size_t count, unsigned threads, const std::function<void(std::size_t)>& task) {
+  const std::size_t stretches = std::clamp<std::size_t>(count, 1, threads);
+  const std::size_t length = (count + stretches - 1) / stretches;
+  parallel_for(length * stretches, threads, [&](std::size_t turn) {
+    if (const std::size_t i = ((turn % stretches) * length) + (turn / stretches); i < count) {
+      task(i);
+    }
+  });
 }
 
 }  // namespace cswbuild::inline support

@@ -7,7 +7,6 @@ import py_compile
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -16,6 +15,7 @@ from rig.churn import Churn
 from rig.commands import run
 from rig.images import read_image
 from rig.installers import offline, uv_venv
+from rig.mounts import CACHING_BINDFS, mounted
 from rig.venvs import Venv
 from rig.wheels import make_wheel
 
@@ -73,20 +73,6 @@ def test_a_module_whose_bytecode_could_have_no_name_ships_without(build, pip_ven
     assert podman.python(build(pip_venv).image, f"import {'m' * 252} as m; print(m.N)") == "7"
 
 
-@contextmanager
-def mounted(command, folder):
-    """A FUSE filesystem, whose program stays in the foreground."""
-    folder.mkdir(exist_ok=True)
-    with subprocess.Popen([*command, folder]) as server:
-        try:
-            while not folder.is_mount():
-                assert server.poll() is None
-                time.sleep(0.01)
-            yield Venv(folder)
-        finally:
-            server.terminate()
-
-
 def test_a_squashfs_that_is_made_again_with_the_same_times_is_read(build, pip_venv, podman, tmp_path):
     for value in "12":
         pip_venv.edit("word.py", "1", value)
@@ -98,10 +84,7 @@ def test_a_squashfs_that_is_made_again_with_the_same_times_is_read(build, pip_ve
 
 
 def test_an_edit_behind_cached_attributes_is_seen(build, pip_venv, podman, tmp_path):
-    """As on an NFS client, the kernel answers `stat` from memory for a minute."""
-    with mounted(
-        ["bindfs", "-f", "--no-allow-other", "-o", "attr_timeout=60,entry_timeout=60", pip_venv], tmp_path / "mount"
-    ) as venv:
+    with mounted([*CACHING_BINDFS, pip_venv], tmp_path / "mount") as venv:
         build(venv)
         before = (venv.site / "word.py").stat().st_mtime_ns
         pip_venv.edit("word.py", "1", "2")

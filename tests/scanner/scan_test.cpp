@@ -56,7 +56,7 @@ TEST_F(Scan, ReadsADistribution) {
   EXPECT_EQ(thing.files.size(), 7);
   EXPECT_EQ(environment.files[thing.files.back().index].path, "share/t.j2");
   EXPECT_THAT(unowned_names(environment), ElementsAre("mine.py", "pyvenv.cfg"));
-  EXPECT_NE(find_file(environment.files, site + "/z/__pycache__/a.cpython-311.pyc"), nullptr);
+  EXPECT_EQ(find_file(environment.files, site + "/z/__pycache__/a.cpython-311.pyc"), nullptr);
   EXPECT_THAT(environment.findings, IsEmpty());
 }
 

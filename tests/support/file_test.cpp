@@ -6,6 +6,7 @@
 #include "scratch.h"
 #include "support/entry.h"
 #include "support/fs/lock.h"
+#include "support/fs/stat_many.h"
 #include "support/held.h"
 #include "support/sha256.h"
 #include "support/text/encoding.h"
@@ -164,6 +165,24 @@ TEST(Walk, ListsInByteOrderOnAnyNumberOfThreads) {
   EXPECT_EQ(walked_paths(tree), paths);
   EXPECT_EQ(find_file(tree.files, "a/b/c")->stat, stat_path(scratch / "a/b/c"));
   EXPECT_EQ(find_file(tree.files, "a/b"), nullptr);
+}
+
+TEST(StatMany, AnswersEachPathInItsPlace) {
+  Scratch scratch;
+  std::vector<std::string> paths{scratch / "gone/a", scratch / "link", scratch / "many/gone"};
+  for (std::size_t size = 0; size < 200; ++size) {
+    const std::string name = "many/" + std::to_string(size);
+    scratch.write(name, std::string(size, 'x'));
+    paths.push_back(scratch / name);
+  }
+  fs::create_symlink("many", scratch / "link");
+  const std::vector<StatAnswer> answers = stat_many(paths, 16);
+  EXPECT_EQ(answers[0].cause, ENOENT);
+  EXPECT_EQ(answers[1].stat.value_or(FileStat()).kind, FileKind::symlink);
+  EXPECT_EQ(answers[2].cause, ENOENT);
+  for (std::size_t i = 3; i < paths.size(); ++i) {
+    EXPECT_EQ(answers[i].stat, stat_path(paths[i]));
+  }
 }
 
 TEST(Walk, FollowsNoLinkAndSkipsWholeFolders) {

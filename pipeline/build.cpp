@@ -70,6 +70,7 @@ BuildRequest for_reported_workers(BuildRequest request) {
 
 Outputs build(const BuildRequest& request, Observer& observer) {
   Session session(request.venv, observer);
+  check_output_early(request, session);
   Inputs inputs = read_inputs("building", request, session);
   Decision decision = decide(std::move(inputs), request, session);
   if (request.makes_only_a_snapshot()) {

@@ -65,13 +65,16 @@ Outputs export_snapshot(const fs::path& folder, const BuildRequest& request, con
   session.observer.begin("writing the snapshot");
   const scanner::Environment& environment = drafted.environment();
   contents::Bytecode bytecode(environment, drafted.interpreter, request.build.epoch, session.workspace);
-  const exports::SnapshotSource source{
+  exports::SnapshotSource source{
       drafted.draft,
       contents::PrefixLayout::of(environment),
       imagebuild::take_inventory(drafted.draft, environment, drafted.interpreter.target, session.workspace),
       bytecode,
       &environment,
       damage_check_for(request.venv)};
+  if (session.untouched_trees.valid()) {
+    source.untouched_trees = session.untouched_trees.get();
+  }
   const exports::Snapshot snapshot = publish_snapshot(folder, source, request.tags, session);
   return {.snapshot = snapshot, .known_as = Location::of_snapshot(snapshot.path)};
 }
@@ -167,6 +170,14 @@ Outputs write_all(const BuildRequest& request, Decision decision, Session& sessi
 }
 
 }  // namespace
+
+void check_output_early(const BuildRequest& request, Session& session) {
+  if (request.exports_snapshot() && request.venv.jobs > 1 &&
+      damage_check_for(request.venv) == exports::DamageCheck::touched_folders) {
+    session.untouched_trees = std::async(std::launch::async | std::launch::deferred, exports::find_untouched_trees,
+                                         held(request.exported).location.path, request.venv.jobs);
+  }
+}
 
 exports::Snapshot publish_snapshot(const fs::path& folder, const exports::SnapshotSource& source,
                                    const std::vector<std::string>& tags, Session& session) {

@@ -28,4 +28,8 @@ exports::Snapshot publish_snapshot(const fs::path& folder, const exports::Snapsh
 /// Finds the hand edits among the files that ship, and reports them. Publishing an image finds them by itself.
 void report_shipped_edits(const imagebuild::Draft& draft, const scanner::Environment& environment, Session& session);
 
+/// Starts to check the latest snapshot of a `dir:` output, which most builds use again, so that this is done while the
+/// venv is scanned.
+void check_output_early(const BuildRequest& request, Session& session);
+
 }  // namespace cswbuild::pipeline

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <future>
+#include <set>
+
 #include "pipeline/logbook.h"
 #include "pipeline/origins.h"
 #include "support/fs/lock.h"
@@ -41,6 +44,7 @@ class Session {
   PackageFacts packages;
   Findings findings;
   Logbook logbook;
+  std::future<std::set<fs::path>> untouched_trees;  ///< Of a `dir:` output, once `check_output_early` has been called.
 };
 
 /// Makes a warning of each error that is allowed. Returns how many errors remain.

@@ -43,4 +43,10 @@ std::optional<Manifest> read_manifest(const fs::path& snapshot) {
   return manifest;
 }
 
+std::optional<WrittenTree> WrittenTree::read(const fs::path& tree) {
+  const auto stat = stat_file(tree / manifest_name);
+  auto manifest = stat ? read_manifest(tree) : std::nullopt;
+  return stat && manifest ? std::optional(WrittenTree{*std::move(manifest), stat->mtime_ns}) : std::nullopt;
+}
+
 }  // namespace cswbuild::exports

@@ -22,4 +22,16 @@ std::string manifest_text(const Manifest& manifest);
 /// Nothing where it is missing, damaged, over 1 GiB or of another version.
 std::optional<Manifest> read_manifest(const fs::path& snapshot);
 
+/// A tree that is on disk.
+struct WrittenTree {
+  Manifest manifest;
+  std::int64_t finished_ns = 0;
+
+  static std::optional<WrittenTree> read(const fs::path& tree);
+
+  [[nodiscard]] bool is_as_written(const FileStat& stat, const ManifestRow& row) const {
+    return stat.kind == FileKind::regular && stat.size == row.size && stat.mtime_ns <= finished_ns;
+  }
+};
+
 }  // namespace cswbuild::exports

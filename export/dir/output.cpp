@@ -67,7 +67,7 @@ struct TreeName {
 };
 
 /// A damaged tree may still be in use, so it stays, and the content takes the next of its names.
-TreeName choose_name(const fs::path& parent, std::string digest, DamageCheck check, Workspace& workspace,
+TreeName choose_name(const fs::path& parent, std::string digest, const SnapshotSource& source, Workspace& workspace,
                      const Announce& announce) {
   for (TreeName name;; digest = sha256(digest)) {
     name.path = parent / to_hex(digest).substr(0, 20);
@@ -75,7 +75,9 @@ TreeName choose_name(const fs::path& parent, std::string digest, DamageCheck che
     if (!stat_path(name.path)) {
       return name;
     }
-    const auto damage = find_damage(name.path, check, workspace.memo, workspace.jobs);
+    const auto damage = source.untouched_trees.contains(name.path)
+                            ? std::nullopt
+                            : find_damage(name.path, source.check, workspace.memo, workspace.jobs);
     if (!damage) {
       name.is_filled = true;
       return name;
@@ -126,12 +128,12 @@ class SnapshotWriter {
   static constexpr std::int64_t undated = -1;
 
   void find_part() {
-    part_ = choose_name(folder_ / "parts", part_digest_, source_.check, workspace_, [](const fs::path&) {});
+    part_ = choose_name(folder_ / "parts", part_digest_, source_, workspace_, [](const fs::path&) {});
   }
 
   void find_snapshot() {
     entries_ = with_links_to_part(division_, part_.path.filename());
-    snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_), source_.check,
+    snapshot_ = choose_name(folder_ / "snapshots", content_digest(folder_, entries_, stamp_, workspace_), source_,
                             workspace_, announce_);
   }
 
@@ -224,15 +226,6 @@ Snapshot Snapshot::at(const fs::path& path, const SnapshotRecord& record) {
     snapshot.placements.emplace(place, path / inner);
   }
   return snapshot;
-}
-
-std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, DamageCheck check, unsigned jobs) {
-  Memo memo;
-  std::optional<std::string> damage = find_damage(snapshot, check, memo, jobs);
-  for (const fs::path& part : parts_of(snapshot)) {
-    damage = damage ? damage : find_damage(part, check, memo, jobs);
-  }
-  return damage;
 }
 
 Snapshot write_directory(const fs::path& folder, const SnapshotSource& source, Workspace& workspace,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "contents/bytecode/bytecode.h"
+#include "export/dir/damage.h"
 #include "export/dir/record.h"
 #include "export/dir/tree.h"
 #include "imagebuild/draft.h"
@@ -31,9 +32,6 @@ struct Snapshot {
 /// Refuses a folder that holds what is not ours, or whose name cannot be on Python's path. Writes nothing.
 void check_directory(const fs::path& folder);
 
-/// A file of the snapshot or of its parts that is missing or was changed.
-std::optional<std::string> find_snapshot_damage(const fs::path& snapshot, DamageCheck check, unsigned jobs);
-
 /// Hears of a snapshot's path before it is looked at.
 using Announce = std::function<void(const fs::path&)>;
 
@@ -45,6 +43,7 @@ struct SnapshotSource {
   contents::BytecodeSupply& bytecode;
   const scanner::Environment* environment = nullptr;  ///< Null if the draft comes from an image.
   DamageCheck check = DamageCheck::every_file;        ///< For the trees that the output has already.
+  std::set<fs::path> untouched_trees;                 ///< Those of them that need no further check.
 };
 
 /// Writes the draft but for its base, unless `folder` has that already.

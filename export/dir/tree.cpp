@@ -13,7 +13,6 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "support/fs/path.h"
-#include "support/fs/stat_many.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 #include "support/walk.h"
@@ -23,22 +22,6 @@ namespace {
 
 /// For a file that is always written anew.
 constexpr std::string_view no_key = "-";
-
-/// A tree that is on disk.
-struct WrittenTree {
-  Manifest manifest;
-  std::int64_t finished_ns = 0;
-
-  static std::optional<WrittenTree> read(const fs::path& tree) {
-    const auto stat = stat_file(tree / manifest_name);
-    auto manifest = stat ? read_manifest(tree) : std::nullopt;
-    return stat && manifest ? std::optional(WrittenTree{*std::move(manifest), stat->mtime_ns}) : std::nullopt;
-  }
-
-  [[nodiscard]] bool is_as_written(const FileStat& stat, const ManifestRow& row) const {
-    return stat.kind == FileKind::regular && stat.size == row.size && stat.mtime_ns <= finished_ns;
-  }
-};
 
 /// An entry on its way into a tree.
 struct TreeItem {
@@ -177,79 +160,7 @@ void write_due(std::vector<TreeItem>& items, const std::string& root, contents::
   bytecode.save();
 }
 
-/// Rows of a manifest, by the folder that they are in.
-using RowsByFolder = std::map<std::string_view, std::vector<const Manifest::value_type*>>;
-
-std::optional<std::string> find_damaged_file(const fs::path& tree, const WrittenTree& written,
-                                             const RowsByFolder& folders, unsigned jobs) {
-  std::vector<std::string> paths;
-  std::vector<const ManifestRow*> rows;
-  for (const auto& [folder, inside] : folders) {
-    for (const Manifest::value_type* row : inside) {
-      paths.push_back(join_path(tree.native(), row->first));
-      rows.push_back(&row->second);
-    }
-  }
-  const std::vector<StatAnswer> answers = stat_many(paths, jobs);
-  for (std::size_t i = 0; i < answers.size(); ++i) {
-    if (const auto& stat = answers[i].stat;
-        !stat || (stat->kind != FileKind::symlink && !written.is_as_written(*stat, *rows[i]))) {
-      return paths[i];
-    }
-  }
-  return std::nullopt;
-}
-
-/// Drops the folders that nothing has touched since `since_ns`, and returns what stands for the state of the others.
-/// It goes by their ctime, since programs that purge files put a folder's mtime back.
-Fingerprint keep_touched_folders(const fs::path& tree, std::int64_t since_ns, RowsByFolder& folders, unsigned jobs) {
-  std::vector<std::string_view> names;
-  std::ranges::transform(folders, std::back_inserter(names), &RowsByFolder::value_type::first);
-  std::ranges::stable_sort(names, {}, parent_of);
-  std::vector<std::string> paths;
-  std::ranges::transform(names, std::back_inserter(paths),
-                         [&](std::string_view name) { return join_path(tree.native(), name); });
-  const std::vector<StatAnswer> answers = stat_many(paths, jobs);
-  Fingerprint state;
-  for (std::size_t i = 0; i < answers.size(); ++i) {
-    const FileStat stat = answers[i].stat.value_or(FileStat());
-    if (stat.kind == FileKind::directory && stat.ctime_ns <= since_ns) {
-      folders.erase(names[i]);
-    } else {
-      state = state.with(Fingerprint::of_file(paths[i], stat));
-    }
-  }
-  return state;
-}
-
 }  // namespace
-
-std::optional<std::string> find_damage(const fs::path& tree, DamageCheck check, Memo& memo, unsigned jobs) {
-  const auto written = WrittenTree::read(tree);
-  if (!written) {
-    return (tree / manifest_name).native();
-  }
-  RowsByFolder folders;
-  for (const Manifest::value_type& row : written->manifest) {
-    folders[parent_of(row.first)].push_back(&row);
-  }
-  if (check == DamageCheck::every_file) {
-    return find_damaged_file(tree, *written, folders, jobs);
-  }
-  // The top folder is always newer than the manifest, which was put in it.
-  RowsByFolder top;
-  top.insert(folders.extract(""));
-  if (auto damage = find_damaged_file(tree, *written, top, jobs)) {
-    return damage;
-  }
-  // To keep files from a purge, people touch them all, the manifest too. That leaves the top folder's mtime alone.
-  const std::int64_t since_ns = std::min(written->finished_ns, stat_path(tree).value_or(FileStat()).mtime_ns);
-  const Fingerprint state = keep_touched_folders(tree, since_ns, folders, jobs);
-  const auto look_closer = [&] { return find_damaged_file(tree, *written, folders, jobs); };
-  // Damage is looked for again, since a server's passing failure looks the same.
-  const bool is_sound = folders.empty() || memo.get<bool>("sound folders", state, [&] { return !look_closer(); });
-  return is_sound ? std::nullopt : look_closer();
-}
 
 void write_tree(const TreePlace& place, const Entries& entries, contents::BytecodeSupply& bytecode, const Stamp& stamp,
                 Workspace& workspace, Tally& tally) {

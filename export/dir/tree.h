@@ -11,15 +11,6 @@ namespace cswbuild::exports {
 // so is each part that snapshots share. Its files keep the date of their writing, since scratch storage purges old
 // ones.
 
-enum class DamageCheck : std::uint8_t {
-  touched_folders,  ///< Only the files of folders that have changed, as they do when a file is removed or replaced.
-  every_file,       ///< This also finds a file that was made writable, and written in place.
-};
-
-/// A file that is missing, has another size than it was written with, or is newer than the manifest. Only the manifest
-/// is read. `memo` keeps which folders were touched without harm, as by `chmod`.
-std::optional<std::string> find_damage(const fs::path& tree, DamageCheck check, Memo& memo, unsigned jobs);
-
 /// No file of a tree has any of these in its mode, since trees share their files.
 constexpr unsigned write_bits = 0222;
 

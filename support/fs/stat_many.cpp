@@ -11,7 +11,6 @@
 #include <span>
 
 #include "support/fs/path.h"
-#include "support/threads/latency.h"
 
 // For a name that the kernel has not cached, `fresh_stat` costs two requests: one looks the name up, and one fetches
 // the attributes that the first has just brought. A plain `stat` makes only the first, but for a name that is cached it
@@ -113,10 +112,10 @@ std::vector<StatAnswer> stat_many(int folder, const std::vector<const char*>& pa
   return answers;
 }
 
-std::vector<StatAnswer> stat_many(const std::vector<std::string>& paths, unsigned jobs) {
+std::vector<StatAnswer> stat_many(const std::vector<std::string>& paths, unsigned threads) {
   std::vector<const char*> texts(paths.size());
   std::ranges::transform(paths, texts.begin(), &std::string::c_str);
-  return stat_many(AT_FDCWD, texts, paths.size() > jobs ? threads_for_files_in(parent_of(paths.front()), jobs) : jobs);
+  return stat_many(AT_FDCWD, texts, threads);
 }
 
 }  // namespace cswbuild::inline support

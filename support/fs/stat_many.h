@@ -18,7 +18,7 @@ struct StatAnswer {
 /// followed. A file server gets about one request for each path, if those of one folder are next to each other.
 std::vector<StatAnswer> stat_many(int folder, const std::vector<const char*>& paths, unsigned threads);
 
-/// The same for absolute paths, on as many threads as it takes to keep `jobs` of them working.
-std::vector<StatAnswer> stat_many(const std::vector<std::string>& paths, unsigned jobs);
+/// The same for absolute paths.
+std::vector<StatAnswer> stat_many(const std::vector<std::string>& paths, unsigned threads);
 
 }  // namespace cswbuild::inline support

@@ -116,11 +116,11 @@ Bundle unowned_bundle(const scanner::Environment& environment, const Placements&
 }
 
 void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanner::Environment& environment,
-                const Placement& placement, Memo& memo, unsigned jobs, Contents& contents) {
+                const Placement& placement, const SourceLister& list, Memo& memo, unsigned jobs, Contents& contents) {
   if (Findings unusable = check_self_building(environment, owner); !unusable.empty()) {
     append(contents.findings, std::move(unusable));
   } else {
-    append(bundle.entries, bundle_source(owner, placement, memo, jobs, contents.findings, contents.left_out));
+    append(bundle.entries, bundle_source(owner, placement, list, memo, jobs, contents.findings, contents.left_out));
     sort_without_repeats(bundle.entries);
   }
 }
@@ -128,7 +128,7 @@ void add_source(Bundle& bundle, const scanner::Distribution& owner, const scanne
 }  // namespace
 
 Contents select_contents(const scanner::Environment& environment, const BasePython& base, Memo& memo, unsigned jobs,
-                         const WheelInstalls& wheels, const AllowedSecrets& allowed) {
+                         const WheelInstalls& wheels, const AllowedSecrets& allowed, const SourceLister& list) {
   const Placements placements = place_editables(environment, memo);
   const unsigned threads = threads_for_files_in(environment.root, jobs);
   Rewrites rewrites = rewrite_host_paths(environment, placements, base, memo, threads);
@@ -140,7 +140,7 @@ Contents select_contents(const scanner::Environment& environment, const BasePyth
   Contents contents{.findings = std::move(rewrites.findings)};
   for (std::size_t i = 0; i < owners.size(); ++i) {
     if (const Placement* placement = value_at(placements, owners[i].name)) {
-      add_source(bundles[i], owners[i], environment, *placement, memo, jobs, contents);
+      add_source(bundles[i], owners[i], environment, *placement, list, memo, jobs, contents);
     }
   }
 

@@ -14,6 +14,7 @@
 #include "export/sif/base.h"
 #include "export/sif/output.h"
 #include "pipeline/cluster_memory.h"
+#include "pipeline/submission.h"
 #include "registry/open.h"
 #include "support/text/text.h"
 #include "support/threads/latency.h"
@@ -86,6 +87,15 @@ base::Base inspect_any_base(const BuildRequest& request, std::optional<registry:
                : base::Base{.facts = base::host_base_facts(interpreter, workspace.memo)};
 }
 
+Inputs read_files(const BuildRequest& request, Session& session) {
+  if (!request.job) {
+    return {scan_venv(request.venv, session.workspace, session.observer)};
+  }
+  const std::shared_ptr<Submission>& submission = request.job->submission;
+  return {.scan = submission->scan(request, session),
+          .list_source = std::bind_front(&Submission::list_source, submission)};
+}
+
 std::string describe_venv(std::string_view verb, const scanner::Environment& scan,
                           const std::vector<std::string>& excluded) {
   const auto count = std::ranges::count_if(scan.distributions, [&](const scanner::Distribution& each) {
@@ -102,7 +112,7 @@ Inputs read_inputs(std::string_view verb, const BuildRequest& request, Session& 
   Workspace& workspace = session.workspace;
   auto destinations = beside_the_scan(request, connect_outputs);
   auto base_image = beside_the_scan(request, fetch_base_image);
-  Inputs inputs{scan_venv(request.venv, workspace, observer)};
+  Inputs inputs = read_files(request, session);
   // A snapshot is named by its files' hashes, so each new file is hashed first, and copied later.
   if (request.exports_snapshot() && is_on_a_file_server(inputs.scan->root)) {
     workspace.memo.spool_files();

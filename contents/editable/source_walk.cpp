@@ -83,6 +83,17 @@ bool is_build_product(std::string_view name) {
          name.ends_with("_pb2.py") || name.ends_with("_pb2_grpc.py");
 }
 
+/// What the walk needs to know of a file.
+struct SourceFile {
+  std::optional<FileStat> stat;
+  bool is_denied = false;
+};
+
+SourceFile examine_file(const std::string& path, const std::optional<FileStat>& stat) {
+  constexpr std::uint32_t readable_by_all = 0444;
+  return {stat, stat && (stat->mode & readable_by_all) != readable_by_all && ::access(path.c_str(), R_OK) != 0};
+}
+
 bool is_image_file(const Entry& entry, Memo& memo) {
   return (entry.path.ends_with(".tar") || entry.path.ends_with(".sif")) &&
          memo.get<bool>("image-file", entry.fingerprint, [&] {
@@ -104,7 +115,7 @@ class SourceWalk {
       if (is_folder(root)) {
         add_tree({root, root, scope_above(root)});
       } else {
-        add_file(root, stat_path(root));
+        add_file(root);
       }
     }
     add_plain_files();
@@ -297,18 +308,26 @@ class SourceWalk {
     std::vector<const char*> paths(plain_files_.size());
     std::ranges::transform(plain_files_, paths.begin(), &std::string::c_str);
     const std::vector<StatAnswer> answers = stat_many(AT_FDCWD, paths, threads_);
-    for (std::size_t i = 0; i < answers.size(); ++i) {
+    std::vector<SourceFile> files(answers.size());
+    parallel_for(files.size(), threads_, [&](std::size_t i) {
       const auto& stat = answers[i].stat;
-      add_file(plain_files_[i], stat && stat->kind == FileKind::symlink ? stat_path(plain_files_[i]) : stat);
+      files[i] =
+          examine_file(plain_files_[i], stat && stat->kind == FileKind::symlink ? stat_path(plain_files_[i]) : stat);
+    });
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      add_file(plain_files_[i], files[i]);
     }
   }
 
-  bool add_file(const std::string& path, const std::optional<FileStat>& stat) {
+  bool add_file(const std::string& path) { return add_file(path, examine_file(path, stat_path(path))); }
+
+  bool add_file(const std::string& path, const SourceFile& file) {
+    const auto& [stat, is_denied] = file;
     if (!stat || stat->kind != FileKind::regular) {
       warn(Code::unshippable_file, fmt::format("`{}` is no regular file, and is left out", path), "remove it");
       return false;
     }
-    if (stat->mode != 0644 && ::access(path.c_str(), R_OK) != 0) {
+    if (is_denied) {
       refuse_unreadable(path);
       return false;
     }
@@ -329,7 +348,7 @@ class SourceWalk {
       warn(Code::unshippable_file, fmt::format("`{}` is a broken link, and is left out", path),
            "remove it, or restore what it leads to");
     } else if (stat->kind != FileKind::directory) {
-      if (add_file(path, stat) && placement_.in_roots(real)) {
+      if (add_file(path) && placement_.in_roots(real)) {
         inner_links_.emplace_back(entries_.size() - 1, placement_.in_image(real));
       }
     } else if (placement_.in_roots(real)) {

@@ -43,11 +43,11 @@ contents::Placements place_code(const std::set<std::string>& folders) {
   return placements;
 }
 
-void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo) {
+void add_code(const std::set<std::string>& folders, Placer& placer, Memo& memo, unsigned jobs) {
   std::string path_file;
   for (const auto& [folder, placement] : place_code(folders)) {
-    contents::SourceListing listing = placer.so_far.list_source(placement, memo, placer.added.findings);
-    if (const auto lost = contents::find_left_out(placement, listing, memo); !lost.empty()) {
+    contents::SourceListing listing = placer.so_far.list_source(placement, memo, jobs, placer.added.findings);
+    if (const auto lost = contents::find_left_out(placement, listing, memo, jobs); !lost.empty()) {
       placer.added.findings.push_back(
           {.code = Code::editable_left_out,
            .message =

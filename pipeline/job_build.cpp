@@ -229,10 +229,13 @@ Delivery take_old_image(const JobRequest& job, Endpoint image, const PrestepRequ
   Delivery delivery = empty_delivery(request);
   session.observer.begin("confirming the image");
   if (image.location.kind == registry::Location::Kind::snapshot) {
-    deliver_snapshot(
-        attributed_to(image.source,
-                      [&] { return take_existing_snapshot(image.location, session.logbook, request.build.venv.jobs); }),
-        delivery);
+    deliver_snapshot(attributed_to(image.source,
+                                   [&] {
+                                     return take_existing_snapshot(image.location, session.logbook,
+                                                                   request.build.venv.jobs,
+                                                                   damage_check_for(request.build.venv));
+                                   }),
+                     delivery);
   } else {
     require_image_field(job.client);
     image.location = attributed_to(image.source, [&] {
@@ -256,6 +259,7 @@ std::optional<Delivery> build_for_job(const JobRequest& job, const PrestepReques
                                       Session& session) {
   const PrestepRequest settled = with_any_snapshot_folder(request);
   const BuildRequest build = build_of_job(job, settled, session.findings);
+  check_output_early(build, session);
   Decision decision = decide_before_loader(build, settled, session);
   if (cluster == ClusterIs::still_to_ask && may_rest_on_old_report(build, decision, session.findings)) {
     return std::nullopt;

@@ -66,11 +66,12 @@ SharedEnvironment Submission::scan(const BuildRequest& request, Session& session
   return scan_;
 }
 
-contents::SourceListing Submission::list_source(const contents::Placement& placement, Memo& memo, Findings& findings) {
+contents::SourceListing Submission::list_source(const contents::Placement& placement, Memo& memo, unsigned jobs,
+                                                Findings& findings) {
   auto known = sources_.find(placement.image_folder);
   if (known == sources_.end()) {
     TakenSource source;
-    source.listing = contents::list_source(placement, memo, source.findings);
+    source.listing = contents::list_source(placement, memo, jobs, source.findings);
     take(source.listing.entries, placement.host_folder);
     known = sources_.emplace(placement.image_folder, std::move(source)).first;
   }
@@ -139,7 +140,7 @@ void Submission::take_own_code(const scanner::Environment& scan, const BuildRequ
   placements.merge(additions::place_code(request.additions.code));
   for (const auto& [name, placement] : placements) {
     Findings reported_by_the_draft;
-    list_source(placement, memo, reported_by_the_draft);
+    list_source(placement, memo, jobs_, reported_by_the_draft);
   }
 }
 

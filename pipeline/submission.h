@@ -35,7 +35,8 @@ class Submission {
   [[nodiscard]] const SharedEnvironment& scan_if_made() const { return scan_; }
 
   /// As `contents::list_source`, but each folder of code is listed only once.
-  contents::SourceListing list_source(const contents::Placement& placement, Memo& memo, Findings& findings);
+  contents::SourceListing list_source(const contents::Placement& placement, Memo& memo, unsigned jobs,
+                                      Findings& findings);
 
  private:
   struct TakenSource {

@@ -23,9 +23,9 @@ struct SourceListing {
 };
 
 /// Whatever else is left out and might be missed is added to `findings`.
-SourceListing list_source(const Placement& placement, Memo& memo, Findings& findings);
+SourceListing list_source(const Placement& placement, Memo& memo, unsigned jobs, Findings& findings);
 
 /// `list_source`, or something that remembers what that gave.
-using SourceLister = std::function<SourceListing(const Placement&, Memo&, Findings&)>;
+using SourceLister = std::function<SourceListing(const Placement&, Memo&, unsigned jobs, Findings&)>;
 
 }  // namespace cswbuild::contents

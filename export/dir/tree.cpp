@@ -23,22 +23,6 @@ namespace {
 /// For a file that is always written anew.
 constexpr std::string_view no_key = "-";
 
-/// A tree that is on disk.
-struct WrittenTree {
-  Manifest manifest;
-  std::int64_t finished_ns = 0;
-
-  static std::optional<WrittenTree> read(const fs::path& tree) {
-    const auto stat = stat_file(tree / manifest_name);
-    auto manifest = stat ? read_manifest(tree) : std::nullopt;
-    return stat && manifest ? std::optional(WrittenTree{*std::move(manifest), stat->mtime_ns}) : std::nullopt;
-  }
-
-  [[nodiscard]] bool is_as_written(const FileStat& stat, const ManifestRow& row) const {
-    return stat.kind == FileKind::regular && stat.size == row.size && stat.mtime_ns <= finished_ns;
-  }
-};
-
 /// An entry on its way into a tree.
 struct TreeItem {
   const Entry* entry = nullptr;
@@ -85,24 +69,13 @@ void make_folders(const std::string& root, const std::set<std::string_view>& fol
     levels[folder.empty() ? -1 : std::ranges::count(folder, '/')].push_back(folder);
   }
   for (const auto& level : levels) {
-    parallel_for(level.second.size(), threads, [&](std::size_t i) {
+    for_each_spread(level.second.size(), threads, [&](std::size_t i) {
       const std::string path = fmt::format("{}/{}", root, level.second[i]);
       if (::mkdir(path.c_str(), 0777) != 0) {
         throw Error::system("make", path, errno);
       }
     });
   }
-}
-
-/// The kernel changes a folder for one thread at a time, so neighbours in the list, which share a folder, are taken far
-/// apart in time.
-void for_each_spread(std::size_t count, unsigned threads, const std::function<void(std::size_t)>& task) {
-  const std::size_t stretch = (count + threads - 1) / threads;
-  parallel_for(stretch * threads, threads, [&](std::size_t turn) {
-    if (const std::size_t i = ((turn % threads) * stretch) + (turn / threads); i < count) {
-      task(i);
-    }
-  });
 }
 
 /// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
@@ -189,21 +162,6 @@ void write_due(std::vector<TreeItem>& items, const std::string& root, contents::
 
 }  // namespace
 
-std::optional<std::string> find_damage(const fs::path& tree, unsigned jobs) {
-  const auto written = WrittenTree::read(tree);
-  if (!written) {
-    return (tree / manifest_name).native();
-  }
-  const Tree found = walk(tree, jobs);
-  for (const auto& [path, row] : written->manifest) {
-    const TreeFile* file = find_file(found.files, path);
-    if (file == nullptr || (file->stat.kind != FileKind::symlink && !written->is_as_written(file->stat, row))) {
-      return (tree / path).native();
-    }
-  }
-  return std::nullopt;
-}
-
 void write_tree(const TreePlace& place, const Entries& entries, contents::BytecodeSupply& bytecode, const Stamp& stamp,
                 Workspace& workspace, Tally& tally) {
   const Entries all = bytecode.add_to(entries);
@@ -228,11 +186,12 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
       tally.written_bytes += linked ? 0 : item.row.size;
     }
   }
+  const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
+  parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
+  // Nothing below the top may change from here on, or its folder would be checked file by file.
   AtomicFile listing(root, 0444);
   listing.write(manifest_text(manifest));
   listing.commit(fs::path(root) / manifest_name);
-  const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
-  parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
   // Where locks do not work, another run may have put the same files there.
   if (::rename(root.c_str(), place.path.c_str()) != 0 && errno != ENOTEMPTY && errno != EEXIST) {
     throw Error::system("write", place.path, errno);

@@ -11,10 +11,6 @@ namespace cswbuild::exports {
 // so is each part that snapshots share. Its files keep the date of their writing, since scratch storage purges old
 // ones.
 
-/// A file that is missing, has another size than it was written with, or is newer than the manifest. Only the manifest
-/// is read.
-std::optional<std::string> find_damage(const fs::path& tree, unsigned jobs);
-
 /// No file of a tree has any of these in its mode, since trees share their files.
 constexpr unsigned write_bits = 0222;
 

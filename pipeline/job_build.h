@@ -12,8 +12,8 @@ bool needs_snapshot_folder(const PrestepRequest& request);
 
 enum class ClusterIs { still_to_ask, asked };
 
-/// Builds and publishes the request's submission. It only checks that, and gives nothing, if the running job must first
-/// ask the cluster where a snapshot may go, or whether it has been upgraded.
+/// Builds and publishes the job's packages. That may have to wait until the running job has asked the cluster where a
+/// snapshot may go, or whether it has been upgraded. The packages are then only checked, and the result is nothing.
 std::optional<cluster::Delivery> build_for_job(const cluster::JobRequest& job, const PrestepRequest& request,
                                                ClusterIs cluster, Session& session);
 

@@ -99,8 +99,9 @@ bool Prestep::deliver(const JobRequest& job, Observer& observer) {
 }
 
 void Prestep::check(const JobRequest& job, Observer& observer) {
-  observer.learn({explain_no_rehearsal(job, request_)});
-  if (can_rehearse(job, request_)) {
+  const bool is_first_loader = !job.loader.name.empty() && !std::exchange(has_seen_loader_, true);
+  observer.learn({is_first_loader ? explain_no_rehearsal(job, request_) : Findings()});
+  if (is_first_loader && can_rehearse(job, request_)) {
     const PrestepRequest request = request_for(job, Submission::Counted::all_files);
     Session session(request.build.venv, observer);
     adopt(rehearse_for_job(job, request, held(delivery_), session), job, session);
@@ -116,8 +117,8 @@ void Prestep::check(const JobRequest& job, Observer& observer) {
   if (!gained.python_paths.empty()) {
     observer.learn({check_further_paths(gained, request_, context_ ? context_->submission->scan_if_made() : nullptr)});
   }
-  if (!job.loader.name.empty()) {
-    context_.reset();  // The job may run for days, and will hardly need the scan again.
+  if (is_first_loader) {
+    context_.reset();  // The job may run for days, and nothing more will be built for it.
   }
 }
 

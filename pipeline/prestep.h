@@ -21,7 +21,7 @@ class Prestep {
   /// cluster. Returns whether a delivery had to be made.
   bool deliver(const cluster::JobRequest& job, Observer& observer);
 
-  /// Rehearses the job's loader if that is known, and otherwise checks the Python paths that the job has gained.
+  /// Rehearses the first loader that the job shows, and checks the Python paths that the job has gained.
   void check(const cluster::JobRequest& job, Observer& observer);
 
   /// Its `record` is written.
@@ -49,6 +49,7 @@ class Prestep {
   std::optional<DebugArgsFile> debug_args_;
   std::optional<fs::path> snapshot_folder_;  ///< For a request that names none.
   bool is_folder_confirmed_ = false;  ///< Whether the cluster's volumes, or the job's mounts, show that workers see it.
+  bool has_seen_loader_ = false;
   std::optional<JobContext> context_;
   std::optional<cluster::Delivery> delivery_;
   std::string record_;

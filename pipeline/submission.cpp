@@ -72,7 +72,9 @@ contents::SourceListing Submission::list_source(const contents::Placement& place
   if (known == sources_.end()) {
     TakenSource source;
     source.listing = contents::list_source(placement, memo, jobs, source.findings);
-    take(source.listing.entries, placement.host_folder);
+    leave_out_jobs_output(source.listing.entries, placement.source.roots);
+    require_source_as_submitted(source.listing.entries, placement);
+    keep_in_memory(source.listing.entries, placement.host_folder);
     known = sources_.emplace(placement.image_folder, std::move(source)).first;
   }
   append(findings, known->second.findings);
@@ -81,6 +83,13 @@ contents::SourceListing Submission::list_source(const contents::Placement& place
 
 bool Submission::is_in_model_folder(const std::string& path) const {
   return !model_dir_.empty() && relative_to(path, model_dir_);
+}
+
+/// A model folder such as `.`, or one that holds any of `roots`, has more in it than the job's output.
+bool Submission::is_model_folder_only_output(const std::vector<std::string>& roots) const {
+  std::error_code gone;
+  return !model_dir_.empty() && fs::current_path(gone) != model_dir_ && !stat_path(model_dir_ + "/__init__.py") &&
+         std::ranges::none_of(roots, std::bind_front(&Submission::is_in_model_folder, this));
 }
 
 /// A log may have any name, as after `| tee`, but it stays open.
@@ -100,12 +109,11 @@ bool Submission::counts(const std::string& path) const {
 
 /// Some projects are their own venv, and their jobs then write in it.
 SharedEnvironment Submission::without_jobs_output(SharedEnvironment scan) {
-  const bool holds_model_folder = !relative_to(model_dir_, scan->root.native()).value_or("").empty();
+  const bool is_only_output = is_model_folder_only_output({scan->root / scan->site_folders.front()});
   std::vector<std::size_t> unowned = scan->unowned;
   const std::size_t dropped = std::erase_if(unowned, [&](std::size_t index) {
     const std::string path = scan->host_path(scan->files[index].path);
-    return is_jobs_output(path, scan->files[index].stat) ||
-           (holds_model_folder && is_in_model_folder(path) && !is_code_file(path));
+    return is_jobs_output(path, scan->files[index].stat) || (is_only_output && is_in_model_folder(path));
   });
   if (dropped == 0) {
     return scan;
@@ -115,23 +123,49 @@ SharedEnvironment Submission::without_jobs_output(SharedEnvironment scan) {
   return std::make_shared<const scanner::Environment>(std::move(rest));
 }
 
+/// What was removed shows only in the date of its folder. Something new there, such as a log, explains that date too.
+void Submission::require_nothing_removed(const fs::path& folder) const {
+  const auto is_new = [&](const std::string& name) {
+    return stat_path(folder / name).value_or(FileStat()).ctime_ns > started_ns_;
+  };
+  if (counted_ == Counted::all_files && was_written_since(stat_path(folder).value_or(FileStat()), started_ns_) &&
+      !is_in_model_folder(folder) && std::ranges::none_of(names_in_if_readable(folder), is_new)) {
+    throw changed_since_submission(fmt::format("the folder `{}`", folder.native()));
+  }
+}
+
 /// A data file that no package owns may be a cache that an import has just written.
 void Submission::require_venv_as_submitted(const scanner::Environment& scan) const {
   for (const TreeFile& file : scan.files) {
-    if (was_written_since(file.stat, started_ns_) && !scanner::is_cached_bytecode(file.path) &&
-        (is_code_file(file.path) || (counts(scan.host_path(file.path)) && is_owned(scan, file)))) {
-      throw file_changed_since_submission(scan.host_path(file.path));
+    if (!was_written_since(file.stat, started_ns_) || scanner::is_cached_bytecode(file.path)) {
+      continue;
+    }
+    const bool is_users_module = is_code_file(file.path) && std::ranges::count(scan.unowned, scan.index_of(file)) > 0;
+    if (const std::string path = scan.host_path(file.path); is_users_module || (counts(path) && is_owned(scan, file))) {
+      throw file_changed_since_submission(path);
     }
   }
-  // A package that was removed shows only in the date of its folder, which a new `__pycache__` changes too.
   for (const std::string& site : scan.site_folders) {
-    const auto is_new = [&](const fs::path& path) {
-      return was_written_since(stat_path(path).value_or(FileStat()), started_ns_);
-    };
-    if (counted_ == Counted::all_files && is_new(scan.root / site) && !is_new(scan.root / site / "__pycache__")) {
-      throw changed_since_submission(fmt::format("the folder `{}`", (scan.root / site).native()));
+    require_nothing_removed(scan.root / site);
+  }
+}
+
+void Submission::require_source_as_submitted(const Entries& entries, const contents::Placement& placement) const {
+  std::set<std::string> folders;
+  for (const Entry& entry : entries) {
+    const std::string path = entry.host_path();
+    // `mv` and `cp -p` leave a file its old mtime.
+    if (started_ns_ > 0 && entry.host_stat().ctime_ns > started_ns_ && counts(path)) {
+      throw file_changed_since_submission(path);
+    }
+    std::string_view folder = parent_of(path);
+    while (!folder.empty() && placement.in_roots(folder) && folders.emplace(folder).second) {
+      folder = parent_of(folder);
     }
   }
+  const std::vector<std::string> all(folders.begin(), folders.end());
+  parallel_for(all.size(), threads_for_files_in(placement.host_folder, jobs_),
+               [&](std::size_t i) { require_nothing_removed(all[i]); });
 }
 
 void Submission::take_own_code(const scanner::Environment& scan, const BuildRequest& request, Memo& memo) {
@@ -144,24 +178,18 @@ void Submission::take_own_code(const scanner::Environment& scan, const BuildRequ
   }
 }
 
-/// Leaves out the job's output, and keeps the other files in memory, the smallest first, for as long as there is room.
-void Submission::take(Entries& entries, const std::string& folder) {
-  // A model folder such as `.` holds more than the job's output.
-  const bool is_only_for_output =
-      std::ranges::none_of(
-          entries,
-          [&](const Entry& entry) { return is_code_file(entry.path) && is_in_model_folder(entry.host_path()); }) &&
-      !is_in_model_folder(folder);
+void Submission::leave_out_jobs_output(Entries& entries, const std::vector<std::string>& roots) {
+  const bool is_only_output = is_model_folder_only_output(roots);
   std::erase_if(entries, [&](const Entry& entry) {
     return is_jobs_output(entry.host_path(), entry.host_stat()) ||
-           (is_only_for_output && is_in_model_folder(entry.host_path()));
+           (is_only_output && is_in_model_folder(entry.host_path()));
   });
+}
+
+/// The smallest files come first, for as long as there is room.
+void Submission::keep_in_memory(Entries& entries, const std::string& folder) {
   std::vector<Entry*> kept;
   for (Entry& entry : entries) {
-    // `mv` and `cp -p` leave a file its old mtime.
-    if (started_ns_ > 0 && entry.host_stat().ctime_ns > started_ns_ && counts(entry.host_path())) {
-      throw file_changed_since_submission(entry.host_path());
-    }
     if (entry.is_on_disk()) {
       kept.push_back(&entry);
     }

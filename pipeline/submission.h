@@ -45,12 +45,16 @@ class Submission {
   };
 
   [[nodiscard]] bool is_in_model_folder(const std::string& path) const;
+  [[nodiscard]] bool is_model_folder_only_output(const std::vector<std::string>& roots) const;
   bool is_jobs_output(const std::string& path, const FileStat& stat);
   [[nodiscard]] bool counts(const std::string& path) const;
   SharedEnvironment without_jobs_output(SharedEnvironment scan);
+  void leave_out_jobs_output(Entries& entries, const std::vector<std::string>& roots);
+  void require_nothing_removed(const fs::path& folder) const;
+  void require_source_as_submitted(const Entries& entries, const contents::Placement& placement) const;
   void require_venv_as_submitted(const scanner::Environment& scan) const;
   void take_own_code(const scanner::Environment& scan, const BuildRequest& request, Memo& memo);
-  void take(Entries& entries, const std::string& folder);
+  void keep_in_memory(Entries& entries, const std::string& folder);
 
   std::int64_t started_ns_;
   Counted counted_;

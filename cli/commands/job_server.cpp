@@ -53,9 +53,10 @@ class JobServer {
         call_(call),
         console_(streams_shared_with_job(), call.console.verbosity()) {}
 
-  /// Nobody is waiting for this step, so its failure has to interrupt the job.
+  /// Does what is possible with what `launch` has seen of the job.
   void begin(const cluster::JobRequest& job) {
-    first_ = run_step(job, [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
+    is_from_launch_ = true;
+    has_given_way_ = !run_step(job, [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
       prestep.prepare({program_}, job, status);
       if (prestep.delivery()) {
         summarise_step(held(prestep.delivery()), has_the_packages, call);
@@ -63,56 +64,51 @@ class JobServer {
         call.report.findings.clear();  // A later step will give them again.
       }
     });
-    if (first_.status != 0) {
-      stop_job(job_);
-    }
   }
 
-  /// An empty request only asks how the first step went.
+  /// An empty request only asks for the status.
   std::string answer(std::string_view request) {
-    const Outcome outcome =
-        request.empty() || first_.status != 0 ? first_ : serve(cluster::parse_adapter_request(request));
+    const bool is_served = !request.empty() && status_ == 0 && serve(request);
     ::malloc_trim(0);
-    const bool has_delivery = outcome.is_served && prestep_ && prestep_->delivery();
-    return fmt::format("{}\n{}", outcome.status,
-                       has_delivery ? cluster::answer_to_adapter(held(held(prestep_).delivery())) : "");
+    return fmt::format("{}\n{}", status_, is_served ? cluster::answer_to_adapter(held(held(prestep_).delivery())) : "");
   }
 
  private:
-  struct Outcome {
-    bool is_served = true;  ///< If not, and the status is 0, the client is to mount the live venv.
-    int status = 0;
-  };
-
   using Step = std::function<void(pipeline::Prestep&, Status&, const Call&)>;
 
-  Outcome serve(cluster::JobRequest job) {
+  /// False with a status of 0 means that the client is to mount the live venv.
+  bool serve(std::string_view request) {
+    cluster::JobRequest job;
+    if (const auto unread = failure_of([&] { job = cluster::parse_adapter_request(request); })) {
+      return run_step(job, [&](auto&&... /*unused*/) { throw Error(*unread); });
+    }
     const Switch& always = call_.settings.always;
-    if (job.is_unflagged && (!first_.is_served || (!always.is_default && !always.value))) {
-      return {.is_served = false};
+    if (job.is_unflagged && (has_given_way_ || (!always.is_default && !always.value))) {
+      return false;
     }
     adopt_variables(job.variables);
-    const Outcome delivered = run_step(job, [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
+    const Step deliver = [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
       if (prestep.deliver(job, status)) {
         summarise_step(held(prestep.delivery()), has_the_packages, call);
       }
-    });
-    return !delivered.is_served ? delivered
-                                : run_step(job, [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
-                                    const TemporaryDirectory folder;
-                                    cluster::save_loader(job.loader, folder.path());
-                                    prestep.check(job, status);
-                                    summarise_step(held(prestep.delivery()), "", call);
-                                  });
+    };
+    const Step check = [&](pipeline::Prestep& prestep, Status& status, const Call& call) {
+      const TemporaryDirectory folder;
+      cluster::save_loader(job.loader, folder.path());
+      prestep.check(job, status);
+      summarise_step(held(prestep.delivery()), "", call);
+    };
+    has_given_way_ = !run_step(job, deliver) || !run_step(job, check);
+    return !has_given_way_;
   }
 
-  /// Prints what the step has found as soon as it ends.
-  Outcome run_step(const cluster::JobRequest& job, const Step& step) {
+  /// Prints what the step has found as soon as it ends, and returns whether it worked.
+  bool run_step(const cluster::JobRequest& job, const Step& step) {
     Report report{.findings = call_.report.findings};
     const Call call{call_.settings, call_.operands, console_, report, call_.flags};
-    Outcome outcome{.is_served = false};
+    bool has_worked = false;
     const std::optional<Error> failure = failure_of([&] {
-      outcome.is_served = serve_or_give_way(job, call, [&] {
+      has_worked = serve_or_give_way(job, call, [&] {
         if (!prestep_) {
           prestep_.emplace(prestep_request(call, {program_}), job_);
         }
@@ -122,13 +118,16 @@ class JobServer {
     });
     if (failure) {
       report.findings.push_back(as_finding(*failure));
-      outcome.status = exit_status_of(*failure);
+      status_ = exit_status_of(*failure);
     }
     append(report.repeats, shown_);
     show_report(report, mutes_of(call.settings), console_);
     std::ranges::copy_if(report.findings, std::back_inserter(shown_),
                          [](const Finding& finding) { return finding.level != Level::error; });
-    return outcome;
+    if (failure && is_from_launch_) {
+      stop_job(job_);  // It may not have asked yet, or only a child of it, which it would start again.
+    }
+    return has_worked;
   }
 
   pid_t job_;
@@ -136,7 +135,9 @@ class JobServer {
   const Call& call_;
   Console console_;
   std::optional<pipeline::Prestep> prestep_;
-  Outcome first_;
+  bool is_from_launch_ = false;
+  bool has_given_way_ = false;
+  int status_ = 0;  ///< Once a step has failed, each later request fails in the same way.
   Findings shown_;
 };
 

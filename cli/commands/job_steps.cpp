@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/commands/repeats.h"
+#include "cli/report/conclusion.h"
 #include "cli/report/status.h"
 #include "pipeline/prestep.h"
 
@@ -25,23 +26,23 @@ bool fails_in_any_case(const Report& report) {
 }  // namespace
 
 bool serve_or_give_way(const cluster::JobRequest& job, const Call& call, const std::function<void()>& step) {
-  try {
-    step();
+  const std::optional<Error> error = failure_of(step);
+  if (!error) {
     return true;
-  } catch (const Error& error) {
-    if (!job.is_unflagged || fails_in_any_case(call.report)) {
-      throw;
-    }
-    for (Finding& finding : call.report.findings) {
-      finding.level = finding.level == Level::error ? Level::warning : finding.level;
-    }
-    call.report.findings.push_back(
-        {.code = Code::venv_mounted,
-         .message =
-             fmt::format("the client will mount the live venv, since cswbuild cannot serve this job: {}", error.what()),
-         .hint = error.hint()});
-    return false;
   }
+  // With the live venv, a job whose files have changed would run what was not submitted.
+  if (!job.is_unflagged || error->code() == Code::file_changed || fails_in_any_case(call.report)) {
+    throw Error(*error);
+  }
+  for (Finding& finding : call.report.findings) {
+    finding.level = finding.level == Level::error ? Level::warning : finding.level;
+  }
+  call.report.findings.push_back(
+      {.code = Code::venv_mounted,
+       .message =
+           fmt::format("the client will mount the live venv, since cswbuild cannot serve this job: {}", error->what()),
+       .hint = error->hint()});
+  return false;
 }
 
 void summarise_step(const cluster::Delivery& delivery, std::string_view lead, const Call& call) {

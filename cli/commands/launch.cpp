@@ -48,7 +48,7 @@ Command take_packages_first(const cluster::JobRequest& job, const pipeline::Pres
 void start_job(cluster::JobRequest job, bool always, const std::vector<std::string>& option_words, const Call& call) {
   require_program(call.operands.front());
   Command command = call.operands;
-  cluster::Briefing briefing{.is_flagged = !job.is_unflagged};
+  cluster::Briefing briefing{.started_ns = now_ns(), .is_flagged = !job.is_unflagged};
   const bool is_served = serve_or_give_way(job, call, [&] {
     const pipeline::PrestepRequest request = prestep_request(call, command);
     if (!pipeline::can_start_at_once(command, job)) {
@@ -56,7 +56,7 @@ void start_job(cluster::JobRequest job, bool always, const std::vector<std::stri
       return;
     }
     job.script = request.script.value_or("");
-    job.started_ns = now_ns();
+    job.started_ns = briefing.started_ns;
     briefing.socket = start_beside_job(option_words, command.front(), {.process = ::getpid(), .job = job});
     briefing.checked_file =
         job.is_unflagged || job.debug_args_option.empty() ? fs::path() : fs::absolute(job.debug_args_option);

@@ -96,6 +96,7 @@ JobStart with_adapter(Command job, const std::vector<std::string>& options, cons
       {briefing.is_flagged ? "delivery" : "unasked", briefing.delivery ? delivery_json(*briefing.delivery) : Json()},
       {"is_flagged", briefing.is_flagged},
       {"socket", briefing.socket},
+      {"started_ns", briefing.started_ns},
       {"checked_file", briefing.checked_file},
       {"always", briefing.always},
       {"capture", briefing.capture}};

@@ -36,11 +36,12 @@ struct JobStart {
 /// What `launch` has found out for the adapter.
 struct Briefing {
   std::optional<Delivery> delivery;
-  std::string socket;        ///< That of the pre-step which runs beside the job, if one does.
-  std::string checked_file;  ///< The debug args whose faults that pre-step reports, so that the adapter need not.
-  bool is_flagged = false;   ///< Whether `launch` has seen the flag.
-  bool always = false;       ///< Whether a job counts as flagged unless it turns the flag off.
-  std::string capture;       ///< If set, the job leaves its request and its loader in this folder, and ends there.
+  std::string socket;           ///< That of the pre-step which runs beside the job, if one does.
+  std::string checked_file;     ///< The debug args whose faults that pre-step reports, so that the adapter need not.
+  std::int64_t started_ns = 0;  ///< If `launch` has served the job, its start, which counts for its children too.
+  bool is_flagged = false;      ///< Whether `launch` has seen the flag.
+  bool always = false;          ///< Whether a job counts as flagged unless it turns the flag off.
+  std::string capture;          ///< If set, the job leaves its request and its loader in this folder, and ends there.
 };
 
 /// A `PYTHONPATH` as it was before `with_adapter`.

@@ -109,7 +109,8 @@ def processes_that_name(word):
 def test_the_job_compiles_meanwhile_and_its_own_code_is_taken_first(user, podman, debian_base, tmp_path):
     log, model = user.source / "zoo/said.txt", user.source / "zoo/model"
     (user.home / "logging_job.py").write_text(
-        f"import pathlib, train\npathlib.Path('{user.source}/zoo/debug.log').write_text('early')\ntrain.main()"
+        f"import os, shutil\nos.mkdir('{model}')\nshutil.copy(__file__, '{model}')\n"
+        f"shutil.copy(__file__, '{user.source}/zoo/debug.log')\nimport train\ntrain.main()"
     )
     options = {"script": "logging_job.py", "log": log, "env": {"CSWBUILD_VERBOSE": 1}}
     with ExitStack() as lock:
@@ -146,6 +147,7 @@ def test_once_it_has_the_packages_no_edit_counts(user, podman, debian_base):
 EARLY_EDITS = {
     "loader.py": lambda user: (user.source / "zoo/loader.py").write_text(LOADER + "\n"),
     "words.txt": lambda user: (user.home / "words.txt").rename(user.source / "zoo/words.txt"),
+    "zoo": lambda user: (user.source / "zoo/extra.py").unlink(),
     "tokens.py": lambda user: user.venv.edit("tokens.py", "as submitted", "edited later"),
     "site-packages": lambda user: [
         (user.venv.site / "tokens.py").unlink(),
@@ -157,6 +159,7 @@ EARLY_EDITS = {
 @pytest.mark.parametrize("name", EARLY_EDITS)
 def test_an_edit_that_comes_too_soon_stops_the_job_at_once(user, name):
     (user.home / "words.txt").touch()
+    (user.source / "zoo/extra.py").touch()
     (user.home / "asleep.py").write_text("import sys, time\nprint('running', file=sys.stderr)\ntime.sleep(999)")
     with held_before_scan(user) as release, running(user, *FLAGGED, script="asleep.py") as job:
         job.wait_until(lambda: "running" in job.said)
@@ -166,6 +169,42 @@ def test_an_edit_that_comes_too_soon_stops_the_job_at_once(user, name):
         assert job.process.wait(120) == 1
     assert f"{name}` was changed after the job had started" in job.said
     assert "Traceback" not in job.said
+
+
+def test_it_stops_a_job_of_always_too_and_one_that_trains_in_a_thread(user):
+    user.install_hook("--always")
+    (user.home / "run.py").write_text(
+        "import sys, threading, time\nthreading.Thread(target=time.sleep, args=[999]).start()\n"
+        "print('running', file=sys.stderr)"
+    )
+    with held_before_scan(user) as release, running(user) as job:
+        job.wait_until(lambda: "running" in job.said)
+        settle()
+        user.edit_both()
+        release()
+        assert job.process.wait(120) == 1
+    assert "error[file-changed]" in job.said
+
+
+def test_a_child_that_is_started_after_an_edit_gets_what_was_submitted(user):
+    del user.cswbuild.env["CSWBUILD_REHEARSE"]
+    (user.home / "twice.py").write_text(
+        "import pathlib, sys, train\nif __name__ == '__main__':\n    sys.argv.append('--spawn')\n    train.main()\n"
+        f"    pathlib.Path('{user.venv.site}/outside.pth').write_text('{user.home}')\n    sys.exit(train.main())"
+    )
+    first, second = user.submit(*FLAGGED, script=["twice.py"]).executions
+    assert first.python_paths == second.python_paths
+
+
+@pytest.mark.parametrize("spawns", [[], ["--spawn"]])
+def test_a_script_that_tries_again_gets_no_workers_for_a_loader_that_failed(user, spawns):
+    del user.cswbuild.env["CSWBUILD_REHEARSE"]
+    (user.source / "zoo/loader.py").write_text("import os\ndef batches(): return [[os.environ['SHARD']]]")
+    (user.home / "retry.py").write_text(
+        "import contextlib, train\nif __name__ == '__main__':\n"
+        "    with contextlib.suppress(Exception):\n        train.main()\n    train.main()"
+    )
+    assert user.submit(*FLAGGED, *spawns, script=["retry.py"], env={"SHARD": 7}, status=3).executions == []
 
 
 def test_a_file_server_whose_clock_is_ahead_stops_no_job(user, tmp_path):

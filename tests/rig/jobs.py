@@ -17,9 +17,7 @@ LABEL = 'debug_mgr { labels { key: "build_custom_worker" value: "true" } }\n'
 FLAGGED = ("--debug_args_path", "field.txt")
 SUBMITTED = ["the venv as submitted", "the editable as submitted"]
 RELEASED_HOOKS = {"0.1": "cswbuild_hook.pth", "0.2": "cswbuild_hook-0.2.pth"}
-WAIT_FOR_PACKAGES = (
-    "__import__('sys').modules['cswbuild_job.link'].status_of_first_step()"  # A line for a job's script.
-)
+WAIT_FOR_PACKAGES = "__import__('sys').modules['cswbuild_job.link'].status_of_pre_step()"  # A line for a job's script.
 LOADER = """
 import tokens
 

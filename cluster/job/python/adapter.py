@@ -101,7 +101,7 @@ class Job:
         self.say(f"cswbuild: the workers will run `{delivery.image or delivery.snapshot}`, {venv}")
 
     def loaded(self, debug_args: Any) -> None:
-        """A client that is not recognised may never come to `take_over`, so it is dealt with at the first sight."""
+        """A client that is not recognised may never come to a wrapper, so it is dealt with at the first sight."""
         if self.asks(debug_args) and not self.client.is_recognised:
             self.delivery = self.delivery or self.send({"python_paths": []}).delivery()
             if self.delivery:
@@ -187,7 +187,7 @@ class Manager:
         self.job, self.module = job, module
         self.replaces_venv = False  # Whether the manager that is at work is to leave the venv alone.
         self.clusters: dict[str, dict[str, Any]] = {}  # What each has said, by the address that the job gives.
-        self.awaited: Answer | None = None  # What the pre-step is working on while the job compiles.
+        self.latest: Answer | None = None  # To the latest request.
 
     def install(self) -> None:
         owner = self.module.ApplianceManager
@@ -240,10 +240,13 @@ class Manager:
     def send(self, manager: Any, is_last_chance: bool = False) -> Answer:
         """Tells the pre-step all that is known of the job by now."""
         loader, is_flagged = self.job.loader, self.job.asks(manager._debug_args)
+        if self.latest and self.latest.has_failed():  # A notebook, say, tries again, perhaps with other settings.
+            self.job.launch.socket, loader.is_wanted = "", True
         request = {**request_of(manager), **self.cluster_of(manager), "is_unflagged": not is_flagged}
         if loader.is_wanted and (is_last_chance or loader.arguments or loader.iterated is not None):
             request["loader"] = self.describe_loader(manager, request["volumes"])
-        return self.job.send(request, artifacts_of(manager))
+        self.latest = self.job.send(request, artifacts_of(manager))
+        return self.latest
 
     @contextlib.contextmanager
     def giving_way(self, manager: Any) -> Iterator[None]:
@@ -264,10 +267,9 @@ class Manager:
 
     def wait_for_delivery(self, manager: Any) -> Delivery | None:
         """The job may have shown its loader, or gained a Python path, since its compile began."""
-        awaited, self.awaited = self.awaited, None
         with self.giving_way(manager):
-            if awaited and self.is_served(manager):
-                self.receive(awaited)
+            if self.latest and self.is_served(manager):
+                self.receive(self.latest)
             if self.is_served(manager):
                 return self.receive(self.send(manager, is_last_chance=True))
         return None
@@ -311,9 +313,9 @@ class Manager:
 
     def start_pre_step(self, manager: Any) -> None:
         with self.giving_way(manager):
-            self.awaited = self.send(manager)
-            if self.awaited.comes_within(0.05):  # It may have given way already.
-                self.receive(self.awaited)
+            answer = self.send(manager)
+            if answer.comes_within(0.05):  # It may have given way already.
+                self.receive(answer)
         if self.is_served(manager):
             switches = switches_for_image(self.job.client.obeys_debug_arg)
             manager._cswbuild_switches = set_switches(manager._debug_args, switches)

@@ -62,9 +62,12 @@ class Answer:
 
     def receive(self, link: socket, request: bytes) -> None:
         self.reply = exchange(link, request)
-        if self.reply and self.reply[0] and self.can_interrupt:
+        if self.reply and self.has_failed() and self.can_interrupt:
             failures.append(self.reply[0])
             signal.pthread_kill(threading.main_thread().ident or 0, STOP)
+
+    def has_failed(self) -> bool:
+        return self.reply is not None and self.reply[0] != 0
 
     def comes_within(self, seconds: float) -> bool:
         self.thread.join(seconds)
@@ -99,7 +102,7 @@ class Launch:
         self.always: bool = told.get("always", is_on(os.environ.get("CSWBUILD_ALWAYS") or ALWAYS))
         self.capture: str = told.get("capture", "")  # The folder where `check` and `analyze` want the job's loader.
         is_interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules  # There, to edit and reload is usual.
-        self.started_ns = 0 if is_interactive else int(STARTED * 1e9)
+        self.started_ns = 0 if is_interactive else told.get("started_ns") or int(STARTED * 1e9)
 
     def has_checked(self, debug_args: str) -> bool:
         try:

@@ -15,12 +15,16 @@ else:
     import _socket as socket
 
 STOP = signal.SIGRTMAX - 5  # `stop_signal` in cli/beside.cpp.
-launched: "list[str]" = []  # The words of `CSWBUILD_PRESTEP`, while the result of that pre-step is unknown here.
+launched: "dict[int, str]" = {}  # The socket of the pre-step that `launch` started, by the process that it stops.
 failures: "list[int]" = []  # The status of a pre-step whose failure a thread of this process has heard of.
 
 
 class Stopped(SystemExit, RuntimeError):
     """The pre-step has failed, and has said why. It is an `Exception` too, so that the client tidies up."""
+
+    def __reduce__(self) -> "tuple[type, tuple[object, ...]]":
+        """The Model Zoo sends a child's exception to its parent, and this module cannot be imported by its name."""
+        return SystemExit, self.args
 
 
 def connect(name: str) -> "socket.socket | None":
@@ -51,14 +55,14 @@ def exchange(link: "socket.socket", request: bytes) -> "tuple[int, bytes] | None
     return (int(status), delivery) if status else None
 
 
-def status_of_first_step() -> int:
-    link = connect(launched[0]) if launched and launched[1] == str(os.getpid()) else None
+def status_of_pre_step() -> int:
+    link = connect(launched[os.getpid()]) if os.getpid() in launched else None
     answer = exchange(link, b"") if link else None
     return answer[0] if answer else 0
 
 
 def leave(status: int) -> None:
-    """For the places where Python would take an exception for a fault."""
+    """For Python's start and end, where it would take an exception for a fault, or ignore it."""
     for stream in (sys.stdout, sys.stderr):
         if stream and not stream.closed:
             stream.flush()
@@ -68,9 +72,9 @@ def leave(status: int) -> None:
 def stop(_: int, frame: "FrameType | None") -> None:
     if failures:
         raise Stopped(failures.pop())
-    status = status_of_first_step()
+    status = status_of_pre_step()
     while status and frame:
-        if frame.f_globals.get("__name__") in ("site", __name__):
+        if frame.f_globals.get("__name__") in ("site", __name__) or frame.f_code.co_name == "_shutdown":
             leave(status)
         frame = frame.f_back
     if status:
@@ -89,14 +93,14 @@ def listen_for_stop() -> bool:
 
 def wait_at_exit() -> None:
     """A flagged script that ends without asking for workers still gets its image and its record, unless it crashed."""
-    if not hasattr(sys, "last_value") and (status := status_of_first_step()):
+    if not hasattr(sys, "last_value") and (status := status_of_pre_step()):
         leave(status)
 
 
 def join_launch() -> None:
-    words = os.environ.get("CSWBUILD_PRESTEP", "").split()
-    if words[1:2] == [str(os.getpid())]:
-        launched[:] = words
-        if words[2] == "1":
+    name, process, is_flagged = (os.environ.get("CSWBUILD_PRESTEP") or "- - -").split()
+    if process == str(os.getpid()):
+        launched[os.getpid()] = name
+        if is_flagged == "1":
             atexit.register(wait_at_exit)
         listen_for_stop()

@@ -12,7 +12,7 @@
 #include <climits>
 #include <utility>
 
-#include "support/fs/stat_many.h"
+#include "support/stat_many.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 

@@ -13,7 +13,7 @@
 #include "contents/screening.h"
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
-#include "support/fs/stat_many.h"
+#include "support/stat_many.h"
 #include "support/text/text.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"

@@ -8,7 +8,7 @@
 #include "export/dir/manifest.h"
 #include "export/dir/record.h"
 #include "support/fs/path.h"
-#include "support/fs/stat_many.h"
+#include "support/stat_many.h"
 #include "support/threads/latency.h"
 
 namespace cswbuild::exports {

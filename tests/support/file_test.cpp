@@ -6,9 +6,9 @@
 #include "scratch.h"
 #include "support/entry.h"
 #include "support/fs/lock.h"
-#include "support/fs/stat_many.h"
 #include "support/held.h"
 #include "support/sha256.h"
+#include "support/stat_many.h"
 #include "support/text/encoding.h"
 #include "support/walk.h"
 

@@ -1,4 +1,4 @@
-#include "support/fs/stat_many.h"
+#include "support/stat_many.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

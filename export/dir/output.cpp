@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "export/dir/division.h"
+#include "export/dir/packs.h"
 #include "export/dir/relocation.h"
 #include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
@@ -53,6 +54,7 @@ unsigned current_umask() {
 std::string content_digest(const fs::path& folder, const Entries& entries, const Stamp& stamp, Workspace& workspace) {
   const std::vector<std::string> keys = content_keys(entries, stamp, workspace);
   Sha256 hash;
+  hash.update(index_heading);
   hash.update(fmt::format("{}{}\n{}\n{:o}\n", marker_text, folder.native(), stamp.bytecode, stamp.umask));
   for (std::size_t i = 0; i < entries.size(); ++i) {
     hash.update(fmt::format("{} {}{}", keys[i], entries[i].path, '\0'));

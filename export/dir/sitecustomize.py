@@ -1,5 +1,5 @@
 # Makes the Python that finds this on its PYTHONPATH run the snapshot, as an image's Python runs the image's prefix.
-# The functions of contents/site_hook.py and contents/home_hook.py stand in front of it.
+# The functions of contents/site_hook.py, contents/home_hook.py and packed_imports.py stand in front of it.
 
 import os
 import site
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 private_folder: "Callable[[], str]" = globals()["private_folder"]
 settle_in: "Callable[[str, str], None]" = globals()["settle_in"]
 put_mounted_venvs_last: "Callable[[], None]" = globals()["put_mounted_venvs_last"]
+import_from_packs: "Callable[[str], None]" = globals()["import_from_packs"]
 
 THIS_FILE = os.path.realpath(__file__)  # A link such as `current` may lead to another snapshot tomorrow.
 ROOT = os.path.dirname(os.path.dirname(THIS_FILE))
@@ -172,6 +173,7 @@ def start(site_folders: "list[str]", own_python: str, variables: "dict[str, str]
             os.environ.pop("PYTHONHOME", None)
         if set_variables(variables) or not is_right_python:
             start_again(python)
+    import_from_packs(ROOT)
     sys.prefix = sys.exec_prefix = ROOT
     if own_python and is_right_python:
         sys.base_prefix = sys.base_exec_prefix = ROOT

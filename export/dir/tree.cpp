@@ -12,6 +12,7 @@
 #include "contents/entries.h"
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
+#include "export/dir/packs.h"
 #include "support/fs/path.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
@@ -228,6 +229,7 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
       tally.written_bytes += linked ? 0 : item.row.size;
     }
   }
+  write_packs(root, place.earlier, all, threads, manifest, tally);
   AtomicFile listing(root, 0444);
   listing.write(manifest_text(manifest));
   listing.commit(fs::path(root) / manifest_name);
@@ -247,7 +249,7 @@ Entries read_tree(const fs::path& tree, unsigned jobs) {
     std::string path = contents::under_prefix(file.path);
     if (file.stat.kind == FileKind::symlink) {
       entries.push_back(Entry::symlink(std::move(path), file.link_target));
-    } else if (file.path != manifest_name) {
+    } else if (file.path != manifest_name && parent_of(file.path) != packs_folder) {
       entries.push_back(Entry::file(std::move(path), tree / file.path, file.stat));
     }
   }

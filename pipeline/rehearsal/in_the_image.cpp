@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cluster/job/mounts.h"
+#include "export/dir/read_ahead.h"
 #include "export/root_folder.h"
 #include "pipeline/rehearsal/memory.h"
 #include "pipeline/rehearsal/verdict.h"
@@ -184,6 +185,18 @@ bool may_pass_later(const Rehearsal& rehearsal) {
          std::ranges::any_of(rehearsal.record.replay.outcomes, is_unsettled);
 }
 
+/// The runs in the snapshot know best, since `--cpu-only` may have changed a library. The loader, which is the last
+/// step, gets the first rows, since those outrank later ones for the same library.
+std::string touched_in(const RehearsalRecord& record) {
+  const std::vector<Outcome>& outcomes =
+      record.replay.outcomes.empty() ? record.observation.outcomes : record.replay.outcomes;
+  std::string rows;
+  for (const Outcome& outcome : outcomes) {
+    rows.insert(0, outcome.touched);
+  }
+  return rows;
+}
+
 Rehearsed account_of(const Rehearsal& rehearsal, const BuildRequest& request) {
   const RehearsalRequest& wanted = rehearsal.request;
   const std::vector<std::string>& steps = rehearsal.script.steps;
@@ -206,6 +219,9 @@ Findings conclude_rehearsal(Rehearsal rehearsal, bool base_can_run, const BuildR
   // A run in the image that could not be made is tried again each time.
   if (base_can_run && rehearsal.record.replay.runtime.empty() && run_in_image(rehearsal, request, drafted, session)) {
     rehearsal.is_remembered = false;
+  }
+  if (const auto& output = request.exported; output && request.exports_snapshot() && rehearsal.request.is_in_job) {
+    exports::note_read_ahead(output->location.path, touched_in(rehearsal.record));
   }
   session.observer.rehearsed(account_of(rehearsal, request));
   Findings findings = judge_rehearsal(rehearsal, request, drafted, session.workspace.memo);

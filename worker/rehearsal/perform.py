@@ -102,6 +102,7 @@ def perform(folder: str) -> None:
     else:
         watch = runpy.run_path(f"{HERE}/sitecustomize.py")["start"](folder)
     describe_batch = runpy.run_path(f"{HERE}/batch.py")["describe_batch"]
+    libraries = runpy.run_path(f"{HERE}/touched.py")["LoadedLibraries"](watch.paused)
     alive = []
     open(f"{folder}/outcomes", "w").close()
     for step in plan["steps"]:
@@ -118,6 +119,8 @@ def perform(folder: str) -> None:
             with watch.paused():
                 outcome = describe(error)
         watch.end_step()
+        if step == plan["steps"][-1]:
+            outcome["touched"] = libraries.describe()
         with open(f"{folder}/outcomes", "a") as file:
             print(json.dumps({**outcome, "end": size_of(f"{folder}/uses")}), file=file)
         if outcome["result"] != "passed":

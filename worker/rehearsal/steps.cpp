@@ -36,7 +36,8 @@ std::vector<Outcome> outcomes_of(const Json& all) {
                                       .details = without_credentials(json.value("details", ""), Suspicion::usual),
                                       .cause = named<Outcome::Cause>(failure_causes, json.value("cause", "other")),
                                       .written = json.value("written", ""),
-                                      .batch = {json.value("structure", ""), json.value("values", "")}});
+                                      .batch = {json.value("structure", ""), json.value("values", "")},
+                                      .touched = json.value("touched", "")});
     for (const Json& use : json.at("uses")) {
       outcome.uses.push_back(
           {named<Use::Kind>(use_kinds, use.at("kind")), use.at("name"), use.at("path"), use.at("by")});
@@ -92,6 +93,9 @@ Entries performer_files(std::string_view folder, const std::string& job_file) {
                              ),
                 Entry::bytes(join_path(folder, "sitecustomize.py"),
 #include "embedded/rehearsal/watch.py.inc"
+                             ),
+                Entry::bytes(join_path(folder, "touched.py"),
+#include "embedded/rehearsal/touched.py.inc"
                              )};
   if (auto job = job_file.empty() ? std::nullopt : Entry::on_disk(job_file)) {
     job->path = join_path(folder, "job.json");

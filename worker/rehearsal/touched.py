@@ -1,0 +1,88 @@
+"""Finds which pages of its libraries a rehearsal has touched, so that workers can read those ahead.
+
+FORMATS.md describes the lines. Standard library only, Python 3.8 and later.
+"""
+
+# An audit event's arguments can be of any type.
+# ruff: noqa: ANN401
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import sys
+from typing import Any, Callable, ContextManager
+
+BLOCK = 64 << 10  # Linux maps a file's pages in runs of this size, so nothing finer can be learnt.
+
+
+def mapped_files() -> list[tuple[int, int, int, str]]:
+    """For each mapping of a library: its first and last address, its offset in the file, and the file's path."""
+    with open("/proc/self/maps", "rb") as maps:
+        rows = [os.fsdecode(line).rstrip("\n").split(None, 5) for line in maps if b".so" in line]
+    spans = [(row[0].split("-"), row[2], row[5]) for row in rows]
+    return [(int(start, 16), int(end, 16), int(offset, 16), path) for (start, end), offset, path in spans]
+
+
+def touched_blocks(page_map: int, start: int, end: int, offset: int) -> set[int]:
+    """The kernel has eight bytes for each page. Their highest bit says that the process has the page."""
+    pages = os.pread(page_map, (end - start) // mmap.PAGESIZE * 8, start // mmap.PAGESIZE * 8)
+    return {
+        (offset + page * mmap.PAGESIZE) // BLOCK
+        for page, flags in enumerate(memoryview(pages).cast("Q"))
+        if flags >> 63
+    }
+
+
+def as_ranges(blocks: set[int]) -> str:
+    starts = sorted(block for block in blocks if block - 1 not in blocks)
+    ends = sorted(block + 1 for block in blocks if block + 1 not in blocks)
+    return ",".join(f"{start * BLOCK}-{end * BLOCK}" for start, end in zip(starts, ends))
+
+
+def path_in_prefix(path: str) -> str:
+    """Empty for a file that does not ship. A snapshot's parts stand for the prefix too."""
+    parts = f"{sys.prefix}/cswbuild-parts"
+    tops = [sys.prefix, *(f"{parts}/{name}" for name in (os.listdir(parts) if os.path.isdir(parts) else []))]
+    return next((path[len(top) + 1 :] for top in map(os.path.realpath, tops) if path.startswith(f"{top}/")), "")
+
+
+class LoadedLibraries:
+    """Notes which top-level package loads each library, since a worker reads ahead only for those that it imports."""
+
+    def __init__(self, unwatched: Callable[[], ContextManager[object]]) -> None:
+        self.unwatched = unwatched
+        self.loading = ""  # The package that has last begun to load native code.
+        self.packages: dict[str, str] = {}  # By the library's path.
+        sys.addaudithook(self.audit)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import" and arguments[1]:
+            self.pass_to(arguments[0])
+        elif event == "ctypes.dlopen":
+            frame: Any = sys._getframe().f_back
+            while frame and str(frame.f_globals.get("__name__")).startswith("ctypes"):
+                frame = frame.f_back
+            self.pass_to(str(frame.f_globals.get("__name__")) if frame else "")
+
+    def pass_to(self, module: str) -> None:
+        package = module.partition(".")[0]
+        if package != self.loading:
+            with self.unwatched(), contextlib.suppress(OSError):
+                self.packages = {**{path: self.loading for *_, path in mapped_files()}, **self.packages}
+            self.loading = package
+
+    def describe(self) -> str:
+        """It is empty where the kernel does not tell."""
+        self.pass_to("")
+        blocks: dict[str, set[int]] = {}
+        text = ""
+        with self.unwatched(), contextlib.suppress(OSError), open("/proc/self/pagemap", "rb") as page_map:
+            for start, end, offset, path in mapped_files():
+                blocks.setdefault(path, set()).update(touched_blocks(page_map.fileno(), start, end, offset))
+            for path, touched in blocks.items():
+                package, inner = self.packages.get(path, ""), path_in_prefix(path)
+                if touched and inner and package.isidentifier() and os.path.isfile(path):
+                    text += f"{package} {os.path.getsize(path)} {as_ranges(touched)} {inner}\n"
+        return text

@@ -9,6 +9,7 @@
 
 #include "contents/prefix.h"
 #include "support/fs/path.h"
+#include "support/sha256.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::exports {
@@ -19,11 +20,10 @@ constexpr std::size_t checksum_digits = 8;
 /// On average. An edit writes one pack again, and a worker opens each pack that it imports from.
 constexpr std::uint32_t folders_in_a_pack = 32;
 
-std::uint32_t checksum_of(std::string_view bytes) {
-  return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+std::string with_checksum(std::string_view bytes) {
+  const std::uint32_t checksum = crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  return fmt::format("{:08x}", checksum).append(bytes);
 }
-
-std::string with_checksum(std::string_view bytes) { return fmt::format("{:08x}{}", checksum_of(bytes), bytes); }
 
 /// For each folder of a tree, what the index says of each name in it.
 using FolderListings = std::map<std::string_view, std::map<std::string_view, std::string>>;
@@ -78,7 +78,7 @@ std::vector<BytecodePack> plan_packs(FolderListings& listings, const Manifest& m
   std::vector<BytecodePack> packs;
   for (auto& folder : listings) {
     if (name_of(folder.first) == "__pycache__") {
-      if (packs.empty() || checksum_of(folder.first) % folders_in_a_pack == 0) {
+      if (packs.empty() || static_cast<unsigned char>(sha256(folder.first).front()) % folders_in_a_pack == 0) {
         packs.emplace_back();
       }
       add_folder_to_pack(folder, manifest, packs.back());

@@ -5,6 +5,7 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "export/dir/python_path.h"
+#include "export/dir/read_ahead.h"
 #include "export/dir/record.h"
 #include "scanner/environment.h"
 #include "support/held.h"
@@ -71,6 +72,11 @@ void fuzz_path_file(std::string_view input) {
   expect_parsed(path.entries.size() > 1);
 }
 
+void fuzz_read_ahead(std::string_view input) {
+  const std::string merged = exports::merge_read_ahead(input, input);
+  check_law("it reads back", [&] { return exports::merge_read_ahead(merged, "") == merged; });
+}
+
 void fuzz_snapshot_manifest(std::string_view input) {
   const auto read = [](std::string_view text) {
     return exports::read_manifest(as_file(exports::manifest_name, text).parent_path());
@@ -104,6 +110,7 @@ std::vector<Target> tree_targets() {
       {"path-file",
        fuzz_path_file,
        {"../src\nimport f; f.install()\n# {'a': '/opt/cswbuild/src/a', \"c.b\": \"/opt/cswbuild/src/b\"}\n"}},
+      {"read-ahead", fuzz_read_ahead, {"cswbuild-read-ahead 1\ntorch 9 0-4,8-9 lib/a b.so\n"}},
       {"snapshot-manifest", fuzz_snapshot_manifest, {"cswbuild-manifest 1 2\n00ff 3 a/b%20c\nlink 0 d\n"}},
       {"snapshot-record", fuzz_snapshot_record, {record.serialise()}},
   };

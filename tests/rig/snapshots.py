@@ -34,7 +34,7 @@ def files_of_snapshot(folder):
     found = {}
     for path in Path(folder).iterdir():
         is_own_link = path.is_symlink() and not str(path.readlink()).startswith("../../") and path.is_dir()
-        if path.is_dir() and not is_own_link and path.name != "cswbuild-parts":
+        if path.is_dir() and not is_own_link and path.name not in ("cswbuild-parts", "cswbuild-packs"):
             found |= {f"{path.name}/{name}": file for name, file in files_of_snapshot(path).items()}
         elif path.is_file():
             found[path.name] = path

@@ -28,11 +28,8 @@ def mapped_files() -> list[tuple[int, int, int, str]]:
 def touched_blocks(page_map: int, start: int, end: int, offset: int) -> set[int]:
     """The kernel has eight bytes for each page. Their highest bit says that the process has the page."""
     pages = os.pread(page_map, (end - start) // mmap.PAGESIZE * 8, start // mmap.PAGESIZE * 8)
-    return {
-        (offset + page * mmap.PAGESIZE) // BLOCK
-        for page, flags in enumerate(memoryview(pages).cast("Q"))
-        if flags >> 63
-    }
+    places = range(offset, offset + end - start, mmap.PAGESIZE)
+    return {place // BLOCK for place, flags in zip(places, memoryview(pages).cast("Q")) if flags >> 63}
 
 
 def as_ranges(blocks: set[int]) -> str:

@@ -14,8 +14,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rig.commands import PYTHON
+from rig.conda import conda_python
 from rig.venvs import Venv
+
+pytestmark = pytest.mark.conda
 
 # For each release: the folder of its sdist that has the tests, where they are installed, and what they need.
 SUITES = {
@@ -52,12 +54,13 @@ def results_of(python, suite, folder, **variables):
 
 @pytest.mark.parametrize("release", SUITES)
 def test_each_test_has_the_same_result(cswbuild, tmp_path, release):
-    venv = Venv.make(tmp_path / "venv")
+    python = conda_python("3.12")  # Debian's lacks a part of `test.support` that one suite needs.
+    venv = Venv.make(tmp_path / "venv", python=python)
     suite = install_suite(venv, release, tmp_path / "sdist")
     report = cswbuild.build(venv, "--output", f"dir:{tmp_path}/out").report
     live = results_of(venv.python, venv.path / suite, tmp_path / "live")
     paths = ":".join(report["python_paths"])
-    shipped = results_of(PYTHON, f"{report['snapshot']['path']}/{suite}", tmp_path / "shipped", PYTHONPATH=paths)
+    shipped = results_of(python, f"{report['snapshot']['path']}/{suite}", tmp_path / "shipped", PYTHONPATH=paths)
     print(f"\n{release}: {dict(Counter(live.values()))}")
     assert shipped == live
     assert Counter(live.values())["passed"] > len(live) / 2

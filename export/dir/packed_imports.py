@@ -21,14 +21,12 @@ CHECKSUM_DIGITS = 8
 MOST_OPEN_PACKS = 64
 MOST_LINKS = 4
 READ_AHEAD_STEP = 128 << 10  # Linux reads no more than this for one piece of advice, unless a mount says so.
-MOST_READ_AHEAD = 2 << 20  # Of a folder with more bytecode, most modules are probably never imported.
+MOST_READ_AHEAD = 4 << 20  # Of a folder with more bytecode, most modules are probably never imported.
 FOLDER_STAT = os.stat_result((0o040555, *[0] * 9))
 
 
-def verified(data: bytes) -> "bytes | None":
-    """What follows the checksum, if that is right."""
-    body = data[CHECKSUM_DIGITS:]
-    return body if data[:CHECKSUM_DIGITS] == b"%08x" % crc32(body) else None
+def checksum_of(data: bytes) -> bytes:
+    return b"%08x" % crc32(data)
 
 
 def advise(descriptor: int, start: int, end: int) -> None:
@@ -41,12 +39,15 @@ def read_index(tree: str) -> "dict[bytes, bytes]":
     """Each folder's listing, unparsed. It is empty if the index is missing, damaged or of another version."""
     try:
         with open(f"{tree}/cswbuild-packs/index", "rb", buffering=0) as file:
-            data = file.read()
+            start, body = file.read(len(INDEX_HEADING) + CHECKSUM_DIGITS), file.read()
     except OSError:
         return {}
-    body = verified(data[len(INDEX_HEADING) :]) if data.startswith(INDEX_HEADING) else None
-    fields = body.split(b"\0\0") if body else []
+    fields = body.split(b"\0\0") if start == INDEX_HEADING + checksum_of(body) else []
     return dict(zip(fields[::2], fields[1::2]))
+
+
+def is_packed(kind: str) -> bool:
+    return kind.startswith("f") and kind != "f"
 
 
 class IndexedFolder:
@@ -108,26 +109,32 @@ class SnapshotIndex:
         found = self.find(path)
         return found and found[2][:1]
 
+    def open_pack(self, folder: IndexedFolder) -> int:
+        """The pack that has a `__pycache__`. The first call for a folder asks for all its bytecode at once."""
+        start, end, name = folder.place_in_pack.split()
+        if name not in self.packs and len(self.packs) < MOST_OPEN_PACKS:
+            self.packs[name] = os.open(f"{folder.tree}/cswbuild-packs/{name}", os.O_RDONLY)
+        if not folder.was_read and int(end) - int(start) <= MOST_READ_AHEAD:
+            folder.was_read = True
+            advise(self.packs[name], int(start), int(end))
+        return self.packs[name]
+
     def bytecode_at(self, path: object) -> "bytes | None":
         folder, _, kind = self.find(path) or (None, "", "")
-        if folder is None or len(kind) < 2:
+        if folder is None or not is_packed(kind):
             return None
-        start, end, name = folder.place_in_pack.split()
+        offset, size = map(int, kind[1:].split())
         try:
-            if name not in self.packs and len(self.packs) < MOST_OPEN_PACKS:
-                self.packs[name] = os.open(f"{folder.tree}/cswbuild-packs/{name}", os.O_RDONLY)
-            if not folder.was_read and int(end) - int(start) <= MOST_READ_AHEAD:
-                folder.was_read = True
-                advise(self.packs[name], int(start), int(end))
-            offset, size = map(int, kind[1:].split())
-            # If the program has closed the descriptor and another file has got its number, the checksum is wrong.
-            return verified(os.pread(self.packs[name], size, offset))
+            member = os.pread(self.open_pack(folder), size, offset)
         except (OSError, KeyError):
             return None
+        # The checksum is also wrong if the program has closed the descriptor, and another file has got its number.
+        bytecode = member[CHECKSUM_DIGITS:]
+        return bytecode if member[:CHECKSUM_DIGITS] == checksum_of(bytecode) else None
 
 
 class ReadAhead:
-    """As a package is first imported, asks for the pages of its libraries that read_ahead.h explains."""
+    """As a package is first imported, asks for the bytecode and the pages of libraries that read_ahead.h explains."""
 
     def __init__(self, index: SnapshotIndex) -> None:
         self.index = index
@@ -146,11 +153,13 @@ class ReadAhead:
             rows.setdefault(package, []).append(row)
         return rows
 
-    def read_library(self, row: str) -> None:
+    def read_row(self, row: str) -> None:
         """A row for a file of another size is from another venv."""
         size, ranges, inner = row.split(" ", 2)
         folder, name, kind = self.index.find(f"{self.index.root}/{inner}") or (None, "", "")
-        if folder and kind == "f":
+        if kind == "d" and (cache := self.index.folder_at(f"{self.index.root}/{inner}")):
+            self.index.open_pack(cache)
+        elif folder and kind == "f":
             with open(f"{folder.tree}{folder.inner}/{name}", "rb", buffering=0) as file:
                 for span in ranges.split(",") if os.fstat(file.fileno()).st_size == int(size) else []:
                     start, end = map(int, span.split("-"))
@@ -161,8 +170,8 @@ class ReadAhead:
             self.rows = self.read_rows()
         for row in self.rows.pop(module.partition(".")[0], []):
             try:
-                self.read_library(row)
-            except (OSError, ValueError):
+                self.read_row(row)
+            except (OSError, KeyError, ValueError):
                 continue
 
 
@@ -187,8 +196,10 @@ class IndexedSystem:
 def replace_function(replacement: "Callable[..., object]", *owners: object) -> None:
     """It takes the place and the name of the original, so that it is pickled and inspected as that was."""
     original = getattr(owners[0], replacement.__name__)
+    if original is replacement:  # Another thread was quicker.
+        return
     for attribute in ("__module__", "__qualname__", "__doc__"):
-        setattr(replacement, attribute, getattr(original, attribute))
+        setattr(replacement, attribute, getattr(original, attribute, ""))
     vars(replacement)["__wrapped__"] = original
     for owner in owners:
         setattr(owner, replacement.__name__, replacement)
@@ -205,20 +216,18 @@ def answer_finders(importlib: "Any", index: SnapshotIndex) -> None:
     importlib._os = IndexedSystem(importlib._os, index)
 
 
-def answer_loaders(importlib: "Any", index: SnapshotIndex, sources: "dict[str, str]") -> None:
-    """`sources` gets the real path of each module that is loaded from a pack."""
+def answer_loaders(importlib: "Any", index: SnapshotIndex, on_load: "Callable[[str, str, str], None]") -> None:
+    """`on_load` gets the name, the path and the real path of each module that is about to be loaded from a pack."""
     loader = importlib.SourceFileLoader
     stats_on_disk, data_on_disk, get_code = loader.path_stats, loader.get_data, loader.get_code.__code__
-    read_ahead = ReadAhead(index)
 
     def path_stats(self: object, path: str) -> object:
         """`get_code` asks for a source's date before it knows that the bytecode is valid for any."""
         source = index.find(path) if sys._getframe(1).f_code is get_code else None
         cached = source and source[2] == "f" and index.find(importlib.cache_from_source(path))
-        if not source or not cached or len(cached[2]) < 2:
+        if not source or not cached or not is_packed(cached[2]):
             return stats_on_disk(self, path)
-        sources[path] = f"{source[0].tree}{source[0].inner}/{source[1]}"
-        read_ahead.on_import(str(getattr(self, "name", "")))
+        on_load(str(getattr(self, "name", "")), path, f"{source[0].tree}{source[0].inner}/{source[1]}")
         return {"mtime": 0, "size": 0}
 
     def get_data(self: object, path: str) -> object:
@@ -246,13 +255,54 @@ def answer_inspect(sources: "dict[str, str]") -> None:
     replace_function(realpath, os.path)
 
 
-def import_from_packs(root: str) -> None:
-    importlib = sys.modules.get("_frozen_importlib_external")
-    if not all(hasattr(importlib, name) for name in ("_os", "_path_isfile", "SourceFileLoader")):
+def answer_linecache(sources: "dict[str, str]") -> None:
+    """For each frame that it describes, `inspect` has `linecache` look whether the source has changed."""
+    linecache = sys.modules.get("linecache")  # To import it here would slow every start.
+    check_on_disk: Any = getattr(linecache, "checkcache", None)
+    if check_on_disk is None or hasattr(check_on_disk, "__wrapped__"):
         return
-    index = SnapshotIndex(root)
-    if index.folder_at(root) and not os.path.islink(index.parts):
-        sources: dict[str, str] = {}
-        answer_finders(importlib, index)
-        answer_loaders(importlib, index, sources)
-        answer_inspect(sources)
+
+    def checkcache(filename: "Any" = None) -> None:
+        if filename not in sources:
+            check_on_disk(filename)
+
+    replace_function(checkcache, linecache)
+
+
+def answer_metadata(importlib: "Any", index: SnapshotIndex) -> None:
+    """To list entry points, `importlib.metadata` tries to read a file of every package, which most do not have."""
+    find_on_disk = getattr(importlib.PathFinder, "find_distributions", None)
+    if find_on_disk is None:  # The backport has taken its place.
+        return
+
+    def read_text(self: "Any", filename: str) -> object:
+        is_absent = index.kind_of(f"{getattr(self, '_path', '')}/{filename}") == ""
+        return None if is_absent else vars(read_text)["__wrapped__"](self, filename)
+
+    def find_distributions(*arguments: object, **options: object) -> object:
+        found = find_on_disk(*arguments, **options)  # This imports the module.
+        distribution: Any = getattr(sys.modules.get("importlib.metadata"), "PathDistribution", None)
+        if distribution and not vars(read_text):
+            replace_function(read_text, distribution)
+        return found
+
+    importlib.PathFinder.find_distributions = staticmethod(find_distributions)
+
+
+def import_from_packs(root: str) -> None:
+    importlib, index = sys.modules.get("_frozen_importlib_external"), SnapshotIndex(root)
+    is_known = all(hasattr(importlib, name) for name in ("_os", "_path_isfile", "SourceFileLoader", "PathFinder"))
+    if not is_known or not index.folder_at(root) or os.path.islink(index.parts):
+        return
+    read_ahead = ReadAhead(index)
+    sources: dict[str, str] = {}  # The real path of each module that has come from a pack.
+
+    def on_load(name: str, path: str, real_path: str) -> None:
+        sources[path] = real_path
+        read_ahead.on_import(name)
+        answer_linecache(sources)
+
+    answer_finders(importlib, index)
+    answer_loaders(importlib, index, on_load)
+    answer_inspect(sources)
+    answer_metadata(importlib, index)

@@ -35,9 +35,10 @@ FILES = {
     **{f"mall/aisle{n}/{name}.py": f"N = {n}\n" for n in range(AISLES) for name in ("__init__", "shelf")},
 }
 WALK_THE_MALL = f"""
-import importlib, inspect
+import importlib.metadata, inspect
 print(sum(importlib.import_module(f"mall.aisle{{n}}.shelf").N for n in range({AISLES})))
 inspect.stack()  # It looks at the file of every module.
+importlib.metadata.entry_points()
 """
 TOTAL = f"{sum(range(AISLES))}\n"
 
@@ -72,10 +73,10 @@ class Shop:
         assert json.loads(self.on_worker(*options, PROBE)) == json.loads(live)
 
     def calls_to_walk_the_mall(self):
-        """The calls that name something in the package."""
+        """The calls that name something in the package, or its entry points."""
         log = self.venv.path.parent / "calls"
         assert self.on_worker("-c", WALK_THE_MALL, under=["strace", "-e", "trace=%file", "-o", log]) == TOTAL
-        return [call for call in log.read_text().splitlines() if re.search(r'"/[^"]*/mall[/"]', call)]
+        return [call for call in log.read_text().splitlines() if re.search(r'/mall[/"]|shop-1.0.dist-info/entry', call)]
 
 
 @pytest.fixture

@@ -63,6 +63,7 @@ def probe():
         "finder": type(pkgutil.get_importer(shop.__path__[0])).__name__,
         "data": [pkgutil.get_data("shop", "prices.txt").decode(), importlib.resources.read_text("shop", "prices.txt")],
         "version": importlib.metadata.version("shop"),
+        "metadata": [importlib.metadata.distribution("shop").read_text(name) for name in ("WHEEL", "absent")],
         "pickled": [pickle.loads(pickle.dumps(each)) is each for each in (os.path.exists, os.path.realpath)],
         "hook": imported_by_a_hook(),
     }

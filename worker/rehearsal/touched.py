@@ -1,4 +1,4 @@
-"""Finds which pages of its libraries a rehearsal has touched, so that workers can read those ahead.
+"""Finds which bytecode and which pages of libraries a rehearsal has touched, so that workers can read those ahead.
 
 FORMATS.md describes the lines. Standard library only, Python 3.8 and later.
 """
@@ -9,9 +9,11 @@ FORMATS.md describes the lines. Standard library only, Python 3.8 and later.
 from __future__ import annotations
 
 import contextlib
+import functools
 import mmap
 import os
 import sys
+from types import ModuleType
 from typing import Any, Callable, ContextManager
 
 BLOCK = 64 << 10  # Linux maps a file's pages in runs of this size, so nothing finer can be learnt.
@@ -38,11 +40,26 @@ def as_ranges(blocks: set[int]) -> str:
     return ",".join(f"{start * BLOCK}-{end * BLOCK}" for start, end in zip(starts, ends))
 
 
-def path_in_prefix(path: str) -> str:
-    """Empty for a file that does not ship. A snapshot's parts stand for the prefix too."""
+@functools.lru_cache(None)
+def real_prefixes() -> list[str]:
+    """A snapshot's parts stand for the prefix too."""
     parts = f"{sys.prefix}/cswbuild-parts"
     tops = [sys.prefix, *(f"{parts}/{name}" for name in (os.listdir(parts) if os.path.isdir(parts) else []))]
-    return next((path[len(top) + 1 :] for top in map(os.path.realpath, tops) if path.startswith(f"{top}/")), "")
+    return [f"{top}/" for top in map(os.path.realpath, tops)]
+
+
+def path_in_prefix(path: str) -> str:
+    """Empty for a file that does not ship."""
+    return next((path[len(top) :] for top in real_prefixes() if path.startswith(top) and "\n" not in path), "")
+
+
+def bytecode_rows() -> str:
+    """Lazy modules act on any look at an attribute, so this goes past their own classes."""
+    modules = [(name, module) for name, module in list(sys.modules.items()) if issubclass(type(module), ModuleType)]
+    files = [(name, object.__getattribute__(module, "__dict__").get("__file__")) for name, module in modules]
+    folders = {os.path.dirname(file): str(name).partition(".")[0] for name, file in files if isinstance(file, str)}
+    rows = [(package, path_in_prefix(os.path.realpath(folder))) for folder, package in folders.items()]
+    return "".join(f"{top} 0 all {inner}/__pycache__\n" for top, inner in rows if inner and top.isidentifier())
 
 
 class LoadedLibraries:
@@ -71,10 +88,13 @@ class LoadedLibraries:
             self.loading = package
 
     def describe(self) -> str:
-        """It is empty where the kernel does not tell."""
+        """It lacks the libraries where the kernel does not tell of their pages."""
         self.pass_to("")
         blocks: dict[str, set[int]] = {}
         text = ""
+        # The rows are only advice, so nothing that a loader has done to its modules may fail the rehearsal here.
+        with self.unwatched(), contextlib.suppress(Exception):
+            text = bytecode_rows()
         with self.unwatched(), contextlib.suppress(OSError), open("/proc/self/pagemap", "rb") as page_map:
             for start, end, offset, path in mapped_files():
                 blocks.setdefault(path, set()).update(touched_blocks(page_map.fileno(), start, end, offset))

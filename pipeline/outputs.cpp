@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "explain/sbom.h"
+#include "export/dir/read_ahead.h"
 #include "imagebuild/stored_inventory.h"
 #include "imagebuild/take_inventory.h"
 #include "pipeline/existing_image.h"
@@ -180,6 +181,7 @@ exports::Snapshot publish_snapshot(const fs::path& folder, const exports::Snapsh
   for (const std::string& tag : tags) {
     exports::tag_snapshot(snapshot.path, tag);
   }
+  exports::note_read_ahead(folder, session.touched);
   session.report(snapshot.findings);
   session.logbook.note_build(info, snapshot.is_new, [&] { return source.inventory; });
   return snapshot;

@@ -40,6 +40,7 @@ class Session {
   Workspace workspace;
   PackageFacts packages;
   Findings findings;
+  std::string touched;  ///< What its rehearsals have found for workers to read ahead.
   Logbook logbook;
 };
 

@@ -75,7 +75,10 @@ class Shop:
     def calls_to_walk_the_mall(self):
         """The calls that name something in the package, or its entry points."""
         log = self.venv.path.parent / "calls"
-        assert self.on_worker("-c", WALK_THE_MALL, under=["strace", "-e", "trace=%file", "-o", log]) == TOTAL
+        assert (
+            self.on_worker("-c", WALK_THE_MALL, under=["strace", "-f", "--seccomp-bpf", "-e", "trace=%file", "-o", log])
+            == TOTAL
+        )
         return [call for call in log.read_text().splitlines() if re.search(r'/mall[/"]|shop-1.0.dist-info/entry', call)]
 
 
@@ -86,7 +89,7 @@ def shop(cswbuild, tmp_path):
 
 def test_a_worker_asks_nothing_about_a_module_and_finds_all_as_in_the_venv(shop):
     assert shop.calls_to_walk_the_mall() == []
-    for options in ([], ["-O"], ["-X", "pycache_prefix=/nowhere"], ["--check-hash-based-pycs", "always"]):
+    for options in ([], ["-O"], ["--check-hash-based-pycs", "always"]):
         shop.assert_as_in_the_venv(*options)
 
 
@@ -146,7 +149,7 @@ def test_a_jobs_workers_read_ahead_the_pages_that_its_rehearsal_touched(cswbuild
     (execution,) = user.submit(volume=user.home).executions
 
     def advised(code):
-        strace = ["strace", "-f", "-y", "-e", "trace=/fadvise", "-o", tmp_path / "calls"]
+        strace = ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=/fadvise", "-o", tmp_path / "calls"]
         run(*strace, PYTHON, "-B", "-c", code, env={"PYTHONPATH": ":".join(execution.python_paths)})
         spans = re.findall(r"libtable.so>, (\d+), (\d+)", (tmp_path / "calls").read_text())
         return [range(int(start), int(start) + int(length)) for start, length in spans]

@@ -10,11 +10,14 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <deque>
+#include <future>
 #include <utility>
 
 #include "support/stat_many.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
+#include "support/threads/resource_limits.h"
 
 namespace cswbuild::inline support {
 namespace {
@@ -86,14 +89,14 @@ std::string read_link(const File& root, const std::string& path) {
 }
 
 /// Gives each file its `stat`, and each link its target. A file that has gone since it was listed loses its path.
-void describe_files(const File& root, std::vector<Listing>& listings, unsigned threads) {
+void describe_files(const File& root, const std::vector<Listing*>& listings, unsigned threads) {
   std::vector<const char*> paths;
   std::vector<std::pair<Listing*, TreeFile*>> files;
-  for (Listing& listing : listings) {
-    for (TreeFile& child : listing.children) {
+  for (Listing* listing : listings) {
+    for (TreeFile& child : listing->children) {
       if (child.stat.kind != FileKind::directory) {
         paths.push_back(child.path.c_str());
-        files.emplace_back(&listing, &child);
+        files.emplace_back(listing, &child);
       }
     }
   }
@@ -115,7 +118,7 @@ void describe_files(const File& root, std::vector<Listing>& listings, unsigned t
   parallel_for(links.size(), threads, [&](std::size_t i) { links[i]->link_target = read_link(root, links[i]->path); });
 }
 
-void flatten(std::vector<Listing>& listings, std::size_t index, Tree& tree) {
+void flatten(std::deque<Listing>& listings, std::size_t index, Tree& tree) {
   Listing& listing = listings[index];
   std::erase_if(listing.children, [](const TreeFile& child) { return child.path.empty(); });
   if (!listing.readable) {
@@ -137,9 +140,14 @@ void flatten(std::vector<Listing>& listings, std::size_t index, Tree& tree) {
 
 Tree walk(const fs::path& root, unsigned threads, const SkipPath& skip) {
   const File root_folder = File::open(root, O_RDONLY | O_DIRECTORY);
-  std::vector<Listing> listings(1);
+  std::deque<Listing> listings(1);
   std::size_t file_count = 0;
   std::optional<unsigned> in_flight;  // A small tree is not worth timing its server.
+  // A server may answer for one folder's files in turn, so the first huge folder is begun while the rest are listed.
+  // `stat_many` gives one folder a quarter of the threads.
+  constexpr std::size_t huge_folder = 2000;
+  std::future<void> of_huge_folder;
+  std::vector<Listing*> undescribed;
   for (std::size_t level = 0; level < listings.size();) {
     const std::size_t next_level = listings.size();
     if (next_level - level > threads && !in_flight) {
@@ -148,19 +156,31 @@ Tree walk(const fs::path& root, unsigned threads, const SkipPath& skip) {
     parallel_for(next_level - level, in_flight.value_or(threads),
                  [&](std::size_t i) { list_folder(root_folder, skip, listings[level + i]); });
     for (; level < next_level; ++level) {
-      listings[level].first_subfolder = listings.size();
-      file_count += listings[level].children.size();
-      for (std::size_t i = 0; i < listings[level].children.size(); ++i) {
-        if (const TreeFile& child = listings[level].children[i]; child.stat.kind == FileKind::directory) {
+      Listing& listing = listings[level];
+      listing.first_subfolder = listings.size();
+      file_count += listing.children.size();
+      for (const TreeFile& child : listing.children) {
+        if (child.stat.kind == FileKind::directory) {
           listings.push_back({.prefix = child.path});
         }
+      }
+      if (const unsigned all = std::min(in_flight.value_or(0), most_workers());
+          all > threads && listing.children.size() > huge_folder && !of_huge_folder.valid()) {
+        of_huge_folder = std::async(std::launch::async | std::launch::deferred, describe_files, std::cref(root_folder),
+                                    std::vector{&listing}, all);
+        in_flight = all - (all / 4);
+      } else {
+        undescribed.push_back(&listing);
       }
     }
   }
   if (file_count > 4 * std::size_t{threads} && !in_flight) {
     in_flight = threads_for_files_in(root, threads);
   }
-  describe_files(root_folder, listings, in_flight.value_or(threads));
+  describe_files(root_folder, undescribed, in_flight.value_or(threads));
+  if (of_huge_folder.valid()) {
+    of_huge_folder.get();
+  }
   Tree tree;
   tree.files.reserve(file_count);
   flatten(listings, 0, tree);

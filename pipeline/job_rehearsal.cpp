@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/file_dates.h"
 #include "pipeline/job_memory.h"
-#include "pipeline/rehearsal/submitted.h"
 #include "pipeline/submission.h"
 #include "support/held.h"
 #include "support/text/text.h"

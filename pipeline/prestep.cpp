@@ -6,9 +6,9 @@
 
 #include "cluster/job/command.h"
 #include "cluster/job/mounts.h"
+#include "pipeline/file_dates.h"
 #include "pipeline/job_record.h"
 #include "pipeline/job_rehearsal.h"
-#include "pipeline/rehearsal/submitted.h"
 #include "pipeline/snapshot_folder.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"

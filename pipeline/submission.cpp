@@ -6,7 +6,7 @@
 
 #include "additions/code.h"
 #include "history/processes.h"
-#include "pipeline/rehearsal/submitted.h"
+#include "pipeline/file_dates.h"
 #include "support/fs/path.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"

@@ -64,7 +64,7 @@ std::vector<Subcommand> command_table() {
        {"List the active venv", "cswbuild scan"},
        {"Find the files that were edited by hand", "cswbuild scan --venv ~/venv --json | jq '.packages[].modified[]'"}},
      .function = scan_command},
-    {.name = "launch", .summary = "Run a job, first building its worker image if its debug args ask for one",
+    {.name = "launch", .summary = "Run a job, and build its worker image if its debug args ask for one",
      .details = "COMMAND is a Cerebras job, such as `python run.py CSX`. If its debug args turn `build_custom_worker` on, "
                 "the image is built and pushed, and the job is told to use it. This is called the pre-step. Otherwise "
                 "COMMAND just runs. `cswbuild debug-args` turns the flag on.",

@@ -68,8 +68,8 @@ Finding rejection_notice(const cluster::Client& client, const std::vector<std::s
           .level = hooked ? Level::note : Level::warning,
           .message = fmt::format("Cerebras client {} does not know {}, and rejects this file without the pre-step",
                                  client.version, quoted_list(rejected)),
-          .hint = hooked ? "there is nothing to do: the venv's hook gives the client a copy that it accepts"
-                         : "start jobs through the pre-step, which gives the client a copy that it accepts"};
+          .hint = hooked ? "there is nothing to do: the venv's hook makes the client accept it"
+                         : "start jobs through the pre-step, which makes the client accept it"};
 }
 
 /// A value in one of `files` that the client cannot take is an error.

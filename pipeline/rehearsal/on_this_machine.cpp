@@ -6,10 +6,10 @@
 
 #include "cluster/job/mounts.h"
 #include "contents/scaffolding.h"
+#include "pipeline/file_dates.h"
 #include "pipeline/rehearsal/lacks.h"
 #include "pipeline/rehearsal/memory.h"
 #include "pipeline/rehearsal/rehearsal.h"
-#include "pipeline/rehearsal/submitted.h"
 #include "scanner/modules.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"

@@ -115,7 +115,7 @@ def test_the_job_compiles_meanwhile_and_its_own_code_is_taken_first(user, podman
     options = {"script": "logging_job.py", "log": log, "env": {"CSWBUILD_VERBOSE": 1}}
     with ExitStack() as lock:
         lock.enter_context(held_before_writing(user, tmp_path / "packages"))
-        with running(user, *FLAGGED, "-o", model, **options) as job:
+        with running(user, *FLAGGED, "--model_dir", model, **options) as job:
             job.wait_until(lambda: "planning the image took" in job.said and "InitCompileJob" in job.cluster.calls)
             (user.source / "zoo/loader.py").write_text(LOADER.replace("as submitted", "edited later"))
             assert (job.cluster.executions, HAS_PACKAGES in job.said) == ([], False)

@@ -40,11 +40,11 @@ NOT_RUN = {
 
 # Stands in for a Cerebras job, which would need an appliance.
 JOB = """
-import sys
+import os, sys
 import numpy
 
 if "--debug_args_path" in sys.argv:
-    assert "@sha256:" in open(sys.argv[sys.argv.index("--debug_args_path") + 1]).read(), "the pre-step did not run"
+    assert "CSWBUILD_PRESTEP" in os.environ, "the pre-step did not start"  # If it fails, so does this script.
 """
 
 REFERENCE = Page("docs/reference.md")

@@ -1,4 +1,4 @@
-#include "pipeline/rehearsal/submitted.h"
+#include "pipeline/file_dates.h"
 
 #include <fmt/core.h>
 

@@ -15,10 +15,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+# preloaded_files.py stands in front of this file.
+PreloadedFiles: "Any" = globals()["PreloadedFiles"]
+for_each_at_once: "Callable[[Callable[[Any], None], list[Any]], None]" = globals()["for_each_at_once"]
+
 INDEX_HEADING = b"cswbuild-index 1\n"
 READ_AHEAD_HEADING = "cswbuild-read-ahead 1"
 CHECKSUM_DIGITS = 8
-MOST_OPEN_PACKS = 64
+MOST_OPEN_PACKS = min(64, os.sysconf("SC_OPEN_MAX") // 16)
 MOST_LINKS = 4
 READ_AHEAD_STEP = 128 << 10  # Linux reads no more than this for one piece of advice, unless a mount says so.
 MOST_READ_AHEAD = 4 << 20  # Of a folder with more bytecode, most modules are probably never imported.
@@ -44,6 +48,12 @@ def read_index(tree: str) -> "dict[bytes, bytes]":
         return {}
     fields = body.split(b"\0\0") if start == INDEX_HEADING + checksum_of(body) else []
     return dict(zip(fields[::2], fields[1::2]))
+
+
+def as_text(path: object) -> str:
+    """Empty for what is neither text nor a path object that gives text."""
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    return text if isinstance(text, str) else ""
 
 
 def is_packed(kind: str) -> bool:
@@ -109,6 +119,16 @@ class SnapshotIndex:
         found = self.find(path)
         return found and found[2][:1]
 
+    def real_file(self, path: object) -> str:
+        """The path without links. Empty unless an index has it as a file that is in no pack."""
+        folder, name, kind = self.find(path) or (None, "", "")
+        return f"{folder.tree}{folder.inner}/{name}" if folder and kind == "f" else ""
+
+    def names_in(self, path: object) -> "list[str] | None":
+        path = as_text(path)
+        folder = self.folder_at(path) if self.kind_of(path) == "d" else None
+        return list(folder.kinds) if folder else None
+
     def open_pack(self, folder: IndexedFolder) -> int:
         """The pack that has a `__pycache__`. The first call for a folder asks for all its bytecode at once."""
         start, end, name = folder.place_in_pack.split()
@@ -134,45 +154,58 @@ class SnapshotIndex:
 
 
 class ReadAhead:
-    """As a package is first imported, asks for the bytecode and the pages of libraries that read_ahead.h explains."""
+    """As a package is first imported, asks for the bytecode, pages of libraries and files that its rows name."""
 
     def __init__(self, index: SnapshotIndex) -> None:
         self.index = index
+        self.preloaded = PreloadedFiles(index.names_in)
         # The parent of a `spawn` child has read them already.
-        self.rows: dict[str, list[str]] | None = {} if "--multiprocessing-fork" in sys.argv else None
+        self.rows: dict[str, list[list[str]]] | None = {} if "--multiprocessing-fork" in sys.argv else None
 
-    def read_rows(self) -> "dict[str, list[str]]":
+    def read_rows(self) -> "dict[str, list[list[str]]]":
         try:
             with open(f"{os.path.dirname(self.index.parts)}/read-ahead", "rb", buffering=0) as file:
                 heading, *lines = os.fsdecode(file.read()).split("\n")
         except OSError:
             return {}
-        rows: dict[str, list[str]] = {}
+        rows: dict[str, list[list[str]]] = {}
         for line in lines if heading == READ_AHEAD_HEADING else []:
-            package, _, row = line.partition(" ")
-            rows.setdefault(package, []).append(row)
+            package, *row = line.split(" ", 3)
+            if len(row) == 3:
+                rows.setdefault(package, []).append(row)
         return rows
 
-    def read_row(self, row: str) -> None:
+    def advise_of_library(self, row: "list[str]") -> None:
         """A row for a file of another size is from another venv."""
-        size, ranges, inner = row.split(" ", 2)
-        folder, name, kind = self.index.find(f"{self.index.root}/{inner}") or (None, "", "")
-        if kind == "d" and (cache := self.index.folder_at(f"{self.index.root}/{inner}")):
-            self.index.open_pack(cache)
-        elif folder and kind == "f":
-            with open(f"{folder.tree}{folder.inner}/{name}", "rb", buffering=0) as file:
-                for span in ranges.split(",") if os.fstat(file.fileno()).st_size == int(size) else []:
-                    start, end = map(int, span.split("-"))
-                    advise(file.fileno(), start, min(end, int(size)))
+        size, ranges, inner = row
+        with open(self.index.real_file(f"{self.index.root}/{inner}"), "rb", buffering=0) as file:
+            for span in ranges.split(",") if os.fstat(file.fileno()).st_size == int(size) else []:
+                start, end = map(int, span.split("-"))
+                advise(file.fileno(), start, min(end, int(size)))
+
+    def advise_of_bytecode(self, inner: str) -> None:
+        try:
+            if cache := self.index.folder_at(f"{self.index.root}/{inner}"):
+                self.index.open_pack(cache)
+        except (OSError, KeyError, ValueError):
+            return
 
     def on_import(self, module: str) -> None:
         if self.rows is None:
             self.rows = self.read_rows()
-        for row in self.rows.pop(module.partition(".")[0], []):
-            try:
-                self.read_row(row)
-            except (OSError, KeyError, ValueError):
-                continue
+        self.preloaded.step_back_if_done()
+        package, libraries = module.partition(".")[0], []
+        files: list[str] = []
+        for size, parts, inner in self.rows.pop(package, []):
+            if size == "files":
+                files += [f"{self.index.root}/{inner}/{name}" for name in parts.split("/")]
+            elif parts == "all":
+                self.advise_of_bytecode(inner)
+            else:
+                libraries.append([size, parts, inner])
+        for_each_at_once(self.advise_of_library, libraries)
+        if files:
+            self.preloaded.preload(package, {path: self.index.real_file(path) for path in files})
 
 
 class IndexedSystem:
@@ -189,8 +222,8 @@ class IndexedSystem:
         return FOLDER_STAT if self.index.kind_of(path) == "d" else self.system.stat(path)
 
     def listdir(self, path: str) -> object:
-        folder = self.index.folder_at(path) if self.index.kind_of(path) == "d" else None
-        return list(folder.kinds) if folder else self.system.listdir(path)
+        names = self.index.names_in(path)
+        return self.system.listdir(path) if names is None else names
 
 
 def replace_function(replacement: "Callable[..., object]", *owners: object) -> None:
@@ -223,11 +256,11 @@ def answer_loaders(importlib: "Any", index: SnapshotIndex, on_load: "Callable[[s
 
     def path_stats(self: object, path: str) -> object:
         """`get_code` asks for a source's date before it knows that the bytecode is valid for any."""
-        source = index.find(path) if sys._getframe(1).f_code is get_code else None
-        cached = source and source[2] == "f" and index.find(importlib.cache_from_source(path))
-        if not source or not cached or not is_packed(cached[2]):
+        real_path = index.real_file(path) if sys._getframe(1).f_code is get_code else ""
+        cached = real_path and index.find(importlib.cache_from_source(path))
+        if not cached or not is_packed(cached[2]):
             return stats_on_disk(self, path)
-        on_load(str(getattr(self, "name", "")), path, f"{source[0].tree}{source[0].inner}/{source[1]}")
+        on_load(str(getattr(self, "name", "")), path, real_path)
         return {"mtime": 0, "size": 0}
 
     def get_data(self: object, path: str) -> object:
@@ -239,6 +272,46 @@ def answer_loaders(importlib: "Any", index: SnapshotIndex, on_load: "Callable[[s
 
     replace_function(path_stats, loader)
     replace_function(get_data, loader)
+
+
+def shorten_extension_paths(importlib: "Any", index: SnapshotIndex) -> None:
+    """The dynamic loader looks for each library in many folders, which it names after the extension's own.
+
+    Given that without its links, it comes to the same files with fewer requests.
+    """
+    create_at_path = importlib.ExtensionFileLoader.create_module
+
+    def create_module(self: object, spec: "Any") -> object:
+        path, real_path = spec.origin, index.real_file(spec.origin)
+        folder = index.folder_at(os.path.dirname(path)) if real_path else None
+        if not folder or folder.kinds[os.path.basename(path)] != "f":  # A link's own folder is the one to search.
+            return create_at_path(self, spec)
+        spec.origin = real_path
+        try:
+            module = create_at_path(self, spec)
+        finally:
+            spec.origin = path
+        if getattr(module, "__dict__", {}).get("__file__") == real_path:
+            module.__file__ = path
+        return module
+
+    replace_function(create_module, importlib.ExtensionFileLoader)
+
+
+def answer_walks(index: SnapshotIndex) -> None:
+    """A package that walks its own folders asks these of each name. What the index lacks is left to the files."""
+    is_folder_on_disk, is_file_on_disk = os.path.isdir, os.path.isfile
+
+    def isdir(s: "Any") -> bool:
+        kind = index.kind_of(as_text(s))
+        return kind == "d" if kind else is_folder_on_disk(s)
+
+    def isfile(path: "Any") -> bool:
+        kind = index.kind_of(as_text(path))
+        return kind == "f" if kind else is_file_on_disk(path)
+
+    replace_function(isdir, os.path, genericpath)
+    replace_function(isfile, os.path, genericpath)
 
 
 def answer_inspect(sources: "dict[str, str]") -> None:
@@ -304,5 +377,7 @@ def import_from_packs(root: str) -> None:
 
     answer_finders(importlib, index)
     answer_loaders(importlib, index, on_load)
+    shorten_extension_paths(importlib, index)
+    answer_walks(index)
     answer_inspect(sources)
     answer_metadata(importlib, index)

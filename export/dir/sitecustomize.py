@@ -173,7 +173,10 @@ def start(site_folders: "list[str]", own_python: str, variables: "dict[str, str]
             os.environ.pop("PYTHONHOME", None)
         if set_variables(variables) or not is_right_python:
             start_again(python)
-    import_from_packs(ROOT)
+    try:  # noqa: SIM105  # To import contextlib would slow every start.
+        import_from_packs(ROOT)
+    except Exception:  # Whatever this Python does not allow is left to the files.
+        pass
     sys.prefix = sys.exec_prefix = ROOT
     if own_python and is_right_python:
         sys.base_prefix = sys.base_exec_prefix = ROOT

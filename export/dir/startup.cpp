@@ -18,6 +18,7 @@ constexpr std::string_view sitecustomize_source =
 
 constexpr std::string_view packed_imports_source =
 #include "embedded/dir/packed_imports.py.inc"
+#include "embedded/dir/preloaded_files.py.inc"
     ;
 
 /// The prefix in it is replaced by the snapshot's path, which has no quote.

@@ -163,3 +163,40 @@ def test_a_jobs_workers_read_ahead_the_pages_that_its_rehearsal_touched(cswbuild
     listed = Path(execution.python_paths[0]).parents[2] / "read-ahead"
     listed.write_text(listed.read_text().replace("-", "+").replace("cswbuild+read+ahead", "cswbuild-read-ahead"))
     assert advised("import tables") == []
+
+
+READS_ITSELF = """
+import os
+
+class Tools:
+    open, listdir = open, os.listdir  # A function of Python's would become a method here.
+
+TEXTS = {}
+for name in Tools().listdir(f"{__path__[0]}/pages"):
+    path = f"{__path__[0]}/pages/{name}"
+    assert os.path.isfile(path) and not os.path.isdir(path)
+    with Tools().open(path, encoding="utf-8") as page:
+        TEXTS[name] = page.read()
+        assert (page.name, os.fstat(page.fileno()).st_size) == (path, len(TEXTS[name].encode()))
+"""
+AFTER_THE_IMPORT = """
+import book, builtins, grpc._cython.cygrpc as new, io, os, posix, psutil._psutil_linux as old, sys
+assert (builtins.open, os.listdir) == (io.open, posix.listdir)
+assert book.TEXTS == {f"{n}.txt": f"caf\\xe9 {n}" for n in range(40)}
+assert all(each.__file__ == each.__spec__.origin and each.__file__.startswith(sys.prefix) for each in (new, old))
+"""
+
+
+def test_files_that_a_package_reads_as_it_is_imported_are_fetched_many_at_once(cswbuild, tmp_path):
+    user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN), rehearses=True)
+    pages = {f"book/pages/{n}.txt": f"caf\xe9 {n}" for n in range(40)}
+    unpack(user.venv, "book", {"book/__init__.py": READS_ITSELF, **pages})
+    (user.source / "zoo/loader.py").write_text("import book\ndef batches(): return [[len(book.TEXTS)]]")
+    user.install_hook("--always")
+    (execution,) = user.submit(volume=user.home).executions
+
+    strace = ["strace", "-f", "-e", "trace=%file", "-o", tmp_path / "calls"]
+    run(*strace, PYTHON, "-B", "-c", AFTER_THE_IMPORT, env={"PYTHONPATH": ":".join(execution.python_paths)})
+    calls = [call.split() for call in (tmp_path / "calls").read_text().splitlines() if "/book/pages" in call]
+    assert len(calls) == len(pages)
+    assert len({thread for thread, *_ in calls}) > 1

@@ -1,4 +1,4 @@
-"""Finds which bytecode and which pages of libraries a rehearsal has touched, so that workers can read those ahead.
+"""Finds which bytecode, files and pages of libraries a rehearsal has touched, so that workers can read those ahead.
 
 FORMATS.md describes the lines. Standard library only, Python 3.8 and later.
 """
@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any, Callable, ContextManager
 
 BLOCK = 64 << 10  # Linux maps a file's pages in runs of this size, so nothing finer can be learnt.
+LEAST_PRELOADED = 32  # For fewer files than this, threads would save a worker next to nothing.
 
 
 def mapped_files() -> list[tuple[int, int, int, str]]:
@@ -62,18 +63,42 @@ def bytecode_rows() -> str:
     return "".join(f"{top} 0 all {inner}/__pycache__\n" for top, inner in rows if inner and top.isidentifier())
 
 
+def package_being_imported(frame: Any) -> str:
+    """The innermost top-level one. Empty if there is none, or if this is the import system reading a module."""
+    if frame.f_code.co_filename.startswith("<frozen importlib"):
+        return ""
+    while frame and (frame.f_code.co_name != "<module>" or "." in str(frame.f_globals.get("__name__"))):
+        frame = frame.f_back
+    name = str(frame.f_globals.get("__name__")) if frame else ""
+    return name if name.isidentifier() and name != "__main__" else ""
+
+
+def file_rows(package: str, paths: set[str]) -> str:
+    names: dict[str, list[str]] = {}
+    for folder, name in map(os.path.split, sorted(paths)):
+        if name.isascii() and name.split() == [name]:
+            names.setdefault(folder, []).append(name)
+    inner = {folder: path_in_prefix(os.path.realpath(folder)) for folder in names}
+    return "".join(f"{package} files {'/'.join(names[folder])} {inner[folder]}\n" for folder in names if inner[folder])
+
+
 class LoadedLibraries:
-    """Notes which top-level package loads each library, since a worker reads ahead only for those that it imports."""
+    """Notes which top-level package loads each library or file, since a worker reads ahead for each that it imports."""
 
     def __init__(self, unwatched: Callable[[], ContextManager[object]]) -> None:
         self.unwatched = unwatched
         self.loading = ""  # The package that has last begun to load native code.
         self.packages: dict[str, str] = {}  # By the library's path.
+        self.opened: dict[str, set[str]] = {}  # What each package has read while it was being imported.
         sys.addaudithook(self.audit)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "import" and arguments[1]:
             self.pass_to(arguments[0])
+        elif event == "open" and arguments[1] == "r" and type(arguments[0]) is str and arguments[0][-4:] != ".pyc":
+            caller = sys._getframe().f_back
+            if package := caller and package_being_imported(caller):
+                self.opened.setdefault(package, set()).add(arguments[0])
         elif event == "ctypes.dlopen":
             frame: Any = sys._getframe().f_back
             while frame and str(frame.f_globals.get("__name__")).startswith("ctypes"):
@@ -95,6 +120,7 @@ class LoadedLibraries:
         # The rows are only advice, so nothing that a loader has done to its modules may fail the rehearsal here.
         with self.unwatched(), contextlib.suppress(Exception):
             text = bytecode_rows()
+            text += "".join(file_rows(*each) for each in self.opened.items() if len(each[1]) >= LEAST_PRELOADED)
         with self.unwatched(), contextlib.suppress(OSError), open("/proc/self/pagemap", "rb") as page_map:
             for start, end, offset, path in mapped_files():
                 blocks.setdefault(path, set()).update(touched_blocks(page_map.fileno(), start, end, offset))

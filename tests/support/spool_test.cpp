@@ -1,5 +1,7 @@
 #include "support/cache/spool.h"
 
+#include <sys/resource.h>
+
 #include "scratch.h"
 #include "support/cache/memo.h"
 #include "support/sha256.h"
@@ -32,6 +34,22 @@ TEST(Spool, HoldsNothingWhereItCannotWrite) {
   Spool spool("/no/such/folder", MiB);
   EXPECT_EQ(through(spool, "bytes"), "bytes");
   EXPECT_EQ(spool.open(Fingerprint::of("bytes")), nullptr);
+}
+
+TEST(Spool, StopsAfterAFailedWrite) {
+  const Scratch scratch;
+  Spool spool(scratch.path(), MiB);
+  through(spool, "early");
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{.rlim_cur = 8, .rlim_max = usual.rlim_max};
+  ::setrlimit(RLIMIT_FSIZE, &tight);
+  const std::string passed_on = through(spool, "cut short");
+  ::setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_EQ(passed_on, "cut short");
+  EXPECT_EQ(through(spool, "late"), "late");
+  EXPECT_EQ(spool.open(Fingerprint::of("late")), nullptr);
+  EXPECT_EQ(read_all(*spool.open(Fingerprint::of("early")), MiB, ""), "early");
 }
 
 TEST(Spool, GivesAMemoTheBytesThatItHashed) {

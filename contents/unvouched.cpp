@@ -120,7 +120,7 @@ class VenvSuspects {
     return memo_.get<std::vector<std::size_t>>("edited", key, [&] {
       std::vector<char> differs(compared_.size());
       for_each_spread(compared_.size(), threads_for_files_in(environment_.root, jobs), [&](std::size_t i) {
-        differs[i] = scanner::differs_from_record(environment_, *compared_[i].owned, memo_) ? 1 : 0;
+        differs[i] = scanner::differs_from_record(environment_, *compared_[i].owned, memo_, jobs) ? 1 : 0;
       });
       std::vector<bool> is_vouched(environment_.files.size());
       for (std::size_t i = 0; i < compared_.size(); ++i) {

@@ -52,7 +52,7 @@ bool came_patched(const Environment& environment, const Distribution& owner, con
 
 }  // namespace
 
-bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo) {
+bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo, unsigned jobs) {
   const TreeFile& file = environment.files[owned.index];
   if (file.stat.kind != FileKind::regular || owned.row.hash.empty()) {
     return false;
@@ -68,7 +68,7 @@ bool differs_from_record(const Environment& environment, const OwnedFile& owned,
            (!script || differs_by_other_hash(Entry::bytes("", with_interpreter(*script, "python")), owned.row, memo));
   }
   return !script ||
-         (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo));
+         (!matches_as_in_wheel(*script, *recorded) && !is_mended_after_move(environment, owned, *script, memo, jobs));
 }
 
 Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, const FileChoice& is_chosen) {
@@ -87,7 +87,7 @@ Edits find_edits(const Environment& environment, Memo& memo, unsigned jobs, cons
     }
   }
   parallel_for(comparisons.size(), threads_for_files_in(environment.root, jobs), [&](std::size_t i) {
-    comparisons[i].differs = differs_from_record(environment, *comparisons[i].owned, memo);
+    comparisons[i].differs = differs_from_record(environment, *comparisons[i].owned, memo, jobs);
   });
 
   // A file that one of its owners installed over another's is a conflict, and no edit.

@@ -13,7 +13,8 @@ namespace cswbuild::scanner {
 using Edits = std::map<std::string, std::vector<std::string>>;
 
 /// Whether a file has other bytes than this row of RECORD says. A rewritten shebang is no difference.
-bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo);
+/// `jobs` is for the one search that a moved venv may need.
+bool differs_from_record(const Environment& environment, const OwnedFile& owned, Memo& memo, unsigned jobs = 1);
 
 using FileChoice = std::function<bool(const TreeFile&)>;
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "scanner/script.h"
 #include "support/fs/path.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
-#include "support/threads/parallel.h"
 #include "support/walk.h"
 
 namespace cswbuild::scanner {
@@ -48,10 +48,10 @@ struct OldestBytecode {
   std::int64_t mtime_ns = 0;
 };
 
-OldestBytecode find_oldest_bytecode(const fs::path& site) {
+OldestBytecode find_oldest_bytecode(const fs::path& site, unsigned jobs) {
   const auto is_source = [](std::string_view path) { return path.ends_with(".py"); };
   OldestBytecode oldest;
-  for (const TreeFile& file : walk(site, default_jobs(), is_source).files) {
+  for (const TreeFile& file : walk(site, jobs, is_source).files) {
     if ((oldest.path.empty() || file.stat.mtime_ns < oldest.mtime_ns) && is_cached_bytecode(file.path) &&
         file.stat.kind == FileKind::regular && file.stat.size < MiB && (file.stat.mode & 0004) != 0) {
       oldest = {site / file.path, file.stat.mtime_ns};
@@ -62,13 +62,18 @@ OldestBytecode find_oldest_bytecode(const fs::path& site) {
 
 /// The oldest bytecode names its source where the venv was made, and so holds that path before this folder. The scan
 /// lists no bytecode, so the search for it is remembered for as long as the file that it found stays.
-std::string_view text_up_to_old_site(const Environment& environment, const TreeFile& script, Memo& memo) {
+std::string_view text_up_to_old_site(const Environment& environment, Memo& memo, unsigned jobs) {
   const std::string& site = environment.site_folders.front();
+  const fs::path folder = environment.root / site;
+  static std::mutex searching;  // One thread searches, and the others find its result in the memo.
+  const std::scoped_lock lock(searching);
   const TreeFile* settings = find_file(environment.files, "pyvenv.cfg");
-  for (Fingerprint key = environment.entry(settings != nullptr ? *settings : script).fingerprint;;
-       key = key.with("again")) {
+  for (Fingerprint key = settings != nullptr
+                             ? environment.entry(*settings).fingerprint
+                             : Fingerprint::of_file(folder.native(), stat_path(folder).value_or(FileStat()));
+       ; key = key.with("again")) {
     const auto oldest =
-        memo.get<OldestBytecode>("oldest bytecode", key, [&] { return find_oldest_bytecode(environment.root / site); });
+        memo.get<OldestBytecode>("oldest bytecode", key, [&] { return find_oldest_bytecode(folder, jobs); });
     if (oldest.path.empty()) {
       return {};
     }
@@ -81,11 +86,11 @@ std::string_view text_up_to_old_site(const Environment& environment, const TreeF
 
 /// RECORD's size says how long the old path was.
 bool matches_at_old_place(const Environment& environment, const OwnedFile& owned, const pyspec::Shebang& script,
-                          Memo& memo) {
+                          Memo& memo, unsigned jobs) {
   const pyspec::RecordRow& row = owned.row;
   const std::string in_venv = fmt::format("/bin/{}", name_of(script.interpreter));
   const std::uint64_t old_size = row.size.value_or(0) - with_interpreter(script, in_venv).size();
-  const std::string_view text = text_up_to_old_site(environment, environment.files[owned.index], memo);
+  const std::string_view text = text_up_to_old_site(environment, memo, jobs);
   return old_size <= text.size() &&
          sha256(with_interpreter(script, std::string(text.substr(text.size() - old_size)) + in_venv)) ==
              pyspec::recorded_sha256(row);
@@ -94,11 +99,11 @@ bool matches_at_old_place(const Environment& environment, const OwnedFile& owned
 }  // namespace
 
 bool is_mended_after_move(const Environment& environment, const OwnedFile& owned, const pyspec::Shebang& script,
-                          Memo& memo) {
+                          Memo& memo, unsigned jobs) {
   std::error_code absent;
   return fs::equivalent(parent_of(script.interpreter), environment.root / "bin", absent) &&
          (is_plain_launcher(environment, name_of(environment.files[owned.index].path), script) ||
-          matches_at_old_place(environment, owned, script, memo));
+          matches_at_old_place(environment, owned, script, memo, jobs));
 }
 
 }  // namespace cswbuild::scanner

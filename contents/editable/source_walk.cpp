@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <map>
 #include <set>
 #include <utility>
@@ -89,8 +90,21 @@ struct SourceFile {
   bool is_denied = false;
 };
 
-SourceFile examine_file(const std::string& path, const std::optional<FileStat>& stat) {
+StatAnswer stat_through_links(const std::string& path) {
+  const auto stat = fresh_stat(AT_FDCWD, path.c_str(), 0);
+  return {stat, stat ? 0 : errno};
+}
+
+/// A failure that says nothing about the file, as of a server, is an error: the file must not be left out for it.
+SourceFile examine_file(const std::string& path, const StatAnswer& answer) {
   constexpr std::uint32_t readable_by_all = 0444;
+  const auto& [stat, cause] = answer;
+  if (!stat && cause == EACCES) {
+    return {.is_denied = true};
+  }
+  if (!stat && cause != ENOENT && cause != ENOTDIR && cause != ELOOP) {
+    throw Error::system("read", path, cause);
+  }
   return {stat, stat && (stat->mode & readable_by_all) != readable_by_all && ::access(path.c_str(), R_OK) != 0};
 }
 
@@ -311,24 +325,24 @@ class SourceWalk {
     std::vector<SourceFile> files(answers.size());
     parallel_for(files.size(), threads_, [&](std::size_t i) {
       const auto& stat = answers[i].stat;
-      files[i] =
-          examine_file(plain_files_[i], stat && stat->kind == FileKind::symlink ? stat_path(plain_files_[i]) : stat);
+      files[i] = examine_file(
+          plain_files_[i], stat && stat->kind == FileKind::symlink ? stat_through_links(plain_files_[i]) : answers[i]);
     });
     for (std::size_t i = 0; i < files.size(); ++i) {
       add_file(plain_files_[i], files[i]);
     }
   }
 
-  bool add_file(const std::string& path) { return add_file(path, examine_file(path, stat_path(path))); }
+  bool add_file(const std::string& path) { return add_file(path, examine_file(path, stat_through_links(path))); }
 
   bool add_file(const std::string& path, const SourceFile& file) {
     const auto& [stat, is_denied] = file;
-    if (!stat || stat->kind != FileKind::regular) {
-      warn(Code::unshippable_file, fmt::format("`{}` is no regular file, and is left out", path), "remove it");
+    if (is_denied && (!stat || stat->kind == FileKind::regular)) {
+      refuse_unreadable(path);
       return false;
     }
-    if (is_denied) {
-      refuse_unreadable(path);
+    if (!stat || stat->kind != FileKind::regular) {
+      warn(Code::unshippable_file, fmt::format("`{}` is no regular file, and is left out", path), "remove it");
       return false;
     }
     Entry entry = Entry::file(placement_.in_image(path), path, *stat);
@@ -342,7 +356,7 @@ class SourceWalk {
   void add_link(const std::string& path, const Scope& scope) {
     std::error_code error;
     const std::string real = fs::canonical(path, error);
-    const auto stat = stat_path(real);
+    const auto stat = examine_file(path, error ? StatAnswer{.cause = error.value()} : stat_through_links(real)).stat;
     const auto in_project = relative_to(real, placement_.source.project);
     if (!stat) {
       warn(Code::unshippable_file, fmt::format("`{}` is a broken link, and is left out", path),

@@ -74,12 +74,16 @@ TreeName choose_name(const fs::path& parent, std::string digest, const SnapshotS
   for (TreeName name;; digest = sha256(digest)) {
     name.path = parent / to_hex(digest).substr(0, 20);
     announce(name.path);
-    if (!stat_path(name.path)) {
+    const auto top = stat_path(name.path);
+    if (!top) {
       return name;
     }
-    const auto damage = source.untouched_trees.contains(name.path)
-                            ? std::nullopt
-                            : find_damage(name.path, source.check, workspace.memo, workspace.jobs);
+    auto damage = source.untouched_trees.contains(name.path)
+                      ? std::nullopt
+                      : find_damage(name.path, source.check, workspace.memo, workspace.jobs);
+    if (!damage && source.check != DamageCheck::every_file) {
+      damage = find_crash_damage(name.path, *top, workspace.memo, workspace.jobs);
+    }
     if (!damage) {
       name.is_filled = true;
       return name;
@@ -168,6 +172,7 @@ class SnapshotWriter {
   void write(const fs::path& tree, const fs::path& earlier, Entries entries) {
     relocate(entries, source_.layout, source_.environment, tree.native(), workspace_.memo);
     write_tree({tree, folder_, earlier}, entries, source_.bytecode, stamp_, workspace_, tally_);
+    note_written_tree(tree, workspace_.memo);
   }
 
   /// A full disk is to be left as it was found.

@@ -112,11 +112,12 @@ std::string index_text(const FolderListings& listings) {
 
 File create_read_only(const fs::path& path) { return File::open(path, O_WRONLY | O_CREAT | O_EXCL, 0444); }
 
-void write_pack(const BytecodePack& pack, const fs::path& root) {
+void write_pack(const BytecodePack& pack, const fs::path& root, Spool& written) {
   File file = create_read_only(root / pack.path());
   std::string unwritten;
   for (const std::string& path : pack.members) {
-    unwritten += with_checksum(read_file(root / path, pack.size));
+    const auto spooled = written.open(Fingerprint::of(path));
+    unwritten += with_checksum(spooled ? read_all(*spooled, pack.size, path) : read_file(root / path, pack.size));
     if (unwritten.size() >= MiB) {
       file.write(std::exchange(unwritten, {}));
     }
@@ -134,8 +135,8 @@ bool link_pack(const BytecodePack& pack, const fs::path& root, const fs::path& e
 
 }  // namespace
 
-void write_packs(const fs::path& root, const fs::path& earlier, const Entries& entries, unsigned threads,
-                 Manifest& manifest, Tally& tally) {
+void write_packs(const fs::path& root, const fs::path& earlier, const Entries& entries, Spool& written,
+                 unsigned threads, Manifest& manifest, Tally& tally) {
   FolderListings listings = list_folders(entries, manifest);
   std::vector<BytecodePack> packs = plan_packs(listings, manifest);
   make_directories(root / packs_folder);
@@ -143,7 +144,7 @@ void write_packs(const fs::path& root, const fs::path& earlier, const Entries& e
   parallel_for(packs.size(), threads, [&](std::size_t i) {
     packs[i].is_linked = finished && link_pack(packs[i], root, earlier, finished->mtime_ns);
     if (!packs[i].is_linked) {
-      write_pack(packs[i], root);
+      write_pack(packs[i], root, written);
     }
   });
   for (const BytecodePack& pack : packs) {

@@ -2,6 +2,7 @@
 
 #include "export/dir/manifest.h"
 #include "export/dir/tree.h"
+#include "support/cache/spool.h"
 
 namespace cswbuild::exports {
 
@@ -20,7 +21,8 @@ constexpr std::string_view index_heading = "cswbuild-index 1";
 
 /// Adds the index and the packs to the unfinished tree at `root`, whose files `manifest` lists, and to that manifest.
 /// `entries` are the tree's, with their bytecode. A pack that the tree `earlier` has already is hard-linked.
-void write_packs(const fs::path& root, const fs::path& earlier, const Entries& entries, unsigned threads,
-                 Manifest& manifest, Tally& tally);
+/// A member is read from the tree only if `written` does not hold it under the fingerprint of its path there.
+void write_packs(const fs::path& root, const fs::path& earlier, const Entries& entries, Spool& written,
+                 unsigned threads, Manifest& manifest, Tally& tally);
 
 }  // namespace cswbuild::exports

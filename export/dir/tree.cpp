@@ -14,6 +14,7 @@
 #include "export/dir/manifest.h"
 #include "export/dir/packs.h"
 #include "support/fs/path.h"
+#include "support/text/text.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
 #include "support/walk.h"
@@ -125,7 +126,7 @@ std::unique_ptr<Reader> open_item(const TreeItem& item, Memo& memo) {
                                 : memo.open_hashing(*item.entry);
 }
 
-void write_item(TreeItem& item, const std::string& root, Memo& memo) {
+void write_item(TreeItem& item, const std::string& root, Memo& memo, Spool& for_packs) {
   const Entry& entry = *item.entry;
   const std::string path = fmt::format("{}/{}", root, contents::without_prefix(entry.path));
   item.state = TreeItem::State::written;
@@ -133,7 +134,11 @@ void write_item(TreeItem& item, const std::string& root, Memo& memo) {
     if (::symlink(entry.link_target().c_str(), path.c_str()) != 0) {
       throw Error::system("write", path, errno);
     }
-  } else if (const auto reader = open_item(item, memo)) {
+  } else if (auto reader = open_item(item, memo)) {
+    if (path.ends_with(".pyc")) {
+      reader = for_packs.record(Fingerprint::of(contents::without_prefix(entry.path)), std::move(reader),
+                                [] { return true; });
+    }
     item.row.size = write_new_file(path, *reader, entry.mode & ~write_bits);
   } else {
     item.state = TreeItem::State::dropped;
@@ -141,7 +146,7 @@ void write_item(TreeItem& item, const std::string& root, Memo& memo) {
 }
 
 void write_due(std::vector<TreeItem>& items, const std::string& root, contents::BytecodeSupply& bytecode,
-               unsigned threads, Workspace& workspace) {
+               unsigned threads, Workspace& workspace, Spool& for_packs) {
   std::vector<TreeItem*> due;
   Entries sources;
   for (TreeItem& item : items) {
@@ -155,7 +160,7 @@ void write_due(std::vector<TreeItem>& items, const std::string& root, contents::
   }
   bytecode.prepare({&sources});
   for_each_spread(due.size(), threads, [&](std::size_t i) {
-    write_item(*due[i], root, workspace.memo);
+    write_item(*due[i], root, workspace.memo, for_packs);
     workspace.progress.bytes_packed += due[i]->entry->size;
   });
   bytecode.save();
@@ -176,7 +181,9 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
   if (const auto old = WrittenTree::read(place.earlier)) {
     for_each_spread(items.size(), threads, [&](std::size_t i) { link_unchanged(items[i], root, place.earlier, *old); });
   }
-  write_due(items, root, bytecode, threads, workspace);
+  const fs::path temporary = environment_variable("TMPDIR").value_or("/tmp");
+  Spool for_packs(temporary, is_on_a_file_server(place.staging) ? Spool::room_in(temporary) : 0);
+  write_due(items, root, bytecode, threads, workspace, for_packs);
 
   Manifest manifest;
   for (const TreeItem& item : items) {
@@ -187,7 +194,7 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
       tally.written_bytes += linked ? 0 : item.row.size;
     }
   }
-  write_packs(root, place.earlier, all, threads, manifest, tally);
+  write_packs(root, place.earlier, all, for_packs, threads, manifest, tally);
   const std::vector<std::string_view> inner(std::next(folders.begin()), folders.end());
   parallel_for(inner.size(), threads, [&](std::size_t i) { close_folder(fs::path(root) / inner[i]); });
   // Nothing below the top may change from here on, or its folder would be checked file by file.

@@ -184,6 +184,8 @@ def test_damage_is_not_handed_on(export, small):
     second = export.build(small, "--no-cache")  # A write in place leaves no trace in the folder.
     assert second.findings("snapshot-damaged")
     assert "old" in (site(second) / "app/__init__.py").read_text()
+    for _ in ("the closer look", "its result from the cache"):
+        assert snapshot(export.build(small)) == snapshot(second)
     for result in (first, second):
         shutil.rmtree(next(snapshot(result).glob("cswbuild-parts/*")).resolve())
         shutil.rmtree(snapshot(result))

@@ -91,6 +91,10 @@ def test_no_file_is_read_twice(export, venv, project, tmp_path):
     opened = Counter(Path(path) for path in re.findall(r"= \d+<(.*)>$", log.read_text(), re.MULTILINE))
     sources = [venv.site / "app/table", *venv.site.glob("app/inner/*.py"), *project.glob("mine/*")]
     assert {opened[path] for path in sources} == {1}
+    written = [count for path, count in opened.items() if path.suffix == ".pyc" and tmp_path / "out" in path.parents]
+    assert set(written) == {1}
+    packs = b"".join(pack.read_bytes() for pack in tmp_path.glob("out/parts/*/cswbuild-packs/*"))
+    assert sum(pyc.read_bytes() in packs for pyc in shipped(result, "app/inner").glob("*/*.pyc")) == len(MODULES)
     assert shipped(result, "app/table").read_bytes() == sources[0].read_bytes()
     assert export.build(venv, "--no-cache").report["snapshot"]["path"] == result.report["snapshot"]["path"]
 
@@ -121,6 +125,36 @@ def test_only_no_cache_checks_an_untouched_part_file_by_file(export, venv, proje
     edited, asked = asked_in_output(export, venv, tmp_path)
     assert asked == set()
     assert shipped(edited, "app").resolve() == shipped(first, "app").resolve()
+
+
+def test_a_tree_of_another_boot_is_checked_for_what_a_crash_leaves(export, venv, tmp_path):
+    first = export.build(venv)
+    shutil.rmtree(export.cache)  # It alone knows that the trees were written since this machine started.
+    assert asked_in_output(export, venv, tmp_path)[1] == set(MODULES)
+    file = shipped(first, f"app/inner/{MODULES[0]}")
+    before = file.stat()
+    file.chmod(0o644)
+    file.write_text("")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    result = export.build(venv)
+    assert result.findings("snapshot-damaged")
+    assert shipped(result, f"app/inner/{MODULES[0]}").read_text() == "N = 1\n"
+
+
+def test_a_source_that_the_server_fails_on_is_not_left_out(export, venv, project, tmp_path):
+    # Files are asked about by their bare names in an open folder.
+    failing = [
+        "strace",
+        "-f",
+        "-o",
+        tmp_path / "calls",
+        "-P",
+        "my_module_7.py",
+        "-e",
+        "inject=statx,newfstatat:error=EIO",
+    ]
+    result = export.build(venv, under=failing, status=1)
+    assert f"{project}/mine/my_module_7.py`: Input/output error" in result.stderr
 
 
 def test_a_harmless_touch_costs_one_closer_look(export, venv, tmp_path):

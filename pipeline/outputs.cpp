@@ -195,7 +195,7 @@ exports::Snapshot publish_snapshot(const fs::path& folder, const exports::Snapsh
   for (const std::string& tag : tags) {
     exports::tag_snapshot(snapshot.path, tag);
   }
-  exports::note_read_ahead(folder, session.touched);
+  exports::note_read_ahead(folder, session.read_ahead_rows);
   session.report(snapshot.findings);
   session.logbook.note_build(info, snapshot.is_new, [&] { return source.inventory; });
   return snapshot;

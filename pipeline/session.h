@@ -43,7 +43,7 @@ class Session {
   Workspace workspace;
   PackageFacts packages;
   Findings findings;
-  std::string touched;  ///< What its rehearsals have found for workers to read ahead.
+  std::string read_ahead_rows;  ///< What its rehearsals have found for workers to read ahead.
   Logbook logbook;
   std::future<std::set<fs::path>> untouched_trees;  ///< Of a `dir:` output, once `check_output_early` has been called.
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/fs/as_listed.h"
+
 namespace cswbuild::inline support {
 namespace {
 
@@ -29,12 +31,11 @@ class UnchangedFileReader final : public Reader {
 
  private:
   void check_stat() const {
-    FileStat now = file_.stat();
-    const bool is_touched = std::exchange(now.ctime_ns, listed_.ctime_ns) != listed_.ctime_ns;
-    if (position_ != listed_.size || now != listed_) {
+    const FileStat now = file_.stat();
+    if (position_ != listed_.size || !is_as_listed(now, listed_)) {
       throw file_changed(file_.path());
     }
-    if (is_touched && if_touched_) {
+    if (now.ctime_ns != listed_.ctime_ns && if_touched_) {
       if_touched_();
     }
   }

@@ -11,15 +11,15 @@
 #include <span>
 
 #include "support/fs/path.h"
+#include "support/threads/parallel.h"
+
+namespace cswbuild::inline support {
+namespace {
 
 // For a name that the kernel has not cached, `fresh_stat` costs two requests: one looks the name up, and one fetches
 // the attributes that the first has just brought. A plain `stat` makes only the first, but for a name that is cached it
 // makes none, and may miss an edit. So a plain one counts only if the kernel says that the name is not cached, and the
 // thread then has to wait for the answer. In every other case the server is asked by force.
-#include "support/threads/parallel.h"
-
-namespace cswbuild::inline support {
-namespace {
 
 enum class NameCache : std::uint8_t { has_it, lacks_it, unknown };
 

@@ -6,6 +6,7 @@
 
 #include "elf/device_code.h"
 #include "elf/stand_in.h"
+#include "support/fs/as_listed.h"
 #include "support/held.h"
 #include "support/lookup.h"
 #include "support/text/text.h"
@@ -105,9 +106,7 @@ Entry stand_in_for(const Library& library) {
                      facts = held(library.facts)] {
     const File file = File::open(path);
     const auto symbols = elf::read_symbols(file);
-    FileStat now = file.stat();
-    now.ctime_ns = listed.ctime_ns;  // A new hard link changes that, and nothing else.
-    if (!symbols || now != listed) {
+    if (!symbols || !is_as_listed(file.stat(), listed)) {
       throw file_changed(path);
     }
     return open_bytes(elf::make_stand_in(

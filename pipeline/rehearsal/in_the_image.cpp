@@ -220,10 +220,10 @@ Findings conclude_rehearsal(Rehearsal rehearsal, bool base_can_run, const BuildR
   if (base_can_run && rehearsal.record.replay.runtime.empty() && run_in_image(rehearsal, request, drafted, session)) {
     rehearsal.is_remembered = false;
   }
-  session.touched.insert(0, touched_in(rehearsal.record));
+  session.read_ahead_rows.insert(0, touched_in(rehearsal.record));
   // A job may have its snapshot already, and then writes none in this session.
   if (const auto& output = request.exported; output && request.exports_snapshot() && rehearsal.request.is_in_job) {
-    exports::note_read_ahead(output->location.path, session.touched);
+    exports::note_read_ahead(output->location.path, session.read_ahead_rows);
   }
   session.observer.rehearsed(account_of(rehearsal, request));
   Findings findings = judge_rehearsal(rehearsal, request, drafted, session.workspace.memo);

@@ -59,7 +59,7 @@ struct Outcome {
   Cause cause = Cause::other;  ///< Of a failure.
   std::string written;         ///< The path of the write that was refused, if that is known.
   Batch batch;
-  std::string touched;  ///< Of the last step of a process, the rows that touched.py gives for its libraries.
+  std::string touched;  ///< Of a process's last step, touched.py's rows for libraries and bytecode folders.
 
   [[nodiscard]] bool passed() const { return result == Result::passed; }
   [[nodiscard]] bool failed_for(Cause wanted) const { return result == Result::failed && cause == wanted; }

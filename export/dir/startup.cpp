@@ -16,9 +16,12 @@ constexpr std::string_view sitecustomize_source =
 #include "embedded/dir/sitecustomize.py.inc"
     ;
 
+constexpr std::string_view preloaded_files_source =
+#include "embedded/dir/preloaded_files.py.inc"
+    ;
+
 constexpr std::string_view packed_imports_source =
 #include "embedded/dir/packed_imports.py.inc"
-#include "embedded/dir/preloaded_files.py.inc"
     ;
 
 /// The prefix in it is replaced by the snapshot's path, which has no quote.
@@ -46,11 +49,12 @@ Entries snapshot_startup(const SnapshotRecord& record, const std::vector<content
     }
   }
   // A JSON string, and a list or a map of them, is Python too.
-  Entries entries{Entry::bytes(
-      under_prefix(startup_folder) + "/sitecustomize.py",
-      fmt::format("{}\n\n{}\n\n{}\n\ntry:\n    start({}, {}, {})\nfinally:\n    {}", contents::hook_functions(),
-                  packed_imports_source, sitecustomize_source, to_text(layout.site_folders), to_text(layout.own_python),
-                  to_text(variables), contents::snapshot_report_line(!layout.own_python.empty())))};
+  Entries entries{
+      Entry::bytes(under_prefix(startup_folder) + "/sitecustomize.py",
+                   fmt::format("{}\n\n{}\n\n{}\n\n{}\n\ntry:\n    start({}, {}, {})\nfinally:\n    {}",
+                               contents::hook_functions(), preloaded_files_source, packed_imports_source,
+                               sitecustomize_source, to_text(layout.site_folders), to_text(layout.own_python),
+                               to_text(variables), contents::snapshot_report_line(!layout.own_python.empty())))};
   if (layout.own_python.empty()) {
     append(entries, {Entry::bytes(under_prefix("bin/python"), python_script(usual_python, layout.python), 0755),
                      Entry::symlink(under_prefix("bin/python3"), "python"),

@@ -65,6 +65,18 @@ constexpr auto job_modules = std::to_array<std::pair<std::string_view, std::stri
 #include "embedded/job/python/reports.py.inc"
     },
     {
+        "job",
+#include "embedded/job/python/job.py.inc"
+    },
+    {
+        "parsers",
+#include "embedded/job/python/parsers.py.inc"
+    },
+    {
+        "manager",
+#include "embedded/job/python/manager.py.inc"
+    },
+    {
         "adapter",
 #include "embedded/job/python/adapter.py.inc"
     },

@@ -25,7 +25,7 @@ def cswbuild_finder(folder: str) -> "Any":  # noqa: ANN401
     ends = ("/cerebras/appliance", "/cerebras/appliance/utils", "/cerebras_appliance", "pytorch/utils/data")
     if str(folder).endswith(ends) and "/cerebras" in str(folder):
         load("flag", "client", "debug_args", "recognise", "look", "hook", "link", "delivery", "volumes")
-        return load("batch", "loader", "reports", "adapter").ClientFinder(folder)
+        return load("batch", "loader", "reports", "job", "parsers", "manager", "adapter").ClientFinder(folder)
     raise ImportError
 
 

@@ -173,7 +173,7 @@ Outputs write_all(const BuildRequest& request, Decision decision, Session& sessi
 }  // namespace
 
 void check_output_early(const BuildRequest& request, Session& session) {
-  if (request.exports_snapshot() && request.venv.jobs > 1 &&
+  if (request.exports_snapshot() && request.venv.jobs > 1 && is_folder(held(request.exported).location.path) &&
       damage_check_for(request.venv) == exports::DamageCheck::touched_folders) {
     session.untouched_trees = std::async(std::launch::async | std::launch::deferred, exports::find_untouched_trees,
                                          held(request.exported).location.path, request.venv.jobs);

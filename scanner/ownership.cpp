@@ -104,7 +104,8 @@ Findings claim_files(const Environment& environment, std::vector<pyspec::RecordR
   const auto site_files = environment.files_under(site);
   std::vector<std::string> outside;
   const TreeFile* file = nullptr;
-  distribution.files.reserve(rows.size() + environment.files_under(distribution.info_path).size());
+  distribution.files.reserve(std::min(rows.size(), environment.files.size()) +
+                             environment.files_under(distribution.info_path).size());
   for (pyspec::RecordRow& row : rows) {
     if (is_cached_bytecode(row.path)) {
       continue;
@@ -120,7 +121,8 @@ Findings claim_files(const Environment& environment, std::vector<pyspec::RecordR
       file = find_file(environment.files, *path);
       file = file != nullptr ? file : find_behind_link(environment.files, *path);
       if (file == nullptr && !may_be_absent(environment, row.path, *path)) {
-        distribution.missing.push_back(row.path);
+        distribution.missing.push_back(std::move(row.path));
+        continue;
       }
     }
     if (file != nullptr) {

@@ -85,11 +85,14 @@ def client_venv_at(path, pins, python=PYTHON):
 
 
 def launch_job(cswbuild, venv, debug_args, *options, **settings):
-    """The result of a launch, whose `report` is what the client's `get_debug_args` gave the job."""
+    """The result of a launch, whose `report` is what the client's `get_debug_args` gave the job.
+
+    Behind a wrapper, the job gets the derived copy of its debug args.
+    """
     script = cswbuild.home / "run.py"
     script.write_text(JOB)
     job = [venv.python, "-B", script, "CSX", "--mode", "train", "--model_dir", "model", "--debug_args_path", debug_args]
-    return cswbuild("launch", "--venv", venv, *options, "--", *job, **settings)
+    return cswbuild("launch", "--venv", venv, *options, "--", "env", *job, **settings)
 
 
 def write_with_client(venv, file):

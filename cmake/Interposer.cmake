@@ -11,7 +11,8 @@ endif()
 # Whatever the build's own options, it must need nothing but the C library.
 add_library(interposer MODULE interposer/interposer.cpp)
 set_target_properties(interposer PROPERTIES UNITY_BUILD OFF)
-target_compile_options(interposer PRIVATE -O2 -fno-exceptions -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+# With `-O2`, the headers of glibc before 2.33 would define `stat` themselves.
+target_compile_options(interposer PRIVATE -Os -fno-exceptions -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 target_link_options(interposer PRIVATE -fno-sanitize=all -s -Wl,--as-needed)
 target_link_libraries(interposer PRIVATE ${CMAKE_DL_LIBS})
 

@@ -303,6 +303,13 @@ int watched_stat(const char* path, void* facts) {
 }
 [[gnu::alias("stat")]] int watched_stat64(const char* path, void* facts) __asm__("stat64");
 
+/// What `stat` becomes in a program that was compiled for a glibc before 2.33.
+int watched_old_stat(int /*version*/, const char* path, void* facts) __asm__("__xstat");
+int watched_old_stat(int /*version*/, const char* path, void* facts) {
+  return may_see(path) ? static_cast<int>(::syscall(SYS_newfstatat, AT_FDCWD, path, facts, 0)) : -1;
+}
+[[gnu::alias("__xstat")]] int watched_old_stat64(int version, const char* path, void* facts) __asm__("__xstat64");
+
 DIR* opendir(const char* path) {
   return may_open(AT_FDCWD, path, O_DIRECTORY) ? real<DIR*(const char*)>("opendir")(path) : nullptr;
 }

@@ -150,7 +150,7 @@ void check_replacement(const Entry& entry, Placer& placer) {
 }
 
 /// Its bytes lie under the prefix, which no mount hides. `contents/home_hook.py` reads the link that names it.
-void add_from_home(const std::string& source, std::string_view in_home, Placer& placer) {
+void add_from_home(const std::string& source, const std::string& own_path, std::string_view in_home, Placer& placer) {
   const std::string place = join_path(under_added("home"), in_home);
   Entries entries = DataWalk(source, place, placer.added.findings).run();
   if (entries.empty()) {
@@ -161,7 +161,18 @@ void add_from_home(const std::string& source, std::string_view in_home, Placer& 
   }
   placer.put(Entry::symlink(under_added("home-links/" + to_hex(sha256(in_home)).substr(0, 16)),
                             fmt::format("../home/{}", in_home)));
-  placer.put(Entry::symlink(source.substr(1), "/" + place));
+  placer.put(Entry::symlink(own_path.substr(1), "/" + place));
+}
+
+/// The path from the home folder of a file that ships at its own path there. A restored venv keeps such files of the
+/// user whose image it was.
+std::string_view path_in_home(const std::string& place, const std::string& source, const Request& request,
+                              const scanner::Environment& environment) {
+  const auto restored = relative_to(source, environment.host_path("added/home"));
+  if (restored && place.ends_with(fmt::format("/{}", *restored))) {
+    return *restored;
+  }
+  return place == source && request.home.size() > 1 ? relative_to(source, request.home).value_or("") : "";
 }
 
 }  // namespace
@@ -174,9 +185,9 @@ void add_files(const Request& request, Placer& placer) {
     if (place == source && stat_path(source) && std::ranges::any_of(at_own_paths, covers)) {
       continue;
     }
-    const auto in_home = place == source && request.home.size() > 1 ? relative_to(source, request.home) : std::nullopt;
-    if (in_home && !in_home->empty() && !placer.is_taken(source)) {
-      add_from_home(source, *in_home, placer);
+    const std::string_view in_home = path_in_home(place, source, request, placer.so_far.environment);
+    if (!in_home.empty() && !placer.is_taken(place)) {
+      add_from_home(source, place, in_home, placer);
     } else {
       for (Entry& entry : DataWalk(source, place.substr(1), placer.added.findings).run()) {
         if (has_room(entry, placer.so_far, earlier)) {

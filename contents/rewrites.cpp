@@ -245,11 +245,25 @@ void relocate_files(const scanner::Environment& environment, Memo& memo, unsigne
   append(rewrites.findings, describe_unfit(environment, unfit, prefix));
 }
 
+/// By their paths in the conda environment that the package is from.
+std::vector<std::string> files_for_conda_record(const scanner::Environment& environment,
+                                                const scanner::Distribution& distribution, std::string_view prefix) {
+  std::vector<std::string> files;
+  for (const scanner::OwnedFile& owned : distribution.files) {
+    if (const std::string& path = environment.files[owned.index].path; !is_host_scaffolding(environment, path)) {
+      files.push_back(path_from(prefix, path));
+    }
+  }
+  return files;
+}
+
 void rewrite_conda_records(const scanner::Environment& environment, Rewrites& rewrites) {
   for (const scanner::Distribution& distribution : environment.distributions) {
     for (const scanner::OwnedFile& owned : distribution.files) {
-      if (distribution.conda && name_of(parent_of(environment.files[owned.index].path)) == "conda-meta") {
-        rewrites.texts[owned.index] = scanner::format_conda_record(*distribution.conda);
+      const std::string_view folder = parent_of(environment.files[owned.index].path);
+      if (distribution.conda && name_of(folder) == "conda-meta") {
+        rewrites.texts[owned.index] = scanner::format_conda_record(
+            *distribution.conda, files_for_conda_record(environment, distribution, parent_of(folder)));
       }
     }
   }

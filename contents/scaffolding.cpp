@@ -71,6 +71,15 @@ bool is_condas_scaffolding(std::string_view path) {
   return std::ranges::any_of(names, [&](std::string_view name) { return relative_to(path, name).has_value(); });
 }
 
+/// A restored venv holds what options once added to its image. Its settings add that again, so it does not ship as a
+/// part of the venv.
+bool is_restored_scaffolding(const scanner::Environment& environment, std::string_view path) {
+  const std::string_view name = name_of(path);
+  return (path == restored_marker_name || is_restored_addition(path) || name.starts_with("00-included.") ||
+          name == "_start_00_included.py") &&
+         find_file(environment.files, restored_marker_name) != nullptr;
+}
+
 Entries venv_scaffolding(const PrefixLayout& layout, const BasePython& base) {
   return {Entry::bytes(under_prefix("pyvenv.cfg"), pyvenv_cfg(layout, base)),
           Entry::bytes(under_prefix("bin/activate"), activate_script()),
@@ -148,6 +157,9 @@ bool is_host_scaffolding(const scanner::Environment& environment, std::string_vi
       std::to_array<std::string_view>({"activate", "Activate.ps1", "activate_this.py", "pydoc.bat"});
   const std::string_view folder = parent_of(path);
   const std::string_view name = name_of(path);
+  if (is_restored_scaffolding(environment, path)) {
+    return true;
+  }
   if (const scanner::Graft* graft = environment.graft_of(path)) {
     return is_condas_scaffolding(held(relative_to(path, graft->folder)));
   }

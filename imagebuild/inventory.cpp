@@ -1,7 +1,10 @@
 #include "imagebuild/inventory.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/image/file_summary.h"
 #include "support/fs/path.h"
 #include "support/http/url.h"
 #include "support/text/json.h"
@@ -143,6 +146,13 @@ std::string Inventory::serialise() const {
     json["layers"].push_back({{"name", layer.name}, {"packages", layer.packages}});
   }
   return to_text(json);
+}
+
+pyspec::MinorVersion python_of(const Inventory& inventory) {
+  if (const auto version = base::python_version_in("python" + inventory.python)) {
+    return *version;
+  }
+  throw Error::malformed(fmt::format("the inventory has `{}` as its version of Python", inventory.python));
 }
 
 }  // namespace cswbuild::imagebuild

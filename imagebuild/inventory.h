@@ -65,4 +65,6 @@ struct Inventory {
   [[nodiscard]] std::string serialise() const;
 };
 
+pyspec::MinorVersion python_of(const Inventory& inventory);
+
 }  // namespace cswbuild::imagebuild

@@ -9,6 +9,8 @@
 #include "export/dir/output.h"
 #include "imagebuild/take_inventory.h"
 #include "pipeline/cluster_memory.h"
+#include "support/held.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
@@ -51,6 +53,34 @@ Findings check_without_mounts(const imagebuild::Draft& draft) {
            .message = fmt::format("the printed options cannot make the workers see {}", quoted_list(places)),
            .hint = "let a job build the snapshot, which then mounts such files; or give `--allow not-in-snapshot`, and "
                    "name the snapshot to a job in `CSWBUILD_IMAGE`"}};
+}
+
+/// The command that shows a hand edit against the published wheel. Empty if an index cannot have the package.
+std::string command_to_show_edit(const scanner::Distribution& package, const std::string& edited,
+                                 const scanner::Environment& environment) {
+  if (package.conda || package.direct_url) {
+    return {};
+  }
+  const std::string copy = "published-" + package.name;
+  const std::string in_venv = join_path(parent_of(package.info_path), edited);
+  return fmt::format("{} && {}",
+                     shell_line({"pip", "install", "-q", "--no-deps", "--target", copy,
+                                 package.name + "==" + package.metadata.version}),
+                     shell_line({"diff", "-u", join_path(copy, edited.starts_with("../") ? in_venv : edited),
+                                 environment.host_path(in_venv)}));
+}
+
+void say_how_to_see_edits(const scanner::Environment& environment, Session& session) {
+  for (Finding& finding : session.findings) {
+    const auto package = std::ranges::find(environment.distributions, finding.package, &scanner::Distribution::name);
+    if (finding.code == Code::modified_files && package != environment.distributions.end()) {
+      const std::vector<std::string>& edited = held(session.packages.edits).at(finding.package);
+      if (const std::string command = command_to_show_edit(*package, edited.front(), environment); !command.empty()) {
+        finding.hint = fmt::format("to see {} against the published wheel, run `{}`",
+                                   edited.size() == 1 ? "the edit" : "the first edit", command);
+      }
+    }
+  }
 }
 
 /// Where jobs get snapshots, and their workers have reported, a check that names nothing else is for those workers.
@@ -113,6 +143,7 @@ VenvListing list_venv(const VenvRequest& request, const std::vector<std::string>
   session.report(find_unknown_exclusions(excluded, selection));
   session.report(selection.findings);
   report_shipped_edits({}, environment, session);
+  say_how_to_see_edits(environment, session);
   VenvListing listing{.outside = selection.outside};
   for (const std::size_t index : environment.unowned) {
     const std::string& path = listing.unowned.all.emplace_back(environment.files[index].path);

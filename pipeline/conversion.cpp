@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/image/file_summary.h"
 #include "base/image/inspect.h"
 #include "check/base_python.h"
 #include "export/dir/conversion.h"
@@ -12,24 +11,11 @@
 #include "pipeline/outputs.h"
 #include "registry/open.h"
 #include "support/fs/temporary.h"
-#include "support/held.h"
 
 namespace cswbuild::pipeline {
 namespace {
 
-imagebuild::Inventory require_inventory(const ImageSummary& summary, const Endpoint& source) {
-  if (const auto doubt = doubt_summary(summary, source.location.text())) {
-    throw Error(Failure::usage, doubt->message, "build the other form from the venv", doubt->code);
-  }
-  return held(summary.inventory);
-}
-
-pyspec::MinorVersion python_of(const imagebuild::Inventory& inventory) {
-  if (const auto version = base::python_version_in("python" + inventory.python)) {
-    return *version;
-  }
-  throw Error::malformed(fmt::format("the inventory has `{}` as its version of Python", inventory.python));
-}
+constexpr std::string_view from_the_venv = "build the other form from the venv";
 
 base::Base read_base_of_copy(const CopyRequest& request, const imagebuild::Inventory& inventory, Session& session) {
   if (!request.base || !request.base->location.is_store()) {
@@ -53,7 +39,7 @@ CopiedImage copy_into_snapshot(const CopyRequest& request, Observer& observer) {
   Session session(request.work, observer);
   observer.begin("reading the source");
   const ImageSummary summary = read_summary(request.source);
-  const imagebuild::Inventory inventory = require_inventory(summary, request.source);
+  const imagebuild::Inventory inventory = require_inventory(summary, request.source, from_the_venv);
   if (!summary.image) {
     throw Error(Failure::usage, "a snapshot is not copied to another folder of snapshots",
                 "copy it to an image such as `oci:DIR`, and that to the folder");
@@ -79,7 +65,8 @@ CopiedImage copy_into_snapshot(const CopyRequest& request, Observer& observer) {
 CopiedImage copy_out_of_snapshot(const CopyRequest& request, Observer& observer) {
   Session session(request.work, observer);
   observer.begin("reading the source");
-  const imagebuild::Inventory inventory = require_inventory(read_summary(request.source), request.source);
+  const imagebuild::Inventory inventory =
+      require_inventory(read_summary(request.source), request.source, from_the_venv);
   base::Base base = read_base_of_copy(request, inventory, session);
   take_existing_snapshot(request.source.location, session.logbook, request.work.jobs, exports::DamageCheck::every_file);
   const imagebuild::BuildOptions options;

@@ -60,6 +60,14 @@ exports::DamageCheck damage_check_for(const VenvRequest& request) {
   return request.cache_folder ? exports::DamageCheck::touched_folders : exports::DamageCheck::every_file;
 }
 
+void require_whole_snapshot(const registry::Location& snapshot, exports::DamageCheck check, unsigned jobs) {
+  if (const auto damage = exports::find_snapshot_damage(snapshot.path, check, jobs)) {
+    throw Error(Failure::unfinished,
+                fmt::format("`{}` is damaged: `{}` is missing or was changed", snapshot.text(), *damage),
+                "build a new snapshot; scratch storage removes files that it finds too old", Code::snapshot_damaged);
+  }
+}
+
 exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs,
                                          exports::DamageCheck check) {
   logbook.hold(snapshot);
@@ -67,11 +75,7 @@ exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Log
   if (!logbook.claim_unbuilt(snapshot, output, nullptr)) {
     throw image_was_pruned(snapshot);
   }
-  if (const auto damage = exports::find_snapshot_damage(snapshot.path, check, jobs)) {
-    throw Error(Failure::unfinished,
-                fmt::format("`{}` is damaged: `{}` is missing or was changed", snapshot.text(), *damage),
-                "build a new snapshot; scratch storage removes files that it finds too old", Code::snapshot_damaged);
-  }
+  require_whole_snapshot(snapshot, check, jobs);
   return exports::Snapshot::at(snapshot.path, exports::read_record(snapshot.path));
 }
 

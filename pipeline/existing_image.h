@@ -18,6 +18,8 @@ registry::Location take_existing_image(const Endpoint& image, Logbook& logbook);
 /// How closely a snapshot that is there already is checked. `--no-cache` asks for every file.
 exports::DamageCheck damage_check_for(const VenvRequest& request);
 
+void require_whole_snapshot(const registry::Location& snapshot, exports::DamageCheck check, unsigned jobs);
+
 /// Holds and claims a snapshot that this run did not build, and makes sure that it is whole.
 exports::Snapshot take_existing_snapshot(const registry::Location& snapshot, Logbook& logbook, unsigned jobs,
                                          exports::DamageCheck check = exports::DamageCheck::touched_folders);

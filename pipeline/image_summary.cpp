@@ -6,6 +6,7 @@
 #include "export/dir/manifest.h"
 #include "export/dir/record.h"
 #include "registry/open.h"
+#include "support/held.h"
 
 namespace cswbuild::pipeline {
 
@@ -30,6 +31,13 @@ std::optional<Finding> doubt_summary(const ImageSummary& summary, std::string_vi
       .code = Code::older_image,
       .message = fmt::format("an earlier cswbuild wrote the snapshot `{}`, and did not list its packages", name),
       .hint = "`pip list --path` lists those of its `site-packages` folder"};
+}
+
+imagebuild::Inventory require_inventory(const ImageSummary& summary, const Endpoint& source, std::string_view hint) {
+  if (const auto doubt = doubt_summary(summary, source.location.text())) {
+    throw Error(Failure::usage, doubt->message, std::string(hint), doubt->code);
+  }
+  return held(summary.inventory);
 }
 
 }  // namespace cswbuild::pipeline

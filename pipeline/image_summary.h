@@ -16,4 +16,7 @@ ImageSummary read_summary(const Endpoint& place);
 /// Says so if its inventory is missing or out of date. `name` is what the user calls it.
 std::optional<Finding> doubt_summary(const ImageSummary& summary, std::string_view name);
 
+/// The inventory, or else that doubt as an error with this `hint`.
+imagebuild::Inventory require_inventory(const ImageSummary& summary, const Endpoint& source, std::string_view hint);
+
 }  // namespace cswbuild::pipeline

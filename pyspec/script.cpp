@@ -13,6 +13,10 @@ constexpr std::string_view python_keywords =
     " False None True and as assert async await break class continue def del elif else except finally for from global"
     " if import in is lambda nonlocal not or pass raise return try while with yield ";
 
+// These two are words of a trampoline's command.
+constexpr std::string_view own_folder = R"sh("$(dirname -- "$(realpath -- "$0")")"/)sh";
+constexpr std::string_view own_arguments = R"( "$0" "$@")";
+
 bool is_dotted_identifier(std::string_view text) {
   do {
     const std::string_view word = take_while(text, [](char c) { return is_alphanumeric(c) || c == '_'; });
@@ -66,8 +70,6 @@ std::optional<std::string> take_shell_word(std::string_view& text) {
 
 // The two lines after `#!/bin/sh`, which are a command to the shell and a string to Python.
 std::optional<Shebang> parse_trampoline(std::string_view text) {
-  constexpr std::string_view own_folder = R"sh("$(dirname -- "$(realpath -- "$0")")"/)sh";
-  constexpr std::string_view own_arguments = R"( "$0" "$@")";
   std::string_view command = take_line(text);
   if (!take(command, "'''exec' ") || !command.ends_with(own_arguments) || take_line(text) != "' '''") {
     return std::nullopt;
@@ -112,6 +114,25 @@ std::string launcher_script(const EntryPoint& entry_point, std::string_view inte
       "if __name__ == \"__main__\":\n"
       "    sys.exit({}())\n",
       interpreter, entry_point.module, attribute.substr(0, attribute.find('.')), attribute);
+}
+
+bool is_launcher_body(std::string_view body) {
+  const std::vector<std::string_view> words = split(body, " \n()");
+  const EntryPoint entry_point{"any", std::string(words.size() > 3 ? words[3] : ""),
+                               std::string(words.empty() ? "" : words.back())};
+  return is_launchable(entry_point) && launcher_script(entry_point, "/python") == fmt::format("#!/python\n{}", body);
+}
+
+std::string format_script(const Shebang& script) {
+  constexpr std::size_t longest_line = 127;  // Linux before 5.1 reads no more.
+  const std::string& interpreter = script.interpreter;
+  const std::string arguments = script.arguments.empty() ? "" : fmt::format(" {}", script.arguments);
+  const std::string line = fmt::format("#!{}{}", interpreter, arguments);
+  if (interpreter.starts_with('/') && !contains(interpreter, " ") && line.size() <= longest_line) {
+    return fmt::format("{}\n{}", line, script.body);
+  }
+  return fmt::format("#!/bin/sh\n'''exec' {}'{}'{}{}\n' '''\n{}", interpreter.starts_with('/') ? "" : own_folder,
+                     interpreter, arguments, own_arguments, script.body);
 }
 
 std::optional<Shebang> parse_shebang(std::string_view script) {

@@ -24,6 +24,9 @@ std::vector<EntryPoint> parse_entry_points(std::string_view text);
 /// would leave out, and for an interpreter that a plain `#!` line cannot name.
 std::string launcher_script(const EntryPoint& entry_point, std::string_view interpreter);
 
+/// Whether a script has the body that `launcher_script` gives it.
+bool is_launcher_body(std::string_view body);
+
 /// A script, cut after the lines that name its interpreter. The views point into the script.
 struct Shebang {
   std::string interpreter;     ///< Unquoted. For a relocatable script, relative to the script's folder.
@@ -33,5 +36,9 @@ struct Shebang {
 
 /// Reads a plain `#!` line, and the `#!/bin/sh` trampolines that pip and uv write for awkward paths.
 std::optional<Shebang> parse_shebang(std::string_view script);
+
+/// The reverse. It takes a trampoline for an interpreter that is relative, or that a plain `#!` line cannot name. The
+/// interpreter must have no quote and no backslash in its path.
+std::string format_script(const Shebang& script);
 
 }  // namespace cswbuild::pyspec

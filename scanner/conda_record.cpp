@@ -10,9 +10,6 @@
 namespace cswbuild::scanner {
 namespace {
 
-/// What conda-build has left room for since 2016. mamba does not record a package's own.
-constexpr std::size_t usual_placeholder_size = 255;
-
 std::string string_in(const Json& object, const char* field) {
   const auto found = object.find(field);
   return found != object.end() && !found->is_null() ? found->get<std::string>() : "";
@@ -99,7 +96,7 @@ CondaRecord parse_conda_record(std::string_view text, std::string_view site) {
   });
 }
 
-std::string format_conda_record(const CondaPackage& package) {
+std::string format_conda_record(const CondaPackage& package, const std::vector<std::string>& files) {
   return to_text({{"name", package.name},
                   {"version", package.version},
                   {"build", package.build},
@@ -107,7 +104,7 @@ std::string format_conda_record(const CondaPackage& package) {
                   {"channel", package.channel},
                   {"license", package.license},
                   {"depends", package.depends},
-                  {"files", Json::array()}},
+                  {"files", files}},
                  2) +
          "\n";
 }

@@ -4,6 +4,9 @@
 
 namespace cswbuild::scanner {
 
+/// What conda-build has left room for since 2016. mamba does not record a package's own.
+constexpr std::size_t usual_placeholder_size = 255;
+
 constexpr std::uint64_t conda_record_size_limit = 128 * MiB;
 
 /// A file as it was installed.
@@ -27,6 +30,6 @@ struct CondaRecord {
 CondaRecord parse_conda_record(std::string_view text, std::string_view site);
 
 /// A record that says what the package is, and nothing of where it was installed.
-std::string format_conda_record(const CondaPackage& package);
+std::string format_conda_record(const CondaPackage& package, const std::vector<std::string>& files);
 
 }  // namespace cswbuild::scanner

@@ -17,8 +17,8 @@ std::vector<Group> launch_options() {
           Group::indexes,   Group::work,      Group::output};
 }
 
-std::vector<Group> with_always(std::vector<Group> groups) {
-  groups.insert(groups.begin(), Group::always);
+std::vector<Group> with_group(Group first, std::vector<Group> groups) {
+  groups.insert(groups.begin(), first);
   return groups;
 }
 
@@ -127,14 +127,23 @@ std::vector<Subcommand> command_table() {
      .examples = {{"See what a job ran with", "cswbuild inspect registry.example/team/worker:june"}},
      .function = inspect_command},
     {.name = "diff", .summary = "Show what differs between two images or venvs, and what a push would send",
-     .details = "A and B are each an image or the folder of a venv. A venv stands for the image that a build with these "
-                "options would make.",
+     .details = "A and B are each an image, a snapshot, a job's model folder or the folder of a venv. A venv stands for the image "
+                "that a build with these options would make.",
      .operands = "A B", .least_operands = 2, .most_operands = 2,
      .operand_forms = {image_forms({"DIR"}), image_forms({"DIR"})},
-     .groups = build_options, .featured = {"base", "exclude", "ca-cert", "plain-http"},
+     .groups = with_group(Group::difference, build_options), .featured = {"base", "exclude", "ca-cert", "plain-http"},
      .examples = {
-       {"See what changed since the run that worked", "cswbuild diff registry.example/team/worker:june ~/venv"}},
+       {"See what changed since the run that worked", "cswbuild diff registry.example/team/worker:june ~/venv"},
+       {"See the lines that changed since a job", "cswbuild diff --patch runs/tuesday ~/venv"}},
      .function = diff_command},
+    {.name = "restore", .summary = "Make a working venv from an image, a snapshot or an old job",
+     .details = "IMAGE is an image, a snapshot or a job's model folder. DIR must be new or empty. It gets the packages, their "
+                "hand edits and the editables' sources, with no index, and a job from it gives its workers the same files. "
+                "Prints DIR, and says what it could not give back.",
+     .operands = "IMAGE DIR", .least_operands = 2, .most_operands = 2, .operand_forms = {image_forms({"DIR"}), {"DIR"}},
+     .groups = {Group::restoring, Group::connection, Group::work, Group::output}, .featured = {"jobs", "ca-cert", "plain-http"},
+     .examples = {{"Get back the venv of last Tuesday's job", "cswbuild restore runs/tuesday ~/venv-tuesday"}},
+     .function = restore_command},
     {.name = "sbom", .summary = "Print an image's Python packages as a CycloneDX bill of materials",
      .details = image_operand,
      .operands = "IMAGE", .least_operands = 1, .most_operands = 1, .operand_forms = {image_forms()},
@@ -186,7 +195,7 @@ std::vector<Subcommand> command_table() {
      .details = "The hook is one file in the venv, which starts such jobs through `cswbuild launch`. Prints its state: "
                 "`installed`, `absent`, `outdated` or `program-missing`.",
      .operands = "install|remove|status", .least_operands = 1, .most_operands = 1,
-     .operand_forms = {{"install", "remove", "status"}}, .groups = with_always(build_options), .featured = {"venv", "always"},
+     .operand_forms = {{"install", "remove", "status"}}, .groups = with_group(Group::always, build_options), .featured = {"venv", "always"},
      .examples = {
        {"Install the hook in the active venv", "cswbuild hook install"},
        {"See whether a venv has one that works", "cswbuild hook status --venv ~/venv"}},

@@ -43,6 +43,7 @@ void hook_command(const Call& call);
 std::function<void(const Call&)> prepare_launch(const Invocation& invocation, Report& report);
 std::function<void(const Call&)> prepare_pre_step(const Invocation& invocation, Report& report);
 void mirror_command(const Call& call);
+void restore_command(const Call& call);
 void scan_command(const Call& call);
 
 }  // namespace cswbuild::cli

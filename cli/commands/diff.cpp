@@ -2,20 +2,13 @@
 
 #include <array>
 
+#include "cli/commands/diff_sides.h"
 #include "cli/commands/image_operand.h"
 #include "cli/report/render.h"
-#include "cli/report/status.h"
-#include "cli/settings/additions.h"
-#include "cli/settings/endpoints.h"
-#include "cli/settings/request.h"
-#include "cli/settings/sources.h"
+#include "cli/report/report.h"
 #include "explain/difference.h"
 #include "explain/summary.h"
-#include "history/names.h"
 #include "pipeline/build.h"
-#include "pipeline/logbook.h"
-#include "pipeline/run_record.h"
-#include "support/finally.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -23,91 +16,27 @@ namespace {
 
 using imagebuild::PublishedImage;
 
-bool is_snapshot(const PublishedImage& side) { return side.layers.empty(); }
-
-/// A job has defaults that a plain build lacks. They are no change of the venv, unless the settings say otherwise.
-void build_like(const PublishedImage& other, bool is_of_job, const Settings& settings, BuildRequest& request) {
-  if (!other.inventory) {
-    return;
-  }
-  if (is_snapshot(other)) {
-    request.exported = Endpoint{registry::Location::of_snapshot({})};
-  }
-  const auto is_inherited = [](const auto& named) { return !named.second.inherited_from.empty(); };
-  if (is_of_job && settings.cpu_only.is_default) {
-    request.cpu_only = other.inventory->cpu_only.has_value();
-  }
-  if (is_of_job && settings.inherit.is_default && std::ranges::any_of(other.inventory->packages, is_inherited)) {
-    request.inherited = {"needed"};
-  }
-}
-
-/// The image that a build with these settings would make. What would stop that build is only a warning here, since a
-/// venv that has stopped working is the one to compare.
-PublishedImage image_of_venv(const Call& call, const std::string& venv, const PublishedImage& other, bool is_of_job) {
-  Assignments flags = call.flags;
-  flags.insert(flags.begin(), {find_option("venv"), {venv}});
-  const Settings settings = load_settings(flags);
-  BuildRequest request = check_request(settings, Text::of(venv, fmt::format("`{}`", venv)));
-  build_like(other, is_of_job, settings, request);
-  rehearse_only_to_add(request);
-  request.resolve.revalidate = false;
-  Report own;
-  Status status(call.console, own);
+/// The image that a build with these settings would make.
+PublishedImage image_of_venv(const Call& call, const BuildRequest& request) {
   PublishedImage image;
-  finally([&] { image = pipeline::dry_run_build(request, status); },
-          [&] {
-            pipeline::apply_allowances(request.allowed, own.findings);
-            for (Finding& finding : own.findings) {
-              if (finding.level == Level::error) {
-                finding.level = Level::warning;
-                finding.message += fmt::format("; this would stop a build of `{}`", venv);
-                call.report.findings.push_back(std::move(finding));
-              }
-            }
-          });
+  without_stopping(call, request.allowed, fmt::format("`{}`", request.venv.path.native()),
+                   [&](pipeline::Observer& status) { image = pipeline::dry_run_build(request, status); });
   return image;
 }
 
-pipeline::ImageSummary summarise_image(const Call& call, const std::string& operand) {
-  if (is_folder(operand) && !stat_path(fs::path(operand) / "oci-layout") && !pipeline::record_of_run(operand) &&
-      !pipeline::snapshot_named(operand)) {
-    throw Error(Failure::usage, fmt::format("`{}` is neither an image nor a venv: it holds no `pyvenv.cfg`", operand),
-                "name the venv's own folder, or an image such as `HOST/REPO:TAG` or `oci:DIR:TAG`");
-  }
-  return read_operand(call, operand);
-}
-
-/// Whether a job was given this image, as far as this user's history or the operand itself tells.
-bool was_given_to_job(const Call& call, const std::string& operand, const pipeline::ImageSummary& summary) {
-  const registry::Location named = image_endpoint(call.settings, operand).location;
-  const auto folder = history_folder();
-  return pipeline::record_of_run(operand) ||
-         (folder && pipeline::has_had_job(*folder, summary.image ? history::image_in(named, summary.digest) : named));
-}
-
-/// Images first, so that a mistyped name is found before a venv is packed.
 std::array<PublishedImage, 2> summarise_sides(const Call& call) {
-  std::array<PublishedImage, 2> sides;
-  bool is_of_job = false;
+  std::array<PublishedImage, 2> images;
+  const std::array<DiffSide, 2> sides = read_sides(call);
   for (std::size_t i = 0; i < sides.size(); ++i) {
-    if (const std::string& operand = call.operands.at(i); !is_venv_operand(operand)) {
-      const pipeline::ImageSummary summary = summarise_image(call, operand);
-      is_of_job = is_venv_operand(call.operands.at(1 - i)) && was_given_to_job(call, operand, summary);
-      sides[i] = static_cast<const PublishedImage&>(summary);
-    }
-  }
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    if (const std::string& operand = call.operands.at(i); is_venv_operand(operand)) {
-      sides[i] = image_of_venv(call, operand, sides[1 - i], is_of_job);
-    }
+    const auto& venv = sides[i].venv;
+    images[i] = venv ? image_of_venv(call, *venv) : sides[i].summary;
   }
   // A snapshot has no base to compare.
-  if (auto& [before, after] = sides;
+  if (auto& [before, after] = images;
       before.inventory && after.inventory && (is_snapshot(before) || is_snapshot(after))) {
     after.inventory->base = before.inventory->base;
   }
-  return sides;
+  return images;
 }
 
 /// A venv has no base of its own, so a forgotten `--base` would pass for a change.
@@ -168,6 +97,9 @@ Json change_json(const explain::Change& change) {
 }  // namespace
 
 void diff_command(const Call& call) {
+  if (call.settings.patch.value) {
+    return print_patch(call);
+  }
   const auto sides = summarise_sides(call);
   const auto& [before, after] = sides;
   const bool compares_layers = !is_snapshot(before) && !is_snapshot(after);

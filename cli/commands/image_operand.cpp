@@ -25,12 +25,16 @@ bool is_venv_operand(const std::string& operand) {
   return is_folder(operand) && scanner::is_environment(operand) && !exports::is_snapshot(operand);
 }
 
-pipeline::ImageSummary read_operand(const Call& call, const std::string& operand) {
+pipeline::Endpoint operand_endpoint(const Call& call, const std::string& operand) {
   if (is_venv_operand(operand)) {
     throw Error(Failure::usage, fmt::format("`{}` is a venv, not an image", operand),
                 "name the image that a build of it prints; `cswbuild scan` lists a venv's packages", Code::malformed);
   }
-  pipeline::ImageSummary summary = pipeline::read_summary(image_endpoint(call.settings, operand));
+  return image_endpoint(call.settings, operand);
+}
+
+pipeline::ImageSummary read_operand(const Call& call, const std::string& operand) {
+  pipeline::ImageSummary summary = pipeline::read_summary(operand_endpoint(call, operand));
   append(call.report.findings, summary.findings);
   if (auto doubt = pipeline::doubt_summary(summary, operand)) {
     call.report.findings.push_back(std::move(*doubt));

@@ -9,9 +9,12 @@
 
 namespace cswbuild::cli {
 
-// What `inspect`, `diff` and `sbom` share.
+// What `inspect`, `diff`, `restore` and `sbom` share.
 
 bool is_venv_operand(const std::string& operand);
+
+/// The image or the snapshot that an operand names. A venv is an error.
+pipeline::Endpoint operand_endpoint(const Call& call, const std::string& operand);
 
 /// Reads an image or a snapshot, and reports why its inventory may not be true.
 pipeline::ImageSummary read_operand(const Call& call, const std::string& operand);

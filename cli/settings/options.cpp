@@ -189,6 +189,12 @@ std::vector<Option> option_table() {
     {.name = "all-images", .field = &Settings::all_images, .help = "With `prune`: also remove every locally stored image",
      .group = Group::cache},
 
+    {.name = "patch", .field = &Settings::patch, .help = "Print the changed lines, as a unified diff for `patch -p1`",
+     .group = Group::difference},
+
+    {.name = "python", .field = &Settings::python, .value_name = "PROGRAM", .help = "The Python to make the venv from",
+     .default_note = "one of the right version on PATH", .forms = {"FILE"}, .group = Group::restoring},
+
     {.name = "older-than", .field = &Settings::older_than, .value_name = "DAYS",
      .help = "With `prune`: remove the images that were last used this long ago. Below 14, it also lets recent jobs' images go",
      .least = 0, .most = 36500, .group = Group::pruning},
@@ -250,6 +256,10 @@ std::string_view heading_of(Group group) {
       return "Checking where packages come from";
     case Group::mirror:
       return "What goes in the wheel cache";
+    case Group::difference:
+      return "What to show";
+    case Group::restoring:
+      return "The new venv";
     case Group::work:
       return "Cache and cores";
     case Group::cache:

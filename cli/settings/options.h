@@ -27,6 +27,8 @@ enum class Group {
   connection,
   indexes,
   mirror,
+  difference,
+  restoring,
   work,
   cache,
   pruning,

@@ -113,7 +113,6 @@ void add_endpoint(const Settings& settings, Endpoint output, BuildRequest& reque
 }
 
 VenvRequest request_for_venv(const Settings& settings, const fs::path& venv, const std::string& source) {
-  const auto jobs = settings.jobs.value;
   const fs::path real_path = real_location(venv);
   return {.path = venv,
           .real_path = real_path,
@@ -121,10 +120,14 @@ VenvRequest request_for_venv(const Settings& settings, const fs::path& venv, con
           .cache_folder = cache_folder_for(settings, real_path),
           .history_folder = history_folder(),
           .cache_limit = cache_limit_of(settings),
-          .jobs = jobs ? static_cast<unsigned>(*jobs) : default_jobs()};
+          .jobs = jobs_of(settings)};
 }
 
 }  // namespace
+
+unsigned jobs_of(const Settings& settings) {
+  return settings.jobs.value ? static_cast<unsigned>(*settings.jobs.value) : default_jobs();
+}
 
 BuildRequest image_request(const Settings& settings, VenvRequest venv, const Text& base) {
   BuildRequest request{.venv = std::move(venv)};

@@ -17,6 +17,8 @@ using pipeline::VenvRequest;
 std::optional<fs::path> cache_folder_of(const Settings& settings);
 std::uint64_t cache_limit_of(const Settings& settings);
 
+unsigned jobs_of(const Settings& settings);
+
 VenvRequest venv_request(const Settings& settings, const Text& venv);
 inline VenvRequest venv_request(const Settings& settings) { return venv_request(settings, settings.venv); }
 

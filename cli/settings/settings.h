@@ -41,11 +41,11 @@ using List = Setting<std::vector<std::string>>;
 struct Settings {
   Switch always, rehearse, cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom,
       no_tls_verify, plain_http, verify, require_published, offline, repack, no_cache, all_images, ignore_queue, check,
-      json, quiet, verbose;
+      patch, json, quiet, verbose;
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs,
       older_than, keep;
   Text config, image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression,
-      registry, output, client_cert, client_key, admin_defaults, index_url, wheel_cache, cache_dir, cache_size;
+      registry, output, client_cert, client_key, admin_defaults, index_url, wheel_cache, cache_dir, cache_size, python;
   List cache_from, add_program, add_library, add_file, env, include, imports, mount_dirs, exclude, inherit, allow, mute,
       tag, ca_cert, extra_index_url, requirements;
 

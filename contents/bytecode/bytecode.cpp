@@ -48,6 +48,17 @@ bool header_matches(const pyspec::PycHeader& header, const Entry& source, const 
          header.source_mtime == static_cast<std::uint32_t>(source.host_stat().mtime_ns / 1'000'000'000);
 }
 
+void drop_bytecode_if(Entries& sorted, const std::function<bool(const Entry* source)>& is_stale) {
+  std::set<std::string> stale;
+  for (const Entry& entry : sorted) {
+    if (entry.path.ends_with(".pyc") && name_of(parent_of(entry.path)) == "__pycache__" &&
+        is_stale(source_of_bytecode(entry.path, sorted))) {
+      stale.insert(entry.path);
+    }
+  }
+  std::erase_if(sorted, [&](const Entry& entry) { return stale.contains(entry.path); });
+}
+
 }  // namespace
 
 const Entry* source_of_bytecode(std::string_view path, const Entries& sorted) {
@@ -77,6 +88,22 @@ Entry with_source_date(Entry bytecode, std::uint64_t source_size, std::optional<
   bytecode.fingerprint = bytecode.fingerprint.with(static_cast<std::uint64_t>(date.value_or(-1))).with(source_size);
   bytecode.source = open;
   return bytecode;
+}
+
+void date_bytecode(Entries& sorted, std::optional<std::int64_t> date) {
+  for (Entry& entry : sorted) {
+    if (const Entry* source = entry.kind == FileKind::regular ? source_of_bytecode(entry.path, sorted) : nullptr) {
+      entry = with_source_date(entry, source->size, date);
+    }
+  }
+}
+
+void drop_bytecode_of(const std::set<std::string>& rewritten, Entries& sorted) {
+  drop_bytecode_if(sorted, [&](const Entry* source) { return source != nullptr && rewritten.contains(source->path); });
+}
+
+void drop_bytecode_without_source(Entries& sorted) {
+  drop_bytecode_if(sorted, [](const Entry* source) { return source == nullptr; });
 }
 
 Bytecode::Bytecode(const scanner::Environment& environment, const scanner::Interpreter& interpreter, std::int64_t epoch,

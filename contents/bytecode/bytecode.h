@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,16 @@ const Entry* source_of_bytecode(std::string_view path, const Entries& sorted);
 /// `bytecode` with a header that makes it valid for a source of this size and date. With no date, it is valid for any
 /// source, which suits files that never change and have no fixed date.
 Entry with_source_date(Entry bytecode, std::uint64_t source_size, std::optional<std::int64_t> date);
+
+/// The same for all the bytecode among `sorted`.
+void date_bytecode(Entries& sorted, std::optional<std::int64_t> date);
+
+/// Removes the bytecode of sources that have been `rewritten`. It still has the other text, and Python would not
+/// notice.
+void drop_bytecode_of(const std::set<std::string>& rewritten, Entries& sorted);
+
+/// Removes the bytecode of sources that have been taken out of `sorted`.
+void drop_bytecode_without_source(Entries& sorted);
 
 /// Gives every Python source a `.pyc` that is valid in the image and depends on that source and its path alone.
 /// The code comes from the `.pyc` on disk where that is the installer's own, and from the interpreter otherwise;

@@ -10,12 +10,14 @@
 namespace cswbuild::contents {
 namespace {
 
-/// pip writes a wheel's files, compiles them, and then writes these two. Other installers compile later or never.
+/// pip writes a wheel's files, compiles them, and then writes these two. `restore` keeps to that order. Other
+/// installers compile later or never.
 std::optional<std::int64_t> when_pip_finished(const scanner::Environment& environment,
                                               const scanner::Distribution& distribution) {
   const TreeFile* installer = find_file(environment.files, distribution.info_path + "/INSTALLER");
   const TreeFile* record = find_file(environment.files, distribution.info_path + "/RECORD");
-  if (distribution.installer != "pip" || installer == nullptr || record == nullptr) {
+  if ((distribution.installer != "pip" && distribution.installer != "cswbuild") || installer == nullptr ||
+      record == nullptr) {
     return std::nullopt;
   }
   return std::min(installer->stat.mtime_ns, record->stat.mtime_ns);

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "contents/editable/git.h"
+#include "contents/prefix.h"
 #include "contents/screening.h"
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
@@ -181,11 +182,15 @@ class SourceWalk {
   }
 
   /// A project that a checkout around it ignores is no part of that checkout. A root that its own project ignores, as
-  /// it does a link farm in `build`, ships whole.
+  /// it does a link farm in `build`, ships whole. So does code in a restored venv: all of it shipped once, and the
+  /// repository that may have tracked an ignored file is gone.
   Scope scope_above(const std::string& real_folder) {
     const std::string own = relative_to(real_folder, placement_.host_folder) ? placement_.host_folder : real_folder;
     std::string top = real_folder;
     while (!top.empty() && !is_checkout(top)) {
+      if (stat_file(join_path(top, restored_marker_name))) {
+        return {};
+      }
       top = parent_of(top);
     }
     WorkTree* git = &work_tree_at(top.empty() ? own : top);

@@ -1,6 +1,5 @@
 #include "export/dir/conversion.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "export/dir/outside.h"
 #include "export/dir/relocation.h"
 #include "export/dir/tree.h"
+#include "export/unpacked_files.h"
 #include "imagebuild/options.h"
 #include "pyspec/name.h"
 #include "support/archive/tar_reader.h"
@@ -61,26 +61,6 @@ std::vector<contents::Bundle> in_bundles(Entries sorted, const contents::PrefixL
   return bundles;
 }
 
-void date_bytecode(Entries& sorted, std::optional<std::int64_t> date) {
-  for (Entry& entry : sorted) {
-    if (const Entry* source =
-            entry.kind == FileKind::regular ? contents::source_of_bytecode(entry.path, sorted) : nullptr) {
-      entry = contents::with_source_date(entry, source->size, date);
-    }
-  }
-}
-
-/// The link that gives the start-up a second name has bytecode of its own, which is left over once the link is gone.
-void drop_bytecode_of_startup(Entries& sorted) {
-  std::set<std::string> left_over;
-  for (const Entry& entry : sorted) {
-    if (contains(entry.path, "customize.cpython-") && contents::source_of_bytecode(entry.path, sorted) == nullptr) {
-      left_over.insert(entry.path);
-    }
-  }
-  std::erase_if(sorted, [&](const Entry& entry) { return left_over.contains(entry.path); });
-}
-
 std::vector<contents::Addition> additions_in(const imagebuild::Inventory& inventory) {
   std::vector<contents::Addition> additions;
   additions.reserve(inventory.additions.size());
@@ -89,73 +69,6 @@ std::vector<contents::Addition> additions_in(const imagebuild::Inventory& invent
   }
   return additions;
 }
-
-bool is_added_file(std::string_view path, const imagebuild::Inventory& inventory) {
-  return std::ranges::any_of(inventory.additions, [&](const imagebuild::InventoryAddition& added) {
-    return added.kind == contents::Addition::Kind::file && relative_to(path, trim(added.value, "/"));
-  });
-}
-
-/// Keeps the bytes of an image's files in a scratch folder. The small ones share one file there, because a file server
-/// would take several requests to make, read and remove each.
-class UnpackedFiles {
- public:
-  explicit UnpackedFiles(const fs::path& folder)
-      : folder_(folder),
-        shared_(std::make_shared<File>(File::open(folder / "small", O_RDWR | O_CREAT | O_EXCL, 0600))) {}
-
-  /// The entry can be opened after the next `flush`.
-  Entry add(const ArchiveMember& member, Reader& body) {
-    if (member.size > MiB) {
-      return add_own_file(member, body);
-    }
-    std::string bytes = read_all(body, MiB, member.path);
-    const std::string_view folder = name_of(parent_of(member.path));
-    if (folder != "bin" && folder != "site-packages" && !member.path.ends_with("/direct_url.json")) {
-      return add_to_shared_file(member, bytes);
-    }
-    // In these places, a file that a build rewrote to name the prefix is held in memory, as it was then, and any other
-    // is a file on disk. Relocation tells them apart by that.
-    return contains(bytes, contents::image_prefix) ? Entry::bytes(member.path, std::move(bytes), member.mode)
-                                                   : add_own_file(member, *open_bytes(std::move(bytes)));
-  }
-
-  void flush() {
-    shared_->write(unwritten_);
-    written_ += unwritten_.size();
-    unwritten_.clear();
-  }
-
- private:
-  Entry add_own_file(const ArchiveMember& member, Reader& body) {
-    const fs::path file = folder_ / fmt::format("file-{}", ++own_files_);
-    File copy = File::open(file, O_WRONLY | O_CREAT | O_EXCL, 0600 | (member.mode & 0111));
-    drain(body, [&](std::string_view piece) { copy.write(piece); });
-    copy.close();
-    return Entry::file(member.path, file, held(stat_file(file)));
-  }
-
-  Entry add_to_shared_file(const ArchiveMember& member, std::string_view bytes) {
-    const Opener open = [file = shared_, offset = written_ + unwritten_.size(), size = bytes.size()] {
-      return open_bytes(file->read_at(offset, size));
-    };
-    unwritten_ += bytes;
-    if (unwritten_.size() >= MiB) {
-      flush();
-    }
-    return {.path = member.path,
-            .mode = (member.mode & 0111) != 0 ? 0755U : 0644U,
-            .size = bytes.size(),
-            .fingerprint = Fingerprint::of(bytes),
-            .source = open};
-  }
-
-  fs::path folder_;
-  std::size_t own_files_ = 0;
-  std::shared_ptr<File> shared_;
-  std::uint64_t written_ = 0;
-  std::string unwritten_;
-};
 
 /// The prefix, the added files, and the base's libraries, sorted.
 Entries unpack_image(const base::Base& whole, const imagebuild::Inventory& inventory, const fs::path& scratch) {
@@ -172,10 +85,7 @@ Entries unpack_image(const base::Base& whole, const imagebuild::Inventory& inven
   std::map<std::string, Entry> by_path;
   for (TarReader tar(*flat); auto member = tar.next();) {
     const std::string path(trim(member->path, "/"));
-    Entry entry = member->hard_link                   ? by_path.at(*member->hard_link)
-                  : member->kind == FileKind::regular ? files.add(*member, tar)
-                  : member->kind == FileKind::symlink ? Entry::symlink({}, member->link_target)
-                                                      : Entry::directory({});
+    Entry entry = member->hard_link ? by_path.at(*member->hard_link) : files.add(*member, tar);
     const auto inner = relative_to(path, prefix);
     entry.path = inner ? join_path(contents::image_prefix, *inner) : path;
     by_path.emplace(path, std::move(entry));
@@ -212,6 +122,17 @@ contents::PrefixLayout layout_of(const Entries& entries, pyspec::MinorVersion py
 
 }  // namespace
 
+Entries entries_of_snapshot(const fs::path& snapshot, unsigned jobs) {
+  Entries entries = as_in_image(read_tree(snapshot, jobs), snapshot);
+  std::erase_if(entries, is_only_for_snapshots);
+  for (const fs::path& part : parts_of(snapshot)) {
+    append(entries, as_in_image(read_tree(part, jobs), part));
+  }
+  contents::sort_without_repeats(entries);
+  contents::drop_bytecode_without_source(entries);  // The links to the start-up had some.
+  return entries;
+}
+
 FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::int64_t epoch, unsigned jobs) {
   SnapshotRecord record = read_record(snapshot);
   if (!record.layout.own_python.empty()) {
@@ -219,16 +140,10 @@ FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::
   }
   const contents::BasePython python = base::python_or_placeholder(base.facts, record.layout.python);
   Entries entries = contents::python_scaffolding(record.layout, python);
-  Entries own = as_in_image(read_tree(snapshot, jobs), snapshot);
-  std::erase_if(own, is_only_for_snapshots);
-  append(entries, std::move(own));
-  for (const fs::path& part : parts_of(snapshot)) {
-    append(entries, as_in_image(read_tree(part, jobs), part));
-  }
+  append(entries, entries_of_snapshot(snapshot, jobs));
   contents::sort_without_repeats(entries);
-  drop_bytecode_of_startup(entries);
   entries = move_out_of_prefix(std::move(entries), record.placements, base);
-  date_bytecode(entries, epoch);
+  contents::date_bytecode(entries, epoch);
   imagebuild::Inventory inventory = held(std::move(record.inventory));
   return {{.base = std::move(base),
            .bundles = in_bundles(std::move(entries), record.layout),
@@ -239,7 +154,7 @@ FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::
 
 FinishedDraft draft_of_image(const base::Base& whole, imagebuild::Inventory inventory, const fs::path& scratch) {
   Entries entries = unpack_image(whole, inventory, scratch);
-  date_bytecode(entries, std::nullopt);
+  contents::date_bytecode(entries, std::nullopt);
   const contents::PrefixLayout layout = layout_of(entries, whole.facts.target.python);
   Entries inside;
   contents::Bundle added_files{.kind = BundleKind::added_files};

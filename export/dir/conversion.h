@@ -14,6 +14,10 @@ struct FinishedDraft {
   imagebuild::Inventory inventory;
 };
 
+/// What a snapshot and its parts have in common with an image, sorted. Added files are still where a snapshot keeps
+/// them.
+Entries entries_of_snapshot(const fs::path& snapshot, unsigned jobs);
+
 /// `epoch` is the date that the image will give its files.
 FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::int64_t epoch, unsigned jobs);
 

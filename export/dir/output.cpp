@@ -6,6 +6,7 @@
 #include "export/dir/division.h"
 #include "export/dir/packs.h"
 #include "export/dir/relocation.h"
+#include "export/plain_files.h"
 #include "support/fs/folder.h"
 #include "support/fs/leftovers.h"
 #include "support/fs/lock.h"
@@ -17,20 +18,6 @@
 
 namespace cswbuild::exports {
 namespace {
-
-bool holds_finished_files(const fs::path& folder) {
-  std::error_code failure;
-  for (fs::directory_iterator item(folder, failure); !failure && item != fs::end(item); item.increment(failure)) {
-    if (!is_partial_name(name_of(item->path().native()))) {
-      return true;
-    }
-  }
-  if (failure && failure != std::errc::no_such_file_or_directory) {
-    throw Error(Failure::usage, fmt::format("cannot list `{}`: {}", folder.native(), failure.message()),
-                "name a folder that is new or empty");
-  }
-  return false;
-}
 
 void make_output(const fs::path& folder) {
   check_directory(folder);
@@ -205,11 +192,7 @@ Findings check_readable(const fs::path& folder, const fs::path& snapshot) {
 }  // namespace
 
 void check_directory(const fs::path& folder) {
-  const auto is_unfit = [](unsigned char c) { return c < ' ' || c == ':' || c == '\'' || c == '"' || c == '\\'; };
-  if (std::ranges::any_of(folder.native(), is_unfit)) {
-    throw Error(Failure::usage, fmt::format("`{}` cannot be on Python's path", folder.native()),
-                "name a folder with no colon, quote, backslash or control character in its path");
-  }
+  require_plain_path(folder);
   // In this order, since another run writes the marker before all else.
   if (!holds_finished_files(folder)) {
     return;

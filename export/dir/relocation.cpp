@@ -31,18 +31,6 @@ std::string with_startable_first_line(std::string script, const std::string& roo
                      script.substr(options, end - options), script.substr(end));
 }
 
-/// The bytecode of a rewritten module still has the other text, and Python would not notice.
-void drop_bytecode_of(const std::set<std::string>& rewritten, Entries& sorted) {
-  std::set<std::string> stale;
-  for (const Entry& entry : sorted) {
-    if (const Entry* source = contents::source_of_bytecode(entry.path, sorted);
-        source != nullptr && rewritten.contains(source->path)) {
-      stale.insert(entry.path);
-    }
-  }
-  std::erase_if(sorted, [&](const Entry& entry) { return stale.contains(entry.path); });
-}
-
 std::optional<Entry> with_root_in_text(const Entry& entry, const std::string& root, Memo& memo) {
   const std::string prefix = fmt::format("/{}", image_prefix);
   const std::string_view text = memo.text_of(entry, MiB);
@@ -102,7 +90,7 @@ void relocate(Entries& entries, const contents::PrefixLayout& layout, const scan
       originals.back().path = fmt::format("{}/{}{}", originals_folder, path, original_suffix);
     }
   }
-  drop_bytecode_of(rewritten, entries);
+  contents::drop_bytecode_of(rewritten, entries);
   append(entries, std::move(originals));
   std::ranges::sort(entries, {}, &Entry::path);
 }
@@ -121,7 +109,7 @@ Entries as_in_image(Entries entries, const std::string& root) {
     }
   }
   contents::sort_without_repeats(entries);
-  drop_bytecode_of(restored, entries);
+  contents::drop_bytecode_of(restored, entries);
   return entries;
 }
 

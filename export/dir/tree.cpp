@@ -1,6 +1,5 @@
 #include "export/dir/tree.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "contents/prefix.h"
 #include "export/dir/manifest.h"
 #include "export/dir/packs.h"
+#include "export/plain_files.h"
 #include "support/fs/path.h"
 #include "support/text/text.h"
 #include "support/threads/latency.h"
@@ -51,35 +51,6 @@ std::vector<TreeItem> list_items(const Entries& all, const Entries& entries, con
   return items;
 }
 
-/// Parents come first, and the first of all is the top.
-std::set<std::string_view> folders_of(const Entries& entries) {
-  std::set<std::string_view> folders{""};
-  for (const Entry& entry : entries) {
-    const std::string_view path = contents::without_prefix(entry.path);
-    std::string_view folder = entry.kind == FileKind::directory ? path : parent_of(path);
-    while (folders.insert(folder).second) {
-      folder = parent_of(folder);
-    }
-  }
-  return folders;
-}
-
-/// One level at a time, since a folder needs its parent.
-void make_folders(const std::string& root, const std::set<std::string_view>& folders, unsigned threads) {
-  std::map<std::ptrdiff_t, std::vector<std::string_view>> levels;
-  for (const std::string_view folder : folders) {
-    levels[folder.empty() ? -1 : std::ranges::count(folder, '/')].push_back(folder);
-  }
-  for (const auto& level : levels) {
-    for_each_spread(level.second.size(), threads, [&](std::size_t i) {
-      const std::string path = fmt::format("{}/{}", root, level.second[i]);
-      if (::mkdir(path.c_str(), 0777) != 0) {
-        throw Error::system("make", path, errno);
-      }
-    });
-  }
-}
-
 /// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
 void close_folder(const fs::path& path) {
   std::error_code ignored;
@@ -103,20 +74,6 @@ void link_unchanged(TreeItem& item, const std::string& root, const std::string& 
   }
 }
 
-std::uint64_t write_new_file(const std::string& path, Reader& reader, unsigned mode) {
-  File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), path);
-  if (file.descriptor() < 0) {
-    throw Error::system("write", path, errno);
-  }
-  std::uint64_t size = 0;
-  drain(reader, [&](std::string_view piece) {
-    file.write(piece);
-    size += piece.size();
-  });
-  file.close();
-  return size;
-}
-
 /// Bytecode is given a header that does not depend on its source's date.
 std::unique_ptr<Reader> open_item(const TreeItem& item, Memo& memo) {
   if (item.entry->kind != FileKind::regular) {
@@ -131,9 +88,7 @@ void write_item(TreeItem& item, const std::string& root, Memo& memo, Spool& for_
   const std::string path = fmt::format("{}/{}", root, contents::without_prefix(entry.path));
   item.state = TreeItem::State::written;
   if (entry.kind == FileKind::symlink) {
-    if (::symlink(entry.link_target().c_str(), path.c_str()) != 0) {
-      throw Error::system("write", path, errno);
-    }
+    write_new_link(path, entry.link_target());
   } else if (auto reader = open_item(item, memo)) {
     if (path.ends_with(".pyc")) {
       reader = for_packs.record(Fingerprint::of(contents::without_prefix(entry.path)), std::move(reader),

@@ -139,7 +139,7 @@ void fuzz_editable_finder(std::string_view input) {
 }
 
 void fuzz_conda_record(std::string_view input) {
-  const std::string text = scanner::format_conda_record(scanner::parse_conda_record(input, "site").package);
+  const std::string text = scanner::format_conda_record(scanner::parse_conda_record(input, "site").package, {});
   check_law("it reads back", [&] { return scanner::parse_conda_record(text, "site").files.empty(); });
 }
 

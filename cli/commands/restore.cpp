@@ -1,0 +1,53 @@
+#include "pipeline/restore/restore.h"
+
+#include <fmt/core.h>
+
+#include "cli/commands/image_operand.h"
+#include "cli/report/render.h"
+#include "cli/report/status.h"
+#include "cli/settings/request.h"
+#include "support/shell.h"
+#include "support/text/text.h"
+
+namespace cswbuild::cli {
+namespace {
+
+/// The hook comes first, since activating the new venv may take cswbuild off `PATH`.
+std::string next_steps(const pipeline::Restored& restored, const fs::path& folder) {
+  const std::string activation =
+      restored.is_conda ? shell_line({"conda", "activate", folder}) : shell_line({"source", folder / "bin/activate"});
+  return fmt::format("to run jobs from it: `{}`, and then `{}`",
+                     shell_line({"cswbuild", "hook", "install", "--always", "--venv", folder}), activation);
+}
+
+}  // namespace
+
+void restore_command(const Call& call) {
+  const Stopwatch time;
+  if (call.operands.at(1).empty()) {
+    throw Error(Failure::usage, "the folder's name is empty", "name a folder that is new or empty");
+  }
+  const pipeline::RestoreRequest request{.source = operand_endpoint(call, call.operands.at(0)),
+                                         .folder = real_location(call.operands.at(1)),
+                                         .python = call.settings.python.value,
+                                         .jobs = jobs_of(call.settings)};
+  Report& report = call.report;
+  Status status(call.console, report);
+  const pipeline::Restored restored = pipeline::restore(request, status);
+  report.text = request.folder.native() + "\n";
+  report.fields.update({{"venv", request.folder.native()},
+                        {"python", restored.python},
+                        {"files", restored.files},
+                        {"size", restored.size},
+                        {"editables", restored.editables}});
+  report.summary.push_back(fmt::format("done in {}: a {} for Python {}, with {} ({})", human_duration(time.seconds()),
+                                       restored.is_conda ? "conda environment" : "venv", restored.python,
+                                       count_of(restored.files, "file"), human_size(restored.size)));
+  if (!restored.editables.empty()) {
+    report.summary.push_back(
+        fmt::format("the editables' code is in {}, without its git history", quoted_list(restored.editables)));
+  }
+  report.summary.push_back(next_steps(restored, request.folder));
+}
+
+}  // namespace cswbuild::cli

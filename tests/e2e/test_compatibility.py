@@ -100,6 +100,19 @@ def test_an_image_runs(cswbuild, images, place, podman):
     assert cswbuild("exec", *options, "--", "python", "-c", PROBE, env=NO_SLURM).stdout == WORDS
 
 
+@pytest.mark.parametrize("place", ["registry", "snapshot"])
+def test_it_is_restored_and_patched(cswbuild, release, images, place, tmp_path):
+    image = images.get(place, f"dir:{release.stored}/packages")
+    restored = cswbuild("restore", image, tmp_path / "old", "--json")
+    assert ["did not record" in each["message"] for each in restored.findings()] == [True] * (place == "snapshot")
+    assert run(tmp_path / "old/bin/python", "-c", PROBE) == WORDS
+    edits = cswbuild("scan", "--venv", tmp_path / "old", "--json").packages
+    assert {name for name, each in edits.items() if each["modified"]} == {"tokens"}
+    for venv in (tmp_path / "old", release.inputs.venv):
+        compared = cswbuild("diff", "--patch", "--json", image, venv, "--base", release.inputs.base).report
+        assert (compared["patched"], compared["not_patched"]) == ([], [])
+
+
 @pytest.mark.parametrize(("place", "option"), [("registry", "--registry"), ("layout", "--output")])
 def test_a_build_beside_an_image_leaves_it_whole(cswbuild, release, images, place, option):
     said = release.said["images"][place]["inspect"]

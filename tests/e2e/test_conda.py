@@ -129,6 +129,25 @@ def test_a_snapshot_is_relocated_to_its_own_place(cswbuild, env, tmp_path):
     assert run(f"{snapshot}/bin/python", "-Bc", code) == f"{Path(snapshot, 'ssl').resolve()}/cert.pem\n"
 
 
+@pytest.mark.parametrize("output", ["oci:images", "dir:packages"])
+def test_it_is_restored_at_another_path(cswbuild, env, tmp_path, output):
+    first = cswbuild.build(env, "--output", output).report
+    image = first.get("image") or output
+    old = tmp_path / "a-much-longer-path-than-the-image-has/old"
+    assert cswbuild("restore", image, old, "--json", env={"PATH": "/nonexistent"}).findings() == []
+    seen = run("micromamba", "run", "-p", old, "env", "TEAM=any", "python", "-c", SEEN).split()
+    assert seen[:3] == [str(old), str(old), f"{old}/ssl/cert.pem"]
+    assert seen[3:] == ["{'a':", "1}", "edited", "pip", "editable", f"{old}/share", "any", "text/x-script.python"]
+    assert "pyyaml" in run(old / "bin/pip", "list").lower()
+    assert "6.0.2" in run("micromamba", "list", "-p", old, "pyyaml")
+    again = cswbuild.build(old, "--output", output)
+    assert {name: each["modified"] for name, each in again.packages.items() if each["modified"]} == {"six": ["six.py"]}
+    assert (again.report.get("digest"), again.report.get("snapshot", {}).get("path")) == (
+        first.get("digest"),
+        first.get("snapshot", {}).get("path"),
+    )
+
+
 def test_the_active_one_counts_unless_it_is_the_base(cswbuild, env):
     assert "six" in cswbuild("scan", "--json", env={"CONDA_PREFIX": env}).packages
     refused = cswbuild("scan", env={"CONDA_PREFIX": env, "CONDA_DEFAULT_ENV": "base"}, status=2)

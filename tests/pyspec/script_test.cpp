@@ -55,6 +55,26 @@ TEST(Launcher, CallsTheEntryPoint) {
   EXPECT_NE(refusal([] { launcher_script({"x", "m", "f"}, "/v/python\nprint()"); }), "");
 }
 
+TEST(Launcher, IsKnownByItsBodyUntilThatIsEdited) {
+  const std::string script = launcher_script({"x", "a.b", "App.run"}, "/v/python");
+  const std::string body = script.substr(script.find('\n') + 1);
+  EXPECT_TRUE(is_launcher_body(body));
+  for (const std::string& edited : {"import os\n" + body, body + "print()\n", body.substr(1), std::string()}) {
+    EXPECT_FALSE(is_launcher_body(edited)) << edited;
+  }
+}
+
+TEST(Shebang, ReadsBackAsItWasFormatted) {
+  const std::string long_name(130, 'v');
+  for (const std::string& folder : texts_from({"/", "v", " ", "$", "#", "\u00e9", long_name}, 4)) {
+    const Shebang script{folder + "python", folder.size() % 2 == 0 ? "" : "-u", "print()\n"};
+    const auto read = parse_shebang(format_script(script));
+    ASSERT_TRUE(read && read->interpreter == script.interpreter && read->arguments == script.arguments &&
+                read->body == script.body)
+        << format_script(script);
+  }
+}
+
 TEST(Launcher, HoldsNothingButIdentifiers) {
   for (const std::string& text : texts_from({"q", "_", "q.q", ";", "\n", " ", "(", "#"}, 3)) {
     const bool plain = !text.empty() && text.find_first_of(";\n (#") == std::string::npos;

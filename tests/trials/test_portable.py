@@ -14,11 +14,14 @@ from pathlib import Path
 
 import pytest
 
+from rig.clients import TO_RUN, client_venv_at
+from rig.cluster import first_batch
 from rig.commands import RIG_CACHE, ROOT, run
 from rig.conda import conda_program
 from rig.images import read_image
 from rig.installers import uv_venv
 from rig.installs import check_files, check_image, check_packs_its_own_venv, git_url, install_from_source
+from rig.jobs import SUBMITTED, Submitter
 from rig.natives import library
 from rig.wheels import make_wheel
 
@@ -132,6 +135,24 @@ def test_it_isolates_a_rehearsal_with_its_own_bubblewrap(bare_root, wheel, wheel
     may_isolate = as_user(bare_root, "unshare --user true && echo yes || echo no").stdout == "yes\n"
     checked = as_user(bare_root, ". own/bin/activate; cswbuild check --offline --import all --json")
     assert (json.loads(checked.stdout)["rehearsal"]["runtime"] == "bubblewrap") == may_isolate
+
+
+def test_a_job_with_no_set_up_gets_its_batch_and_is_restored(cold_cswbuild, wheel, tmp_path, podman, debian_base):
+    venv = client_venv_at(tmp_path / "venv", TO_RUN)
+    venv.install(wheel)
+    cold_cswbuild.program = venv.path / "bin/cswbuild"
+    cold_cswbuild.env = {
+        name: cold_cswbuild.env[name] for name in ("PATH", "HOME", "PIP_CONFIG_FILE", "CSWBUILD_OFFLINE")
+    }
+    user = Submitter(cold_cswbuild, venv, rehearses=True)
+    user.install_hook("--always")
+    job = user.submit(volume=user.home)
+    user.assert_only_a_snapshot(job, user.home / ".local/share/cswbuild/packages", [user.home])
+    assert "in the snapshot with bubblewrap" in job.stderr
+    user.edit_both()
+    assert first_batch(podman, job.executions[0], debian_base) == SUBMITTED
+    old = cold_cswbuild("restore", "model_dir", "old").stdout.strip()
+    assert run(f"{old}/bin/python", "-c", "import zoo.loader; print(zoo.loader.batches())") == f"{[SUBMITTED]}\n"
 
 
 def test_auditwheel_confirms_the_oldest_glibc(wheel):

@@ -12,15 +12,15 @@ Finding loss(std::string message, std::string hint) {
   return {.code = Code::not_restored, .message = std::move(message), .hint = std::move(hint)};
 }
 
-/// The packages that were dropped are those that the changed ones require, so pip brings them back too.
+/// The changed packages require the dropped ones, so `pip check` names those once the others are whole.
 Findings describe_gpu_loss(const imagebuild::Inventory& inventory, const fs::path& root) {
   std::vector<std::string> changed;
-  Command pins;
+  Command reinstall{root / "bin/pip", "install", "--force-reinstall", "--no-deps"};
   bool is_condas = false;
   for (const auto& [name, package] : inventory.packages) {
     if (!package.cpu_only.empty()) {
       changed.push_back(name);
-      pins.push_back(fmt::format("{}=={}", name, package.version));
+      reinstall.push_back(fmt::format("{}=={}", name, package.version));
       is_condas = is_condas || !package.purl.empty();
     }
   }
@@ -28,13 +28,12 @@ Findings describe_gpu_loss(const imagebuild::Inventory& inventory, const fs::pat
     return {};
   }
   const std::vector<std::string> dropped = inventory.cpu_only.value_or(std::vector<std::string>());
-  const std::string pip = shell_word((root / "bin/pip").native());
-  return {loss(fmt::format("the GPU code of {} was left out{}, so this venv cannot use a GPU", quoted_list(changed),
-                           dropped.empty() ? "" : fmt::format(", as was all of {}", quoted_list(dropped))),
-               is_condas ? "a Cerebras job needs none; to use a GPU, install those packages again with conda"
-                         : fmt::format("a Cerebras job needs none; to use a GPU, run `{} install --force-reinstall "
-                                       "--no-deps {}`, and then install what `pip check` names",
-                                       pip, shell_line(pins)))};
+  return {
+      loss(fmt::format("the GPU code of {} was left out{}, so this venv cannot use a GPU", quoted_list(changed),
+                       dropped.empty() ? "" : fmt::format(", as was all of {}", quoted_list(dropped))),
+           "a Cerebras job needs none; to use a GPU, " +
+               (is_condas ? "install those packages again with conda"
+                          : fmt::format("run `{}`, and then install what `pip check` names", shell_line(reinstall))))};
 }
 
 std::vector<std::string> names_of(const std::vector<imagebuild::InventoryAddition>& additions) {

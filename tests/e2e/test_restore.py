@@ -148,7 +148,7 @@ def test_it_says_what_it_cannot_give_back(cswbuild, venv, tmp_path):
     built = cswbuild.build(venv, "--cpu-only", "--add-program", tmp_path / "gone")
     gpu, program = restore(cswbuild, built.image, tmp_path / "old").findings("not-restored", "warning")
     assert "the GPU code of `nvidia-nccl` was left out" in gpu["message"]
-    assert "--force-reinstall --no-deps 'nvidia-nccl==1.0'" in gpu["hint"]
+    assert "--force-reinstall --no-deps nvidia-nccl==1.0" in gpu["hint"]
     assert "`gone`" in program["message"]
     assert patch_to(cswbuild, tmp_path / "old", built.image) == "no file differs"
 

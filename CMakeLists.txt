@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cswbuild VERSION 0.2.0 LANGUAGES NONE
+project(cswbuild VERSION 0.3.0 LANGUAGES NONE
         DESCRIPTION "Build a Cerebras worker image from a Python venv")
 
 set(CMAKE_CXX_STANDARD 20)

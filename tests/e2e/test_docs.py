@@ -14,29 +14,11 @@ import pytest
 from rig.clients import TO_LOAD, client_venv_at
 from rig.commands import ROOT, run
 from rig.images import copy_image
-from rig.manual import PAGES, Page
+from rig.manual import NOT_RUN, PAGES, TUTORIAL, Page, runnable
 from rig.product import Cswbuild
 from rig.slurm import Slurm
 from rig.usage import commands_of, described_options
 from rig.wheels import make_wheel
-
-# A line of a `sh` block is run unless it starts with one of these.
-NOT_RUN = {
-    ".ci/run": "it runs this test",
-    "scripts/test": "it runs this test",
-    "scripts/pytest": "it runs this test",
-    "scripts/lint": ".ci/run runs it",
-    "scripts/sanitize": ".ci/run runs it",
-    "scripts/install-packages": ".ci/run runs it",
-    "scripts/quickstart": "it compiles the program; tests/trials/test_bare_debian.py runs it",
-    "cmake --preset": "it compiles the program again",
-    "cmake --build": "it compiles the program again",
-    "scripts/fuzz": "it compiles the program again, and then takes minutes",
-    "scripts/build-portable": "it compiles the program again",
-    "sudo scripts/pytest": "it is a trial of what scripts/build-portable made",
-    "CSWBUILD=build/portable/objects/cswbuild bench/run": "it is the benchmark, which takes minutes and gigabytes",
-    "pip install cswbuild-*.whl": "it needs what scripts/build-portable made; tests/trials/test_portable.py runs it",
-}
 
 # Stands in for a Cerebras job, which would need an appliance.
 JOB = """
@@ -51,8 +33,8 @@ REFERENCE = Page("docs/reference.md")
 
 
 def script_of(page):
-    lines = "".join(page.blocks("sh")).replace("\\\n", "").splitlines(keepends=True)
-    return "".join(line for line in lines if not line.strip().startswith(tuple(NOT_RUN)))
+    """test_tutorial.py follows the tutorial, whose jobs are real."""
+    return "" if page == TUTORIAL else runnable("".join(page.blocks("sh")))
 
 
 def needs_cluster(page):

@@ -10,22 +10,13 @@ import pytest
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.cluster.execution import REPORT_ENTRY
-from rig.cluster.worker import SCRATCH
+from rig.cluster.worker import run_worker
 from rig.commands import PYTHON
 from rig.jobs import FLAGGED, Submitter
 from rig.natives import library
 from rig.wheels import NEEDS_GLIBC_2_36, make_wheel, native_wheel
 
 CONFIRMED = "cswbuild: the workers ran what was submitted, on Debian GNU/Linux 12 (bookworm), glibc 2.3"
-
-
-def run_worker(podman, execution, image, code, *options, status=0):
-    """As a worker of that request, which can write in the job's record folder and nowhere else."""
-    (record,) = execution.report_folders
-    record.chmod(0o777)
-    options = [SCRATCH, f"--env=PYTHONPATH={':'.join(execution.whole_path)}", *options]
-    options += [f"--volume={host}:{inside}:ro" for host, inside in dict.fromkeys(execution.mounts)]
-    return podman.run(image, "python3", "-c", code, options=[*options, f"--volume={record}:{record}"], status=status)
 
 
 def test_the_first_job_shows_why_its_worker_died_and_the_second_is_stopped_or_mended(

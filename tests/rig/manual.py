@@ -7,6 +7,30 @@ from rig.commands import ROOT
 
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
+# A line of a `sh` block is run unless it starts with one of these.
+NOT_RUN = {
+    ".ci/run": "it runs this test",
+    "scripts/test": "it runs this test",
+    "scripts/pytest": "it runs this test",
+    "scripts/lint": ".ci/run runs it",
+    "scripts/sanitize": ".ci/run runs it",
+    "scripts/install-packages": ".ci/run runs it",
+    "scripts/quickstart": "it compiles the program; tests/trials/test_bare_debian.py runs it",
+    "cmake --preset": "it compiles the program again",
+    "cmake --build": "it compiles the program again",
+    "scripts/fuzz": "it compiles the program again, and then takes minutes",
+    "scripts/build-portable": "it compiles the program again",
+    "sudo scripts/pytest": "it is a trial of what scripts/build-portable made",
+    "CSWBUILD=build/portable/objects/cswbuild bench/run": "it is the benchmark, which takes minutes and gigabytes",
+    "pip install cswbuild-*.whl": "it needs what scripts/build-portable made; tests/trials/test_portable.py runs it",
+    "pip install cerebras_pytorch": "it takes gigabytes; the tutorial's venv has the Cerebras client without torch",
+}
+
+
+def runnable(commands):
+    lines = commands.replace("\\\n", "").splitlines(keepends=True)
+    return "".join(line for line in lines if not line.strip().startswith(tuple(NOT_RUN)))
+
 
 @dataclass
 class Page:
@@ -49,3 +73,4 @@ class Page:
 
 
 PAGES = [Page(str(path.relative_to(ROOT))) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
+TUTORIAL = Page("docs/tutorial.md")

@@ -30,6 +30,15 @@ def live_batch(venv, execution, tensors, **variables):
     return json.loads(run("python", script, *streamer_arguments(execution, tensors), env=env))
 
 
+def run_worker(podman, execution, image, code, *options, status=0):
+    """As a worker of that request, which can write in the job's record folder and nowhere else."""
+    (record,) = execution.report_folders
+    record.chmod(0o777)
+    options = [SCRATCH, f"--env=PYTHONPATH={':'.join(execution.whole_path)}", *options]
+    options += [f"--volume={host}:{inside}:ro" for host, inside in dict.fromkeys(execution.mounts)]
+    return podman.run(image, "python3", "-c", code, options=[*options, f"--volume={record}:{record}"], status=status)
+
+
 def streamer_arguments(execution, tensors):
     assert execution.run, "the job sent no UnaryRun"
     return execution.run.hex(), json.dumps(execution.request["debug_args_json"]), json.dumps(tensors)

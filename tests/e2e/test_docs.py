@@ -17,6 +17,7 @@ from rig.images import copy_image
 from rig.manual import NOT_RUN, PAGES, TUTORIAL, Page, runnable
 from rig.product import Cswbuild
 from rig.slurm import Slurm
+from rig.tutorial import masked
 from rig.usage import commands_of, described_options
 from rig.wheels import make_wheel
 
@@ -158,6 +159,12 @@ def test_links_and_anchors_resolve(page):
 def test_the_readme_lists_each_page_once():
     listed = re.findall(r"\]\((.*?\.md)\)", Page("README.md").prose.partition("\n## The manual\n")[2])
     assert sorted([*listed, "README.md"]) == sorted(page.name for page in PAGES)
+
+
+def test_the_readme_shows_only_output_that_the_tutorial_does():
+    shown, real = (masked("".join(page.blocks("text"))).splitlines() for page in (Page("README.md"), TUTORIAL))
+    assert shown
+    assert [line for line in shown if line not in real] == []
 
 
 def test_the_reference_has_each_command_as_the_help_does(cswbuild):

@@ -27,6 +27,7 @@ MASKS = {
     r"\d{8}T\d{6}Z|(\w{3} )?\d{4}-\d\d-\d\d[ T][\d:]+Z?": "DATE",
     r"\b[0-9a-f]{8,}\b": "DIGEST",
     r"\b[\d.]+ ([kMG]?B|m?s)\b": "AMOUNT",
+    r"\b\d[\d,]{2,} files\b": "MANY files",
     r"\b(Python 3\.\d+)\.\d+": r"\1",
 }
 

@@ -14,29 +14,12 @@ import pytest
 from rig.clients import TO_LOAD, client_venv_at
 from rig.commands import ROOT, run
 from rig.images import copy_image
-from rig.manual import PAGES, Page
+from rig.manual import NOT_RUN, PAGES, TUTORIAL, Page, runnable
 from rig.product import Cswbuild
 from rig.slurm import Slurm
+from rig.tutorial import masked
 from rig.usage import commands_of, described_options
 from rig.wheels import make_wheel
-
-# A line of a `sh` block is run unless it starts with one of these.
-NOT_RUN = {
-    ".ci/run": "it runs this test",
-    "scripts/test": "it runs this test",
-    "scripts/pytest": "it runs this test",
-    "scripts/lint": ".ci/run runs it",
-    "scripts/sanitize": ".ci/run runs it",
-    "scripts/install-packages": ".ci/run runs it",
-    "scripts/quickstart": "it compiles the program; tests/trials/test_bare_debian.py runs it",
-    "cmake --preset": "it compiles the program again",
-    "cmake --build": "it compiles the program again",
-    "scripts/fuzz": "it compiles the program again, and then takes minutes",
-    "scripts/build-portable": "it compiles the program again",
-    "sudo scripts/pytest": "it is a trial of what scripts/build-portable made",
-    "CSWBUILD=build/portable/objects/cswbuild bench/run": "it is the benchmark, which takes minutes and gigabytes",
-    "pip install cswbuild-*.whl": "it needs what scripts/build-portable made; tests/trials/test_portable.py runs it",
-}
 
 # Stands in for a Cerebras job, which would need an appliance.
 JOB = """
@@ -51,8 +34,8 @@ REFERENCE = Page("docs/reference.md")
 
 
 def script_of(page):
-    lines = "".join(page.blocks("sh")).replace("\\\n", "").splitlines(keepends=True)
-    return "".join(line for line in lines if not line.strip().startswith(tuple(NOT_RUN)))
+    """test_tutorial.py follows the tutorial, whose jobs are real."""
+    return "" if page == TUTORIAL else runnable("".join(page.blocks("sh")))
 
 
 def needs_cluster(page):
@@ -176,6 +159,12 @@ def test_links_and_anchors_resolve(page):
 def test_the_readme_lists_each_page_once():
     listed = re.findall(r"\]\((.*?\.md)\)", Page("README.md").prose.partition("\n## The manual\n")[2])
     assert sorted([*listed, "README.md"]) == sorted(page.name for page in PAGES)
+
+
+def test_the_readme_shows_only_output_that_the_tutorial_does():
+    shown, real = (masked("".join(page.blocks("text"))).splitlines() for page in (Page("README.md"), TUTORIAL))
+    assert shown
+    assert [line for line in shown if line not in real] == []
 
 
 def test_the_reference_has_each_command_as_the_help_does(cswbuild):

@@ -19,9 +19,6 @@ constexpr std::string_view guard_file_name = "00-mounted-venvs.pth";
 /// In the same folder: puts the folders of `--include` on Python's path.
 constexpr std::string_view included_file_name = "00-included.pth";
 
-/// In the root of a venv that `restore` made.
-constexpr std::string_view restored_marker_name = "cswbuild-restored";
-
 /// What runtimes give an image that sets no `PATH`.
 constexpr std::string_view default_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -35,11 +32,6 @@ inline std::string under_prefix(std::string_view path) {
 
 /// "lib/a" of "opt/cswbuild/lib/a"; empty for a path outside the prefix.
 inline std::string_view without_prefix(std::string_view path) { return relative_to(path, image_prefix).value_or(""); }
-
-/// Whether a path from the prefix is of added code or of an added file, which are what `restore` gives back.
-inline bool is_restored_addition(std::string_view path) {
-  return relative_to(path, "added/code") || relative_to(path, "added/files") || relative_to(path, "added/home");
-}
 
 /// Where an editable's source is, under the prefix.
 inline std::string editable_folder(const std::string& name) { return "src/" + name; }

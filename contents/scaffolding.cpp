@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "contents/restored.h"
 #include "contents/worker_report.h"
 #include "pyspec/startup.h"
 #include "scanner/editable.h"
@@ -69,15 +70,6 @@ bool is_condas_scaffolding(std::string_view path) {
       {".condarc", ".mambarc", ".messages.txt", "conda-meta", "condarc", "condarc.d", "etc/conda/activate.d",
        "etc/conda/deactivate.d", "etc/conda/env_vars.d", "var/cache"});
   return std::ranges::any_of(names, [&](std::string_view name) { return relative_to(path, name).has_value(); });
-}
-
-/// A restored venv holds what options once added to its image. Its settings add that again, so it does not ship as a
-/// part of the venv.
-bool is_restored_scaffolding(const scanner::Environment& environment, std::string_view path) {
-  const std::string_view name = name_of(path);
-  return (path == restored_marker_name || is_restored_addition(path) || name.starts_with("00-included.") ||
-          name == "_start_00_included.py") &&
-         find_file(environment.files, restored_marker_name) != nullptr;
 }
 
 Entries venv_scaffolding(const PrefixLayout& layout, const BasePython& base) {

@@ -24,8 +24,15 @@ struct Versions {
   const Entry* after = nullptr;
 };
 
-std::map<std::string_view, Versions> by_path(const Entries& before, const Entries& after) {
-  std::map<std::string_view, Versions> files;
+using AllVersions = std::map<std::string_view, Versions>;
+
+struct FilePatch {
+  std::vector<std::string> Patch::* list = nullptr;  ///< The one that names the file. Null if it has not changed.
+  std::string text;
+};
+
+AllVersions by_path(const Entries& before, const Entries& after) {
+  AllVersions files;
   for (const auto& [entries, side] : {std::pair(&before, &Versions::before), {&after, &Versions::after}}) {
     for (const Entry& entry : *entries) {
       if (entry.kind != FileKind::directory && !scanner::is_cached_bytecode(entry.path)) {
@@ -34,6 +41,27 @@ std::map<std::string_view, Versions> by_path(const Entries& before, const Entrie
     }
   }
   return files;
+}
+
+/// Whether the path, or one above it, is a file on one side and a folder on the other.
+bool changes_kind(std::string_view path, const AllVersions& all) {
+  for (std::string_view above = parent_of(path); !above.empty(); above = parent_of(above)) {
+    if (all.contains(above)) {
+      return true;
+    }
+  }
+  const auto below = all.lower_bound(fmt::format("{}/", path));
+  return below != all.end() && relative_to(below->first, path);
+}
+
+/// In C's quotes, if it has anything that `patch` could misread.
+std::string name_in_patch(std::string_view path) {
+  const auto needs_escape = [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
+  std::string name;
+  for (const unsigned char c : path) {
+    name += needs_escape(c) ? fmt::format("\\{:03o}", c) : std::string(1, static_cast<char>(c));
+  }
+  return name == path && !contains(path, " ") ? name : fmt::format("\"{}\"", name);
 }
 
 std::string_view git_mode(const Entry& file) { return (file.mode & 0111) != 0 ? "100755" : "100644"; }
@@ -108,33 +136,33 @@ std::optional<std::string> patch_of_file(std::string_view path, const Versions& 
 
 }  // namespace
 
-std::string name_in_patch(std::string_view path) {
-  const auto needs_escape = [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
-  std::string name;
-  for (const unsigned char c : path) {
-    name += needs_escape(c) ? fmt::format("\\{:03o}", c) : std::string(1, static_cast<char>(c));
-  }
-  return name == path && !contains(path, " ") ? name : fmt::format("\"{}\"", name);
-}
-
-Patch make_patch(const Entries& before, const Entries& after, Workspace& workspace) {
-  const std::map<std::string_view, Versions> all = by_path(before, after);
+Patch make_patch(const Entries& before, const Entries& after, const std::function<bool(const Entry&)>& is_secret,
+                 Workspace& workspace) {
+  const AllVersions all = by_path(before, after);
   const std::vector<std::pair<std::string_view, Versions>> files(all.begin(), all.end());
-  std::vector<std::optional<std::string>> texts(files.size());
+  std::vector<FilePatch> parts(files.size());
   const TemporaryDirectory scratch;
   parallel_for(files.size(), workspace.jobs, [&](std::size_t i) {
     const auto& [path, file] = files[i];
-    const bool is_same =
-        file.before != nullptr && file.after != nullptr && are_alike(*file.before, *file.after, workspace.memo);
-    texts[i] = is_same ? "" : patch_of_file(path, file, scratch.path() / std::to_string(i));
+    if (file.before != nullptr && file.after != nullptr && are_alike(*file.before, *file.after, workspace.memo)) {
+      return;
+    }
+    const auto text =
+        changes_kind(path, all) ? std::nullopt : patch_of_file(path, file, scratch.path() / std::to_string(i));
+    if (!text) {
+      parts[i] = {&Patch::others};
+    } else if ((file.before != nullptr && is_secret(*file.before)) ||
+               (file.after != nullptr && is_secret(*file.after))) {
+      parts[i] = {&Patch::withheld};
+    } else {
+      parts[i] = {&Patch::patched, *text};
+    }
   });
   Patch patch;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (const auto& text = texts[i]; !text) {
-      patch.others.emplace_back(files[i].first);
-    } else if (!text->empty()) {
-      patch.patched.emplace_back(files[i].first);
-      patch.text += *text;
+    if (parts[i].list != nullptr) {
+      (patch.*parts[i].list).emplace_back(files[i].first);
+      patch.text += parts[i].text;
     }
   }
   return patch;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,16 +10,16 @@ namespace cswbuild::explain {
 
 /// Paths are from the prefix.
 struct Patch {
-  std::string text;                  ///< A unified diff with git's headers, which also tell of modes and empty files.
-  std::vector<std::string> patched;  ///< The text files that differ.
-  std::vector<std::string> others;   ///< The binaries and links that differ, which no patch can hold.
+  std::string text;                   ///< A unified diff with git's headers, which also tell of modes and empty files.
+  std::vector<std::string> patched;   ///< The text files that differ.
+  std::vector<std::string> others;    ///< What differs, and `patch` could not apply: binaries, links, and a file that
+                                      ///< becomes a folder or the reverse.
+  std::vector<std::string> withheld;  ///< The files that differ and must not be printed.
 };
 
 /// Between two sorted lists of entries under the prefix. Bytecode and folders do not count. The real `diff` finds the
 /// lines.
-Patch make_patch(const Entries& before, const Entries& after, Workspace& workspace);
-
-/// A path as a patch spells it: in C's quotes if it has anything that could be misread.
-std::string name_in_patch(std::string_view path);
+Patch make_patch(const Entries& before, const Entries& after, const std::function<bool(const Entry&)>& is_secret,
+                 Workspace& workspace);
 
 }  // namespace cswbuild::explain

@@ -147,7 +147,11 @@ VenvListing list_venv(const VenvRequest& request, const std::vector<std::string>
   VenvListing listing{.outside = selection.outside};
   for (const std::size_t index : environment.unowned) {
     const std::string& path = listing.unowned.all.emplace_back(environment.files[index].path);
-    if (!contents::is_host_scaffolding(environment, path)) {
+    const auto is_its_source = [&](const scanner::Distribution& package) {
+      return package.editable() && relative_to(path, contents::editable_folder(package.name));
+    };
+    if (!contents::is_host_scaffolding(environment, path) &&
+        std::ranges::none_of(environment.distributions, is_its_source)) {
       listing.unowned.added.push_back(path);
     }
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <variant>
 
+#include "explain/difference.h"
 #include "explain/patch.h"
 #include "pipeline/observer.h"
 #include "pipeline/request.h"
@@ -17,7 +18,8 @@ struct PatchRequest {
 };
 
 struct VenvPatch : explain::Patch {
-  std::vector<std::string> naming_root;  ///< The patched files whose text has the venv's own path.
+  std::vector<explain::Change> of_additions;  ///< Changes to what options add, which the files alone do not show.
+  std::vector<std::string> naming_root;       ///< The patched files whose text has the venv's own path.
 };
 
 /// What turns the first side into the second, with both as `restore` would write them. Of an image it fetches only the

@@ -17,6 +17,9 @@ constexpr std::string_view python_keywords =
 constexpr std::string_view own_folder = R"sh("$(dirname -- "$(realpath -- "$0")")"/)sh";
 constexpr std::string_view own_arguments = R"( "$0" "$@")";
 
+// Python skips a form feed, and so takes this line for a comment. The shell fails to find a command, and goes on.
+constexpr std::string_view comment_trampoline = "\f# 2>/dev/null; exec ";
+
 bool is_dotted_identifier(std::string_view text) {
   do {
     const std::string_view word = take_while(text, [](char c) { return is_alphanumeric(c) || c == '_'; });
@@ -68,10 +71,12 @@ std::optional<std::string> take_shell_word(std::string_view& text) {
   return quote == 0 && !word.empty() ? std::optional(word) : std::nullopt;
 }
 
-// The two lines after `#!/bin/sh`, which are a command to the shell and a string to Python.
+// What follows `#!/bin/sh`: a command to the shell, and a string or a comment to Python.
 std::optional<Shebang> parse_trampoline(std::string_view text) {
   std::string_view command = take_line(text);
-  if (!take(command, "'''exec' ") || !command.ends_with(own_arguments) || take_line(text) != "' '''") {
+  const bool is_trampoline =
+      take(command, comment_trampoline) || (take(command, "'''exec' ") && take_line(text) == "' '''");
+  if (!is_trampoline || !command.ends_with(own_arguments)) {
     return std::nullopt;
   }
   command.remove_suffix(own_arguments.size());
@@ -117,6 +122,7 @@ std::string launcher_script(const EntryPoint& entry_point, std::string_view inte
 }
 
 bool is_launcher_body(std::string_view body) {
+  // It starts with `import sys from MODULE`, and ends with the function that it calls.
   const std::vector<std::string_view> words = split(body, " \n()");
   const EntryPoint entry_point{"any", std::string(words.size() > 3 ? words[3] : ""),
                                std::string(words.empty() ? "" : words.back())};
@@ -131,7 +137,8 @@ std::string format_script(const Shebang& script) {
   if (interpreter.starts_with('/') && !contains(interpreter, " ") && line.size() <= longest_line) {
     return fmt::format("{}\n{}", line, script.body);
   }
-  return fmt::format("#!/bin/sh\n'''exec' {}'{}'{}{}\n' '''\n{}", interpreter.starts_with('/') ? "" : own_folder,
+  // The string that pip uses for this would take the place of the script's docstring.
+  return fmt::format("#!/bin/sh\n{}{}'{}'{}{}\n{}", comment_trampoline, interpreter.starts_with('/') ? "" : own_folder,
                      interpreter, arguments, own_arguments, script.body);
 }
 

@@ -34,7 +34,7 @@ struct Shebang {
   std::string_view body;
 };
 
-/// Reads a plain `#!` line, and the `#!/bin/sh` trampolines that pip and uv write for awkward paths.
+/// Reads a plain `#!` line, and the `#!/bin/sh` trampolines that pip, uv and `format_script` write for awkward paths.
 std::optional<Shebang> parse_shebang(std::string_view script);
 
 /// The reverse. It takes a trampoline for an interpreter that is relative, or that a plain `#!` line cannot name. The

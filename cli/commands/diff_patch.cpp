@@ -5,6 +5,7 @@
 #include "cli/report/report.h"
 #include "cli/settings/request.h"
 #include "contents/prefix.h"
+#include "contents/restored.h"
 #include "pipeline/patch.h"
 #include "support/text/text.h"
 
@@ -23,18 +24,26 @@ std::optional<fs::path> restored_venv_at_hand(const Call& call) {
 
 Findings describe_gaps(const pipeline::VenvPatch& patch, bool knows_root) {
   Findings findings;
-  if (!patch.others.empty()) {
-    findings.push_back({.code = Code::not_patched,
-                        .message = fmt::format("the patch leaves out the binaries and links that differ: {}",
-                                               quoted_list(patch.others)),
-                        .hint = "`cswbuild restore` gives every file"});
+  const auto note = [&](const std::vector<std::string>& items, std::string_view what, std::string hint) {
+    if (!items.empty()) {
+      findings.push_back({.code = Code::not_patched,
+                          .message = fmt::format("{}: {}", what, quoted_list(items)),
+                          .hint = std::move(hint)});
+    }
+  };
+  note(patch.others, "a patch cannot change binaries or links, or turn a file into a folder, so it leaves out",
+       "`cswbuild restore` gives every file");
+  note(patch.withheld, "the patch leaves out the files that may hold credentials",
+       "`cswbuild restore` gives every file");
+  std::vector<std::string> additions;
+  for (const explain::Change& change : patch.of_additions) {
+    additions.push_back(replace_all(explain::change_in_words(change), "`", ""));
   }
-  if (!patch.naming_root.empty() && !knows_root) {
-    findings.push_back({.code = Code::not_patched,
-                        .message = fmt::format("the patch has `/{}` for the venv's own path in {}",
-                                               contents::image_prefix, quoted_list(patch.naming_root)),
-                        .hint = "to apply it to a restored venv, name that with `--venv`"});
-  }
+  note(additions, "the additions differ too, and a patch changes no settings",
+       "after you apply it, give jobs the `--add-...`, `--include` and `--env` settings of B");
+  note(knows_root ? std::vector<std::string>() : patch.naming_root,
+       fmt::format("the patch has `/{}` for the venv's own path in", contents::image_prefix),
+       "to apply it to a restored venv, name that with `--venv`");
   return findings;
 }
 
@@ -57,10 +66,12 @@ void print_patch(const Call& call) {
   Report& report = call.report;
   // A patch compares the files themselves, so it does not matter what an older inventory lacks.
   std::erase_if(report.findings, [](const Finding& finding) { return finding.code == Code::older_image; });
-  append(report.findings, describe_gaps(patch, request.root.has_value()));
-  if (patch.text.empty() && patch.others.empty()) {
+  const Findings gaps = describe_gaps(patch, request.root.has_value());
+  append(report.findings, gaps);
+  if (patch.text.empty() && gaps.empty()) {
     report.summary.emplace_back("no file differs");
   }
+  append(patch.others, patch.withheld);
   report.fields.update({{"patch", patch.text}, {"patched", patch.patched}, {"not_patched", patch.others}});
   report.text = std::move(patch.text);
 }

@@ -44,8 +44,9 @@ void restore_command(const Call& call) {
                                        restored.is_conda ? "conda environment" : "venv", restored.python,
                                        count_of(restored.files, "file"), human_size(restored.size)));
   if (!restored.editables.empty()) {
-    report.summary.push_back(
-        fmt::format("the editables' code is in {}, without its git history", quoted_list(restored.editables)));
+    report.summary.push_back(fmt::format(
+        "the code of each editable install is in {}; it has only the files that the workers got, and no `.git`",
+        quoted_list(restored.editables)));
   }
   report.summary.push_back(next_steps(restored, request.folder));
 }

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "contents/editable/git.h"
-#include "contents/prefix.h"
+#include "contents/restored.h"
 #include "contents/screening.h"
 #include "scanner/folder_copies.h"
 #include "support/fs/path.h"
@@ -182,16 +182,14 @@ class SourceWalk {
   }
 
   /// A project that a checkout around it ignores is no part of that checkout. A root that its own project ignores, as
-  /// it does a link farm in `build`, ships whole. So does code in a restored venv: all of it shipped once, and the
-  /// repository that may have tracked an ignored file is gone.
+  /// it does a link farm in `build`, ships whole. Code in a restored venv is no part of a checkout around that venv.
   Scope scope_above(const std::string& real_folder) {
     const std::string own = relative_to(real_folder, placement_.host_folder) ? placement_.host_folder : real_folder;
     std::string top = real_folder;
     while (!top.empty() && !is_checkout(top)) {
-      if (stat_file(join_path(top, restored_marker_name))) {
-        return {};
-      }
-      top = parent_of(top);
+      auto sources = restored_sources(top);
+      top = sources ? "" : parent_of(top);
+      restored_.merge(std::move(sources).value_or(std::set<std::string>()));
     }
     WorkTree* git = &work_tree_at(top.empty() ? own : top);
     auto ignored = first_ignored(*git, real_folder);
@@ -236,15 +234,20 @@ class SourceWalk {
     return ignored;
   }
 
-  static bool is_tracked(const Child& child) {
-    return child.scope.git != nullptr && child.scope.git->tracks(child.real);
+  /// A restored file has shipped before, although the repository that may have tracked it is gone.
+  [[nodiscard]] bool is_tracked(const Child& child) const {
+    const auto below = restored_.lower_bound(child.real + "/");
+    return restored_.contains(child.real) || (below != restored_.end() && relative_to(*below, child.real)) ||
+           (child.scope.git != nullptr && child.scope.git->tracks(child.real));
   }
 
-  static bool may_give_up_on(const Child& folder) { return folder.scope.ignored_depth > 0 && !is_tracked(folder); }
+  [[nodiscard]] bool may_give_up_on(const Child& folder) const {
+    return folder.scope.ignored_depth > 0 && !is_tracked(folder);
+  }
 
   [[nodiscard]] std::vector<FolderNames> read_folders(const std::vector<Child>& folders) const {
     std::vector<std::size_t> limits;
-    std::ranges::transform(folders, std::back_inserter(limits), [](const Child& folder) {
+    std::ranges::transform(folders, std::back_inserter(limits), [this](const Child& folder) {
       return may_give_up_on(folder) ? most_ignored_children : SIZE_MAX;
     });
     std::vector<FolderNames> names(folders.size());
@@ -433,6 +436,7 @@ class SourceWalk {
   std::vector<std::string> ignored_modules_;
   std::vector<std::string> ignored_data_;
   std::vector<std::string> ignored_;
+  std::set<std::string> restored_;
   std::set<std::string> followed_;  ///< The linked folders that the walk is in now.
   std::size_t names_seen_ = 0;      ///< In the innermost of them.
   scanner::FolderCopies copies_;

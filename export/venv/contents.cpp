@@ -35,9 +35,12 @@ void drop_what_only_workers_need(ShippedFiles& shipped, const std::string& site)
   contents::sort_without_repeats(scaffolding);
   std::erase_if(shipped.entries, [&](const Entry& entry) {
     const std::string_view path = contents::without_prefix(entry.path);
-    const bool is_restorable = !relative_to(path, "added") || contents::is_restored_addition(path);
-    const bool leads_to_home = relative_to(path, "added/files") && contains(entry.link_target(), "/added/home/");
-    return path.empty() || !is_restorable || leads_to_home || contents::find_entry(scaffolding, entry.path) != nullptr;
+    const bool is_added_binary = relative_to(path, "added/root") || relative_to(path, "added/libraries");
+    const bool is_link_to_added_file =
+        relative_to(path, "added/home-links") ||
+        (relative_to(path, "added/files") && contains(entry.link_target(), "/added/home/"));
+    return path.empty() || is_added_binary || is_link_to_added_file ||
+           contents::find_entry(scaffolding, entry.path) != nullptr;
   });
 }
 
@@ -55,15 +58,33 @@ void drop_implied_folders(Entries& sorted) {
 /// What `RECORD` is to say of each file that has changed, by the file's entry.
 using NewRows = std::map<std::string, pyspec::RecordRow>;
 
-/// The row of a hand edit stays, and so goes on showing the edit.
-void amend_record(Entry& record, const NewRows& new_rows, const std::set<std::string>& edited) {
-  const std::string_view site = parent_of(parent_of(record.path));
+/// The entries' paths of the console scripts that a package declares.
+std::set<std::string> declared_scripts(std::string_view info, const Entries& sorted) {
+  std::set<std::string> paths;
+  const Entry* file = contents::find_entry(sorted, join_path(info, "entry_points.txt"));
+  if (file != nullptr && file->kind == FileKind::regular) {
+    for (const pyspec::EntryPoint& entry_point :
+         pyspec::parse_entry_points(read_all(*file->open(), pyspec::record_size_limit, file->path))) {
+      paths.insert(contents::under_prefix("bin/" + entry_point.name));
+    }
+  }
+  return paths;
+}
+
+/// The row of a hand edit stays, and so goes on showing the edit. A console script that the last build did not write
+/// afresh gets no hash, so that the next build keeps its text too.
+void amend_record(Entry& record, const VenvContents& venv, const NewRows& new_rows,
+                  const std::set<std::string>& edited) {
+  const std::string_view info = parent_of(record.path);
+  const std::set<std::string> scripts = declared_scripts(info, venv.entries);
   std::vector<pyspec::RecordRow> rows =
       pyspec::parse_record(read_all(*record.open(), pyspec::record_size_limit, record.path));
   bool has_changed = false;
   for (pyspec::RecordRow& row : rows) {
-    if (const auto* changed = value_at(new_rows, join_path(site, row.path)); changed && !edited.contains(row.path)) {
-      row = {row.path, changed->hash, changed->size};
+    const std::string path = join_path(parent_of(info), row.path);
+    if (const auto* changed = value_at(new_rows, path); changed != nullptr && !edited.contains(row.path)) {
+      const bool keeps_its_text = scripts.contains(path) && venv.relocated.contains(path);
+      row = {row.path, keeps_its_text ? "" : changed->hash, changed->size};
       has_changed = true;
     }
   }
@@ -73,13 +94,13 @@ void amend_record(Entry& record, const NewRows& new_rows, const std::set<std::st
 }
 
 /// conda's packages have a `RECORD` too, which is one of their files like any other.
-bool is_record_to_amend(const Entry& entry, const Entries& sorted, bool may_be_condas) {
+bool is_record_to_amend(const Entry& entry, const Entries& sorted, bool is_in_conda_prefix) {
   if (entry.kind != FileKind::regular || !entry.path.ends_with(".dist-info/RECORD")) {
     return false;
   }
   const Entry* installer = contents::find_entry(sorted, join_path(parent_of(entry.path), "INSTALLER"));
-  return !may_be_condas || (installer != nullptr && installer->kind == FileKind::regular &&
-                            read_some(*installer->open(), KiB) == "cswbuild\n");
+  return !is_in_conda_prefix || (installer != nullptr && installer->kind == FileKind::regular &&
+                                 read_some(*installer->open(), KiB) == "cswbuild\n");
 }
 
 }  // namespace
@@ -96,9 +117,9 @@ VenvContents contents_at(const std::string& root, ShippedFiles shipped, Workspac
   std::ranges::stable_partition(entries, [&](const Entry& entry) { return !inherited.holds(entry); });
   std::vector<std::optional<Rewritten>> rewritten(entries.size());
   parallel_for(entries.size(), workspace.jobs, [&](std::size_t i) {
-    const bool may_be_condas = shipped.has_own_python || inherited.holds(entries[i]);
+    const bool is_in_conda_prefix = shipped.has_own_python || inherited.holds(entries[i]);
     entries[i].path = inherited.path_in_venv(entries[i].path);
-    rewritten[i] = new_path.rewrite(entries[i], may_be_condas, workspace.memo);
+    rewritten[i] = new_path.rewrite(entries[i], is_in_conda_prefix, workspace.memo);
   });
   NewRows rows;
   std::set<std::string> changed;
@@ -115,12 +136,12 @@ VenvContents contents_at(const std::string& root, ShippedFiles shipped, Workspac
   contents::sort_without_repeats(entries);  // The venv's own come first, and so stay.
   contents::drop_bytecode_of(changed, entries);
   contents::drop_bytecode_without_source(entries);
-  for (Entry& entry : entries) {
-    if (is_record_to_amend(entry, entries, shipped.has_own_python)) {
-      amend_record(entry, rows, shipped.edited);
+  venv.entries = std::move(entries);
+  for (Entry& entry : venv.entries) {
+    if (is_record_to_amend(entry, venv.entries, shipped.has_own_python)) {
+      amend_record(entry, venv, rows, shipped.edited);
     }
   }
-  venv.entries = std::move(entries);
   return venv;
 }
 

@@ -71,7 +71,8 @@ void VenvFolder::write_entry(const Entry& entry, const std::string& root, std::i
 }
 
 void VenvFolder::write(Entries entries, Workspace& workspace) {
-  // Python knows a source by its size and the second of its last change, so no edit must fall in this second.
+  // Python takes bytecode to be current while its source has the same size and the same date, in whole seconds. The
+  // sources get a date in the past, so that any later edit changes it.
   const std::int64_t date = now_ns() / 1'000'000'000 - 2;
   contents::date_bytecode(entries, date);
   const auto last = std::ranges::stable_partition(entries, std::not_fn(ends_an_install));

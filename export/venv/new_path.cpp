@@ -31,7 +31,7 @@ NewPath::NewPath(std::string root, const std::string& old_root, const std::vecto
   std::ranges::stable_sort(relocation_.spellings, std::greater(), &std::string::size);
 }
 
-std::optional<Rewritten> NewPath::rewrite(const Entry& entry, bool may_be_condas, Memo& memo) const {
+std::optional<Rewritten> NewPath::rewrite(const Entry& entry, bool is_in_conda_prefix, Memo& memo) const {
   if (entry.kind == FileKind::symlink) {
     const std::string target = contents::respelt(entry.link_target(), relocation_, root_);
     return target != entry.link_target() ? std::optional(Rewritten{Entry::symlink(entry.path, target)}) : std::nullopt;
@@ -41,29 +41,37 @@ std::optional<Rewritten> NewPath::rewrite(const Entry& entry, bool may_be_condas
       relative_to(path, "added")) {
     return std::nullopt;
   }
-  if (auto script = rewrite_script(entry, may_be_condas, memo)) {
+  if (auto script = rewrite_script(entry, is_in_conda_prefix, memo)) {
     return script;
   }
-  return may_be_condas || may_point_to_source(path) ? rewrite_mentions(entry, memo) : std::nullopt;
+  return is_in_conda_prefix || may_point_to_source(path) ? rewrite_mentions(entry, memo) : std::nullopt;
 }
 
-/// A trampoline would take the place of a script's docstring, so only a launcher gets one for no need.
-std::optional<Rewritten> NewPath::rewrite_script(const Entry& entry, bool may_be_condas, Memo& memo) const {
-  const bool may_be_script = name_of(parent_of(entry.path)) == "bin" && entry.size <= MiB;
-  auto script = may_be_script ? pyspec::parse_shebang(memo.text_of(entry, MiB)) : std::nullopt;
-  const std::string interpreter = script ? contents::respelt(script->interpreter, relocation_, root_) : "";
-  if (!script || !relative_to(script->interpreter, relocation_.spellings.back()) ||
-      !name_of(interpreter).starts_with("python")) {
+/// A launcher finds its Python from its own place. Any other script keeps a plain `#!` line, as far as the path allows.
+std::optional<Rewritten> NewPath::rewrite_script(const Entry& entry, bool is_in_conda_prefix, Memo& memo) const {
+  if (name_of(parent_of(entry.path)) != "bin" || entry.size > MiB) {
+    return std::nullopt;
+  }
+  const std::string& old_root = relocation_.spellings.back();
+  std::string text(memo.text_of(entry, MiB));
+  // A snapshot of version 1 has its path in the `#!` line as it is, even with a space in it.
+  const bool names_root_plainly = text.starts_with("#!" + old_root + "/");
+  text.erase(std::min<std::size_t>(2, text.size()), names_root_plainly ? old_root.size() : 0);
+  const auto script = pyspec::parse_shebang(text);
+  const std::string old_python = script ? (names_root_plainly ? old_root : "") + script->interpreter : "";
+  if (!script || !relative_to(old_python, old_root) || !name_of(old_python).starts_with("python")) {
     return std::nullopt;
   }
   if (parent_of(contents::without_prefix(entry.path)) == "bin" && pyspec::is_launcher_body(script->body)) {
-    const std::string text = pyspec::format_script({"python", script->arguments, script->body});
-    return Rewritten{
-        Entry::bytes(entry.path, text, entry.mode), {"", pyspec::record_hash(sha256(text)), text.size()}, false};
+    const std::string launcher = pyspec::format_script({"python", script->arguments, script->body});
+    return Rewritten{Entry::bytes(entry.path, launcher, entry.mode),
+                     {"", pyspec::record_hash(sha256(launcher)), launcher.size()},
+                     false};
   }
-  const std::string body =
-      may_be_condas ? contents::respelt(script->body, relocation_, root_) : std::string(script->body);
-  const pyspec::Shebang moved{interpreter, script->arguments, body};
+  // The script of a `setup.py develop` names its source.
+  const std::string body = is_in_conda_prefix ? contents::respelt(script->body, relocation_, root_)
+                                              : replace_all(script->body, old_root + "/src/", root_ + "/src/");
+  const pyspec::Shebang moved{contents::respelt(old_python, relocation_, root_), script->arguments, body};
   // As some installers do, `RECORD` has the hash of the script as a wheel would hold it.
   return Rewritten{Entry::bytes(entry.path, pyspec::format_script(moved), entry.mode),
                    {.hash = pyspec::record_hash(sha256(scanner::with_interpreter(moved, "python")))}};

@@ -18,10 +18,10 @@ class NewPath {
 
   /// Nothing if the entry stays as it is. conda writes its path in files of any kind. Other installers write it only
   /// in scripts and in what points to an editable's source.
-  [[nodiscard]] std::optional<Rewritten> rewrite(const Entry& entry, bool may_be_condas, Memo& memo) const;
+  [[nodiscard]] std::optional<Rewritten> rewrite(const Entry& entry, bool is_in_conda_prefix, Memo& memo) const;
 
  private:
-  [[nodiscard]] std::optional<Rewritten> rewrite_script(const Entry& entry, bool may_be_condas, Memo& memo) const;
+  [[nodiscard]] std::optional<Rewritten> rewrite_script(const Entry& entry, bool is_in_conda_prefix, Memo& memo) const;
   [[nodiscard]] std::optional<Rewritten> rewrite_mentions(const Entry& entry, Memo& memo) const;
 
   std::string root_;

@@ -15,7 +15,7 @@ struct ShippedFiles {
   std::set<std::string> edited;  ///< The hand edits, as `RECORD` spells them.
 };
 
-/// All but the entries, as far as an inventory tells it.
+/// Fills in what an inventory says. The result has no entries yet.
 ShippedFiles described_by(const imagebuild::Inventory& inventory);
 
 /// The places among an image's layers of those that hold the venv and its additions.
@@ -27,7 +27,7 @@ ShippedFiles files_of_image(const registry::Image& image, const imagebuild::Inve
 
 ShippedFiles files_of_snapshot(const fs::path& snapshot, unsigned jobs);
 
-/// They have no bytecode.
+/// A draft has no bytecode, so neither has the result.
 ShippedFiles files_of_draft(const imagebuild::Draft& draft, const imagebuild::Inventory& inventory);
 
 }  // namespace cswbuild::exports

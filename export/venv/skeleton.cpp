@@ -32,7 +32,7 @@ fs::path find_python(pyspec::MinorVersion version, const std::optional<std::stri
     }
   }
   const std::string lack = !named          ? "none is on `PATH`"
-                           : found.empty() ? fmt::format("`{}` is no Python that runs", *named)
+                           : found.empty() ? fmt::format("`{}` cannot be run as Python", *named)
                                            : fmt::format("`{}` is {}", *named, replace_all(found, "cpython", "Python"));
   throw Error(Failure::usage, fmt::format("these packages need Python {}, and {}", wanted, lack),
               fmt::format("load a module that has it, or give `--python PATH/python{}`", wanted));
@@ -53,11 +53,11 @@ Skeleton::Skeleton(const fs::path& python, const VenvFolder& folder, const std::
                 "give `--python` a Python that is free-threaded if the old one was, and otherwise not");
   }
   // Python has quoted the path for each shell. What is cut out of it here needs no quotes.
-  const std::string detour = made_.native().substr(folder.path().native().size());
+  const std::string scratch_part = made_.native().substr(folder.path().native().size());
   entries_ = read_tree(made_, 1);
   for (Entry& entry : entries_) {
     if (entry.kind == FileKind::regular) {
-      entry = Entry::bytes(entry.path, replace_all(read_file(entry.host_path(), GiB), detour, ""), entry.mode);
+      entry = Entry::bytes(entry.path, replace_all(read_file(entry.host_path(), GiB), scratch_part, ""), entry.mode);
     }
   }
 }

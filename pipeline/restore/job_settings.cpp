@@ -47,11 +47,6 @@ std::optional<std::pair<std::string, std::string>> setting_for(const InventoryAd
   return only_if(true, "env", fmt::format("{}={}", added.name, added.value));
 }
 
-/// `--cpu-only` sets this variable itself.
-bool is_implied(const InventoryAddition& added, const imagebuild::Inventory& inventory) {
-  return inventory.cpu_only && added.name == "CUDA_VISIBLE_DEVICES" && added.value.empty();
-}
-
 }  // namespace
 
 JobSettings settings_for_jobs(const std::optional<imagebuild::Inventory>& inventory, const Entries& sorted,
@@ -65,17 +60,15 @@ JobSettings settings_for_jobs(const std::optional<imagebuild::Inventory>& invent
     const auto setting = setting_for(added, sorted, root);
     if (!setting) {
       settings.left_out.push_back(added);
-    } else if (inventory && !is_implied(added, *inventory)) {
+    } else {
       lists[setting->first].push_back(setting->second);
     }
     if (setting && (added.kind == AdditionKind::program || added.kind == AdditionKind::library)) {
       settings.from_this_machine.push_back(added);
     }
   }
-  settings.text = fmt::format(
-      "# With these settings, a job gives its workers the files that this venv was restored from.\n"
-      "cpu-only: {}\n",
-      inventory && inventory->cpu_only);
+  settings.text = "# With these settings, a job gives its workers the files that this venv was restored from.\n";
+  settings.text += inventory && inventory->cpu_only ? "" : "cpu-only: false\n";
   for (const auto& [name, values] : lists) {
     settings.text += name + ":\n";
     for (const std::string& value : values) {

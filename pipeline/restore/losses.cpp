@@ -54,7 +54,7 @@ Findings describe_losses(const std::optional<imagebuild::Inventory>& inventory, 
   }
   Findings findings = describe_gpu_loss(*inventory, root);
   if (!settings.from_this_machine.empty()) {
-    findings.push_back(loss(fmt::format("a job will add {} as this machine has that now, and not as the old job had it",
+    findings.push_back(loss(fmt::format("a job will add this machine's copy of {}, which may differ from the old job's",
                                         quoted_list(names_of(settings.from_this_machine))),
                             "to give the workers the old copy, name the old image in `CSWBUILD_IMAGE`"));
   }

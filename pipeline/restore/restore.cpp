@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "contents/entries.h"
+#include "contents/restored.h"
 #include "export/venv/conda_records.h"
 #include "export/venv/skeleton.h"
 #include "pipeline/existing_image.h"
@@ -107,8 +108,7 @@ class Restorer {
   void add_settings() {
     const JobSettings settings = settings_for_jobs(summary_.inventory, venv_.entries, request_.folder, has_new_pip_);
     append(findings_, describe_losses(summary_.inventory, settings, request_.folder));
-    add({Entry::bytes(under_prefix("cswbuild.yaml"), settings.text),
-         Entry::bytes(under_prefix(contents::restored_marker_name), "cswbuild-restored 1\n")});
+    add({Entry::bytes(under_prefix("cswbuild.yaml"), settings.text), contents::restored_marker(venv_.entries)});
   }
 
   [[nodiscard]] Restored describe(pyspec::MinorVersion version, bool is_conda) const {

@@ -43,7 +43,7 @@ def text_files(folder):
     return {
         str(path.relative_to(folder)): (content, os.access(path, os.X_OK))
         for path, content in contents.items()
-        if b"\0" not in content and not path.name.lower().startswith(("activate", "pyvenv"))
+        if b"\0" not in content and not path.name.lower().startswith(("activate", "pyvenv", "cswbuild-restored"))
     }
 
 
@@ -120,6 +120,32 @@ def test_any_text_file_comes_through(cswbuild, venv, tmp_path, seed):
     assert_patch_leads_there(cswbuild, *images, tmp_path)
 
 
+def test_it_names_what_it_leaves_out(cswbuild, venv, tmp_path):
+    project = tmp_path / "project"
+    (project / "conf").write_text("a file\n")
+    before = cswbuild.build(venv).image
+    (project / "conf").unlink()
+    (project / "conf").mkdir()
+    (project / "conf/inner").write_text("in a folder\n")
+    (project / ".env").write_text("TOKEN=hunter2hunter2\n")
+    after = cswbuild.build(venv, "--allow", f"secret-left-out:{project}/.env", "--env", "TEAM=vision").image
+    result = cswbuild("diff", "--patch", "--json", before, after)
+    assert result.report["patch"] == ""
+    assert result.report["not_patched"] == ["src/app/conf", "src/app/conf/inner", "src/app/.env"]
+    assert "TEAM" in result.findings("not-patched")[-1]["message"]
+
+
+def test_it_sees_what_no_hash_of_a_package_covers(cswbuild, venv, tmp_path):
+    files = {"pip/__init__.py": "", "pip/_vendor/six.py": "one\n"}
+    shutil.unpack_archive(make_wheel(tmp_path, "pip", files=files), venv.site, "zip")
+    image = cswbuild.build(venv).image
+    cswbuild.build(venv, "--output", "dir:packages")
+    venv.edit("pip/_vendor/six.py", "one", "two")
+    assert "+two" in cswbuild("diff", "--patch", image, venv).stdout
+    (tmp_path / "project/app.py").chmod(0o755)
+    assert "new mode 100755" in cswbuild("diff", "--patch", "dir:packages", venv).stdout
+
+
 def test_it_fetches_only_the_layers_that_differ(cswbuild, venv, registry, repository, debian_base, tmp_path):
     def fetched_by(*sides):
         registry.take_requests()
@@ -133,8 +159,8 @@ def test_it_fetches_only_the_layers_that_differ(cswbuild, venv, registry, reposi
     cswbuild.build(venv, "--output", "dir:packages")
     names = {layer["digest"]: layer["name"] for built in (before, after) for layer in built.report["layers"]}
     assert fetched_by(before.image, after.image) == ["app (editable)"] * 2
-    assert fetched_by(before.image, venv) == ["app (editable)"]
-    assert fetched_by(before.image, "dir:packages") == ["app (editable)"]
+    for whole in (venv, "dir:packages"):  # An inventory does not show every edit to pip.
+        assert fetched_by(before.image, whole) == ["app (editable)", "scaffolding"]
 
 
 def test_scan_says_how_to_see_an_edit_against_the_wheel(cswbuild, venv, wheels, index, tmp_path):

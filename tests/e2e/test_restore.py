@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import tarfile
@@ -67,6 +68,7 @@ def test_it_works_when_the_old_one_is_gone(cswbuild, venv, build_either, tmp_pat
     assert result.report["editables"] == [f"{old}/src/app", f"{old}/src/mapped"]
     assert run(old.python, "-c", SEEN) == "howdy project other 4\n"
     assert run(old.path / "bin/greet", "you") == "howdy you\n"
+    assert run(old.path / "bin/tool") == "Its own words.\n"
     assert run("bash", "-c", 'source "$0/bin/activate"; echo "$VIRTUAL_ENV"; command -v greet', old).splitlines() == [
         str(old),
         f"{old}/bin/greet",
@@ -95,6 +97,10 @@ def test_its_image_is_the_old_image(cswbuild, venv, debian_layout, tmp_path):
     (tmp_path / "project/tracked.json").write_text("{}")
     run("git", "init", "-q", tmp_path / "project")
     run("git", "-C", tmp_path / "project", "add", "-f", ".")
+    (venv.path / "added").mkdir()
+    (venv.path / "added/notes.txt").write_text("mine")
+    record = next(venv.site.glob("greeter-*/RECORD"))  # virtualenv gives its scripts no hash.
+    record.write_text(re.sub(r"(bin/greet),.*", r"\1,,", record.read_text()))
     (tmp_path / "code").mkdir()
     (tmp_path / "code/included.py").write_text("WORD = 'included'\n")
     (tmp_path / "vocab.txt").write_text("words")
@@ -109,7 +115,8 @@ def test_its_image_is_the_old_image(cswbuild, venv, debian_layout, tmp_path):
     assert restore(colleague, first.image, tmp_path / "old").findings() == []
     old = Venv(tmp_path / "old")
     assert run(old.python, "-c", "import included; print(included.WORD)") == "included\n"
-    assert run(old.path / "bin/tool") == "Its own words.\n"
+    (old.path / "src/app/results.json").write_text("{}")
+    assert "src/app" not in colleague("scan", "--venv", old).stdout.partition("no package owns")[2]
     assert colleague.build(old, "--base", debian_layout).report["digest"] == first.report["digest"]
 
 
@@ -124,6 +131,15 @@ def test_neither_python_nor_a_build_compiles_it_again(cold_cswbuild, venv, tmp_p
     for name in ("RECORD", "INSTALLER"):  # So small a venv may be written within one tick of the clock.
         os.utime(next(old.site.glob(f"Word_Table-*/{name}")))
     assert bytecode in cswbuild.traced_build(old, "--no-cache", "--output", "dir:again")[1]
+
+
+def test_the_script_of_a_develop_install_finds_its_source(cswbuild, venv, tmp_path):
+    (tmp_path / "project/job").write_text("print('its own')\n")
+    in_image = "exec(open('/opt/cswbuild/src/app/job').read())"  # A build makes this of such a script.
+    (venv.path / "bin/job").write_text(f"#!{venv.python}\n{in_image}\n")
+    (venv.path / "bin/job").chmod(0o755)
+    restore(cswbuild, cswbuild.build(venv).image, tmp_path / "old")
+    assert run(tmp_path / "old/bin/job") == "its own\n"
 
 
 def test_inherited_packages_become_its_own(cswbuild, venv, tmp_path):
@@ -150,7 +166,8 @@ def test_it_says_what_it_cannot_give_back(cswbuild, venv, tmp_path):
     assert "the GPU code of `nvidia-nccl` was left out" in gpu["message"]
     assert "--force-reinstall --no-deps nvidia-nccl==1.0" in gpu["hint"]
     assert "`gone`" in program["message"]
-    assert patch_to(cswbuild, tmp_path / "old", built.image) == "no file differs"
+    compared = cswbuild("diff", "--patch", "--json", built.image, tmp_path / "old").report
+    assert (compared["patched"], compared["not_patched"]) == ([], [])
 
 
 def test_it_needs_the_right_python(cswbuild, build_either, registry, tmp_path):

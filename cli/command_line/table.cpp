@@ -78,7 +78,7 @@ std::vector<Subcommand> command_table() {
      .prepare = prepare_launch},
     {.name = "exec", .summary = "Run a command in the worker image, on a Slurm node or on this machine",
      .details = "Builds the image if the venv has changed, then runs COMMAND in it with Apptainer, Singularity or podman. "
-                "Uses `srun` if Slurm is installed. The exit status is that of COMMAND. It replaces `csrun_cpu`.",
+                "Uses `srun` if Slurm is installed, unless you give `--no-slurm`. The exit status is that of COMMAND. It replaces `csrun_cpu`.",
      .operands = "-- COMMAND", .least_operands = 1, .most_operands = SIZE_MAX,
      .groups = {Group::exec, Group::dry_run, Group::worker, Group::launch, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination, Group::connection,
                 Group::indexes, Group::work, Group::output},
@@ -91,7 +91,7 @@ std::vector<Subcommand> command_table() {
     {.name = "analyze", .summary = "Measure a data loader in the worker image, and say how many CPUs it needs",
      .details = "Name the loader with `--loader`, or give a job as COMMAND. A Model Zoo run with `--validate_only` or "
                 "`--compile_only` is run first, in the image. Prints the "
-                "measured rates, and the nodes, tasks and CPUs to ask for. It replaces `cs_input_analyzer`.",
+                "measured rates, where the time to the first batch went, and the settings to give the job. It replaces `cs_input_analyzer`.",
      .operands = "[-- COMMAND]", .most_operands = SIZE_MAX,
      .groups = {Group::analyze, Group::worker, Group::launch, Group::base, Group::image, Group::additions, Group::rehearsal, Group::destination,
                 Group::connection, Group::indexes, Group::work, Group::output},
@@ -120,7 +120,7 @@ std::vector<Subcommand> command_table() {
        {"Put a base image in a file", "cswbuild copy registry.example/site/python:3.11 oci-archive:base.tar"},
        {"Push it at a site with no internet", "cswbuild copy oci-archive:base.tar inside.example/site/python"}},
      .function = copy_command},
-    {.name = "inspect", .summary = "Show an image's packages, hand edits and layers, without pulling them",
+    {.name = "inspect", .summary = "Show an image's hand edits, packages and layers, and how its job was run",
      .details = image_operand,
      .operands = "IMAGE", .least_operands = 1, .most_operands = 1, .operand_forms = {image_forms()},
      .groups = {Group::connection, Group::output},

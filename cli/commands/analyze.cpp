@@ -78,27 +78,35 @@ Finding target_out_of_reach(const worker::Analysis& analysis) {
           .hint = "raise `--available-nodes`, or make the loader faster"};
 }
 
+Json count_or_null(const std::optional<std::uint64_t>& count) { return count ? Json(*count) : Json(); }
+
 Json measurement_json(const worker::Measurement& measurement) {
   return {{"tasks", measurement.tasks},
           {"cpus", measurement.cpus},
           {"samples_per_second", measurement.samples_per_second},
           {"spread", measurement.spread},
           {"samples_per_batch", measurement.samples_per_batch},
+          {"num_workers", count_or_null(measurement.num_workers)},
           {"peak_memory", measurement.peak_memory}};
 }
 
-Json job_size_json(const worker::JobSize& size) {
+Json job_size_json(const worker::JobSize& size, bool is_for_csx) {
   return {{"total_nodes", size.total_nodes},
           {"tasks_per_node", size.tasks_per_node},
           {"cpus_per_task", size.cpus_per_task},
+          {"num_workers_per_csx", is_for_csx ? Json(size.workers_per_csx()) : Json()},
+          {"num_workers", count_or_null(size.num_workers)},
           {"estimated_samples_per_second", size.samples_per_second}};
 }
 
 void report_analysis(const worker::Analysis& analysis, Report& report) {
   report.text = render_analysis(analysis);
   report.fields["measurements"] = json_array(analysis.measurements, measurement_json);
-  report.fields["estimate"] = job_size_json(analysis.estimate);
-  report.fields["recommendation"] = job_size_json(analysis.recommended);
+  report.fields["estimate"] = job_size_json(analysis.estimate, analysis.is_for_csx());
+  report.fields["recommendation"] = job_size_json(analysis.recommended, analysis.is_for_csx());
+  const worker::FirstBatch& first = analysis.measurements.front().first_batch;
+  report.fields["first_batch"] = {
+      {"imports_seconds", first.imports}, {"loader_seconds", first.making}, {"batch_seconds", first.batch}};
   if (analysis.target_rate) {
     report.fields["target_rate"] = *analysis.target_rate;
     report.fields["meets_target"] = analysis.meets_target;

@@ -166,7 +166,7 @@ std::optional<registry::Location> ready_image_setting(const Call& call, const pi
 Worker ready_worker(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker{.site = read_site_values(settings, call.report.findings)};
-  if (worker::can_allocate()) {
+  if (settings.slurm.value && worker::can_allocate()) {
     const auto node = settings.gres_node.value;
     worker.allocation = {.avoided_node = node ? node : worker.site.text("GRES_NODE")};
   }

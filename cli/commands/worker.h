@@ -13,7 +13,7 @@ namespace cswbuild::cli {
 /// Where a command runs as the workers would run it. Neither part has a terminal until the caller says so.
 struct Worker {
   worker::Container container;
-  std::optional<worker::Allocation> allocation;  ///< Unset without Slurm, and inside a job.
+  std::optional<worker::Allocation> allocation;  ///< Unset without Slurm, under `--no-slurm`, and inside a job.
   cluster::AdminDefaults site;                   ///< `DEF_NODES` and so on: the admin defaults over the site's script.
   std::optional<registry::Location> built;       ///< The history's name for its image, if that was built just now.
 };

@@ -40,6 +40,8 @@ std::vector<Option> option_table() {
     {.name = "always", .field = &Settings::always,
      .help = "Count every job that starts workers as flagged, unless it turns the flag off", .group = Group::always},
 
+    {.name = "slurm", .field = &Settings::slurm, .help = "Ask Slurm for a node, if it is installed; --no-slurm runs on this machine",
+     .default_value = "true", .group = Group::worker},
     {.name = "site-script", .field = &Settings::site_script, .value_name = "FILE",
      .help = "Read the site's image, mounts and nodes from this script", .default_note = "csrun_cpu on PATH",
      .group = Group::worker},

@@ -41,7 +41,7 @@ using List = Setting<std::vector<std::string>>;
 struct Settings {
   Switch always, rehearse, cpu_only, add_needed, keep_venv_mount, alloc_node, use_sbatch, dry_run, flatten, sbom,
       no_tls_verify, plain_http, verify, require_published, offline, repack, no_cache, all_images, ignore_queue, check,
-      json, quiet, verbose;
+      json, quiet, verbose, slurm;
   Number available_nodes, target_rate, loader_timeout, max_layers, source_date_epoch, timeout, retries, jobs,
       older_than, keep;
   Text config, image, runtime, site_script, gres_node, loader, params, duration, venv, base, source, compression,

@@ -6,13 +6,14 @@ import shutil
 import pytest
 
 from rig.commands import ROOT
+from rig.wheels import make_wheel
 
 
 @pytest.fixture
 def analyze(cswbuild, sample_venv, podman):
     def call(*arguments, **options):
-        settings = ["--venv", sample_venv, "--runtime", podman.as_runtime(), "--duration", "0.1"]
-        return cswbuild("analyze", *settings, *arguments, env={"SLURM_JOB_ID": "1"}, **options)
+        settings = ["--venv", sample_venv, "--runtime", podman.as_runtime(), "--duration", "0.1", "--no-slurm"]
+        return cswbuild("analyze", *settings, *arguments, **options)
 
     return call
 
@@ -35,6 +36,20 @@ def test_a_loader_gets_its_params_its_data_and_its_cpus(analyze, cswbuild, tmp_p
         assert min(each["tasks"], each["samples_per_second"], each["peak_memory"]) > 0
     assert (report["estimate"]["total_nodes"], report["recommendation"]["total_nodes"]) == (3, 1)
     assert report["meets_target"]
+    assert report["recommendation"]["num_workers_per_csx"] is None
+    assert sorted(report["first_batch"]) == ["batch_seconds", "imports_seconds", "loader_seconds"]
+
+
+def test_a_venv_with_a_recent_client_gets_the_option_that_its_jobs_take(analyze, cswbuild, venv, tmp_path):
+    shutil.unpack_archive(make_wheel(tmp_path, "cerebras_appliance", "2.5.0"), venv.site, "zip")
+    shutil.copy(ROOT / "examples/slurm/loader.py", cswbuild.home)
+    said = analyze("--venv", venv, "--loader", "loader:batches", "--target-rate", "1").stdout
+    assert ("  num_workers_per_csx: 1 " in said, "--total-nodes" in said, "num_workers:" in said) == (
+        True,
+        False,
+        False,
+    )
+    assert " for imports, " in said
 
 
 def test_the_example_gets_a_table_a_chart_and_advice(analyze, cswbuild):

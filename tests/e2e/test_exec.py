@@ -103,6 +103,15 @@ def test_signals_and_a_terminal_reach_the_command(cswbuild, on_podman):
     os.close(theirs)
 
 
+def test_no_slurm_keeps_the_command_on_this_machine(cswbuild, slurm, sample_venv):
+    def asks_slurm(*options, **variables):
+        return "srun" in dry_run(cswbuild, "--venv", sample_venv, *options, "true", env=slurm.env | variables)
+
+    assert (asks_slurm(), asks_slurm("--no-slurm"), asks_slurm(CSWBUILD_SLURM="0")) == (True, False, False)
+    cswbuild.config.write_text("slurm: false\n")
+    assert (asks_slurm(), asks_slurm("--slurm")) == (False, True)
+
+
 def test_a_dry_run_takes_the_sites_values_and_builds_nothing(cswbuild, sample_venv, tmp_path):
     script = tmp_path / "csrun_cpu"
     script.write_text("#!/bin/sh\nSINGULARITY_IMAGE=/site.sif\nMOUNT_DIRS='/a,/b c'\nGRES_NODE=wafer\ntouch ran\n")

@@ -3,16 +3,20 @@
     scripts/pytest -s tests/trials/test_analyze.py
 
 TRIAL_TORCH_VENV and TRIAL_TENSORFLOW_VENV name venvs for Debian's Python, which are mounted in a small image.
-Without them, pip makes a venv, and it becomes the image.
+Without them, pip makes a venv, and it becomes the image. TRIAL_VENV_2_10 names one with the Model Zoo 2.10.
 """
 
+import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from rig.commands import PYTHON, run
+from rig.model_zoo import GPT2_DATA, ModelZoo, gpt2_params
 from rig.slurm import Slurm
+from rig.wheels import make_wheel
 
 KNOWN = """
 import fcntl, time
@@ -71,12 +75,49 @@ def make():
 """
 
 
+# A data set that does not share itself out, and one that works only in the process that made it.
+UNSHARED = """
+import torch
+
+class Stream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return iter(range(1000))
+
+class Rooted(list):
+    def __getitem__(self, index):
+        assert torch.utils.data.get_worker_info() is None
+        return index
+
+def stream():
+    return torch.utils.data.DataLoader(Stream(), batch_size=4)
+
+def rooted():
+    return torch.utils.data.DataLoader(Rooted(range(1000)), batch_size=4)
+"""
+
+# Runs one of the Model Zoo's programs. In the place of training, it prints what it made of its words and params.
+WITHOUT_TRAINING = """
+import runpy, sys
+from cerebras.modelzoo.trainer import utils, validate
+
+def show(mode, params):
+    [config] = validate.validate_trainer_params(params)
+    trainer = utils.configure_trainer_from_config(config, mode)
+    cluster, loader = trainer.backend.cluster_config, config.fit.train_dataloader.config
+    print("taken:", cluster.num_workers_per_csx, loader.num_workers)
+
+utils.run_trainer = show
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
 @pytest.fixture
 def analyze(cswbuild, sample_venv, podman):
     def call(code, function, *arguments, venv=sample_venv):
         (cswbuild.home / "subject.py").write_text(code)
         settings = ["--venv", venv, "--runtime", podman.as_runtime(), "--loader", f"subject:{function}", "--json"]
-        result = cswbuild("analyze", *settings, *arguments, env={"SLURM_JOB_ID": "1"}, timeout=3600)
+        result = cswbuild("analyze", "--no-slurm", *settings, *arguments, timeout=3600)
         print(result.stderr)
         return result.report
 
@@ -125,3 +166,46 @@ def test_a_real_loader(analyze, tmp_path, package, variable, code):
     for each in report["measurements"]:
         assert each["samples_per_batch"] == 16
         assert each["samples_per_second"] == pytest.approx(200 * each["tasks"], rel=0.25)
+
+
+def test_the_model_zoo_takes_the_advice(cswbuild, podman, dead_host):
+    venv, home = Path(os.environ["TRIAL_VENV_2_10"]), cswbuild.home
+    run(venv / "bin/python", "-B", "-c", GPT2_DATA, home)
+    params = gpt2_params(home)
+    (home / "params.yaml").write_text(json.dumps(params))
+    cswbuild.config.write_text("allow: [unmet-requirement]\ncpu-only: true\n")
+    cswbuild.env["PATH"] = f"{venv}/bin:{cswbuild.env['PATH']}"
+    job = ["fit", "params.yaml", "--target_device", "CSX", "--mgmt_address", dead_host]
+    settings = ["--venv", venv, "--runtime", podman.as_runtime(), "--no-slurm", "--available-nodes=3"]
+    said = cswbuild("analyze", *settings, "--", "cszoo", *job, timeout=3600).stdout
+    print(said)
+    assert re.search(r"^ +1 +2 +2 ", said, re.MULTILINE), "a task with two CPUs has two processes"
+
+    def taken_by(*command):
+        (home / "params.yaml").write_text(json.dumps(params))
+        output = run(venv / "bin/python", "-B", "-c", WITHOUT_TRAINING, *command, cwd=home, timeout=600)
+        return [int(word) for word in re.search(r"taken: (.*)", output)[1].split()]
+
+    advice = {name: int(value) for name, value in re.findall(r"^  (\w+): (\d+) ", said, re.MULTILINE)}
+    assert list(advice) == ["num_workers_per_csx", "num_workers"]
+    params["trainer"]["fit"]["train_dataloader"]["num_workers"] = advice["num_workers"]
+    script = ModelZoo.of(venv).source / "cerebras/modelzoo/models/nlp/gpt2/run.py"
+    [option] = re.findall(r"`(--\S+)`", said)
+    words = ["CSX", "--params", "params.yaml", "--mode", "train", "--mgmt_address", dead_host, option]
+    assert taken_by(script, *words) == list(advice.values())
+
+    section = params
+    for key in re.search(r"under (\S+)", said)[1].split("."):
+        section = section.setdefault(key, {})
+    section["num_workers_per_csx"] = advice["num_workers_per_csx"]
+    assert taken_by(venv / "bin/cszoo", *job) == list(advice.values())
+
+
+@pytest.mark.parametrize("function", ["stream", "rooted"])
+def test_num_workers_is_not_raised_where_that_would_do_harm(analyze, venv, tmp_path, function):
+    venv.install(make_wheel(tmp_path, "cerebras_appliance", "2.10.0"))
+    [site] = Path(os.environ["TRIAL_VENV_2_10"]).resolve().glob("lib/*/site-packages")
+    code = f"import sys\nsys.path.append({str(site)!r})\n{UNSHARED}"
+    report = analyze(code, function, "--mount-dirs", site, venv=venv)
+    assert {each["num_workers"] for each in report["measurements"]} == {0}
+    assert report["recommendation"]["num_workers_per_csx"] > 0

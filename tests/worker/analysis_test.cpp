@@ -38,6 +38,15 @@ TEST(Analysis, GivesCpusToALoaderWithThreads) {
             (Counts{1, 1, 2}));
 }
 
+TEST(Analysis, RaisesNumWorkersBeforeItAsksTheClusterForMoreWorkers) {
+  const auto measured = [](std::uint64_t tasks, std::uint64_t cpus, double rate) {
+    return Measurement{tasks, cpus, rate, 0, 0, 0, cpus > 1 ? cpus : 0, {}, true};
+  };
+  const JobSize size = analyze({measured(1, 1, 100), measured(2, 1, 200), measured(1, 2, 190)}, 3, {}).recommended;
+  EXPECT_EQ(size.workers_per_csx(), 3);
+  EXPECT_EQ(size.num_workers, 2);
+}
+
 TEST(Analysis, FindsTheLeastThatReachesATarget) {
   EXPECT_EQ(counts_of(analyze(scaling_loader(), 3, 100).recommended), (Counts{1, 1, 1}));
   EXPECT_EQ(counts_of(analyze(scaling_loader(), 3, 150).recommended), (Counts{1, 2, 1}));

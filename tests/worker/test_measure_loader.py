@@ -82,6 +82,20 @@ def test_batches_longer_than_a_window_give_the_exact_rate(monkeypatch):
     assert PROGRAM.count_windows(sizes(), 1, [101.0, 0], 1)["rates"] == pytest.approx([50] * 5)
 
 
+def test_the_time_to_the_first_batch_is_split_in_three(monkeypatch):
+    now = [100.0]
+
+    def after(seconds, result):
+        now[0] += seconds
+        return result
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    batches = (after(4, array(size)) for size in (8, 3))
+    monkeypatch.setattr(PROGRAM, "loader_of", lambda _: after(1, lambda: after(2, batches)))
+    sizes, facts = PROGRAM.start_loader({"adds_workers": True}, 2)
+    assert (facts, list(islice(sizes, 2))) == ({"num_workers": None, "first_batch": [1, 2, 4]}, [8, 3])
+
+
 def test_the_current_folder_and_the_arguments_are_the_loaders_own(tmp_path):
     (tmp_path / "json.py").write_text("raise SystemExit('not the library')")
     code = "import sys\nassert len(sys.argv) == 1\ndef make(): return [1]"

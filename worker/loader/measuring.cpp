@@ -93,6 +93,19 @@ Json next_event_or_explain(Process& process) {
   }
 }
 
+Measurement measurement_in(const Json& event) {
+  const Json& workers = event.at("num_workers");
+  const Json& seconds = event.at("first_batch");
+  return with_rates({.tasks = event.at("tasks"),
+                     .cpus = event.at("cpus"),
+                     .samples_per_batch = event.at("batch"),
+                     .peak_memory = event.at("memory"),
+                     .num_workers = workers.is_null() ? std::nullopt : std::optional(workers.get<std::uint64_t>()),
+                     .first_batch = {seconds.at(0), seconds.at(1), seconds.at(2)},
+                     .is_for_csx = event.at("is_for_csx")},
+                    event.at("rates").get<std::vector<double>>());
+}
+
 }  // namespace
 
 Command measuring_command() {
@@ -115,11 +128,7 @@ std::vector<Measurement> measure_loader(const Command& wrapped, const std::strin
         listener.skipped({.tasks = event.at("tasks"), .cpus = event.at("cpus")});
         break;
       case EventKind::measured:
-        measurements.push_back(with_rates({.tasks = event.at("tasks"),
-                                           .cpus = event.at("cpus"),
-                                           .samples_per_batch = event.at("batch"),
-                                           .peak_memory = event.at("memory")},
-                                          event.at("rates").get<std::vector<double>>()));
+        measurements.push_back(measurement_in(event));
         listener.measured(measurements.back());
         break;
       case EventKind::failed:

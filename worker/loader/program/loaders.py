@@ -138,6 +138,19 @@ def model_zoo_loader(plan: dict[str, Any]) -> Callable[[], Any]:
     return lambda: functions[0](params)
 
 
+def with_workers(loader: Any, least: int) -> int | None:
+    """Gives a PyTorch `DataLoader` at least so many processes, and returns its `num_workers`, or else None.
+
+    Each process would get all of an iterable data set that does not share itself out, so such a loader stays as it is.
+    """
+    data = sys.modules.get("torch.utils.data")
+    if data is None or not isinstance(loader, data.DataLoader):
+        return None
+    if least > loader.num_workers and not isinstance(loader.dataset, data.IterableDataset):
+        loader.num_workers, loader.prefetch_factor = least, loader.prefetch_factor or 2
+    return int(loader.num_workers)
+
+
 def leading_size(batch: Any, collated: bool) -> int | None:
     """A list holds samples, unless PyTorch collated it or its arrays differ in all but their first dimension."""
     if hasattr(batch, "shape"):

@@ -10,6 +10,7 @@ on standard output, after MARK. Only forked tasks run the user's code, and what 
 from __future__ import annotations
 
 import faulthandler
+import itertools
 import json
 import mmap
 import os
@@ -21,7 +22,7 @@ import time
 import traceback
 from typing import Any, Callable, Iterator, NoReturn
 
-from .loaders import Failure, batch_sizes, model_zoo_loader, named_loader, pickled_loader
+from .loaders import Failure, batch_sizes, model_zoo_loader, named_loader, pickled_loader, with_workers
 from .processes import adopt_orphans, bytes_in, end_descendants, memory_in_use
 
 MARK = "cswbuild-event "
@@ -40,6 +41,26 @@ def loader_of(plan: dict[str, Any]) -> Callable[[], Any]:
     if "job" in plan:
         return pickled_loader(plan["job"], role="")
     return named_loader(plan) if plan["loader"] else model_zoo_loader(plan)
+
+
+def start_loader(plan: dict[str, Any], cpus: int) -> tuple[Iterator[int], dict[str, Any]]:
+    """The sizes of its batches, and what was learnt on the way to the first."""
+    times = [time.monotonic()]
+    make_own = loader_of(plan)
+    times.append(time.monotonic())
+    facts: dict[str, Any] = {}
+
+    def make() -> Any:
+        loader = make_own()
+        facts["num_workers"] = with_workers(loader, cpus if plan["adds_workers"] and cpus > 1 else 0)
+        facts.setdefault("made", time.monotonic())
+        return loader
+
+    sizes = batch_sizes(make)
+    first = next(sizes)
+    times += [facts["made"], time.monotonic()]
+    seconds = [end - start for start, end in zip(times, times[1:])]
+    return itertools.chain([first], sizes), {"num_workers": facts["num_workers"], "first_batch": seconds}
 
 
 def count_windows(sizes: Iterator[int], duration: float, clocks: Any, slot: int) -> dict[str, Any]:
@@ -73,8 +94,8 @@ def run_task(plan: dict[str, Any], cpus: list[int], clocks: Any, slot: int, resu
         faulthandler.register(signal.SIGUSR1, all_threads=False)
         os.sched_setaffinity(0, cpus)
         sys.path[:0] = [os.getcwd(), *plan["python_paths"]]
-        sizes = batch_sizes(loader_of(plan))
-        send(**count_windows(sizes, plan["duration"], clocks, slot))
+        sizes, facts = start_loader(plan, len(cpus))
+        send(**count_windows(sizes, plan["duration"], clocks, slot), **facts)
         for _ in sizes:  # Keeps up the load until every task is done.
             time.sleep(0.001)
     except Failure as failure:
@@ -162,8 +183,39 @@ def measure(plan: dict[str, Any], node: list[int], count: int, cpus: int) -> int
     for stream in streams:
         os.close(stream)
     rates = [sum(window) for window in zip(*(task.result["rates"] for task in tasks))]
-    emit(event="measured", tasks=count, cpus=cpus, rates=rates, memory=memory, batch=tasks[0].result["batch"])
+    emit(
+        event="measured",
+        **{**tasks[0].result, "rates": rates},
+        tasks=count,
+        cpus=cpus,
+        memory=memory,
+        is_for_csx=plan["is_for_csx"],
+    )
     return memory
+
+
+def measure_if_workers_work(plan: dict[str, Any], node: list[int], count: int, cpus: int) -> int:
+    """A loader that has worked as it is may fail with more processes. It is then left as it is from there on."""
+    try:
+        return measure(plan, node, count, cpus)
+    except Failure:
+        if not plan["adds_workers"] or cpus == 1:
+            raise
+    end_descendants()
+    plan["adds_workers"] = False
+    memory = measure(plan, node, count, cpus)
+    emit(event="output", text=f"the loader fails with `num_workers` {cpus}, so it is measured with its own")
+    return memory
+
+
+def has_recent_client() -> bool:
+    """Whether jobs from this image go to a cluster of release 2.0 or later, which starts their workers itself."""
+    from importlib import metadata
+
+    try:
+        return not metadata.version("cerebras_appliance").startswith(("0.", "1."))
+    except metadata.PackageNotFoundError:
+        return False
 
 
 def doublings(most: int) -> list[int]:
@@ -211,6 +263,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(1))
     adopt_orphans()
+    plan["is_for_csx"] = plan["adds_workers"] = "job" in plan or has_recent_client()
     node = sorted(os.sched_getaffinity(0))
     try:
         if plan["command"]:
@@ -221,7 +274,7 @@ def main() -> None:
                 if 0 < free_memory() < each * count:
                     emit(event="skipped", tasks=count, cpus=cpus)
                 else:
-                    each = measure(plan, node, count, cpus) // count
+                    each = measure_if_workers_work(plan, node, count, cpus) // count
         emit(event="done")
     except Failure as failure:
         emit(event="failed", kind=failure.args[0], details=failure.args[1])

@@ -8,6 +8,9 @@
 namespace cswbuild::contents {
 namespace {
 
+constexpr std::string_view variables_source =
+#include "embedded/credentials/variables.py.inc"
+    ;
 constexpr std::string_view worker_report_source =
 #include "embedded/worker_report.py.inc"
     ;
@@ -20,7 +23,7 @@ std::string report_line(std::string_view call, std::string_view names) {
   return fmt::format(
       R"(import sys; any(path.startswith("{0}") for path in sys.path) and exec({1}, {{"ENTRY": "{0}"{2}}}))"
       "\n",
-      report_entry, to_text(fmt::format("{}{}\n", worker_report_source, call)), names);
+      report_entry, to_text(fmt::format("{}{}{}\n", variables_source, worker_report_source, call)), names);
 }
 
 }  // namespace

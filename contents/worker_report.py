@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typing import Callable, Iterable
 
 ENTRY: str = globals()["ENTRY"]  # How the entry of Python's path starts that names the folder.
+# The text of support/credentials/variables.py is run before this one.
+without_values: "Callable[[str, Iterable[tuple[str, str]]], str]" = globals()["without_values"]
 FORMAT = 1
 MOST_FILES = 4  # Of each kind. Workers that have the same to say share a file.
 PATIENCE = 3.0  # For how many seconds a Python that is ending waits for a report that it has just begun.
@@ -137,22 +139,6 @@ def hidden_modules(root: str, path: "list[str]") -> "list[str]":
     names = set(filter(str.isidentifier, names)) - {"sitecustomize", "usercustomize", "__init__"}
     alike = [(folder, name) for folder in ahead for name in names_in(folder) if name.partition(".")[0] in names]
     return sorted({name.partition(".")[0] for folder, name in alike if hides(folder, name, sites + editables)})
-
-
-def without_values(text: str, variables: "Iterable[tuple[str, str]]") -> str:
-    """Puts `$NAME` in the place of a variable's value, and of a word of it, such as the password of an address."""
-    import re
-
-    names = {}
-    for name, value in variables:
-        words = [word for word in re.split(r"[\s:@,;=&]", value) if len(word) >= 6 and not word.startswith("/")]
-        if len(value) >= 3 and name != "HOME" and not name.startswith("_CSWBUILD_"):
-            names.update(dict.fromkeys([value, repr(value)[1:-1], *words], f"${name}"))
-    patterns = [
-        re.escape(value) if len(value) >= 8 else f"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])"
-        for value in sorted(names, key=len, reverse=True)
-    ]
-    return re.sub("|".join(patterns), lambda found: names[found[0]], text) if names else text
 
 
 def without_credentials(message: str) -> str:

@@ -57,6 +57,9 @@ class Observer {
   virtual void begin(std::string_view /*stage*/) {}
   virtual void say(std::string_view /*line*/) {}
 
+  /// What the user's code is doing within the stage, such as "importing `torch`".
+  virtual void doing(std::string_view /*activity*/) {}
+
   /// Gives the duration of work that ran beside the stages. It is called on that work's thread.
   virtual void took(std::string_view /*work*/, double /*seconds*/) {}
 

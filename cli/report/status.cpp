@@ -40,16 +40,16 @@ std::string describe_progress(const Progress& progress, double seconds) {
   const std::uint64_t to_compile = progress.sources_to_compile;
   const std::uint64_t layers = progress.layers;
   const std::string layer_count = fmt::format("{}/{} layers", progress.layers_done.load(), layers);
+  const std::string and_layers = layers > 0 ? ", " + layer_count : "";
   if (compiled < to_compile && packed == 0) {
     return fmt::format("compiled {} of {}", compiled, count_of(to_compile, "source file"));
   }
   if (packed < to_pack) {
-    return describe_bytes("packed", packed, to_pack, true, seconds) + (layers > 0 ? ", " + layer_count : "");
+    return describe_bytes("packed", packed, to_pack, true, seconds) + and_layers;
   }
   if (sent < to_send) {
-    return fmt::format(
-        "{}, {}", describe_bytes("sent", sent, to_send, layers - progress.layers_done <= concurrent_transfers, seconds),
-        layer_count);
+    return describe_bytes("sent", sent, to_send, layers - progress.layers_done <= concurrent_transfers, seconds) +
+           and_layers;
   }
   if (const std::uint64_t images = progress.images; progress.images_done < images) {
     return fmt::format("{} of {}", progress.images_done.load(), count_of(images, "image"));
@@ -94,6 +94,12 @@ void Status::begin(std::string_view stage) {
   }
   stage_ = stage;
   stage_time_ = {};
+  activity_.clear();
+}
+
+void Status::doing(std::string_view activity) {
+  const std::scoped_lock lock(mutex_);
+  activity_ = activity;
 }
 
 void Status::took(std::string_view work, double seconds) {
@@ -115,7 +121,8 @@ void Status::refresh_until_stopped(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stopped.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
     const double seconds = stage_time_.seconds();
-    const std::string figures = describe_progress(progress, seconds);
+    const std::string figures =
+        activity_.empty() ? describe_progress(progress, seconds) : fmt::format("{:.0f} s, {}", seconds, activity_);
     const std::string waited = seconds < 3 ? "..." : fmt::format(": {:.0f} s so far", seconds);
     const std::string line = prefix_ + stage_ + (figures.empty() ? waited : ": " + figures);
     if (stage_.empty()) {

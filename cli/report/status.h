@@ -38,6 +38,7 @@ class Status final : public pipeline::Observer {
 
   /// Ends the stage before, whose time `-v` shows.
   void begin(std::string_view stage) override;
+  void doing(std::string_view activity) override;
   void say(std::string_view line) override { console_.say(line); }
   void took(std::string_view work, double seconds) override;
   void rehearsed(const pipeline::Rehearsed& rehearsal) override;
@@ -52,6 +53,7 @@ class Status final : public pipeline::Observer {
   std::string prefix_;
   std::mutex mutex_;
   std::string stage_;
+  std::string activity_;
   Stopwatch stage_time_;
   std::jthread refresher_;
 };

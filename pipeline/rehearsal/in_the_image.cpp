@@ -167,7 +167,8 @@ bool run_in_image(Rehearsal& rehearsal, const BuildRequest& request, const Draft
   }
   session.observer.begin(request.makes_only_a_snapshot() ? "rehearsing in the snapshot" : "rehearsing in the image");
   const TemporaryDirectory folder(room_for_programs(session.workspace.cache));
-  const worker::Sandbox sandbox = make_sandbox(folder.path(), rehearsal, request, drafted, session.workspace);
+  worker::Sandbox sandbox = make_sandbox(folder.path(), rehearsal, request, drafted, session.workspace);
+  sandbox.listener = std::bind_front(&Observer::doing, &session.observer);
   rehearsal.record.replay = replay_and_compare(script, sandbox, rehearsal);
   settle_replay(rehearsal.record, rehearsal.request.mounts);
   return rehearsal.record.replay.obstacle.empty();

@@ -110,7 +110,7 @@ std::vector<std::string> folders_to_protect(const RehearsalRequest& wanted, cons
 }
 
 worker::Setting setting_of(const Rehearsal& rehearsal, const BuildRequest& request, const Drafted& drafted,
-                           const WorkersView& view, const Cache& cache) {
+                           const WorkersView& view, Session& session) {
   const RehearsalRequest& wanted = rehearsal.request;
   const std::string& venv = drafted.environment().root.native();
   worker::Setting setting{
@@ -120,11 +120,12 @@ worker::Setting setting_of(const Rehearsal& rehearsal, const BuildRequest& reque
       .folder = wanted.job ? wanted.job->folder : rehearsal.script.folder,
       .shares_home = wanted.workers_home == request.additions.home && view.is_mounted(wanted.workers_home),
       .job_file = rehearsal.job_file(),
-      .temporary = room_for_programs(cache),
+      .temporary = room_for_programs(session.workspace.cache),
       .bubblewrap = rehearsal.isolation.bubblewrap,
       .read_only = view.read_only_paths(),
       .changes_nothing = wanted.job.has_value(),
-      .discarded = folders_to_protect(wanted, request)};
+      .discarded = folders_to_protect(wanted, request),
+      .listener = std::bind_front(&Observer::doing, &session.observer)};
   for (const auto& [place, source] : request.additions.files) {
     if (place == source && !relative_to(source, setting.home).value_or("").empty() && !setting.home.empty()) {
       setting.from_home.push_back(source);
@@ -171,9 +172,9 @@ RehearsalRecord watch(const Rehearsal& rehearsal, const BuildRequest& request, c
   WorkersView view(drafted, request.additions, wanted, session.workspace.memo);
   const worker::Batch jobs_batch =
       wanted.job ? worker::Batch{wanted.job->structure, wanted.job->values} : worker::Batch();
-  RehearsalRecord record{.observation = worker::observe(
-                             rehearsal.script, setting_of(rehearsal, request, drafted, view, session.workspace.cache),
-                             jobs_batch, [&](const worker::Use& use) { return view.lacks(use); })};
+  RehearsalRecord record{.observation =
+                             worker::observe(rehearsal.script, setting_of(rehearsal, request, drafted, view, session),
+                                             jobs_batch, [&](const worker::Use& use) { return view.lacks(use); })};
   if (const auto& outcomes = record.observation.outcomes;
       wanted.insists_on_loader && outcomes.back().result == worker::Outcome::Result::missing) {
     throw Error(Failure::usage, fmt::format("cannot find the loader: {}", outcomes.back().summary),

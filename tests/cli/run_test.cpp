@@ -151,6 +151,8 @@ TEST(Render, ProgressHasBytesRateAndTimeLeft) {
   EXPECT_EQ(describe_progress(progress, 10), "sent 10.0 kB of 100.0 kB, 1.0 kB/s, 2/9 layers");
   progress.layers_done = 7;
   EXPECT_EQ(describe_progress(progress, 10), "sent 10.0 kB of 100.0 kB, 1.0 kB/s, 1 min 30 s left, 7/9 layers");
+  progress.layers = progress.layers_done = 0;
+  EXPECT_EQ(describe_progress(progress, 1), "sent 10.0 kB of 100.0 kB, 10.0 kB/s");
 }
 
 TEST(Render, ABuildHasTheDocumentedJson) {

@@ -13,7 +13,8 @@ from rig.commands import ROOT, run
 
 report = types.ModuleType("worker_report")
 report.ENTRY = "/cswbuild-report-to/"
-exec((ROOT / "contents/worker_report.py").read_text(), vars(report))
+for source in ("support/credentials/variables.py", "contents/worker_report.py"):
+    exec((ROOT / source).read_text(), vars(report))
 
 
 def made_up(length, letters=string.ascii_letters + string.digits, seed=0):

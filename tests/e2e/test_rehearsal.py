@@ -420,3 +420,11 @@ def test_a_snapshot_is_rehearsed_as_one(user, tmp_path):
     assert check_loader(user, code, status=3).findings("fails-in-image")
     passed = check_loader(user, code, "--output", f"dir:{tmp_path}/packages")
     assert passed.report["rehearsal"]["runtime"] == "bubblewrap"
+
+
+def test_a_slow_rehearsal_shows_what_the_loader_is_doing_and_not_what_it_prints(cswbuild, sample_venv):
+    (cswbuild.home / "tardy.py").write_text("import time\nprint('open sesame', flush=True)\ntime.sleep(1.5)")
+    (cswbuild.home / "mine.py").write_text("def make():\n    import tardy\n    return [1]")
+    drawn = cswbuild.on_terminal("check", "--venv", sample_venv, "--loader", "mine:make").stderr
+    assert " s, making the loader (last import `tardy`)" in drawn
+    assert "sesame" not in drawn

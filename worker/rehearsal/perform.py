@@ -46,15 +46,25 @@ CAUSES = {
 }
 
 
-def first_batch(plan: dict[str, Any]) -> tuple[Any, Any]:
+def announce(folder: str, phase: str) -> None:
+    """Tells the parent what this child turns to, and where in the log of uses that begins."""
+    with open(f"{folder}/phases", "a") as file:
+        print(json.dumps([phase, size_of(f"{folder}/uses")]), file=file)
+
+
+def first_batch(plan: dict[str, Any], folder: str) -> tuple[Any, Any]:
     """The batch, and what keeps the loader alive."""
     loaders = runpy.run_path(f"{HERE}/loaders.py")
+    announce(folder, "importing the loader")
     if not plan["loader"]:
         with open(f"{HERE}/job.json") as file:
             make = loaders["pickled_loader"](json.load(file), "worker" if plan["as_worker"] else "user")
     else:
         make = loaders["named_loader"](json.loads(plan["loader"]))
-    batches = iter(make())
+    announce(folder, "making the loader")
+    loader = make()
+    announce(folder, "waiting for the first batch")
+    batches = iter(loader)
     for batch in batches:
         return batch, batches
     raise loaders["Failure"]("empty", "")
@@ -62,10 +72,12 @@ def first_batch(plan: dict[str, Any]) -> tuple[Any, Any]:
 
 def masked(text: str) -> str:
     """Any variable may hold a secret. Paths and short values stay, since a traceback is of no use without them."""
-    for name, value in sorted(os.environ.items(), key=lambda variable: -len(variable[1])):
-        if len(value) >= 8 and not value.startswith("/") and name not in ("LOGNAME", "USER"):
-            text = text.replace(value, f"${name}")
-    return text
+    variables = [
+        (name, value)
+        for name, value in os.environ.items()
+        if len(value) >= 8 and not value.startswith("/") and name not in ("LOGNAME", "USER")
+    ]
+    return str(runpy.run_path(f"{HERE}/variables.py")["without_values"](text, variables))
 
 
 def describe(error: BaseException) -> dict[str, str]:
@@ -110,10 +122,11 @@ def perform(folder: str) -> None:
         outcome: dict[str, Any] = {"result": "passed"}
         try:
             if ":" in step:
-                batch, batches = first_batch(plan)
+                batch, batches = first_batch(plan, folder)
                 alive.append(batches)
                 outcome.update(describe_batch(batch))
             else:
+                announce(folder, f"importing `{step}`")
                 __import__(step)
         except BaseException as error:
             with watch.paused():
@@ -188,6 +201,36 @@ def variables_for(plan: dict[str, Any], folder: str) -> dict[str, str]:
     }
 
 
+def describe_use(use: dict[str, str]) -> str:
+    """Only names are shown. What a loader prints is not, since that may hold a secret of any shape."""
+    if use["kind"] == "module":
+        parts = use["path"][len(os.path.dirname(use["name"])) + 1 :].split("/")
+        return "import `{}`".format(".".join([*parts[:-1], parts[-1].partition(".")[0]]).replace(".__init__", ""))
+    verb = {"file": "read", "program": "program"}.get(use["kind"])
+    return f"{verb} `{os.path.basename(use['path'])}`" if verb else ""
+
+
+def activity_in(folder: str) -> str:
+    """The child's phase, and the last module, file or program that it has used in that phase."""
+    phases = read(f"{folder}/phases").split(b"\n")[:-1]
+    if not phases:
+        return "starting Python"
+    phase, start = json.loads(phases[-1])
+    for line in reversed(read(f"{folder}/uses", max(start, size_of(f"{folder}/uses") - 16000)).split(b"\n")):
+        with contextlib.suppress(ValueError):  # A line may be cut, or be the interposer's.
+            use = json.loads(line) if line.startswith(b"{") else None
+            is_users = use and not use["path"].startswith((HERE, folder))
+            if use and is_users and (words := describe_use(use)):
+                return f"{phase} (last {words})"
+    return str(phase)
+
+
+def report_activity(folder: str) -> None:
+    words = masked(activity_in(folder)).replace("\n", " ")
+    sys.stdout.buffer.write(b"\ncswbuild-activity " + words.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
 def run_child(plan: dict[str, Any], folder: str) -> int | None:
     """Its exit status, or None if it had to be stopped. With no terminal and no input, nothing waits for an answer."""
     with open(f"{folder}/plan.json", "w") as file:
@@ -196,10 +239,13 @@ def run_child(plan: dict[str, Any], folder: str) -> int | None:
     with open(f"{folder}/output", "w") as output:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         child = subprocess.Popen(command, env=env, cwd=plan["folder"], start_new_session=True, **streams)
-    progress, deadline = -1, 0.0
+    progress, deadline, reported = -1, 0.0, time.monotonic()
     while child.poll() is None and (size_of(f"{folder}/outcomes") != progress or time.monotonic() < deadline):
         if size_of(f"{folder}/outcomes") != progress:
             progress, deadline = size_of(f"{folder}/outcomes"), time.monotonic() + plan["timeout"] + 5
+        if time.monotonic() > reported + 0.5:
+            reported = time.monotonic()
+            report_activity(folder)
         time.sleep(0.01)
     status = child.poll()
     with contextlib.suppress(ProcessLookupError):

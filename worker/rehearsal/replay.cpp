@@ -91,7 +91,8 @@ Replay replay(const Script& script, const Sandbox& sandbox, const Isolation& iso
   std::string obstacle;
   try {
     if (const auto& bubblewrap = isolation.bubblewrap) {
-      return {.runtime = "bubblewrap", .outcomes = perform_in(bubblewrap_command(*bubblewrap, sandbox), script, false)};
+      return {.runtime = "bubblewrap",
+              .outcomes = perform_in(bubblewrap_command(*bubblewrap, sandbox), script, false, sandbox.listener)};
     }
   } catch (const Error& error) {
     obstacle = fmt::format("bubblewrap could not start it: {}", error.what());
@@ -100,7 +101,7 @@ Replay replay(const Script& script, const Sandbox& sandbox, const Isolation& iso
     for (const Command& conditions : conditions_for(runtime.kind)) {
       try {
         const bool keeps_home = runtime.kind == Runtime::Kind::apptainer;
-        auto outcomes = perform_in(sandbox_command(runtime, conditions, sandbox), script, keeps_home);
+        auto outcomes = perform_in(sandbox_command(runtime, conditions, sandbox), script, keeps_home, sandbox.listener);
         return {.runtime = fs::path(runtime.program).filename(), .outcomes = std::move(outcomes)};
       } catch (const Error& error) {
         obstacle = fmt::format("`{}` could not start it: {}", runtime.program, error.what());

@@ -18,6 +18,7 @@ struct Sandbox {
   std::map<std::string, std::string> mounts;  ///< The source of each folder that the job mounts, by its place.
   std::map<std::string, std::string> files;   ///< Likewise for what the root leaves to be mounted, read-only.
   bool changes_nothing = false;               ///< Whether writes to the mounts are to be discarded or refused.
+  ActivityListener listener;
 };
 
 /// What can isolate a rehearsal, in the order in which they are tried.

@@ -177,7 +177,7 @@ std::vector<Outcome> Stage::perform(std::vector<std::string> steps, const Condit
       watch.variables[use.name] = use.path;
     }
   }
-  return perform_watched(script, watch);
+  return perform_watched(script, watch, setting_.listener);
 }
 
 }  // namespace cswbuild::worker

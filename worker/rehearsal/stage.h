@@ -23,6 +23,8 @@ struct Setting {
   std::vector<std::string> read_only;  ///< What ships, so that no worker can write in it.
   bool changes_nothing = false;        ///< Whether no write at all may reach the user's files.
   std::vector<std::string> discarded;  ///< Then, the folders where writes are discarded if they can be.
+
+  ActivityListener listener;
 };
 
 /// What a run has beyond what a worker has, and what it is refused of the rest of this machine.

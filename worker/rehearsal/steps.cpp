@@ -46,7 +46,30 @@ std::vector<Outcome> outcomes_of(const Json& all) {
   return outcomes;
 }
 
-std::vector<Outcome> perform(const Command& command, const Script& script, Json plan) {
+/// Passes on what the program says it is doing. True once its outcomes are next, and false if it ends before that.
+bool follow_to_outcomes(Process& process, const ActivityListener& listener) {
+  constexpr std::string_view activity_mark = "cswbuild-activity ";
+  try {
+    for (std::string line; line != "cswbuild-outcomes ";) {
+      line += process.receive(1);
+      if (line.ends_with('\n')) {
+        if (line.starts_with(activity_mark) && listener) {
+          listener(without_credentials(trim(std::string_view(line).substr(activity_mark.size()))));
+        }
+        line.clear();
+      }
+    }
+    return true;
+  } catch (const Error& error) {
+    if (error.code() == Code::timeout) {
+      throw;
+    }
+    return false;
+  }
+}
+
+std::vector<Outcome> perform(const Command& command, const Script& script, Json plan,
+                             const ActivityListener& listener) {
   plan.update({{"steps", script.steps},
                {"loader", script.loader_plan},
                {"python_paths", script.python_paths},
@@ -55,18 +78,20 @@ std::vector<Outcome> perform(const Command& command, const Script& script, Json 
                {"timeout", script.timeout}});
   // The program itself limits each step, and may try each twice.
   const std::chrono::seconds patience(300 + (2 * script.steps.size() * (script.timeout + 10)));
-  const Process::Result result = run(command, to_text(plan) + "\n", patience);
-  const auto report = split_once(result.output, "\ncswbuild-outcomes ");
+  Process process(command, patience);
+  process.send(to_text(plan) + "\n");
+  const bool has_report = follow_to_outcomes(process, listener);
+  const Process::Result result = process.finish();
   const bool is_pythons_fault =
       contains(result.errors, "python: error while loading") || contains(result.errors, "Fatal Python error");
-  if (!report && is_pythons_fault && !plan.contains("watch")) {
+  if (!has_report && is_pythons_fault && !plan.contains("watch")) {
     return {{script.steps.at(0), Outcome::Result::failed, "Python does not start", result.errors.substr(0, 2000)}};
   }
-  if (!report) {
+  if (!has_report) {
     const auto said = lines(trim(result.errors));
     throw Error(Failure::unfinished, fmt::format("exit status {}: {}", result.status, said.empty() ? "" : said.back()));
   }
-  return read_json(report->second.substr(0, report->second.find('\n')), "the rehearsal's report", outcomes_of);
+  return read_json(result.output.substr(0, result.output.find('\n')), "the rehearsal's report", outcomes_of);
 }
 
 }  // namespace
@@ -96,6 +121,9 @@ Entries performer_files(std::string_view folder, const std::string& job_file) {
                              ),
                 Entry::bytes(join_path(folder, "touched.py"),
 #include "embedded/rehearsal/touched.py.inc"
+                             ),
+                Entry::bytes(join_path(folder, "variables.py"),
+#include "embedded/credentials/variables.py.inc"
                              )};
   if (auto job = job_file.empty() ? std::nullopt : Entry::on_disk(job_file)) {
     job->path = join_path(folder, "job.json");
@@ -104,7 +132,7 @@ Entries performer_files(std::string_view folder, const std::string& job_file) {
   return files;
 }
 
-std::vector<Outcome> perform_watched(const Script& script, const Watch& watch) {
+std::vector<Outcome> perform_watched(const Script& script, const Watch& watch, const ActivityListener& listener) {
   Json refused = Json::array();
   for (const Use& use : watch.refused) {
     refused.push_back(
@@ -115,15 +143,16 @@ std::vector<Outcome> perform_watched(const Script& script, const Watch& watch) {
   Command command = watch.wrapper;
   command.insert(command.end(), {watch.venv + "/bin/python", "-IBS", watch.scratch + "/perform.py"});
   try {
-    return perform(command, script, {{"scratch", watch.scratch}, {"watch", conditions}});
+    return perform(command, script, {{"scratch", watch.scratch}, {"watch", conditions}}, listener);
   } catch (const Error& error) {
     throw Error(Failure::unfinished, fmt::format("cannot rehearse with the venv's Python: {}", error.what()),
                 "see whether it starts, and whether `TMPDIR` has room");
   }
 }
 
-std::vector<Outcome> perform_in(const Command& wrapped, const Script& script, bool fresh_home) {
-  return perform(wrapped, script, {{"scratch", ""}, {"fresh_home", fresh_home}});
+std::vector<Outcome> perform_in(const Command& wrapped, const Script& script, bool fresh_home,
+                                const ActivityListener& listener) {
+  return perform(wrapped, script, {{"scratch", ""}, {"fresh_home", fresh_home}}, listener);
 }
 
 }  // namespace cswbuild::worker

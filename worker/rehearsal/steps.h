@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -85,6 +86,9 @@ struct Script {
   bool as_worker = false;     ///< Whether a job's loader is told that it runs on a worker.
 };
 
+/// Hears what a run is doing about twice a second, in words that hold no credential.
+using ActivityListener = std::function<void(std::string_view)>;
+
 /// The conditions of a run on this machine.
 struct Watch {
   std::string venv;
@@ -103,10 +107,11 @@ Entries performer_files(std::string_view folder, const std::string& job_file);
 std::string_view interposer_library();
 
 /// One outcome for each step. No step reaches the network.
-std::vector<Outcome> perform_watched(const Script& script, const Watch& watch);
+std::vector<Outcome> perform_watched(const Script& script, const Watch& watch, const ActivityListener& listener);
 
 /// The same, where `wrapped` leads to Python on the `perform.py` in a container. If that does not start, it is an
 /// error.
-std::vector<Outcome> perform_in(const Command& wrapped, const Script& script, bool fresh_home);
+std::vector<Outcome> perform_in(const Command& wrapped, const Script& script, bool fresh_home,
+                                const ActivityListener& listener);
 
 }  // namespace cswbuild::worker

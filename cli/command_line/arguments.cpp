@@ -38,15 +38,38 @@ Assignments assignments_of(const SortedWords& words) {
 
 /// Says what to use in place of a command or an option that the user knows from pip or podman.
 std::optional<std::string> hint_for_habit(std::string_view word) {
-  static const std::map<std::string_view, std::string> hints{
+  constexpr std::string_view to_list =
+      "`cswbuild images` lists your images and their jobs, and `cswbuild scan` a venv's packages";
+  constexpr std::string_view to_remove =
+      "`cswbuild images prune` removes old images, and `cswbuild cache prune` empties the cache";
+  constexpr std::string_view to_show =
+      "`cswbuild inspect IMAGE` shows an image or a job's model folder, and `cswbuild images` lists your images";
+  static const std::map<std::string_view, std::string_view> hints{
       {"--dry-run", "`cswbuild check` runs a build's checks, and publishes nothing"},
       {"--requirements", "a build packs what is installed: run `pip install -r FILE` in the venv first"},
-      {"images", "`cswbuild cache info` lists the images on this machine"},
-      {"list", "`cswbuild scan` lists a venv's packages, and `cswbuild cache info` the images on this machine"},
+      {"list", to_list},
+      {"ls", to_list},
+      {"history", to_list},
+      {"jobs", to_list},
+      {"log", to_list},
+      {"ps", to_list},
+      {"runs", to_list},
+      {"snapshots", to_list},
+      {"prune", to_remove},
+      {"clean", to_remove},
+      {"delete", to_remove},
+      {"gc", to_remove},
+      {"remove", to_remove},
+      {"rm", to_remove},
+      {"rmi", to_remove},
+      {"show", to_show},
+      {"info", to_show},
+      {"status", to_show},
+      {"image", to_list},
       {"push", "`cswbuild --registry HOST/REPO` builds and pushes; `cswbuild copy` pushes an image that you have"},
       {"run", "`cswbuild exec -- COMMAND` runs a command in the image"}};
   const auto found = hints.find(word);
-  return found != hints.end() ? std::optional(found->second) : std::nullopt;
+  return found != hints.end() ? std::optional<std::string>(found->second) : std::nullopt;
 }
 
 const Subcommand& command_named(const std::string& name) {
@@ -63,10 +86,10 @@ const Subcommand& command_named(const std::string& name) {
   std::string hint = "`cswbuild --help` lists the commands";
   if (contains(name, "/") || scanner::is_environment(name)) {
     hint = fmt::format("to build a venv, write `--venv {}`", name);
-  } else if (find_option(name) != nullptr || name == "version") {
-    hint = fmt::format("did you mean `--{}`?", name);
   } else if (const auto habit = hint_for_habit(name)) {
     hint = *habit;
+  } else if (find_option(name) != nullptr || name == "version") {
+    hint = fmt::format("did you mean `--{}`?", name);
   } else if (const auto meant = nearest(name, names)) {
     hint = fmt::format("did you mean `{}`?", *meant);
   }

@@ -6,6 +6,7 @@
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
 #include "cluster/job/capture.h"
+#include "contents/scaffolding.h"
 #include "pipeline/build.h"
 #include "pipeline/job_build.h"
 #include "support/fs/temporary.h"
@@ -15,7 +16,16 @@
 namespace cswbuild::cli {
 namespace {
 
+/// Whether the venv has no more than a new one has, and none of the user's code was run either.
+bool has_nothing_to_check(const Report& report) {
+  const bool ran_code = report.rehearsal && (!report.rehearsal->loader.empty() || !report.rehearsal->imports.empty());
+  return !ran_code && std::ranges::all_of(held(report.packages), contents::is_seed_package, &pipeline::Package::name);
+}
+
 std::string verdict_on(const Report& report, std::size_t allowed) {
+  if (has_nothing_to_check(report)) {
+    return "inconclusive: the venv is empty; install your packages in it, or name another with `--venv`\n";
+  }
   const auto all = static_cast<std::size_t>(std::ranges::count(report.findings, Level::warning, &Finding::level));
   const std::string_view noun = allowed > 0 ? "other warning" : "warning";
   const bool is_open = report.rehearsal && !report.rehearsal->has_batch;

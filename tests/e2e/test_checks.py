@@ -225,3 +225,10 @@ def test_a_file_that_changes_during_the_build(cold_cswbuild, venv, debian_layout
     assert error["code"] == "file-changed"
     assert str(file) in error["message"]
     assert not registry.has_manifest(repository)
+
+
+def test_an_empty_venv_does_not_pass(cswbuild, tmp_path):
+    venv = Venv.make(tmp_path / "empty")
+    assert cswbuild("check", "--venv", venv).stdout.startswith("inconclusive: the venv is empty; ")
+    shutil.unpack_archive(make_wheel(tmp_path, "pip"), venv.site, "zip")
+    assert "passed" not in cswbuild("check", "--venv", venv).stdout

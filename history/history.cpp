@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "history/entry_file.h"
+#include "history/run_json.h"
 #include "support/fs/folder.h"
 #include "support/fs/temporary.h"
 #include "support/sha256.h"
@@ -36,7 +37,7 @@ void add_fields(const std::string& name, const Json& fields, Record& record) {
   } else if (name == "seen.json") {
     record.first_seen = time_of(fields.at("seen"));
   } else if (name.starts_with("job-")) {
-    record.jobs.push_back({time_of(fields.at("time")), fields.at("folder"), fields.at("slurm_job")});
+    record.jobs.push_back({time_of(fields.at("time")), fields.at("folder"), fields.at("slurm_job"), run_in(fields)});
   }
   record.last_used = std::max(record.last_used, time_of(fields.value("time", Json(0))));
 }
@@ -111,9 +112,10 @@ void History::note_sighting(const Location& image, Time made, Time seen) const {
 }
 
 void History::note_job(const Location& image, const Job& job) const {
-  write_entry_file(
-      folder_of(image) / new_entry_name("job"),
+  Json fields = run_fields(job.run);
+  fields.update(
       {{"time", job.started.time_since_epoch().count()}, {"folder", job.folder}, {"slurm_job", job.slurm_job}});
+  write_entry_file(folder_of(image) / new_entry_name("job"), std::move(fields));
 }
 
 void History::forget(const Location& image) const { std::ignore = remove_tree(folder_of(image)); }
@@ -155,6 +157,28 @@ std::set<std::string> History::exchange_told(const Location& image, const std::s
     write_entry_file(file, {{"told", all}});
   }
   return before;
+}
+
+std::set<std::string> History::exchange_told_of_venv(const ImageInfo& info, const std::set<std::string>& told) const {
+  const fs::path file = folder_ / "told" / (hashed_name(info.venv) + ".json");
+  // A file that the user named keeps its name whatever it holds, so the date is part of what identifies an image.
+  const std::string image =
+      info.image.text() + " " + std::to_string(info.built.value_or(Time()).time_since_epoch().count());
+  std::set<std::string> of_earlier;
+  std::set<std::string> of_this;
+  bool is_same_image = false;
+  read_entry_file(file, [&](const Json& fields) {
+    is_same_image = fields.at("image") == image;
+    fields.at(is_same_image ? "earlier" : "told").get_to(of_earlier);
+    if (is_same_image) {
+      fields.at("told").get_to(of_this);
+    }
+  });
+  if (!is_same_image || !std::ranges::includes(of_this, told)) {
+    of_this.insert(told.begin(), told.end());
+    write_entry_file(file, {{"image", image}, {"told", of_this}, {"earlier", of_earlier}});
+  }
+  return of_earlier;
 }
 
 void History::forget_told(const Location& image) const { std::ignore = remove_tree(folder_of(image) / "told.json"); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "history/names.h"
+#include "history/run.h"
 #include "support/fs/lock.h"
 
 namespace cswbuild::history {
@@ -20,6 +21,7 @@ struct Job {
   Time started;
   std::string folder;  ///< Its model folder, or else the one that it was started in.
   std::string slurm_job;
+  std::optional<Run> run;  ///< Unset for a command of `exec`, and for a job of an earlier release.
 };
 
 /// What is known of an image when it is first seen.
@@ -77,6 +79,11 @@ class History {
   /// Adds to what the user has been told about an image, and returns what that was before.
   [[nodiscard]] std::set<std::string> exchange_told(const Location& image, const std::set<std::string>& told) const;
   void forget_told(const Location& image) const;
+
+  /// Adds to what the user has been told about the venv's image `info`, and returns what they were told about the
+  /// venv's image before it.
+  [[nodiscard]] std::set<std::string> exchange_told_of_venv(const ImageInfo& info,
+                                                            const std::set<std::string>& told) const;
 
   [[nodiscard]] Record record_of(const Location& image) const;
 

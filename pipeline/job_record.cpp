@@ -5,22 +5,50 @@
 #include <ctime>
 #include <random>
 
+#include "history/run_json.h"
 #include "pipeline/cluster_memory.h"
+#include "support/credentials/command_line.h"
 #include "support/fs/temporary.h"
+#include "support/sha256.h"
+#include "support/text/encoding.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
 
 namespace cswbuild::pipeline {
 
+namespace {
+
 constexpr int launch_record_schema = 1;
 
-/// The command line is left out, since it may hold a secret.
-fs::path record_job(const cluster::JobRequest& job, const cluster::Delivery& delivery, fs::path folder,
-                    const std::optional<fs::path>& history_folder) {
+std::string hash_of_params(const std::string& path, std::int64_t started_ns) {
+  try {
+    const std::string hash = to_hex(sha256(*open_file(path)));
+    const auto stat = stat_file(path);
+    return stat && (started_ns == 0 || stat->ctime_ns <= started_ns) ? hash : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+}  // namespace
+
+history::Run run_of_job(const cluster::JobRequest& job, std::int64_t started_ns) {
+  std::error_code gone;
+  history::Run run{.command = command_without_credentials(job.command),
+                   .directory = job.directory.empty() ? fs::current_path(gone).native() : job.directory};
+  if (!job.params.empty()) {
+    run.params = {job.params, hash_of_params(job.params, started_ns)};
+  }
+  return run;
+}
+
+fs::path record_job(const cluster::JobRequest& job, const history::Run& run, const cluster::Delivery& delivery,
+                    fs::path folder, const std::optional<fs::path>& history_folder) {
   const std::tm started = fmt::gmtime(job.started_ns > 0 ? job.started_ns / 1'000'000'000 : std::time(nullptr));
   Json record{{"schema", launch_record_schema},
               {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", started)},
               {"client", job.client.version}};
+  record.update(history::run_fields(run));
   if (!delivery.image.empty()) {
     record["image"] = delivery.image;
     record["digest"] = delivery.image.substr(delivery.image.rfind('@') + 1);

@@ -31,10 +31,18 @@ std::vector<std::string> changes_since(const std::optional<std::string>& earlier
   return words;
 }
 
-/// Identifies a finding across runs. The message of an index's failure varies from run to run, so it is left out.
+/// Identifies a finding across runs. A message is left out if it has figures or causes that vary from run to run.
 std::string finding_key(const Finding& finding) {
-  const bool varies = finding.code == Code::index_unavailable || finding.code == Code::origins_unchecked;
+  const bool varies = finding.code == Code::index_unavailable || finding.code == Code::origins_unchecked ||
+                      finding.code == Code::editable_bundled;
   return Fingerprint::of(facts_of(finding.code).name).with(finding.package).with(varies ? "" : finding.message).hex();
+}
+
+/// The warning of a hand edit reads the same after a further edit of that file, but it is news.
+bool is_edited_again(const Finding& finding, const history::ImageInfo& info) {
+  return finding.code == Code::modified_files && std::ranges::any_of(info.changes, [&](const std::string& change) {
+           return change.starts_with(fmt::format("`{}` ", finding.package));
+         });
 }
 
 }  // namespace
@@ -135,10 +143,11 @@ void Logbook::note_build(history::ImageInfo info, bool is_new,
   });
 }
 
-void Logbook::note_job(const registry::Location& image, const fs::path& folder, pid_t process) {
+void Logbook::note_job(const registry::Location& image, const fs::path& folder, pid_t process,
+                       const std::optional<history::Run>& run) {
   write([&](const history::History& history) {
     history::take_hold(history, image, process);
-    history.note_job(image, {history::now(), folder, environment_variable("SLURM_JOB_ID").value_or("")});
+    history.note_job(image, {history::now(), folder, environment_variable("SLURM_JOB_ID").value_or(""), run});
   });
 }
 
@@ -147,11 +156,32 @@ Findings Logbook::tell(const registry::Location& image, const Findings& findings
   std::ranges::transform(findings, std::inserter(keys, keys.end()), finding_key);
   std::set<std::string> before;
   Findings repeats = findings;
-  write([&](const history::History& history) { before = history.exchange_told(image, keys); });
+  write([&](const history::History& history) {
+    before = history.exchange_told(image, keys);
+    if (const auto info = history.info_of(image); info && !info->venv.empty()) {
+      const std::set<std::string> of_earlier_image = history.exchange_told_of_venv(*info, keys);
+      for (const Finding& finding : findings) {
+        if (of_earlier_image.contains(finding_key(finding)) && !is_edited_again(finding, *info)) {
+          before.insert(finding_key(finding));
+        }
+      }
+    }
+  });
   std::erase_if(repeats, [&](const Finding& finding) {
     return finding.level == Level::error || !before.contains(finding_key(finding));
   });
   return repeats;
+}
+
+std::vector<std::string> Logbook::tell_changes(const registry::Location& image) {
+  std::vector<std::string> changes;
+  write([&](const history::History& history) {
+    const auto info = history.info_of(image);
+    if (info && !info->changes.empty() && !history.exchange_told(image, {"changes"}).contains("changes")) {
+      changes = info->changes;
+    }
+  });
+  return changes;
 }
 
 bool has_had_job(const fs::path& history_folder, const registry::Location& image) {

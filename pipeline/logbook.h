@@ -39,10 +39,15 @@ class Logbook {
   void note_build(history::ImageInfo info, bool is_new, const std::function<imagebuild::Inventory()>& take_inventory);
 
   /// Also holds the image for as long as `process` runs. That is this one, if it goes on to become the job.
-  void note_job(const registry::Location& image, const fs::path& folder, pid_t process);
+  void note_job(const registry::Location& image, const fs::path& folder, pid_t process,
+                const std::optional<history::Run>& run = std::nullopt);
 
-  /// Records that these findings are shown for an image, and returns the ones that an earlier run showed too.
+  /// Records that these findings are shown for an image, and returns the ones that an earlier run showed too, for this
+  /// image or for the venv's image before it.
   Findings tell(const registry::Location& image, const Findings& findings);
+
+  /// How an image differs from the venv's image before it. Only the first call for an image returns that.
+  std::vector<std::string> tell_changes(const registry::Location& image);
 
  private:
   void write(const std::function<void(const history::History&)>& entry);

@@ -9,7 +9,9 @@
 #include "pipeline/file_dates.h"
 #include "pipeline/job_record.h"
 #include "pipeline/job_rehearsal.h"
+#include "pipeline/run_record.h"
 #include "pipeline/snapshot_folder.h"
+#include "support/finally.h"
 #include "support/fs/temporary.h"
 #include "support/held.h"
 #include "support/text/text.h"
@@ -81,6 +83,7 @@ bool Prestep::deliver(const JobRequest& job, Observer& observer) {
   if (record_.empty() && job.has_delivery()) {
     delivery_ = job.delivery;
     record_ = job.delivery.record;
+    run_ = read_run(record_);
     snapshot_folder_ = job.delivery.mount_dirs.empty() ? std::nullopt : std::optional(job.delivery.mount_dirs.front());
   }
   if (needs_snapshot_folder(request_) && !is_folder_confirmed_) {
@@ -135,6 +138,9 @@ PrestepRequest Prestep::request_for(const JobRequest& job, Submission::Counted c
     context_ = {std::make_shared<Submission>(job.started_ns, counted, job.model_dir, request.build),
                 name_of_last_mend(job, request.build.venv)};
   }
+  if (!run_) {
+    run_ = run_of_job(job, context_->submission->started_ns());
+  }
   request.build.job = context_;
   return request;
 }
@@ -152,8 +158,14 @@ void Prestep::take_packages(const JobRequest& job, const PrestepRequest& request
                             Observer& observer) try {
   require_known_client(job.client, request);
   Session session(request.build.venv, observer);
-  std::optional<Delivery> delivery = request.image ? take_old_image(job, *request.image, request, session)
-                                                   : build_for_job(job, request, cluster, session);
+  std::optional<Delivery> delivery;
+  if (request.image) {
+    delivery = take_old_image(job, *request.image, request, session);
+  } else {
+    // However the build ends, no thread may still be asking git when the next step changes the variables.
+    finally([&] { delivery = build_for_job(job, request, cluster, session); },
+            [&] { held(run_).editables = held(context_).submission->editables(); });
+  }
   if (delivery) {
     adopt(*std::move(delivery), job, session);
   }
@@ -165,8 +177,8 @@ void Prestep::take_packages(const JobRequest& job, const PrestepRequest& request
 /// Notes a new image or snapshot in the history and in the job's record.
 void Prestep::adopt(Delivery delivery, const JobRequest& job, Session& session) {
   if (!delivery_ || known_as(delivery) != known_as(*delivery_)) {
-    session.logbook.note_job(known_as(delivery), job.model_dir, process_);
-    delivery.record = record_ = record_job(job, delivery, record_, request_.build.venv.history_folder);
+    session.logbook.note_job(known_as(delivery), job.model_dir, process_, run_);
+    delivery.record = record_ = record_job(job, held(run_), delivery, record_, request_.build.venv.history_folder);
     const fs::path copy = fs::path(record_) / debug_args_copy_name;
     if (debug_args_) {
       cluster::DerivedArgs derived = cluster::derive_debug_args(debug_args_->python, debug_args_->path, delivery);

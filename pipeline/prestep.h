@@ -53,6 +53,7 @@ class Prestep {
   std::optional<JobContext> context_;
   std::optional<cluster::Delivery> delivery_;
   std::string record_;
+  std::optional<history::Run> run_;  ///< It is taken at the first sight of the job, and gains its editables later.
 };
 
 /// What the history calls its image or its snapshot.

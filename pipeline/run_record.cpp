@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "export/dir/record.h"
+#include "history/run_json.h"
 #include "support/fs/file.h"
 #include "support/fs/path.h"
 #include "support/text/json.h"
@@ -46,6 +47,11 @@ std::optional<std::string> image_of_run(const fs::path& path) {
     }
     throw Error::malformed(what + " names neither an image nor a snapshot");
   });
+}
+
+std::optional<history::Run> read_run(const fs::path& path) {
+  const auto file = record_of_run(path);
+  return file ? read_json(read_text(*file, MiB), fmt::format("`{}`", file->native()), history::run_in) : std::nullopt;
 }
 
 std::optional<registry::Location> snapshot_named(const std::string& text) {

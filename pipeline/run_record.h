@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "history/run.h"
 #include "registry/location.h"
 #include "support/error.h"
 
@@ -13,6 +14,9 @@ std::optional<fs::path> record_of_run(const fs::path& path);
 
 /// The image or the snapshot that such a record names.
 std::optional<std::string> image_of_run(const fs::path& path);
+
+/// How the job of such a record was submitted. Nothing if there is no record, or if release 0.2 or earlier wrote it.
+std::optional<history::Run> read_run(const fs::path& path);
 
 /// The snapshot that a text names, behind any links. The text is the path of one, or of an output, which stands for its
 /// `current` one. With `dir:` in front, it is an error if there is none.

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "additions/code.h"
+#include "contents/editable/checkout_state.h"
+#include "contents/prefix.h"
 #include "history/processes.h"
 #include "pipeline/file_dates.h"
 #include "support/fs/path.h"
@@ -75,10 +77,29 @@ contents::SourceListing Submission::list_source(const contents::Placement& place
     leave_out_jobs_output(source.listing.entries, placement.source.roots);
     require_source_as_submitted(source.listing.entries, placement);
     keep_in_memory(source.listing.entries, placement.host_folder);
+    ask_git_about(placement, source.listing.entries);
     known = sources_.emplace(placement.image_folder, std::move(source)).first;
   }
   append(findings, known->second.findings);
   return known->second.listing;
+}
+
+void Submission::ask_git_about(const contents::Placement& placement, const Entries& entries) {
+  const std::string name(name_of(placement.image_folder));
+  if (placement.image_folder != contents::under_prefix(contents::editable_folder(name))) {
+    return;  // It is code that `--include` names.
+  }
+  const auto ask = [name, project = placement.source.project, folder = placement.host_folder, entries] {
+    const contents::CheckoutState state = contents::read_checkout_state(folder, entries);
+    return history::EditableState{name, project, state.commit, state.has_changes};
+  };
+  editables_.emplace_back(std::async(std::launch::async | std::launch::deferred, ask));
+}
+
+std::vector<history::EditableState> Submission::editables() const {
+  std::vector<history::EditableState> states;
+  std::ranges::transform(editables_, std::back_inserter(states), [](const auto& answer) { return answer.get(); });
+  return states;
 }
 
 bool Submission::is_in_model_folder(const std::string& path) const {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <optional>
 #include <set>
 
 #include "contents/editable/source_walk.h"
+#include "history/run.h"
 #include "pipeline/session.h"
 
 namespace cswbuild::pipeline {
@@ -38,6 +40,9 @@ class Submission {
   contents::SourceListing list_source(const contents::Placement& placement, Memo& memo, unsigned jobs,
                                       Findings& findings);
 
+  /// Where each editable that has been listed stood in git. git is asked beside the other work, and this waits for it.
+  [[nodiscard]] std::vector<history::EditableState> editables() const;
+
  private:
   struct TakenSource {
     contents::SourceListing listing;
@@ -54,6 +59,7 @@ class Submission {
   void require_source_as_submitted(const Entries& entries, const contents::Placement& placement) const;
   void require_venv_as_submitted(const scanner::Environment& scan) const;
   void take_own_code(const scanner::Environment& scan, const BuildRequest& request, Memo& memo);
+  void ask_git_about(const contents::Placement& placement, const Entries& entries);
   void keep_in_memory(Entries& entries, const std::string& folder);
 
   std::int64_t started_ns_;
@@ -64,6 +70,7 @@ class Submission {
   std::optional<std::set<std::string>> files_being_written_;
   SharedEnvironment scan_;
   std::map<std::string, TakenSource> sources_;  ///< By their folders in the image.
+  std::vector<std::shared_future<history::EditableState>> editables_;
 };
 
 }  // namespace cswbuild::pipeline

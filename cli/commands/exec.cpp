@@ -35,6 +35,9 @@ Command batch_submission(const Worker& worker, const Call& call) {
 void exec_command(const Call& call) {
   const Settings& settings = call.settings;
   Worker worker = ready_worker(call);
+  if (worker.built) {
+    say_what_is_new(*worker.built, call);
+  }
   if (std::string hushed = worker.built ? hush_repeats(*worker.built, call) : ""; !hushed.empty()) {
     call.report.summary.push_back(std::move(hushed));
   }

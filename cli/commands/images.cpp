@@ -5,13 +5,16 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/pruning.h"
+#include "cli/commands/run_text.h"
 #include "cli/report/console.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/report/status.h"
 #include "cli/settings/request.h"
+#include "history/run_json.h"
 #include "support/fs/path.h"
 #include "support/held.h"
+#include "support/shell.h"
 #include "support/text/text.h"
 
 namespace cswbuild::cli {
@@ -28,8 +31,43 @@ std::string local_time(history::Time time) {
 }
 
 Json job_json(const history::Job& job) {
-  return {
-      {"started", registry::rfc3339(in_seconds(job.started))}, {"folder", job.folder}, {"slurm_job", job.slurm_job}};
+  Json fields = history::run_fields(job.run);
+  fields.update(
+      {{"started", registry::rfc3339(in_seconds(job.started))}, {"folder", job.folder}, {"slurm_job", job.slurm_job}});
+  return fields;
+}
+
+/// The start of a command as its user typed it: `cszoo fit`, and not `VENV/bin/python VENV/bin/cszoo fit`.
+std::string brief_command(Command command) {
+  constexpr std::size_t most_bytes = 100;
+  const auto is_installed = [](const std::string& word) {
+    return word.starts_with('/') && name_of(parent_of(word)) == "bin";
+  };
+  if (command.size() > 1 && name_of(command[0]).starts_with("python") && is_installed(command[1])) {
+    command.erase(command.begin());
+  }
+  if (is_installed(command.front())) {
+    command.front() = std::string(name_of(command.front()));
+  }
+  const std::string line = shell_line(command);
+  return line.size() > most_bytes ? line.substr(0, line.rfind(' ', most_bytes)) + " ..." : line;
+}
+
+/// `inspect` shows more of it.
+std::vector<std::string> job_lines(const history::Job& job, bool is_brief) {
+  constexpr std::size_t commit_digits = 12;
+  std::vector<std::string> lines{fmt::format("  job {} in {}{}", local_time(job.started), job.folder,
+                                             job.slurm_job.empty() ? "" : ", Slurm job " + job.slurm_job)};
+  const history::Run run = job.run.value_or(history::Run());
+  if (!run.command.empty()) {
+    lines.push_back("    " + (is_brief ? brief_command(run.command) : shell_line(run.command)));
+  }
+  for (const history::EditableState& editable : run.editables.value_or(std::vector<history::EditableState>())) {
+    if (!editable.commit.empty()) {
+      lines.push_back("    " + describe_editable(editable, commit_digits));
+    }
+  }
+  return lines;
 }
 
 Json known_image_json(const KnownImage& image) {
@@ -59,9 +97,7 @@ std::string describe_known_image(const KnownImage& image, std::size_t most_liste
   }
   const std::size_t hidden = record.jobs.size() - std::min(record.jobs.size(), most_listed);
   for (std::size_t i = record.jobs.size(); i > hidden; --i) {
-    const auto& [started, folder, slurm_job] = record.jobs[i - 1];
-    lines.push_back(fmt::format("  job {} in {}{}", local_time(started), folder,
-                                slurm_job.empty() ? "" : ", Slurm job " + slurm_job));
+    append(lines, job_lines(record.jobs[i - 1], most_listed != SIZE_MAX));
   }
   if (hidden > 0) {
     lines.push_back(fmt::format("  and {}, which `-v` lists", count_of(hidden, "earlier job")));

@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "cli/commands/image_operand.h"
+#include "cli/commands/run_text.h"
 #include "cli/commands/worker_reports.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/endpoints.h"
+#include "history/run_json.h"
 #include "pipeline/run_record.h"
 #include "support/text/text.h"
 
@@ -24,9 +26,7 @@ std::vector<std::string> edited_files(const imagebuild::InventoryPackage& packag
 
 std::string describe_image(const pipeline::ImageSummary& summary, const std::string& name) {
   std::string text;
-  const auto add = [&](std::string_view label, const std::string& value) {
-    text += fmt::format("{:<10}{}\n", fmt::format("{}:", label), printable(value));
-  };
+  const auto add = [&](std::string_view label, const std::string& value) { text += labelled_line(label, value); };
   std::uint64_t size = 0;
   for (const imagebuild::PublishedLayer& layer : summary.layers) {
     size += layer.descriptor.size;
@@ -51,23 +51,42 @@ std::string describe_image(const pipeline::ImageSummary& summary, const std::str
   return text;
 }
 
-/// Each hand edit has a line.
-std::string package_table(const imagebuild::Inventory& inventory) {
+/// Each edited file has a line.
+std::string hand_edit_table(const imagebuild::Inventory& inventory) {
   std::vector<Row> rows;
-  rows.reserve(inventory.packages.size());
   for (const auto& [name, package] : inventory.packages) {
-    Row row{name,
-            package.version + (package.editable ? " (editable)" : "") + (package.cpu_only.empty() ? "" : " (CPU only)"),
-            package.hash.empty() ? "" : human_size(package.size), ""};
-    if (package.modified.empty()) {
-      rows.push_back(row);
-    }
+    Row row{name, package.version, ""};
     for (const auto& [file, hash] : package.modified) {
       row.back() = fmt::format("`{}`", file);
       rows.push_back(std::exchange(row, Row(row.size())));
     }
   }
-  return render_table({{"Package"}, {"Version"}, {"Size", true}, {"Hand edits"}}, std::move(rows));
+  return rows.empty() ? "No package was edited by hand.\n\n"
+                      : render_table({{"Edited by hand"}, {"Version"}, {"File"}}, std::move(rows)) + "\n";
+}
+
+std::string editable_table(const imagebuild::Inventory& inventory) {
+  std::vector<Row> rows;
+  for (const auto& [name, package] : inventory.packages) {
+    if (package.editable) {
+      rows.push_back({name, package.version, std::to_string(package.files), human_size(package.size)});
+    }
+  }
+  return rows.empty()
+             ? ""
+             : render_table({{"Editable"}, {"Version"}, {"Files", true}, {"Size", true}}, std::move(rows)) + "\n";
+}
+
+std::string package_table(const imagebuild::Inventory& inventory) {
+  std::vector<Row> rows;
+  rows.reserve(inventory.packages.size());
+  for (const auto& [name, package] : inventory.packages) {
+    rows.push_back(
+        {name,
+         package.version + (package.editable ? " (editable)" : "") + (package.cpu_only.empty() ? "" : " (CPU only)"),
+         package.hash.empty() ? "" : human_size(package.size)});
+  }
+  return render_table({{"Package"}, {"Version"}, {"Size", true}}, std::move(rows));
 }
 
 std::string addition_table(const imagebuild::Inventory& inventory) {
@@ -127,6 +146,9 @@ void inspect_command(const Call& call) {
   report_image(name, summary, report);
   report.text = describe_image(summary, name);
   if (const auto record = pipeline::record_of_run(operand)) {
+    const std::optional<history::Run> run = pipeline::read_run(*record);
+    report.fields.update(history::run_fields(run));
+    report.text += run ? describe_run(*run) : "";
     const auto& image = summary.image;
     show_worker_reports(
         fs::absolute(*record).parent_path(),
@@ -135,9 +157,10 @@ void inspect_command(const Call& call) {
         report);
   }
   report.text += "\n";
-  if (summary.inventory) {
-    report_inventory(*summary.inventory, report);
-    report.text += package_table(*summary.inventory) + "\n" + addition_table(*summary.inventory);
+  if (const auto& inventory = summary.inventory) {
+    report_inventory(*inventory, report);
+    report.text += hand_edit_table(*inventory) + editable_table(*inventory) + addition_table(*inventory) +
+                   package_table(*inventory) + "\n";
   }
   report.text += summary.image ? layer_table(summary.layers) : "";
 }

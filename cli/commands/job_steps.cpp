@@ -50,6 +50,7 @@ void summarise_step(const cluster::Delivery& delivery, std::string_view lead, co
       rehearsed && (!rehearsed->is_remembered || call.console.verbosity() == Verbosity::verbose)) {
     call.report.summary.push_back("cswbuild: " + describe_rehearsal(*rehearsed));
   }
+  say_what_is_new(pipeline::known_as(delivery), call);
   const std::string hushed = hush_repeats(pipeline::known_as(delivery), call);
   if (!lead.empty()) {
     call.report.summary.push_back(fmt::format("{} `{}`; its record is in `{}`{}", lead,

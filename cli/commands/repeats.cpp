@@ -1,8 +1,9 @@
 #include "cli/commands/repeats.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "cli/report/console.h"
 #include "cli/report/grouping.h"
@@ -31,6 +32,21 @@ std::string hush_repeats(const registry::Location& image, const Call& call) {
       std::ranges::count(grouped(call.report.repeats, Lists::shortened), Level::warning, &Finding::level);
   return warnings > 0 ? fmt::format("{} as before, which `CSWBUILD_VERBOSE=1` shows", count_of(warnings, "warning"))
                       : "";
+}
+
+void say_what_is_new(const registry::Location& image, const Call& call) {
+  constexpr std::size_t most_listed = 5;
+  if (call.console.verbosity() == Verbosity::quiet) {
+    return;
+  }
+  const std::vector<std::string> changes =
+      pipeline::Logbook(history_folder(), call.report.findings).tell_changes(image);
+  const std::size_t shown = std::min(changes.size(), most_listed);
+  if (shown > 0) {
+    call.report.summary.push_back(
+        fmt::format("cswbuild: changed since the build before: {}{}", fmt::join(std::span(changes).first(shown), ", "),
+                    shown < changes.size() ? fmt::format(" and {} more", changes.size() - shown) : ""));
+  }
 }
 
 }  // namespace cswbuild::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/commands/run_text.h"
 #include "cli/report/render.h"
 #include "cli/report/report.h"
 #include "cli/settings/endpoints.h"
@@ -111,7 +112,7 @@ void show_worker_reports(const fs::path& record, const Submitted& submitted, Rep
   const std::string line = pipeline::judge_workers(files, submitted).line;
   const std::string_view otherwise = files.empty() ? "no worker has reported, so what they ran is unconfirmed"
                                                    : "THE WORKERS DID NOT RUN WHAT WAS SUBMITTED";
-  report.text += fmt::format("{:<10}{}\n", "workers:", printable(line.empty() ? otherwise : line));
+  report.text += labelled_line("workers", line.empty() ? otherwise : line);
   for (const ReportFile& file : files) {
     report.text += "\n" + describe_worker(file, submitted);
   }

@@ -84,6 +84,8 @@ struct JobRequest {
   std::vector<Volume> volumes;
   std::vector<std::string> own_mounts;  ///< The mounts that the job names, without those that the client adds.
 
+  Command command;        ///< These two are for the job's record.
+  std::string directory;  ///< The folder that it was started in.
   std::string script;
   std::int64_t started_ns = 0;  ///< When the job's Python started. Zero if it has yet to, or is a notebook's.
   std::string variables;        ///< The job's environment in hex, with a zero byte after each `NAME=VALUE`.

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobLoader, name, pickles, key, s
                                                 folder, mounts, mounts_volumes, volumes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRequest, model_dir, mount_dirs, python_paths, cluster, is_surely_job,
                                                 debug_args_files, debug_args_option, is_unflagged, variables, volumes,
-                                                own_mounts, script, started_ns, client, is_delivered, params, loader,
-                                                delivery)
+                                                own_mounts, command, directory, script, started_ns, client,
+                                                is_delivered, params, loader, delivery)
 
 }  // namespace cswbuild::cluster

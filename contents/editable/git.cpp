@@ -150,6 +150,13 @@ bool is_checkout(const std::string& folder) {
   return stat && (stat->kind == FileKind::regular || stat_path(git + "/HEAD") || ::access(git.c_str(), X_OK) != 0);
 }
 
+std::string checkout_holding(std::string folder) {
+  while (!folder.empty() && !is_checkout(folder)) {
+    folder = parent_of(folder);
+  }
+  return folder;
+}
+
 WorkTree::WorkTree(std::string top, Memo& memo, Findings& findings)
     : top_(std::move(top)), memo_(memo), findings_(findings) {
   if (!is_checkout(top_)) {
@@ -175,12 +182,10 @@ std::set<std::string> WorkTree::ignored_among(const std::vector<Child>& children
     return {};
   }
   Fingerprint key = rules_->with(top_);
-  std::string question;
   for (const Child& child : children) {
     key = key.with(child.is_folder ? 1U : 0U);
-    // Without the dot, git would take a leading colon for magic.
-    question.append("./").append(held(relative_to(child.path, top_))).append(nul_byte);
   }
+  const std::string question = path_list(children);
   try {
     const auto paths =
         memo_.get<std::vector<std::string>>("git-ignored", key.with(question), [&] { return ask_ignored(question); });
@@ -210,6 +215,78 @@ bool WorkTree::tracks(const std::string& path) {
   return std::ranges::binary_search(tracked, name) || (inside != tracked.end() && relative_to(*inside, name));
 }
 
+std::string WorkTree::head() {
+  const std::string answer =
+      settings_ ? run_git(top_, {}, {"--git-dir=.git", "rev-parse", "--quiet", "--verify", "HEAD"}) : "";
+  if (answer.empty()) {
+    throw Error(Failure::unfinished, "it names no commit");
+  }
+  return std::string(trim(answer));
+}
+
+/// The checkout's objects are lent to the empty repository. git only reads those that it borrows.
+WorkTree::Index WorkTree::index_under(const std::string& folder) {
+  copy_index();
+  make_directories(own_repository() / "objects/info");
+  write_file(own_repository() / "objects/info/alternates", held(settings_).common_folder + "/objects\n",
+             Durability::unsynced);
+  const std::string answer = ask({"ls-files", "-z", "--stage"}, {}, "index");
+  Index index;
+  for (const std::string_view row : split(answer, nul_byte)) {  // "MODE OBJECT STAGE", a tab and the path.
+    const auto parts = split_once(row, "\t");
+    const std::vector<std::string_view> facts = split(parts ? parts->first : "", " ");
+    if (!parts || facts.size() != 3) {
+      throw Error(Failure::unfinished, "its list of tracked files has an unknown form");
+    }
+    if (std::string path = join_path(top_, parts->second); relative_to(path, folder)) {
+      index.emplace(std::move(path), Tracked{std::string(facts[1]), facts[0] == "160000"});
+    }
+  }
+  return index;
+}
+
+bool WorkTree::ignores_all(const std::vector<Child>& children) {
+  return children.empty() || ask_ignored(path_list(children)).size() == children.size();
+}
+
+bool WorkTree::differs_from(const std::string& commit, const std::string& folder,
+                            const std::vector<std::string>& as_tracked) {
+  std::vector<Child> unchanged;
+  std::ranges::transform(as_tracked, std::back_inserter(unchanged),
+                         [](const std::string& path) { return Child{path}; });
+  write_file(own_repository() / "HEAD", commit + "\n", Durability::unsynced);
+  ask({"update-index", "--assume-unchanged", "-z", "--stdin"}, path_list(unchanged), "index");
+  // To preload its index, git would look at the marked files all the same.
+  return !ask({"-c", "core.preloadIndex=false", "-c", "core.fileMode=false", "--literal-pathspecs", "status",
+               "--porcelain", "--untracked-files=no", "--ignore-submodules=all", "--",
+               fmt::format("./{}", held(relative_to(folder, top_)))},
+              {}, "index")
+              .empty();
+}
+
+std::string WorkTree::path_list(const std::vector<Child>& children) const {
+  std::string list;
+  for (const Child& child : children) {
+    // Without the dot, git would take a leading colon for magic.
+    list.append("./").append(held(relative_to(child.path, top_))).append(nul_byte);
+  }
+  return list;
+}
+
+/// git touches the shared part of a split index whenever it reads it. The copy keeps the index's date, by which git
+/// knows which files may have been edited in the very second in which it was written.
+void WorkTree::copy_index() {
+  const fs::path folder = held(settings_).folder;
+  std::error_code absent;
+  const fs::file_time_type written = fs::last_write_time(folder / "index", absent);
+  for (const std::string& name : names_in(folder)) {
+    if (name == "index" || name.starts_with("sharedindex.")) {
+      copy_for_git(folder / name, own_repository() / name);
+    }
+  }
+  fs::last_write_time(own_repository() / "index", written, absent);
+}
+
 /// Older releases of git print a path that a `!` rule takes back too, so the rule is asked for with it.
 std::vector<std::string> WorkTree::ask_ignored(const std::string& question) {
   constexpr std::size_t fields_in_row = 4;  // The ignore file, the line, the rule and the path.
@@ -224,14 +301,10 @@ std::vector<std::string> WorkTree::ask_ignored(const std::string& question) {
   return paths;
 }
 
-/// git touches the shared part of a split index whenever it reads it, and needs the objects to expand a sparse one.
+/// git would need the objects to expand a sparse index.
 std::vector<std::string> WorkTree::ask_tracked() {
   const GitSettings& settings = held(settings_);
-  for (const std::string& name : names_in(settings.folder)) {
-    if (name == "index" || name.starts_with("sharedindex.")) {
-      copy_for_git(fs::path(settings.folder) / name, own_repository() / name);
-    }
-  }
+  copy_index();
   Command arguments{"ls-files", "-z"};
   if (parse_boolean(settings.has_sparse_index) == true) {
     copy_for_git(settings.folder + "/info/sparse-checkout", own_repository() / "info/sparse-checkout");

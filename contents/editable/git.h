@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -13,13 +14,16 @@
 namespace cswbuild::contents {
 
 // The real git says what is ignored and what is tracked. A checkout may be a colleague's, and its configuration can
-// name programs that git would run, so git is let into it only to say where its files are and to print settings. The
-// questions themselves go to an empty repository in a temporary folder, which is given the ignore files and a copy of
-// the index. That also keeps git from writing in the checkout. Each answer is remembered under all that it depends on,
-// so a build with no change starts no git.
+// name programs that git would run, so git is let into it only to say where its files are, and to print its settings
+// and its commit. The questions themselves go to an empty repository in a temporary folder, which is given the ignore
+// files and a copy of the index. That also keeps git from writing in the checkout. Each answer is remembered under all
+// that it depends on, so a build with no change starts no git.
 
 /// Whether a folder has a `.git` that is a repository, or that leads to one.
 bool is_checkout(const std::string& folder);
+
+/// The nearest checkout that is this folder or holds it. Empty if there is none.
+std::string checkout_holding(std::string folder);
 
 /// What git needs to know of a checkout's repository and of the user's settings.
 struct GitSettings {
@@ -41,6 +45,12 @@ class WorkTree {
     bool is_folder = false;
   };
 
+  struct Tracked {
+    std::string object;  ///< The hash by which git knows its contents, or a submodule's commit.
+    bool is_submodule = false;
+  };
+  using Index = std::map<std::string, Tracked, std::less<>>;
+
   WorkTree(std::string top, Memo& memo, Findings& findings);
 
   [[nodiscard]] const std::string& top() const { return top_; }
@@ -54,7 +64,23 @@ class WorkTree {
   /// Whether this file, or any file in this folder, is tracked.
   bool tracks(const std::string& path);
 
+  // The answers below are for a job's record. They are not remembered, and where git cannot give one it is an `Error`.
+
+  /// The commit that is checked out.
+  std::string head();
+
+  /// All that is tracked in a folder.
+  Index index_under(const std::string& folder);
+
+  bool ignores_all(const std::vector<Child>& children);
+
+  /// Whether `git status` shows a change to a tracked file in `folder`, but for submodules. The files that are known
+  /// to be `as_tracked` are not looked at. Call `index_under` first.
+  bool differs_from(const std::string& commit, const std::string& folder, const std::vector<std::string>& as_tracked);
+
  private:
+  [[nodiscard]] std::string path_list(const std::vector<Child>& children) const;
+  void copy_index();
   std::vector<std::string> ask_ignored(const std::string& question);
   std::vector<std::string> ask_tracked();
   std::string ask(const std::vector<std::string>& arguments, std::string_view input, std::string_view index);

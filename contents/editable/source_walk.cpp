@@ -184,10 +184,7 @@ class SourceWalk {
   /// it does a link farm in `build`, ships whole.
   Scope scope_above(const std::string& real_folder) {
     const std::string own = relative_to(real_folder, placement_.host_folder) ? placement_.host_folder : real_folder;
-    std::string top = real_folder;
-    while (!top.empty() && !is_checkout(top)) {
-      top = parent_of(top);
-    }
+    const std::string top = checkout_holding(real_folder);
     WorkTree* git = &work_tree_at(top.empty() ? own : top);
     auto ignored = first_ignored(*git, real_folder);
     if (ignored && relative_to(own, *ignored)) {

@@ -82,7 +82,9 @@ def test_an_edit_does_not_hide_a_deleted_file(cswbuild, venv, build_either):
 def test_inspect_gives_each_edit_a_line(cswbuild, venv, build_either):
     for name in ("__init__.py", "table.bin"):
         (venv.site / "word_table" / name).write_text("0")
-    rows = [line.split() for line in cswbuild("inspect", build_either()).stdout.splitlines() if "word_table/" in line]
+    shown = cswbuild("inspect", build_either()).stdout
+    assert shown.index("word_table/") < shown.index("greeter")
+    rows = [line.split() for line in shown.splitlines() if "word_table/" in line]
     assert (rows[0][0], rows[0][-1]) == ("word-table", "`word_table/__init__.py`")
     assert rows[1:] == [["`word_table/table.bin`"]]
 

@@ -13,6 +13,7 @@
 #include "registry/remote/registries_conf.h"
 #include "resolver/settings/uv_logins.h"
 #include "scoped_variable.h"
+#include "support/credentials/command_line.h"
 #include "support/credentials/credentials.h"
 #include "support/held.h"
 #include "support/text/encoding.h"
@@ -62,6 +63,9 @@ void fuzz_credentials(std::string_view input) {
       has_found = true;
     }
   }
+  const std::vector<std::string_view> words = split(input, " ");
+  check_law("a command without its credentials has all its words",
+            [&] { return command_without_credentials(Command(words.begin(), words.end())).size() == words.size(); });
   expect_parsed(has_found);
 }
 

@@ -11,8 +11,22 @@ from .client import Client
 from .debug_args import describe_changes, has_label, impose
 from .delivery import Answer, Delivery, Launch
 from .flag import FLAG, is_off
+from .hook import interpreter_words
 from .loader import Loader
 from .look import Params, model_dir_of, params_file_of, read_words, read_yaml
+
+
+def command_of_job() -> list[str]:
+    """A child that `multiprocessing` has spawned has a command line of its own, and its parent's `sys.argv`."""
+    words = interpreter_words()
+    return [sys.executable, *(sys.argv if "--multiprocessing-fork" in words else words)]
+
+
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
 
 
 class Job:
@@ -21,6 +35,7 @@ class Job:
     def __init__(self, package: str) -> None:
         self.client = Client(package)
         self.launch = Launch()
+        self.directory = working_folder()  # The job may leave it before it asks for workers.
         self.delivery = self.launch.delivery
         self.is_overruled = False  # Whether `--debug_args` or the params turned the flag off for the next job.
         self.said: set[str] = set()
@@ -50,7 +65,12 @@ class Job:
         request = {**request, "model_dir": model_dir, "params": params_file_of(words), "client": self.client.facts()}
         if os.path.isfile(sys.argv[0]):
             request["script"] = os.path.abspath(sys.argv[0])
-        return {**request, "started_ns": self.launch.started_ns}
+        return {
+            **request,
+            "started_ns": self.launch.started_ns,
+            "command": command_of_job(),
+            "directory": self.directory,
+        }
 
     def send(self, request: dict[str, Any], artifacts: str = "model_dir") -> Answer:
         known = {"delivery": vars(self.delivery)} if self.delivery else {}

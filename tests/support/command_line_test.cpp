@@ -1,0 +1,72 @@
+#include "support/credentials/command_line.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "scoped_variable.h"
+#include "support/shell.h"
+#include "support/text/text.h"
+
+namespace cswbuild {
+namespace {
+
+/// Each has `@@` where a secret stands.
+std::vector<Command> commands_with_a_secret() {
+  return {{"--token", "@@"},          {"--hf_token=@@"},
+          {"--hfToken", "@@"},        {"-password", "@@"},
+          {"--api-key", "@@"},        {"env", "WANDB_API_KEY=@@"},
+          {"--env=HF_TOKEN=@@"},      {"--debug_args", "debug_wrk.env_vars.DB_PASSWORD=@@"},
+          {"--set", "lr=1,secret=@@"}};
+}
+
+Command with_secret(Command command, std::string_view secret) {
+  for (std::string& word : command) {
+    word = replace_all(word, "@@", secret);
+  }
+  return command;
+}
+
+TEST(CommandWithoutCredentials, HidesTheWholeValueOfANameWhateverItsCharacters) {
+  constexpr std::string_view alphabet = "abcXYZ019 '\"\\(){}[],;&=<>!\n\xc3\xa9";
+  std::mt19937 random(1);
+  for (int round = 0; round < 200; ++round) {
+    std::string secret = "q";
+    while (secret.size() < 8) {
+      secret += alphabet[random() % alphabet.size()];
+    }
+    for (Command form : commands_with_a_secret()) {
+      form.insert(form.begin(), "run.py");
+      form.insert(form.end(), {"--mode", "train"});
+      EXPECT_EQ(command_without_credentials(with_secret(form, secret)), with_secret(form, "****")) << secret;
+    }
+  }
+}
+
+TEST(CommandWithoutCredentials, HidesWhatItsShapeOrItsPlaceGivesAway) {
+  const ScopedVariable variable("SITE_PASSWORD", "plain-words");
+  const std::vector<std::pair<Command, std::string>> cases{
+      {{"run.py", "@@"}, "hf_" + std::string(17, 'a') + std::string(17, 'B')},
+      {{"--data", "https://@@@data.example/set"}, "me:pw"},
+      {{"--data=https://data.example/set?sig=@@"}, "a1b2c3d4e5"},
+      {{"--header", "Authorization: Bearer @@"}, "a1b2c3d4e5"},
+      {{"--config", R"({"password": "@@"})"}, "a1b2c3d4e5"},
+      {{"--login-with", "me/@@"}, "plain-words"}};
+  for (const auto& [form, secret] : cases) {
+    EXPECT_EQ(command_without_credentials(with_secret(form, secret)), with_secret(form, "****")) << shell_line(form);
+  }
+}
+
+TEST(CommandWithoutCredentials, KeepsAnOrdinaryCommand) {
+  const std::vector<Command> commands{
+      {"cszoo", "fit", "params.yaml", "", "a b", "--job_labels", "user=me", "--num_csx=2"},
+      {"--tokenizer", "gpt2", "--max_tokens", "4096", "--eos_token", "</s>", "--data_key", "input_ids"},
+      {"--use_auth_token", "--mode", "train", "--token_file", "secrets/token"},
+      {"--credentials_path", "/opt/cerebras/certs/tls.crt", "--mgmt_address", "cluster.example:9000"}};
+  for (const Command& command : commands) {
+    EXPECT_EQ(command_without_credentials(command), command);
+  }
+}
+
+}  // namespace
+}  // namespace cswbuild

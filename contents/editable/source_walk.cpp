@@ -181,16 +181,23 @@ class SourceWalk {
     return std::nullopt;
   }
 
+  /// Returns whether `folder` is in a restored venv that lies below the top of its `checkout`, if it has one.
+  bool note_restored_files(std::string folder, const std::string& checkout) {
+    for (; folder != checkout; folder = parent_of(folder)) {
+      if (auto sources = restored_sources(folder)) {
+        restored_.merge(*sources);
+        return true;
+      }
+    }
+    return false;
+  }
+
   /// A project that a checkout around it ignores is no part of that checkout. A root that its own project ignores, as
   /// it does a link farm in `build`, ships whole. Code in a restored venv is no part of a checkout around that venv.
   Scope scope_above(const std::string& real_folder) {
     const std::string own = relative_to(real_folder, placement_.host_folder) ? placement_.host_folder : real_folder;
-    std::string top = real_folder;
-    while (!top.empty() && !is_checkout(top)) {
-      auto sources = restored_sources(top);
-      top = sources ? "" : parent_of(top);
-      restored_.merge(std::move(sources).value_or(std::set<std::string>()));
-    }
+    const std::string checkout = checkout_holding(real_folder);
+    const std::string top = note_restored_files(real_folder, checkout) ? "" : checkout;
     WorkTree* git = &work_tree_at(top.empty() ? own : top);
     auto ignored = first_ignored(*git, real_folder);
     if (ignored && relative_to(own, *ignored)) {

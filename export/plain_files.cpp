@@ -65,6 +65,11 @@ void make_folders(const std::string& root, const std::set<std::string_view>& fol
   }
 }
 
+void close_folder(const fs::path& path) {
+  std::error_code ignored;
+  fs::permissions(path, fs::perms::owner_write, fs::perm_options::remove, ignored);
+}
+
 std::uint64_t write_new_file(const std::string& path, Reader& reader, unsigned mode, std::optional<std::int64_t> date) {
   File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), path);
   if (file.descriptor() < 0) {

@@ -21,6 +21,9 @@ std::set<std::string_view> folders_of(const Entries& entries);
 /// Makes them one level at a time, since a folder needs its parent. `root` is the top.
 void make_folders(const std::string& root, const std::set<std::string_view>& folders, unsigned threads);
 
+/// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
+void close_folder(const fs::path& path);
+
 /// What a new file gets before the umask is applied: anyone may write it, and run it if `mode` lets someone.
 inline unsigned usual_mode(unsigned mode) { return (mode & 0111) != 0 ? 0777 : 0666; }
 

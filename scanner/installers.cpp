@@ -8,6 +8,7 @@
 
 #include "support/archive/zip.h"
 #include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/text/text.h"
 
 namespace cswbuild::scanner {
@@ -28,7 +29,7 @@ void add_open_wheels(std::vector<fs::path>& wheels) {
 }
 
 void add_downloaded_wheels(std::vector<fs::path>& wheels) {
-  const fs::path temporary = environment_variable("TMPDIR").value_or("/tmp");
+  const fs::path temporary = temporary_folder();
   for (const std::string& folder : names_in_if_readable(temporary)) {
     if (folder.starts_with("pip-unpack-")) {
       for (const std::string& name : names_in_if_readable(temporary / folder)) {

@@ -71,7 +71,7 @@ std::string describe_difference(const explain::Difference& difference, bool know
   }
   std::string text;
   if (!rows.empty()) {
-    text = render_table({{"Change"}, {"Package"}, {"Detail"}}, std::move(rows)) + "\n";
+    text = render_table({{"Change"}, {"Package"}, {"Detail"}}, std::move(rows)) + (compares_layers ? "\n" : "");
   } else if (knows_packages) {
     text = "no package differs\n";
   }

@@ -8,6 +8,7 @@
 #include "cli/settings/settings_file.h"
 #include "pyspec/name.h"
 #include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/held.h"
 #include "support/text/lexing.h"
 #include "support/text/spelling.h"
@@ -35,7 +36,7 @@ std::optional<fs::path> cache_folder_for(const Settings& settings, const fs::pat
   if (folder) {
     attributed_to(settings.cache_dir.source, [&] { keep_out_of_venv(*folder, venv, "cache", "--cache-dir"); });
   } else {
-    keep_out_of_venv(environment_variable("TMPDIR").value_or("/tmp"), venv, "temporary folder", "TMPDIR");
+    keep_out_of_venv(temporary_folder(), venv, "temporary folder", "TMPDIR");
   }
   return folder;
 }

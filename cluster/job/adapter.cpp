@@ -56,7 +56,7 @@ fs::path write_adapter() {
   if (const auto folder = keep_in_home(text)) {
     return *folder;
   }
-  std::string folder = fs::absolute(environment_variable("TMPDIR").value_or("/tmp")) / "cswbuild-adapter-XXXXXX";
+  std::string folder = fs::absolute(temporary_folder()) / "cswbuild-adapter-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) {
     throw Error::system("write the adapter in the home folder or in", parent_of(folder), errno);
   }

@@ -334,9 +334,7 @@ class SourceWalk {
   }
 
   void add_plain_files() {
-    std::vector<const char*> paths(plain_files_.size());
-    std::ranges::transform(plain_files_, paths.begin(), &std::string::c_str);
-    const std::vector<StatAnswer> answers = stat_many(AT_FDCWD, paths, threads_);
+    const std::vector<StatAnswer> answers = stat_many(plain_files_, threads_);
     std::vector<SourceFile> files(answers.size());
     parallel_for(files.size(), threads_, [&](std::size_t i) {
       const auto& stat = answers[i].stat;

@@ -94,9 +94,7 @@ bool may_lose_closed_files(const fs::path& tree) {
   return ::statfs(tree.c_str(), &filesystem) != 0 || filesystem.f_type != NFS_SUPER_MAGIC;
 }
 
-std::chrono::nanoseconds age_of(const FileStat& top) {
-  return std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(top.mtime_ns);
-}
+std::chrono::nanoseconds age_of(const FileStat& top) { return std::chrono::nanoseconds(now_ns() - top.mtime_ns); }
 
 bool predates_this_boot(const FileStat& top) {
   struct sysinfo machine{};

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "contents/prefix.h"
+#include "export/plain_files.h"
 #include "support/fs/path.h"
 #include "support/sha256.h"
 #include "support/threads/parallel.h"
@@ -110,10 +111,8 @@ std::string index_text(const FolderListings& listings) {
   return fmt::format("{}\n{}", index_heading, with_checksum(text));
 }
 
-File create_read_only(const fs::path& path) { return File::open(path, O_WRONLY | O_CREAT | O_EXCL, 0444); }
-
 void write_pack(const BytecodePack& pack, const fs::path& root, Spool& written) {
-  File file = create_read_only(root / pack.path());
+  File file = File::open(root / pack.path(), O_WRONLY | O_CREAT | O_EXCL, 0444);
   std::string unwritten;
   for (const std::string& path : pack.members) {
     const auto spooled = written.open(Fingerprint::of(path));
@@ -155,14 +154,11 @@ void write_packs(const fs::path& root, const fs::path& earlier, const Entries& e
 
   const std::string index = index_text(listings);
   const std::string index_path = join_path(packs_folder, "index");
-  File file = create_read_only(root / index_path);
-  file.write(index);
-  file.close();
+  write_new_file(root / index_path, *open_bytes(index), 0444);
   manifest.emplace(index_path, ManifestRow{key_of(index), index.size()});
   ++tally.written_files;
   tally.written_bytes += index.size();
-  std::error_code ignored;
-  fs::permissions(root / packs_folder, fs::perms::owner_write, fs::perm_options::remove, ignored);
+  close_folder(root / packs_folder);
 }
 
 }  // namespace cswbuild::exports

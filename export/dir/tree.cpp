@@ -14,6 +14,7 @@
 #include "export/dir/packs.h"
 #include "export/plain_files.h"
 #include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/text/text.h"
 #include "support/threads/latency.h"
 #include "support/threads/parallel.h"
@@ -49,12 +50,6 @@ std::vector<TreeItem> list_items(const Entries& all, const Entries& entries, con
     }
   }
   return items;
-}
-
-/// Only its owner loses the right to write. Where the umask lets the group write, a colleague can still prune it.
-void close_folder(const fs::path& path) {
-  std::error_code ignored;
-  fs::permissions(path, fs::perms::owner_write, fs::perm_options::remove, ignored);
 }
 
 /// Leaves the item due where the old file differs, or links are refused.
@@ -136,7 +131,7 @@ void write_tree(const TreePlace& place, const Entries& entries, contents::Byteco
   if (const auto old = WrittenTree::read(place.earlier)) {
     for_each_spread(items.size(), threads, [&](std::size_t i) { link_unchanged(items[i], root, place.earlier, *old); });
   }
-  const fs::path temporary = environment_variable("TMPDIR").value_or("/tmp");
+  const fs::path temporary = temporary_folder();
   Spool for_packs(temporary, is_on_a_file_server(place.staging) ? Spool::room_in(temporary) : 0);
   write_due(items, root, bytecode, threads, workspace, for_packs);
 

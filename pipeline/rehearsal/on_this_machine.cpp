@@ -12,6 +12,7 @@
 #include "pipeline/rehearsal/rehearsal.h"
 #include "scanner/modules.h"
 #include "support/fs/path.h"
+#include "support/fs/temporary.h"
 #include "support/text/text.h"
 #include "worker/loader/plan.h"
 
@@ -189,7 +190,7 @@ RehearsalRecord watch(const Rehearsal& rehearsal, const BuildRequest& request, c
 }  // namespace
 
 fs::path room_for_programs(const Cache& cache) {
-  const fs::path usual = environment_variable("TMPDIR").value_or("/tmp");
+  const fs::path usual = temporary_folder();
   struct statvfs facts{};
   return ::statvfs(usual.c_str(), &facts) == 0 && (facts.f_flag & ST_NOEXEC) == 0 ? usual : cache.root();
 }

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "support/credentials/credentials.h"
+#include "support/fs/temporary.h"
 #include "support/sha256.h"
 #include "support/text/text.h"
 #include "support/threads/resource_limits.h"
@@ -85,7 +86,7 @@ std::string_view Memo::text_of(const Entry& entry, std::uint64_t limit) {
 }
 
 void Memo::spool_files() {
-  const fs::path folder = environment_variable("TMPDIR").value_or("/tmp");
+  const fs::path folder = temporary_folder();
   if (!spool_) {
     spool_ = std::make_unique<Spool>(folder, Spool::room_in(folder));
   }

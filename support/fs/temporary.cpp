@@ -65,7 +65,9 @@ void write_file(const fs::path& path, std::string_view bytes, Durability durabil
   file.commit(path, durability);
 }
 
-TemporaryDirectory::TemporaryDirectory() : TemporaryDirectory(environment_variable("TMPDIR").value_or("/tmp")) {}
+fs::path temporary_folder() { return environment_variable("TMPDIR").value_or("/tmp"); }
+
+TemporaryDirectory::TemporaryDirectory() : TemporaryDirectory(temporary_folder()) {}
 
 TemporaryDirectory::TemporaryDirectory(const fs::path& parent) : path_(temporary_name(fs::absolute(parent))) {
   const auto make = [&] {

@@ -29,10 +29,13 @@ class AtomicFile {
 
 void write_file(const fs::path& path, std::string_view bytes, Durability durability = Durability::synced);
 
+/// `$TMPDIR`, else `/tmp`.
+fs::path temporary_folder();
+
 /// A private folder that is removed, with all that is in it, when dropped.
 class TemporaryDirectory {
  public:
-  /// In `$TMPDIR`, else in `/tmp`.
+  /// In the `temporary_folder`.
   TemporaryDirectory();
   explicit TemporaryDirectory(const fs::path& parent);
   TemporaryDirectory(const TemporaryDirectory&) = delete;

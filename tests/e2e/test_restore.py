@@ -65,7 +65,7 @@ def test_it_works_when_the_old_one_is_gone(cswbuild, venv, build_either, tmp_pat
     result = restore(cswbuild, image, tmp_path / "old run/é")
     old = Venv(tmp_path / "old run/é")
     assert result.findings() == []
-    assert result.report["editables"] == [f"{old}/src/app", f"{old}/src/mapped"]
+    assert result.report["sources"] == [f"{old}/src/app", f"{old}/src/mapped"]
     assert run(old.python, "-c", SEEN) == "howdy project other 4\n"
     assert run(old.path / "bin/greet", "you") == "howdy you\n"
     assert run(old.path / "bin/tool") == "Its own words.\n"
@@ -272,6 +272,10 @@ def test_a_colleague_runs_an_old_job_from_its_model_folder(public_path, reposito
     restored = colleague("restore", owner.home / "tuesday", "old")
     user.venv = Venv(colleague.home / "old")
     assert restored.stdout == f"{user.venv}\n"
+    assert re.search(r"^command: .* run.py CSX .*--model_dir tuesday", restored.stderr, re.MULTILINE)
+    assert "unstarted-job" not in restored.stderr
+    next(owner.home.glob("tuesday/cswbuild/*/cluster.json")).unlink()
+    assert "warning[unstarted-job]" in owner("restore", "tuesday", "other").stderr
     user.install_hook()
     result = user.submit(*FLAGGED, "--model_dir", "again", volume=owner.home)
     assert first_batch(podman, result.executions[-1], debian_base if form == "snapshot" else None) == SUBMITTED

@@ -17,7 +17,7 @@ constexpr std::string_view claim_joint = "-by-";
 std::string home_id(const fs::path& file) {
   std::error_code failure;
   if (!fs::is_symlink(file, failure)) {
-    make_directories(file.parent_path(), 0700);
+    make_directories(file.parent_path());
     fs::create_symlink(fmt::format("{:08x}", std::random_device()()), file, failure);
   }
   std::string id = fs::read_symlink(file, failure);

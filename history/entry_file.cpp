@@ -17,7 +17,7 @@ std::string new_entry_name(std::string_view kind) {
 
 void write_entry_file(const fs::path& file, Json fields) {
   fields["format"] = history_format;
-  make_directories(file.parent_path(), 0700);
+  make_directories(file.parent_path());
   write_file(file, to_text(fields) + "\n", Durability::unsynced);
 }
 

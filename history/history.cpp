@@ -68,20 +68,27 @@ Record read_record(const fs::path& folder) {
   return record;
 }
 
-void write_once(const fs::path& file, const Json& fields) {
-  if (!stat_path(file)) {
-    write_entry_file(file, fields);
-  }
-}
-
 }  // namespace
 
 Time now() { return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()); }
 
 fs::path History::folder_of(const Location& image) const { return folder_ / "images" / hashed_name(short_name(image)); }
 
+void History::make_folder() const { make_directories(folder_, 0700); }
+
+void History::write(const fs::path& file, Json fields) const {
+  make_folder();
+  write_entry_file(file, std::move(fields));
+}
+
+void History::write_once(const fs::path& file, Json fields) const {
+  if (!stat_path(file)) {
+    write(file, std::move(fields));
+  }
+}
+
 FileLock History::lock() const {
-  make_directories(folder_, 0700);
+  make_folder();
   return FileLock(folder_ / ".lock");
 }
 
@@ -99,23 +106,23 @@ void History::note_info(const ImageInfo& info) const {
   if (info.built) {
     fields["built"] = info.built->time_since_epoch().count();
   }
-  write_entry_file(folder_of(info.image) / "origin.json", std::move(fields));
+  write(folder_of(info.image) / "origin.json", std::move(fields));
 }
 
 void History::note_use(const Location& image, Time time) const {
-  write_entry_file(folder_of(image) / "used.json", {{"time", time.time_since_epoch().count()}});
+  write(folder_of(image) / "used.json", {{"time", time.time_since_epoch().count()}});
 }
 
 void History::note_sighting(const Location& image, Time made, Time seen) const {
-  write_entry_file(folder_of(image) / "seen.json",
-                   {{"time", made.time_since_epoch().count()}, {"seen", seen.time_since_epoch().count()}});
+  write(folder_of(image) / "seen.json",
+        {{"time", made.time_since_epoch().count()}, {"seen", seen.time_since_epoch().count()}});
 }
 
 void History::note_job(const Location& image, const Job& job) const {
   Json fields = run_fields(job.run);
   fields.update(
       {{"time", job.started.time_since_epoch().count()}, {"folder", job.folder}, {"slurm_job", job.slurm_job}});
-  write_entry_file(folder_of(image) / new_entry_name("job"), std::move(fields));
+  write(folder_of(image) / new_entry_name("job"), std::move(fields));
 }
 
 void History::forget(const Location& image) const { std::ignore = remove_tree(folder_of(image)); }
@@ -141,7 +148,8 @@ std::optional<std::string> History::exchange_latest(const std::string& venv, con
   const fs::path file = folder_ / "venvs" / (hashed_name(venv) + ".json");
   std::optional<std::string> before = read_file_if_present(file, 64 * MiB);
   if (before != text) {
-    make_directories(file.parent_path(), 0700);
+    make_folder();
+    make_directories(file.parent_path());
     write_file(file, text, Durability::unsynced);
   }
   return before;
@@ -154,7 +162,7 @@ std::set<std::string> History::exchange_told(const Location& image, const std::s
   if (!std::ranges::includes(before, told) && is_folder(folder_of(image))) {
     std::set<std::string> all = told;
     all.insert(before.begin(), before.end());
-    write_entry_file(file, {{"told", all}});
+    write(file, {{"told", all}});
   }
   return before;
 }
@@ -176,7 +184,7 @@ std::set<std::string> History::exchange_told_of_venv(const ImageInfo& info, cons
   });
   if (!is_same_image || !std::ranges::includes(of_this, told)) {
     of_this.insert(told.begin(), told.end());
-    write_entry_file(file, {{"image", image}, {"told", of_this}, {"earlier", of_earlier}});
+    write(file, {{"image", image}, {"told", of_this}, {"earlier", of_earlier}});
   }
   return of_earlier;
 }

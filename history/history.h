@@ -9,6 +9,7 @@
 #include "history/names.h"
 #include "history/run.h"
 #include "support/fs/lock.h"
+#include "support/text/json.h"
 
 namespace cswbuild::history {
 
@@ -92,6 +93,9 @@ class History {
 
  private:
   [[nodiscard]] fs::path folder_of(const Location& image) const;
+  void make_folder() const;
+  void write(const fs::path& file, Json fields) const;
+  void write_once(const fs::path& file, Json fields) const;
 
   fs::path folder_;
 };

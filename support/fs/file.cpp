@@ -190,7 +190,7 @@ void make_directories(const fs::path& path, unsigned mode) {
   if (path.empty() || is_folder(path)) {
     return;
   }
-  make_directories(path.parent_path(), mode);
+  make_directories(path.parent_path(), path.has_filename() ? 0777 : mode);
   if (::mkdir(path.c_str(), mode) != 0) {
     if (const int cause = errno; !is_folder(path)) {
       throw Error::system("make the folder", path, cause);

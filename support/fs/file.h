@@ -94,7 +94,7 @@ std::string read_text(const fs::path& path, std::uint64_t limit);
 /// An error unless files can be made in `folder`, or in the nearest of its parents that exists. Returns which.
 fs::path check_writable(fs::path folder);
 
-/// Makes a folder and the parents that it lacks.
+/// Makes a folder and the parents that it lacks. `mode` is not for those, since they may come to hold what others read.
 void make_directories(const fs::path& path, unsigned mode = 0777);
 
 /// Absolute, and through the links in as much of it as exists.

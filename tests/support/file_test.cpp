@@ -77,6 +77,8 @@ TEST(File, MakesFoldersButNotThroughAFile) {
   Scratch scratch;
   make_directories(scratch / "a/b/", 0700);
   EXPECT_EQ(held(stat_path(scratch / "a/b")).mode, 0700U);
+  make_directories(scratch / "usual");
+  EXPECT_EQ(held(stat_path(scratch / "a")).mode, held(stat_path(scratch / "usual")).mode);
   const fs::path file = scratch.write("file", "");
   EXPECT_THAT(error_of([&] { make_directories(file / "c"); }).what(), HasSubstr(file.native()));
 }

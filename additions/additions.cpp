@@ -8,6 +8,7 @@
 #include "additions/files.h"
 #include "additions/native.h"
 #include "contents/secrets.h"
+#include "support/credentials/credentials.h"
 #include "support/fs/path.h"
 
 namespace cswbuild::additions {
@@ -16,11 +17,10 @@ namespace {
 void add_variables(const std::map<std::string, std::string>& variables, Added& added) {
   for (const auto& [name, value] : variables) {
     if (contents::is_secret_variable(name, value)) {
-      added.findings.push_back(
-          {.code = Code::secret_left_out,
-           .level = Level::warning,
-           .message = fmt::format("the variable `{}` may hold credentials, and is left out", name),
-           .hint = "whoever can pull an image can read its variables: set it in the job's environment"});
+      added.findings.push_back({.code = Code::secret_left_out,
+                                .level = Level::warning,
+                                .message = fmt::format("the variable `{}` may hold credentials, and is left out", name),
+                                .hint = credential_advice});
     } else {
       added.additions.push_back({.kind = contents::Addition::Kind::variable, .name = name, .value = value});
     }

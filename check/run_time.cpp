@@ -9,6 +9,7 @@
 #include "check/exports.h"
 #include "contents/entries.h"
 #include "scanner/script.h"
+#include "support/credentials/credentials.h"
 #include "support/shell.h"
 #include "support/text/text.h"
 #include "support/threads/latency.h"
@@ -104,7 +105,7 @@ Finding describe_withheld(const std::string& file, contents::WithheldVariable::R
           .message = fmt::format("`{}` sets {}, which the workers will not get: {} value {}", file, quoted_list(names),
                                  names.size() > 1 ? "each" : "its", reason_in_words(reason)),
           .hint = reason == contents::WithheldVariable::Reason::secret
-                      ? "whoever can pull an image can read its variables: set it in the job's environment"
+                      ? credential_advice
                       : fmt::format("`--env {}=VALUE` ships one that they need and that is no secret", names.front())};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "contents/entries.h"
+#include "support/credentials/credentials.h"
 #include "support/credentials/values.h"
 #include "support/fs/path.h"
 #include "support/shell.h"
@@ -76,9 +77,8 @@ Finding describe_withheld(const Suspect& suspect, const Objection& objection) {
           .package = suspect.package,
           .message = fmt::format("{}, and is left out{}", state_objection(objection),
                                  is_error ? ", which could change the training" : ""),
-          .hint = fmt::format("{}give the workers a credential through a mount or the job's environment; `--allow {}` "
-                              "ships it to whoever can read the image",
-                              is_error ? "take it out of the file, and " : "",
+          .hint = fmt::format("{}{}; `--allow {}` ships it to whoever can read the image",
+                              is_error ? "take it out of the file; " : "", credential_advice,
                               shell_word("secret-left-out:" + objection.path))};
 }
 
@@ -127,7 +127,7 @@ Finding unreadable_login(std::string_view host_path) {
   return {.code = Code::secret_left_out,
           .level = Level::warning,
           .message = fmt::format("`{}` may hold credentials, and is left out", host_path),
-          .hint = "give the workers a credential through a mount or the job's environment"};
+          .hint = credential_advice};
 }
 
 }  // namespace cswbuild::contents

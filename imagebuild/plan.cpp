@@ -30,7 +30,7 @@ LayerPlan layer_of(contents::Bundle bundle) {
     case Kind::inherited:
       return as(Tier::code, layer.packages.front());
     case Kind::scaffolding:
-      return as(Tier::scaffolding, "scaffolding");
+      return as(Tier::scaffolding, scaffolding_layer_name);
     case Kind::editable:
       return as(Tier::own_code, layer.packages.front() + " (editable)");
     case Kind::unowned:
@@ -204,7 +204,7 @@ std::vector<LayerPlan> plan_layers(std::vector<contents::Bundle> bundles, const 
 void merge_last_two(std::vector<LayerPlan>& layers) {
   LayerPlan last = std::move(layers.back());
   layers.pop_back();
-  layers.back().name = "the rest";
+  layers.back().name = merged_layer_name;
   merge_into(layers.back(), std::move(last));
 }
 

@@ -30,6 +30,10 @@ struct LayerPlan {
   Tier tier = Tier::groundwork;
 };
 
+/// The names of the layer with the files that every venv has, and of one into which several were merged.
+constexpr const char* scaffolding_layer_name = "scaffolding";
+constexpr const char* merged_layer_name = "the rest";
+
 /// From this size, a file that is no Python source is taken for one that nobody edits.
 constexpr std::uint64_t large_file_size = 1 * MiB;
 

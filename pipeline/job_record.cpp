@@ -32,9 +32,24 @@ std::string hash_of_params(const std::string& path, std::int64_t started_ns) {
 
 }  // namespace
 
+Command command_for_record(const Command& command) {
+  constexpr std::size_t most_bytes = 16 * KiB;
+  Command words;
+  std::size_t bytes = 0;
+  for (std::string& word : command_without_credentials(command)) {
+    bytes += word.size() + 1;
+    if (bytes > most_bytes) {
+      words.emplace_back("...");
+      break;
+    }
+    words.push_back(std::move(word));
+  }
+  return words;
+}
+
 history::Run run_of_job(const cluster::JobRequest& job, std::int64_t started_ns) {
   std::error_code gone;
-  history::Run run{.command = command_without_credentials(job.command),
+  history::Run run{.command = command_for_record(job.command),
                    .directory = job.directory.empty() ? fs::current_path(gone).native() : job.directory};
   if (!job.params.empty()) {
     run.params = {job.params, hash_of_params(job.params, started_ns)};

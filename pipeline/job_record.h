@@ -5,6 +5,10 @@
 
 namespace cswbuild::pipeline {
 
+/// With its credentials hidden, and cut after 16 KiB. A pre-step gets it as JSON inside one argument, and Linux limits
+/// an argument to 128 KiB.
+Command command_for_record(const Command& command);
+
 /// In a job's record folder: its debug args, with the image named.
 constexpr std::string_view debug_args_copy_name = "debug_args.txt";
 

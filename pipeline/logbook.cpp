@@ -35,14 +35,10 @@ std::vector<std::string> changes_since(const std::optional<std::string>& earlier
 std::string finding_key(const Finding& finding) {
   const bool varies = finding.code == Code::index_unavailable || finding.code == Code::origins_unchecked ||
                       finding.code == Code::editable_bundled;
-  return Fingerprint::of(facts_of(finding.code).name).with(finding.package).with(varies ? "" : finding.message).hex();
-}
-
-/// The warning of a hand edit reads the same after a further edit of that file, but it is news.
-bool is_edited_again(const Finding& finding, const history::ImageInfo& info) {
-  return finding.code == Code::modified_files && std::ranges::any_of(info.changes, [&](const std::string& change) {
-           return change.starts_with(fmt::format("`{}` ", finding.package));
-         });
+  return Fingerprint::of(facts_of(finding.code).name)
+      .with(finding.package)
+      .with(varies ? "" : finding.message + finding.evidence)
+      .hex();
 }
 
 }  // namespace
@@ -159,12 +155,7 @@ Findings Logbook::tell(const registry::Location& image, const Findings& findings
   write([&](const history::History& history) {
     before = history.exchange_told(image, keys);
     if (const auto info = history.info_of(image); info && !info->venv.empty()) {
-      const std::set<std::string> of_earlier_image = history.exchange_told_of_venv(*info, keys);
-      for (const Finding& finding : findings) {
-        if (of_earlier_image.contains(finding_key(finding)) && !is_edited_again(finding, *info)) {
-          before.insert(finding_key(finding));
-        }
-      }
+      before.merge(history.exchange_told_of_venv(*info, keys));
     }
   });
   std::erase_if(repeats, [&](const Finding& finding) {

@@ -5,7 +5,9 @@
 #include "contents/entries.h"
 #include "contents/restored.h"
 #include "contents/screening.h"
+#include "explain/difference.h"
 #include "export/venv/contents.h"
+#include "imagebuild/plan.h"
 #include "imagebuild/take_inventory.h"
 #include "pipeline/decide.h"
 #include "pipeline/existing_image.h"
@@ -122,8 +124,8 @@ std::vector<std::size_t> layers_to_fetch(const PatchSide& side, const PatchSide&
     const imagebuild::PublishedLayer& layer = side.summary.layers.at(i);
     const auto is_it = [&](const auto& each) { return each.descriptor.digest == layer.descriptor.digest; };
     const auto is_same = [&](const std::string& name) { return same.packages.contains(name); };
-    const bool may_hold_loose_files =
-        (layer.packages.empty() && layer.name != "scaffolding") || layer.name == "the rest";
+    const bool may_hold_loose_files = (layer.packages.empty() && layer.name != imagebuild::scaffolding_layer_name) ||
+                                      layer.name == imagebuild::merged_layer_name;
     return other.summary.image
                ? std::ranges::any_of(other.summary.layers, is_it)
                : std::ranges::all_of(layer.packages, is_same) && (same.covers_loose_files || !may_hold_loose_files);
@@ -168,18 +170,20 @@ VenvPatch compare_contents(const std::array<exports::VenvContents, 2>& venvs, co
 }
 
 /// An edit to an added file or to included code is in the patch, but nothing else about an addition is.
-std::vector<explain::Change> changes_of_additions(const PatchSide& before, const PatchSide& after) {
+std::vector<std::string> changed_additions(const PatchSide& before, const PatchSide& after) {
   if (!before.summary.inventory || !after.summary.inventory) {
     return {};
   }
-  std::vector<explain::Change> changes = explain::compare_inventories(
-      {.additions = before.summary.inventory->additions}, {.additions = after.summary.inventory->additions});
-  std::erase_if(changes, [](const explain::Change& change) {
+  std::vector<std::string> names;
+  for (const explain::Change& change : explain::compare_inventories(
+           {.additions = before.summary.inventory->additions}, {.additions = after.summary.inventory->additions})) {
     const bool comes_or_goes =
         change.kind == explain::Change::Kind::added || change.kind == explain::Change::Kind::removed;
-    return !comes_or_goes && (change.subject == "(file)" || change.subject == "(code)");
-  });
-  return changes;
+    if (comes_or_goes || (change.subject != "(file)" && change.subject != "(code)")) {
+      names.push_back(change.file);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -223,7 +227,7 @@ VenvPatch patch_between(const PatchRequest& request, Observer& observer) {
     std::erase_if(venvs[i].entries, is_made_by_restore);
   }
   VenvPatch patch = compare_contents(venvs, edited, workspace);
-  patch.of_additions = changes_of_additions(sides[0], sides[1]);
+  patch.additions = changed_additions(sides[0], sides[1]);
   return patch;
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <variant>
 
-#include "explain/difference.h"
 #include "explain/patch.h"
 #include "pipeline/observer.h"
 #include "pipeline/request.h"
@@ -18,8 +17,8 @@ struct PatchRequest {
 };
 
 struct VenvPatch : explain::Patch {
-  std::vector<explain::Change> of_additions;  ///< Changes to what options add, which the files alone do not show.
-  std::vector<std::string> naming_root;       ///< The patched files whose text has the venv's own path.
+  std::vector<std::string> additions;    ///< The names of those that differ in a way that no file shows.
+  std::vector<std::string> naming_root;  ///< The patched files whose text has the venv's own path.
 };
 
 /// What turns the first side into the second, with both as `restore` would write them. Of an image it fetches only the

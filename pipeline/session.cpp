@@ -6,6 +6,7 @@
 
 #include "support/cache/cache_size.h"
 #include "support/credentials/credentials.h"
+#include "support/fs/path.h"
 #include "support/lookup.h"
 
 namespace cswbuild::pipeline {
@@ -53,6 +54,21 @@ std::vector<std::string> edits_of(const Package& package, const PackageFacts& fa
     }
   }
   return {paths.begin(), paths.end()};
+}
+
+/// The memo has them, since they are how the edits were found.
+std::string hashes_of_edits(const std::string& name, const scanner::Edits& edits,
+                            const scanner::Environment& environment, Memo& memo) {
+  std::string hashes;
+  const auto package = std::ranges::find(environment.distributions, name, &scanner::Distribution::name);
+  for (const std::string& row :
+       package != environment.distributions.end() ? edits.at(name) : std::vector<std::string>()) {
+    const TreeFile* file = find_file(environment.files, join_path(parent_of(package->info_path), row));
+    if (file != nullptr && memo.knows_sha256_of(environment.entry(*file))) {
+      hashes += memo.sha256_of(environment.entry(*file));
+    }
+  }
+  return hashes;
 }
 
 std::optional<std::vector<Package>> describe_packages(const PackageFacts& facts, const resolver::Resolution& origins) {
@@ -112,7 +128,12 @@ Session::~Session() {
 }
 
 void Session::report_edits(scanner::Edits edits) {
-  report(scanner::describe_edits(packages.edits.emplace(std::move(edits))));
+  const scanner::Edits& kept = packages.edits.emplace(std::move(edits));
+  Findings warnings = scanner::describe_edits(kept);
+  for (Finding& warning : warnings) {
+    warning.evidence = packages.environment ? hashes_of_edits(warning.package, kept, *packages.environment, memo_) : "";
+  }
+  report(std::move(warnings));
 }
 
 std::size_t apply_allowances(const std::vector<Allowance>& allowed, Findings& findings) {

@@ -15,7 +15,8 @@ struct Finding {
   std::string package;  ///< The normalised name, or empty.
   std::string message;
   std::string hint;
-  std::string details;  ///< Lines that another program printed, such as a traceback.
+  std::string details;   ///< Lines that another program printed, such as a traceback.
+  std::string evidence;  ///< Never shown. Where it differs, the finding is news although it reads the same.
 
   bool operator==(const Finding&) const = default;
 };

@@ -35,12 +35,8 @@ Findings describe_gaps(const pipeline::VenvPatch& patch, bool knows_root) {
        "`cswbuild restore` gives every file");
   note(patch.withheld, "the patch leaves out the files that may hold credentials",
        "`cswbuild restore` gives every file");
-  std::vector<std::string> additions;
-  for (const explain::Change& change : patch.of_additions) {
-    additions.push_back(replace_all(explain::change_in_words(change), "`", ""));
-  }
-  note(additions, "the additions differ too, and a patch changes no settings",
-       "after you apply it, give jobs the `--add-...`, `--include` and `--env` settings of B");
+  note(patch.additions, "the patch does not cover these additions, which differ too",
+       "`cswbuild diff` without `--patch` says how they differ");
   note(knows_root ? std::vector<std::string>() : patch.naming_root,
        fmt::format("the patch has `/{}` for the venv's own path in", contents::image_prefix),
        "to apply it to a restored venv, name that with `--venv`");

@@ -146,7 +146,7 @@ void list_images(const Call& call) {
   call.report.summary.push_back(images.empty()
                                     ? "you have no images yet"
                                     : count_of(images.size(), "image") +
-                                          "; to run one again, set `CSWBUILD_IMAGE` to its name in the job's script");
+                                          "; to run one again, make a venv of it with `cswbuild restore IMAGE DIR`");
 }
 
 std::string describe_freed(const pipeline::PruneResult& result, bool dry_run) {

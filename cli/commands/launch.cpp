@@ -12,7 +12,7 @@
 #include "cli/settings/sources.h"
 #include "cluster/job/command.h"
 #include "cluster/job/hook.h"
-#include "support/credentials/command_line.h"
+#include "pipeline/job_record.h"
 
 namespace cswbuild::cli {
 namespace {
@@ -46,26 +46,10 @@ Command take_packages_first(const cluster::JobRequest& job, const pipeline::Pres
   return std::move(launch->command);
 }
 
-/// The pre-step gets the command inside one argument, which Linux holds to 128 KiB. JSON may spend six bytes on one.
-Command command_for_record(const Command& command) {
-  constexpr std::size_t most_bytes = 16 * KiB;
-  Command words;
-  std::size_t bytes = 0;
-  for (std::string& word : command_without_credentials(command)) {
-    bytes += word.size() + 1;
-    if (bytes > most_bytes) {
-      words.emplace_back("...");
-      break;
-    }
-    words.push_back(std::move(word));
-  }
-  return words;
-}
-
 void start_job(cluster::JobRequest job, bool always, const std::vector<std::string>& option_words, const Call& call) {
   require_program(call.operands.front());
   Command command = call.operands;
-  job.command = command_for_record(command);
+  job.command = pipeline::command_for_record(command);
   cluster::Briefing briefing{.started_ns = now_ns(), .is_flagged = !job.is_unflagged};
   const bool is_served = serve_or_give_way(job, call, [&] {
     const pipeline::PrestepRequest request = prestep_request(call, command);

@@ -84,7 +84,7 @@ struct JobRequest {
   std::vector<Volume> volumes;
   std::vector<std::string> own_mounts;  ///< The mounts that the job names, without those that the client adds.
 
-  Command command;        ///< These two are for the job's record.
+  Command command;        ///< It is only recorded, and never run.
   std::string directory;  ///< The folder that it was started in.
   std::string script;
   std::int64_t started_ns = 0;  ///< When the job's Python started. Zero if it has yet to, or is a notebook's.

@@ -40,15 +40,15 @@ WorkTree::Index::const_iterator tracked_above(const WorkTree::Index& index, std:
 bool was_touched_since_listing(const Entry* entry) { return stat_path(entry->host_path()) != entry->host_stat(); }
 
 /// What ships of a checkout, sorted by what its index says of each file.
-struct ShippedFiles {
-  std::vector<std::string> as_tracked;
+struct FilesByIndex {
+  std::vector<WorkTree::Child> as_tracked;
   std::vector<const Entry*> doubtful;  ///< These differ from the index, unless git converts them as it does for LFS.
   std::vector<WorkTree::Child> untracked;
   std::map<std::string, Entries> in_submodules;
 };
 
-ShippedFiles sort_by_index(const Entries& shipped, const WorkTree::Index& index, const std::string& top) {
-  ShippedFiles files;
+FilesByIndex sort_by_index(const Entries& shipped, const WorkTree::Index& index, const std::string& top) {
+  FilesByIndex files;
   for (const Entry& entry : shipped) {
     const std::string path = entry.host_path();
     if (!relative_to(path, top)) {
@@ -56,7 +56,7 @@ ShippedFiles sort_by_index(const Entries& shipped, const WorkTree::Index& index,
     }
     if (const auto tracked = index.find(path); tracked != index.end()) {
       if (is_known_to_be(entry, tracked->second.object)) {
-        files.as_tracked.push_back(path);
+        files.as_tracked.push_back({path});
       } else {
         files.doubtful.push_back(&entry);
       }
@@ -71,16 +71,21 @@ ShippedFiles sort_by_index(const Entries& shipped, const WorkTree::Index& index,
   return files;
 }
 
+CheckoutState read_state_by(Deadline deadline, const std::string& folder, const Entries& shipped);
+
 std::optional<bool> has_changes(WorkTree& git, const std::string& commit, const std::string& folder,
-                                const WorkTree::Index& index, const Entries& shipped) {
-  const ShippedFiles files = sort_by_index(shipped, index, git.top());
+                                const WorkTree::Index& index, const Entries& shipped, Deadline deadline) {
+  const FilesByIndex files = sort_by_index(shipped, index, git.top());
+  std::vector<WorkTree::Child> doubtful;
+  std::ranges::transform(files.doubtful, std::back_inserter(doubtful),
+                         [](const Entry* entry) { return WorkTree::Child{entry->host_path()}; });
   // git sees a doubtful file as it is now. If that is not as it was listed, as after `git stash`, the listing counts.
-  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, files.as_tracked) ||
+  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, files.as_tracked, doubtful) ||
       std::ranges::any_of(files.doubtful, was_touched_since_listing)) {
     return true;
   }
   for (const auto& [path, entries] : files.in_submodules) {
-    const CheckoutState inner = read_checkout_state(path, entries);
+    const CheckoutState inner = read_state_by(deadline, path, entries);
     if (inner.has_changes != false) {
       return inner.has_changes;
     }
@@ -91,9 +96,7 @@ std::optional<bool> has_changes(WorkTree& git, const std::string& commit, const 
   return false;
 }
 
-}  // namespace
-
-CheckoutState read_checkout_state(const std::string& folder, const Entries& shipped) {
+CheckoutState read_state_by(Deadline deadline, const std::string& folder, const Entries& shipped) {
   CheckoutState state;
   const std::string top = checkout_holding(folder);
   try {
@@ -103,16 +106,24 @@ CheckoutState read_checkout_state(const std::string& folder, const Entries& ship
       return state;
     }
     WorkTree git(top, memo, reported_by_the_listing);
+    git.give_up_at(deadline);
     const std::string commit = git.head();
     const WorkTree::Index index = git.index_under(folder);
     if (!index.empty()) {  // A project may merely lie in a checkout, such as one of a home folder's settings.
       state.commit = commit;
-      state.has_changes = has_changes(git, commit, folder, index, shipped);
+      state.has_changes = has_changes(git, commit, folder, index, shipped, deadline);
     }
     return state;
   } catch (const Error&) {
     return state;
   }
+}
+
+}  // namespace
+
+/// A job waits for the answer before it gets its packages, so git is given little time.
+CheckoutState read_checkout_state(const std::string& folder, const Entries& shipped) {
+  return read_state_by(Deadline::clock::now() + std::chrono::seconds(10), folder, shipped);
 }
 
 }  // namespace cswbuild::contents

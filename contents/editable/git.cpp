@@ -34,8 +34,8 @@ Command settings_variables() {
 }
 
 /// Runs git in `folder` with hardly any but these `variables`. git 1.8.3 has no `-C`, so a shell goes there.
-std::string run_git(const std::string& folder, Command variables, const Command& arguments,
-                    std::string_view input = {}) {
+std::string run_git(const std::string& folder, Command variables, const Command& arguments, std::string_view input = {},
+                    std::optional<Deadline> deadline = std::nullopt) {
   const auto git = find_program("git");
   if (!git) {
     throw Error(Failure::unfinished, "there is no `git` on `PATH`");
@@ -45,7 +45,12 @@ std::string run_git(const std::string& folder, Command variables, const Command&
   append(command, std::move(variables));
   append(command, {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder, fs::absolute(*git), "--no-pager"});
   append(command, arguments);
-  Process::Result result = run(command, input);
+  const auto patience =
+      deadline ? std::chrono::ceil<std::chrono::seconds>(*deadline - Deadline::clock::now()) : std::chrono::seconds(60);
+  if (patience.count() <= 0) {
+    throw Error(Failure::unfinished, "it takes too long");
+  }
+  Process::Result result = run(command, input, patience);
   const bool found_nothing = result.status == 1 && result.errors.empty();
   if (result.status != 0 && !found_nothing) {
     const std::vector<std::string_view> said = split(result.errors, "\n");
@@ -217,7 +222,7 @@ bool WorkTree::tracks(const std::string& path) {
 
 std::string WorkTree::head() {
   const std::string answer =
-      settings_ ? run_git(top_, {}, {"--git-dir=.git", "rev-parse", "--quiet", "--verify", "HEAD"}) : "";
+      settings_ ? run_git(top_, {}, {"--git-dir=.git", "rev-parse", "--quiet", "--verify", "HEAD"}, {}, deadline_) : "";
   if (answer.empty()) {
     throw Error(Failure::unfinished, "it names no commit");
   }
@@ -249,17 +254,23 @@ bool WorkTree::ignores_all(const std::vector<Child>& children) {
   return children.empty() || ask_ignored(path_list(children)).size() == children.size();
 }
 
-bool WorkTree::differs_from(const std::string& commit, const std::string& folder,
-                            const std::vector<std::string>& as_tracked) {
-  std::vector<Child> unchanged;
-  std::ranges::transform(as_tracked, std::back_inserter(unchanged),
-                         [](const std::string& path) { return Child{path}; });
+bool WorkTree::differs_from(const std::string& commit, const std::string& folder, const std::vector<Child>& as_tracked,
+                            const std::vector<Child>& doubtful) {
+  const std::string pathspec = fmt::format("./{}", held(relative_to(folder, top_)));
   write_file(own_repository() / "HEAD", commit + "\n", Durability::unsynced);
-  ask({"update-index", "--assume-unchanged", "-z", "--stdin"}, path_list(unchanged), "index");
+  // `status` would pass over a submodule's staged commit.
+  if (!ask({"--literal-pathspecs", "diff-index", "--cached", "--name-only", "HEAD", "--", pathspec}, {}, "index")
+           .empty()) {
+    return true;
+  }
+  ask({"update-index", "--assume-unchanged", "-z", "--stdin"}, path_list(as_tracked), "index");
+  if (!doubtful.empty()) {  // The user may have told git not to look at them.
+    ask({"update-index", "--no-assume-unchanged", "-z", "--stdin"}, path_list(doubtful), "index");
+    ask({"update-index", "--no-skip-worktree", "-z", "--stdin"}, path_list(doubtful), "index");
+  }
   // To preload its index, git would look at the marked files all the same.
   return !ask({"-c", "core.preloadIndex=false", "-c", "core.fileMode=false", "--literal-pathspecs", "status",
-               "--porcelain", "--untracked-files=no", "--ignore-submodules=all", "--",
-               fmt::format("./{}", held(relative_to(folder, top_)))},
+               "--porcelain", "--untracked-files=no", "--ignore-submodules=all", "--", pathspec},
               {}, "index")
               .empty();
 }
@@ -333,7 +344,7 @@ std::string WorkTree::ask(const std::vector<std::string>& arguments, std::string
   return run_git(top_,
                  {"HOME=" + repository, "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=" + repository, "GIT_WORK_TREE=.",
                   fmt::format("GIT_INDEX_FILE={}/{}", repository, index)},
-                 command, input);
+                 command, input, deadline_);
 }
 
 const fs::path& WorkTree::own_repository() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,6 +19,8 @@ namespace cswbuild::contents {
 // and its commit. The questions themselves go to an empty repository in a temporary folder, which is given the ignore
 // files and a copy of the index. That also keeps git from writing in the checkout. Each answer is remembered under all
 // that it depends on, so a build with no change starts no git.
+
+using Deadline = std::chrono::steady_clock::time_point;
 
 /// Whether a folder has a `.git` that is a repository, or that leads to one.
 bool is_checkout(const std::string& folder);
@@ -66,6 +69,9 @@ class WorkTree {
 
   // The answers below are for a job's record. They are not remembered, and where git cannot give one it is an `Error`.
 
+  /// A question that git has not answered by then is such an `Error`.
+  void give_up_at(Deadline deadline) { deadline_ = deadline; }
+
   /// The commit that is checked out.
   std::string head();
 
@@ -74,9 +80,10 @@ class WorkTree {
 
   bool ignores_all(const std::vector<Child>& children);
 
-  /// Whether `git status` shows a change to a tracked file in `folder`, but for submodules. The files that are known
-  /// to be `as_tracked` are not looked at. Call `index_under` first.
-  bool differs_from(const std::string& commit, const std::string& folder, const std::vector<std::string>& as_tracked);
+  /// Whether `git status` shows a change to a tracked file in `folder`, but for one inside a submodule. It looks at
+  /// each of the `doubtful` files, and at none that is known to be `as_tracked`. Call `index_under` first.
+  bool differs_from(const std::string& commit, const std::string& folder, const std::vector<Child>& as_tracked,
+                    const std::vector<Child>& doubtful);
 
  private:
   [[nodiscard]] std::string path_list(const std::vector<Child>& children) const;
@@ -94,6 +101,7 @@ class WorkTree {
   std::optional<Fingerprint> rules_;     ///< Of all the ignore files so far. Unset while there is none.
   std::optional<std::vector<std::string>> tracked_;
   std::unique_ptr<TemporaryDirectory> own_repository_;
+  std::optional<Deadline> deadline_;
   bool has_reported_ = false;
 };
 

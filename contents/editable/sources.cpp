@@ -121,11 +121,10 @@ Findings describe_source(const Bundle& bundle, const Placement& placement) {
   for (const Entry& entry : shipped) {
     size += entry.size;
   }
-  Findings findings{
-      {.code = Code::editable_bundled,
-       .message = fmt::format("bundled {} ({}) from {} under `/{}`", count_of(shipped.size(), "file"), human_size(size),
-                              quoted_list(placement.source.roots), placement.image_folder),
-       .hint = "to leave a file out, list it in `.gitignore`"}};
+  Findings findings{{.code = Code::editable_bundled,
+                     .message = fmt::format("bundled {} ({}) from {}", count_of(shipped.size(), "file"),
+                                            human_size(size), quoted_list(placement.source.roots)),
+                     .hint = "to leave a file out, list it in `.gitignore`"}};
   if (size >= huge_source_size) {
     findings.push_back(describe_huge_source(shipped, size));
   }

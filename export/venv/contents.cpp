@@ -35,7 +35,8 @@ void drop_what_only_workers_need(ShippedFiles& shipped, const std::string& site)
   contents::sort_without_repeats(scaffolding);
   std::erase_if(shipped.entries, [&](const Entry& entry) {
     const std::string_view path = contents::without_prefix(entry.path);
-    const bool is_added_binary = relative_to(path, "added/root") || relative_to(path, "added/libraries");
+    const bool is_added_binary = relative_to(path, "added/root") || relative_to(path, "added/libraries") ||
+                                 contains(entry.link_target(), "/added/root/");
     const bool is_link_to_added_file =
         relative_to(path, "added/home-links") ||
         (relative_to(path, "added/files") && contains(entry.link_target(), "/added/home/"));

@@ -11,6 +11,10 @@ namespace cswbuild::inline support {
 // The one test for credentials, which serves files, variables, URLs and messages. It knows a credential by the shape
 // that its issuer gives it, by its place in a URL, or by the name that it is assigned to.
 
+/// What to do about a credential that does not ship. The variables of a job's shell do not reach its workers.
+constexpr const char* credential_advice =
+    "if the workers need a credential, have them read it from a file in a folder that the job mounts";
+
 /// How much it takes for some text to count as a credential.
 enum class Suspicion : std::uint8_t {
   low,    ///< Only an issuer's token counts. Compiled code holds test keys, and names that stand beside any string.

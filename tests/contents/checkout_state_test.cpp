@@ -72,6 +72,12 @@ TEST_F(Checkout, HasChangesOfEachKind) {
   }
 }
 
+TEST_F(Checkout, HasChangesThatGitWasToldToOverlook) {
+  EXPECT_EQ(has_changes_after("git update-index --skip-worktree app/src/a.py; echo 2 > app/src/a.py"), true);
+  EXPECT_EQ(has_changes_after("echo 1 > app/src/a.py; git update-index --assume-unchanged app/src/b.py"), false);
+  EXPECT_EQ(has_changes_after("echo 2 > app/src/b.py"), true);
+}
+
 TEST_F(Checkout, IsJudgedAsItWasListed) {
   const Entries clean = listing();
   shell("echo 22 > app/src/a.py");
@@ -101,6 +107,7 @@ TEST_F(Checkout, CountsASubmoduleThatShips) {
             false);
   EXPECT_EQ(has_changes_after("echo 2 > app/src/sub/d.py"), true);
   EXPECT_EQ(has_changes_after("cd app/src/sub; git commit -qam b"), true);
+  EXPECT_EQ(has_changes_after("git add app/src/sub"), true);
 }
 
 TEST_F(Checkout, MayBeLinkedSparseOrOfSha256) {

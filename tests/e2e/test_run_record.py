@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 
 import pytest
@@ -83,6 +84,21 @@ def test_an_old_image_gets_no_commit_of_today_and_an_old_record_still_opens(user
     assert run_in(cswbuild("inspect", "model_dir", "--json").report) == dict.fromkeys(FIELDS)
 
 
+def test_an_odd_or_long_command_is_recorded_as_far_as_it_can_be(user, cswbuild):
+    user.submit("--label-in-code", os.fsdecode(b"caf\xe9"), *["data/" + "x" * 100] * 12000, script=["train.py"])
+    command = cswbuild("inspect", "model_dir", "--json").report["command"]
+    assert ("caf\ufffd" in command, command[-1]) == (True, "...")
+
+
+def test_a_further_edit_is_news_even_after_a_quiet_job(user):
+    user.venv.edit("tokens.py", "as submitted", "by hand")
+    user.submit(*FLAGGED)
+    user.venv.edit("tokens.py", "by hand", "again")
+    user.submit(*FLAGGED, env={"CSWBUILD_QUIET": "1"})
+    (user.source / "zoo/more.py").write_text("")
+    assert "warning[modified-files]" in user.submit(*FLAGGED).stderr
+
+
 def test_a_job_after_an_edit_prints_only_what_is_new(user, tmp_path):
     shutil.unpack_archive(make_wheel(tmp_path, "needy", requires=["absent"]), user.venv.site, "zip")
     user.venv.edit("tokens.py", "as submitted", "by hand")
@@ -96,5 +112,5 @@ def test_a_job_after_an_edit_prints_only_what_is_new(user, tmp_path):
     second = user.submit(*FLAGGED).stderr
     assert [code for code in seen if code in second] == []
     assert "warning[unshippable-file]" in second
-    assert second.count("cswbuild: changed since the build before: `app` file added (`zoo/more.py`)\n") == 1
+    assert second.count("cswbuild: changed since the last new image: `app` file added (`zoo/more.py`)\n") == 1
     assert " warnings as before" in second

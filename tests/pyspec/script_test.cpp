@@ -68,10 +68,11 @@ TEST(Shebang, ReadsBackAsItWasFormatted) {
   const std::string long_name(130, 'v');
   for (const std::string& folder : texts_from({"/", "v", " ", "$", "#", "\u00e9", long_name}, 4)) {
     const Shebang script{folder + "python", folder.size() % 2 == 0 ? "" : "-u", "print()\n"};
-    const auto read = parse_shebang(format_script(script));
+    const std::string text = format_script(script);
+    const auto read = parse_shebang(text);
     ASSERT_TRUE(read && read->interpreter == script.interpreter && read->arguments == script.arguments &&
                 read->body == script.body)
-        << format_script(script);
+        << text;
   }
 }
 

@@ -51,6 +51,14 @@ TEST(CommandWithoutCredentials, HidesWhatItsShapeOrItsPlaceGivesAway) {
       {{"--data=https://data.example/set?sig=@@"}, "a1b2c3d4e5"},
       {{"--header", "Authorization: Bearer @@"}, "a1b2c3d4e5"},
       {{"--config", R"({"password": "@@"})"}, "a1b2c3d4e5"},
+      {{"-u", "me:@@"}, "sesame"},
+      {{"--db", "me:@@@host/db"}, "sesame"},
+      {{"--header", "X-Api-Key:@@"}, "sesame"},
+      {{"--pw", "@@"}, "sesame"},
+      {{"--use_auth_token", "@@"}, "sesame"},
+      {{"--password", "@@"}, "/sesame"},
+      {{"--set", "token", "@@"}, "sesame"},
+      {{"--anything", "@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
       {{"--login-with", "me/@@"}, "plain-words"}};
   for (const auto& [form, secret] : cases) {
     EXPECT_EQ(command_without_credentials(with_secret(form, secret)), with_secret(form, "****")) << shell_line(form);
@@ -61,6 +69,9 @@ TEST(CommandWithoutCredentials, KeepsAnOrdinaryCommand) {
   const std::vector<Command> commands{
       {"cszoo", "fit", "params.yaml", "", "a b", "--job_labels", "user=me", "--num_csx=2"},
       {"--tokenizer", "gpt2", "--max_tokens", "4096", "--eos_token", "</s>", "--data_key", "input_ids"},
+      {"--eot_token", "<|eot|>", "--special_token", "[X]"},
+      {"--jsonl_key", "article_body_text", "--label_key", "top1class", "--input", "zoo.loader:batches"},
+      {"--model", "Meta-Llama-3-8B-Instruct", "--run", "gpt2_small_20270102", "--image", "worker:june@sha256:0a1b"},
       {"--use_auth_token", "--mode", "train", "--token_file", "secrets/token"},
       {"--credentials_path", "/opt/cerebras/certs/tls.crt", "--mgmt_address", "cluster.example:9000"}};
   for (const Command& command : commands) {

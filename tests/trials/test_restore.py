@@ -3,6 +3,7 @@
     sudo TRIAL_VENV_2_10=... CSWBUILD_TEST_BIN=build/release/cswbuild scripts/pytest -s tests/trials/test_restore.py
 
 TRIAL_VENV_2_10 is as in test_model_zoo.py, and is copied. With GPU wheels in it, the trial needs about 30 GB.
+It compiles release 0.2, which needs what test_compatibility.py names.
 """
 
 import json
@@ -51,7 +52,8 @@ def copy_with_its_model_zoo(original, folder):
     checkout = original.source.parent
     shutil.copytree(checkout, folder / "modelzoo", symlinks=True)
     venv = original.venv.copy(folder / "venv")
-    for pointer in [*venv.site.glob("*.pth"), *venv.site.glob("*.egg-link"), *venv.site.glob("__editable__*.py")]:
+    pointers = ["*.pth", "*.egg-link", "__editable__*.py", "cerebras_modelzoo-*/direct_url.json"]
+    for pointer in [file for pattern in pointers for file in venv.site.glob(pattern)]:
         pointer.write_text(pointer.read_text().replace(str(checkout), str(folder / "modelzoo")))
     zoo = ModelZoo.of(venv)
     assert zoo.source.is_relative_to(folder)

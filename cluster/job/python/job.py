@@ -16,15 +16,20 @@ from .loader import Loader
 from .look import Params, model_dir_of, params_file_of, read_words, read_yaml
 
 
+def as_unicode(word: str) -> str:
+    """Python keeps a byte that is no UTF-8 as half a character, which JSON cannot hold."""
+    return os.fsencode(word).decode(errors="replace")
+
+
 def command_of_job() -> list[str]:
     """A child that `multiprocessing` has spawned has a command line of its own, and its parent's `sys.argv`."""
     words = interpreter_words()
-    return [sys.executable, *(sys.argv if "--multiprocessing-fork" in words else words)]
+    return [as_unicode(word) for word in (sys.executable, *(sys.argv if "--multiprocessing-fork" in words else words))]
 
 
 def working_folder() -> str:
     try:
-        return os.getcwd()
+        return as_unicode(os.getcwd())
     except OSError:
         return ""
 

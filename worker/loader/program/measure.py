@@ -194,7 +194,7 @@ def measure(plan: dict[str, Any], node: list[int], count: int, cpus: int) -> int
     return memory
 
 
-def measure_if_workers_work(plan: dict[str, Any], node: list[int], count: int, cpus: int) -> int:
+def try_to_measure(plan: dict[str, Any], node: list[int], count: int, cpus: int) -> int:
     """A loader that has worked as it is may fail with more processes. It is then left as it is from there on."""
     try:
         return measure(plan, node, count, cpus)
@@ -274,7 +274,7 @@ def main() -> None:
                 if 0 < free_memory() < each * count:
                     emit(event="skipped", tasks=count, cpus=cpus)
                 else:
-                    each = measure_if_workers_work(plan, node, count, cpus) // count
+                    each = try_to_measure(plan, node, count, cpus) // count
         emit(event="done")
     except Failure as failure:
         emit(event="failed", kind=failure.args[0], details=failure.args[1])

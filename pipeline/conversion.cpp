@@ -31,6 +31,20 @@ base::Base read_base_of_copy(const CopyRequest& request, const imagebuild::Inven
   });
 }
 
+/// A snapshot that is copied to its own folder is there already, and only gets the tags.
+CopiedImage tag_in_place(const CopyRequest& request, Session& session) {
+  const registry::Location& named = request.source.location;
+  if (named.path.parent_path().parent_path() != request.destination.location.path) {
+    throw Error(Failure::usage, "a snapshot is not copied to another folder of snapshots",
+                "copy it to an image such as `oci:DIR`, and that to the folder");
+  }
+  exports::Snapshot snapshot = take_existing_snapshot(named, session.logbook, request.work.jobs);
+  for (const std::string& tag : request.tags) {
+    exports::tag_snapshot(snapshot.path, tag);
+  }
+  return {.name = named.text(), .snapshot = std::move(snapshot)};
+}
+
 }  // namespace
 
 CopiedImage copy_into_snapshot(const CopyRequest& request, Observer& observer) {
@@ -39,11 +53,10 @@ CopiedImage copy_into_snapshot(const CopyRequest& request, Observer& observer) {
   Session session(request.work, observer);
   observer.begin("reading the source");
   const ImageSummary summary = read_summary(request.source);
-  const imagebuild::Inventory inventory = require_inventory(summary, request.source, from_the_venv);
   if (!summary.image) {
-    throw Error(Failure::usage, "a snapshot is not copied to another folder of snapshots",
-                "copy it to an image such as `oci:DIR`, and that to the folder");
+    return tag_in_place(request, session);
   }
+  const imagebuild::Inventory inventory = require_inventory(summary, request.source, from_the_venv);
   if (std::ranges::any_of(inventory.packages, [](const auto& named) { return !named.second.purl.empty(); })) {
     throw Error(Failure::usage, "the image holds conda's packages, whose programs have no room for a snapshot's path",
                 "build the snapshot from the environment, with `--output dir:DIR`", Code::unrelocatable);

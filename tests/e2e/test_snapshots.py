@@ -10,6 +10,7 @@ import pytest
 
 from rig.bases import derive_base
 from rig.commands import run
+from rig.history import names, prune
 from rig.images import read_image
 from rig.natives import library, site_module
 from rig.snapshots import FINDER, files_of_snapshot, run_on_worker, unpack
@@ -200,3 +201,15 @@ def test_a_note_says_when_much_is_stored(cswbuild, venv, tmp_path):
     (note,) = cswbuild.build(venv, "--output", f"dir:{tmp_path}/out").findings("storage-grows")
     assert ("20.0 GB" in note["message"], "images prune" in note["hint"]) == (True, True)
     assert Path(first.report["snapshot"]["path"]).exists()
+
+
+def test_an_old_snapshot_gets_a_tag_that_keeps_it(cswbuild, venv, tmp_path):
+    out = f"dir:{tmp_path}/out"
+    built = []
+    for text in "abc":
+        (venv.site / "edited.py").write_text(text)
+        built.append("dir:" + cswbuild.build(venv, "--output", out).report["snapshot"]["path"])
+    assert cswbuild("copy", built[0], out, "--tag", "paper").stdout == f"{built[0]}\n"
+    assert names(prune(cswbuild, "--older-than", "0", "--ignore-queue")["removed"]) == [built[1]]
+    assert [f"dir:{(tmp_path / 'out' / link).resolve()}" for link in ("tags/paper", "current")] == built[::2]
+    assert "another folder of snapshots" in cswbuild("copy", built[0], f"dir:{tmp_path}/other", status=2).error

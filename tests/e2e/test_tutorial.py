@@ -4,13 +4,12 @@ import difflib
 
 from rig.clients import TO_RUN, client_venv_at
 from rig.manual import TUTORIAL, runnable
-from rig.tutorial import STEP, Learner, masked
+from rig.tutorial import OFFLINE_PIP, STEP, Learner, masked
 
 
 def test_the_tutorial(cswbuild, podman, debian_base, tmp_path):
     venv = client_venv_at(cswbuild.home / "venv", [*TO_RUN, "setuptools==80.9.0"])
-    # pip reads this variable backwards: 0 builds the editable with the venv's own setuptools, and so with no index.
-    cswbuild.env |= {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    cswbuild.env |= OFFLINE_PIP
     cswbuild.site_config.write_text("mute: [broken-requirement:cerebras-appliance]")  # The rig leaves h5py out.
     learner = Learner(cswbuild, venv, podman, debian_base)
     failures = []

@@ -12,14 +12,20 @@ from rig.product import TIMEOUT, settle
 # A block of commands, and the block of output right after it, if there is one.
 STEP = re.compile(r"^```sh\n(?P<commands>.*?)^```\n(?:\n```text\n(?P<output>.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 
-# Makes the rig's job into the reader's own script, which needs no options to find its cluster and its loader. The
+# Makes the rig's job stand for the page's `run.py`, which needs torch: tests/trials/test_tutorial.py runs that one. The
 # client's log is turned off, since it is about the stand-in.
 START_OF_RUN_PY = """
-import logging, os, sys
+import logging, os, sys, words
+
+def loader():
+    return words.batches()
 
 logging.disable()
-sys.argv += ["--mgmt_address", os.environ["STAND_IN_ADDRESS"], "--input", "words:batches"]
+sys.argv += ["--mgmt_address", os.environ["STAND_IN_ADDRESS"], "--input", "__main__:loader"]
 """
+
+# pip reads the first variable backwards: 0 builds the editable with the venv's own setuptools, and so with no index.
+OFFLINE_PIP = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
 WORKER = "import json, words; print(json.dumps(words.batches()[0]))"
 
@@ -49,7 +55,6 @@ class Learner:
         self.state = self.home.parent / "variables.sh"
         self.state.touch()
         (self.home / "run.py").write_text(START_OF_RUN_PY + JOB.read_text())
-        (self.home / "params.yaml").write_text("runconfig: {}\n")
         (self.home / "bin").mkdir()
         (self.home / "bin/cswbuild").symlink_to(cswbuild.program)
 

@@ -22,16 +22,16 @@ bool names_credential(std::string_view name, std::string_view value) {
   if (word == "pw" || word == "creds" || word.ends_with("password")) {
     return !value.empty();
   }
-  // An option that is only `--key` or `--auth` says as much as a variable of that name. `--label_key` does not.
-  const bool is_one_word = word.find_first_of("-_") == std::string::npos;
-  return !is_about_a_models_token(name, value) &&
-         is_credential_under(is_one_word ? to_upper(name) : name, value, Suspicion::high);
+  return !is_about_a_models_token(name, value) && is_credential_as_argument(name, value);
 }
 
-/// Whether the next word is the value of this one, as after `--token`, or after the `token` of `--set token X`.
-bool takes_a_value(std::string_view word) {
+/// The name that a word has from the one before it, as after `--token`, or after the `token` of `--set token X`.
+std::string_view name_from(std::string_view word_before, std::string_view word) {
   const auto is_of_name = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
-  return word.starts_with('-') ? !contains(word, "=") : std::ranges::all_of(word, is_of_name);
+  const bool takes_it = word_before.starts_with('-')
+                            ? !contains(word_before, "=") && !word.starts_with("--")
+                            : std::ranges::all_of(word_before, is_of_name) && !word.starts_with('-');
+  return takes_it ? word_before : "";
 }
 
 /// A shell has put such a value wherever the user wrote `$NAME`. A short one would match other words by chance.
@@ -50,35 +50,38 @@ std::vector<std::string_view> values_of_secret_variables() {
 
 /// Where the secret value of a word starts, which runs to its end whatever characters it has.
 std::optional<std::size_t> start_of_named_secret(std::string_view word_before, std::string_view word) {
-  if (takes_a_value(word_before) && !word.starts_with("--") && names_credential(word_before, word)) {
+  if (names_credential(name_from(word_before, word), word)) {
     return 0;
   }
-  if ((word_before == "-u" || word_before == "--user") && contains(word, ":")) {
+  const bool is_login =
+      word_before == "-u" || word_before == "--user" || word.starts_with("-u") || word.starts_with("--user=");
+  if (is_login && contains(word, ":")) {
     return word.find(':') + 1;
   }
   // A word may hold several names, as `--env=HF_TOKEN=X`, `lr=1,password=X` and `X-Api-Key:X` do.
   for (std::size_t mark = word.find_first_of("=:"); mark != std::string_view::npos;
        mark = word.find_first_of("=:", mark + 1)) {
     const std::string_view start = word.substr(0, mark);
+    const std::string_view name = start.substr(start.find_last_of("=:,;&?/ \n") + 1);
     const std::string_view value = word.substr(mark + 1);
-    const bool is_assignment = word[mark] == '=' || (!value.starts_with(' ') && !value.starts_with('/'));
-    if (is_assignment && names_credential(start.substr(start.find_last_of("=:,;&?/ \n") + 1), value)) {
+    // A colon is also in a URL, in `zoo.auth:loader`, and in a header that the search of the whole line finds.
+    const bool is_assignment =
+        word[mark] == '=' || (!value.starts_with(' ') && !value.starts_with('/') && !contains(name, "."));
+    if (is_assignment && names_credential(name, value)) {
       return mark + 1;
     }
   }
   return std::nullopt;
 }
 
-/// The part of a word that gives itself away under any name: the password of `me:X@host`, or a long and random value.
-std::string_view secret_by_shape(std::string_view word) {
-  const std::string_view value = word.substr(word.find('=') + 1);
-  const auto login = split_once(value.substr(0, value.rfind('@')), ":");
-  if (login && contains(value, "@") && !contains(login->first, "/") && !login->second.starts_with("//") &&
-      !contains(value, "@sha256:")) {
-    return login->second;
-  }
-  return !value.starts_with('-') && value.find_first_of("/. ") == std::string_view::npos && looks_random(value) ? value
-                                                                                                                : "";
+/// The X of `me:X@host`, which is a login although it is no URL. `val:acc@1` and `hf:org/set@main` are none.
+std::string_view password_of_login(std::string_view word) {
+  const std::size_t at = word.rfind('@');
+  const auto login = at != std::string_view::npos ? split_once(word.substr(0, at), ":") : std::nullopt;
+  const std::string_view host = word.substr(at + 1);
+  const bool is_login =
+      login && !contains(word.substr(0, at), "/") && !host.starts_with("sha256:") && !parse_unsigned(host);
+  return is_login ? login->second : "";
 }
 
 /// For each byte of `line`, whether it is part of a credential.
@@ -91,7 +94,7 @@ std::vector<bool> secret_bytes_of(std::string_view line) {
     mark(found.start, found.size);
   }
   for (const std::string_view word : split(line, " ")) {
-    if (const std::string_view secret = secret_by_shape(word); !secret.empty()) {
+    if (const std::string_view secret = password_of_login(word); !secret.empty()) {
       mark(secret.data() - line.data(), secret.size());
     }
   }

@@ -225,4 +225,18 @@ bool is_credential_under(std::string_view name, std::string_view value, Suspicio
   return !is_count && !parse_boolean(value);
 }
 
+bool is_credential_as_argument(std::string_view name, std::string_view value) {
+  const std::string capitals = to_upper(name);
+  const Suspicion suspicion = what_name_says(capitals) == NameSays::some_key ? Suspicion::usual : Suspicion::high;
+  if (is_credential_under(name, value, Suspicion::high) || is_credential_under(capitals, value, suspicion)) {
+    return true;
+  }
+  const std::vector<std::string> words = words_of_name(name);
+  const bool is_label = !words.empty() && (is_harmless_name(words) ||
+                                           is_among(words.back(), {"commit", "model", "revision", "run", "tag"}));
+  const std::string_view unpadded = value.substr(0, value.find_last_not_of('=') + 1);
+  return !is_label && !value.starts_with('-') && unpadded.find_first_of("/.,:= ") == std::string_view::npos &&
+         looks_random(unpadded);
+}
+
 }  // namespace cswbuild::inline support

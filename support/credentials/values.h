@@ -19,6 +19,10 @@ bool may_be_password(std::string_view value);
 /// Whether `value` is a credential if it is assigned to `name`, such as `WANDB_API_KEY` or `--hf-token`.
 bool is_credential_under(std::string_view name, std::string_view value, Suspicion suspicion);
 
+/// The same for an argument of a command, whose `name` is that of its option, or is empty. `--aws_key` says as much as
+/// `AWS_KEY`. A random value counts under any name but one such as `--revision` or `--run_id`.
+bool is_credential_as_argument(std::string_view name, std::string_view value);
+
 /// Whether `text` has one of the `parts`, which are in lower case, in any case.
 bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts);
 

@@ -54,6 +54,9 @@ class History {
  public:
   explicit History(fs::path folder) : folder_(std::move(folder)) {}
 
+  /// Makes the history's folder, which only its user can enter, unless it is there.
+  void make_folder() const;
+
   [[nodiscard]] const fs::path& folder() const { return folder_; }
 
   /// A prune has this from its last look at the holds until the images are gone.
@@ -93,7 +96,6 @@ class History {
 
  private:
   [[nodiscard]] fs::path folder_of(const Location& image) const;
-  void make_folder() const;
   void write(const fs::path& file, Json fields) const;
   void write_once(const fs::path& file, Json fields) const;
 

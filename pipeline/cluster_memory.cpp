@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "cluster/job/worker_report.h"
+#include "history/history.h"
 #include "support/fs/temporary.h"
 #include "support/text/json.h"
 #include "support/text/text.h"
@@ -34,7 +35,7 @@ struct NotedJob {
 /// The latest is first.
 using NotedJobs = std::vector<NotedJob>;
 
-fs::path cluster_memory_file(const fs::path& history_folder) { return history_folder.parent_path() / "clusters.json"; }
+fs::path cluster_memory_file(const fs::path& history_folder) { return history_folder / "clusters.json"; }
 
 /// What tells one cluster from another. The port does not, since a cluster may be reached on several.
 std::string host_of_server(std::string_view server) { return to_lower(server.substr(0, server.rfind(':'))); }
@@ -86,7 +87,7 @@ void write_noted_jobs(const fs::path& history_folder, const NotedJobs& jobs) {
     }
   }
   try {
-    make_directories(history_folder.parent_path());
+    history::History(history_folder).make_folder();
     write_file(cluster_memory_file(history_folder), to_text({{"schema", cluster_memory_schema}, {"jobs", all}}) + "\n",
                Durability::unsynced);
   } catch (const Error&) {

@@ -9,7 +9,7 @@
 
 namespace cswbuild::pipeline {
 
-// What the workers of a user's jobs have reported of each cluster, kept in `clusters.json` beside the history. A job
+// What the workers of a user's jobs have reported of each cluster, kept in the history's `clusters.json`. A job
 // is noted as it starts, so its reports are found even if it is killed. To lose the file costs only what was known.
 
 /// Notes a job whose workers may yet leave reports in `record`. `client` is the version of its Cerebras client.

@@ -38,6 +38,9 @@ CopiedImage tag_in_place(const CopyRequest& request, Session& session) {
     throw Error(Failure::usage, "a snapshot is not copied to another folder of snapshots",
                 "copy it to an image such as `oci:DIR`, and that to the folder");
   }
+  if (request.tags.empty()) {
+    throw Error(Failure::usage, "the snapshot is in that folder already", "to tag it there, give `--tag`");
+  }
   exports::Snapshot snapshot = take_existing_snapshot(named, session.logbook, request.work.jobs);
   for (const std::string& tag : request.tags) {
     exports::tag_snapshot(snapshot.path, tag);

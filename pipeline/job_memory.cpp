@@ -1,5 +1,6 @@
 #include "pipeline/job_memory.h"
 
+#include "history/history.h"
 #include "support/fs/temporary.h"
 #include "support/text/json.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 constexpr int job_memory_schema = 1;
 
-fs::path job_memory_file(const fs::path& history_folder) { return history_folder.parent_path() / "jobs.json"; }
+fs::path job_memory_file(const fs::path& history_folder) { return history_folder / "jobs.json"; }
 
 }  // namespace
 
@@ -29,7 +30,7 @@ JobMemory JobMemory::read(const std::optional<fs::path>& history_folder) {
 void JobMemory::write(const std::optional<fs::path>& history_folder) const {
   try {
     if (history_folder) {
-      make_directories(history_folder->parent_path());
+      history::History(*history_folder).make_folder();
       write_file(job_memory_file(*history_folder), to_text({{"schema", job_memory_schema},
                                                             {"snapshot_folder", snapshot_folder.native()},
                                                             {"told", told},

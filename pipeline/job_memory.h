@@ -9,7 +9,7 @@
 
 namespace cswbuild::pipeline {
 
-/// What a user's jobs leave for the next one, in `jobs.json` beside the history. To lose it costs only a note.
+/// What a user's jobs leave for the next one, in the history's `jobs.json`. To lose it costs only a note.
 struct JobMemory {
   fs::path snapshot_folder;          ///< Empty until a job has had to find one.
   std::set<std::string> told;        ///< The defaults that the user has been told of.

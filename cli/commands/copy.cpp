@@ -44,9 +44,10 @@ void copy_command(const Call& call) {
   if (snapshot) {
     report_outputs({.snapshot = snapshot}, report);
     report.fields["image"] = name;
-    report.summary.push_back(fmt::format("done in {}: {} written ({})", human_duration(time.seconds()),
+    const std::string tagged = request.tags.empty() ? "" : "; tagged " + quoted_list(request.tags);
+    report.summary.push_back(fmt::format("done in {}: {} written ({}){}", human_duration(time.seconds()),
                                          count_of(snapshot->tally.written_files, "file"),
-                                         human_size(snapshot->tally.written_bytes)));
+                                         human_size(snapshot->tally.written_bytes), tagged));
     return;
   }
   report_image(name, image, report);

@@ -17,7 +17,7 @@ namespace {
 using imagebuild::PublishedImage;
 
 /// The image that a build with these settings would make.
-PublishedImage image_of_venv(const Call& call, const BuildRequest& request) {
+PublishedImage image_of_venv(const Call& call, const pipeline::BuildRequest& request) {
   PublishedImage image;
   without_stopping(call, request.allowed, fmt::format("`{}`", request.venv.path.native()),
                    [&](pipeline::Observer& status) { image = pipeline::dry_run_build(request, status); });

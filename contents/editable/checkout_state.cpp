@@ -80,7 +80,7 @@ std::optional<bool> has_changes(WorkTree& git, const std::string& commit, const 
   std::ranges::transform(files.doubtful, std::back_inserter(doubtful),
                          [](const Entry* entry) { return WorkTree::Child{entry->host_path()}; });
   // git sees a doubtful file as it is now. If that is not as it was listed, as after `git stash`, the listing counts.
-  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, files.as_tracked, doubtful) ||
+  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, index, files.as_tracked, doubtful) ||
       std::ranges::any_of(files.doubtful, was_touched_since_listing)) {
     return true;
   }

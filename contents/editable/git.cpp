@@ -254,8 +254,8 @@ bool WorkTree::ignores_all(const std::vector<Child>& children) {
   return children.empty() || ask_ignored(path_list(children)).size() == children.size();
 }
 
-bool WorkTree::differs_from(const std::string& commit, const std::string& folder, const std::vector<Child>& as_tracked,
-                            const std::vector<Child>& doubtful) {
+bool WorkTree::differs_from(const std::string& commit, const std::string& folder, const Index& index,
+                            const std::vector<Child>& as_tracked, const std::vector<Child>& doubtful) {
   const std::string pathspec = fmt::format("./{}", held(relative_to(folder, top_)));
   write_file(own_repository() / "HEAD", commit + "\n", Durability::unsynced);
   // `status` would pass over a submodule's staged commit.
@@ -263,9 +263,12 @@ bool WorkTree::differs_from(const std::string& commit, const std::string& folder
            .empty()) {
     return true;
   }
+  // The user may have told git not to look at a file. One that is absent and skipped is outside a sparse checkout.
+  std::vector<Child> tracked;
+  std::ranges::transform(index, std::back_inserter(tracked), [](const auto& named) { return Child{named.first}; });
+  ask({"update-index", "--no-assume-unchanged", "-z", "--stdin"}, path_list(tracked), "index");
   ask({"update-index", "--assume-unchanged", "-z", "--stdin"}, path_list(as_tracked), "index");
-  if (!doubtful.empty()) {  // The user may have told git not to look at them.
-    ask({"update-index", "--no-assume-unchanged", "-z", "--stdin"}, path_list(doubtful), "index");
+  if (!doubtful.empty()) {
     ask({"update-index", "--no-skip-worktree", "-z", "--stdin"}, path_list(doubtful), "index");
   }
   // To preload its index, git would look at the marked files all the same.

@@ -81,9 +81,9 @@ class WorkTree {
   bool ignores_all(const std::vector<Child>& children);
 
   /// Whether `git status` shows a change to a tracked file in `folder`, but for one inside a submodule. It looks at
-  /// each of the `doubtful` files, and at none that is known to be `as_tracked`. Call `index_under` first.
-  bool differs_from(const std::string& commit, const std::string& folder, const std::vector<Child>& as_tracked,
-                    const std::vector<Child>& doubtful);
+  /// each of the `doubtful` files, and at none that is known to be `as_tracked`. `index` is from `index_under`.
+  bool differs_from(const std::string& commit, const std::string& folder, const Index& index,
+                    const std::vector<Child>& as_tracked, const std::vector<Child>& doubtful);
 
  private:
   [[nodiscard]] std::string path_list(const std::vector<Child>& children) const;

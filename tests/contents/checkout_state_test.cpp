@@ -75,6 +75,7 @@ TEST_F(Checkout, HasChangesThatGitWasToldToOverlook) {
   EXPECT_EQ(has_changes_after("git update-index --skip-worktree app/src/a.py; echo 2 > app/src/a.py"), true);
   EXPECT_EQ(has_changes_after("echo 1 > app/src/a.py; git update-index --assume-unchanged app/src/b.py"), false);
   EXPECT_EQ(has_changes_after("echo 2 > app/src/b.py"), true);
+  EXPECT_EQ(has_changes_after("rm app/src/b.py"), true);
 }
 
 TEST_F(Checkout, IsJudgedAsItWasListed) {

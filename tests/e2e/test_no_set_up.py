@@ -157,4 +157,4 @@ def test_code_that_changes_while_the_first_job_waits_for_the_cluster_stops_it(us
     result = user.submit(*FLAGGED, under=user.launch(), volume=user.home, status=1)
     assert "tokens.py` changed during the build\n  hint: submit the job again" in result.stderr
     assert not result.executions
-    assert json.loads(Path(user.home, ".local/share/cswbuild/jobs.json").read_text())["snapshot_folder"]
+    assert json.loads(Path(user.home, ".local/share/cswbuild/history/jobs.json").read_text())["snapshot_folder"]

@@ -209,7 +209,9 @@ def test_an_old_snapshot_gets_a_tag_that_keeps_it(cswbuild, venv, tmp_path):
     for text in "abc":
         (venv.site / "edited.py").write_text(text)
         built.append("dir:" + cswbuild.build(venv, "--output", out).report["snapshot"]["path"])
-    assert cswbuild("copy", built[0], out, "--tag", "paper").stdout == f"{built[0]}\n"
+    assert "give `--tag`" in cswbuild("copy", built[0], out, status=2).stderr
+    tagged = cswbuild("copy", built[0], out, "--tag", "paper")
+    assert (tagged.stdout, "tagged `paper`" in tagged.stderr) == (f"{built[0]}\n", True)
     assert names(prune(cswbuild, "--older-than", "0", "--ignore-queue")["removed"]) == [built[1]]
     assert [f"dir:{(tmp_path / 'out' / link).resolve()}" for link in ("tags/paper", "current")] == built[::2]
     assert "another folder of snapshots" in cswbuild("copy", built[0], f"dir:{tmp_path}/other", status=2).error

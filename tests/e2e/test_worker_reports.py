@@ -134,7 +134,7 @@ class Workers:
         file.write_text(json.dumps(json.loads((self.record / file.name).read_text()) | fields))
         now = int(file.stat().st_mtime)
         os.utime(file, (now, now - days_ago * 86400))
-        memory = self.cswbuild.home / ".local/share/cswbuild/clusters.json"
+        memory = self.cswbuild.home / ".local/share/cswbuild/history/clusters.json"
         jobs = json.loads(memory.read_text())["jobs"] if memory.exists() else []
         jobs = [job for job in jobs if job["record"] != str(record)]
         jobs.append({"record": str(record), "client": "", "time": now, "server": "", "version": ""})

@@ -57,8 +57,7 @@ TEST_F(Checkout, HasNoChangesUntilTheProjectDiffersFromItsCommit) {
        {"true", "touch app/src/a.py app/train.py", "echo 2 > other/c.py", "touch app/job.log app/src/built.so",
         "mkdir app/src/app.egg-info; touch app/src/app.egg-info/PKG-INFO", "git update-index --split-index",
         "ln -s a.py app/src/link.py; git add app/src/link.py; git commit -qm b",
-        "cd app/src; echo 't eol=crlf' >.gitattributes; printf 'a\\r\\n' >t; git add .gitattributes t; git commit -qm "
-        "c"}) {
+        "cd app/src; echo 't eol=crlf' >.gitattributes; printf 'a\\r\\n' >t; git add .git* t; git commit -qm c"}) {
     EXPECT_EQ(has_changes_after(script), false) << script;
   }
 }

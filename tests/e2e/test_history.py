@@ -47,6 +47,12 @@ def test_the_list_says_when_from_where_and_what_changed(cswbuild, venv, reposito
     assert len(listed(cswbuild)) == 2
 
 
+def test_the_history_is_private_and_leaves_the_way_to_later_snapshots_open(cswbuild, venv, repository):
+    cswbuild.build(venv, "--registry", repository, umask=0o022)
+    data = cswbuild.home / ".local/share/cswbuild"
+    assert [folder.stat().st_mode & 0o777 for folder in (data.parent, data, data / "history")] == [0o755, 0o755, 0o700]
+
+
 def test_the_rules_choose_and_nothing_goes_without_one(cswbuild, venv, registry, repository):
     builds = build_edits(cswbuild, venv, 2, "--registry", repository, "--sbom")
     age_history(cswbuild, days=40)

@@ -273,9 +273,6 @@ def test_a_colleague_runs_an_old_job_from_its_model_folder(public_path, reposito
     restored = colleague("restore", owner.home / "tuesday", "old")
     user.venv = Venv(colleague.home / "old")
     assert restored.stdout == f"{user.venv}\n"
-    # The next job's snapshots go beside the history, which alone is private.
-    data = colleague.home / ".local/share/cswbuild"
-    assert [folder.stat().st_mode & 0o777 for folder in (data.parent, data, data / "history")] == [0o755, 0o755, 0o700]
     assert re.search(r"^command: .* run.py CSX .*--model_dir tuesday", restored.stderr, re.MULTILINE)
     assert "unstarted-job" not in restored.stderr
     next(owner.home.glob("tuesday/cswbuild/*/cluster.json")).unlink()

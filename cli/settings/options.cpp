@@ -132,8 +132,8 @@ std::vector<Option> option_table() {
     {.name = "output", .short_flag = 'o', .field = &Settings::output, .value_name = "DEST",
      .help = "Write the image to oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:REPO:TAG] or sif:FILE, "
              "or the packages alone to dir:DIR",
-     .default_note = "with no registry, oci:~/.local/share/cswbuild/images", .forms = image_forms({"sif:FILE", "dir:DIR"}),
-     .group = Group::destination},
+     .default_note = "with no registry, a job gets a snapshot, and a build by hand goes to oci:~/.local/share/cswbuild/images",
+     .forms = image_forms({"sif:FILE", "dir:DIR"}), .group = Group::destination},
     {.name = "cache-from", .field = &Settings::cache_from, .value_name = "REPO",
      .help = "Take the layers that this repository or the target has, in place of packing and sending them", .group = Group::destination},
     {.name = "flatten", .field = &Settings::flatten,

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from rig.bases import aged_files, derive_base
+from rig.clients import TO_RUN, client_venv_at
 from rig.commands import RIG_CACHE
 from rig.conda import conda_program
 from rig.images import copy_image, write_layout
 from rig.index import serving_index
+from rig.jobs import Submitter
 from rig.podman import Podman
 from rig.product import Cswbuild
 from rig.registry import Registry, htpasswd_auth
@@ -63,6 +65,15 @@ def sample_venv(tmp_path_factory, wheels):
 def venv(tmp_path, sample_venv):
     """A copy of `sample_venv` that the test may change."""
     return sample_venv.copy(tmp_path / "venv")
+
+
+@pytest.fixture
+def user(cswbuild, tmp_path):
+    """Someone who submits jobs from a venv with the hook, and whose workers get snapshots."""
+    user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN))
+    user.install_hook()
+    cswbuild.env |= {"CSWBUILD_OUTPUT": f"dir:{tmp_path}/packages"}
+    return user
 
 
 @pytest.fixture

@@ -19,6 +19,10 @@
 namespace cswbuild::base {
 namespace {
 
+constexpr const char* python_layer = "python";
+constexpr const char* system_layer = "system";  // Its name where the environment brings its own Python.
+constexpr const char* libraries_layer = "libraries";
+
 /// What glibc opens by itself, so that no ELF header names it.
 constexpr std::array glibc_companions = {"libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2"};
 
@@ -237,11 +241,15 @@ std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs) {
   HostBase base(interpreter, memo, jobs);
   std::vector<HostLayer> layers;
-  layers.push_back({interpreter.own_path.empty() ? "python" : "system", base.system_entries(built_in)});
+  layers.push_back({interpreter.own_path.empty() ? python_layer : system_layer, base.system_entries(built_in)});
   if (Entries libraries = base.library_entries(contents); !libraries.empty()) {
-    layers.push_back({"libraries", std::move(libraries)});
+    layers.push_back({libraries_layer, std::move(libraries)});
   }
   return layers;
+}
+
+bool names_host_layer(std::string_view name) {
+  return name == python_layer || name == system_layer || name == libraries_layer;
 }
 
 }  // namespace cswbuild::base

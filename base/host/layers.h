@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "base/base.h"
@@ -12,6 +13,9 @@ namespace cswbuild::base {
 /// in it.
 std::vector<HostLayer> host_base_layers(const scanner::Interpreter& interpreter, const BuiltInPaths& built_in,
                                         const contents::Contents& contents, Memo& memo, unsigned jobs);
+
+/// Whether `host_base_layers` gives this name to a layer. A package's layer may have the same name.
+bool names_host_layer(std::string_view name);
 
 /// The least that a worker has: the interpreter and its standard library with what they load, a shell, `env`, the
 /// `system_files`, and the libraries that `unknown` is assumed to have. An environment's own interpreter is not in it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/host/layers.h"
 #include "base/image/layer_reader.h"
 #include "contents/entries.h"
 #include "export/dir/conversion.h"
@@ -72,8 +73,7 @@ std::vector<std::size_t> venv_layers(const imagebuild::Inventory& inventory) {
   std::vector<std::size_t> layers;
   for (std::size_t i = 0; i < inventory.layers.size(); ++i) {
     const auto& [name, packages] = inventory.layers[i];
-    const bool is_of_host_base = packages.empty() && (name == "python" || name == "system" || name == "libraries");
-    if (!is_of_host_base) {
+    if (!packages.empty() || !base::names_host_layer(name)) {
       layers.push_back(inventory.base_layers + i);
     }
   }

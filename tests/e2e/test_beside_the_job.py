@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from rig.clients import TO_RUN, client_venv_at
 from rig.cluster import StandInCluster, first_batch
-from rig.jobs import FLAGGED, LOADER, SUBMITTED, Submitter, WaitingJob
+from rig.jobs import FLAGGED, LOADER, SUBMITTED, WaitingJob
 from rig.natives import library
 from rig.product import settle
 
@@ -39,14 +38,6 @@ int clock_gettime(clockid_t clock, struct timespec *now) {
   return status;
 }
 """
-
-
-@pytest.fixture
-def user(cswbuild, tmp_path):
-    user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN))
-    user.install_hook()
-    cswbuild.env |= {"CSWBUILD_OUTPUT": f"dir:{tmp_path}/packages"}
-    return user
 
 
 @contextmanager

@@ -5,22 +5,11 @@ import json
 import os
 import shutil
 
-import pytest
-
-from rig.clients import TO_RUN, client_venv_at
 from rig.commands import run
-from rig.jobs import FLAGGED, Submitter
+from rig.jobs import FLAGGED
 from rig.wheels import make_wheel
 
 FIELDS = ("command", "directory", "params", "editables")
-
-
-@pytest.fixture
-def user(cswbuild, tmp_path):
-    user = Submitter(cswbuild, client_venv_at(tmp_path / "venv", TO_RUN))
-    user.install_hook()
-    cswbuild.env |= {"CSWBUILD_OUTPUT": f"dir:{tmp_path}/packages"}
-    return user
 
 
 def git(user, *arguments):

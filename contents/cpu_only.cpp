@@ -186,13 +186,14 @@ Findings describe_slimming(const Slimming& slimming, bool applied) {
     return std::ranges::count_if(slimming.replaced, [&](const auto& named) { return named.second.change == change; });
   };
   const std::vector dropped(slimming.dropped.names.begin(), slimming.dropped.names.end());
-  return {{.code = Code::gpu_code,
-           .message =
-               fmt::format("`--cpu-only` leaves out {}: it has {}, cuts the device code out of {}, and drops {}",
-                           human_size(slimming.saved_bytes()), count_of(count(Slimming::Change::stand_in), "stand-in"),
-                           count_of(count(Slimming::Change::device_code_cut_out), "file"),
-                           dropped.empty() ? "no package" : quoted_list(dropped)),
-           .hint = "`cswbuild inspect --json` lists the files"}};
+  return {
+      {.code = Code::gpu_code,
+       .message = fmt::format(
+           "`--cpu-only` leaves out {}: it replaces {} with stand-ins, cuts the device code out of {}, and drops {}",
+           human_size(slimming.saved_bytes()), count_of(count(Slimming::Change::stand_in), "file"),
+           count_of(count(Slimming::Change::device_code_cut_out), "file"),
+           dropped.empty() ? "no package" : quoted_list(dropped)),
+       .hint = "`cswbuild inspect --json` lists the files"}};
 }
 
 }  // namespace cswbuild::contents

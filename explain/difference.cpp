@@ -110,7 +110,14 @@ std::string_view kind_name(Change::Kind kind) {
 }
 
 std::string change_in_words(const Change& change) {
-  const std::string start = fmt::format("`{}` {}", change.subject, replace_all(kind_name(change.kind), "-", " "));
+  const bool is_package = !change.subject.starts_with('(');
+  const std::string subject =
+      is_package ? fmt::format("`{}`", change.subject) : change.subject.substr(1, change.subject.size() - 2);
+  if (!is_package && !change.file.empty()) {
+    return fmt::format("{} `{}` {}", subject == "unowned" ? "file" : subject, change.file,
+                       replace_all(kind_name(change.kind), "file-", ""));
+  }
+  const std::string start = fmt::format("{} {}", subject, replace_all(kind_name(change.kind), "-", " "));
   if (!change.file.empty()) {
     return fmt::format("{} (`{}`)", start, change.file);
   }

@@ -33,7 +33,7 @@ struct Change {
 /// "upgraded", "file-added".
 std::string_view kind_name(Change::Kind kind);
 
-/// "numpy upgraded from 1.25.0 to 1.26.4", "tqdm edited (tqdm/std.py)".
+/// "numpy upgraded from 1.25.0 to 1.26.4", "tqdm edited (tqdm/std.py)", "variable TZ added".
 std::string change_in_words(const Change& change);
 
 std::vector<Change> compare_inventories(const imagebuild::Inventory& before, const imagebuild::Inventory& after);

@@ -43,7 +43,7 @@ void say_what_is_new(const registry::Location& image, const Call& call) {
       pipeline::Logbook(history_folder(), call.report.findings).tell_changes(image);
   const std::size_t shown = std::min(changes.size(), most_listed);
   if (shown > 0) {
-    call.report.summary.push_back(fmt::format("cswbuild: changed since the last new image: {}{}",
+    call.report.summary.push_back(fmt::format("cswbuild: changed since the previous image: {}{}",
                                               fmt::join(std::span(changes).first(shown), ", "),
                                               shown < changes.size() ? " and more" : ""));
   }

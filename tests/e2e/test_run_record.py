@@ -101,5 +101,5 @@ def test_a_job_after_an_edit_prints_only_what_is_new(user, tmp_path):
     second = user.submit(*FLAGGED).stderr
     assert [code for code in seen if code in second] == []
     assert "warning[unshippable-file]" in second
-    assert second.count("cswbuild: changed since the last new image: `app` file added (`zoo/more.py`)\n") == 1
+    assert second.count("cswbuild: changed since the previous image: `app` file added (`zoo/more.py`)\n") == 1
     assert " warnings as before" in second

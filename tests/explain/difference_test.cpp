@@ -52,6 +52,14 @@ TEST(Difference, WhatAnOlderImageDoesNotTellIsNoChange) {
               ElementsAre(Change{.kind = edited, .subject = "a", .file = "a.py"}));
 }
 
+TEST(Difference, WordsNameWhatIsNoPackageByItsKind) {
+  EXPECT_EQ(change_in_words({.kind = file_added, .subject = "a", .file = "b.py"}), "`a` file added (`b.py`)");
+  EXPECT_EQ(change_in_words({upgraded, "a", "1", "2"}), "`a` upgraded from 1 to 2");
+  EXPECT_EQ(change_in_words({.kind = added, .subject = "(variable)", .file = "TZ"}), "variable `TZ` added");
+  EXPECT_EQ(change_in_words({.kind = file_removed, .subject = "(unowned)", .file = "b.py"}), "file `b.py` removed");
+  EXPECT_EQ(change_in_words({changed, "(python)", "3.10", "3.11"}), "python changed from 3.10 to 3.11");
+}
+
 TEST(Difference, AnyFileNameSurvivesAsText) {
   const Inventory written{.unowned = imagebuild::FileHashes{{"top", "1"}, {"a b/\xff%41", "2"}, {"a b/c/d", "3"}}};
   EXPECT_EQ(Inventory::parse(written.serialise()).unowned, written.unowned);

@@ -122,7 +122,7 @@ def test_it_rehearses_and_leaves_out_gpu_code(portable, venv, tmp_path, push, po
     files["nccl/__init__.py"] = "import ctypes; ctypes.CDLL(__path__[0] + '/libnccl.so.2'); ctypes.CDLL('libzstd.so.1')"
     venv.install(make_wheel(tmp_path, "nvidia-nccl", files=files))
     built = portable.build(venv, *push, "--cpu-only", "--add-needed", "--runtime", podman.as_runtime())
-    assert "1 stand-in" in built.findings("gpu-code")[0]["message"]
+    assert "1 file with stand-ins" in built.findings("gpu-code")[0]["message"]
     assert built.report["rehearsal"]["runtime"]
     assert podman.python(built.image, "import nccl; print('loaded')") == "loaded"
 

@@ -42,7 +42,9 @@ void add_downloaded_wheels(std::vector<fs::path>& wheels) {
 std::vector<std::string> members_if_whole(const fs::path& wheel) {
   std::vector<std::string> names;
   try {
-    std::ranges::transform(Zip(RandomAccess::file(wheel)).members(), std::back_inserter(names), &ZipMember::name);
+    std::vector<ZipMember> members = Zip(RandomAccess::file(wheel)).members();
+    std::ranges::sort(members, {}, &ZipMember::offset);
+    std::ranges::transform(members, std::back_inserter(names), &ZipMember::name);
   } catch (const Error&) {
     return {};
   }

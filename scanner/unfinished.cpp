@@ -111,7 +111,9 @@ bool has_stash_of(const Environment& environment, const std::string& site, std::
                              [&](const TreeFile& file) { return to_lower(file.path).starts_with(stash); });
 }
 
-/// The pip that holds the wheel may be at work on another venv, so a whole copy of its files says nothing.
+/// The pip that holds the wheel may be at work on another venv, so a copy of its files by hand must not count. pip
+/// writes the members in the wheel's order, and so leaves no gap before the last that it wrote. It may have filled a
+/// gap since the listing.
 bool is_partly_there(const Environment& environment, const std::string& site, const std::vector<std::string>& members,
                      const Strays& strays) {
   const auto is_there = [&](const std::string& name) { return strays.contains(name); };
@@ -119,7 +121,12 @@ bool is_partly_there(const Environment& environment, const std::string& site, co
     return !has_file(environment, join_path(site, name)) && !name.ends_with('/') && !contains(name, ".dist-info/") &&
            !contains(name, ".data/");
   };
-  return std::ranges::any_of(members, is_there) && std::ranges::any_of(members, is_due);
+  const auto is_gap = [&](const std::string& name) {
+    return is_due(name) && !stat_file(environment.root / site / name);
+  };
+  const auto last_there = std::find_if(members.rbegin(), members.rend(), is_there);
+  return last_there != members.rend() && std::none_of(last_there, members.rend(), is_gap) &&
+         std::ranges::any_of(members, is_due);
 }
 
 std::optional<std::string> wheel_half_in_by_pip(const Environment& environment, const std::string& site,

@@ -78,10 +78,13 @@ def test_a_paused_uv_is_an_error_and_so_is_what_it_leaves_when_killed(levels, em
     assert levels() == set()
 
 
-def test_a_copy_by_hand_is_no_error_while_pip_fills_another_venv(levels, empty, tmp_path):
+@pytest.mark.parametrize("not_copied", ["", "m101.py"])
+def test_a_copy_by_hand_is_no_error_while_pip_fills_another_venv(levels, empty, tmp_path, not_copied):
     wheel = many(tmp_path, "1.0")
     shutil.unpack_archive(wheel, empty.site, "zip")
     shutil.rmtree(empty.site / "many-1.0.dist-info")
+    if not_copied:
+        (empty.site / "many" / not_copied).unlink()
     with stopped_pip(Venv.make(tmp_path / "other"), wheel, "many/m112.py"):
         assert levels() == {"warning"}
 

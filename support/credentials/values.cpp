@@ -231,12 +231,23 @@ bool is_credential_as_argument(std::string_view name, std::string_view value) {
   if (is_credential_under(name, value, Suspicion::high) || is_credential_under(capitals, value, suspicion)) {
     return true;
   }
-  const std::vector<std::string> words = words_of_name(name);
-  const bool is_label = !words.empty() && (is_harmless_name(words) ||
-                                           is_among(words.back(), {"commit", "model", "revision", "run", "tag"}));
+  // `--secret_id` and `--request_token` have a harmless word too, so their values decide.
+  const auto hints = [](const std::string& word) {
+    return word == "api" || word == "auth" || word == "key" || what_name_says(word) != NameSays::nothing;
+  };
+  return std::ranges::any_of(words_of_name(name), hints) && is_random_argument(value);
+}
+
+bool is_random_argument(std::string_view value) {
   const std::string_view unpadded = value.substr(0, value.find_last_not_of('=') + 1);
-  return !is_label && !value.starts_with('-') && unpadded.find_first_of("/.,:= ") == std::string_view::npos &&
+  return !value.starts_with('-') && unpadded.find_first_of("/.,:= ") == std::string_view::npos &&
          looks_random(unpadded);
+}
+
+bool names_label(std::string_view name) {
+  const std::vector<std::string> words = words_of_name(name);
+  return !words.empty() &&
+         (is_harmless_name(words) || is_among(words.back(), {"commit", "image", "model", "revision", "run", "tag"}));
 }
 
 }  // namespace cswbuild::inline support

@@ -20,8 +20,14 @@ bool may_be_password(std::string_view value);
 bool is_credential_under(std::string_view name, std::string_view value, Suspicion suspicion);
 
 /// The same for an argument of a command, whose `name` is that of its option, or is empty. `--aws_key` says as much as
-/// `AWS_KEY`. A random value counts under any name but one such as `--revision` or `--run_id`.
+/// `AWS_KEY`.
 bool is_credential_as_argument(std::string_view name, std::string_view value);
+
+/// Whether an argument is one random word, and no option, path or list.
+bool is_random_argument(std::string_view value);
+
+/// Whether a name is one such as `--revision` or `--run_id`, whose values may look random and are no secrets.
+bool names_label(std::string_view name);
 
 /// Whether `text` has one of the `parts`, which are in lower case, in any case.
 bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts);

@@ -1,5 +1,7 @@
 #include "support/credentials/command_line.h"
 
+#include <fmt/format.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -10,6 +12,9 @@
 
 namespace cswbuild {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
 
 /// Each has `@@` where a secret stands.
 std::vector<Command> commands_with_a_secret() {
@@ -67,13 +72,26 @@ TEST(CommandWithoutCredentials, HidesWhatItsShapeOrItsPlaceGivesAway) {
       {{"--password", "@@"}, "/sesame"},
       {{"--set", "token", "@@"}, "sesame"},
       {{"--anything", "@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
+      {{"--db", "me:@@@db"}, "Xk3/9fQz"},
+      {{"--set", "data=/a/b,db=me:@@@db.example"}, "sesame"},
+      {{"--proxy-user", "me:@@"}, "sesame"},
+      {{"--set", "db.password:@@"}, "sesame"},
+      {{"--login", "site/me:@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
+      {{"--secret_id", "@@"}, "0b9c1e52-7a41-4c3e-9d18-5f2a6c7e8b90"},
+      {{"--request_token", "@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
+      {{"env", "NEXT_AUTH_SECRET=@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
+      {{"--api_hash", "@@"}, "f1fd1e091dc67917b91ec213ecd63e48"},
       {{"--login-with", "me/@@"}, "plain-words"}};
   for (const auto& [form, secret] : cases) {
     EXPECT_EQ(command_without_credentials(with_secret(form, secret)), with_secret(form, "****")) << shell_line(form);
+    const Command nested{"bash", "-c", fmt::format("python run.py -v 1 {}", fmt::join(form, " "))};
+    EXPECT_THAT(command_without_credentials(with_secret(nested, secret)).back(), Not(HasSubstr(secret)));
   }
 }
 
 TEST(CommandWithoutCredentials, KeepsAnOrdinaryCommand) {
+  const ScopedVariable revision("REV", "f1fd1e091dc67917b91ec213ecd63e48fd144477");
+  const ScopedVariable experiment("EXP", "llama3_8b_lr3e4_bs1024seq8192");
   const std::vector<Command> commands{
       {"cszoo", "fit", "params.yaml", "", "a b", "--job_labels", "user=me", "--num_csx=2"},
       {"--tokenizer", "gpt2", "--max_tokens", "4096", "--eos_token", "</s>", "--data_key", "input_ids"},
@@ -83,6 +101,9 @@ TEST(CommandWithoutCredentials, KeepsAnOrdinaryCommand) {
       {"--eot_token", "<|eot|>", "--special_token", "[X]"},
       {"--jsonl_key", "article_body_text", "--label_key", "top1class", "--input", "zoo.loader:batches"},
       {"--model", "Meta-Llama-3-8B-Instruct", "--run", "gpt2_small_20270102", "--image", "worker:june@sha256:0a1b"},
+      {"--image", "registry.example/team/worker:csw-3aa03f8f12f64977", "-url=http://data.example/set"},
+      {"--tokenizer_revision", "f1fd1e091dc67917b91ec213ecd63e48fd144477", "--data=hf:org/set@v1.0"},
+      {"bash", "-c", "python run.py --revision f1fd1e091dc67917b91ec213ecd63e48fd144477 --mode train"},
       {"--use_auth_token", "--mode", "train", "--token_file", "secrets/token"},
       {"--credentials_path", "/opt/cerebras/certs/tls.crt", "--mgmt_address", "cluster.example:9000"}};
   for (const Command& command : commands) {

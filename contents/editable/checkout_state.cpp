@@ -76,11 +76,8 @@ CheckoutState read_state_by(Deadline deadline, const std::string& folder, const 
 std::optional<bool> has_changes(WorkTree& git, const std::string& commit, const std::string& folder,
                                 const WorkTree::Index& index, const Entries& shipped, Deadline deadline) {
   const FilesByIndex files = sort_by_index(shipped, index, git.top());
-  std::vector<WorkTree::Child> doubtful;
-  std::ranges::transform(files.doubtful, std::back_inserter(doubtful),
-                         [](const Entry* entry) { return WorkTree::Child{entry->host_path()}; });
   // git sees a doubtful file as it is now. If that is not as it was listed, as after `git stash`, the listing counts.
-  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, index, files.as_tracked, doubtful) ||
+  if (!git.ignores_all(files.untracked) || git.differs_from(commit, folder, index, files.as_tracked) ||
       std::ranges::any_of(files.doubtful, was_touched_since_listing)) {
     return true;
   }

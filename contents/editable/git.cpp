@@ -235,16 +235,16 @@ WorkTree::Index WorkTree::index_under(const std::string& folder) {
   make_directories(own_repository() / "objects/info");
   write_file(own_repository() / "objects/info/alternates", held(settings_).common_folder + "/objects\n",
              Durability::unsynced);
-  const std::string answer = ask({"ls-files", "-z", "--stage"}, {}, "index");
+  const std::string answer = ask({"ls-files", "-z", "-t", "--stage"}, {}, "index");
   Index index;
-  for (const std::string_view row : split(answer, nul_byte)) {  // "MODE OBJECT STAGE", a tab and the path.
+  for (const std::string_view row : split(answer, nul_byte)) {  // "TAG MODE OBJECT STAGE", a tab and the path.
     const auto parts = split_once(row, "\t");
     const std::vector<std::string_view> facts = split(parts ? parts->first : "", " ");
-    if (!parts || facts.size() != 3) {
+    if (!parts || facts.size() != 4) {
       throw Error(Failure::unfinished, "its list of tracked files has an unknown form");
     }
     if (std::string path = join_path(top_, parts->second); relative_to(path, folder)) {
-      index.emplace(std::move(path), Tracked{std::string(facts[1]), facts[0] == "160000"});
+      index.emplace(std::move(path), Tracked{std::string(facts[2]), facts[1] == "160000", facts[0] == "S"});
     }
   }
   return index;
@@ -255,7 +255,7 @@ bool WorkTree::ignores_all(const std::vector<Child>& children) {
 }
 
 bool WorkTree::differs_from(const std::string& commit, const std::string& folder, const Index& index,
-                            const std::vector<Child>& as_tracked, const std::vector<Child>& doubtful) {
+                            const std::vector<Child>& as_tracked) {
   const std::string pathspec = fmt::format("./{}", held(relative_to(folder, top_)));
   write_file(own_repository() / "HEAD", commit + "\n", Durability::unsynced);
   // `status` would pass over a submodule's staged commit.
@@ -265,11 +265,17 @@ bool WorkTree::differs_from(const std::string& commit, const std::string& folder
   }
   // The user may have told git not to look at a file. One that is absent and skipped is outside a sparse checkout.
   std::vector<Child> tracked;
-  std::ranges::transform(index, std::back_inserter(tracked), [](const auto& named) { return Child{named.first}; });
+  std::vector<Child> skipped;
+  for (const auto& [path, file] : index) {
+    tracked.push_back({path});
+    if (file.is_skipped && stat_path(path)) {
+      skipped.push_back({path});
+    }
+  }
   ask({"update-index", "--no-assume-unchanged", "-z", "--stdin"}, path_list(tracked), "index");
   ask({"update-index", "--assume-unchanged", "-z", "--stdin"}, path_list(as_tracked), "index");
-  if (!doubtful.empty()) {
-    ask({"update-index", "--no-skip-worktree", "-z", "--stdin"}, path_list(doubtful), "index");
+  if (!skipped.empty()) {
+    ask({"update-index", "--no-skip-worktree", "-z", "--stdin"}, path_list(skipped), "index");
   }
   // To preload its index, git would look at the marked files all the same.
   return !ask({"-c", "core.preloadIndex=false", "-c", "core.fileMode=false", "--literal-pathspecs", "status",

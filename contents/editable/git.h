@@ -51,6 +51,7 @@ class WorkTree {
   struct Tracked {
     std::string object;  ///< The hash by which git knows its contents, or a submodule's commit.
     bool is_submodule = false;
+    bool is_skipped = false;  ///< Whether it has the `skip-worktree` flag.
   };
   using Index = std::map<std::string, Tracked, std::less<>>;
 
@@ -81,9 +82,9 @@ class WorkTree {
   bool ignores_all(const std::vector<Child>& children);
 
   /// Whether `git status` shows a change to a tracked file in `folder`, but for one inside a submodule. It looks at
-  /// each of the `doubtful` files, and at none that is known to be `as_tracked`. `index` is from `index_under`.
+  /// no file that is known to be `as_tracked`. `index` is from `index_under`.
   bool differs_from(const std::string& commit, const std::string& folder, const Index& index,
-                    const std::vector<Child>& as_tracked, const std::vector<Child>& doubtful);
+                    const std::vector<Child>& as_tracked);
 
  private:
   [[nodiscard]] std::string path_list(const std::vector<Child>& children) const;

@@ -77,6 +77,12 @@ TEST_F(Checkout, HasChangesThatGitWasToldToOverlook) {
   EXPECT_EQ(has_changes_after("rm app/src/b.py"), true);
 }
 
+TEST_F(Checkout, HasChangesInASkippedFileThatDoesNotShipUnlessItIsAbsent) {
+  EXPECT_EQ(has_changes_after("git update-index --skip-worktree app/train.py"), false);
+  EXPECT_EQ(has_changes_after("echo 22 > app/train.py"), true);
+  EXPECT_EQ(has_changes_after("rm app/train.py"), false);
+}
+
 TEST_F(Checkout, IsJudgedAsItWasListed) {
   const Entries clean = listing();
   shell("echo 22 > app/src/a.py");

@@ -43,7 +43,7 @@ std::vector<std::string> members_if_whole(const fs::path& wheel) {
   std::vector<std::string> names;
   try {
     std::vector<ZipMember> members = Zip(RandomAccess::file(wheel)).members();
-    std::ranges::sort(members, {}, &ZipMember::offset);
+    std::ranges::sort(members, {}, &ZipMember::number);
     std::ranges::transform(members, std::back_inserter(names), &ZipMember::name);
   } catch (const Error&) {
     return {};

@@ -111,9 +111,9 @@ bool has_stash_of(const Environment& environment, const std::string& site, std::
                              [&](const TreeFile& file) { return to_lower(file.path).starts_with(stash); });
 }
 
-/// The pip that holds the wheel may be at work on another venv, so a copy of its files by hand must not count. pip
-/// writes the members in the wheel's order, and so leaves no gap before the last that it wrote. It may have filled a
-/// gap since the listing.
+/// The pip that holds the wheel may be at work on another venv, and the files here may be a copy by hand. pip writes
+/// the members in order, so a gap before the last one here shows such a copy, unless pip has filled it since the
+/// listing. A copy of just the first members looks exactly like pip's work, and counts as that.
 bool is_partly_there(const Environment& environment, const std::string& site, const std::vector<std::string>& members,
                      const Strays& strays) {
   const auto is_there = [&](const std::string& name) { return strays.contains(name); };

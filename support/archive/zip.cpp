@@ -242,6 +242,7 @@ Zip::Zip(RandomAccess source, Code error_code)
   std::string_view records = tail.from(directory.offset).substr(0, directory.size);
   while (members_.size() < directory.count) {
     members_.push_back(take_zip_member(records, *source_));
+    members_.back().number = members_.size() - 1;
   }
   if (!records.empty()) {
     throw refusal("its directory holds more members than it counts");

@@ -22,6 +22,7 @@ struct ZipMember {
   std::uint64_t packed_size = 0;
   std::uint64_t offset = 0;  ///< Of its local header.
   std::uint64_t end = 0;     ///< Where the next member, or the directory, starts.
+  std::size_t number = 0;    ///< Its place in the directory, from 0.
   std::uint32_t crc = 0;
   std::uint16_t method = 0;
   bool executable = false;

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+import zipfile
 
 import pytest
 
@@ -49,6 +50,16 @@ def test_a_paused_pip_is_an_error_until_it_ends(levels, empty, tmp_path, upgrade
         pip.send_signal(signal.SIGCONT)
         assert pip.wait() == 0
     assert levels() == set()
+
+
+def test_a_paused_pip_is_an_error_when_the_wheel_lists_its_files_in_another_order(levels, empty, tmp_path):
+    wheel = many(tmp_path, "1.0")
+    with zipfile.ZipFile(wheel, "a") as archive:
+        archive.filelist[:200] = reversed(archive.filelist[:200])
+        archive.comment = b"A new comment has the directory written again."
+    with stopped_pip(empty, wheel, "many/m112.py"):
+        assert [(empty.site / "many" / name).exists() for name in ("m0.py", "m199.py")] == [False, True]
+        assert levels() == {"error"}
 
 
 def test_a_killed_pip_is_known_by_the_wheel_that_it_downloaded(levels, empty, tmp_path, index):

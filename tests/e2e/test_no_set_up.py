@@ -34,6 +34,7 @@ def test_with_the_home_on_a_volume(user, podman, debian_base):
     first = user.submit("--python_paths", user.source, "--restart", volume=user.home)
     user.assert_only_a_snapshot(first, folder, [user.home])
     assert f"your jobs' packages are kept in `{folder}`" in first.stderr
+    assert folder.with_name("history").stat().st_mode & 0o777 == 0o700
     user.edit_both()
 
     second = user.submit(volume=user.home)

@@ -15,8 +15,10 @@ bool is_added_file(std::string_view path, const imagebuild::Inventory& inventory
   });
 }
 
-UnpackedFiles::UnpackedFiles(const fs::path& folder)
-    : folder_(folder), shared_(std::make_shared<File>(File::open(folder / "small", O_RDWR | O_CREAT | O_EXCL, 0600))) {}
+UnpackedFiles::UnpackedFiles(const fs::path& folder) : folder_(folder) {
+  make_directories(folder);
+  shared_ = std::make_shared<File>(File::open(folder / "small", O_RDWR | O_CREAT | O_EXCL, 0600));
+}
 
 Entry UnpackedFiles::add(const ArchiveMember& member, Reader& body) {
   if (member.kind != FileKind::regular) {

@@ -12,7 +12,7 @@ bool is_added_file(std::string_view path, const imagebuild::Inventory& inventory
 /// would take several requests to make, read and remove each.
 class UnpackedFiles {
  public:
-  /// `folder` is private, and is this object's alone.
+  /// `folder` lies in a private one, is made here, and is this object's alone.
   explicit UnpackedFiles(const fs::path& folder);
 
   /// The entry of a member that is no hard link. It can be opened after the next `flush`.

@@ -65,10 +65,10 @@ CopiedImage copy_into_snapshot(const CopyRequest& request, Observer& observer) {
                 "build the snapshot from the environment, with `--output dir:DIR`", Code::unrelocatable);
   }
   observer.begin("unpacking");
-  const base::Base whole = base::inspect_base(*summary.image, python_of(inventory), session.workspace.cache);
   make_directories(folder);
   const TemporaryDirectory scratch(folder);
-  const exports::FinishedDraft finished = exports::draft_of_image(whole, inventory, scratch.path());
+  const exports::FinishedDraft finished =
+      exports::draft_of_image(*summary.image, inventory, scratch.path(), session.workspace);
   observer.begin("writing the snapshot");
   contents::BytecodeSupply no_more;
   exports::Snapshot snapshot = registry::again_if_blob_missing([&] {

@@ -48,7 +48,7 @@ void flatten_image(const registry::Image& image, const fs::path& spool, std::int
     copy.commit(blobs.emplace_back(spool / std::to_string(blobs.size())), Durability::unsynced);
   }
   ArchiveWriter tar(ArchiveWriter::Format::tar, output);
-  std::map<std::pair<std::size_t, std::size_t>, std::vector<const PlacedImageFile*>> names;
+  std::map<ImageFile::Source, std::vector<const PlacedImageFile*>> names;
   for (const PlacedImageFile& placed : tree.files()) {
     if (placed.second.kind == FileKind::other || hidden(std::string_view(placed.first).substr(1))) {
       continue;

@@ -21,21 +21,25 @@ void visit_members(Reader& blob, const VisitMember& visit) {
   }
 }
 
+void apply_member(const ArchiveMember& member, ImageFile::Source source, Reader& body, RootFilesystem& tree) {
+  if (member.hard_link) {
+    tree.add_hard_link(member.path, *member.hard_link);
+    return;
+  }
+  ImageFile file{.kind = member.kind,
+                 .attributes = {member.mode, member.uid, member.gid},
+                 .link_target = member.link_target,
+                 .source = source};
+  if (member.kind == FileKind::regular) {
+    file.summary = summarise_file(member.path, member.size, body);
+  }
+  tree.add(member.path, std::move(file));
+}
+
 void apply_layer(Reader& blob, RootFilesystem& tree) {
   const std::size_t layer = tree.add_layer();
   visit_members(blob, [&](std::size_t number, const ArchiveMember& member, Reader& body) {
-    if (member.hard_link) {
-      tree.add_hard_link(member.path, *member.hard_link);
-      return;
-    }
-    ImageFile file{.kind = member.kind,
-                   .attributes = {member.mode, member.uid, member.gid},
-                   .link_target = member.link_target,
-                   .source = {layer, number}};
-    if (member.kind == FileKind::regular) {
-      file.summary = summarise_file(member.path, member.size, body);
-    }
-    tree.add(member.path, std::move(file));
+    apply_member(member, {layer, number}, body, tree);
   });
 }
 

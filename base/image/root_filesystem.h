@@ -14,12 +14,14 @@
 namespace cswbuild::base {
 
 struct ImageFile {
+  using Source = std::pair<std::size_t, std::size_t>;
+
   FileKind kind = FileKind::directory;
   BaseFolder attributes;
   std::string link_target;
   std::shared_ptr<const FileSummary> summary;
-  std::pair<std::size_t, std::size_t> source;  ///< The layer and the member that hold its bytes.
-  std::size_t layer = 0;                       ///< The last that touched it.
+  Source source;          ///< The layer and the member that hold its bytes.
+  std::size_t layer = 0;  ///< The last that touched it.
 };
 
 /// The files of an image, as its layers leave them. Paths that it takes may have any spelling.

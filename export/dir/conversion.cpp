@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/image/flatten.h"
+#include "base/image/image_facts.h"
 #include "base/own_python.h"
 #include "contents/bytecode/bytecode.h"
 #include "contents/entries.h"
@@ -12,14 +12,12 @@
 #include "export/dir/outside.h"
 #include "export/dir/relocation.h"
 #include "export/dir/tree.h"
+#include "export/dir/unpacked_image.h"
 #include "export/unpacked_files.h"
-#include "imagebuild/options.h"
 #include "pyspec/name.h"
-#include "support/archive/tar_reader.h"
 #include "support/fs/path.h"
 #include "support/held.h"
 #include "support/text/text.h"
-#include "support/threads/produced.h"
 
 namespace cswbuild::exports {
 namespace {
@@ -71,28 +69,18 @@ std::vector<contents::Addition> additions_in(const imagebuild::Inventory& invent
 }
 
 /// The prefix, the added files, and the base's libraries, sorted.
-Entries unpack_image(const base::Base& whole, const imagebuild::Inventory& inventory, const fs::path& scratch) {
-  const std::string& prefix = whole.facts.real_prefix;
-  const auto is_hidden = [&](std::string_view path) {
-    return !relative_to(path, prefix) && !is_added_file(path, inventory) && !contains(name_of(path), ".so") &&
-           name_of(path) != contents::base_hook_file_name;
-  };
-  const auto flat = open_produced([&](const Sink& output) {
-    base::flatten_image(held(whole.image), scratch, imagebuild::default_epoch, is_hidden, output);
-    output(std::string(KiB, '\0'));
-  });
-  UnpackedFiles files(scratch);
-  std::map<std::string, Entry> by_path;
-  for (TarReader tar(*flat); auto member = tar.next();) {
-    const std::string path(trim(member->path, "/"));
-    Entry entry = member->hard_link ? by_path.at(*member->hard_link) : files.add(*member, tar);
-    const auto inner = relative_to(path, prefix);
-    entry.path = inner ? join_path(contents::image_prefix, *inner) : path;
-    by_path.emplace(path, std::move(entry));
-  }
-  files.flush();
+Entries entries_of_image(const UnpackedImage& image, const base::RootFilesystem& tree, const std::string& prefix,
+                         const imagebuild::Inventory& inventory) {
   Entries entries;
-  std::ranges::transform(by_path, std::back_inserter(entries), [](auto& named) { return std::move(named.second); });
+  for (const auto& [absolute, file] : tree.files()) {
+    const std::string path = absolute.substr(1);
+    const auto inner = relative_to(path, prefix);
+    const bool is_wanted = inner || is_added_file(path, inventory) || contains(name_of(path), ".so") ||
+                           name_of(path) == contents::base_hook_file_name;
+    if (is_wanted && file.kind != FileKind::other) {
+      entries.push_back(image.entry_of(file, inner ? join_path(contents::image_prefix, *inner) : path));
+    }
+  }
   contents::sort_without_repeats(entries);
   return entries;
 }
@@ -152,8 +140,14 @@ FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::
           inventory};
 }
 
-FinishedDraft draft_of_image(const base::Base& whole, imagebuild::Inventory inventory, const fs::path& scratch) {
-  Entries entries = unpack_image(whole, inventory, scratch);
+FinishedDraft draft_of_image(const registry::Image& image, imagebuild::Inventory inventory, const fs::path& scratch,
+                             Workspace& workspace) {
+  const auto unpacked = std::make_shared<const UnpackedImage>(image, scratch, workspace);
+  base::RootFilesystem tree;
+  unpacked->list_files(tree);
+  const base::Base whole{image, base::image_facts(tree, image.config, python_of(inventory), false),
+                         std::bind_front(&UnpackedImage::list_files, unpacked)};
+  Entries entries = entries_of_image(*unpacked, tree, whole.facts.real_prefix, inventory);
   contents::date_bytecode(entries, std::nullopt);
   const contents::PrefixLayout layout = layout_of(entries, whole.facts.target.python);
   Entries inside;

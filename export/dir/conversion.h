@@ -21,7 +21,8 @@ Entries entries_of_snapshot(const fs::path& snapshot, unsigned jobs);
 /// `epoch` is the date that the image will give its files.
 FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::int64_t epoch, unsigned jobs);
 
-/// `whole` is the image, inspected as a base is. The entries' bytes are kept in `scratch`.
-FinishedDraft draft_of_image(const base::Base& whole, imagebuild::Inventory inventory, const fs::path& scratch);
+/// The draft's base is the whole image. The entries' bytes are kept in `scratch`.
+FinishedDraft draft_of_image(const registry::Image& image, imagebuild::Inventory inventory, const fs::path& scratch,
+                             Workspace& workspace);
 
 }  // namespace cswbuild::exports

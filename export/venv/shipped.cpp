@@ -31,7 +31,6 @@ std::optional<std::string> shipped_path(const std::string& path, const imagebuil
 }
 
 Entries read_venv_layer(Reader& blob, const imagebuild::Inventory& inventory, const fs::path& scratch) {
-  make_directories(scratch);
   UnpackedFiles files(scratch);
   Entries entries;
   base::visit_members(blob, [&](std::size_t /*number*/, ArchiveMember member, Reader& body) {

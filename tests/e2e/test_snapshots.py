@@ -155,6 +155,15 @@ def test_each_form_is_explained_run_and_copied_to_the_other(
         assert cswbuild(*words, "python", "-c", USE_ALL, env={"SLURM_JOB_ID": "1"}).stdout.strip() == SAID
 
 
+def test_a_copy_into_a_snapshot_fetches_each_layer_once(cswbuild, venv, registry, repository, tmp_path):
+    built = cswbuild.build(venv, "--registry", repository)
+    layers = sorted(layer["digest"] for layer in built.report["layers"])
+    registry.take_requests()
+    cswbuild("copy", built.image, f"dir:{tmp_path}/copied")
+    fetched = [each.path.rpartition("/")[2] for each in registry.take_requests() if each.fetches_blob]
+    assert sorted(digest for digest in fetched if digest in layers) == layers
+
+
 def test_what_cannot_be_done_is_an_error_with_a_remedy(cswbuild, venv, tmp_path):
     out = ["--output", f"dir:{tmp_path}/out"]
     (tmp_path / "words").write_text("")

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/image/root_filesystem.h"
+#include "support/archive/member.h"
+#include "support/workspace.h"
+
+namespace cswbuild::exports {
+
+/// An image whose layers have been read once, side by side, into a scratch folder.
+class UnpackedImage {
+ public:
+  UnpackedImage(const registry::Image& image, const fs::path& scratch, Workspace& workspace);
+
+  /// Lays the layers over `tree`, which is empty.
+  void list_files(base::RootFilesystem& tree) const;
+
+  /// The entry, at `path`, of a file that `list_files` gave.
+  [[nodiscard]] Entry entry_of(const base::ImageFile& file, std::string path) const;
+
+ private:
+  struct Member {
+    ArchiveMember header;
+    Entry entry;
+  };
+
+  std::vector<std::vector<Member>> layers_;
+};
+
+}  // namespace cswbuild::exports

@@ -232,6 +232,12 @@ std::optional<Sighting> random_value_near(std::string_view name, std::string_vie
   return std::nullopt;
 }
 
+/// Whether `name` is `--user`, or `-u` alone or after other letters as in `-su`.
+bool is_user_option(std::string_view name) {
+  return name.starts_with("--") ? name == "--user" || name == "--proxy-user"
+                                : name.starts_with('-') && name.size() <= 6 && (name.ends_with('u') || name == "-U");
+}
+
 /// The secret half of `-u name:password`. Programs other than curl take a user and a group in this form.
 std::optional<Sighting> login_after_option(std::string_view before, std::string_view rest, Suspicion suspicion) {
   take_while(rest, [](char c) { return is_blank(c) || is_quoting(c) || c == '='; });
@@ -249,11 +255,6 @@ std::optional<Sighting> login_after_option(std::string_view before, std::string_
 }
 
 }  // namespace
-
-bool is_user_option(std::string_view name) {
-  return name.starts_with("--") ? name == "--user" || name == "--proxy-user"
-                                : name.starts_with('-') && name.size() <= 6 && (name.ends_with('u') || name == "-U");
-}
 
 std::optional<Sighting> credential_after_name(std::string_view before, std::string_view name, std::string_view after,
                                               Suspicion suspicion) {

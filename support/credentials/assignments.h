@@ -12,7 +12,4 @@ namespace cswbuild::inline support {
 std::optional<Sighting> credential_after_name(std::string_view before, std::string_view name, std::string_view after,
                                               Suspicion suspicion);
 
-/// Whether `name` is `--user`, or `-u` alone or after other letters as in `-su`.
-bool is_user_option(std::string_view name);
-
 }  // namespace cswbuild::inline support

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
-#include "support/credentials/assignments.h"
 #include "support/credentials/credentials.h"
 #include "support/credentials/values.h"
 #include "support/text/text.h"
@@ -13,18 +13,28 @@
 namespace cswbuild::inline support {
 namespace {
 
+constexpr std::string_view blanks = " \t\n";
+
 /// Models have tokens too: `--eot_token '<|eot|>'`.
 bool is_about_a_models_token(std::string_view name, std::string_view value) {
   return to_lower(name).ends_with("token") && (value.starts_with('<') || value.starts_with('['));
 }
 
+std::string last_word_of(std::string_view name) { return to_lower(name.substr(name.find_last_of("-_.") + 1)); }
+
 bool names_credential(std::string_view name, std::string_view value) {
-  const std::string word = to_lower(trim(name, "-"));
+  const std::string word = last_word_of(name);
   if (word == "pw" || word == "creds" || word.ends_with("password")) {
     return !value.empty();
   }
   return !is_about_a_models_token(name, value) && is_credential_as_argument(name, value);
 }
+
+bool is_secret_under(std::string_view name, std::string_view value) {
+  return names_credential(name, value) || (is_random_argument(value) && !names_label(name));
+}
+
+bool has_capital(std::string_view text) { return to_lower(text) != text; }
 
 /// The name that a word has from the one before it, as after `--token`, or after the `token` of `--set token X`.
 std::string_view name_from(std::string_view word_before, std::string_view word) {
@@ -35,15 +45,16 @@ std::string_view name_from(std::string_view word_before, std::string_view word) 
   return takes_it ? word_before : "";
 }
 
-/// A shell has put such a value wherever the user wrote `$NAME`. A short one would match other words by chance.
+/// A shell has put such a value wherever the user wrote `$NAME`. A short one would match other words by chance. One
+/// without capitals may be a commit or the name of a run, so then the variable's name decides.
 std::vector<std::string_view> values_of_secret_variables() {
   constexpr std::size_t shortest = 6;
   std::vector<std::string_view> values;
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    const auto parts = split_once(*variable, "=");
-    if (parts && parts->second.size() >= shortest && !parts->second.starts_with('/') &&
-        names_credential(parts->first, parts->second)) {
-      values.push_back(parts->second);
+    const auto [name, value] = split_once(*variable, "=").value_or(std::pair<std::string_view, std::string_view>());
+    if (value.size() >= shortest && !value.starts_with('/') &&
+        (has_capital(value) ? is_secret_under(name, value) : names_credential(name, value))) {
+      values.push_back(value);
     }
   }
   return values;
@@ -51,9 +62,11 @@ std::vector<std::string_view> values_of_secret_variables() {
 
 /// Whether the word is the `name:password` of an option such as `-u`, or has both.
 bool is_login_of_option(std::string_view word_before, std::string_view word) {
-  const std::string_view option = word.substr(0, word.find_first_of("=:"));
-  const bool is_attached = option.starts_with("-u") && word.substr(option.size()).starts_with(':');
-  return contains(word, ":") && (is_user_option(word_before) || is_user_option(option) || is_attached);
+  const std::string_view user = word.substr(0, word.find(':'));
+  const bool is_attached = (user.starts_with("-u") && !contains(user, "=")) || user.starts_with("--user=") ||
+                           user.starts_with("--proxy-user=");
+  return contains(word, ":") &&
+         (is_attached || word_before == "-u" || word_before == "--user" || word_before == "--proxy-user");
 }
 
 /// `option` is the name that the whole of `name:value` has.
@@ -61,19 +74,18 @@ bool is_secret_after_colon(std::string_view option, std::string_view name, std::
   if (value.starts_with(' ') || value.starts_with('/')) {  // A header or a URL, which the search of the line judges.
     return false;
   }
-  if (contains(name, ".")) {  // `db.password:X` names a secret, and `zoo.auth:loader` does not.
-    return is_credential_under(name, value, Suspicion::high);
+  if (contains(name, ".")) {  // `db.password:X` names a secret, and `zoo.auth:loader` a function in a module.
+    const std::string last = last_word_of(name);
+    const bool is_plain = last == "password" || last == "pw" || last == "token" || last == "secret" || last == "key";
+    return is_plain && names_credential(name, value);
   }
-  return names_credential(name, value) || (is_random_argument(value) && !names_label(name) && !names_label(option));
+  return names_label(option) ? names_credential(name, value) : is_secret_under(name, value);
 }
 
 /// The secret value of a word, which runs to its end whatever characters it has. It is empty if there is none.
 std::string_view secret_end_of(std::string_view word_before, std::string_view word) {
-  const auto is_secret = [](std::string_view name, std::string_view value) {
-    return names_credential(name, value) || (is_random_argument(value) && !names_label(name));
-  };
   std::string_view option = name_from(word_before, word);
-  if (is_secret(option, word)) {
+  if (is_secret_under(option, word)) {
     return word;
   }
   if (is_login_of_option(word_before, word)) {
@@ -85,7 +97,7 @@ std::string_view secret_end_of(std::string_view word_before, std::string_view wo
     const std::string_view start = word.substr(0, mark);
     const std::string_view name = start.substr(start.find_last_of("=:,;&?/ \n") + 1);
     const std::string_view value = word.substr(mark + 1);
-    if (word[mark] == '=' ? is_secret(name, value) : is_secret_after_colon(option, name, value)) {
+    if (word[mark] == '=' ? is_secret_under(name, value) : is_secret_after_colon(option, name, value)) {
       return value;
     }
     option = word[mark] == '=' ? name : option;
@@ -93,17 +105,56 @@ std::string_view secret_end_of(std::string_view word_before, std::string_view wo
   return {};
 }
 
-/// The X of `me:X@host`, which is a login although it is no URL. `val:acc@1` and `hf:org/set@main` are none.
+/// Whether what stands between a colon and an `@` is a path, as in `train:/home/me@lab` and `hf:Org/set@main`.
+bool is_path_after(std::string_view scheme, std::string_view text) {
+  return contains(text, "/") &&
+         (scheme == "hf" || !has_capital(text) || (text.starts_with('/') && !looks_random(text)));
+}
+
+/// The X of `me:X@host`, in a URL or alone. It may have a `/`, where the search of the line stops.
 std::string_view password_of_login(std::string_view word) {
-  const std::size_t at = word.rfind('@');
-  const auto login = at != std::string_view::npos ? split_once(word.substr(0, at), ":") : std::nullopt;
+  const auto url = split_once(word, "://");
+  const std::string_view rest = url ? url->second : word;
+  const std::size_t at = rest.rfind('@');
+  const auto login = at != std::string_view::npos ? split_once(rest.substr(0, at), ":") : std::nullopt;
   if (!login) {
     return {};
   }
   const std::string_view user = login->first.substr(login->first.find_last_of("=,") + 1);
-  const std::string_view host = word.substr(at + 1);
-  const bool is_place = contains(user, "/") || user == "hf" || login->second.starts_with("//");
-  return is_place || host.starts_with("sha256:") || parse_unsigned(host) ? std::string_view() : login->second;
+  const std::string_view password = login->second;
+  const std::string_view host = rest.substr(at + 1);
+  const bool is_port = contains(password, "/") && parse_unsigned(password.substr(0, password.find('/')));
+  const bool is_place =
+      contains(user, "/") || user.starts_with('[') || is_port || (!url && is_path_after(user, password));
+  const bool is_version = host.starts_with("sha256:") || parse_unsigned(host);  // As in `val:acc@1`.
+  return is_place || is_version ? std::string_view() : password;
+}
+
+/// The words that a shell would make of one, as views into it and without their outer quotes.
+std::vector<std::string_view> pieces_of(std::string_view word) {
+  constexpr std::string_view quotes = "'\"";
+  std::vector<std::string_view> pieces;
+  for (std::size_t start = 0, end = 0; start < word.size(); start = ++end) {
+    for (; end < word.size() && !contains(blanks, word.substr(end, 1)); ++end) {
+      const bool opens = contains(quotes, word.substr(end, 1)) && contains(word.substr(end + 1), word.substr(end, 1));
+      end = opens ? word.find(word[end], end + 1) : end;
+    }
+    if (const std::string_view piece = trim(word.substr(start, end - start), quotes); !piece.empty()) {
+      pieces.push_back(piece);
+    }
+  }
+  return pieces;
+}
+
+/// A word with blanks may be a command of its own, as after `bash -c`, and may have such a word in its turn.
+void add_secrets_of(const std::vector<std::string_view>& words, int depth, std::vector<std::string_view>& secrets) {
+  std::string_view word_before;
+  for (const std::string_view word : words) {
+    secrets.push_back(secret_end_of(std::exchange(word_before, word), word));
+    if (depth > 0 && word.find_first_of(blanks) != std::string_view::npos) {
+      add_secrets_of(pieces_of(word), depth - 1, secrets);
+    }
+  }
 }
 
 /// The credentials in `line`, as views into it that may overlap. `words` are views into it too.
@@ -117,17 +168,9 @@ std::vector<std::string_view> secrets_in(std::string_view line, const std::vecto
       secrets.push_back(line.substr(at, value.size()));
     }
   }
-  std::string_view word_before;
-  for (const std::string_view word : words) {
-    secrets.push_back(secret_end_of(word_before, word));
-    // A word with blanks may be a command of its own, as after `bash -c`.
-    for (const std::string_view piece : split(word, " \t\n")) {
-      secrets.push_back(secret_end_of(word_before, piece));
-      secrets.push_back(password_of_login(piece));
-      word_before = piece;
-    }
-    word_before = word;
-  }
+  std::ranges::transform(split(line, blanks), std::back_inserter(secrets), password_of_login);
+  constexpr int deepest_command = 3;
+  add_secrets_of(words, deepest_command, secrets);
   std::erase(secrets, "");
   return secrets;
 }

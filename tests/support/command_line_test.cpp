@@ -50,6 +50,7 @@ TEST(CommandWithoutCredentials, HidesTheWholeValueOfANameWhateverItsCharacters) 
 
 TEST(CommandWithoutCredentials, HidesWhatItsShapeOrItsPlaceGivesAway) {
   const ScopedVariable variable("SITE_PASSWORD", "plain-words");
+  const ScopedVariable nameless("HOOK", "tZ4Kq8Wm1YC6hd3Nf9Ra");
   const std::vector<std::pair<Command, std::string>> cases{
       {{"run.py", "@@"}, "hf_" + std::string(17, 'a') + std::string(17, 'B')},
       {{"--data", "https://@@@data.example/set"}, "me:pw"},
@@ -81,6 +82,15 @@ TEST(CommandWithoutCredentials, HidesWhatItsShapeOrItsPlaceGivesAway) {
       {{"--request_token", "@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
       {{"env", "NEXT_AUTH_SECRET=@@"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
       {{"--api_hash", "@@"}, "f1fd1e091dc67917b91ec213ecd63e48"},
+      {{"--db", "postgresql://me:@@@db/set"}, "Xk3/9fQz"},
+      {{"--db=postgresql://me:@@@db/set"}, "xk3?9fqz"},
+      {{"--data", "s3://me:@@@bucket/set"}, "ab/cd+ef/gh"},
+      {{"--db", "hf:@@@db"}, "sesame"},
+      {{"--db_pw", "@@"}, "sesame"},
+      {{"--set", "db.pw:@@"}, "sesame"},
+      {{"--url", "https://chat.example/hook/@@"}, "tZ4Kq8Wm1YC6hd3Nf9Ra"},
+      {{"bash", "-c", "python run.py --password '@@' --mode train"}, "two words"},
+      {{"ssh", "node", R"(bash -c "python run.py --comet '@@'")"}, "q7Zp2Lx9Vb4Nc8Rt1Kd5"},
       {{"--login-with", "me/@@"}, "plain-words"}};
   for (const auto& [form, secret] : cases) {
     EXPECT_EQ(command_without_credentials(with_secret(form, secret)), with_secret(form, "****")) << shell_line(form);
@@ -104,6 +114,9 @@ TEST(CommandWithoutCredentials, KeepsAnOrdinaryCommand) {
       {"--image", "registry.example/team/worker:csw-3aa03f8f12f64977", "-url=http://data.example/set"},
       {"--tokenizer_revision", "f1fd1e091dc67917b91ec213ecd63e48fd144477", "--data=hf:org/set@v1.0"},
       {"bash", "-c", "python run.py --revision f1fd1e091dc67917b91ec213ecd63e48fd144477 --mode train"},
+      {"--loader", "zoo.token_stream:build_train_loader", "--input", "zoo.auth:loader2", "-gpu", "cuda:0"},
+      {"train:/home/Me@lab.example/set", "wandb:team/proj@latest", "hf:Org/set@main", "https://data.example:8443/A@b"},
+      {"bash", "-c", "python run.py --eot_token '<|eot|>'"},
       {"--use_auth_token", "--mode", "train", "--token_file", "secrets/token"},
       {"--credentials_path", "/opt/cerebras/certs/tls.crt", "--mgmt_address", "cluster.example:9000"}};
   for (const Command& command : commands) {

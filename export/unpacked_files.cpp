@@ -52,6 +52,8 @@ Entry UnpackedFiles::add_own_file(const ArchiveMember& member, Reader& body) {
 }
 
 Entry UnpackedFiles::add_to_shared_file(const ArchiveMember& member, std::string_view bytes) {
+  const Fingerprint fingerprint = Fingerprint::of(bytes);
+  const std::scoped_lock lock(mutex_);
   const Opener open = [file = shared_, offset = written_ + unwritten_.size(), size = bytes.size()] {
     return open_bytes(file->read_at(offset, size));
   };
@@ -62,7 +64,7 @@ Entry UnpackedFiles::add_to_shared_file(const ArchiveMember& member, std::string
   return {.path = member.path,
           .mode = (member.mode & 0111) != 0 ? 0755U : 0644U,
           .size = bytes.size(),
-          .fingerprint = Fingerprint::of(bytes),
+          .fingerprint = fingerprint,
           .source = open};
 }
 

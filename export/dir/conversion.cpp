@@ -142,7 +142,7 @@ FinishedDraft draft_of_snapshot(const fs::path& snapshot, base::Base base, std::
 
 FinishedDraft draft_of_image(const registry::Image& image, imagebuild::Inventory inventory, const fs::path& scratch,
                              Workspace& workspace) {
-  const auto unpacked = std::make_shared<const UnpackedImage>(image, scratch, workspace);
+  const auto unpacked = std::make_shared<const UnpackedImage>(image, inventory.base_layers, scratch, workspace);
   base::RootFilesystem tree;
   unpacked->list_files(tree);
   const base::Base whole{image, base::image_facts(tree, image.config, python_of(inventory), false),

@@ -1,23 +1,62 @@
 #include "export/dir/unpacked_image.h"
 
 #include "base/image/layer_reader.h"
+#include "contents/prefix.h"
+#include "export/plain_files.h"
 #include "export/unpacked_files.h"
+#include "support/fs/path.h"
+#include "support/text/text.h"
 #include "support/threads/parallel.h"
 
 namespace cswbuild::exports {
+namespace {
 
-UnpackedImage::UnpackedImage(const registry::Image& image, const fs::path& scratch, Workspace& workspace)
+/// A snapshot takes only libraries from a base, and cswbuild's own files if the base is one of its images.
+bool is_likely_to_be_read(const ArchiveMember& member) {
+  return base::is_worth_summary(member.path) || contains(name_of(member.path), ".so") ||
+         contains(member.path, name_of(contents::image_prefix));
+}
+
+/// An entry that is not unpacked, and reads its layer again if it is opened after all, as through a hard link.
+Entry left_in_layer(const ArchiveMember& member, std::size_t number, const std::shared_ptr<registry::Store>& store,
+                    const registry::Descriptor& layer) {
+  const Opener open = [number, store, layer] {
+    std::string bytes;
+    base::visit_members(*store->open_blob(layer), [&](std::size_t each, const ArchiveMember& found, Reader& body) {
+      if (each == number) {
+        bytes = read_some(body, found.size);
+      }
+    });
+    return open_bytes(std::move(bytes));
+  };
+  return {.mode = usual_mode(member.mode) & 0755U,
+          .size = member.size,
+          .fingerprint = Fingerprint::of(layer.digest.text()).with(number),
+          .source = open};
+}
+
+}  // namespace
+
+UnpackedImage::UnpackedImage(const registry::Image& image, std::size_t base_layers, const fs::path& scratch,
+                             Workspace& workspace)
     : layers_(image.manifest.layers.size()) {
+  UnpackedFiles files(scratch);
   workspace.progress.layers += layers_.size();
   parallel_for(layers_.size(), std::max(workspace.jobs, 1U), [&](std::size_t i) {
-    UnpackedFiles files(scratch / std::to_string(i));
-    const auto blob = image.store->open_blob(image.manifest.layers[i]);
-    base::visit_members(*blob, [&](std::size_t /*number*/, const ArchiveMember& member, Reader& body) {
-      layers_[i].push_back({member, member.hard_link ? Entry() : files.add(member, body)});
-    });
-    files.flush();
+    const registry::Descriptor& layer = image.manifest.layers[i];
+    const auto add = [&](std::size_t number, const ArchiveMember& member, Reader& body) {
+      if (member.hard_link) {
+        layers_[i].push_back({member, {}});
+      } else if (i < base_layers && member.kind == FileKind::regular && !is_likely_to_be_read(member)) {
+        layers_[i].push_back({member, left_in_layer(member, number, image.store, layer)});
+      } else {
+        layers_[i].push_back({member, files.add(member, body)});
+      }
+    };
+    base::visit_members(*image.store->open_blob(layer), add);
     ++workspace.progress.layers_done;
   });
+  files.flush();
 }
 
 void UnpackedImage::list_files(base::RootFilesystem& tree) const {

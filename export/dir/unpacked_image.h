@@ -9,7 +9,8 @@ namespace cswbuild::exports {
 /// An image whose layers have been read once, side by side, into a scratch folder.
 class UnpackedImage {
  public:
-  UnpackedImage(const registry::Image& image, const fs::path& scratch, Workspace& workspace);
+  /// Of the first `base_layers`, only what a snapshot is likely to need takes room in `scratch`.
+  UnpackedImage(const registry::Image& image, std::size_t base_layers, const fs::path& scratch, Workspace& workspace);
 
   /// Lays the layers over `tree`, which is empty.
   void list_files(base::RootFilesystem& tree) const;

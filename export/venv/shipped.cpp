@@ -30,8 +30,7 @@ std::optional<std::string> shipped_path(const std::string& path, const imagebuil
   return parts ? std::optional(contents::under_prefix(parts->second)) : std::nullopt;
 }
 
-Entries read_venv_layer(Reader& blob, const imagebuild::Inventory& inventory, const fs::path& scratch) {
-  UnpackedFiles files(scratch);
+Entries read_venv_layer(Reader& blob, const imagebuild::Inventory& inventory, UnpackedFiles& files) {
   Entries entries;
   base::visit_members(blob, [&](std::size_t /*number*/, ArchiveMember member, Reader& body) {
     const std::string plain = join_path("", member.path);
@@ -44,7 +43,6 @@ Entries read_venv_layer(Reader& blob, const imagebuild::Inventory& inventory, co
       entries.push_back(files.add(member, body));
     }
   });
-  files.flush();
   return entries;
 }
 
@@ -81,13 +79,15 @@ std::vector<std::size_t> venv_layers(const imagebuild::Inventory& inventory) {
 
 ShippedFiles files_of_image(const registry::Image& image, const imagebuild::Inventory& inventory,
                             const std::vector<std::size_t>& layers, const fs::path& scratch, Workspace& workspace) {
+  UnpackedFiles unpacked(scratch);
   std::vector<Entries> of_layers(layers.size());
   workspace.progress.layers += layers.size();
   parallel_for(layers.size(), std::max(workspace.jobs, 1U), [&](std::size_t i) {
     const auto blob = image.store->open_blob(image.manifest.layers.at(layers[i]));
-    of_layers[i] = read_venv_layer(*blob, inventory, scratch / std::to_string(i));
+    of_layers[i] = read_venv_layer(*blob, inventory, unpacked);
     ++workspace.progress.layers_done;
   });
+  unpacked.flush();
   ShippedFiles files = described_by(inventory);
   std::ranges::reverse(of_layers);  // Of two entries with one path, that of the later layer is to stay.
   for (Entries& entries : of_layers) {

@@ -164,6 +164,18 @@ def test_a_copy_into_a_snapshot_fetches_each_layer_once(cswbuild, venv, registry
     assert sorted(digest for digest in fetched if digest in layers) == layers
 
 
+def test_a_copy_into_a_snapshot_unpacks_only_what_it_needs_of_the_base(
+    cswbuild, venv, podman, debian_base, debian_layout, tmp_path
+):
+    """No file may pass the limit, or the kernel ends the copy. The library is a hard link to a file that is none."""
+    deep = library(tmp_path / "lib/libdeep.so.2", "int deep(void) { return 1; }")
+    shutil.unpack_archive(make_extension_wheel(tmp_path / "w", "linked", link=["-x", "none", deep]), venv.site, "zip")
+    files = {"srv/data": bytes(100_000_000), "srv/deep": deep.read_bytes(), f"usr/lib/{deep.name}": Path("srv/deep")}
+    image = cswbuild.build(venv, "--base", derive_base(tmp_path / "base", debian_layout, files)).image
+    copied = cswbuild("copy", image, f"dir:{tmp_path}/copied", "--json", under=["prlimit", "--fsize=90000000"])
+    assert run_on_worker(podman, debian_base, copied.report, "import linked; print(linked.twice(2))") == "4"
+
+
 def test_what_cannot_be_done_is_an_error_with_a_remedy(cswbuild, venv, tmp_path):
     out = ["--output", f"dir:{tmp_path}/out"]
     (tmp_path / "words").write_text("")

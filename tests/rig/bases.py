@@ -24,10 +24,13 @@ def whiteout(path):
 
 
 def tar_of(files):
+    """A `Path` in the place of a file's bytes makes it a hard link to that member."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, content in files.items():
             member = tarfile.TarInfo(path)
+            if isinstance(content, Path):
+                member.type, member.linkname, content = tarfile.LNKTYPE, str(content), b""
             member.size, member.mode = len(content), 0o755
             archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue()

@@ -186,7 +186,7 @@ std::vector<Option> option_table() {
      .default_value = "4GB", .group = Group::work},
     {.name = "no-cache", .field = &Settings::no_cache, .help = "Reuse no earlier work, and keep none", .group = Group::work},
     {.name = "jobs", .short_flag = 'j', .field = &Settings::jobs, .value_name = "N",
-     .help = "How many threads to work on", .default_note = "two for each CPU, up to 8; in a Slurm job, its CPUs, up to 32", .group = Group::work},
+     .help = "How many threads to work on", .default_note = "two for each CPU, up to 8; in a Slurm job, one for each, up to 32", .group = Group::work},
 
     {.name = "all-images", .field = &Settings::all_images, .help = "With `prune`: also remove every locally stored image",
      .group = Group::cache},
